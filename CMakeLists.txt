@@ -1,0 +1,96 @@
+cmake_minimum_required(VERSION 3.22)
+project(tenfold VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Accurate, reproducible tensor reductions at the speed of memory")
+
+option(TENFOLD_BUILD_CLI "Build the tenfold command" ON)
+option(TENFOLD_BUILD_PYTHON "Build the Python extension" OFF)
+option(TENFOLD_BUILD_TESTS "Build the C++ tests, the examples and the kernel benchmarks" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_program(TENFOLD_CCACHE ccache)
+if(TENFOLD_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${TENFOLD_CCACHE}")
+endif()
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+
+# The error bounds and the equal bits hold only for arithmetic done exactly as it is written.
+add_library(tenfold_settings INTERFACE)
+target_include_directories(tenfold_settings INTERFACE include src)
+target_compile_options(tenfold_settings INTERFACE
+  -fno-fast-math -ffp-contract=off -fno-math-errno -Wall -Wextra)
+target_link_libraries(tenfold_settings INTERFACE tenfold_fmt Threads::Threads)
+
+include(cmake/kernels.cmake)
+
+add_library(tenfold_objects OBJECT
+  src/core/dtype.cpp
+  src/core/op_table.cpp
+  src/core/problem.cpp
+  src/core/shape.cpp
+  src/core/text.cpp
+  src/plan/explain.cpp
+  src/plan/layout.cpp
+  src/plan/schedule.cpp
+  src/cpu/cpu_count.cpp
+  src/cpu/default_executor.cpp
+  src/cpu/execute.cpp
+  src/cpu/instruction_sets.cpp
+  src/cpu/leaf.cpp
+  src/cpu/program.cpp
+  src/cpu/scratch.cpp
+  src/cpu/thread_pool.cpp
+  src/cpu/tile_reducer.cpp
+  src/api/c_api.cpp
+  src/api/info.cpp
+  src/api/reduce.cpp)
+target_link_libraries(tenfold_objects PRIVATE tenfold_settings)
+target_compile_options(tenfold_objects PRIVATE -fno-semantic-interposition)
+set_property(SOURCE src/api/info.cpp PROPERTY
+  COMPILE_DEFINITIONS TENFOLD_VERSION="${PROJECT_VERSION}")
+
+# The command and the Python extension link this one, so that they need no library beside them.
+add_library(tenfold_engine STATIC $<TARGET_OBJECTS:tenfold_objects> ${kernel_objects})
+target_link_libraries(tenfold_engine PUBLIC tenfold_settings)
+
+add_library(tenfold SHARED $<TARGET_OBJECTS:tenfold_objects> ${kernel_objects})
+add_library(tenfold::tenfold ALIAS tenfold)
+target_include_directories(tenfold INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(tenfold INTERFACE cxx_std_20)
+target_link_libraries(tenfold PRIVATE Threads::Threads)
+set_target_properties(tenfold PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # The pool's threads never end, so their code must never be unloaded.
+  target_link_options(tenfold PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+endif()
+
+add_library(tenfold_reference STATIC EXCLUDE_FROM_ALL src/reference/reference.cpp)
+target_link_libraries(tenfold_reference PUBLIC tenfold_engine)
+
+if(TENFOLD_BUILD_CLI)
+  add_subdirectory(src/cli)
+endif()
+if(TENFOLD_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
+if(TENFOLD_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()
+
+include(cmake/install.cmake)

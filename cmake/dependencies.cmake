@@ -1,0 +1,40 @@
+# Uses an installed copy of a header-only dependency, or else downloads a pinned release. Either way
+# it defines the target tenfold_<name>, which only adds the headers, so nothing is needed at run time.
+function(tenfold_require name)
+  cmake_parse_arguments(ARG "" "TARGET;VERSION;DEBIAN;URL;INCLUDE" "" ${ARGN})
+  add_library(tenfold_${name} INTERFACE)
+  find_package(${name} CONFIG QUIET)
+  if(${name}_FOUND AND NOT ${name}_VERSION VERSION_LESS ARG_VERSION)
+    get_target_property(headers ${ARG_TARGET} INTERFACE_INCLUDE_DIRECTORIES)
+  else()
+    set(root "${PROJECT_BINARY_DIR}/downloads/${name}")
+    if(NOT EXISTS "${root}")
+      file(DOWNLOAD "${ARG_URL}" "${root}.tar.gz" STATUS status TLS_VERIFY ON INACTIVITY_TIMEOUT 30)
+      list(GET status 0 code)
+      if(NOT code EQUAL 0)
+        message(FATAL_ERROR
+          "Tenfold needs ${name} ${ARG_VERSION} or later. Install it (on Debian or Ubuntu: "
+          "apt install ${ARG_DEBIAN}), since it could not be downloaded: ${status}")
+      endif()
+      file(ARCHIVE_EXTRACT INPUT "${root}.tar.gz" DESTINATION "${root}")
+    endif()
+    file(GLOB headers "${root}/*/${ARG_INCLUDE}")
+  endif()
+  if(headers)
+    target_include_directories(tenfold_${name} SYSTEM INTERFACE ${headers})
+  endif()
+endfunction()
+
+find_package(Threads REQUIRED)
+
+tenfold_require(hwy TARGET hwy::hwy VERSION 1.0.3 DEBIAN libhwy-dev INCLUDE hwy/..
+  URL https://github.com/google/highway/archive/refs/tags/1.2.0.tar.gz)
+
+tenfold_require(fmt TARGET fmt::fmt-header-only VERSION 8.1 DEBIAN libfmt-dev INCLUDE include
+  URL https://github.com/fmtlib/fmt/archive/refs/tags/10.2.1.tar.gz)
+target_compile_definitions(tenfold_fmt INTERFACE FMT_HEADER_ONLY)
+
+if(TENFOLD_BUILD_CLI)
+  tenfold_require(CLI11 TARGET CLI11::CLI11 VERSION 2.1 DEBIAN libcli11-dev INCLUDE include
+    URL https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.4.2.tar.gz)
+endif()

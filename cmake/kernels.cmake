@@ -1,0 +1,34 @@
+# Compiles src/cpu/kernels once for each instruction set. No -m flag is passed: Highway's pragmas
+# confine each set to the kernels, and src/cpu/instruction_sets.cpp picks one at run time.
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  set(every_instruction_set neon)
+else()
+  set(every_instruction_set baseline avx2 avx512)
+endif()
+set(TENFOLD_INSTRUCTION_SETS "${every_instruction_set}" CACHE STRING
+  "The instruction sets to compile kernels for")
+
+set(highway_target_baseline HWY_SSSE3)
+set(highway_target_avx2 HWY_AVX2)
+set(highway_target_avx512 HWY_AVX3)
+set(highway_target_neon HWY_NEON)
+
+set(kernel_sources
+  arg convert extreme float_sum integer_sum logsumexp movers product table truth wide_sum)
+list(TRANSFORM kernel_sources REPLACE "(.+)" "src/cpu/kernels/\\1.cpp")
+
+set(kernel_objects)
+foreach(set IN LISTS TENFOLD_INSTRUCTION_SETS)
+  if(NOT set IN_LIST every_instruction_set)
+    message(FATAL_ERROR "'${set}' is not one of the instruction sets ${every_instruction_set}")
+  endif()
+  add_library(tenfold_kernels_${set} OBJECT ${kernel_sources})
+  target_link_libraries(tenfold_kernels_${set} PRIVATE tenfold_settings tenfold_hwy)
+  target_compile_definitions(tenfold_kernels_${set} PRIVATE
+    TENFOLD_TARGET=${set} HWY_BASELINE_TARGETS=${highway_target_${set}} HWY_COMPILE_ONLY_STATIC
+    HWY_IS_DEBUG_BUILD=0)
+  list(APPEND kernel_objects $<TARGET_OBJECTS:tenfold_kernels_${set}>)
+  set_property(SOURCE src/cpu/instruction_sets.cpp APPEND PROPERTY
+    COMPILE_DEFINITIONS TENFOLD_WITH_${set})
+endforeach()

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+
+#include "tenfold/dims.hpp"
+#include "tenfold/export.h"
+
+namespace tenfold {
+
+/// The axes to reduce, in any order; a negative one counts from the end. An empty list reduces
+/// nothing, and "all" is a value of its own.
+class TENFOLD_API Axes {
+ public:
+  Axes(std::initializer_list<std::int64_t> axes) : list_(axes) {}
+  explicit Axes(const Dims& axes) : list_(axes) {}
+
+  static Axes none() { return Axes(Dims()); }
+  static Axes all() {
+    Axes axes = none();
+    axes.all_ = true;
+    return axes;
+  }
+
+  /// Bit i is set when axis i is reduced. Throws for an axis out of range or named twice.
+  [[nodiscard]] std::uint32_t mask(std::size_t rank) const;
+
+ private:
+  Dims list_;
+  bool all_ = false;
+};
+
+/// The shape of the result. With `keepdims`, the reduced axes stay, with extent 1.
+TENFOLD_API Dims result_shape(const Dims& input, const Axes& axes, bool keepdims = false);
+
+}  // namespace tenfold

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "tenfold/export.h"
+
+namespace tenfold {
+
+/// "major.minor.patch". The text is null-terminated and never freed.
+TENFOLD_API std::string_view version();
+
+/// The instruction set in use: "baseline", "avx2", "avx512" or "neon". It is the best that the CPU
+/// has, capped by the variable TENFOLD_ISA. The text is null-terminated and never freed.
+TENFOLD_API std::string_view instruction_set();
+
+/// The instruction sets that both this build and this CPU have, the best last.
+TENFOLD_API std::vector<std::string_view> available_instruction_sets();
+
+}  // namespace tenfold

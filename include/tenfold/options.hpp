@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <variant>
+
+#include "tenfold/executor.hpp"
+
+namespace tenfold {
+
+/// Holds a value of any dtype without rounding.
+using Scalar = std::variant<std::int64_t, std::uint64_t, double>;
+
+/// New members are added at the end, so set these by name: `{.last = true}`.
+struct Options {
+  /// `argmin` and `argmax`: a tie goes to the last index instead of the first.
+  bool last = false;
+  /// `min` and `max`: one more element in every set. An integer dtype must hold it exactly.
+  std::optional<Scalar> initial = {};
+  /// Null for `default_executor()`. It must outlive the call or the plan.
+  Executor* executor = nullptr;
+};
+
+}  // namespace tenfold

@@ -1,0 +1,155 @@
+#pragma once
+
+/* Tenfold's C ABI. No function throws, and each may be called from many threads at once.
+ *
+ * A struct that begins with `size` can grow: start from its _INIT value, which sets the size. */
+
+/* NOLINTBEGIN(modernize-*) */
+#include <stddef.h>
+#include <stdint.h>
+
+#include "tenfold/export.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef int32_t tenfold_status;
+enum {
+  TENFOLD_OK = 0,
+  TENFOLD_INVALID_ARGUMENT = 1,
+  TENFOLD_AXIS_OUT_OF_RANGE = 2,
+  TENFOLD_DUPLICATE_AXIS = 3,
+  TENFOLD_SHAPE_MISMATCH = 4,
+  TENFOLD_UNSUPPORTED_DTYPE = 5,
+  TENFOLD_UNSUPPORTED_DEVICE = 6,
+  TENFOLD_EMPTY_REDUCTION = 7,
+  TENFOLD_LIMIT_EXCEEDED = 8,
+  TENFOLD_OUT_OF_MEMORY = 9,
+  TENFOLD_IO = 10,
+  TENFOLD_BAD_FILE = 11,
+  TENFOLD_INTERNAL = 12
+};
+
+typedef int32_t tenfold_dtype;
+enum {
+  TENFOLD_BOOL = 0,
+  TENFOLD_INT8 = 1,
+  TENFOLD_INT16 = 2,
+  TENFOLD_INT32 = 3,
+  TENFOLD_INT64 = 4,
+  TENFOLD_UINT8 = 5,
+  TENFOLD_UINT16 = 6,
+  TENFOLD_UINT32 = 7,
+  TENFOLD_UINT64 = 8,
+  TENFOLD_FLOAT16 = 9,
+  TENFOLD_BFLOAT16 = 10,
+  TENFOLD_FLOAT32 = 11,
+  TENFOLD_FLOAT64 = 12
+};
+
+typedef int32_t tenfold_op;
+enum {
+  TENFOLD_SUM = 0,
+  TENFOLD_MEAN = 1,
+  TENFOLD_PROD = 2,
+  TENFOLD_MIN = 3,
+  TENFOLD_MAX = 4,
+  TENFOLD_L1 = 5,
+  TENFOLD_L2 = 6,
+  TENFOLD_SUM_SQUARE = 7,
+  TENFOLD_LOG_SUM = 8,
+  TENFOLD_LOGSUMEXP = 9,
+  TENFOLD_ALL = 10,
+  TENFOLD_ANY = 11,
+  TENFOLD_ARGMIN = 12,
+  TENFOLD_ARGMAX = 13
+};
+
+/* Device types, with DLPack's values. Only the CPU has a back end. */
+enum { TENFOLD_CPU = 1, TENFOLD_CUDA = 2 };
+
+/* As `axis_count`, reduces every axis. A count of 0 reduces none. */
+enum { TENFOLD_ALL_AXES = -1 };
+
+enum { TENFOLD_MAX_RANK = 32 };
+
+/* A tensor in memory that the caller owns. An input's data is only read. */
+typedef struct tenfold_view {
+  size_t size;
+  void* data;
+  tenfold_dtype dtype;
+  int32_t rank;
+  const int64_t* shape;
+  const int64_t* strides; /* in bytes; NULL for dense and row-major */
+  int32_t device_type;
+  int32_t device_index;
+  int64_t byte_swapped; /* non-zero: stored in the opposite byte order */
+} tenfold_view;
+#define TENFOLD_VIEW_INIT \
+  {sizeof(tenfold_view), NULL, TENFOLD_FLOAT32, 0, NULL, NULL, TENFOLD_CPU, 0, 0}
+
+typedef void (*tenfold_task)(void* context, size_t index);
+
+/* The host's threads. `run` calls task(context, i) once for each i below `count`, in any order and
+ * on any threads, and returns when all have returned. */
+typedef struct tenfold_executor {
+  size_t size;
+  void (*run)(void* self, size_t count, tenfold_task task, void* context);
+  void* self;
+  int64_t concurrency; /* how many tasks can run at once */
+} tenfold_executor;
+#define TENFOLD_EXECUTOR_INIT {sizeof(tenfold_executor), NULL, NULL, 1}
+
+typedef struct tenfold_options {
+  size_t size;
+  int64_t last;        /* argmin, argmax: non-zero sends a tie to the last index */
+  const void* initial; /* min, max: one more element, of the input's dtype in native byte order */
+  const tenfold_executor* executor; /* NULL for the default pool; a plan copies the struct */
+} tenfold_options;
+#define TENFOLD_OPTIONS_INIT {sizeof(tenfold_options), 0, NULL, NULL}
+
+/* Folds `input` along `axes` into `output`, whose shape may keep the reduced axes as 1s or drop
+ * them, and whose dtype names the result's type. `options` may be NULL. */
+TENFOLD_API tenfold_status tenfold_reduce(tenfold_op op, const tenfold_view* input,
+                                          const int64_t* axes, int32_t axis_count,
+                                          const tenfold_view* output,
+                                          const tenfold_options* options);
+
+/* The type of the result when the caller asks for no other. */
+TENFOLD_API tenfold_status tenfold_result_dtype(tenfold_op op, tenfold_dtype input,
+                                                tenfold_dtype* result);
+
+/* Writes the result's rank, and its shape into `shape`, which has room for the input's rank. */
+TENFOLD_API tenfold_status tenfold_result_shape(const tenfold_view* input, const int64_t* axes,
+                                                int32_t axis_count, int32_t keepdims,
+                                                int64_t* shape, int32_t* rank);
+
+/* A reduction that is checked and planned once, and is then immutable. */
+typedef struct tenfold_plan tenfold_plan;
+
+/* Takes tenfold_reduce's arguments, but ignores the views' data. On failure, *plan is NULL. */
+TENFOLD_API tenfold_status tenfold_plan_create(tenfold_op op, const tenfold_view* input,
+                                               const int64_t* axes, int32_t axis_count,
+                                               const tenfold_view* output,
+                                               const tenfold_options* options, tenfold_plan** plan);
+TENFOLD_API tenfold_status tenfold_plan_execute(const tenfold_plan* plan, const void* input,
+                                                void* output);
+/* The plan as text, which lives as long as the plan. */
+TENFOLD_API const char* tenfold_plan_explain(const tenfold_plan* plan);
+TENFOLD_API void tenfold_plan_destroy(tenfold_plan* plan);
+
+/* The size of the default pool; setting 0 restores the default. */
+TENFOLD_API tenfold_status tenfold_set_num_threads(int32_t count);
+TENFOLD_API tenfold_status tenfold_get_num_threads(int32_t* count);
+
+/* The message of this thread's latest failure, valid until its next one. */
+TENFOLD_API const char* tenfold_last_error(void);
+
+/* "major.minor.patch" */
+TENFOLD_API const char* tenfold_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*) */

@@ -1,0 +1,211 @@
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <memory>
+#include <new>
+#include <span>
+
+#include "core/dtype_traits.hpp"
+#include "core/fail.hpp"
+#include "core/float_mode.hpp"
+#include "tenfold/tenfold.h"
+#include "tenfold/tenfold.hpp"
+
+namespace tenfold {
+namespace {
+
+static_assert(TENFOLD_FLOAT64 == static_cast<int>(DType::float64));
+static_assert(TENFOLD_ARGMAX == static_cast<int>(Op::argmax));
+static_assert(TENFOLD_INTERNAL == static_cast<int>(ErrorCode::internal));
+static_assert(TENFOLD_MAX_RANK == max_rank);
+
+/// Fixed in size, so that recording a failure cannot fail.
+thread_local std::array<char, 1024> last_error;
+
+tenfold_status record(ErrorCode code, const char* message) {
+  std::snprintf(last_error.data(), last_error.size(), "%s", message);
+  return static_cast<tenfold_status>(code);
+}
+
+template <class Body>
+tenfold_status guarded(const Body& body) noexcept {
+  try {
+    body();
+    return TENFOLD_OK;
+  } catch (const Error& error) {
+    return record(error.code(), error.what());
+  } catch (const std::bad_alloc&) {
+    return record(ErrorCode::out_of_memory, "out of memory");
+  } catch (const std::exception& error) {
+    return record(ErrorCode::internal, error.what());
+  } catch (...) {
+    return record(ErrorCode::internal, "an exception of an unknown type");
+  }
+}
+
+template <class T>
+T& required(T* pointer, const char* name) {
+  if (pointer == nullptr) fail(ErrorCode::invalid_argument, "{} is NULL", name);
+  return *pointer;
+}
+
+/// A program built against a later header may pass a longer struct, if it sets none of the rest.
+template <class Struct>
+const Struct& sized(const Struct* pointer, const char* name) {
+  const std::size_t size = required(pointer, name).size;
+  constexpr std::size_t kImplausible = 4096;
+  if (size < sizeof(Struct) || size >= kImplausible) {
+    fail(ErrorCode::invalid_argument, "{} has size {}; start it from its _INIT value", name, size);
+  }
+  const auto* bytes = reinterpret_cast<const unsigned char*>(pointer);
+  if (std::any_of(bytes + sizeof(Struct), bytes + size, [](auto byte) { return byte != 0; })) {
+    fail(ErrorCode::invalid_argument, "{} sets a field that Tenfold {} lacks", name, version());
+  }
+  return *pointer;
+}
+
+Dims to_dims(const std::int64_t* values, std::int32_t count, const char* name) {
+  if (count < 0) fail(ErrorCode::invalid_argument, "{} has a negative length", name);
+  if (count == 0) return {};
+  return std::span(&required(values, name), static_cast<std::size_t>(count));
+}
+
+template <class Pointer>
+BasicView<Pointer> to_view(const tenfold_view* pointer, const char* name) {
+  const tenfold_view& view = sized(pointer, name);
+  return {view.data,
+          static_cast<DType>(view.dtype),
+          to_dims(view.shape, view.rank, "shape"),
+          to_dims(view.strides, view.strides != nullptr ? view.rank : 0, "strides"),
+          {static_cast<DeviceType>(view.device_type), view.device_index},
+          view.byte_swapped != 0};
+}
+
+Axes to_axes(const std::int64_t* axes, std::int32_t count) {
+  return count == TENFOLD_ALL_AXES ? Axes::all() : Axes(to_dims(axes, count, "axes"));
+}
+
+Scalar to_scalar(const void* element, DType dtype) {
+  size_of(dtype);  // Refuses a value that is no dtype.
+  const DefaultFloatMode mode;
+  return visit_dtype(dtype, [element]<class T>() -> Scalar {
+    const T value = read_element<T>(static_cast<const std::byte*>(element));
+    if constexpr (kIsHalf<T>) {
+      return double{to_float(value)};
+    } else if constexpr (kIsFloat<T>) {
+      return double{value};
+    } else if constexpr (std::is_same_v<T, Bool>) {
+      return std::int64_t{value != Bool{0}};
+    } else {
+      return std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>{value};
+    }
+  });
+}
+
+class HostExecutor final : public Executor {
+ public:
+  [[nodiscard]] int concurrency() const override {
+    return static_cast<int>(std::clamp<std::int64_t>(host_.concurrency, 1, 1 << 16));
+  }
+  void run(std::size_t count, Task task, void* context) override {
+    host_.run(host_.self, count, task, context);
+  }
+
+  Executor* adopt(const tenfold_executor* host) {
+    host_ = sized(host, "executor");
+    if (host_.run == nullptr) fail(ErrorCode::invalid_argument, "the executor's run is NULL");
+    return this;
+  }
+
+ private:
+  tenfold_executor host_ = TENFOLD_EXECUTOR_INIT;
+};
+
+Options to_options(const tenfold_options* pointer, DType input, HostExecutor& executor) {
+  Options options;
+  if (pointer == nullptr) return options;
+  const tenfold_options& given = sized(pointer, "options");
+  options.last = given.last != 0;
+  if (given.initial != nullptr) options.initial = to_scalar(given.initial, input);
+  if (given.executor != nullptr) options.executor = executor.adopt(given.executor);
+  return options;
+}
+
+}  // namespace
+}  // namespace tenfold
+
+using namespace tenfold;
+
+struct tenfold_plan {
+  tenfold_plan(Op op, const View& input, const Axes& axes, const MutableView& output,
+               const tenfold_options* options)
+      : plan(op, input, axes, output, to_options(options, input.dtype, executor)),
+        text(plan.explain()) {}
+
+  HostExecutor executor;
+  Plan plan;
+  std::string text;
+};
+
+tenfold_status tenfold_reduce(tenfold_op op, const tenfold_view* input, const int64_t* axes,
+                              int32_t axis_count, const tenfold_view* output,
+                              const tenfold_options* options) {
+  return guarded([&] {
+    const View from = to_view<const void*>(input, "input");
+    HostExecutor executor;
+    reduce(static_cast<Op>(op), from, to_axes(axes, axis_count), to_view<void*>(output, "output"),
+           to_options(options, from.dtype, executor));
+  });
+}
+
+tenfold_status tenfold_result_dtype(tenfold_op op, tenfold_dtype input, tenfold_dtype* result) {
+  return guarded([&] {
+    required(result, "result") =
+        static_cast<tenfold_dtype>(result_dtype(static_cast<Op>(op), static_cast<DType>(input)));
+  });
+}
+
+tenfold_status tenfold_result_shape(const tenfold_view* input, const int64_t* axes,
+                                    int32_t axis_count, int32_t keepdims, int64_t* shape,
+                                    int32_t* rank) {
+  return guarded([&] {
+    const Dims result = result_shape(to_view<const void*>(input, "input").shape,
+                                     to_axes(axes, axis_count), keepdims != 0);
+    required(rank, "rank") = static_cast<int32_t>(result.size());
+    if (!result.empty()) std::ranges::copy(result, &required(shape, "shape"));
+  });
+}
+
+tenfold_status tenfold_plan_create(tenfold_op op, const tenfold_view* input, const int64_t* axes,
+                                   int32_t axis_count, const tenfold_view* output,
+                                   const tenfold_options* options, tenfold_plan** plan) {
+  return guarded([&] {
+    required(plan, "plan") = nullptr;
+    *plan = std::make_unique<tenfold_plan>(
+                static_cast<Op>(op), to_view<const void*>(input, "input"),
+                to_axes(axes, axis_count), to_view<void*>(output, "output"), options)
+                .release();
+  });
+}
+
+tenfold_status tenfold_plan_execute(const tenfold_plan* plan, const void* input, void* output) {
+  return guarded([&] { required(plan, "plan").plan.execute(input, output); });
+}
+
+const char* tenfold_plan_explain(const tenfold_plan* plan) {
+  return plan != nullptr ? plan->text.c_str() : "";
+}
+
+void tenfold_plan_destroy(tenfold_plan* plan) { delete plan; }
+
+tenfold_status tenfold_set_num_threads(int32_t count) {
+  return guarded([&] { set_num_threads(count); });
+}
+
+tenfold_status tenfold_get_num_threads(int32_t* count) {
+  return guarded([&] { required(count, "count") = get_num_threads(); });
+}
+
+const char* tenfold_last_error(void) { return last_error.data(); }
+
+const char* tenfold_version(void) { return version().data(); }

@@ -1,0 +1,17 @@
+#include "tenfold/info.hpp"
+
+#include "cpu/instruction_sets.hpp"
+
+namespace tenfold {
+
+std::string_view version() { return TENFOLD_VERSION; }
+
+std::string_view instruction_set() { return cpu::active_table().name; }
+
+std::vector<std::string_view> available_instruction_sets() {
+  std::vector<std::string_view> names;
+  for (const cpu::KernelTable* table : cpu::runnable_tables()) names.emplace_back(table->name);
+  return names;
+}
+
+}  // namespace tenfold

@@ -1,0 +1,53 @@
+#include "tenfold/dtype.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "core/dtype_traits.hpp"
+#include "core/fail.hpp"
+
+namespace tenfold {
+namespace {
+
+constexpr std::array<std::string_view, kDTypeCount> kNames = {
+    "bool",   "int8",   "int16",   "int32",    "int64",   "uint8",  "uint16",
+    "uint32", "uint64", "float16", "bfloat16", "float32", "float64"};
+
+std::size_t checked_index(DType dtype) {
+  const auto index = static_cast<std::size_t>(dtype);
+  if (index >= kDTypeCount) {
+    fail(ErrorCode::unsupported_dtype, "{} is not the code of a dtype", static_cast<int>(dtype));
+  }
+  return index;
+}
+
+}  // namespace
+
+std::size_t size_of(DType dtype) {
+  checked_index(dtype);
+  return visit_dtype(dtype, []<class T>() { return sizeof(T); });
+}
+
+std::string_view name_of(DType dtype) { return kNames[checked_index(dtype)]; }
+
+DType parse_dtype(std::string_view name) {
+  const auto* found = std::ranges::find(kNames, name);
+  if (found == kNames.end()) {
+    fail(ErrorCode::unsupported_dtype, "unknown dtype '{}'; the dtypes are {}", name,
+         joined(kNames));
+  }
+  return static_cast<DType>(found - kNames.begin());
+}
+
+IntegerRange integer_range(DType dtype) {
+  return visit_dtype(dtype, []<class T>() -> IntegerRange {
+    if constexpr (std::is_integral_v<T>) {
+      return {std::numeric_limits<T>::lowest(), std::numeric_limits<T>::max()};
+    } else {
+      return {0, 1};
+    }
+  });
+}
+
+}  // namespace tenfold

@@ -1,0 +1,128 @@
+#include "core/problem.hpp"
+
+#include <cmath>
+#include <variant>
+
+#include "core/dtype_traits.hpp"
+#include "core/fail.hpp"
+#include "core/float_mode.hpp"
+
+namespace tenfold {
+namespace {
+
+// Leaves room to add a few offsets, or to scale a stride by a small factor, without overflow.
+constexpr std::int64_t kMaxSpan = std::int64_t{1} << 56;
+
+template <class Pointer>
+Dims checked_strides(const BasicView<Pointer>& view, const char* role) {
+  if (view.device.type != DeviceType::cpu) {
+    fail(ErrorCode::unsupported_device, "the {} is not on the CPU, the only back end", role);
+  }
+  element_count(view.shape);
+  if (view.strides.empty()) return dense_strides(view.shape, view.dtype);
+  if (view.strides.size() != view.shape.size()) {
+    fail(ErrorCode::invalid_argument, "the {} has shape {} but strides {}", role,
+         to_string(view.shape), to_string(view.strides));
+  }
+  return view.strides;
+}
+
+ByteSpan span_of(const Dims& shape, const Dims& strides, DType dtype) {
+  Int128 begin = 0;
+  Int128 end = size_of(dtype);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 0) return {};
+    const Int128 reach = Int128{shape[axis] - 1} * strides[axis];
+    (reach < 0 ? begin : end) += reach;
+  }
+  if (end - begin > kMaxSpan) {
+    fail(ErrorCode::limit_exceeded, "shape {} with strides {} spans over 2^56 bytes",
+         to_string(shape), to_string(strides));
+  }
+  return {static_cast<std::int64_t>(begin), static_cast<std::int64_t>(end)};
+}
+
+std::optional<Int128> as_integer(const Scalar& scalar) {
+  if (const auto* real = std::get_if<double>(&scalar)) {
+    if (std::trunc(*real) != *real || std::abs(*real) > 0x1p64) return std::nullopt;
+  }
+  return std::visit([](auto value) { return static_cast<Int128>(value); }, scalar);
+}
+
+Element to_element(const Scalar& scalar, DType dtype) {
+  const DefaultFloatMode mode;
+  const auto real = std::visit([](auto value) { return static_cast<double>(value); }, scalar);
+  Element element{};
+  visit_dtype(dtype, [&]<class T>() {
+    if constexpr (std::is_same_v<T, Float16>) {
+      write_element(to_float16(round_to_odd(real)), element.data());
+    } else if constexpr (std::is_same_v<T, BFloat16>) {
+      write_element(to_bfloat16(round_to_odd(real)), element.data());
+    } else if constexpr (std::is_floating_point_v<T>) {
+      write_element(static_cast<T>(real), element.data());
+    } else {
+      const std::optional<Int128> integer = as_integer(scalar);
+      const IntegerRange range = integer_range(dtype);
+      if (!integer || *integer < range.lowest || *integer > range.highest) {
+        fail(ErrorCode::invalid_argument, "the initial value {} is not a value of {}",
+             std::visit([](auto value) { return formatted("{}", value); }, scalar), name_of(dtype));
+      }
+      write_element(static_cast<T>(*integer), element.data());
+    }
+  });
+  return element;
+}
+
+}  // namespace
+
+Problem::Problem(Op op, const View& input, const Axes& axes, const MutableView& output,
+                 const Options& options)
+    : row(&row_of(op)),
+      input_dtype(input.dtype),
+      output_dtype(output.dtype),
+      input_swapped(input.byte_swapped && size_of(input.dtype) > 1),
+      output_swapped(output.byte_swapped && size_of(output.dtype) > 1),
+      last(options.last),
+      mask(axes.mask(input.shape.size())),
+      shape(input.shape),
+      input_strides(checked_strides(input, "input")) {
+  check_result_dtype(*row, input_dtype, output_dtype);
+  const Dims strides = checked_strides(output, "output");
+  const bool keepdims = output.shape.size() == shape.size();
+  if (output.shape != result_shape(shape, axes, keepdims)) {
+    fail(ErrorCode::shape_mismatch, "the output has shape {}, but {} of {} gives {}",
+         to_string(output.shape), row->name, to_string(shape),
+         to_string(result_shape(shape, axes, keepdims)));
+  }
+
+  std::size_t output_axis = 0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    (reduces(axis) ? set_size : output_count) *= shape[axis];
+    output_strides.push_back(reduces(axis) ? 0 : strides[output_axis]);
+    if (keepdims || !reduces(axis)) ++output_axis;
+  }
+  for (std::size_t axis = 0; axis < strides.size() && output_count > 0; ++axis) {
+    const auto size = static_cast<std::int64_t>(size_of(output_dtype));
+    if (output.shape[axis] > 1 && strides[axis] > -size && strides[axis] < size) {
+      fail(ErrorCode::invalid_argument, "the output's elements overlap: its strides are {}",
+           to_string(strides));
+    }
+  }
+  input_span = span_of(shape, input_strides, input_dtype);
+  output_span = span_of(output.shape, strides, output_dtype);
+
+  if (last && row->result != ResultRule::index) {
+    fail(ErrorCode::invalid_argument, "'last' is for argmin and argmax, not {}", row->name);
+  }
+  if (set_size == 0 && row->result == ResultRule::index) {
+    fail(ErrorCode::empty_reduction, "attempt to get {} of an empty sequence", row->name);
+  }
+  if (options.initial) {
+    if (row->result != ResultRule::input) {
+      fail(ErrorCode::invalid_argument, "'initial' is for min and max, not {}", row->name);
+    }
+    initial = to_element(*options.initial, input_dtype);
+  }
+}
+
+}  // namespace tenfold

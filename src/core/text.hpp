@@ -1,0 +1,30 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <string>
+
+#include "tenfold/dims.hpp"
+
+namespace tenfold {
+
+/// fmt's formatter, compiled once: inline, it adds seconds to the build of each file.
+std::string format_erased(fmt::string_view text, fmt::format_args args);
+
+template <class... Args>
+std::string formatted(fmt::format_string<Args...> text, Args&&... args) {
+  return format_erased(text, fmt::make_format_args(args...));
+}
+
+/// "a, b, c"
+template <class Range>
+std::string joined(const Range& items) {
+  std::string text;
+  for (const auto& item : items) text += formatted("{}{}", text.empty() ? "" : ", ", item);
+  return text;
+}
+
+/// "[2, 3]"
+std::string to_string(const Dims& dims);
+
+}  // namespace tenfold

@@ -1,0 +1,145 @@
+#pragma once
+
+// What one instruction set offers. Kernels see pointers, counts and byte strides only.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/dtype_traits.hpp"
+#include "core/op_table.hpp"
+
+namespace tenfold::cpu {
+
+/// No vector is wider. Scratch buffers have this much slack, so whole vectors may overhang them.
+inline constexpr std::size_t kMaxVectorBytes = 32;
+
+/// One accumulator state for each of several outputs, as one array (a plane) for each field. Each
+/// plane has room for `kMaxVectorBytes` more states than it holds.
+struct States {
+  std::byte* data;
+  std::size_t plane_bytes;
+};
+
+/// Values that let one compiled loop serve several ops and dtypes.
+struct Constants {
+  /// XORed into each element, to turn a minimum into a maximum or unsigned into signed.
+  std::uint64_t flip = 0;
+  /// ANDed into each element before a test for zero.
+  std::uint64_t keep = ~std::uint64_t{0};
+  /// In a second pass, elements are scaled by 2^-exponent.
+  int exponent = 0;
+  std::int64_t set_size = 0;
+  /// Where an exact integer result saturates.
+  IntegerRange range = {0, 0};
+};
+
+/// `count` rows of `length` adjacent elements, each giving one state. A row holds at least one
+/// vector, and nothing outside it is read.
+struct Rows {
+  const std::byte* data;
+  std::size_t count;
+  std::ptrdiff_t stride;
+  std::size_t length;
+};
+
+/// `batch` matrices of `rows` by `width` elements, adjacent along the width; each column gives one
+/// state. A vector may overhang the width, but nothing from `limit` on is read.
+struct Columns {
+  const std::byte* data;
+  std::size_t batch;
+  std::ptrdiff_t batch_stride;
+  std::size_t rows;
+  std::ptrdiff_t row_stride;
+  std::size_t width;
+  const std::byte* limit;
+};
+
+/// The loops that read elements. They overwrite the states that they are given.
+struct Loops {
+  void (*rows)(const Rows&, const Constants&, States) = nullptr;
+  void (*columns)(const Columns&, const Constants&, States) = nullptr;
+  /// A row shorter than this is faster transposed. It is at least one vector.
+  std::int64_t short_row = 0;
+};
+
+/// The loops over states of one kind.
+struct StateLoops {
+  std::size_t lane_bytes;
+  std::size_t planes;
+  void (*clear)(States, std::size_t count);
+  void (*merge)(States into, States from, std::size_t count);
+  /// Merges dense [batch][rows][width] states into [batch][width].
+  void (*fold)(States from, std::size_t batch, std::size_t rows, std::size_t width, States into);
+};
+
+/// Whether a first pass left the range in which its error bound holds.
+enum class Verdict : std::int8_t { underflowed = -1, sound = 0, overflowed = 1 };
+
+/// All that one op needs for one pair of dtypes. Null members are not needed.
+struct Kernels {
+  /// What the loops read. An input of another dtype is converted on the way.
+  DType input = DType::float64;
+  /// What plane 0 holds after `finish`.
+  DType result = DType::float64;
+  const StateLoops* state = nullptr;
+  Loops loops = {};
+  void (*finish)(States, std::size_t count, const Constants&) = nullptr;
+  Constants constants = {};
+  /// Roughly how many times slower than memory the loops are.
+  int cost = 1;
+
+  /// True when no further element can change any of the states.
+  bool (*settled)(States, std::size_t count) = nullptr;
+
+  /// True, with `verdicts` filled in, when some output needs a second pass.
+  bool (*screen)(States, std::size_t count, const Constants&, Verdict* verdicts) = nullptr;
+  Loops second_loops = {};
+  /// `Constants::exponent` after an overflow; its negative serves after an underflow.
+  int second_exponent = 0;
+};
+
+struct Request {
+  const OpRow* row;
+  DType input;
+  DType output;
+  std::int64_t set_size;
+  bool last;
+};
+
+/// `count` lines of `length` elements.
+struct Lines {
+  const std::byte* data;
+  std::size_t count;
+  std::ptrdiff_t stride;
+  std::size_t length;
+  std::ptrdiff_t element_stride;
+  /// Nothing from here on is read.
+  const std::byte* limit;
+};
+
+/// Moves elements of one size, without regard to their type.
+struct Movers {
+  /// Writes the lines one after another.
+  void (*pack)(const Lines&, std::byte* to);
+  /// Writes element j of line i at `j * pitch + i`. The lines' elements are adjacent. `to` has room
+  /// for `kMaxVectorBytes / 2` bytes more in each line than it holds.
+  void (*transpose)(const Lines&, std::byte* to, std::size_t pitch);
+  void (*gather)(const std::byte* from, const std::int64_t* offsets, std::size_t count,
+                 std::byte* to);
+  void (*scatter)(const std::byte* from, const std::int64_t* offsets, std::size_t count,
+                  std::byte* to);
+  void (*swap_bytes)(std::byte* data, std::size_t count);
+};
+
+/// Floats round to nearest, or are truncated and saturated (NaN gives 0); integers wrap.
+using Converter = void (*)(const std::byte* from, std::size_t count, std::byte* to);
+
+struct KernelTable {
+  const char* name;
+  Kernels (*kernels)(const Request&);
+  const Movers& (*movers)(std::size_t element_bytes);
+  /// Null for a pair that no kernel needs.
+  Converter (*converter)(DType from, DType to);
+};
+
+}  // namespace tenfold::cpu

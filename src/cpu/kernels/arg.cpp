@@ -1,0 +1,123 @@
+// `argmin` and `argmax`. `Constants::flip` turns each into a search for the greatest element.
+
+#include "cpu/kernels/loops.hpp"
+#include "cpu/kernels/math.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenfold::cpu::TENFOLD_TARGET {
+namespace {
+
+/// The key of NaN, among whose ties the first always wins; this value stands for "no such key".
+constexpr std::int64_t kNoNaN = 0;
+
+/// An index, and a key with the order of its element. Ties compare indices, so states may merge in
+/// any order.
+template <bool kLast, std::int64_t kNaNKey>
+struct Winner {
+  using Lane = std::int64_t;
+  using Vector = Planes<Lane, 2>;
+  static HWY_INLINE Vector identity() {
+    return {splat(kLast ? Lane{-1} : std::numeric_limits<Lane>::max()),
+            splat(std::numeric_limits<Lane>::lowest())};
+  }
+  static HWY_INLINE Vector merge(const Vector& a, const Vector& b) {
+    auto wins_tie = kLast ? hn::Gt(b.plane[0], a.plane[0]) : hn::Lt(b.plane[0], a.plane[0]);
+    if constexpr (kNaNKey != kNoNaN)
+      wins_tie = hn::Xor(wins_tie, hn::Eq(a.plane[1], splat(kNaNKey)));
+    const auto wins =
+        hn::Or(hn::Gt(b.plane[1], a.plane[1]), hn::And(hn::Eq(b.plane[1], a.plane[1]), wins_tie));
+    return {hn::IfThenElse(wins, b.plane[0], a.plane[0]),
+            hn::IfThenElse(wins, b.plane[1], a.plane[1])};
+  }
+};
+
+/// Each lane keeps its best element and the step that brought it, in lanes of the same width.
+template <class T, bool kLast>
+struct ArgSearch : ReaderDefaults {
+  using Value = FloatLane<T>;
+  using Step = Signed<Value>;
+  using State = Winner<kLast, kLast && kIsFloat<T> ? std::numeric_limits<Step>::max() : kNoNaN>;
+  using Element = T;
+  struct Run {
+    Vec<Value> best;
+    Vec<Step> step;
+  };
+  static constexpr std::size_t kLanes = kLanesOf<Value>;
+  static constexpr std::size_t kMaxSteps = sizeof(Step) == 1 ? 128 : 1U << 14U;
+  static constexpr std::size_t kShortRowSteps = 4;
+
+  explicit ArgSearch(const Constants& constants)
+      : flip(splat_bits<Value>(constants.flip)), keep(splat_bits<Value>(constants.keep)) {}
+
+  [[nodiscard]] HWY_INLINE Vec<Value> read(const std::byte* from) const {
+    if constexpr (kIsFloat<T>) {
+      return hn::Xor(load_floats<T>(from), flip);
+    } else if constexpr (sizeof(T) == 1) {
+      // `keep` is 1 for bool, all of whose true bytes tie.
+      using Byte = std::uint8_t;
+      return hn::Xor(as<Value>(hn::Min(load<Byte>(from), as<Byte>(keep))), flip);
+    } else {
+      return hn::Xor(load<T>(from), flip);
+    }
+  }
+  /// If nothing beats this, step 0 holds the same value.
+  [[nodiscard]] HWY_INLINE Run start() const {
+    using Limits = std::numeric_limits<Value>;
+    return {splat<Value>(kIsFloat<T> ? -Limits::infinity() : Limits::lowest()), splat(Step{0})};
+  }
+  HWY_INLINE void absorb(Run& run, Vec<Value> x, std::size_t step) const {
+    const auto now = splat(static_cast<Step>(step));
+    if constexpr (kIsFloat<T>) {
+      const auto beaten = kLast ? hn::Lt(x, run.best) : hn::Le(x, run.best);
+      const auto stays = hn::Or(beaten, hn::IsNaN(run.best));
+      run.step = hn::IfThenElse(hn::RebindMask(Tag<Step>(), stays), run.step, now);
+      run.best = hn::IfThenElse(stays, run.best, x);
+    } else {
+      run.step = kLast ? hn::IfThenElse(hn::Lt(x, run.best), run.step, now)
+                       : hn::IfThenElse(hn::Gt(x, run.best), now, run.step);
+      run.best = hn::Max(run.best, x);
+    }
+  }
+  HWY_INLINE void close(const Run& run, const Positions& at, typename State::Vector* parts) const {
+    using Wide = std::int64_t;
+    constexpr std::size_t kParts = kPartsOf<ArgSearch>;
+    Vec<Wide> keys[kParts];
+    Vec<Wide> steps[kParts];
+    if constexpr (kIsFloat<T>) {
+      // Adding 0 turns -0 into +0, so that they tie.
+      widen_all<Wide>(order_key(hn::Add(run.best, splat(Value{0})), hn::IsNaN(run.best)), keys);
+    } else {
+      widen_all<Wide>(run.best, keys);
+    }
+    widen_all<Wide>(run.step, steps);
+    TENFOLD_UNROLL
+    for (std::size_t p = 0; p < kParts; ++p) {
+      auto index = as<Wide>(
+          multiply_low_words(as<std::uint64_t>(steps[p]), splat<std::uint64_t>(at.per_step)));
+      if (at.in_row) {
+        index = hn::Add(hn::Min(index, splat(at.last_step)),
+                        hn::Iota(Tag<Wide>(), static_cast<Wide>(p * kLanesOf<Wide>)));
+      }
+      parts[p] = {hn::Add(index, splat(at.first)), keys[p]};
+    }
+  }
+
+  Vec<Value> flip;
+  Vec<Value> keep;
+};
+
+}  // namespace
+
+Kernels arg_kernels(const Request& request) {
+  Kernels kernels = visit_dtype(request.input, [&]<class T>() {
+    return request.last ? kernels_of<ArgSearch<Comparable<T>, true>>(request.input, DType::int64)
+                        : kernels_of<ArgSearch<Comparable<T>, false>>(request.input, DType::int64);
+  });
+  kernels.constants.flip =
+      flip_toward(request.row->accumulator == Accumulator::arg_minimum, request.input);
+  if (request.input == DType::boolean) kernels.constants.keep = 1;
+  return kernels;
+}
+
+}  // namespace tenfold::cpu::TENFOLD_TARGET
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,99 @@
+#pragma once
+
+// The column kernel: the outputs are adjacent, and each lane owns one. A column's arithmetic
+// follows from the number of rows alone.
+
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/kernels/reader.hpp"
+#include "plan/tuning.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenfold::cpu::TENFOLD_TARGET {
+
+template <class Reader>
+inline constexpr std::size_t kGroupRows = std::min(Reader::kMaxSteps, tuning::kColumnStreams);
+
+/// Absorbs `kRuns` adjacent vectors of a group of rows into the states from `index` on.
+template <class Reader, std::size_t kRuns>
+HWY_INLINE void absorb_group(const Reader& reader, const Walk<kRuns>& walk,
+                             const Positions& positions, States states, std::size_t index) {
+  using State = typename Reader::State;
+  typename Reader::Run runs[kRuns];
+  read_runs(reader, walk, runs);
+  TENFOLD_UNROLL
+  for (std::size_t i = 0; i < kRuns; ++i) {
+    typename State::Vector parts[kPartsOf<Reader>];
+    reader.close(runs[i], positions, parts);
+    TENFOLD_UNROLL
+    for (std::size_t p = 0; p < kPartsOf<Reader>; ++p) {
+      const std::size_t at = index + i * Reader::kLanes + p * kStateLanes<State>;
+      if (positions.first != 0) parts[p] = State::merge(load_states<State>(states, at), parts[p]);
+      store_states<State>(parts[p], states, at);
+    }
+  }
+}
+
+/// Points `walk` at a copy of its first `bytes` bytes of each step, for the end of a buffer.
+[[gnu::cold]] HWY_NOINLINE inline void copy_steps(Walk<1>& walk, std::size_t bytes,
+                                                  std::byte* copy) {
+  std::memset(copy, 0, walk.steps * kVectorBytes);
+  for (std::size_t step = 0; step < walk.steps; ++step) {
+    std::memcpy(copy + step * kVectorBytes,
+                walk.data + static_cast<std::ptrdiff_t>(step) * walk.step_stride, bytes);
+  }
+  walk.data = copy;
+  walk.step_stride = kVectorBytes;
+}
+
+/// States that overhang the width are overwritten by the next entry of the batch.
+template <class Reader>
+void reduce_columns(const Columns& given, const Constants& constants, States states) {
+  constexpr std::size_t kSize = sizeof(typename Reader::Element);
+  constexpr std::size_t kLanes = Reader::kLanes;
+  constexpr std::ptrdiff_t kStep = kStepBytes<Reader>;
+  constexpr std::size_t kRuns = kPartsOf<Reader> > 2 ? 1 : 4 / kPartsOf<Reader>;
+  // A copy, so that stores to the states do not force its fields to be read again.
+  const Columns columns = given;
+  const Reader reader(constants);
+
+  // Group g has the rows g, g + groups, ...: they lie far apart, so each stream runs on.
+  const std::size_t groups = (columns.rows + kGroupRows<Reader> - 1) / kGroupRows<Reader>;
+  const std::size_t fewest_rows = columns.rows / groups;
+  const std::size_t larger_groups = columns.rows % groups;
+  const std::ptrdiff_t apart = static_cast<std::ptrdiff_t>(groups) * columns.row_stride;
+  const std::ptrdiff_t reach = std::max<std::ptrdiff_t>(apart, 0);
+
+  const std::byte* matrix = columns.data;
+  for (std::size_t entry = 0; entry < columns.batch; ++entry, matrix += columns.batch_stride) {
+    const std::size_t first_state = entry * columns.width;
+    const std::byte* row = matrix;
+    for (std::size_t group = 0; group < groups; ++group, row += columns.row_stride) {
+      const std::size_t steps = fewest_rows + (group < larger_groups ? 1 : 0);
+      const Positions positions = {static_cast<std::int64_t>(group),
+                                   static_cast<std::uint32_t>(groups), false};
+      std::size_t column = 0;
+      if constexpr (kRuns > 1) {
+        for (; column + kRuns * kLanes <= columns.width; column += kRuns * kLanes) {
+          const Walk<kRuns> walk = {row + column * kSize, kStep, apart, steps};
+          absorb_group(reader, walk, positions, states, first_state + column);
+        }
+      }
+      for (; column < columns.width; column += kLanes) {
+        Walk<1> walk = {row + column * kSize, kStep, apart, steps};
+        std::byte copy[kGroupRows<Reader> * kVectorBytes];
+        if (HWY_UNLIKELY(columns.limit - walk.data <
+                         static_cast<std::ptrdiff_t>(steps - 1) * reach + kStep)) {
+          Walk<1> copied = walk;
+          copy_steps(copied, (columns.width - column) * kSize, copy);
+          walk = copied;
+        }
+        absorb_group(reader, walk, positions, states, first_state + column);
+      }
+    }
+  }
+}
+
+}  // namespace tenfold::cpu::TENFOLD_TARGET
+HWY_AFTER_NAMESPACE();

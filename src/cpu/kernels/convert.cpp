@@ -1,0 +1,86 @@
+// Conversions between dtypes, as plain loops that the compiler vectorises.
+
+#include <cstring>
+
+#include "cpu/kernels/families.hpp"
+#include "cpu/kernels/simd.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenfold::cpu::TENFOLD_TARGET {
+namespace {
+
+template <class To>
+HWY_INLINE To truncate_saturating(double value) {
+  using Limits = std::numeric_limits<To>;
+  if (value >= static_cast<double>(Limits::max())) return Limits::max();
+  if (value <= static_cast<double>(Limits::lowest())) return Limits::lowest();
+  return value == value ? static_cast<To>(value) : To{0};  // NOLINT(misc-redundant-expression)
+}
+
+template <class To, class From>
+HWY_INLINE To convert_one(From value) {
+  if constexpr (std::is_same_v<From, Bool>) {
+    return static_cast<To>(value != Bool{0} ? 1 : 0);
+  } else if constexpr (kIsHalf<From>) {
+    return to_float(value);
+  } else if constexpr (kIsHalf<To> && std::is_same_v<From, double>) {
+    return convert_one<To>(round_to_odd(value));
+  } else if constexpr (std::is_same_v<To, Float16>) {
+    return to_float16(value);
+  } else if constexpr (std::is_same_v<To, BFloat16>) {
+    return to_bfloat16(value);
+  } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
+    return truncate_saturating<To>(value);
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+template <class From, class To>
+void convert(const std::byte* HWY_RESTRICT from, std::size_t count, std::byte* HWY_RESTRICT to) {
+  std::size_t i = 0;
+  if constexpr (std::is_same_v<From, Float16>) {
+    for (; i + kLanesOf<float> <= count; i += kLanesOf<float>) {
+      store(load_floats<From>(from + i * sizeof(From)), to + i * sizeof(To));
+    }
+  }
+  for (; i < count; ++i) {
+    write_element(convert_one<To>(read_element<From>(from + i * sizeof(From))),
+                  to + i * sizeof(To));
+  }
+}
+
+template <std::size_t kSize>
+void copy(const std::byte* from, std::size_t count, std::byte* to) {
+  std::memcpy(to, from, count * kSize);
+}
+
+template <class From, class To>
+constexpr Converter converter_between() {
+  constexpr bool kToBool = std::is_same_v<To, Bool>;
+  constexpr bool kWraps = std::is_integral_v<From> && !kIsFloat<To>;
+  if constexpr (std::is_same_v<From, To> || (kWraps && sizeof(From) == sizeof(To))) {
+    return &copy<sizeof(To)>;
+  } else if constexpr (kWraps && sizeof(From) > sizeof(To)) {
+    // This serves bool too, since truths are already 0 or 1.
+    return &convert<Unsigned<From>, Unsigned<To>>;
+  } else if constexpr ((!kIsFloat<From> && sizeof(To) == 8) ||
+                       (std::is_same_v<From, double> && !kToBool) ||
+                       (std::is_same_v<From, float> && kIsHalf<To>) ||
+                       (kIsHalf<From> && std::is_same_v<To, float>)) {
+    return &convert<From, To>;
+  } else {
+    return nullptr;
+  }
+}
+
+}  // namespace
+
+Converter converter(DType from, DType to) {
+  return visit_dtype(from, [to]<class From>() {
+    return visit_dtype(to, []<class To>() { return converter_between<From, To>(); });
+  });
+}
+
+}  // namespace tenfold::cpu::TENFOLD_TARGET
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,24 @@
+#pragma once
+
+// One source file defines each of these.
+
+#include "cpu/kernel_table.hpp"
+
+namespace tenfold::cpu::TENFOLD_TARGET {
+
+/// Sums in floating point, of any input.
+Kernels float_sum_kernels(const Request& request);
+/// Sums of integers in 64 bits: exact while they fit, and wrapping after that.
+Kernels integer_sum_kernels(const Request& request);
+/// Integer `mean` and `l2` whose total may not fit in 64 bits.
+Kernels wide_sum_kernels(const Request& request);
+Kernels product_kernels(const Request& request);
+Kernels extreme_kernels(const Request& request);
+Kernels truth_kernels(const Request& request);
+Kernels arg_kernels(const Request& request);
+Kernels logsumexp_kernels(const Request& request);
+
+const Movers& movers(std::size_t element_bytes);
+Converter converter(DType from, DType to);
+
+}  // namespace tenfold::cpu::TENFOLD_TARGET

@@ -1,0 +1,204 @@
+// Sums in floating point. Below, u is 2^-53; states merge by a tree, or in chains of under 2^14.
+
+#include "cpu/kernels/finishers.hpp"
+#include "cpu/kernels/loops.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenfold::cpu::TENFOLD_TARGET {
+namespace {
+
+/// For inputs of up to 32 bits: their bound, 2^-36, allows a chain of 2^17 additions.
+struct Total {
+  using Lane = double;
+  using Vector = Planes<double, 1>;
+  static HWY_INLINE Vector identity() { return {splat(0.0)}; }
+  static HWY_INLINE Vector merge(const Vector& a, const Vector& b) {
+    return {hn::Add(a.plane[0], b.plane[0])};
+  }
+  static HWY_INLINE Vec<double> total(const Vector& state) { return state.plane[0]; }
+};
+
+/// A sum and the rounding errors of its merges, which therefore lose nothing that counts.
+struct CompensatedTotal {
+  using Lane = double;
+  using Vector = Planes<double, 2>;
+  static HWY_INLINE Vector identity() { return {splat(0.0), splat(0.0)}; }
+  static HWY_INLINE Vector merge(const Vector& a, const Vector& b) {
+    const TwoDoubles sum = two_sum(a.plane[0], b.plane[0]);
+    return {sum.high, hn::Add(hn::Add(a.plane[1], b.plane[1]), sum.low)};
+  }
+  /// Beside an infinite sum, the errors are NaN.
+  static HWY_INLINE Vec<double> total(const Vector& state) {
+    const auto finite = hn::Lt(hn::Abs(state.plane[0]), splat(kInfinity<double>));
+    return hn::Add(state.plane[0], hn::IfThenElseZero(finite, state.plane[1]));
+  }
+};
+
+/// `one` is an opaque 1: a fused multiply-add has the bits of an addition, and leaves the adders
+/// free for conversions.
+template <Map kMap, class V>
+HWY_INLINE V add_mapped(V sum, V x, V one) {
+  if constexpr (kMap == Map::square) return hn::MulAdd(x, x, sum);
+  if constexpr (kMap == Map::absolute) x = hn::Abs(x);
+  return HWY_NATIVE_FMA ? hn::MulAdd(x, one, sum) : hn::Add(sum, x);
+}
+
+/// Widens each float32 (or, in a second pass, bfloat16) to float64, where it cannot leave the
+/// range.
+template <class T, Map kMap, std::size_t kVectors>
+struct WideningSum : ReaderDefaults {
+  using State = Total;
+  using Element = T;
+  using Run = Planes<double, kVectors>;
+  static constexpr std::size_t kLanes = kVectors * kLanesOf<double>;
+  static constexpr std::size_t kMaxSteps = 1U << 14U;
+
+  explicit WideningSum(const Constants& /*constants*/) : one(splat(opaque(1.0))) {}
+
+  [[nodiscard]] HWY_INLINE Run read(const std::byte* from) const {
+    Run x;
+    if constexpr (kIsHalf<T>) {
+      widen_all<double>(load_floats<T>(from), x.plane);
+    } else {
+      TENFOLD_UNROLL
+      for (std::size_t v = 0; v < kVectors; ++v) {
+        x.plane[v] = load_doubles<T>(from + v * kLanesOf<double> * sizeof(T));
+      }
+    }
+    return x;
+  }
+  [[nodiscard]] HWY_INLINE Run without_first(Run x, std::size_t lanes) const {
+    TENFOLD_UNROLL
+    for (std::size_t v = 0; v < kVectors; ++v) {
+      const std::size_t here = lanes - std::min(lanes, v * kLanesOf<double>);
+      x.plane[v] = hn::IfThenZeroElse(first_lanes<double>(here), x.plane[v]);
+    }
+    return x;
+  }
+  [[nodiscard]] HWY_INLINE Run start() const {
+    Run run;
+    for (auto& sum : run.plane) sum = splat(0.0);
+    return run;
+  }
+  HWY_INLINE void absorb(Run& run, const Run& x, std::size_t /*step*/) const {
+    TENFOLD_UNROLL
+    for (std::size_t v = 0; v < kVectors; ++v) {
+      run.plane[v] = add_mapped<kMap>(run.plane[v], x.plane[v], one);
+    }
+  }
+  HWY_INLINE void close(const Run& run, const Positions& /*at*/, Total::Vector* parts) const {
+    TENFOLD_UNROLL
+    for (std::size_t v = 0; v < kVectors; ++v) parts[v] = {run.plane[v]};
+  }
+
+  Vec<double> one;
+};
+
+/// Adds a few elements at their own precision before it widens or compensates. Float64: a run of 8
+/// costs 8 u of the 16 u allowed. The 16-bit floats, in float32: 128 cost 2^-17 of the 2^-16.
+template <class T, Map kMap, bool kScaled = false>
+struct ShortRunSum : ReaderDefaults {
+  using State = std::conditional_t<kIsHalf<T>, Total, CompensatedTotal>;
+  using Element = T;
+  using Lane = FloatLane<T>;
+  using Run = Vec<Lane>;
+  static constexpr std::size_t kLanes = kLanesOf<Lane>;
+  static constexpr std::size_t kMaxSteps = kIsHalf<T> ? 128 : 8;
+
+  explicit ShortRunSum(const Constants& constants)
+      : one(splat(opaque(Lane{1}))),
+        scale(power_of_two(splat<std::int64_t>(-constants.exponent))) {}
+
+  [[nodiscard]] HWY_INLINE Run read(const std::byte* from) const {
+    if constexpr (kScaled) return hn::Mul(load_floats<T>(from), scale);
+    return load_floats<T>(from);
+  }
+  [[nodiscard]] HWY_INLINE Run without_first(Run x, std::size_t lanes) const {
+    return hn::IfThenZeroElse(first_lanes<Lane>(lanes), x);
+  }
+  [[nodiscard]] HWY_INLINE Run start() const { return splat(Lane{0}); }
+  HWY_INLINE void absorb(Run& run, Run x, std::size_t /*step*/) const {
+    run = add_mapped<kMap>(run, x, one);
+  }
+  HWY_INLINE void close(Run run, const Positions& /*at*/, typename State::Vector* parts) const {
+    if constexpr (kIsHalf<T>) {
+      Vec<double> wide[2];
+      widen_all<double>(run, wide);
+      parts[0] = {wide[0]};
+      parts[1] = {wide[1]};
+    } else {
+      // Adding -0 changes nothing, so the compiler drops the addition.
+      parts[0] = {run, splat(-0.0)};
+    }
+  }
+
+  Run one;
+  Vec<double> scale;
+};
+
+/// A total that is not finite may have overflowed on the way. A sum of n squares in `Lane` may have
+/// lost n half-steps of the subnormals, which only counts below n times the least normal number.
+template <class State, class Lane, Map kMap>
+bool screen_totals(States states, std::size_t count, const Constants& constants,
+                   Verdict* verdicts) {
+  const double least = kMap == Map::square ? static_cast<double>(constants.set_size) *
+                                                 double{std::numeric_limits<Lane>::min()}
+                                           : 0;
+  constexpr std::size_t kLanes = kLanesOf<double>;
+  bool any = false;
+  for (std::size_t i = 0; i < count; i += kLanes) {
+    const auto total = hn::Abs(State::total(load_states<State>(states, i)));
+    const auto sound =
+        hn::And(hn::Ge(total, splat(least)), hn::Lt(total, splat(kInfinity<double>)));
+    if (HWY_LIKELY(hn::AllTrue(Tag<double>(), sound))) continue;
+    double totals[kLanes];
+    hn::StoreU(total, Tag<double>(), totals);
+    for (std::size_t lane = 0; lane < std::min(kLanes, count - i); ++lane) {
+      if (totals[lane] >= least && totals[lane] < kInfinity<double>) continue;
+      if (!any) std::fill_n(verdicts, count, Verdict::sound);
+      any = true;
+      verdicts[i + lane] = totals[lane] < least ? Verdict::underflowed : Verdict::overflowed;
+    }
+  }
+  return any;
+}
+
+template <class RowReader, class ColumnReader = RowReader>
+Kernels summed_by(DType input, const OpRow& row) {
+  Kernels kernels = kernels_of<RowReader, ColumnReader>(input, DType::float64);
+  kernels.finish = real_finisher<typename RowReader::State>(row);
+  return kernels;
+}
+
+template <Map kMap>
+Kernels kernels_for(const Request& request) {
+  const DType input = request.input;
+  const OpRow& row = *request.row;
+  if (input == DType::float32) {
+    return summed_by<WideningSum<float, kMap, 2>, WideningSum<float, kMap, 1>>(input, row);
+  }
+  if (input == DType::float16) return summed_by<ShortRunSum<Float16, kMap>>(input, row);
+  if (input == DType::bfloat16) {
+    Kernels kernels = summed_by<ShortRunSum<BFloat16, kMap>>(input, row);
+    kernels.screen = &screen_totals<Total, float, kMap>;
+    kernels.second_loops = kLoops<WideningSum<BFloat16, kMap, 2>>;
+    return kernels;
+  }
+  Kernels kernels = summed_by<ShortRunSum<double, kMap>>(DType::float64, row);
+  if (input == DType::float64) {
+    kernels.screen = &screen_totals<CompensatedTotal, double, kMap>;
+    kernels.second_loops = kLoops<ShortRunSum<double, kMap, true>>;
+    // Enough for 2^63 of the largest elements, and for the square of the smallest.
+    kernels.second_exponent = kMap == Map::square ? 600 : 66;
+  }
+  return kernels;
+}
+
+}  // namespace
+
+Kernels float_sum_kernels(const Request& request) {
+  return visit_map(request.row->map, [&]<Map kMap>() { return kernels_for<kMap>(request); });
+}
+
+}  // namespace tenfold::cpu::TENFOLD_TARGET
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,172 @@
+// The state is the maximum m and the sum of e^(x - c), where the shift c is m rounded toward zero
+// to a multiple of 64. Unlike m itself, such a shift subtracts exactly from every element that
+// counts, and it changes so seldom that sorted data is not rescaled, and rounded, at every merge.
+
+#include "cpu/kernels/loops.hpp"
+#include "cpu/kernels/math.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenfold::cpu::TENFOLD_TARGET {
+namespace {
+
+/// Finite even for an infinite maximum. `Lane` is the type of the elements.
+template <class Lane, class V>
+HWY_INLINE V shift_of(V maximum) {
+  using T = hn::TFromV<V>;
+  const V largest = splat<T>(std::numeric_limits<Lane>::max());
+  const V finite = clamp_keeping_nan(maximum, hn::Neg(largest), largest);
+  return hn::Mul(hn::Trunc(hn::Mul(finite, splat<T>(1. / 64))), splat<T>(64));
+}
+
+/// e^x, times a constant that keeps float32 terms normal down to e^-43 of the smallest maximum.
+/// Below the floor a term is too small to count; the ceiling only meets +inf.
+template <class V>
+HWY_INLINE V term_of(V x) {
+  using T = hn::TFromV<V>;
+  constexpr bool kSingle = sizeof(T) == 4;
+  return biased_exp<kSingle ? 30 : 0>(
+      clamp_keeping_nan(x, splat<T>(kSingle ? -107 : -600), splat<T>(64)));
+}
+
+/// Planes: the maximum, the shift, the sum, and for float64 the rounding errors of its merges. A
+/// NaN element shows in the sum; the maximum may miss it.
+template <bool kCompensated>
+struct ExpSum {
+  using Lane = double;
+  using Vector = Planes<double, kCompensated ? 4 : 3>;
+
+  static HWY_INLINE Vector make(Vec<double> maximum, Vec<double> shift, Vec<double> sum) {
+    Vector state = {{maximum, shift, sum}};
+    if constexpr (kCompensated) state.plane[3] = splat(0.0);
+    return state;
+  }
+  static HWY_INLINE Vector identity() {
+    return make(splat(-kInfinity<double>), splat(std::numeric_limits<double>::lowest()),
+                splat(0.0));
+  }
+  static HWY_INLINE Vector merge(Vector a, Vector b) {
+    if (HWY_UNLIKELY(!hn::AllTrue(Tag<double>(), hn::Eq(a.plane[1], b.plane[1])))) {
+      const auto shift = hn::Max(a.plane[1], b.plane[1]);
+      // e^0 is exactly 1, so a lane's bits do not depend on its neighbours.
+      const auto factor = term_of(hn::Neg(hn::Abs(hn::Sub(a.plane[1], b.plane[1]))));
+      const auto a_is_lower = hn::Lt(a.plane[1], b.plane[1]);
+      TENFOLD_UNROLL
+      for (std::size_t p = 2; p < Vector::kPlanes; ++p) {
+        a.plane[p] = hn::IfThenElse(a_is_lower, hn::Mul(a.plane[p], factor), a.plane[p]);
+        b.plane[p] = hn::IfThenElse(a_is_lower, b.plane[p], hn::Mul(b.plane[p], factor));
+      }
+      a.plane[1] = shift;
+    }
+    a.plane[0] = hn::Max(a.plane[0], b.plane[0]);
+    if constexpr (kCompensated) {
+      const TwoDoubles sum = two_sum(a.plane[2], b.plane[2]);
+      a.plane[2] = sum.high;
+      a.plane[3] = hn::Add(hn::Add(a.plane[3], b.plane[3]), sum.low);
+    } else {
+      a.plane[2] = hn::Add(a.plane[2], b.plane[2]);
+    }
+    return a;
+  }
+};
+
+/// m + ln(sum / term of m): exactly m when nothing else counts, and never below it.
+template <class Lane>
+struct TakeLog {
+  using State = ExpSum<sizeof(Lane) == 8>;
+
+  explicit TakeLog(const Constants& /*constants*/) {}
+
+  HWY_INLINE Vec<double> operator()(const typename State::Vector& state) const {
+    const auto maximum = state.plane[0];
+    auto sum = state.plane[2];
+    auto term = hn::Sub(maximum, state.plane[1]);
+    if constexpr (sizeof(Lane) == 8) {
+      sum = hn::Add(sum, state.plane[3]);
+      term = term_of(term);
+    } else {
+      const hn::Half<Tag<float>> half;
+      const auto narrow = hn::ZeroExtendVector(Tag<float>(), hn::DemoteTo(half, term));
+      term = widen<double>(hn::LowerHalf(half, term_of(narrow)));
+    }
+    const TwoDoubles log = split_log(hn::Div(sum, term), splat(0.0));
+    const TwoDoubles head = two_sum(maximum, log.high);
+    const auto finite = hn::Lt(hn::Abs(maximum), splat(kInfinity<double>));
+    const auto result = hn::IfThenElse(finite, head.high + (head.low + log.low), maximum);
+    return canonical(hn::IfThenElse(hn::IsNaN(sum), sum, result));
+  }
+};
+
+/// In units of the lane's rounding error, of which float32 is allowed 16 and float64 32: a run
+/// costs one for each addition, and the terms and the finisher's own term under 3.5 each. More than
+/// 32 float32 terms could overflow.
+template <class T>
+struct ExpReader : ReaderDefaults {
+  using Lane = FloatLane<T>;
+  using State = ExpSum<sizeof(Lane) == 8>;
+  using Element = T;
+  struct Run {
+    Vec<Lane> maximum;
+    Vec<Lane> shift;
+    Vec<Lane> sum;
+  };
+  static constexpr std::size_t kLanes = kLanesOf<Lane>;
+  static constexpr std::size_t kMaxSteps = kIsHalf<T> ? 32 : sizeof(T) == 4 ? 8 : 16;
+  static constexpr std::size_t kShortRowSteps = 4;
+  static constexpr bool kSurveys = true;
+
+  /// Some elements, and the lanes that do not count.
+  struct Partial {
+    Vec<Lane> x;
+    Mask<Lane> skipped;
+  };
+
+  explicit ExpReader(const Constants& /*constants*/) {}
+
+  [[nodiscard]] HWY_INLINE Vec<Lane> read(const std::byte* from) const {
+    return load_floats<T>(from);
+  }
+  [[nodiscard]] HWY_INLINE Partial without_first(Vec<Lane> x, std::size_t lanes) const {
+    return {x, first_lanes<Lane>(lanes)};
+  }
+  [[nodiscard]] HWY_INLINE Run start() const {
+    return {splat(-kInfinity<Lane>), splat(Lane{0}), splat(Lane{0})};
+  }
+  HWY_INLINE void survey(Run& run, Vec<Lane> x) const { run.maximum = hn::Max(x, run.maximum); }
+  HWY_INLINE void survey(Run& run, const Partial& some) const { survey(run, some.x); }
+  HWY_INLINE void prepare(Run& run) const { run.shift = shift_of<Lane>(run.maximum); }
+  HWY_INLINE void absorb(Run& run, Vec<Lane> x, std::size_t /*step*/) const {
+    run.sum = hn::Add(run.sum, term_of(hn::Sub(x, run.shift)));
+  }
+  HWY_INLINE void absorb(Run& run, const Partial& some, std::size_t /*step*/) const {
+    const auto term = term_of(hn::Sub(some.x, run.shift));
+    run.sum = hn::Add(run.sum, hn::IfThenZeroElse(some.skipped, term));
+  }
+  HWY_INLINE void close(const Run& run, const Positions& /*at*/,
+                        typename State::Vector* parts) const {
+    constexpr std::size_t kParts = kPartsOf<ExpReader>;
+    Vec<double> maximum[kParts];
+    Vec<double> shift[kParts];
+    Vec<double> sum[kParts];
+    widen_all<double>(run.maximum, maximum);
+    widen_all<double>(run.shift, shift);
+    widen_all<double>(run.sum, sum);
+    TENFOLD_UNROLL
+    for (std::size_t p = 0; p < kParts; ++p) parts[p] = State::make(maximum[p], shift[p], sum[p]);
+  }
+};
+
+}  // namespace
+
+Kernels logsumexp_kernels(const Request& request) {
+  const DType input = is_float(request.input) ? request.input : DType::float64;
+  return visit_dtype(input, [&]<class T>() {
+    using Reader = ExpReader<std::conditional_t<kIsFloat<T>, T, double>>;
+    Kernels kernels = kernels_of<Reader>(input, DType::float64);
+    kernels.finish = &finish_states<typename Reader::State, TakeLog<typename Reader::Lane>>;
+    kernels.cost = 4;
+    return kernels;
+  });
+}
+
+}  // namespace tenfold::cpu::TENFOLD_TARGET
+HWY_AFTER_NAMESPACE();

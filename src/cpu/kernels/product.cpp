@@ -1,0 +1,121 @@
+#include "cpu/kernels/loops.hpp"
+#include "cpu/kernels/math.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenfold::cpu::TENFOLD_TARGET {
+namespace {
+
+/// A float64 fraction (as bits) and an integer exponent, so that no partial product leaves the
+/// range. The fraction is in [1, 2), or is zero, infinite or NaN, and then the exponent is moot.
+struct ScaledProduct {
+  using Lane = std::int64_t;
+  using Vector = Planes<Lane, 2>;
+  static HWY_INLINE Vector identity() { return {as<Lane>(splat(1.0)), splat(Lane{0})}; }
+  static HWY_INLINE Vector merge(const Vector& a, const Vector& b) {
+    return split(hn::Mul(fraction(a), fraction(b)), hn::Add(a.plane[1], b.plane[1]));
+  }
+  static HWY_INLINE Vec<double> fraction(const Vector& state) { return as<double>(state.plane[0]); }
+
+  /// x * 2^exponent, exactly. At the ends of float64's range the fraction is in [2^-52, 4).
+  static HWY_INLINE Vector split(Vec<double> x, Vec<Lane> exponent) {
+    const auto power = as<Lane>(
+        hn::Min(hn::Max(hn::And(x, splat(kInfinity<double>)), splat(0x1p-1022)), splat(0x1p1022)));
+    const auto inverse = as<double>(hn::Sub(splat(Lane{2046} << 52), power));
+    const auto field = as<Lane>(hn::ShiftRight<52>(as<std::uint64_t>(power)));
+    return {as<Lane>(hn::Mul(x, inverse)), hn::Add(hn::Sub(exponent, splat(Lane{1023})), field)};
+  }
+};
+
+struct ScaleBack {
+  explicit ScaleBack(const Constants& /*constants*/) {}
+
+  /// In two steps, of which only the second can round.
+  HWY_INLINE Vec<double> operator()(const ScaledProduct::Vector& state) const {
+    const auto exponent =
+        hn::Min(hn::Max(state.plane[1], splat<std::int64_t>(-2000)), splat<std::int64_t>(2000));
+    const auto half = hn::ShiftRight<1>(exponent);
+    return canonical(hn::Mul(hn::Mul(ScaledProduct::fraction(state), power_of_two(half)),
+                             power_of_two(hn::Sub(exponent, half))));
+  }
+};
+
+/// Six float32 values, or sixteen float64 fractions, multiply within float64's normal range.
+template <class T>
+struct FloatProduct : ReaderDefaults {
+  using State = ScaledProduct;
+  using Element = T;
+  using Run = ScaledProduct::Vector;
+  static constexpr std::size_t kLanes = kLanesOf<double>;
+  static constexpr std::size_t kMaxSteps = sizeof(T) == 4 ? 6 : 16;
+  static constexpr std::size_t kShortRowSteps = 8;
+
+  explicit FloatProduct(const Constants& /*constants*/) {}
+
+  [[nodiscard]] HWY_INLINE Vec<double> read(const std::byte* from) const {
+    return load_doubles<T>(from);
+  }
+  [[nodiscard]] HWY_INLINE Vec<double> without_first(Vec<double> x, std::size_t lanes) const {
+    return hn::IfThenElse(first_lanes<double>(lanes), splat(1.0), x);
+  }
+  [[nodiscard]] HWY_INLINE Run start() const { return State::identity(); }
+  HWY_INLINE void absorb(Run& run, Vec<double> x, std::size_t /*step*/) const {
+    if constexpr (sizeof(T) == 8) {
+      const Run parts = State::split(x, run.plane[1]);
+      x = State::fraction(parts);
+      run.plane[1] = parts.plane[1];
+    }
+    run.plane[0] = as<State::Lane>(hn::Mul(State::fraction(run), x));
+  }
+  HWY_INLINE void close(const Run& run, const Positions& /*at*/, Run* parts) const {
+    parts[0] = State::split(State::fraction(run), run.plane[1]);
+  }
+};
+
+struct WrappingProduct {
+  using Lane = std::uint64_t;
+  using Vector = Planes<Lane, 1>;
+  static HWY_INLINE Vector identity() { return {splat(Lane{1})}; }
+  static HWY_INLINE Vector merge(const Vector& a, const Vector& b) {
+    return {multiply_wrapping(a.plane[0], b.plane[0])};
+  }
+};
+
+struct IntegerProduct : ReaderDefaults {
+  using State = WrappingProduct;
+  using Element = std::uint64_t;
+  using Run = Vec<std::uint64_t>;
+  static constexpr std::size_t kLanes = kLanesOf<std::uint64_t>;
+  static constexpr std::size_t kMaxSteps = 1U << 14U;
+
+  explicit IntegerProduct(const Constants& /*constants*/) {}
+
+  [[nodiscard]] HWY_INLINE Run read(const std::byte* from) const { return load<Element>(from); }
+  [[nodiscard]] HWY_INLINE Run without_first(Run x, std::size_t lanes) const {
+    return hn::IfThenElse(first_lanes<Element>(lanes), start(), x);
+  }
+  [[nodiscard]] HWY_INLINE Run start() const { return splat(Element{1}); }
+  HWY_INLINE void absorb(Run& run, Run x, std::size_t /*step*/) const {
+    run = multiply_wrapping(run, x);
+  }
+  HWY_INLINE void close(Run run, const Positions& /*at*/, State::Vector* parts) const {
+    parts[0] = {run};
+  }
+};
+
+}  // namespace
+
+Kernels product_kernels(const Request& request) {
+  if (!is_float(request.output)) {
+    const DType input = request.input == DType::uint64 ? DType::uint64 : DType::int64;
+    return kernels_of<IntegerProduct>(input, DType::int64);
+  }
+  const bool fits_float32 = is_float(request.input) && request.input != DType::float64;
+  Kernels kernels = fits_float32 ? kernels_of<FloatProduct<float>>(DType::float32, DType::float64)
+                                 : kernels_of<FloatProduct<double>>(DType::float64, DType::float64);
+  kernels.finish = &finish_states<ScaledProduct, ScaleBack>;
+  kernels.cost = 2;
+  return kernels;
+}
+
+}  // namespace tenfold::cpu::TENFOLD_TARGET
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,107 @@
+#pragma once
+
+// A *reader* absorbs a short run of element vectors in registers, in whatever form is fastest and
+// still within the error bound, and then closes the run into states:
+//
+//   using State = ...;  using Element = ...;  using Run = ...;
+//   static constexpr std::size_t kLanes;     // elements in one step
+//   static constexpr std::size_t kMaxSteps;  // the longest run
+//   explicit Reader(const Constants&);
+//   auto read(const std::byte*) const;
+//   auto without_first(x, std::size_t lanes) const;  // makes those lanes count for nothing
+//   Run start() const;
+//   void absorb(Run&, x, std::size_t step) const;
+//   void close(const Run&, const Positions&, State::Vector* parts) const;  // lanes in order
+
+#include "cpu/kernels/state.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenfold::cpu::TENFOLD_TARGET {
+
+/// Where a run's elements lie along the reduced axis. Only the arg ops ask.
+struct Positions {
+  std::int64_t first;
+  std::uint32_t per_step;
+  /// In a row, lanes count on from the step's position, and the last step is pulled back to here.
+  bool in_row;
+  std::int64_t last_step = 0;
+};
+
+/// What most readers leave as it is.
+struct ReaderDefaults {
+  /// Each run is first shown to `survey(run, x)`, and then to `prepare(run)`.
+  static constexpr bool kSurveys = false;
+  /// `State::settled(vector)` says that no further element can change a row's result.
+  static constexpr bool kSettles = false;
+  /// Rows of fewer steps than this are transposed.
+  static constexpr std::size_t kShortRowSteps = 2;
+
+  /// Right for an op on which seeing an element twice has no effect.
+  template <class X>
+  [[nodiscard]] HWY_INLINE X without_first(X x, std::size_t /*lanes*/) const {
+    return x;
+  }
+};
+
+/// How many state vectors a run closes into.
+template <class Reader>
+inline constexpr std::size_t kPartsOf = Reader::kLanes / kStateLanes<typename Reader::State>;
+
+template <class Reader>
+inline constexpr std::size_t kStepBytes = Reader::kLanes * sizeof(typename Reader::Element);
+
+/// The elements of `kRuns` runs that advance together.
+template <std::size_t kRuns>
+struct Walk {
+  const std::byte* data;
+  std::ptrdiff_t run_stride;
+  std::ptrdiff_t step_stride;
+  std::size_t steps;
+  /// If not 0, one more step lies this many lanes before where it would, and skips those lanes.
+  std::size_t overlap = 0;
+};
+
+template <bool kSurveying, class Reader, class X>
+HWY_INLINE void show(const Reader& reader, typename Reader::Run& run, X x, std::size_t step) {
+  if constexpr (kSurveying) {
+    reader.survey(run, x);
+  } else {
+    reader.absorb(run, x, step);
+  }
+}
+
+template <bool kSurveying, class Reader, std::size_t kRuns>
+HWY_INLINE void show_all(const Reader& reader, const Walk<kRuns>& walk,
+                         typename Reader::Run (&runs)[kRuns]) {
+  const std::byte* at = walk.data;
+  for (std::size_t step = 0; step < walk.steps; ++step, at += walk.step_stride) {
+    TENFOLD_UNROLL
+    for (std::ptrdiff_t i = 0; i < std::ptrdiff_t{kRuns}; ++i) {
+      show<kSurveying>(reader, runs[i], reader.read(at + i * walk.run_stride), step);
+    }
+  }
+  if (walk.overlap == 0) return;
+  at -= walk.overlap * sizeof(typename Reader::Element);
+  TENFOLD_UNROLL
+  for (std::ptrdiff_t i = 0; i < std::ptrdiff_t{kRuns}; ++i) {
+    const auto x = reader.without_first(reader.read(at + i * walk.run_stride), walk.overlap);
+    show<kSurveying>(reader, runs[i], x, walk.steps);
+  }
+}
+
+/// The inner loop of every kernel.
+template <class Reader, std::size_t kRuns>
+HWY_INLINE void read_runs(const Reader& reader, const Walk<kRuns>& walk,
+                          typename Reader::Run (&runs)[kRuns]) {
+  TENFOLD_UNROLL
+  for (std::size_t i = 0; i < kRuns; ++i) runs[i] = reader.start();
+  if constexpr (Reader::kSurveys) {
+    show_all<true>(reader, walk, runs);
+    TENFOLD_UNROLL
+    for (std::size_t i = 0; i < kRuns; ++i) reader.prepare(runs[i]);
+  }
+  show_all<false>(reader, walk, runs);
+}
+
+}  // namespace tenfold::cpu::TENFOLD_TARGET
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,227 @@
+#include "cpu/leaf.hpp"
+
+namespace tenfold::cpu {
+
+struct LeafReader::Leaf {
+  Pass pass;
+  const plan::Box& tile;
+  const plan::Box& chunk;
+  const std::byte* data;
+  /// An arg op's index of the first element.
+  std::int64_t first_index;
+};
+
+/// The part of one loop that lies in a leaf.
+struct LeafReader::Extent {
+  Extent() = default;
+  Extent(const plan::Loop& loop, std::int64_t extent)
+      : count(static_cast<std::size_t>(extent)), stride(loop.stride), step(loop.step) {}
+
+  std::size_t count = 1;
+  std::ptrdiff_t stride = 0;
+  std::int64_t step = 0;
+};
+
+namespace {
+
+/// Turns positions in a kernel call into indices, which plane 0 of an arg op's states holds.
+void to_indices(States states, std::size_t from, std::size_t count, std::int64_t first,
+                std::int64_t step) {
+  if (first == 0 && step <= 1) return;
+  std::byte* at = states.data + from * sizeof(std::int64_t);
+  for (std::size_t i = 0; i < count; ++i, at += sizeof(std::int64_t)) {
+    write_element(first + read_element<std::int64_t>(at) * step, at);
+  }
+}
+
+Columns dense_columns(const std::byte* data, std::size_t batch, std::size_t rows, std::size_t width,
+                      std::size_t element_bytes) {
+  const std::size_t row_bytes = width * element_bytes;
+  return {data,
+          batch,
+          static_cast<std::ptrdiff_t>(rows * row_bytes),
+          rows,
+          static_cast<std::ptrdiff_t>(row_bytes),
+          width,
+          data + batch * rows * row_bytes + kMaxVectorBytes};
+}
+
+}  // namespace
+
+void LeafReader::read(Pass pass, const plan::Box& tile, const plan::Box& chunk, States states,
+                      States spare) const {
+  const plan::Schedule& schedule = program_.schedule;
+  if (schedule.kernel == plan::Kernel::identity) {
+    program_.kernels.state->clear(states, static_cast<std::size_t>(tile.size));
+    return;
+  }
+  const Leaf leaf = {pass, tile, chunk, input_ + schedule.input_offset + tile.offset + chunk.offset,
+                     chunk.step};
+  const auto kept = [&](std::size_t i) { return Extent(schedule.kept[i], tile.extents[i]); };
+  const auto reduced = [&](std::size_t i) { return Extent(schedule.reduced[i], chunk.extents[i]); };
+  switch (schedule.kernel) {
+    case plan::Kernel::rows:
+    case plan::Kernel::short_rows:
+      return read_rows(leaf, states);
+    case plan::Kernel::columns:
+      return read_columns(leaf, kept(1), reduced(0), {}, kept(0), states);
+    case plan::Kernel::narrow_columns:
+      return read_narrow_columns(leaf, states, spare);
+    case plan::Kernel::folded_columns:
+      return read_columns(leaf, kept(0), reduced(1), reduced(0), {}, states);
+    default:
+      return read_gathered(leaf, states);
+  }
+}
+
+/// Brings the packed buffer's first `count` elements to the kernels' byte order and dtype.
+const std::byte* LeafReader::reformat_packed(std::size_t count) const {
+  std::byte* packed = scratch_ + program_.buffers.packed;
+  if (program_.problem.input_swapped) program_.input_movers->swap_bytes(packed, count);
+  if (program_.convert_input == nullptr) return packed;
+  std::byte* converted = scratch_ + program_.buffers.converted;
+  program_.convert_input(packed, count, converted);
+  return converted;
+}
+
+/// A dense copy of a block of the input, as the kernels read it.
+Columns LeafReader::as_elements(Columns block, std::ptrdiff_t element_stride) const {
+  const Columns dense =
+      dense_columns(block.data, block.batch, block.rows, block.width, program_.input_bytes);
+  const std::size_t count = block.batch * block.rows * block.width;
+  const std::byte* elements = nullptr;
+  if (program_.convert_input != nullptr && !program_.problem.input_swapped &&
+      element_stride == static_cast<std::ptrdiff_t>(program_.input_bytes) &&
+      (block.rows == 1 || block.row_stride == dense.row_stride) &&
+      (block.batch == 1 || block.batch_stride == dense.batch_stride)) {
+    program_.convert_input(block.data, count, scratch_ + program_.buffers.converted);
+    elements = scratch_ + program_.buffers.converted;
+  } else {
+    for (std::ptrdiff_t entry = 0; entry < static_cast<std::ptrdiff_t>(block.batch); ++entry) {
+      program_.input_movers->pack({block.data + entry * block.batch_stride, block.rows,
+                                   block.row_stride, block.width, element_stride, block.limit},
+                                  scratch_ + program_.buffers.packed + entry * dense.batch_stride);
+    }
+    elements = reformat_packed(count);
+  }
+  return dense_columns(elements, block.batch, block.rows, block.width, program_.element_bytes);
+}
+
+void LeafReader::read_rows(const Leaf& leaf, States states) const {
+  const Extent batch(program_.schedule.kept[0], leaf.tile.extents[0]);
+  const Extent along(program_.schedule.reduced[0], leaf.chunk.extents[0]);
+  Columns block = {leaf.data,
+                   1,
+                   0,
+                   batch.count,
+                   batch.stride,
+                   along.count,
+                   input_ + program_.problem.input_span.end};
+  if (program_.schedule.packs) block = as_elements(block, along.stride);
+
+  if (program_.schedule.kernel == plan::Kernel::rows) {
+    leaf.pass.loops->rows({block.data, block.rows, block.row_stride, block.width},
+                          *leaf.pass.constants, states);
+  } else {
+    std::byte* transposed = scratch_ + program_.buffers.transposed;
+    const std::size_t pitch = program_.transposed_pitch();
+    const auto size = static_cast<std::ptrdiff_t>(program_.element_bytes);
+    program_.element_movers->transpose(
+        {block.data, block.rows, block.row_stride, block.width, size, block.limit}, transposed,
+        pitch);
+    Columns columns = dense_columns(transposed, 1, along.count, pitch, program_.element_bytes);
+    columns.width = batch.count;
+    leaf.pass.loops->columns(columns, *leaf.pass.constants, states);
+  }
+  if (indexed()) to_indices(states, 0, batch.count, leaf.first_index, along.step);
+}
+
+/// The kernel's columns are `folded` (a reduced axis, merged afterwards) by `across`.
+void LeafReader::read_columns(const Leaf& leaf, Extent batch, Extent rows, Extent folded,
+                              Extent across, States states) const {
+  Columns block = {leaf.data,
+                   batch.count,
+                   batch.stride,
+                   rows.count,
+                   rows.stride,
+                   folded.count * across.count,
+                   input_ + program_.problem.input_span.end};
+  if (program_.schedule.packs) {
+    block = as_elements(block, across.count > 1 ? across.stride : folded.stride);
+  }
+  const States lanes = folded.count == 1
+                           ? states
+                           : States{scratch_ + program_.buffers.lanes, program_.lane_plane_bytes};
+  leaf.pass.loops->columns(block, *leaf.pass.constants, lanes);
+
+  if (folded.count == 1) {
+    if (indexed()) to_indices(lanes, 0, batch.count * across.count, leaf.first_index, rows.step);
+    return;
+  }
+  for (std::size_t entry = 0; entry < batch.count && indexed(); ++entry) {
+    for (std::size_t i = 0; i < folded.count; ++i) {
+      to_indices(lanes, (entry * folded.count + i) * across.count, across.count,
+                 leaf.first_index + static_cast<std::int64_t>(i) * folded.step, rows.step);
+    }
+  }
+  program_.kernels.state->fold(lanes, batch.count, folded.count, across.count, states);
+}
+
+void LeafReader::read_narrow_columns(const Leaf& leaf, States states, States spare) const {
+  const plan::Schedule& schedule = program_.schedule;
+  const plan::Loop& along = schedule.reduced[0];
+  const Extent batch(schedule.kept[1], leaf.tile.extents[1]);
+  const Extent across(schedule.kept[0], leaf.tile.extents[0]);
+  const std::int64_t left_over = leaf.chunk.extents[0] % schedule.fold;
+  const std::int64_t viewed = leaf.chunk.extents[0] - left_over;
+
+  if (viewed > 0) {
+    Extent wide_rows(along, viewed / schedule.fold);
+    wide_rows.stride *= schedule.fold;
+    wide_rows.step *= schedule.fold;
+    read_columns(leaf, batch, wide_rows, {along, schedule.fold}, across, states);
+  }
+  if (left_over > 0) {
+    const Leaf rest = {leaf.pass, leaf.tile, leaf.chunk, leaf.data + viewed * along.stride,
+                       leaf.first_index + viewed * along.step};
+    read_columns(rest, batch, {along, left_over}, {}, across, viewed > 0 ? spare : states);
+    if (viewed > 0) program_.kernels.state->merge(states, spare, batch.count * across.count);
+  }
+}
+
+/// The choice of rows or columns is the planner's for a contiguous row, so the bits are the same.
+void LeafReader::read_gathered(const Leaf& leaf, States states) const {
+  const plan::Schedule& schedule = program_.schedule;
+  const auto outputs = static_cast<std::size_t>(leaf.tile.size);
+  const auto length = static_cast<std::size_t>(leaf.chunk.size);
+  auto* kept = reinterpret_cast<std::int64_t*>(scratch_ + program_.buffers.offsets);
+  std::int64_t* reduced = kept + outputs;
+  leaf.tile.tabulate(schedule.kept, &plan::Loop::stride, kept);
+  leaf.chunk.tabulate(schedule.reduced, &plan::Loop::stride, reduced);
+
+  const bool as_rows = leaf.chunk.size >= program_.kernels.loops.short_row;
+  const std::size_t lines = as_rows ? outputs : length;
+  const std::size_t width = as_rows ? length : outputs;
+  for (std::size_t line = 0; line < lines; ++line) {
+    program_.input_movers->gather(
+        leaf.data + (as_rows ? kept : reduced)[line], as_rows ? reduced : kept, width,
+        scratch_ + program_.buffers.packed + line * width * program_.input_bytes);
+  }
+  const Columns block =
+      dense_columns(reformat_packed(lines * width), 1, lines, width, program_.element_bytes);
+  if (as_rows) {
+    leaf.pass.loops->rows({block.data, lines, block.row_stride, width}, *leaf.pass.constants,
+                          states);
+  } else {
+    leaf.pass.loops->columns(block, *leaf.pass.constants, states);
+  }
+
+  if (!indexed()) return;
+  leaf.chunk.tabulate(schedule.reduced, &plan::Loop::step, reduced);
+  for (std::size_t i = 0; i < outputs; ++i) {
+    std::byte* at = states.data + i * sizeof(std::int64_t);
+    write_element(leaf.first_index + reduced[read_element<std::int64_t>(at)], at);
+  }
+}
+
+}  // namespace tenfold::cpu

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+
+#include "core/problem.hpp"
+#include "cpu/kernel_table.hpp"
+#include "plan/schedule.hpp"
+
+namespace tenfold::cpu {
+
+/// Where each of a task's buffers starts in its scratch.
+struct BufferOffsets {
+  /// The states of a tile, one set for each level of the merge tree and a few more.
+  std::size_t tiles = 0;
+  /// The states of columns that are about to be folded.
+  std::size_t lanes = 0;
+  std::size_t packed = 0;
+  std::size_t converted = 0;
+  std::size_t transposed = 0;
+  std::size_t offsets = 0;
+  std::size_t results = 0;
+  std::size_t verdicts = 0;
+  std::size_t end = 0;
+};
+
+/// A problem, with all that can be decided before its data is seen.
+struct Program {
+  Program(Op op, const View& input, const Axes& axes, const MutableView& output,
+          const Options& options, const KernelTable& table);
+
+  [[nodiscard]] plan::Split split(int threads) const;
+
+  /// Elements from one row of the transposed buffer to the next.
+  [[nodiscard]] std::size_t transposed_pitch() const;
+
+  Problem problem;
+  const KernelTable* table;
+  Kernels kernels;
+  /// The sizes of an input element, of an element as the kernels read it, and of an output.
+  std::size_t input_bytes;
+  std::size_t element_bytes;
+  std::size_t output_bytes;
+  plan::Schedule schedule;
+
+  const Movers* input_movers;
+  const Movers* element_movers;
+  const Movers* output_movers;
+  /// Null when the kernels read the input's own dtype.
+  Converter convert_input;
+  Converter convert_output;
+
+  /// Bytes read and written, weighted by the kernels' cost.
+  std::int64_t work_bytes = 0;
+  std::size_t tile_plane_bytes = 0;
+  std::size_t tile_bytes = 0;
+  std::size_t lane_plane_bytes = 0;
+  BufferOffsets buffers;
+
+ private:
+  void lay_out_buffers();
+};
+
+}  // namespace tenfold::cpu

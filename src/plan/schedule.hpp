@@ -1,0 +1,71 @@
+#pragma once
+
+// Cuts the kept axes into *tiles* and the reduced axes into *chunks*. One tile of one chunk is a
+// *leaf*: a kernel call. A tile's leaves merge by a binary tree over the chunk's number. All of
+// this follows from shape, strides and dtype, never from threads or addresses.
+
+#include <cstdint>
+#include <string>
+
+#include "plan/layout.hpp"
+
+namespace tenfold::plan {
+
+enum class Kernel {
+  /// Every set is empty, or there are no outputs.
+  identity,
+  /// `reduced[0]` is innermost; `kept[0]` counts the rows.
+  rows,
+  /// The same, transposed into columns.
+  short_rows,
+  /// `kept[0]` is innermost, `reduced[0]` counts the rows, and `kept[1]` the matrices.
+  columns,
+  /// The same, with `fold` rows side by side to fill the vectors.
+  narrow_columns,
+  /// `reduced[0]` is innermost, `reduced[1]` counts the rows: columns, which are then merged.
+  folded_columns,
+  /// Many small or oddly strided axes, gathered into rows or columns.
+  gathered,
+};
+
+/// What the planner needs to know of the loops that will run.
+struct KernelTraits {
+  std::int64_t element_bytes;
+  std::int64_t state_bytes;
+  std::int64_t short_row;
+  bool converts;
+};
+
+struct Schedule : Layout {
+  Schedule(const Problem& problem, const KernelTraits& traits);
+
+  Kernel kernel = Kernel::identity;
+  std::int64_t fold = 1;
+  /// Elements pass through a buffer, for their stride, dtype or byte order.
+  bool packs = false;
+  std::int64_t tiles = 1;
+  std::int64_t chunks = 1;
+  /// The most outputs in a tile, and the most elements for each output in a chunk.
+  std::int64_t tile_size = 1;
+  std::int64_t chunk_size = 1;
+};
+
+/// How a schedule is shared among threads. It has no effect on the bits.
+struct Split {
+  Split(const Schedule& schedule, std::int64_t work_bytes, std::int64_t max_partials, int threads);
+
+  std::int64_t tasks = 1;
+  std::int64_t tiles_per_task = 1;
+  /// When outputs are few, each tile's chunks are cut into `groups` subtrees of `group_size`.
+  std::int64_t groups = 1;
+  std::int64_t group_size = 1;
+};
+
+inline std::int64_t divide_up(std::int64_t a, std::int64_t b) {
+  return a / b + (a % b != 0 ? 1 : 0);
+}
+inline std::int64_t round_up(std::int64_t a, std::int64_t b) { return divide_up(a, b) * b; }
+
+std::string explain(const Problem& problem, const Schedule& schedule, const Split& split);
+
+}  // namespace tenfold::plan

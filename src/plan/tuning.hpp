@@ -1,0 +1,58 @@
+#pragma once
+
+// Every constant that is chosen for speed. Figures are for one core of an AMD Zen 3 (AVX2, 32 KB
+// L1, 512 KB L2). Those that shape the order of arithmetic must not depend on the machine.
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tenfold::tuning {
+
+inline constexpr std::int64_t kKiB = 1024;
+
+/// From memory, one stream reads 15 GB/s, two 17, and four or eight 20.
+inline constexpr std::size_t kRowStreams = 4;
+inline constexpr std::size_t kColumnStreams = 8;
+
+/// A row this long is read as four streams of its own. Streams of 4 KB reach 16 GB/s; of 16 KB, 20.
+inline constexpr std::size_t kLongRowBytes = 64 * kKiB;
+
+/// The input of one kernel call: enough to hide the call, and small enough to share out.
+inline constexpr std::int64_t kLeafBytes = 256 * kKiB;
+
+/// The states of one tile, which should stay in L1.
+inline constexpr std::int64_t kTileStateBytes = 16 * kKiB;
+
+/// The same for tall columns, where longer streams are worth states that spill to L2.
+inline constexpr std::int64_t kTallTileStateBytes = 32 * kKiB;
+
+/// Columns are cut no shorter than this, so that merging the pieces costs little.
+inline constexpr std::int64_t kMinChunkRows = 64;
+
+/// Narrow columns are viewed as rows of this width.
+inline constexpr std::int64_t kWideRowBytes = 1 * kKiB;
+
+/// The buffers between a mover and a kernel: L2 for packed elements, L1 for the others.
+inline constexpr std::int64_t kPackedBytes = 64 * kKiB;
+inline constexpr std::int64_t kTransposedBytes = 8 * kKiB;
+inline constexpr std::int64_t kGatheredElements = 4096;
+
+/// Where a kernel call would see fewer elements than this, gathering them is faster.
+inline constexpr std::int64_t kMinLeafElements = 96;
+
+/// Strided lines shorter than this are gathered, not packed.
+inline constexpr std::int64_t kMinPackedLine = 12;
+
+/// Each thread must have this much to read.
+inline constexpr std::int64_t kBytesPerThread = 256 * kKiB;
+
+/// Tasks for each thread, so that a late or slow one holds up little.
+inline constexpr std::int64_t kTasksPerThread = 16;
+
+/// Larger tasks are cut up, so that an executor can show progress.
+inline constexpr std::int64_t kMaxTaskBytes = 64 * kKiB * kKiB;
+
+/// How long an idle worker spins before it sleeps. More would starve other runtimes' threads.
+inline constexpr std::int64_t kSpinMicroseconds = 50;
+
+}  // namespace tenfold::tuning

@@ -1,0 +1,195 @@
+#include "reference/reference.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/dtype_traits.hpp"
+#include "core/fail.hpp"
+#include "core/float_mode.hpp"
+#include "core/problem.hpp"
+#include "reference/element.hpp"
+
+namespace tenfold::reference {
+namespace {
+
+constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
+
+/// The elements that fold into one output, in row-major order.
+using Set = std::vector<Real>;
+
+/// Where the `number`th place of the reduced (or the kept) axes lies, counting in row-major order.
+std::int64_t offset_of(const Problem& problem, bool reduced, const Dims& strides,
+                       std::int64_t number) {
+  std::int64_t offset = 0;
+  for (std::size_t axis = problem.shape.size(); axis-- > 0;) {
+    if (problem.reduces(axis) != reduced) continue;
+    offset += number % problem.shape[axis] * strides[axis];
+    number /= problem.shape[axis];
+  }
+  return offset;
+}
+
+Set set_of(const Problem& problem, const void* input, std::int64_t output) {
+  Set set;
+  for (std::int64_t i = 0; i < problem.set_size; ++i) {
+    const std::int64_t offset = offset_of(problem, false, problem.input_strides, output) +
+                                offset_of(problem, true, problem.input_strides, i);
+    set.push_back(load(static_cast<const std::byte*>(input) + offset, problem.input_dtype,
+                       problem.input_swapped));
+  }
+  if (problem.initial) set.push_back(load(problem.initial->data(), problem.input_dtype, false));
+  return set;
+}
+
+template <class Term>
+Real sum_of(const Set& set, const Term& term_of) {
+  Real sum = 0;
+  Real lost = 0;
+  for (const Real x : set) {
+    const Real term = term_of(x);
+    const Real next = sum + term;
+    lost += std::abs(sum) >= std::abs(term) ? sum - next + term : term - next + sum;
+    sum = next;
+  }
+  return std::isfinite(sum) ? sum + lost : sum;
+}
+
+Real product_of(const Set& set) {
+  Real fraction = 1;
+  std::int64_t exponent = 0;
+  for (const Real x : set) {
+    int gained = 0;
+    fraction = std::frexp(fraction * x, &gained);
+    exponent += gained;
+  }
+  return std::ldexp(fraction, static_cast<int>(std::clamp<std::int64_t>(exponent, -9999, 9999)));
+}
+
+/// The first NaN, or else the first (or last) of the greatest of `sign` times the elements.
+std::size_t winner_of(const Set& set, Real sign, bool last) {
+  std::size_t best = 0;
+  for (std::size_t i = 0; i < set.size(); ++i) {
+    if (std::isnan(set[i])) return i;
+    if (sign * set[i] > sign * set[best] || (last && set[i] == set[best])) best = i;
+  }
+  return best;
+}
+
+Real extreme_of(const Set& set, Real sign) {
+  return set.empty() ? -sign * kInfinity : set[winner_of(set, sign, false)];
+}
+
+Real logsumexp_of(const Set& set) {
+  const Real top = extreme_of(set, 1);
+  if (!std::isfinite(top)) return top;
+  return top + std::log(sum_of(set, [top](Real x) { return std::exp(x - top); }));
+}
+
+Real real_result(Op op, const Set& set, bool last) {
+  const auto itself = [](Real x) { return x; };
+  const auto square = [](Real x) { return x * x; };
+  const auto is_true = [](Real x) { return x != 0; };
+  // clang-format off
+  switch (op) {
+    case Op::sum:        return sum_of(set, itself);
+    case Op::mean:       return sum_of(set, itself) / static_cast<Real>(set.size());
+    case Op::prod:       return product_of(set);
+    case Op::min:        return extreme_of(set, -1);
+    case Op::max:        return extreme_of(set, 1);
+    case Op::l1:         return sum_of(set, [](Real x) { return std::abs(x); });
+    case Op::l2:         return std::sqrt(sum_of(set, square));
+    case Op::sum_square: return sum_of(set, square);
+    case Op::log_sum:    return std::log(sum_of(set, itself));
+    case Op::logsumexp:  return logsumexp_of(set);
+    case Op::all:        return std::ranges::all_of(set, is_true) ? 1 : 0;
+    case Op::any:        return std::ranges::any_of(set, is_true) ? 1 : 0;
+    case Op::argmin:     return static_cast<Real>(winner_of(set, -1, last));
+    case Op::argmax:     return static_cast<Real>(winner_of(set, 1, last));
+  }
+  // clang-format on
+  fail(ErrorCode::internal, "the reference lacks {}", name_of(op));
+}
+
+Real wrapped_result(Op op, const Set& set, IntegerRange range) {
+  UInt128 total = op == Op::prod ? 1 : 0;
+  for (const Real element : set) {
+    const auto x =
+        static_cast<UInt128>(static_cast<Int128>(op == Op::l1 ? std::abs(element) : element));
+    total = op == Op::prod ? total * x : total + (op == Op::sum_square ? x * x : x);
+  }
+  const auto lowest = static_cast<UInt128>(range.lowest);
+  const UInt128 values = range.highest - lowest + 1;
+  return static_cast<Real>(static_cast<Int128>((total - lowest) % values + lowest));
+}
+
+Int128 exact_sum(const Set& set) {
+  Int128 total = 0;
+  for (const Real x : set) total += static_cast<Int128>(x);
+  return total;
+}
+
+/// Found one bit at a time; infinite where the squares pass 2^128.
+Real truncated_norm(const Set& set) {
+  UInt128 total = 0;
+  for (const Real x : set) {
+    const auto magnitude = static_cast<UInt128>(std::abs(x));
+    if (__builtin_add_overflow(total, magnitude * magnitude, &total)) return kInfinity;
+  }
+  UInt128 root = 0;
+  for (UInt128 bit = UInt128{1} << 63U; bit != 0; bit >>= 1U) {
+    if ((root | bit) * (root | bit) <= total) root |= bit;
+  }
+  return static_cast<Real>(root);
+}
+
+Real integer_result(const Problem& problem, const Set& set) {
+  const Op op = problem.row->op;
+  const IntegerRange range = integer_range(problem.output_dtype);
+  if (problem.row->result == ResultRule::wide_integer) return wrapped_result(op, set, range);
+  Real value = 0;
+  if (op == Op::mean) {
+    const Int128 mean = set.empty() ? 0 : exact_sum(set) / problem.set_size;
+    value = static_cast<Real>(mean);
+  } else if (op == Op::l2) {
+    value = truncated_norm(set);
+  } else {
+    value = real_result(op, set, problem.last);
+    if (problem.row->finisher == Finisher::logarithm) value = static_cast<double>(value);
+  }
+  return std::isnan(value) ? 0 : std::clamp<Real>(std::trunc(value), range.lowest, range.highest);
+}
+
+}  // namespace
+
+void reduce(Op op, const View& input, const Axes& axes, const MutableView& output,
+            const Options& options) {
+  const Problem problem(op, input, axes, output, options);
+  const DefaultFloatMode mode;
+  // All results are found before any is stored, since the output may overlap the input.
+  std::vector<Real> results;
+  for (std::int64_t i = 0; i < problem.output_count; ++i) {
+    const Set set = set_of(problem, input.data, i);
+    results.push_back(is_float(output.dtype) ? real_result(op, set, options.last)
+                                             : integer_result(problem, set));
+  }
+  for (std::int64_t i = 0; i < problem.output_count; ++i) {
+    store(results[static_cast<std::size_t>(i)], output.dtype, problem.output_swapped,
+          static_cast<std::byte*>(output.data) +
+              offset_of(problem, false, problem.output_strides, i));
+  }
+}
+
+std::vector<Real> unrounded(Op op, const View& input, const Axes& axes) {
+  const MutableView output = {nullptr, result_dtype(op, input.dtype),
+                              result_shape(input.shape, axes)};
+  const Problem problem(op, input, axes, output, {});
+  const DefaultFloatMode mode;
+  std::vector<Real> results;
+  for (std::int64_t i = 0; i < problem.output_count; ++i) {
+    results.push_back(real_result(op, set_of(problem, input.data, i), false));
+  }
+  return results;
+}
+
+}  // namespace tenfold::reference

@@ -1,0 +1,19 @@
+#pragma once
+
+// A plain, slow second opinion. It shares the checks of the arguments with the engine, and no loop
+// or arithmetic: floats are folded in `long double` with compensation, and integers exactly.
+
+#include <vector>
+
+#include "tenfold/reduce.hpp"
+
+namespace tenfold::reference {
+
+/// Takes `tenfold::reduce`'s arguments, and ignores the executor.
+void reduce(Op op, const View& input, const Axes& axes, const MutableView& output,
+            const Options& options = {});
+
+/// The results of any op but the arg ops, before rounding to a dtype, in row-major order.
+std::vector<long double> unrounded(Op op, const View& input, const Axes& axes);
+
+}  // namespace tenfold::reference
