@@ -1,0 +1,11 @@
+#pragma once
+
+#include "tenfold/view.hpp"
+
+namespace tenfold::cli {
+
+/// Writes every element to standard output as nested lists, one innermost list to a line. A float
+/// has the fewest digits that read back as the same float32 or float64. The view has its strides.
+void print(const View& view);
+
+}  // namespace tenfold::cli

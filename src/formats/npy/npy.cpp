@@ -1,0 +1,217 @@
+#include "formats/npy/npy.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <optional>
+
+#include "core/dtype_traits.hpp"
+#include "core/fail.hpp"
+
+namespace tenfold::npy {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr char kNativeOrder = std::endian::native == std::endian::little ? '<' : '>';
+constexpr char kOtherOrder = kNativeOrder == '<' ? '>' : '<';
+
+/// In the order of `DType`.
+constexpr std::array<std::string_view, kDTypeCount> kCodes = {
+    "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "(none)", "f4", "f8"};
+
+std::string_view kind_of_code(std::string_view code) {
+  if (code == "V2")
+    return "raw bytes, perhaps bfloat16, which .npy cannot name; save it as float32";
+  switch (code.empty() ? '?' : code.front()) {
+    case 'c':
+      return "complex; save its real and imaginary parts apart";
+    case 'O':
+      return "pickled Python objects; save it with a numeric dtype";
+    case 'S':
+    case 'U':
+      return "text; save it with a numeric dtype";
+    case 'M':
+    case 'm':
+      return "dates or durations; save it as int64";
+    default:
+      return "not supported; save it as bool, an integer, or a float of up to 64 bits";
+  }
+}
+
+/// Reads the header: a Python dictionary of a string, a bool and a tuple of integers.
+class HeaderParser {
+ public:
+  explicit HeaderParser(std::string_view text) : rest_(text) {}
+
+  Layout parse() {
+    Layout layout;
+    unsigned seen = 0;
+    expect("{");
+    while (!accept("}")) {
+      const std::string_view key = quoted();
+      expect(":");
+      if (key == "descr") {
+        read_dtype(layout);
+        seen |= 1U;
+      } else if (key == "fortran_order") {
+        layout.fortran_order = accept("True");
+        if (!layout.fortran_order) expect("False");
+        seen |= 2U;
+      } else if (key == "shape") {
+        layout.shape = extents();
+        seen |= 4U;
+      } else {
+        damaged("descr, fortran_order or shape");
+      }
+      if (!accept(",") && !rest_.starts_with('}')) damaged("a comma");
+    }
+    if (seen != 7U) damaged("descr, fortran_order and shape");
+    return layout;
+  }
+
+ private:
+  [[noreturn]] static void damaged(std::string_view expected) {
+    fail(ErrorCode::bad_file, "the header is damaged: expected {}", expected);
+  }
+
+  void skip_spaces() {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+  }
+
+  bool accept(std::string_view token) {
+    skip_spaces();
+    const bool found = rest_.starts_with(token);
+    if (found) rest_.remove_prefix(token.size());
+    return found;
+  }
+
+  void expect(std::string_view token) {
+    if (!accept(token)) damaged(token);
+  }
+
+  /// Only short, printable text, since it may be shown in a message.
+  std::string_view quoted() {
+    const char quote = accept("'") ? '\'' : accept("\"") ? '"' : '\0';
+    const std::string_view text = rest_.substr(0, rest_.find(quote));
+    const bool printable = std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
+    if (quote == '\0' || text.size() == rest_.size() || text.size() > 64 || !printable) {
+      damaged("a quoted name");
+    }
+    rest_.remove_prefix(text.size() + 1);
+    return text;
+  }
+
+  void read_dtype(Layout& layout) {
+    if (accept("[") || accept("(")) {
+      fail(ErrorCode::unsupported_dtype, "it holds records; save one numeric field");
+    }
+    const std::string_view descr = quoted();
+    const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+    const auto* found = std::ranges::find(kCodes, code);
+    layout.dtype = static_cast<DType>(found - kCodes.begin());
+    if (found == kCodes.end() || layout.dtype == DType::bfloat16) {
+      fail(ErrorCode::unsupported_dtype, "its dtype '{}' is {}", descr, kind_of_code(code));
+    }
+    layout.byte_swapped = descr.front() == kOtherOrder;
+  }
+
+  Dims extents() {
+    Dims shape;
+    expect("(");
+    while (!accept(")")) {
+      std::int64_t extent = 0;
+      const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
+      if (error != std::errc() || extent < 0) damaged("an extent from 0 to 2^63 - 1");
+      rest_.remove_prefix(static_cast<std::size_t>(end - rest_.data()));
+      shape.push_back(extent);
+      accept("L");  // Python 2 marked its long integers.
+      if (!accept(",") && !rest_.starts_with(')')) damaged("a comma");
+    }
+    return shape;
+  }
+
+  std::string_view rest_;
+};
+
+std::string_view what_it_is_instead(std::string_view file) {
+  if (file.empty()) return "it is empty";
+  if (file.starts_with("PK")) return "it is a zip archive, such as .npz; unzip it first";
+  if (file.starts_with("\x1f\x8b")) return "it is compressed with gzip; decompress it first";
+  if (file.starts_with("version https://git-lfs"))
+    return "it is a Git LFS pointer; run git lfs pull";
+  return "it does not begin with NumPy's signature";
+}
+
+Array read_unnamed(std::string_view file) {
+  if (file.empty() || !kMagic.starts_with(file.substr(0, kMagic.size()))) {
+    fail(ErrorCode::bad_file, "not a .npy file: {}", what_it_is_instead(file));
+  }
+  const auto take = [&file](std::size_t size) {
+    if (file.size() < size) fail(ErrorCode::bad_file, "truncated: it ends inside its header");
+    const std::string_view taken = file.substr(0, size);
+    file.remove_prefix(size);
+    return taken;
+  };
+  take(kMagic.size());
+  const unsigned major = static_cast<unsigned char>(take(1)[0]);
+  const unsigned minor = static_cast<unsigned char>(take(1)[0]);
+  if (major < 1 || major > 3 || minor != 0) {
+    fail(ErrorCode::bad_file, "format version {}.{} is not 1.0, 2.0 or 3.0", major, minor);
+  }
+  std::size_t header_bytes = 0;
+  for (unsigned byte = 0; byte < (major == 1 ? 2U : 4U); ++byte) {
+    header_bytes |= std::size_t{static_cast<unsigned char>(take(1)[0])} << (8 * byte);
+  }
+  if (header_bytes > kMaxHeaderBytes) {
+    fail(ErrorCode::limit_exceeded, "its header claims {} bytes; the limit is {}", header_bytes,
+         kMaxHeaderBytes);
+  }
+  const Layout layout = HeaderParser(take(header_bytes)).parse();
+  if (file.size() < layout.data_bytes()) {
+    fail(ErrorCode::bad_file, "truncated: {}{} needs {} bytes of data, but there are {}",
+         name_of(layout.dtype), to_string(layout.shape), layout.data_bytes(), file.size());
+  }
+  return {layout, reinterpret_cast<const std::byte*>(file.data())};
+}
+
+}  // namespace
+
+Dims Layout::strides() const {
+  if (!fortran_order) return dense_strides(shape, dtype);
+  Dims reversed = shape;
+  std::ranges::reverse(reversed);
+  reversed = dense_strides(reversed, dtype);
+  std::ranges::reverse(reversed);
+  return reversed;
+}
+
+std::size_t Layout::data_bytes() const {
+  dense_strides(shape, dtype);  // Refuses a size that overflows.
+  return static_cast<std::size_t>(element_count(shape)) * size_of(dtype);
+}
+
+Array read(std::span<const std::byte> file, std::string_view name) {
+  try {
+    return read_unnamed({reinterpret_cast<const char*>(file.data()), file.size()});
+  } catch (const Error& error) {
+    fail(error.code(), "{}: {}", name, error.what());
+  }
+}
+
+std::string header_of(const Layout& layout) {
+  if (layout.dtype == DType::bfloat16) fail(ErrorCode::unsupported_dtype, ".npy has no bfloat16");
+  const char order = layout.byte_swapped ? kOtherOrder : kNativeOrder;
+  std::string text = formatted("{{'descr': '{}{}', 'fortran_order': {}, 'shape': ({}{}), }}",
+                               size_of(layout.dtype) == 1 ? '|' : order,
+                               kCodes[static_cast<std::size_t>(layout.dtype)],
+                               layout.fortran_order ? "True" : "False", joined(layout.shape),
+                               layout.shape.size() == 1 ? "," : "");
+  // The data starts at a multiple of 64 bytes.
+  constexpr std::size_t kPrefixBytes = kMagic.size() + 4;
+  text.append(63 - (kPrefixBytes + text.size()) % 64, ' ').push_back('\n');
+  return std::string(kMagic) + '\1' + '\0' + static_cast<char>(text.size() % 256) +
+         static_cast<char>(text.size() / 256) + text;
+}
+
+}  // namespace tenfold::npy

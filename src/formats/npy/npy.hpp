@@ -1,0 +1,42 @@
+#pragma once
+
+// NumPy's .npy format, versions 1 to 3.
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "tenfold/view.hpp"
+
+namespace tenfold::npy {
+
+/// Far above the header of any numeric array.
+inline constexpr std::size_t kMaxHeaderBytes = std::size_t{1} << 20U;
+
+struct Layout {
+  DType dtype = DType::float32;
+  Dims shape = {};
+  bool fortran_order = false;
+  bool byte_swapped = false;
+
+  [[nodiscard]] Dims strides() const;
+  [[nodiscard]] std::size_t data_bytes() const;
+};
+
+struct Array {
+  Layout layout;
+  const std::byte* data;
+
+  [[nodiscard]] View view() const {
+    return {data, layout.dtype, layout.shape, layout.strides(), {}, layout.byte_swapped};
+  }
+};
+
+/// The array in a file's bytes. A failure's message begins with `name`.
+Array read(std::span<const std::byte> file, std::string_view name);
+
+/// All that comes before the data. The format has no bfloat16.
+std::string header_of(const Layout& layout);
+
+}  // namespace tenfold::npy
