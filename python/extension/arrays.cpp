@@ -1,0 +1,94 @@
+#define TENFOLD_IMPORTS_NUMPY
+#include "arrays.hpp"
+
+#include <array>
+#include <bit>
+#include <string>
+#include <string_view>
+
+#include "core/dtype_traits.hpp"
+
+namespace tenfold::python {
+namespace {
+
+PyObject* raw_bfloat16_descr = nullptr;
+
+/// In the order of `DType`.
+constexpr std::array<int, kDTypeCount> kTypeNumbers = {
+    NPY_BOOL,   NPY_INT8,   NPY_INT16, NPY_INT32,  NPY_INT64,   NPY_UINT8,  NPY_UINT16,
+    NPY_UINT32, NPY_UINT64, NPY_HALF,  NPY_NOTYPE, NPY_FLOAT32, NPY_FLOAT64};
+
+const char* advice_for(const PyArray_Descr* descr) {
+  switch (descr->kind) {
+    case 'c':
+      return "reduce x.real and x.imag apart, or abs(x) for a norm";
+    case 'O':
+      return "Python objects are not numbers of one type; convert with numpy.asarray(x, "
+             "dtype=float)";
+    case 'M':
+    case 'm':
+      return "convert dates and durations with x.astype('int64'), after removing NaT";
+    default:
+      return "convert it with astype() to bool, an integer, or a float of 16, 32 or 64 bits";
+  }
+}
+
+}  // namespace
+
+void import_numpy() {
+  if (_import_array() < 0) throw nb::python_error();
+  nb::list fields;
+  fields.append(nb::make_tuple("bfloat16_bits", "=u2"));
+  raw_bfloat16_descr = nb::module_::import_("numpy").attr("dtype")(fields).release().ptr();
+}
+
+nb::handle raw_bfloat16() { return raw_bfloat16_descr; }
+
+DType dtype_of(PyArray_Descr* descr) {
+  const int number = descr->type_num;
+  if (number == NPY_FLOAT32) return DType::float32;
+  if (number == NPY_FLOAT64) return DType::float64;
+  if (number == NPY_HALF) return DType::float16;
+  if (number == NPY_BOOL) return DType::boolean;
+  if (PyTypeNum_ISINTEGER(number)) {
+    // By size, since long and long long are distinct types with the same bits.
+    const DType narrowest = PyTypeNum_ISSIGNED(number) ? DType::int8 : DType::uint8;
+    const auto size = static_cast<unsigned>(PyDataType_ELSIZE(descr));
+    return static_cast<DType>(static_cast<int>(narrowest) + std::countr_zero(size));
+  }
+  const nb::handle object(reinterpret_cast<PyObject*>(descr));
+  if (object.is(raw_bfloat16()) ||
+      std::string_view(descr->typeobj->tp_name).ends_with("bfloat16")) {
+    return DType::bfloat16;
+  }
+  const std::string message = std::string("Tenfold does not support dtype ") +
+                              nb::str(object).c_str() + ": " + advice_for(descr);
+  throw nb::type_error(message.c_str());
+}
+
+nb::object descr_of(DType dtype) {
+  if (dtype == DType::bfloat16) return nb::borrow(raw_bfloat16());
+  return nb::steal(reinterpret_cast<PyObject*>(
+      PyArray_DescrFromType(kTypeNumbers[static_cast<std::size_t>(dtype)])));
+}
+
+PyArrayObject* as_array(nb::handle object) {
+  if (!PyArray_Check(object.ptr())) throw nb::type_error("expected a NumPy array");
+  return reinterpret_cast<PyArrayObject*>(object.ptr());
+}
+
+nb::object make_array(nb::handle descr, const Dims& shape, const Dims& strides, const void* data,
+                      nb::handle owner) {
+  static_assert(sizeof(npy_intp) == sizeof(std::int64_t));
+  nb::object array = nb::steal(PyArray_NewFromDescr(
+      &PyArray_Type, reinterpret_cast<PyArray_Descr*>(descr.inc_ref().ptr()),
+      static_cast<int>(shape.size()), reinterpret_cast<const npy_intp*>(shape.data()),
+      reinterpret_cast<const npy_intp*>(strides.data()), const_cast<void*>(data), 0, nullptr));
+  if (!array.is_valid() ||
+      (data != nullptr && PyArray_SetBaseObject(as_array(array), owner.inc_ref().ptr()) != 0)) {
+    throw nb::python_error();
+  }
+  return array;
+}
+
+}  // namespace tenfold::python

@@ -1,0 +1,54 @@
+#pragma once
+
+// NumPy's arrays and dtypes, seen as Tenfold's.
+
+#include <nanobind/nanobind.h>
+
+#define NPY_NO_DEPRECATED_API NPY_1_25_API_VERSION
+#define NPY_TARGET_VERSION NPY_1_25_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL tenfold_numpy_api
+#ifndef TENFOLD_IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include "tenfold/tenfold.hpp"
+
+namespace tenfold::python {
+
+namespace nb = nanobind;
+
+/// Loads NumPy's C API. Call it before anything else here.
+void import_numpy();
+
+/// A record dtype that stands for bfloat16 in arrays that come from other libraries, so that they
+/// do not need the ml_dtypes package.
+nb::handle raw_bfloat16();
+
+/// Raises TypeError, with advice, for a dtype that is not supported.
+DType dtype_of(PyArray_Descr* descr);
+
+/// bfloat16 gives `raw_bfloat16()`.
+nb::object descr_of(DType dtype);
+
+/// Raises TypeError for anything else.
+PyArrayObject* as_array(nb::handle object);
+
+template <class Pointer>
+BasicView<Pointer> view_of(PyArrayObject* array) {
+  BasicView<Pointer> view;
+  view.data = PyArray_DATA(array);
+  view.dtype = dtype_of(PyArray_DESCR(array));
+  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+    view.shape.push_back(PyArray_DIM(array, axis));
+    view.strides.push_back(PyArray_STRIDE(array, axis));
+  }
+  view.byte_swapped = PyArray_ISBYTESWAPPED(array);
+  return view;
+}
+
+/// A new array; or, given `data`, a read-only one that keeps `owner` alive.
+nb::object make_array(nb::handle descr, const Dims& shape, const Dims& strides,
+                      const void* data = nullptr, nb::handle owner = {});
+
+}  // namespace tenfold::python
