@@ -1,0 +1,11 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "tenfold/export.h"
+
+/// Reads the bytes as fast as plain loads can, on `threads` threads that each keep `streams` (4 or
+/// 8) streams going. Returns their OR, so that the reads cannot be optimised away.
+extern "C" TENFOLD_API std::uint64_t read_ceiling(const std::byte* data, std::size_t size,
+                                                  int threads, int streams);

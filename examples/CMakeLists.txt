@@ -1,0 +1,11 @@
+# A project of its own, built against an installed Tenfold.
+cmake_minimum_required(VERSION 3.22)
+project(tenfold_examples LANGUAGES C CXX)
+
+find_package(tenfold REQUIRED)
+
+add_executable(row_norms row_norms.c)
+target_link_libraries(row_norms PRIVATE tenfold::tenfold)
+
+add_executable(centroid centroid.cpp)
+target_link_libraries(centroid PRIVATE tenfold::tenfold)

@@ -1,0 +1,27 @@
+find_package(GTest REQUIRED)
+
+add_library(tenfold_test_support STATIC support/bounds.cpp support/random_case.cpp support/tensor.cpp)
+target_include_directories(tenfold_test_support PUBLIC .)
+target_link_libraries(tenfold_test_support PUBLIC tenfold_reference GTest::gtest_main)
+
+function(tenfold_test name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE tenfold_test_support)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+endfunction()
+
+tenfold_test(interface_tests api/c_api_test.cpp api/reduce_test.cpp plan/schedule_test.cpp)
+tenfold_test(accuracy_tests cpu/corner_test.cpp cpu/property_test.cpp)
+tenfold_test(thread_tests cpu/same_bits_test.cpp cpu/thread_test.cpp)
+# On its own, since it replaces operator new.
+tenfold_test(memory_tests cpu/memory_test.cpp)
+
+add_test(NAME installed_library COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/api/installed_library.sh
+  ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR}/examples)
+
+# The test's own time is in the engine, so it is built for a short build.
+foreach(target interface_tests accuracy_tests thread_tests memory_tests)
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
+target_compile_options(tenfold_test_support PRIVATE -O1)

@@ -1,0 +1,83 @@
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <new>
+#include <thread>
+
+#include "support/random_case.hpp"
+
+namespace {
+
+std::atomic<std::size_t> allocated = 0;
+std::atomic<bool> refuse = false;
+
+void* counted(std::size_t size, std::size_t alignment) {
+  allocated += size;
+  void* memory = nullptr;
+  if ((refuse && size > 4096) || posix_memalign(&memory, alignment, size) != 0)
+    throw std::bad_alloc();
+  return memory;
+}
+
+}  // namespace
+
+void* operator new(std::size_t size) { return counted(size, alignof(std::max_align_t)); }
+void* operator new(std::size_t size, std::align_val_t alignment) {
+  return counted(size, static_cast<std::size_t>(alignment));
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+
+namespace tenfold::test {
+namespace {
+
+/// Runs on a new thread, which has no scratch left from before.
+template <class Body>
+void on_a_new_thread(const Body& body) {
+  std::thread(body).join();
+}
+
+TEST(Memory, ScratchIsWithinTheGuaranteeAndIsReused) {
+  for (std::uint64_t seed = 0; seed < 150; ++seed) {
+    RandomCase c(seed, seed % 10 == 0 ? 3'000'000 : 400'000);
+    const Tensor output = c.output();
+    // Two threads' tasks on one thread, which must therefore stay within one thread's share.
+    BackwardExecutor executor(2);
+    c.options.executor = &executor;
+    const Plan plan(c.op, c.input.view(), c.axes, output.mutable_view, c.options);
+    const std::size_t limit = 1'000'000 + c.input.bytes().size() / 100;
+    on_a_new_thread([&] {
+      allocated = 0;
+      plan.execute(c.input.view().data, output.mutable_view.data);
+      const std::size_t first = allocated.exchange(0);
+      plan.execute(c.input.view().data, output.mutable_view.data);
+      const std::size_t second = allocated;
+      EXPECT_LE(first, limit) << c.describe();
+      EXPECT_EQ(second, 0U) << c.describe();
+    });
+  }
+}
+
+TEST(Memory, AFailedAllocationIsAnError) {
+  const Tensor input = Tensor::of(DType::float32, {1000, 1000}, {1});
+  const Tensor output(DType::float32, {1000});
+  BackwardExecutor executor(2);
+  on_a_new_thread([&] {
+    ErrorCode code = ErrorCode::internal;
+    refuse = true;
+    try {
+      reduce(Op::sum, input.view(), {0}, output.mutable_view, {.executor = &executor});
+    } catch (const Error& error) {
+      code = error.code();
+    }
+    refuse = false;
+    EXPECT_EQ(code, ErrorCode::out_of_memory);
+    reduce(Op::sum, input.view(), {0}, output.mutable_view, {.executor = &executor});
+    EXPECT_EQ(output.get(999), 1000);
+  });
+}
+
+}  // namespace
+}  // namespace tenfold::test

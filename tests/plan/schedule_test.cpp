@@ -1,0 +1,52 @@
+#include <gtest/gtest.h>
+
+#include <string>
+
+#include "support/tensor.hpp"
+
+namespace tenfold::test {
+namespace {
+
+std::string explained(const Dims& shape, const Axes& axes, const Dims& strides = {},
+                      int threads = 4) {
+  BackwardExecutor executor(threads);
+  return Plan(Op::sum, {nullptr, DType::float32, shape, strides}, axes,
+              {nullptr, DType::float32, result_shape(shape, axes)}, {.executor = &executor})
+      .explain();
+}
+
+testing::AssertionResult says(const std::string& text, const char* part) {
+  if (text.find(part) != std::string::npos) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << text;
+}
+
+TEST(Schedule, ChoosesAKernelByLayout) {
+  EXPECT_TRUE(says(explained({4096, 4096}, {1}), "kernel:  rows\n"));
+  EXPECT_TRUE(says(explained({4096, 4096}, {0}), "kernel:  columns\n"));
+  EXPECT_TRUE(says(explained({100000, 3}, {0}), "kernel:  narrow columns"));
+  EXPECT_TRUE(says(explained({100000, 3}, {1}), "kernel:  short rows\n"));
+  EXPECT_TRUE(says(explained({4096, 4096}, {1}, {4, 16384}), "kernel:  columns\n"));
+  EXPECT_TRUE(says(explained({4096, 2048}, {1}, {16384, 8}), "kernel:  rows, through a buffer"));
+  EXPECT_TRUE(says(explained({100000, 2, 50}, {0, 2}), "kernel:  folded columns\n"));
+  EXPECT_TRUE(
+      says(explained({2, 2, 2, 2, 2, 2, 2, 2, 2, 2}, {0, 2, 4, 6, 8}), "kernel:  gathered"));
+  EXPECT_TRUE(says(explained({5, 0}, {1}), "kernel:  identity\n"));
+}
+
+TEST(Schedule, DropsOnesOrdersByStrideAndMerges) {
+  const std::string text = explained({32, 1, 64, 56, 56}, {0, 3, 4});
+  EXPECT_TRUE(says(text, "kept:    64 (stride 12544)\n"));
+  EXPECT_TRUE(says(text, "reduced: 32 (stride 802816) x 3136 (stride 4)\n"));
+  EXPECT_TRUE(says(explained({10, 20}, Axes::all(), {-4, 40}), "reduced: 200 (stride 4)\n"));
+}
+
+TEST(Schedule, SplitsTheReducedAxesOnlyWhenOutputsAreFew) {
+  EXPECT_TRUE(says(explained({4096, 4096}, {1}), "splitting the kept axes"));
+  EXPECT_TRUE(says(explained({4096, 4096}, Axes::all()), "splitting the reduced axes"));
+  EXPECT_TRUE(says(explained({4000000, 3}, {0}), "splitting the reduced axes"));
+  EXPECT_TRUE(says(explained({16, 768}, {1}), "tasks:   1\n"));
+  EXPECT_TRUE(says(explained({1024, 1024}, {1}, {}, 1), "tasks:   1\n"));
+}
+
+}  // namespace
+}  // namespace tenfold::test

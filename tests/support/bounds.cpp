@@ -1,0 +1,112 @@
+#include "support/bounds.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+
+#include "core/text.hpp"
+#include "cpu/instruction_sets.hpp"
+#include "reference/reference.hpp"
+
+namespace tenfold::test {
+namespace {
+
+struct Format {
+  int digits;
+  int min_exponent;
+  int max_exponent;
+};
+
+Format format_of(DType dtype) {
+  if (dtype == DType::float16) return {11, -14, 15};
+  if (dtype == DType::bfloat16) return {8, -126, 127};
+  return dtype == DType::float32 ? Format{24, -126, 127} : Format{53, -1022, 1023};
+}
+
+Real ulp(Real value, Format format) {
+  const int exponent = value == 0 ? format.min_exponent : std::ilogb(value);
+  return std::ldexp(1.0L, std::max(exponent, format.min_exponent) - format.digits + 1);
+}
+
+Real by_input(DType input, Real halves, Real single, Real others) {
+  if (input == DType::float16 || input == DType::bfloat16) return halves;
+  return input == DType::float32 ? single : others;
+}
+
+std::vector<Real> allowances(Op op, const View& input, const Axes& axes,
+                             const std::vector<Real>& values) {
+  const Real c = by_input(input.dtype, 0x1p-16L, 0x1p-36L, 0x1p-49L);
+  const Real n = static_cast<Real>(element_count(input.shape)) / static_cast<Real>(values.size());
+  const bool signed_terms = op == Op::sum || op == Op::mean || op == Op::log_sum;
+  const auto magnitudes = signed_terms ? reference::unrounded(Op::l1, input, axes) : values;
+  std::vector<Real> result;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    Real allowed = c * magnitudes[i];
+    if (op == Op::mean) allowed /= n;
+    if (op == Op::log_sum) allowed /= std::exp(values[i]);
+    if (op == Op::prod) allowed = n * 0x1p-52L * std::abs(values[i]);
+    if (op == Op::logsumexp) allowed = by_input(input.dtype, 0x1p-14L, 0x1p-20L, 0x1p-48L);
+    result.push_back(allowed);
+  }
+  if (op != Op::log_sum) return result;
+
+  // Where the sum's own bound reaches across zero, the logarithm's says nothing.
+  const auto sums = reference::unrounded(Op::sum, input, axes);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (std::isfinite(sums[i]) && std::abs(sums[i]) < c * magnitudes[i]) result[i] = -1;
+  }
+  return result;
+}
+
+bool close_enough(Real got, Real exact, Real allowed, Format format) {
+  if (allowed < 0) return true;
+  if (!std::isfinite(exact)) return std::isnan(exact) ? std::isnan(got) : got == exact;
+  // Infinity stands for everything from the first power of two that does not fit.
+  const Real top = std::ldexp(1.0L, format.max_exponent + 1);
+  exact = std::clamp(exact, -top, top);
+  return std::abs(std::clamp(got, -top, top) - exact) <= ulp(exact, format) + allowed;
+}
+
+}  // namespace
+
+Expected::Expected(Op op, const View& input, const Axes& axes, DType result, const Options& options)
+    : result_(result) {
+  if (is_float(result) && lets_caller_choose_dtype(row_of(op))) {
+    values_ = reference::unrounded(op, input, axes);
+    allowances_ = allowances(op, input, axes, values_);
+  } else {
+    const Tensor output(result, result_shape(input.shape, axes));
+    reference::reduce(op, input, axes, output.mutable_view, options);
+    values_ = output.values();
+  }
+}
+
+testing::AssertionResult Expected::met_by(const Tensor& output) const {
+  const std::vector<Real> got = output.values();
+  if (got.size() != values_.size()) return testing::AssertionFailure() << "wrong number of outputs";
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    const bool right = allowances_.empty()
+                           ? got[i] == values_[i] || (std::isnan(got[i]) && std::isnan(values_[i]))
+                           : close_enough(got[i], values_[i], allowances_[i], format_of(result_));
+    if (!right) {
+      return testing::AssertionFailure() << std::setprecision(21) << "output " << i << " is "
+                                         << got[i] << ", not " << values_[i];
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+testing::AssertionResult within_bounds(Op op, const View& input, const Axes& axes,
+                                       const Options& options) {
+  const Expected expected(op, input, axes, result_dtype(op, input.dtype), options);
+  for (const cpu::KernelTable* table : cpu::runnable_tables()) {
+    auto outcome = expected.met_by(reduced_on(*table, op, input, axes, options));
+    if (!outcome) {
+      return outcome << " in " << name_of(op) << " of " << name_of(input.dtype)
+                     << to_string(input.shape) << " on " << table->name;
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+}  // namespace tenfold::test

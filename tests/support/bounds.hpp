@@ -1,0 +1,27 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "support/tensor.hpp"
+
+namespace tenfold::test {
+
+/// What the manual promises for one reduction, found with the reference implementation.
+class Expected {
+ public:
+  Expected(Op op, const View& input, const Axes& axes, DType result, const Options& options = {});
+
+  [[nodiscard]] testing::AssertionResult met_by(const Tensor& output) const;
+
+ private:
+  DType result_;
+  std::vector<Real> values_;
+  /// Beyond 1 ulp. Empty when the values are exact.
+  std::vector<Real> allowances_;
+};
+
+/// Reduces on every instruction set that the machine has, and checks each result.
+testing::AssertionResult within_bounds(Op op, const View& input, const Axes& axes,
+                                       const Options& options = {});
+
+}  // namespace tenfold::test
