@@ -196,6 +196,7 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(&raise_in_python, axis_error.release().ptr());
 
   module.attr("version") = version();
+  module.attr("max_threads") = max_threads;
   module.attr("raw_bfloat16") = raw_bfloat16();
   module.def("reduce", &reduce_array, "op"_a, "x"_a, "axis"_a.none(), "keepdims"_a,
              "dtype"_a.none(), "out"_a.none(), "initial"_a.none(), "last"_a);

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 version: str
+max_threads: int
 raw_bfloat16: np.dtype[np.void]
 
 def reduce(

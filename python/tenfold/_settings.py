@@ -10,6 +10,8 @@ def set_num_threads(n: int) -> None:
 
     Results have the same bits for any count.
     """
+    if not 0 <= operator.index(n) <= _core.max_threads:
+        raise ValueError(f"n must be from 1 to {_core.max_threads}, or 0 for the default, not {n}")
     _core.set_num_threads(operator.index(n))
 
 

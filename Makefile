@@ -1,0 +1,72 @@
+# Each target first installs what it needs.
+
+PYTHON ?= python3
+VENV := .venv
+PEERS := .venv-peers
+BUILD := build/main
+
+# Builds Tenfold in the folder $(2), and installs it into the environment $(1).
+install = $(1)/bin/python -m pip install --quiet --no-build-isolation -Cbuild-dir=$(2)
+build_tools = $(1)/bin/python -m pip install --quiet --upgrade pip scikit-build-core nanobind numpy
+
+# The environment variable that the benchmarks load their plain read from.
+export TENFOLD_READ_CEILING := $(CURDIR)/$(BUILD)/bench/read_ceiling.so
+
+.PHONY: demo test lint format test-peers bench sweep scaling build build-all peers packages clean
+
+demo: build
+	$(VENV)/bin/python examples/demo.py
+
+test: build-all
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel 2
+	$(VENV)/bin/python -m pytest -q
+
+test-peers: peers
+	$(PEERS)/bin/python -m pytest -q tests/peers
+
+lint: build
+	scripts/install-packages.sh clang-format-19 clang-tidy-19 git
+	scripts/lint.sh $(VENV) $(BUILD)
+
+format: build
+	scripts/install-packages.sh clang-format-19 git
+	git ls-files -z '*.c' '*.cpp' '*.h' '*.hpp' | xargs -0 clang-format-19 -i
+	$(VENV)/bin/ruff format
+
+bench: build-all peers
+	$(PEERS)/bin/python bench/rows.py $(ARGS)
+
+sweep scaling: build-all peers
+	$(PEERS)/bin/python bench/$@.py $(ARGS)
+
+build: $(VENV)/ready
+	@echo 'Building Tenfold; the first time takes a few minutes.'
+	$(call install,$(VENV),$(BUILD)) -Ccmake.define.TENFOLD_BUILD_TESTS=ON '.[test,lint]'
+
+build-all: build
+	cmake --build $(BUILD)
+
+peers: $(PEERS)/ready
+	$(call install,$(PEERS),build/peers) '.[test,bench]'
+
+$(VENV)/ready: | packages
+	$(PYTHON) -m venv $(VENV)
+	$(call build_tools,$(VENV))
+	touch $@
+
+# conda-forge's PyTorch for the CPU is small; without conda, pip fetches one of several GB.
+$(PEERS)/ready: | packages
+	rm -rf $(PEERS)
+	if conda=$$(command -v micromamba || command -v conda); then \
+	  $$conda create --yes --quiet --prefix $(CURDIR)/$(PEERS) --override-channels \
+	    --channel conda-forge python=3.12 pip pytorch-cpu; \
+	else $(PYTHON) -m venv $(PEERS); fi
+	$(call build_tools,$(PEERS))
+	touch $@
+
+packages:
+	@scripts/install-packages.sh g++ cmake ninja-build ccache pkg-config python3-dev python3-venv \
+	  libhwy-dev libfmt-dev libcli11-dev libgtest-dev libbenchmark-dev
+
+clean:
+	rm -rf build $(VENV) $(PEERS)

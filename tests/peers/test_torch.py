@@ -1,0 +1,81 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import exact
+import tenfold
+
+BASE = np.random.default_rng(0).integers(0, 4, (6, 50))
+
+
+def as_numpy(tensor):
+    if tensor.dtype == torch.bfloat16:
+        return tensor.view(torch.int16).numpy().view(exact.FLOATS[1])
+    return tensor.numpy()
+
+
+@pytest.mark.parametrize("op", exact.OPS)
+@pytest.mark.parametrize("dtype", exact.DTYPES, ids=str)
+def test_tensors_in_give_tensors_out(op, dtype):
+    x = torch.from_numpy(BASE).to(getattr(torch, dtype.name)).T[::2]
+    for axes in ((0,), (1,), (0, 1)):
+        result = getattr(tenfold, op)(x, axes)
+        assert type(result) is torch.Tensor
+        assert as_numpy(result).dtype == getattr(tenfold, op)(BASE.astype(dtype), axes).dtype
+        exact.check(op, as_numpy(x), axes, as_numpy(result))
+
+
+def test_a_tensor_is_not_copied():
+    huge = torch.ones(1, dtype=torch.bfloat16).expand(2**20, 2**30)
+    assert "(stride 0)" in tenfold.explain("sum", huge, 1)
+
+
+def test_dtype_and_out():
+    x = torch.tensor([[1, 2], [3, 4]])
+    assert tenfold.mean(x, dtype=torch.bfloat16).dtype == torch.bfloat16
+    assert tenfold.mean(x, dtype=np.float32).item() == 2.5
+    out = torch.zeros(2, dtype=torch.bfloat16)
+    assert tenfold.sum(x, 0, dtype=torch.bfloat16, out=out) is out
+    assert out.tolist() == [4, 6]
+    tenfold.sum(x, 0, out=x[:, 1])
+    assert x.tolist() == [[1, 4], [3, 6]]
+    assert tenfold.max(x, initial=torch.tensor(9)).item() == 9
+
+
+def test_a_lazily_negated_view_keeps_its_sign():
+    negated = torch.tensor([1 + 2j, 3 + 4j]).conj().imag
+    assert negated.is_neg()
+    assert tenfold.sum(negated).item() == -6
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: torch.ones(2, requires_grad=True), r"x\.detach\(\)"),
+        (lambda: torch.ones(2, dtype=torch.complex64), "x.real and x.imag"),
+        (lambda: torch.ones(2, device="meta"), r"x\.cpu\(\)"),
+        (lambda: torch.ones(2).to_sparse(), "dense"),
+        (lambda: torch.ones(2).to(torch.float8_e5m2), "float of 16"),
+    ],
+)
+def test_what_is_not_supported_says_what_to_do(make, message):
+    with pytest.raises(TypeError, match=message):
+        tenfold.sum(make())
+
+
+def test_bfloat16_needs_no_ml_dtypes_and_loader_workers_can_reduce():
+    script = """
+import sys
+sys.modules["ml_dtypes"] = None
+import tenfold, torch
+x = torch.ones(2**21, dtype=torch.bfloat16)
+assert tenfold.sum(x) == x.sum() == 2**21
+loader = torch.utils.data.DataLoader(
+    range(4), num_workers=2, collate_fn=lambda _: tenfold.sum(x).item(), multiprocessing_context="fork"
+)
+assert list(loader) == [2**21] * 4
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=300)

@@ -1,0 +1,121 @@
+"""Each op in exact arithmetic, and the bounds of docs/guarantees.md."""
+
+import math
+from fractions import Fraction
+
+import ml_dtypes
+import mpmath
+import numpy as np
+
+FLOATS = [np.dtype(t) for t in (np.float16, ml_dtypes.bfloat16, np.float32, np.float64)]
+INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
+DTYPES = [np.dtype(bool), *INTEGERS, *FLOATS]
+ARITHMETIC = ["sum", "mean", "prod", "l1", "l2", "sum_square", "log_sum", "logsumexp"]
+OPS = [*ARITHMETIC, "min", "max", "all", "any", "argmin", "argmax"]
+
+# Enough to add the square of the smallest float64 to that of the largest without rounding.
+_EXACT_BITS = 4400
+
+
+def sets_of(x, axes):
+    """The elements of each output, as Python numbers, both in row-major order."""
+    axes = sorted(axis % x.ndim for axis in axes)
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    shape = [math.prod(x.shape[axis] for axis in group) for group in (kept, axes)]
+    x = x.astype(np.float64) if x.dtype in FLOATS else x
+    return x.transpose(kept + axes).reshape(shape).tolist()
+
+
+def _log(value):
+    if mpmath.isnan(value) or value < 0:
+        return mpmath.nan
+    with mpmath.workprec(200):
+        return mpmath.log(value)
+
+
+def _real(op, values, dtype):
+    """The exact result, and the error allowed beyond 1 ulp."""
+    size = dtype.itemsize if dtype in FLOATS else 8
+    c = mpmath.ldexp(1, {2: -16, 4: -36, 8: -49}[size])
+    terms = [mpmath.mpf(value) for value in values]
+    if op == "prod":
+        product = math.prod(terms, start=mpmath.mpf(1))
+        return product, len(terms) * mpmath.ldexp(abs(product), -52)
+    if op == "logsumexp":
+        top = mpmath.mpf(_selected("max", values, False) if values else -math.inf)
+        if mpmath.isfinite(top):
+            with mpmath.workprec(200):
+                top += _log(sum(mpmath.exp(max(term - top, -1000)) for term in terms))
+        return top, mpmath.ldexp(1, {2: -14, 4: -20, 8: -48}[size])
+    if op in ("l1", "l2", "sum_square"):
+        terms = [abs(term) if op == "l1" else term * term for term in terms]
+    total, magnitude = sum(terms, mpmath.mpf(0)), sum(map(abs, terms))
+    if op == "mean":
+        return (total / len(terms), c * magnitude / len(terms)) if terms else (mpmath.nan, 0)
+    if op == "l2":
+        return mpmath.sqrt(total), c * mpmath.sqrt(total)
+    if op == "log_sum":
+        if abs(total) < c * magnitude:
+            return None, None  # The sum's own bound reaches across zero.
+        return _log(total), c * magnitude / abs(total) if total else 0
+    return total, c * magnitude
+
+
+def _selected(op, values, last):
+    if op in ("all", "any"):
+        return {"all": all, "any": any}[op](values)
+    places = [i for i, value in enumerate(values) if value != value][:1]
+    if not places:
+        best = max(values) if op.endswith("max") else min(values)
+        places = [i for i, value in enumerate(values) if value == best]
+    place = places[-1 if last else 0]
+    return place if op.startswith("arg") else values[place]
+
+
+def _integer(op, values, dtype):
+    limits = np.iinfo(dtype)
+    squares = sum(value * value for value in values)
+    wrapping = {"sum": sum(values), "l1": sum(map(abs, values)), "sum_square": squares}
+    wrapping["prod"] = math.prod(values) if op == "prod" else 0
+    if op in wrapping:
+        return (wrapping[op] - limits.min) % 2**limits.bits + limits.min
+    if op == "mean":
+        value = int(Fraction(sum(values), len(values))) if values else 0
+    elif op == "l2":
+        value = math.isqrt(squares)
+    elif op == "log_sum":
+        value = float(_log(mpmath.mpf(sum(values))))
+    else:
+        value = float(_real(op, values, np.dtype(np.float64))[0])
+    return 0 if value != value else int(min(max(value, limits.min), limits.max))
+
+
+def _within(got, exact, allowed, dtype):
+    if exact is None:
+        return True
+    if not mpmath.isfinite(exact):
+        return math.isnan(got) if mpmath.isnan(exact) else got == exact
+    limits = ml_dtypes.finfo(dtype)
+    # Infinity stands for everything from the first power of two that does not fit.
+    top = mpmath.ldexp(1, limits.maxexp)
+    exact = min(max(exact, -top), top)
+    exponent = max(mpmath.frexp(exact)[1] - 1, limits.minexp) if exact else limits.minexp
+    error = abs(min(max(mpmath.mpf(got), -top), top) - exact)
+    return not math.isnan(got) and error <= mpmath.ldexp(1, exponent - limits.nmant) + allowed
+
+
+def check(op, x, axes, result, last=False):
+    result = np.asarray(result)
+    outputs = [output for (output,) in sets_of(result, ())]
+    with mpmath.workprec(_EXACT_BITS):
+        for values, got in zip(sets_of(x, axes), outputs, strict=True):
+            if op in ARITHMETIC and result.dtype in FLOATS:
+                exact, allowed = _real(op, values, x.dtype)
+                assert _within(got, exact, allowed, result.dtype), (got, mpmath.nstr(exact, 20))
+            else:
+                exact = (
+                    _integer(op, values, result.dtype)
+                    if op in ARITHMETIC
+                    else _selected(op, values, last)
+                )
+                assert got == exact or (got != got and exact != exact), (got, exact)

@@ -1,0 +1,227 @@
+import json
+import os
+import pty
+import resource
+import signal
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.lib import format as npy
+
+import exact
+import tenfold
+
+PROGRAM = Path(sysconfig.get_path("scripts")) / "tenfold"
+CUBE = np.random.default_rng(3).integers(1, 9, (3, 4, 5)).astype(np.float32)
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_with_a_cube(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("cube.npy", CUBE)
+
+
+def run(*arguments, **options):
+    options.setdefault("stdout", subprocess.PIPE)
+    return subprocess.run(
+        [PROGRAM, *arguments], stderr=subprocess.PIPE, text=True, timeout=600, **options
+    )
+
+
+def reduced(*arguments):
+    finished = run("reduce", *arguments, "-o", "out.npy")
+    assert (finished.returncode, finished.stdout, finished.stderr) == (0, "", "")
+    return np.load("out.npy")
+
+
+def assert_same(got, expected):
+    np.testing.assert_array_equal(got, expected, strict=True)
+
+
+def with_header(text, data=b""):
+    return b"\x93NUMPY\x01\x00" + len(text).to_bytes(2, "little") + text.encode() + data
+
+
+def sparse_file(name, shape):
+    array = npy.open_memmap(name, "w+", np.float32, shape)
+    array[-1, -1] = 7
+    array.flush()
+
+
+@pytest.mark.parametrize("op", exact.OPS)
+def test_every_op(op):
+    got = reduced(op, "cube.npy", "--axis", "-1", "--axis", "0")
+    assert_same(got, getattr(tenfold, op)(CUBE, (-1, 0)))
+
+
+def test_options():
+    assert_same(reduced("sum", "cube.npy"), np.asarray(CUBE.sum()))
+    assert_same(reduced("sum", "--axis", "1", "cube.npy", "--keepdims"), CUBE.sum(1, keepdims=True))
+    assert_same(reduced("sum", "cube.npy", "--axis=0,2", "--threads", "3"), CUBE.sum((0, 2)))
+    assert_same(reduced("sum_square", "cube.npy", "--no-axes"), CUBE**2)
+    assert_same(
+        reduced("argmax", "cube.npy", "--axis", "2", "--last"), 4 - CUBE[..., ::-1].argmax(2)
+    )
+    assert reduced("mean", "cube.npy", "--dtype", "float64") == CUBE.mean(dtype=np.float64)
+    rounded = tenfold.mean(CUBE, 0, dtype="bfloat16").astype(np.float32)
+    assert_same(reduced("mean", "cube.npy", "--axis", "0", "--dtype", "bfloat16"), rounded)
+
+
+def test_prints_the_whole_result():
+    assert (
+        json.loads(run("reduce", "sum", "cube.npy", "--axis", "1").stdout) == CUBE.sum(1).tolist()
+    )
+    assert np.float32(run("reduce", "mean", "cube.npy").stdout) == tenfold.mean(CUBE)
+    assert run("reduce", "all", "cube.npy").stdout == "true\n"
+
+
+@pytest.mark.parametrize("dtype", [d for d in exact.DTYPES if d.kind != "V"], ids=str)
+def test_every_way_that_numpy_saves(dtype):
+    for version, order, endian in [
+        ((1, 0), "C", "<"),
+        ((2, 0), "F", ">"),
+        ((3, 0), "F", "<"),
+        ((1, 0), "C", ">"),
+    ]:
+        with Path("x.npy").open("wb") as file:
+            npy.write_array(file, CUBE.astype(dtype.newbyteorder(endian), order), version)
+        assert_same(reduced("max", "x.npy", "--axis", "1"), CUBE.astype(dtype).max(1))
+
+
+def test_scalars_empty_arrays_and_other_writers_headers():
+    np.save("x.npy", -3.0)
+    assert reduced("l1", "x.npy") == 3
+    np.save("x.npy", np.zeros((0, 2)))
+    assert_same(reduced("prod", "x.npy", "--axis", "0"), np.ones(2))
+    assert reduced("prod", "x.npy", "--axis", "1").shape == (0,)
+    header = '{"shape":(2L,1L),"fortran_order":False,"descr":"<i2"}\n'
+    Path("x.npy").write_bytes(with_header(header, b"\x01\x00\x02\x01"))
+    assert reduced("sum", "x.npy") == 259
+
+
+def assert_refused(finished, name, cause):
+    assert (finished.returncode, finished.stdout or "") == (1, "")
+    assert finished.stderr.startswith(f"tenfold: {name}: ")
+    assert cause in finished.stderr
+    assert finished.stderr.count("\n") == 1
+
+
+def header_for(descr, shape):
+    return with_header(f"{{'descr': {descr!r}, 'fortran_order': False, 'shape': {shape}}}")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"1,2,3\n", "not a .npy file"),
+        (b"PK\x03\x04", ".npz"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        (b"\x93NUMPY\x04\x00\x00\x00", "version 4.0"),
+        (b"\x93NUMPY\x02\x00\xff\xff\xff\xff", "the limit is"),
+        (with_header("{'descr': '<f4'}"), "damaged"),
+        (with_header("{'descr': '<f\n4'}"), "damaged"),
+        (header_for("<c8", (0,)), "complex"),
+        (header_for("|O", (0,)), "objects"),
+        (header_for("<V2", (0,)), "bfloat16"),
+        (header_for([("a", "<f4")], (0,)), "records"),
+        (header_for("<f4", (-1,)), "damaged"),
+        (header_for("<f4", (2**62, 4)), "over 2^63"),
+        (header_for("<f4", (1,) * 33), "at most 32 axes"),
+    ],
+)
+def test_a_foreign_file_gets_one_line(content, cause):
+    Path("x.npy").write_bytes(content)
+    assert_refused(run("reduce", "sum", "x.npy"), "x.npy", cause)
+
+
+def test_every_truncation_gets_one_line():
+    whole = Path("cube.npy").read_bytes()
+    for length in [*range(1, 132), len(whole) - 1]:
+        Path("x.npy").write_bytes(whole[:length])
+        assert_refused(run("reduce", "sum", "x.npy"), "x.npy", "truncated")
+
+
+def test_other_bad_input():
+    os.mkfifo("pipe")
+    assert_refused(run("reduce", "sum", "gone.npy"), "gone.npy", "No such file")
+    assert_refused(run("reduce", "sum", "."), ".", "folder")
+    assert_refused(run("reduce", "sum", "pipe"), "pipe", "pipe or a device")
+    assert_refused(run("reduce", "sum", "cube.npy", "--axis", "3"), "cube.npy", "axis 3 is out")
+    assert_refused(run("reduce", "sum", "cube.npy", "--dtype", "int8"), "cube.npy", "cannot give")
+    assert_refused(run("reduce", "sum", "cube.npy", "-o", "no/x.npy"), "no/x.npy", "No such file")
+    assert_refused(run("reduce", "sum", "cube.npy", "-o", "pipe"), "pipe", "not an ordinary file")
+    with Path("/dev/full").open("w") as full:
+        assert_refused(run("reduce", "sum", "cube.npy", stdout=full), "standard output", "No space")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "",
+        "fold",
+        "reduce sum",
+        "reduce median cube.npy",
+        "reduce sum cube.npy --axis x",
+        "reduce sum cube.npy --axis 0 --no-axes",
+        "reduce sum cube.npy --dtype real",
+        "reduce sum cube.npy --threads 0",
+        "reduce sum cube.npy --last",
+    ],
+)
+def test_bad_usage(arguments):
+    finished = run(*arguments.split())
+    assert (finished.returncode, finished.stdout) == (2, "")
+    assert finished.stderr
+
+
+def test_the_output_replaces_its_target_only_when_whole():
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
+
+    arguments = ("reduce", "sum_square", "cube.npy", "--no-axes", "-o", "link.npy")
+    Path("link.npy").symlink_to("cube.npy")
+    Path("cube.npy").chmod(0o600)
+    assert_refused(run(*arguments, preexec_fn=limit_file_size), "link.npy", "too large")
+    assert_same(np.load("cube.npy"), CUBE)
+    assert run(*arguments).returncode == 0
+    assert_same(np.load("cube.npy"), CUBE**2)
+    assert Path("cube.npy").stat().st_mode & 0o777 == 0o600
+    assert sorted(path.name for path in Path().iterdir()) == ["cube.npy", "link.npy"]
+
+
+def test_a_file_larger_than_the_memory_allowed():
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (64 << 20, 64 << 20))
+
+    sparse_file("big.npy", (1 << 14, 1 << 14))
+    assert (
+        run("reduce", "sum", "big.npy", "--threads", "2", preexec_fn=limit_memory).stdout == "7\n"
+    )
+
+
+def test_long_work_shows_progress_and_can_be_interrupted():
+    """The file is a terabyte of holes, so the work outlasts the wait on any machine."""
+    sparse_file("big.npy", (1 << 26, 1 << 12))
+    terminal, theirs = pty.openpty()
+    arguments = [PROGRAM, "reduce", "sum", "big.npy", "--axis", "0", "-o", "cube.npy"]
+    with subprocess.Popen(arguments, stderr=theirs) as process:
+        os.close(theirs)
+        shown = os.read(terminal, 100)
+        process.terminate()
+    os.close(terminal)
+    assert shown.startswith(b"\rsum: ")
+    assert process.returncode == -signal.SIGTERM
+    assert_same(np.load("cube.npy"), CUBE)
+    assert sorted(path.name for path in Path().iterdir()) == ["big.npy", "cube.npy"]
+
+
+def test_info():
+    lines = dict(line.split(": ", 1) for line in run("info").stdout.splitlines())
+    assert lines["version"] == tenfold.__version__
+    assert lines["instruction set"].startswith(tenfold.instruction_set())
+    assert lines["threads"] == str(tenfold.get_num_threads())
+    assert lines["back ends"] == "cpu"
