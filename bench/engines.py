@@ -146,9 +146,9 @@ def _onnx_models(case: Case, stored: Array) -> Iterator[bytes]:
         yield model.SerializeToString()
 
 
-def _without_bool(stored: Array) -> Array:
+def _without_bool(case: Case, stored: Array) -> Array:
     """`any` is the maximum of the bytes, which these engines do faster than that of bools."""
-    return stored.view(np.uint8) if stored.dtype == bool else stored
+    return stored.view(np.uint8) if stored.dtype == bool and case.op != "sum" else stored
 
 
 def onnxruntime_calls(case: Case, stored: Array, threads: int) -> Calls:
@@ -156,7 +156,7 @@ def onnxruntime_calls(case: Case, stored: Array, threads: int) -> Calls:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
-    stored = _without_bool(stored)
+    stored = _without_bool(case, stored)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4
@@ -170,7 +170,7 @@ def openvino_calls(case: Case, stored: Array, threads: int) -> Calls:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
-    stored = _without_bool(stored)
+    stored = _without_bool(case, stored)
     core = _once(openvino.Core)
     settings = {"INFERENCE_NUM_THREADS": threads, "EXECUTION_MODE_HINT": "ACCURACY"}
     for model in _onnx_models(case, stored):

@@ -23,8 +23,8 @@ import numpy as np
 from cases import Array, Case
 from engines import ENGINES, PEERS
 
-#: An engine or a call this many times slower than its rival is not timed again.
-HOPELESS = 2.5
+#: A peer this many times slower than the fastest is not timed again.
+HOPELESS = 3
 
 
 def median_seconds(call: Callable[[], Any], budget: float) -> float:
@@ -48,6 +48,8 @@ def _is_right(engine: str, case: Case, result: Any, expected: Array) -> bool:
     """A peer only has to be doing the same job; Tenfold has to be accurate."""
     got = np.asarray(result.double() if engine == "torch" else result, dtype=np.float64)
     tolerance = {"float16": 2e-3, "bfloat16": 2e-2}.get(case.dtype, 1e-6)
+    if case.dtype == "float16":
+        expected = np.where(expected < 65520, expected, np.inf)
     if engine != "tenfold":
         tolerance = max(tolerance, 1e-2)
     if case.op.startswith("arg"):
@@ -62,13 +64,13 @@ class _Engine:
         self._name, self._threads = name, threads
         self._calls: list[Callable[[], Any]] = []
 
-    def prepare(self, case: Case, expected: Array) -> str | None:
+    def prepare(self, case: Case, expected: Array | None) -> str | None:
         """Returns why the engine sits this case out, if it does."""
         self._calls = []
         reason = "wrong"
         try:
             for call in ENGINES[self._name](case, case.stored(), self._threads):
-                if self._name == "ceiling" or _is_right(self._name, case, call(), expected):
+                if expected is None or _is_right(self._name, case, call(), expected):
                     self._calls.append(call)
         except Exception as error:
             # Each peer has its own exception for a dtype or an op that it lacks.
@@ -97,14 +99,20 @@ class _Worker:
         self._connection, theirs = context.Pipe()
         self.process = context.Process(target=_serve, args=(name, threads, theirs), name=name)
         self.process.start()
+        theirs.close()
 
-    def ask(self, method: str, *arguments: Any) -> Any:
-        assert self.process.pid is not None
-        os.kill(self.process.pid, signal.SIGCONT)
+    def send(self, method: str, *arguments: Any) -> None:
+        self._signal(signal.SIGCONT)
         self._connection.send((method, arguments))
+
+    def receive(self) -> Any:
         answer = self._connection.recv()
-        os.kill(self.process.pid, signal.SIGSTOP)
+        self._signal(signal.SIGSTOP)
         return answer
+
+    def _signal(self, number: int) -> None:
+        assert self.process.pid is not None
+        os.kill(self.process.pid, number)
 
 
 @dataclass
@@ -113,6 +121,10 @@ class Result:
     seconds: dict[str, float]
     #: The peers that lack the case ("n/a") or get it wrong ("wrong").
     excused: dict[str, str]
+
+    @property
+    def has_peer(self) -> bool:
+        return any(peer in self.seconds for peer in PEERS)
 
     @property
     def fastest_peer(self) -> str:
@@ -131,19 +143,22 @@ class Harness:
     def __init__(self, workers: dict[str, _Worker]) -> None:
         self._workers = workers
 
-    def run(self, case: Case, rounds: int, budget: float) -> Result:
+    def run(self, case: Case, rounds: int, budget: float, checked: bool = True) -> Result:
         """Each engine's time is the best of its rounds' medians."""
-        expected = case.expected()
-        answers = {name: w.ask("prepare", case, expected) for name, w in self._workers.items()}
+        expected = case.expected() if checked else None
+        for name, worker in self._workers.items():
+            worker.send("prepare", case, None if name == "ceiling" else expected)
+        answers = {name: worker.receive() for name, worker in self._workers.items()}
         if answers["tenfold"]:
             raise AssertionError(f"Tenfold's result is wrong for {case}")
         result = Result(case, {}, {name: why for name, why in answers.items() if why})
         active = [name for name, why in answers.items() if not why]
-        for finished in range(rounds):
+        for _ in range(rounds):
             for name in active:
-                seconds = self._workers[name].ask("measure", budget)
+                self._workers[name].send("measure", budget)
+                seconds = self._workers[name].receive()
                 result.seconds[name] = min(seconds, result.seconds.get(name, math.inf))
-            if finished > 0 and any(name in PEERS for name in active):
+            if result.has_peer:
                 limit = HOPELESS * result.seconds[result.fastest_peer]
                 active = [n for n in active if n not in PEERS or result.seconds[n] < limit]
         return result

@@ -31,11 +31,12 @@ def test_results_have_numpys_type_shape_and_value(op, dtype):
 @pytest.mark.parametrize("op", SHARED)
 @pytest.mark.parametrize("shape", [(), (0,), (0, 3), (0, 0), (2, 3)])
 @pytest.mark.parametrize("axis", [None, 0, 1, -1, -3, 2**40, 1.0, True, "0", (0, 0), (1, -1), (0,)])
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_raises_what_numpy_raises(op, shape, axis):
     def outcome(function, axis):
         try:
             return function(np.ones(shape), axis).shape
-        except (TypeError, ValueError, OverflowError, RuntimeWarning) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             return type(error)
 
     # Only Tenfold's arg ops take tuples, so they are held to max's rules.
@@ -49,6 +50,12 @@ def test_raises_what_numpy_raises(op, shape, axis):
 def test_results_are_laid_out_like_the_input():
     for x in (CUBE, np.asfortranarray(CUBE), CUBE.transpose(1, 2, 0)):
         assert tenfold.sum(x, 1).strides == np.sum(x, 1).strides
+
+
+def test_the_mean_of_nothing_warns_at_the_caller():
+    with pytest.warns(RuntimeWarning, match="Mean of empty slice") as caught:
+        assert np.isnan(tenfold.mean([]))
+    assert caught[0].filename == __file__
 
 
 def test_initial():

@@ -35,8 +35,13 @@ def field_of_records(x):
 
 class OnlyDLPack:
     def __init__(self, x, device=(1, 0)):
-        self.__dlpack__ = x.__dlpack__
-        self.__dlpack_device__ = lambda: device
+        self._array, self._device = x, device
+
+    def __dlpack__(self, **options):
+        return self._array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self._device
 
 
 @pytest.mark.parametrize("stored", [unaligned, read_only, byte_swapped, field_of_records])
