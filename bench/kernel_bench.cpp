@@ -3,6 +3,7 @@
 // cases.
 
 #include <benchmark/benchmark.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <chrono>
@@ -33,11 +34,22 @@ Dims parse_dims(const std::string& text, char separator) {
   return dims;
 }
 
+/// As NumPy allocates.
+std::vector<std::byte> on_huge_pages(std::size_t size) {
+  constexpr std::size_t kPage = 4096;
+  std::vector<std::byte> bytes;
+  bytes.reserve(size);
+  const std::size_t skipped = (0 - reinterpret_cast<std::uintptr_t>(bytes.data())) % kPage;
+  if (size > skipped) madvise(bytes.data() + skipped, size - skipped, MADV_HUGEPAGE);
+  bytes.resize(size);
+  return bytes;
+}
+
 /// Floats in [0.5, 1.5), integers in [0, 100), and bools true once in 60,000.
 std::vector<std::byte> random_bytes(DType dtype, std::size_t count) {
   constexpr std::size_t kPeriod = 120'011;
   const std::size_t size = size_of(dtype);
-  std::vector<std::byte> bytes(count * size);
+  std::vector<std::byte> bytes = on_huge_pages(count * size);
   std::mt19937 engine(0);
   std::uniform_real_distribution<double> unit;
   for (std::size_t i = 0; i < std::min(count, kPeriod); ++i) {
@@ -65,19 +77,22 @@ void run_case(benchmark::State& state, const std::string& spec) {
   const MutableView output = {nullptr, result_dtype(op, dtype), result_shape(shape, axes)};
   const Plan plan(op, {nullptr, dtype, shape}, axes, output);
   const auto input = random_bytes(dtype, static_cast<std::size_t>(element_count(shape)));
-  std::vector<std::byte> result(static_cast<std::size_t>(element_count(output.shape)) *
-                                size_of(output.dtype));
+  auto result =
+      on_huge_pages(static_cast<std::size_t>(element_count(output.shape)) * size_of(output.dtype));
   const auto execute = [&] { plan.execute(input.data(), result.data()); };
   for ([[maybe_unused]] auto iteration : state) execute();
   state.SetBytesProcessed(state.iterations() * std::ssize(input));
 
-  // Side by side, since the speed of memory drifts.
+  // The best of many, side by side, since a shared machine drifts.
   double ours = 1e9;
   double read = 1e9;
-  for (int round = 0; round < 7; ++round) {
-    ours = std::min(ours, seconds_of(execute));
-    read = std::min(read, seconds_of([&] { read_ceiling(input.data(), input.size(), 1, 4); }));
+  for (double spent = 0; spent < 0.4;) {
+    spent += seconds_of([&] {
+      for (int i = 0; i < 3; ++i) ours = std::min(ours, seconds_of(execute));
+      read = std::min(read, seconds_of([&] { read_ceiling(input.data(), input.size(), 1, 4); }));
+    });
   }
+  state.counters["best_us"] = ours * 1e6;
   state.counters["share"] = read / ours;
 }
 

@@ -64,15 +64,22 @@ def gain(case: Case, timer: Callable[[Callable[[], Any]], float]) -> float:
 def second_thread() -> str:
     sizes = [1, 16, 128, 256, 512, 1024, 2048, 4096, 16384, 65536]
     rows = []
-    for label, timer in (("Back to back", partial(median_seconds, budget=0.004)), ("After 1 ms idle", after_a_pause)):
+    for label, timer in (
+        ("Back to back", partial(median_seconds, budget=0.004)),
+        ("After 1 ms idle", after_a_pause),
+    ):
         gains = [
-            min(gain(Case(op, op, "float32", (kib * 256 // k, k), (axis,)), timer) for op, k, axis in FORMS)
+            min(
+                gain(Case(op, op, "float32", (kib * 256 // k, k), (axis,)), timer)
+                for op, k, axis in FORMS
+            )
             for kib in sizes
         ]
         rows.append([label, *(f"{value:.2f}" for value in gains)])
     return (
         "The least speed-up of 2 threads over 1, among rows, columns, short rows, narrow columns "
-        "and logsumexp, by the input's size in KiB:\n\n" + report.table(["Calls", *map(str, sizes)], rows)
+        "and logsumexp, by the input's size in KiB:\n\n"
+        + report.table(["Calls", *map(str, sizes)], rows)
     )
 
 

@@ -25,7 +25,12 @@ OTHER_DTYPES = (
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
 )
 #: Each form's inner extent B, and its reduced axis.
-FORMS = {"[N,k] over k": (0, 1), "[N,k] over N": (0, 0), "[A,k,5] over k": (5, 1), "[A,k,64] over k": (64, 1)}
+FORMS = {
+    "[N,k] over k": (0, 1),
+    "[N,k] over N": (0, 0),
+    "[A,k,5] over k": (5, 1),
+    "[A,k,64] over k": (64, 1),
+}
 SLOWEST_ALLOWED = 1 / 1.1
 
 
@@ -94,7 +99,9 @@ def summary(threads: int, measured: list[Line]) -> str:
         f"Cells over 10% slower than a peer: {sum(len(line.losses()) for line in measured)}. "
         f"Cliffs: {sum(len(line.cliffs()) for line in measured)}."
     )
-    return text + ("\n\n" + report.table(["Line", "Slower at k", "Cliff at k"], missed) if missed else "")
+    return text + (
+        "\n\n" + report.table(["Line", "Slower at k", "Cliff at k"], missed) if missed else ""
+    )
 
 
 def draw(threads: int, measured: list[Line]) -> None:
@@ -104,7 +111,9 @@ def draw(threads: int, measured: list[Line]) -> None:
     light = [line for line in measured if tuple(line.results) == SOME_K]
     figure = Figure(figsize=(12, 10.5), layout="constrained")
     plots = figure.subplot_mosaic("AA;BC", height_ratios=[2, 3])
-    for key, panel in zip("ABC", (full, light[: len(light) // 2], light[len(light) // 2 :]), strict=True):
+    for key, panel in zip(
+        "ABC", (full, light[: len(light) // 2], light[len(light) // 2 :]), strict=True
+    ):
         plot, ks = plots[key], list(panel[0].results)
         shares = [[100 * result.share for result in line.results.values()] for line in panel]
         image = plot.imshow(shares, vmin=0, vmax=100, aspect="auto", cmap="viridis")

@@ -15,7 +15,7 @@ set(highway_target_avx512 HWY_AVX3)
 set(highway_target_neon HWY_NEON)
 
 set(kernel_sources
-  arg convert extreme float_sum integer_sum logsumexp movers product table truth wide_sum)
+  arg convert extreme float_sum integer_sum logsumexp movers product single table truth wide_sum)
 list(TRANSFORM kernel_sources REPLACE "(.+)" "src/cpu/kernels/\\1.cpp")
 
 set(kernel_objects)
@@ -32,3 +32,8 @@ foreach(set IN LISTS TENFOLD_INSTRUCTION_SETS)
   set_property(SOURCE src/cpu/instruction_sets.cpp APPEND PROPERTY
     COMPILE_DEFINITIONS TENFOLD_WITH_${set})
 endforeach()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # Interleaves independent chains, which the CPU cannot look far enough ahead to do by itself.
+  set_property(SOURCE src/cpu/kernels/logsumexp.cpp PROPERTY
+    COMPILE_OPTIONS -fschedule-insns -fsched-pressure)
+endif()

@@ -4,14 +4,14 @@
 #include <tenfold/tenfold.h>
 
 int main(void) {
-  float matrix[2][2] = {{3, 4}, {5e30F, 12e30F}};
+  const float matrix[2][2] = {{3, 4}, {5e30F, 12e30F}};
   float norms[2];
   const int64_t shape[] = {2, 2};
   const int64_t axes[] = {1};
 
   tenfold_view input = TENFOLD_VIEW_INIT;
   input.data = matrix;
-  input.dtype = TENFOLD_FLOAT32;
+  input.dtype = TENFOLD_DTYPE_FLOAT32;
   input.rank = 2;
   input.shape = shape;
 
@@ -19,7 +19,7 @@ int main(void) {
   output.data = norms;
   output.rank = 1;
 
-  if (tenfold_reduce(TENFOLD_L2, &input, axes, 1, &output, NULL) != TENFOLD_OK) {
+  if (tenfold_reduce(TENFOLD_OP_L2, &input, axes, 1, &output, NULL) != TENFOLD_OK) {
     (void)fputs(tenfold_last_error(), stderr);
     return 1;
   }

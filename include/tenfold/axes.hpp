@@ -14,9 +14,16 @@ namespace tenfold {
 class TENFOLD_API Axes {
  public:
   Axes(std::initializer_list<std::int64_t> axes) : list_(axes) {}
-  explicit Axes(const Dims& axes) : list_(axes) {}
 
-  static Axes none() { return Axes(Dims()); }
+  /// From `Dims`, a vector, an array or a span.
+  template <std::ranges::input_range Range>
+    requires std::integral<std::ranges::range_value_t<Range>>
+  Axes(const Range& axes) : list_(axes) {}
+
+  /// Formats disagree on what `{}` means, so write `none()` or `all()`.
+  Axes() = delete;
+
+  static Axes none() { return Dims(); }
   static Axes all() {
     Axes axes = none();
     axes.all_ = true;

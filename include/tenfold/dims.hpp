@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -22,9 +23,9 @@ class PerAxis {
   PerAxis() noexcept {}  // NOLINT(modernize-use-equals-default)
   PerAxis(std::initializer_list<T> items) { append(items); }
 
-  /// From a vector, an array or a span.
+  /// From a vector, an array or a span of any integer type.
   template <std::ranges::input_range Range>
-    requires std::convertible_to<std::ranges::range_value_t<Range>, T>
+    requires std::integral<std::ranges::range_value_t<Range>>
   PerAxis(const Range& items) {
     append(items);
   }

@@ -17,67 +17,67 @@ extern "C" {
 typedef int32_t tenfold_status;
 enum {
   TENFOLD_OK = 0,
-  TENFOLD_INVALID_ARGUMENT = 1,
-  TENFOLD_AXIS_OUT_OF_RANGE = 2,
-  TENFOLD_DUPLICATE_AXIS = 3,
-  TENFOLD_SHAPE_MISMATCH = 4,
-  TENFOLD_UNSUPPORTED_DTYPE = 5,
-  TENFOLD_UNSUPPORTED_DEVICE = 6,
-  TENFOLD_EMPTY_REDUCTION = 7,
-  TENFOLD_LIMIT_EXCEEDED = 8,
-  TENFOLD_OUT_OF_MEMORY = 9,
-  TENFOLD_IO = 10,
-  TENFOLD_BAD_FILE = 11,
-  TENFOLD_INTERNAL = 12
+  TENFOLD_ERROR_INVALID_ARGUMENT = 1,
+  TENFOLD_ERROR_AXIS_OUT_OF_RANGE = 2,
+  TENFOLD_ERROR_DUPLICATE_AXIS = 3,
+  TENFOLD_ERROR_SHAPE_MISMATCH = 4,
+  TENFOLD_ERROR_UNSUPPORTED_DTYPE = 5,
+  TENFOLD_ERROR_UNSUPPORTED_DEVICE = 6,
+  TENFOLD_ERROR_EMPTY_REDUCTION = 7,
+  TENFOLD_ERROR_LIMIT_EXCEEDED = 8,
+  TENFOLD_ERROR_OUT_OF_MEMORY = 9,
+  TENFOLD_ERROR_IO = 10,
+  TENFOLD_ERROR_BAD_FILE = 11,
+  TENFOLD_ERROR_INTERNAL = 12
 };
 
 typedef int32_t tenfold_dtype;
 enum {
-  TENFOLD_BOOL = 0,
-  TENFOLD_INT8 = 1,
-  TENFOLD_INT16 = 2,
-  TENFOLD_INT32 = 3,
-  TENFOLD_INT64 = 4,
-  TENFOLD_UINT8 = 5,
-  TENFOLD_UINT16 = 6,
-  TENFOLD_UINT32 = 7,
-  TENFOLD_UINT64 = 8,
-  TENFOLD_FLOAT16 = 9,
-  TENFOLD_BFLOAT16 = 10,
-  TENFOLD_FLOAT32 = 11,
-  TENFOLD_FLOAT64 = 12
+  TENFOLD_DTYPE_BOOL = 0,
+  TENFOLD_DTYPE_INT8 = 1,
+  TENFOLD_DTYPE_INT16 = 2,
+  TENFOLD_DTYPE_INT32 = 3,
+  TENFOLD_DTYPE_INT64 = 4,
+  TENFOLD_DTYPE_UINT8 = 5,
+  TENFOLD_DTYPE_UINT16 = 6,
+  TENFOLD_DTYPE_UINT32 = 7,
+  TENFOLD_DTYPE_UINT64 = 8,
+  TENFOLD_DTYPE_FLOAT16 = 9,
+  TENFOLD_DTYPE_BFLOAT16 = 10,
+  TENFOLD_DTYPE_FLOAT32 = 11,
+  TENFOLD_DTYPE_FLOAT64 = 12
 };
 
 typedef int32_t tenfold_op;
 enum {
-  TENFOLD_SUM = 0,
-  TENFOLD_MEAN = 1,
-  TENFOLD_PROD = 2,
-  TENFOLD_MIN = 3,
-  TENFOLD_MAX = 4,
-  TENFOLD_L1 = 5,
-  TENFOLD_L2 = 6,
-  TENFOLD_SUM_SQUARE = 7,
-  TENFOLD_LOG_SUM = 8,
-  TENFOLD_LOGSUMEXP = 9,
-  TENFOLD_ALL = 10,
-  TENFOLD_ANY = 11,
-  TENFOLD_ARGMIN = 12,
-  TENFOLD_ARGMAX = 13
+  TENFOLD_OP_SUM = 0,
+  TENFOLD_OP_MEAN = 1,
+  TENFOLD_OP_PROD = 2,
+  TENFOLD_OP_MIN = 3,
+  TENFOLD_OP_MAX = 4,
+  TENFOLD_OP_L1 = 5,
+  TENFOLD_OP_L2 = 6,
+  TENFOLD_OP_SUM_SQUARE = 7,
+  TENFOLD_OP_LOG_SUM = 8,
+  TENFOLD_OP_LOGSUMEXP = 9,
+  TENFOLD_OP_ALL = 10,
+  TENFOLD_OP_ANY = 11,
+  TENFOLD_OP_ARGMIN = 12,
+  TENFOLD_OP_ARGMAX = 13
 };
 
 /* Device types, with DLPack's values. Only the CPU has a back end. */
-enum { TENFOLD_CPU = 1, TENFOLD_CUDA = 2 };
+enum { TENFOLD_DEVICE_CPU = 1, TENFOLD_DEVICE_CUDA = 2 };
 
 /* As `axis_count`, reduces every axis. A count of 0 reduces none. */
 enum { TENFOLD_ALL_AXES = -1 };
 
 enum { TENFOLD_MAX_RANK = 32 };
 
-/* A tensor in memory that the caller owns. An input's data is only read. */
+/* A tensor in memory that the caller owns. */
 typedef struct tenfold_view {
   size_t size;
-  void* data;
+  const void* data; /* an output's is written to */
   tenfold_dtype dtype;
   int32_t rank;
   const int64_t* shape;
@@ -87,7 +87,7 @@ typedef struct tenfold_view {
   int64_t byte_swapped; /* non-zero: stored in the opposite byte order */
 } tenfold_view;
 #define TENFOLD_VIEW_INIT \
-  {sizeof(tenfold_view), NULL, TENFOLD_FLOAT32, 0, NULL, NULL, TENFOLD_CPU, 0, 0}
+  {sizeof(tenfold_view), NULL, TENFOLD_DTYPE_FLOAT32, 0, NULL, NULL, TENFOLD_DEVICE_CPU, 0, 0}
 
 typedef void (*tenfold_task)(void* context, size_t index);
 
@@ -115,6 +115,9 @@ TENFOLD_API tenfold_status tenfold_reduce(tenfold_op op, const tenfold_view* inp
                                           const int64_t* axes, int32_t axis_count,
                                           const tenfold_view* output,
                                           const tenfold_options* options);
+
+/* Bytes in one element. */
+TENFOLD_API tenfold_status tenfold_dtype_size(tenfold_dtype dtype, size_t* size);
 
 /* The type of the result when the caller asks for no other. */
 TENFOLD_API tenfold_status tenfold_result_dtype(tenfold_op op, tenfold_dtype input,
@@ -145,6 +148,9 @@ TENFOLD_API tenfold_status tenfold_get_num_threads(int32_t* count);
 
 /* The message of this thread's latest failure, valid until its next one. */
 TENFOLD_API const char* tenfold_last_error(void);
+
+/* The instruction set in use, such as "avx2", in text that is never freed. */
+TENFOLD_API tenfold_status tenfold_instruction_set(const char** name);
 
 /* "major.minor.patch" */
 TENFOLD_API const char* tenfold_version(void);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 
 #include "tenfold/dims.hpp"
@@ -29,6 +30,12 @@ struct BasicView {
   Device device = {};
   /// The elements are stored in the byte order opposite to this machine's.
   bool byte_swapped = false;
+
+  /// One reduction's output can be the next one's input.
+  template <std::same_as<const void*> ReadOnly>
+  operator BasicView<ReadOnly>() const {
+    return {data, dtype, shape, strides, device, byte_swapped};
+  }
 };
 
 using View = BasicView<const void*>;

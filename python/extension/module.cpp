@@ -26,17 +26,28 @@ std::int64_t to_axis(nb::handle item) {
   return axis;
 }
 
+/// Raises NumPy's own error, whose attributes callers read.
+std::int64_t in_range(std::int64_t axis, std::size_t rank) {
+  if (axis >= -static_cast<std::int64_t>(rank) && axis < static_cast<std::int64_t>(rank))
+    return axis;
+  const nb::object type = nb::module_::import_("numpy.exceptions").attr("AxisError");
+  PyErr_SetObject(type.ptr(), type(axis, rank).ptr());
+  throw nb::python_error();
+}
+
 Axes to_axes(nb::handle axis, Op op, std::size_t rank) {
   if (axis.is_none()) return Axes::all();
-  if (PyTuple_Check(axis.ptr()) || PyList_Check(axis.ptr())) {
+  if (PyList_Check(axis.ptr())) return to_axes(nb::tuple(axis), op, rank);
+  if (PyTuple_Check(axis.ptr())) {
     Dims axes;
-    for (const nb::handle item : axis) axes.push_back(to_axis(item));
-    return Axes(axes);
+    for (const nb::handle item : nb::borrow<nb::tuple>(axis))
+      axes.push_back(in_range(to_axis(item), rank));
+    return axes;
   }
   const std::int64_t only = to_axis(axis);
   // NumPy lets a lone 0 or -1 name the axis that a scalar lacks, except in mean.
   if (rank == 0 && (only == 0 || only == -1) && op != Op::mean) return Axes::none();
-  return {only};
+  return {in_range(only, rank)};
 }
 
 Scalar to_scalar(nb::handle value) {
@@ -143,12 +154,12 @@ void check_out(const Call& call, PyArrayObject* out, const MutableView& view) {
   if (PyArray_FailUnlessWriteable(out, "out") != 0) throw nb::python_error();
 }
 
-nb::object reduce_array(std::string_view name, nb::handle x, nb::handle axis, bool keepdims,
-                        nb::handle dtype, nb::handle out, nb::handle initial, bool last) {
-  const Call call(name, x, axis, keepdims, dtype);
+nb::object reduce_array(std::string_view name, nb::handle x, nb::handle axis, nb::handle keepdims,
+                        nb::handle dtype, nb::handle out, nb::handle initial, nb::handle last) {
+  const Call call(name, x, axis, static_cast<bool>(nb::bool_(keepdims)), dtype);
   const npy_intp elements = PyArray_SIZE(as_array(x));
   if (elements == 0) check_empty_sets(call, !initial.is_none());
-  Options options = {.last = last};
+  Options options = {.last = static_cast<bool>(nb::bool_(last))};
   if (!initial.is_none()) options.initial = to_scalar(initial);
 
   nb::object result = out.is_none()
@@ -172,12 +183,12 @@ std::string explain_array(std::string_view name, nb::handle x, nb::handle axis, 
   return Plan(call.op, call.input, call.axes, {nullptr, call.dtype, call.shape, strides}).explain();
 }
 
-void raise_in_python(const std::exception_ptr& thrown, void* axis_error) {
+void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     PyObject* type = PyExc_ValueError;
-    if (error.code() == ErrorCode::axis_out_of_range) type = static_cast<PyObject*>(axis_error);
+
     if (error.code() == ErrorCode::unsupported_dtype) type = PyExc_TypeError;
     if (error.code() == ErrorCode::out_of_memory) type = PyExc_MemoryError;
     PyErr_SetString(type, error.what());
@@ -192,8 +203,7 @@ NB_MODULE(_core, module) {
   using namespace tenfold::python;
   using namespace nb::literals;
   import_numpy();
-  nb::object axis_error = nb::module_::import_("numpy.exceptions").attr("AxisError");
-  nb::register_exception_translator(&raise_in_python, axis_error.release().ptr());
+  nb::register_exception_translator(&raise_in_python);
 
   module.attr("version") = version();
   module.attr("max_threads") = max_threads;

@@ -6,6 +6,7 @@ No library is imported here: if an array of one has been made, it is already in 
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from tenfold import _core
 
 # DLPack's codes for ordinary memory, and for memory that CUDA has pinned.
 _HOST_DEVICES = (1, 3)
+_FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, range)
 
 
 def _is_torch(value: object, type_name: str) -> bool:
@@ -23,13 +25,13 @@ def _is_torch(value: object, type_name: str) -> bool:
 
 
 def _refuse_masks(value: object, masked_array: type) -> None:
-    """`numpy.asarray` would drop the mask, also of an array inside a list."""
+    """`numpy.asarray` would drop the mask, also of an array inside a sequence."""
     if isinstance(value, masked_array):
         raise TypeError(
             "Tenfold does not support masked arrays: use x.filled(value) or x.compressed()"
         )
-    if isinstance(value, list | tuple):
-        suspects = (list, tuple, masked_array)
+    if isinstance(value, Sequence) and not isinstance(value, _FLAT_SEQUENCES):
+        suspects = (Sequence, masked_array)
         if any(issubclass(item_type, suspects) for item_type in set(map(type, value))):
             for item in value:
                 _refuse_masks(item, masked_array)
@@ -43,7 +45,7 @@ class NumPyKind:
             _refuse_masks(x, masked.MaskedArray)
         return np.asarray(x)
 
-    def from_numpy(self, result: Any, x: Any) -> Any:
+    def from_numpy(self, result: Any) -> Any:
         return result
 
     def numpy_dtype(self, dtype: Any) -> Any:
@@ -87,7 +89,7 @@ class TorchKind(NumPyKind):
             ) from error
         return array
 
-    def from_numpy(self, result: Any, x: Any) -> Any:
+    def from_numpy(self, result: Any) -> Any:
         torch = sys.modules["torch"]
         array = np.asarray(result)
         if array.dtype.kind == "V":
@@ -102,11 +104,13 @@ class DLPackKind(NumPyKind):
     """DLPack arrays whose library has no way to take a result back."""
 
     def to_numpy(self, x: Any) -> NDArray[Any]:
+        if not hasattr(x, "__dlpack_device__"):
+            raise TypeError("Tenfold needs an array with data: call it outside jit, grad and vmap")
         if x.__dlpack_device__()[0] not in _HOST_DEVICES:
             raise TypeError("Tenfold runs on the CPU, and the array is on another device: copy it")
         return _core.from_dlpack(x)
 
-    def from_numpy(self, result: Any, x: Any) -> Any:
+    def from_numpy(self, result: Any) -> Any:
         if result.dtype is _core.raw_bfloat16:
             return result.view(self.bfloat16())[()]
         return result
@@ -120,7 +124,7 @@ class ArrayApiKind(DLPackKind):
     def __init__(self, namespace: Any) -> None:
         self._namespace = namespace
 
-    def from_numpy(self, result: Any, x: Any) -> Any:
+    def from_numpy(self, result: Any) -> Any:
         array = np.asarray(result, order="C")
         if array.dtype is _core.raw_bfloat16:
             return self._namespace.from_dlpack(_core.to_dlpack(array))
@@ -148,9 +152,11 @@ class ArrayApiKind(DLPackKind):
 
 
 def _survives(wide: NDArray[Any], narrow: NDArray[Any]) -> bool:
-    """A float may be rounded to its library's widest type, but not overflow; an integer is exact."""
+    """A float may be rounded to its library's widest type, but must stay in its range."""
     if wide.dtype.kind == "f":
-        return np.array_equal(np.isfinite(wide), np.isfinite(narrow))
+        return bool(
+            np.all((np.isfinite(wide) == np.isfinite(narrow)) & ((wide == 0) == (narrow == 0)))
+        )
     return np.array_equal(wide, narrow)
 
 
@@ -175,3 +181,9 @@ def writable_view(out: Any) -> NDArray[Any]:
     if out.is_neg():
         raise TypeError("out is a lazily negated view: use out.resolve_neg()")
     return _TORCH.to_numpy(out)
+
+
+def note_write(out: Any) -> None:
+    """Lets autograd notice that a tensor which it saved has changed."""
+    if _is_torch(out, "Tensor"):
+        sys.modules["torch"].autograd.graph.increment_version(out)

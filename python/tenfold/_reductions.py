@@ -13,6 +13,9 @@ from tenfold import _core, _interop
 Axis: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | list[int] | None
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+# On a tiny array, looking these up in their modules is a tenth of the call.
+_ndarray, _core_reduce = np.ndarray, _core.reduce
+
 _PARAMETERS = {
     "x": """x : array
         A NumPy array, a PyTorch tensor or another DLPack array on the CPU, which is not copied;
@@ -60,9 +63,8 @@ def _reduce(
     initial: SupportsFloat | None = None,
     last: bool = False,
 ) -> Any:
-    keepdims, last = bool(keepdims), bool(last)
-    if type(x) is np.ndarray and dtype is None and out is None and initial is None:
-        return _core.reduce(op, x, axis, keepdims, None, None, None, last)
+    if type(x) is _ndarray and dtype is None and out is None and initial is None:
+        return _core_reduce(op, x, axis, keepdims, None, None, None, last)
     kind = _interop.kind_of(x)
     result = _core.reduce(
         op,
@@ -74,7 +76,10 @@ def _reduce(
         None if initial is None else _as_number(initial),
         last,
     )
-    return kind.from_numpy(result, x) if out is None else out
+    if out is None:
+        return kind.from_numpy(result)
+    _interop.note_write(out)
+    return out
 
 
 def _as_number(value: Any) -> int | float:
@@ -82,9 +87,10 @@ def _as_number(value: Any) -> int | float:
     try:
         return operator.index(value)
     except TypeError:
-        if isinstance(value, str | bytes | complex):
+        if isinstance(value, str | bytes) or np.iscomplexobj(value):
             raise TypeError(f"initial must be a real number, not {value!r}") from None
-        return float(value)
+        real = float(value)
+        return int(value) if real.is_integer() and real != 0 and int(value) == value else real
 
 
 @_documented
@@ -216,6 +222,8 @@ def explain(op: str, x: Any, axis: Axis = None, *, dtype: Any = None) -> str:
 
     The text is for people to read, and may change between releases.
     """
+    if not isinstance(op, str):
+        raise TypeError(f"op must be a reduction's name, such as 'sum', not {op!r}")
     kind = _interop.kind_of(x)
     result_dtype = None if dtype is None else kind.numpy_dtype(dtype)
     return _core.explain(op, kind.to_numpy(x), axis, result_dtype)

@@ -14,9 +14,9 @@
 namespace tenfold {
 namespace {
 
-static_assert(TENFOLD_FLOAT64 == static_cast<int>(DType::float64));
-static_assert(TENFOLD_ARGMAX == static_cast<int>(Op::argmax));
-static_assert(TENFOLD_INTERNAL == static_cast<int>(ErrorCode::internal));
+static_assert(TENFOLD_DTYPE_FLOAT64 == static_cast<int>(DType::float64));
+static_assert(TENFOLD_OP_ARGMAX == static_cast<int>(Op::argmax));
+static_assert(TENFOLD_ERROR_INTERNAL == static_cast<int>(ErrorCode::internal));
 static_assert(TENFOLD_MAX_RANK == max_rank);
 
 /// Fixed in size, so that recording a failure cannot fail.
@@ -49,19 +49,28 @@ T& required(T* pointer, const char* name) {
   return *pointer;
 }
 
-/// A program built against a later header may pass a longer struct, if it sets none of the rest.
+/// The size that each struct was first released with. These never change.
 template <class Struct>
-const Struct& sized(const Struct* pointer, const char* name) {
+constexpr std::size_t kFirstSize = std::is_same_v<Struct, tenfold_view> ? 56 : 32;
+
+/// A struct from an earlier header is padded with zeros; one from a later header is taken if it
+/// sets none of the fields that are unknown here.
+template <class Struct>
+Struct sized(const Struct* pointer, const char* name) {
+  static_assert(sizeof(Struct) >= kFirstSize<Struct>);
   const std::size_t size = required(pointer, name).size;
   constexpr std::size_t kImplausible = 4096;
-  if (size < sizeof(Struct) || size >= kImplausible) {
+  if (size < kFirstSize<Struct> || size >= kImplausible) {
     fail(ErrorCode::invalid_argument, "{} has size {}; start it from its _INIT value", name, size);
   }
   const auto* bytes = reinterpret_cast<const unsigned char*>(pointer);
-  if (std::any_of(bytes + sizeof(Struct), bytes + size, [](auto byte) { return byte != 0; })) {
+  const std::size_t known = std::min(size, sizeof(Struct));
+  if (std::any_of(bytes + known, bytes + size, [](auto byte) { return byte != 0; })) {
     fail(ErrorCode::invalid_argument, "{} sets a field that Tenfold {} lacks", name, version());
   }
-  return *pointer;
+  Struct copy = {};
+  std::memcpy(&copy, bytes, known);
+  return copy;
 }
 
 Dims to_dims(const std::int64_t* values, std::int32_t count, const char* name) {
@@ -72,8 +81,8 @@ Dims to_dims(const std::int64_t* values, std::int32_t count, const char* name) {
 
 template <class Pointer>
 BasicView<Pointer> to_view(const tenfold_view* pointer, const char* name) {
-  const tenfold_view& view = sized(pointer, name);
-  return {view.data,
+  const tenfold_view view = sized(pointer, name);
+  return {const_cast<Pointer>(view.data),
           static_cast<DType>(view.dtype),
           to_dims(view.shape, view.rank, "shape"),
           to_dims(view.strides, view.strides != nullptr ? view.rank : 0, "strides"),
@@ -124,7 +133,7 @@ class HostExecutor final : public Executor {
 Options to_options(const tenfold_options* pointer, DType input, HostExecutor& executor) {
   Options options;
   if (pointer == nullptr) return options;
-  const tenfold_options& given = sized(pointer, "options");
+  const tenfold_options given = sized(pointer, "options");
   options.last = given.last != 0;
   if (given.initial != nullptr) options.initial = to_scalar(given.initial, input);
   if (given.executor != nullptr) options.executor = executor.adopt(given.executor);
@@ -204,6 +213,14 @@ tenfold_status tenfold_set_num_threads(int32_t count) {
 
 tenfold_status tenfold_get_num_threads(int32_t* count) {
   return guarded([&] { required(count, "count") = get_num_threads(); });
+}
+
+tenfold_status tenfold_dtype_size(tenfold_dtype dtype, size_t* size) {
+  return guarded([&] { required(size, "size") = size_of(static_cast<DType>(dtype)); });
+}
+
+tenfold_status tenfold_instruction_set(const char** name) {
+  return guarded([&] { required(name, "name") = instruction_set().data(); });
 }
 
 const char* tenfold_last_error(void) { return last_error.data(); }

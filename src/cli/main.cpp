@@ -70,7 +70,8 @@ CLI::App* add_reduce(CLI::App& app, ReduceArguments& arguments) {
   command->add_option("--threads", arguments.threads, "Threads to use (default: the usable CPUs)")
       ->transform(decimal())
       ->check(CLI::Range(1, max_threads));
-  command->add_option("-o,--output", arguments.output, "Write a .npy file instead of printing");
+  command->add_option("-o,--output", arguments.output, "Write a .npy file instead of printing")
+      ->check([](const std::string& path) { return path.empty() ? "the path is empty" : ""; });
   command->callback([&arguments] {
     if (arguments.last && row_of(parse_op(arguments.op)).result != ResultRule::index) {
       throw CLI::ValidationError("--last", "only argmin and argmax take it");
@@ -94,6 +95,10 @@ int run(int argc, char** argv) {
   const CLI::App* info =
       app.add_subcommand("info", "Show the version, instruction set, threads and back ends");
   try {
+    if (argc > 1 && argv[1][0] != '-' && !reduce->check_name(argv[1]) &&
+        !info->check_name(argv[1])) {
+      throw CLI::ValidationError(formatted("unknown command '{}'", argv[1]));
+    }
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kBadUsage;

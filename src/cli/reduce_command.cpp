@@ -53,7 +53,7 @@ Job plan_job(const ReduceArguments& arguments, const npy::Array& array, Executor
   try {
     const Op op = parse_op(arguments.op);
     const Axes axes =
-        arguments.axes.empty() && !arguments.no_axes ? Axes::all() : Axes(Dims(arguments.axes));
+        arguments.axes.empty() && !arguments.no_axes ? Axes::all() : Axes(arguments.axes);
     const DType dtype =
         arguments.dtype ? parse_dtype(*arguments.dtype) : result_dtype(op, array.layout.dtype);
     const bool widened = dtype == DType::bfloat16;

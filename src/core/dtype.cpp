@@ -25,8 +25,14 @@ std::size_t checked_index(DType dtype) {
 }  // namespace
 
 std::size_t size_of(DType dtype) {
-  checked_index(dtype);
-  return visit_dtype(dtype, []<class T>() { return sizeof(T); });
+  static constexpr auto kSizes = [] {
+    std::array<std::uint8_t, kDTypeCount> sizes{};
+    for (std::size_t i = 0; i < kDTypeCount; ++i) {
+      sizes[i] = visit_dtype(static_cast<DType>(i), []<class T>() { return sizeof(T); });
+    }
+    return sizes;
+  }();
+  return kSizes[checked_index(dtype)];
 }
 
 std::string_view name_of(DType dtype) { return kNames[checked_index(dtype)]; }

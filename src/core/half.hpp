@@ -44,13 +44,14 @@ inline Float16 to_float16(float value) {
   return static_cast<Float16>(result | (bits >> 16U & 0x8000U));
 }
 
+inline constexpr std::uint64_t kBitsBelowOdd = (std::uint64_t{1} << 39U) - 1;
+
 /// Narrows so that a second rounding, to 16 bits, gives what one direct rounding would: the
 /// dropped bits are folded into a low bit that even a float32 subnormal near bfloat16's range has.
 inline float round_to_odd(double value) {
-  constexpr std::uint64_t kDropped = (std::uint64_t{1} << 39U) - 1;
   const auto bits = std::bit_cast<std::uint64_t>(value);
   return static_cast<float>(
-      std::bit_cast<double>((bits | ((bits & kDropped) + kDropped)) & ~kDropped));
+      std::bit_cast<double>((bits | ((bits & kBitsBelowOdd) + kBitsBelowOdd)) & ~kBitsBelowOdd));
 }
 
 }  // namespace tenfold

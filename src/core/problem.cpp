@@ -42,6 +42,23 @@ ByteSpan span_of(const Dims& shape, const Dims& strides, DType dtype) {
   return {static_cast<std::int64_t>(begin), static_cast<std::int64_t>(end)};
 }
 
+/// Whether each axis steps past all that the axes of smaller stride span, as in any slice or
+/// transpose of a dense tensor. No two elements then share a byte.
+bool is_nested(const Dims& shape, const Dims& strides, DType dtype) {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) continue;
+    auto inside = static_cast<std::int64_t>(size_of(dtype));
+    for (std::size_t other = 0; other < shape.size(); ++other) {
+      if (other != axis && shape[other] > 1 &&
+          std::abs(strides[other]) <= std::abs(strides[axis])) {
+        inside += (shape[other] - 1) * std::abs(strides[other]);
+      }
+    }
+    if (std::abs(strides[axis]) < inside) return false;
+  }
+  return true;
+}
+
 std::optional<Int128> as_integer(const Scalar& scalar) {
   if (const auto* real = std::get_if<double>(&scalar)) {
     if (std::trunc(*real) != *real || std::abs(*real) > 0x1p64) return std::nullopt;
@@ -101,15 +118,13 @@ Problem::Problem(Op op, const View& input, const Axes& axes, const MutableView& 
     output_strides.push_back(reduces(axis) ? 0 : strides[output_axis]);
     if (keepdims || !reduces(axis)) ++output_axis;
   }
-  for (std::size_t axis = 0; axis < strides.size() && output_count > 0; ++axis) {
-    const auto size = static_cast<std::int64_t>(size_of(output_dtype));
-    if (output.shape[axis] > 1 && strides[axis] > -size && strides[axis] < size) {
-      fail(ErrorCode::invalid_argument, "the output's elements overlap: its strides are {}",
-           to_string(strides));
-    }
-  }
   input_span = span_of(shape, input_strides, input_dtype);
   output_span = span_of(output.shape, strides, output_dtype);
+  if (output_count > 1 && !is_nested(output.shape, strides, output_dtype)) {
+    fail(ErrorCode::invalid_argument,
+         "the output's axes overlap or interleave: shape {}, strides {}", to_string(output.shape),
+         to_string(strides));
+  }
 
   if (last && row->result != ResultRule::index) {
     fail(ErrorCode::invalid_argument, "'last' is for argmin and argmax, not {}", row->name);

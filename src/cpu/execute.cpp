@@ -94,8 +94,7 @@ class Execution {
   void run_by_chunks() {
     const Scratch partials(static_cast<std::size_t>(split_.tasks) * program_.tile_bytes);
     partials_ = partials.data();
-    reduce_groups({&program_.kernels.loops, &program_.kernels.constants}, 0,
-                  program_.schedule.tiles);
+    reduce_groups(first_pass(program_), 0, program_.schedule.tiles);
 
     const TileReducer reducer(program_, input_, output_);
     for (std::int64_t number = 0; number < program_.schedule.tiles; ++number) {
@@ -126,6 +125,7 @@ void run(const Program& program, const std::byte* input, std::byte* output, Exec
     return;
   }
   const DefaultFloatMode mode;
+  if (program.is_one_call) return read_in_one_call(program, input, output);
   const TileReducer reducer(program, input, output);
   for (std::int64_t tile = 0; tile < program.schedule.tiles; ++tile) reducer.complete(tile);
 }

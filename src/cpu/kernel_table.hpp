@@ -42,6 +42,13 @@ struct Rows {
   std::size_t length;
 };
 
+/// Streams of memory that a later call will read. The address is an integer, since a prefetch may
+/// run past the input; 0 means none.
+struct Upcoming {
+  std::uintptr_t address = 0;
+  std::size_t spacing = 0;
+};
+
 /// `batch` matrices of `rows` by `width` elements, adjacent along the width; each column gives one
 /// state. A vector may overhang the width, but nothing from `limit` on is read.
 struct Columns {
@@ -51,6 +58,20 @@ struct Columns {
   std::size_t rows;
   std::ptrdiff_t row_stride;
   std::size_t width;
+  const std::byte* limit;
+  /// The rows are in the cache, or on their way, so there is no limit to how many are read at once.
+  bool cached = false;
+  Upcoming upcoming = {};
+};
+
+/// `count` lines of `length` elements.
+struct Lines {
+  const std::byte* data;
+  std::size_t count;
+  std::ptrdiff_t stride;
+  std::size_t length;
+  std::ptrdiff_t element_stride;
+  /// Nothing from here on is read.
   const std::byte* limit;
 };
 
@@ -79,11 +100,15 @@ enum class Verdict : std::int8_t { underflowed = -1, sound = 0, overflowed = 1 }
 struct Kernels {
   /// What the loops read. An input of another dtype is converted on the way.
   DType input = DType::float64;
-  /// What plane 0 holds after `finish`.
+  /// The dtype of what `finish` writes or, without a `finish`, of plane 0.
   DType result = DType::float64;
   const StateLoops* state = nullptr;
   Loops loops = {};
-  void (*finish)(States, std::size_t count, const Constants&) = nullptr;
+  void (*finish)(States, std::size_t count, const Constants&, std::byte* results) = nullptr;
+  /// `loops.columns` and `finish` in one, for columns so short that storing states would dominate.
+  void (*short_columns)(const Columns&, const Constants&, std::byte* results) = nullptr;
+  /// The same arithmetic on rows of adjacent elements, under `loops.short_row` long.
+  void (*short_rows)(const Lines&, const Constants&, std::byte* results) = nullptr;
   Constants constants = {};
   /// Roughly how many times slower than memory the loops are.
   int cost = 1;
@@ -104,17 +129,7 @@ struct Request {
   DType output;
   std::int64_t set_size;
   bool last;
-};
-
-/// `count` lines of `length` elements.
-struct Lines {
-  const std::byte* data;
-  std::size_t count;
-  std::ptrdiff_t stride;
-  std::size_t length;
-  std::ptrdiff_t element_stride;
-  /// Nothing from here on is read.
-  const std::byte* limit;
+  bool has_initial;
 };
 
 /// Moves elements of one size, without regard to their type.

@@ -1,18 +1,18 @@
 #include "cpu/leaf.hpp"
 
+#include "plan/tuning.hpp"
+
 namespace tenfold::cpu {
 
-struct LeafReader::Leaf {
-  Pass pass;
-  const plan::Box& tile;
-  const plan::Box& chunk;
+/// The first element of a kernel call.
+struct LeafReader::Start {
   const std::byte* data;
-  /// An arg op's index of the first element.
-  std::int64_t first_index;
+  std::int64_t index;
+  Upcoming upcoming;
 };
 
 /// The part of one loop that lies in a leaf.
-struct LeafReader::Extent {
+struct Extent {
   Extent() = default;
   Extent(const plan::Loop& loop, std::int64_t extent)
       : count(static_cast<std::size_t>(extent)), stride(loop.stride), step(loop.step) {}
@@ -23,16 +23,6 @@ struct LeafReader::Extent {
 };
 
 namespace {
-
-/// Turns positions in a kernel call into indices, which plane 0 of an arg op's states holds.
-void to_indices(States states, std::size_t from, std::size_t count, std::int64_t first,
-                std::int64_t step) {
-  if (first == 0 && step <= 1) return;
-  std::byte* at = states.data + from * sizeof(std::int64_t);
-  for (std::size_t i = 0; i < count; ++i, at += sizeof(std::int64_t)) {
-    write_element(first + read_element<std::int64_t>(at) * step, at);
-  }
-}
 
 Columns dense_columns(const std::byte* data, std::size_t batch, std::size_t rows, std::size_t width,
                       std::size_t element_bytes) {
@@ -48,30 +38,97 @@ Columns dense_columns(const std::byte* data, std::size_t batch, std::size_t rows
 
 }  // namespace
 
-void LeafReader::read(Pass pass, const plan::Box& tile, const plan::Box& chunk, States states,
-                      States spare) const {
+void read_in_one_call(const Program& program, const std::byte* input, std::byte* output) {
+  const plan::Schedule& schedule = program.schedule;
+  const Extent inner(schedule.kept[0], schedule.kept[0].extent);
+  const Extent outer(schedule.kept[1], schedule.kept[1].extent);
+  const Extent along(schedule.reduced[0], schedule.reduced[0].extent);
+  const std::byte* data = input + schedule.input_offset;
+  const std::byte* limit = input + program.problem.input_span.end;
+  if (schedule.kernel == plan::Kernel::short_rows) {
+    program.kernels.short_rows({data, inner.count, inner.stride, along.count, along.stride, limit},
+                               program.kernels.constants, output + schedule.output_offset);
+  } else {
+    program.kernels.short_columns(
+        {data, outer.count, outer.stride, along.count, along.stride, inner.count, limit},
+        program.kernels.constants, output + schedule.output_offset);
+  }
+}
+
+void LeafReader::read(const Leaf& leaf) const {
   const plan::Schedule& schedule = program_.schedule;
   if (schedule.kernel == plan::Kernel::identity) {
-    program_.kernels.state->clear(states, static_cast<std::size_t>(tile.size));
+    program_.kernels.state->clear(leaf.states, static_cast<std::size_t>(leaf.tile.size));
     return;
   }
-  const Leaf leaf = {pass, tile, chunk, input_ + schedule.input_offset + tile.offset + chunk.offset,
-                     chunk.step};
-  const auto kept = [&](std::size_t i) { return Extent(schedule.kept[i], tile.extents[i]); };
-  const auto reduced = [&](std::size_t i) { return Extent(schedule.reduced[i], chunk.extents[i]); };
+  const std::byte* origin = input_ + schedule.input_offset;
+  const Start start = {origin + leaf.tile.offset + leaf.chunk.offset, leaf.chunk.step,
+                       schedule.looks_ahead ? upcoming(leaf) : Upcoming{}};
+  const auto kept = [&](std::size_t i) { return Extent(schedule.kept[i], leaf.tile.extents[i]); };
+  const auto reduced = [&](std::size_t i) {
+    return Extent(schedule.reduced[i], leaf.chunk.extents[i]);
+  };
   switch (schedule.kernel) {
     case plan::Kernel::rows:
     case plan::Kernel::short_rows:
-      return read_rows(leaf, states);
+      return read_rows(leaf, start);
     case plan::Kernel::columns:
-      return read_columns(leaf, kept(1), reduced(0), {}, kept(0), states);
+      return read_columns(leaf, start, kept(1), reduced(0), {}, kept(0), leaf.states);
     case plan::Kernel::narrow_columns:
-      return read_narrow_columns(leaf, states, spare);
+      return read_narrow_columns(leaf, start);
     case plan::Kernel::folded_columns:
-      return read_columns(leaf, kept(0), reduced(1), reduced(0), {}, states);
+      return read_columns(leaf, start, kept(0), reduced(1), reduced(0), {}, leaf.states);
     default:
-      return read_gathered(leaf, states);
+      return read_gathered(leaf, start);
   }
+}
+
+/// Leaves follow each other through memory in batches. While one batch is reduced, the next is
+/// prefetched as several streams, of which each leaf asks for its share.
+Upcoming LeafReader::upcoming(const Leaf& leaf) const {
+  const plan::Schedule& schedule = program_.schedule;
+  const std::int64_t number = leaf.tile.number * schedule.chunks + leaf.chunk.number;
+  const std::int64_t place = number & (schedule.lookahead_leaves - 1);
+  const std::int64_t next = number - place + schedule.lookahead_leaves;
+  if (next >= schedule.tiles * schedule.chunks) return {};
+  const std::int64_t offset = schedule.chunks == 1
+                                  ? plan::offset_of(schedule.kept, next)
+                                  : plan::offset_of(schedule.kept, next / schedule.chunks) +
+                                        plan::offset_of(schedule.reduced, next % schedule.chunks);
+  const std::size_t share = static_cast<std::size_t>(schedule.tile_size * schedule.chunk_size) *
+                            program_.input_bytes / tuning::kRowStreams;
+  return {reinterpret_cast<std::uintptr_t>(input_ + schedule.input_offset + offset) +
+              static_cast<std::size_t>(place) * share,
+          static_cast<std::size_t>(schedule.lookahead_leaves) * share};
+}
+
+void LeafReader::call_columns(const Leaf& leaf, Columns columns, States states) const {
+  columns.cached = program_.schedule.cached;
+  if (program_.schedule.fused) {
+    program_.kernels.short_columns(columns, *leaf.pass.constants, leaf.results);
+  } else {
+    leaf.pass.loops->columns(columns, *leaf.pass.constants, states);
+  }
+}
+
+/// Turns positions in a kernel call into indices, which plane 0 of an arg op's states holds.
+template <class IndexOf>
+void LeafReader::to_indices(States states, std::size_t from, std::size_t count,
+                            const IndexOf& index_of) const {
+  const auto rewrite = [=]<class Index>(Index /*type*/) {
+    std::byte* at = states.data + from * sizeof(Index);
+    for (std::size_t i = 0; i < count; ++i, at += sizeof(Index)) {
+      write_element(static_cast<Index>(index_of(read_element<Index>(at))), at);
+    }
+  };
+  if (program_.kernels.state->lane_bytes == sizeof(std::int32_t)) return rewrite(std::int32_t{});
+  rewrite(std::int64_t{});
+}
+
+void LeafReader::to_indices(States states, std::size_t from, std::size_t count, std::int64_t first,
+                            std::int64_t step) const {
+  if (first == 0 && step <= 1) return;
+  to_indices(states, from, count, [=](std::int64_t position) { return first + position * step; });
 }
 
 /// Brings the packed buffer's first `count` elements to the kernels' byte order and dtype.
@@ -107,10 +164,11 @@ Columns LeafReader::as_elements(Columns block, std::ptrdiff_t element_stride) co
   return dense_columns(elements, block.batch, block.rows, block.width, program_.element_bytes);
 }
 
-void LeafReader::read_rows(const Leaf& leaf, States states) const {
+void LeafReader::read_rows(const Leaf& leaf, Start start) const {
+  const States states = leaf.states;
   const Extent batch(program_.schedule.kept[0], leaf.tile.extents[0]);
   const Extent along(program_.schedule.reduced[0], leaf.chunk.extents[0]);
-  Columns block = {leaf.data,
+  Columns block = {start.data,
                    1,
                    0,
                    batch.count,
@@ -119,27 +177,34 @@ void LeafReader::read_rows(const Leaf& leaf, States states) const {
                    input_ + program_.problem.input_span.end};
   if (program_.schedule.packs) block = as_elements(block, along.stride);
 
+  const Lines lines = {block.data,
+                       block.rows,
+                       block.row_stride,
+                       block.width,
+                       static_cast<std::ptrdiff_t>(program_.element_bytes),
+                       block.limit};
   if (program_.schedule.kernel == plan::Kernel::rows) {
     leaf.pass.loops->rows({block.data, block.rows, block.row_stride, block.width},
                           *leaf.pass.constants, states);
+  } else if (program_.schedule.fused) {
+    program_.kernels.short_rows(lines, *leaf.pass.constants, leaf.results);
   } else {
     std::byte* transposed = scratch_ + program_.buffers.transposed;
     const std::size_t pitch = program_.transposed_pitch();
-    const auto size = static_cast<std::ptrdiff_t>(program_.element_bytes);
-    program_.element_movers->transpose(
-        {block.data, block.rows, block.row_stride, block.width, size, block.limit}, transposed,
-        pitch);
+
+    program_.element_movers->transpose(lines, transposed, pitch);
     Columns columns = dense_columns(transposed, 1, along.count, pitch, program_.element_bytes);
     columns.width = batch.count;
-    leaf.pass.loops->columns(columns, *leaf.pass.constants, states);
+    columns.upcoming = start.upcoming;
+    call_columns(leaf, columns, states);
   }
-  if (indexed()) to_indices(states, 0, batch.count, leaf.first_index, along.step);
+  if (indexed()) to_indices(states, 0, batch.count, start.index, along.step);
 }
 
 /// The kernel's columns are `folded` (a reduced axis, merged afterwards) by `across`.
-void LeafReader::read_columns(const Leaf& leaf, Extent batch, Extent rows, Extent folded,
-                              Extent across, States states) const {
-  Columns block = {leaf.data,
+void LeafReader::read_columns(const Leaf& leaf, Start start, Extent batch, Extent rows,
+                              Extent folded, Extent across, States states) const {
+  Columns block = {start.data,
                    batch.count,
                    batch.stride,
                    rows.count,
@@ -152,22 +217,23 @@ void LeafReader::read_columns(const Leaf& leaf, Extent batch, Extent rows, Exten
   const States lanes = folded.count == 1
                            ? states
                            : States{scratch_ + program_.buffers.lanes, program_.lane_plane_bytes};
-  leaf.pass.loops->columns(block, *leaf.pass.constants, lanes);
+  block.upcoming = start.upcoming;
+  call_columns(leaf, block, lanes);
 
   if (folded.count == 1) {
-    if (indexed()) to_indices(lanes, 0, batch.count * across.count, leaf.first_index, rows.step);
+    if (indexed()) to_indices(lanes, 0, batch.count * across.count, start.index, rows.step);
     return;
   }
   for (std::size_t entry = 0; entry < batch.count && indexed(); ++entry) {
     for (std::size_t i = 0; i < folded.count; ++i) {
       to_indices(lanes, (entry * folded.count + i) * across.count, across.count,
-                 leaf.first_index + static_cast<std::int64_t>(i) * folded.step, rows.step);
+                 start.index + static_cast<std::int64_t>(i) * folded.step, rows.step);
     }
   }
   program_.kernels.state->fold(lanes, batch.count, folded.count, across.count, states);
 }
 
-void LeafReader::read_narrow_columns(const Leaf& leaf, States states, States spare) const {
+void LeafReader::read_narrow_columns(const Leaf& leaf, Start start) const {
   const plan::Schedule& schedule = program_.schedule;
   const plan::Loop& along = schedule.reduced[0];
   const Extent batch(schedule.kept[1], leaf.tile.extents[1]);
@@ -179,18 +245,20 @@ void LeafReader::read_narrow_columns(const Leaf& leaf, States states, States spa
     Extent wide_rows(along, viewed / schedule.fold);
     wide_rows.stride *= schedule.fold;
     wide_rows.step *= schedule.fold;
-    read_columns(leaf, batch, wide_rows, {along, schedule.fold}, across, states);
+    read_columns(leaf, start, batch, wide_rows, {along, schedule.fold}, across, leaf.states);
   }
   if (left_over > 0) {
-    const Leaf rest = {leaf.pass, leaf.tile, leaf.chunk, leaf.data + viewed * along.stride,
-                       leaf.first_index + viewed * along.step};
-    read_columns(rest, batch, {along, left_over}, {}, across, viewed > 0 ? spare : states);
-    if (viewed > 0) program_.kernels.state->merge(states, spare, batch.count * across.count);
+    const Start rest = {start.data + viewed * along.stride, start.index + viewed * along.step, {}};
+    read_columns(leaf, rest, batch, {along, left_over}, {}, across,
+                 viewed > 0 ? leaf.spare : leaf.states);
+    if (viewed > 0)
+      program_.kernels.state->merge(leaf.states, leaf.spare, batch.count * across.count);
   }
 }
 
 /// The choice of rows or columns is the planner's for a contiguous row, so the bits are the same.
-void LeafReader::read_gathered(const Leaf& leaf, States states) const {
+void LeafReader::read_gathered(const Leaf& leaf, Start start) const {
+  const States states = leaf.states;
   const plan::Schedule& schedule = program_.schedule;
   const auto outputs = static_cast<std::size_t>(leaf.tile.size);
   const auto length = static_cast<std::size_t>(leaf.chunk.size);
@@ -204,7 +272,7 @@ void LeafReader::read_gathered(const Leaf& leaf, States states) const {
   const std::size_t width = as_rows ? length : outputs;
   for (std::size_t line = 0; line < lines; ++line) {
     program_.input_movers->gather(
-        leaf.data + (as_rows ? kept : reduced)[line], as_rows ? reduced : kept, width,
+        start.data + (as_rows ? kept : reduced)[line], as_rows ? reduced : kept, width,
         scratch_ + program_.buffers.packed + line * width * program_.input_bytes);
   }
   const Columns block =
@@ -213,15 +281,13 @@ void LeafReader::read_gathered(const Leaf& leaf, States states) const {
     leaf.pass.loops->rows({block.data, lines, block.row_stride, width}, *leaf.pass.constants,
                           states);
   } else {
-    leaf.pass.loops->columns(block, *leaf.pass.constants, states);
+    call_columns(leaf, block, states);
   }
 
   if (!indexed()) return;
   leaf.chunk.tabulate(schedule.reduced, &plan::Loop::step, reduced);
-  for (std::size_t i = 0; i < outputs; ++i) {
-    std::byte* at = states.data + i * sizeof(std::int64_t);
-    write_element(leaf.first_index + reduced[read_element<std::int64_t>(at)], at);
-  }
+  to_indices(states, 0, outputs,
+             [=](std::int64_t position) { return start.index + reduced[position]; });
 }
 
 }  // namespace tenfold::cpu

@@ -11,29 +11,58 @@ struct Pass {
   const Constants* constants;
 };
 
-/// Feeds one tile of one chunk to a kernel, through buffers where its layout needs them.
+inline Pass first_pass(const Program& program) {
+  return {&program.kernels.loops, &program.kernels.constants};
+}
+
+/// One tile of one chunk, and where its kernel call is to leave what it finds.
+struct Leaf {
+  Pass pass;
+  const plan::Box& tile;
+  const plan::Box& chunk;
+
+  /// A fused schedule writes `results`. Any other overwrites `states`, and may overwrite `spare`.
+  std::byte* results;
+  States states;
+  States spare;
+};
+
+/// Runs a program that `is_one_call`. On a tiny tensor, walking its tiles would double the time.
+void read_in_one_call(const Program& program, const std::byte* input, std::byte* output);
+
+struct Extent;
+
+/// Feeds leaves to their kernel, through buffers where the layout needs them.
 class LeafReader {
  public:
   /// `input` is the tensor's pointer, and `scratch` is laid out as `program.buffers` says.
   LeafReader(const Program& program, const std::byte* input, std::byte* scratch)
       : program_(program), input_(input), scratch_(scratch) {}
 
-  /// Overwrites `states` with the leaf's, and may overwrite `spare`.
-  void read(Pass pass, const plan::Box& tile, const plan::Box& chunk, States states,
-            States spare) const;
+  void read(const Leaf& leaf) const;
 
  private:
-  struct Leaf;
-  struct Extent;
+  struct Start;
 
-  void read_rows(const Leaf& leaf, States states) const;
-  void read_narrow_columns(const Leaf& leaf, States states, States spare) const;
-  void read_gathered(const Leaf& leaf, States states) const;
-  void read_columns(const Leaf& leaf, Extent batch, Extent rows, Extent folded, Extent across,
-                    States states) const;
+  void read_rows(const Leaf& leaf, Start start) const;
+  void read_narrow_columns(const Leaf& leaf, Start start) const;
+  void read_gathered(const Leaf& leaf, Start start) const;
+  void read_columns(const Leaf& leaf, Start start, Extent batch, Extent rows, Extent folded,
+                    Extent across, States states) const;
+  [[nodiscard]] Upcoming upcoming(const Leaf& leaf) const;
+  void call_columns(const Leaf& leaf, Columns columns, States states) const;
   Columns as_elements(Columns block, std::ptrdiff_t element_stride) const;
   const std::byte* reformat_packed(std::size_t count) const;
-  [[nodiscard]] bool indexed() const { return program_.problem.row->result == ResultRule::index; }
+  template <class IndexOf>
+  void to_indices(States states, std::size_t from, std::size_t count,
+                  const IndexOf& index_of) const;
+  void to_indices(States states, std::size_t from, std::size_t count, std::int64_t first,
+                  std::int64_t step) const;
+
+  /// Whether a kernel's positions must become indices. A fused call's already are.
+  [[nodiscard]] bool indexed() const {
+    return program_.problem.row->result == ResultRule::index && !program_.schedule.fused;
+  }
 
   const Program& program_;
   const std::byte* input_;

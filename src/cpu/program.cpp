@@ -17,7 +17,7 @@ constexpr std::size_t whole_lines(std::size_t bytes) {
 plan::KernelTraits traits_of(const Kernels& kernels, std::size_t element_bytes, DType input) {
   return {static_cast<std::int64_t>(element_bytes),
           static_cast<std::int64_t>(kernels.state->lane_bytes * kernels.state->planes),
-          kernels.loops.short_row, kernels.input != input};
+          kernels.loops.short_row, kernels.input != input, kernels.short_columns != nullptr};
 }
 
 }  // namespace
@@ -26,8 +26,8 @@ Program::Program(Op op, const View& input, const Axes& axes, const MutableView& 
                  const Options& options, const KernelTable& table)
     : problem(op, input, axes, output, options),
       table(&table),
-      kernels(
-          table.kernels({problem.row, input.dtype, output.dtype, problem.set_size, problem.last})),
+      kernels(table.kernels({problem.row, input.dtype, output.dtype, problem.set_size, problem.last,
+                             problem.initial.has_value()})),
       input_bytes(size_of(input.dtype)),
       element_bytes(size_of(kernels.input)),
       output_bytes(size_of(output.dtype)),
@@ -37,10 +37,21 @@ Program::Program(Op op, const View& input, const Axes& axes, const MutableView& 
       output_movers(&table.movers(output_bytes)),
       convert_input(kernels.input == input.dtype ? nullptr
                                                  : table.converter(input.dtype, kernels.input)),
-      convert_output(table.converter(kernels.result, output.dtype)) {
+      convert_output(kernels.result == output.dtype && (kernels.finish != nullptr || schedule.fused)
+                         ? nullptr
+                         : table.converter(kernels.result, output.dtype)) {
   const Int128 each = Int128{problem.set_size} * element_bytes + kernels.state->lane_bytes;
   work_bytes = static_cast<std::int64_t>(
       std::min(each * problem.output_count * kernels.cost, Int128{1} << 60U));
+  // A ragged tile is dense if whole ones are, but only when it is cut in its outermost axis.
+  auto dense_step = static_cast<std::int64_t>(output_bytes);
+  for (const plan::Loop& loop : schedule.kept) {
+    if (loop.block == 1) continue;
+    scatters = scatters || loop.step != dense_step;
+    dense_step = loop.blocks == 1 ? dense_step * loop.extent : 0;
+  }
+  is_one_call = schedule.fused && schedule.tiles == 1 && !schedule.packs && !scatters &&
+                convert_output == nullptr && !problem.output_swapped;
   lay_out_buffers();
 }
 
@@ -66,9 +77,9 @@ void Program::lay_out_buffers() {
 
   tile_plane_bytes = plane_for(tile);
   tile_bytes = tile_plane_bytes * kernels.state->planes;
-  // The tree's levels, and one more set each for a second pass and for a leaf's own use.
+  // The tree's levels, and one more set for a leaf's own use.
   const std::size_t levels = std::bit_width(static_cast<std::uint64_t>(schedule.chunks - 1)) + 1;
-  buffers.tiles = reserve((levels + 2) * tile_bytes);
+  buffers.tiles = reserve(schedule.fused ? 0 : (levels + 1) * tile_bytes);
 
   const std::int64_t side_by_side =
       schedule.kernel == Kernel::folded_columns ? schedule.reduced[0].extent : schedule.fold;
@@ -77,13 +88,17 @@ void Program::lay_out_buffers() {
 
   buffers.packed = reserve(schedule.packs ? tile * chunk * input_bytes : 0);
   buffers.converted = reserve(convert_input != nullptr ? tile * chunk * element_bytes : 0);
-  if (schedule.kernel == Kernel::short_rows) {
+  if (schedule.kernel == Kernel::short_rows && !schedule.fused) {
     buffers.transposed =
         reserve((chunk * element_bytes + kMaxVectorBytes / 2) * transposed_pitch());
   }
-  const std::size_t offsets = tile + (schedule.kernel == Kernel::gathered ? chunk : 0);
+
+  const std::size_t offsets = schedule.kernel == Kernel::gathered ? tile + chunk
+                              : scatters                          ? tile
+                                                                  : 0;
   buffers.offsets = reserve(offsets * sizeof(std::int64_t));
-  buffers.results = reserve(tile * output_bytes);
+  buffers.results = reserve(convert_output != nullptr ? tile * size_of(kernels.result) : 0);
+  buffers.outputs = reserve(scatters ? tile * output_bytes : 0);
   buffers.verdicts = reserve(kernels.screen != nullptr ? tile : 0);
 }
 

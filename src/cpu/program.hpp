@@ -10,7 +10,7 @@ namespace tenfold::cpu {
 
 /// Where each of a task's buffers starts in its scratch.
 struct BufferOffsets {
-  /// The states of a tile, one set for each level of the merge tree and a few more.
+  /// The states of a tile, one set for each level of the merge tree and a spare one.
   std::size_t tiles = 0;
   /// The states of columns that are about to be folded.
   std::size_t lanes = 0;
@@ -18,7 +18,9 @@ struct BufferOffsets {
   std::size_t converted = 0;
   std::size_t transposed = 0;
   std::size_t offsets = 0;
+  /// A tile before its conversion to the output's dtype, and before it is scattered.
   std::size_t results = 0;
+  std::size_t outputs = 0;
   std::size_t verdicts = 0;
   std::size_t end = 0;
 };
@@ -45,9 +47,15 @@ struct Program {
   const Movers* input_movers;
   const Movers* element_movers;
   const Movers* output_movers;
-  /// Null when the kernels read the input's own dtype.
+  /// Null when the kernels read the input's own dtype, and write the output's.
   Converter convert_input;
   Converter convert_output;
+
+  /// A tile's outputs are not adjacent.
+  bool scatters = false;
+
+  /// The whole problem is one fused kernel call, with no buffer on either side.
+  bool is_one_call = false;
 
   /// Bytes read and written, weighted by the kernels' cost.
   std::int64_t work_bytes = 0;

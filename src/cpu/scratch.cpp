@@ -19,11 +19,17 @@ struct Block {
   std::size_t capacity = 0;
 };
 
+constexpr std::size_t kDepths = 3;
+
+/// It outlives the shelf, and is then past its end: exit handlers and later destructors may reduce.
+constinit thread_local std::size_t depth = 0;
+
 /// Scopes nest, so each depth has its own block. A reduction nests up to three: the partial results
 /// of its tasks, the buffers that finish them, and those of a second pass.
 struct Shelf {
-  std::array<Block, 3> blocks;
-  std::size_t depth = 0;
+  ~Shelf() { depth += kDepths; }
+
+  std::array<Block, kDepths> blocks;
 };
 
 thread_local Shelf shelf;
@@ -31,20 +37,20 @@ thread_local Shelf shelf;
 }  // namespace
 
 void Scratch::borrow(std::size_t bytes) {
-  Block block = shelf.depth < shelf.blocks.size() ? std::move(shelf.blocks[shelf.depth]) : Block{};
+  Block block = depth < kDepths ? std::move(shelf.blocks[depth]) : Block{};
   if (!block.data || block.capacity < bytes) {
     block.data.reset();
     block.data.reset(static_cast<std::byte*>(::operator new(bytes, kAlignment)));
     block.capacity = bytes;
   }
-  ++shelf.depth;
+  ++depth;
   data_ = block.data.release();
   capacity_ = block.capacity;
 }
 
 void Scratch::give_back() {
   Block block = {std::unique_ptr<std::byte, Free>(data_), capacity_};
-  if (--shelf.depth < shelf.blocks.size()) shelf.blocks[shelf.depth] = std::move(block);
+  if (--depth < kDepths) shelf.blocks[depth] = std::move(block);
 }
 
 }  // namespace tenfold::cpu

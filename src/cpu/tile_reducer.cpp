@@ -12,25 +12,33 @@ std::int64_t left_subtree(std::int64_t count) {
 
 TileReducer::TileReducer(const Program& program, const std::byte* input, std::byte* output)
     : program_(program),
-      output_(output),
+      output_(output + program.schedule.output_offset),
       scratch_(program.buffers.end),
       leaves_(program, input, scratch_.data()) {}
 
 void TileReducer::complete(std::int64_t tile_number) const {
   const plan::Box tile(program_.schedule.kept, tile_number);
+  if (program_.schedule.fused) {
+    const Route route = route_of(tile);
+    read_leaf(first_pass(program_), tile, 0, route.results, {});
+    store(tile, route);
+    return;
+  }
   const auto reduce_tile = [&](Pass pass) {
     return reduce(pass, tile, 0, program_.schedule.chunks);
   };
-  finish(tile, reduce_tile(first_pass()), reduce_tile);
+  finish(tile, reduce_tile(first_pass(program_)), reduce_tile);
+}
+
+void TileReducer::read_leaf(Pass pass, const plan::Box& tile, std::int64_t chunk_number,
+                            std::byte* results, States states) const {
+  leaves_.read({pass, tile, plan::Box(program_.schedule.reduced, chunk_number), results, states,
+                level(kSpareLevel)});
 }
 
 void TileReducer::reduce_into(std::size_t depth, Pass pass, const plan::Box& tile,
                               std::int64_t first, std::int64_t count) const {
-  if (count == 1) {
-    leaves_.read(pass, tile, plan::Box(program_.schedule.reduced, first), level(depth),
-                 level(kSpareLevel));
-    return;
-  }
+  if (count == 1) return read_leaf(pass, tile, first, nullptr, level(depth));
   const Kernels& kernels = program_.kernels;
   const auto outputs = static_cast<std::size_t>(tile.size);
   const std::int64_t left = left_subtree(count);
@@ -53,37 +61,33 @@ void TileReducer::absorb_initial(States states, std::size_t count) const {
   kernels.state->merge(states, level(kSpareLevel), count);
 }
 
-/// Only float64 results have a second pass.
-States TileReducer::keep_results(States states, std::size_t count) const {
-  std::memcpy(level(kKeptLevel).data, states.data, count * sizeof(double));
-  return level(kKeptLevel);
-}
-
 bool TileReducer::any_verdict(Verdict verdict, std::size_t count) const {
   return std::find(verdicts(), verdicts() + count, verdict) != verdicts() + count;
 }
 
-void TileReducer::replace_results(States results, States again, Verdict verdict,
+/// Only float64 results have a second pass.
+void TileReducer::replace_results(std::byte* results, const std::byte* again, Verdict verdict,
                                   std::size_t count) const {
   for (std::size_t i = 0; i < count; ++i) {
     if (verdicts()[i] != verdict) continue;
-    std::memcpy(results.data + i * sizeof(double), again.data + i * sizeof(double), sizeof(double));
+    std::memcpy(results + i * sizeof(double), again + i * sizeof(double), sizeof(double));
   }
 }
 
-void TileReducer::store(const plan::Box& tile, const std::byte* results) const {
-  const plan::Schedule& schedule = program_.schedule;
+TileReducer::Route TileReducer::route_of(const plan::Box& tile) const {
+  std::byte* outputs = program_.scatters ? buffer(program_.buffers.outputs) : output_ + tile.step;
+  return {program_.convert_output != nullptr ? buffer(program_.buffers.results) : outputs, outputs};
+}
+
+void TileReducer::store(const plan::Box& tile, Route route) const {
   const auto count = static_cast<std::size_t>(tile.size);
-  std::byte* first = output_ + schedule.output_offset + tile.step;
-  const bool dense = tile.is_dense(schedule.kept, &plan::Loop::step,
-                                   static_cast<std::int64_t>(program_.output_bytes));
-  std::byte* converted = dense ? first : scratch_.data() + program_.buffers.results;
-  program_.convert_output(results, count, converted);
-  if (program_.problem.output_swapped) program_.output_movers->swap_bytes(converted, count);
-  if (dense) return;
-  auto* offsets = reinterpret_cast<std::int64_t*>(scratch_.data() + program_.buffers.offsets);
-  tile.tabulate(schedule.kept, &plan::Loop::step, offsets);
-  program_.output_movers->scatter(converted, offsets, count, first);
+  if (program_.convert_output != nullptr)
+    program_.convert_output(route.results, count, route.outputs);
+  if (program_.problem.output_swapped) program_.output_movers->swap_bytes(route.outputs, count);
+  if (!program_.scatters) return;
+  auto* offsets = reinterpret_cast<std::int64_t*>(buffer(program_.buffers.offsets));
+  tile.tabulate(program_.schedule.kept, &plan::Loop::step, offsets);
+  program_.output_movers->scatter(route.outputs, offsets, count, output_ + tile.step);
 }
 
 }  // namespace tenfold::cpu

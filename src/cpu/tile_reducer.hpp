@@ -9,7 +9,7 @@ namespace tenfold::cpu {
 /// subtree, and can be a task of its own without changing a bit.
 std::int64_t left_subtree(std::int64_t count);
 
-/// One thread's part in an execution: takes tiles from elements to results.
+/// One thread's part in an execution: takes tiles from elements to outputs.
 class TileReducer {
  public:
   TileReducer(const Program& program, const std::byte* input, std::byte* output);
@@ -31,49 +31,55 @@ class TileReducer {
     const auto count = static_cast<std::size_t>(tile.size);
     const Kernels& kernels = program_.kernels;
     if (program_.problem.initial) absorb_initial(states, count);
-    const bool doubtful =
-        kernels.screen != nullptr && kernels.screen(states, count, kernels.constants, verdicts());
-    if (kernels.finish != nullptr) kernels.finish(states, count, kernels.constants);
-    if (doubtful) {
-      states = keep_results(states, count);
+    const Route route = route_of(tile);
+    if (kernels.finish == nullptr) return store(tile, {states.data, route.outputs});
+
+    kernels.finish(states, count, kernels.constants, route.results);
+    if (kernels.screen != nullptr && kernels.screen(states, count, kernels.constants, verdicts())) {
       for (const Verdict verdict : {Verdict::overflowed, Verdict::underflowed}) {
         if (!any_verdict(verdict, count)) continue;
         Constants constants = kernels.constants;
         constants.exponent = static_cast<int>(verdict) * kernels.second_exponent;
-        const States again = reduce_again(Pass{&kernels.second_loops, &constants});
-        kernels.finish(again, count, constants);
-        replace_results(states, again, verdict, count);
+        kernels.finish(reduce_again(Pass{&kernels.second_loops, &constants}), count, constants,
+                       level(kSpareLevel).data);
+        replace_results(route.results, level(kSpareLevel).data, verdict, count);
       }
     }
-    store(tile, states.data);
-  }
-
-  [[nodiscard]] Pass first_pass() const {
-    return {&program_.kernels.loops, &program_.kernels.constants};
+    store(tile, route);
   }
 
  private:
   static constexpr std::size_t kSpareLevel = 0;
-  static constexpr std::size_t kKeptLevel = 1;
-  static constexpr std::size_t kFirstLevel = 2;
+  static constexpr std::size_t kFirstLevel = 1;
 
+  /// The way from a finish to the output. A step that is not needed has no buffer of its own.
+  struct Route {
+    std::byte* results;
+    std::byte* outputs;
+  };
+
+  [[nodiscard]] std::byte* buffer(std::size_t offset) const { return scratch_.data() + offset; }
   [[nodiscard]] States level(std::size_t index) const {
-    return {scratch_.data() + program_.buffers.tiles + index * program_.tile_bytes,
+    return {buffer(program_.buffers.tiles + index * program_.tile_bytes),
             program_.tile_plane_bytes};
   }
   [[nodiscard]] Verdict* verdicts() const {
-    return reinterpret_cast<Verdict*>(scratch_.data() + program_.buffers.verdicts);
+    return reinterpret_cast<Verdict*>(buffer(program_.buffers.verdicts));
   }
 
+  void read_leaf(Pass pass, const plan::Box& tile, std::int64_t chunk_number, std::byte* results,
+                 States states) const;
   void reduce_into(std::size_t depth, Pass pass, const plan::Box& tile, std::int64_t first,
                    std::int64_t count) const;
   void absorb_initial(States states, std::size_t count) const;
-  [[nodiscard]] States keep_results(States states, std::size_t count) const;
   [[nodiscard]] bool any_verdict(Verdict verdict, std::size_t count) const;
-  void replace_results(States results, States again, Verdict verdict, std::size_t count) const;
-  void store(const plan::Box& tile, const std::byte* results) const;
+  void replace_results(std::byte* results, const std::byte* again, Verdict verdict,
+                       std::size_t count) const;
+  [[nodiscard]] Route route_of(const plan::Box& tile) const;
+  void store(const plan::Box& tile, Route route) const;
 
   const Program& program_;
+  /// Where the schedule's loops start.
   std::byte* output_;
   Scratch scratch_;
   LeafReader leaves_;

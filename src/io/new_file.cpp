@@ -22,7 +22,10 @@ fs::path checked_target(const fs::path& path) {
   if (!path.has_filename() || (fs::exists(status) && !fs::is_regular_file(status))) {
     fail(ErrorCode::io, "{}: cannot write it: it is not an ordinary file", path.string());
   }
-  if (!fs::exists(status)) return path;
+  if (!fs::exists(status)) {
+    if (!fs::is_symlink(path, error)) return path;
+    fail(ErrorCode::io, "{}: cannot write it: it is a link to nothing", path.string());
+  }
   if (access(path.c_str(), W_OK) != 0) fail_with_errno(path, "write");
   return fs::canonical(path);
 }

@@ -1,18 +1,32 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "plan/layout.hpp"
 
 namespace tenfold::plan {
 
+/// `Box(loops, number).offset`, for a box that exists.
+inline std::int64_t offset_of(const LoopList& loops, std::int64_t number) {
+  std::int64_t offset = 0;
+  for (const Loop& loop : loops) {
+    if (number < loop.blocks) return offset + number * loop.block * loop.stride;
+    offset += number % loop.blocks * loop.block * loop.stride;
+    number /= loop.blocks;
+  }
+  return offset;
+}
+
 /// One block of each loop in a list: a tile or a chunk.
 struct Box {
   /// Boxes are numbered with the innermost loop's block changing fastest.
-  Box(const LoopList& loops, std::int64_t number) {
+  Box(const LoopList& loops, std::int64_t number) : number(number) {
     for (const Loop& loop : loops) {
       std::int64_t block = 0;
-      if (loop.blocks > 1 && number > 0) {
+      if (number < loop.blocks) {
+        block = std::exchange(number, 0);
+      } else if (loop.blocks > 1) {
         block = number % loop.blocks;
         number /= loop.blocks;
       }
@@ -43,16 +57,7 @@ struct Box {
     }
   }
 
-  /// Whether `tabulate` would count 0, `size`, 2 `size`, ...
-  [[nodiscard]] bool is_dense(const LoopList& loops, std::int64_t Loop::* unit,
-                              std::int64_t element_bytes) const {
-    for (std::size_t axis = 0; axis < loops.size(); ++axis) {
-      if (extents[axis] > 1 && loops[axis].*unit != element_bytes) return false;
-      element_bytes *= extents[axis];
-    }
-    return true;
-  }
-
+  std::int64_t number;
   Dims extents;
   std::int64_t size = 1;
   /// The first place's strides, and its steps, summed.

@@ -49,15 +49,15 @@ std::string explain(const Problem& problem, const Schedule& schedule, const Spli
       "{} of {}{} over axes {} -> {}\n"
       "  kept:    {}\n"
       "  reduced: {}\n"
-      "  kernel:  {}{}\n"
+      "  kernel:  {}{}{}\n"
       "  tiles:   {}, of up to {} outputs\n"
       "  chunks:  {}, of up to {} elements for each output\n"
       "  tasks:   {}{}\n",
       problem.row->name, name_of(problem.input_dtype), to_string(problem.shape), to_string(axes),
       name_of(problem.output_dtype), describe(schedule.kept), describe(schedule.reduced),
-      kernel_name(schedule), schedule.packs ? ", through a buffer" : "", schedule.tiles,
-      schedule.tile_size, schedule.chunks, problem.set_size == 0 ? 0 : schedule.chunk_size,
-      split.tasks, splits);
+      kernel_name(schedule), schedule.fused ? ", finished in registers" : "",
+      schedule.packs ? ", through a buffer" : "", schedule.tiles, schedule.tile_size,
+      schedule.chunks, problem.set_size == 0 ? 0 : schedule.chunk_size, split.tasks, splits);
 }
 
 }  // namespace tenfold::plan

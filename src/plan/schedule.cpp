@@ -16,6 +16,10 @@ constexpr std::int64_t kWholeVectors = 32;
 /// The error bounds allow no longer a chain of additions within a leaf.
 constexpr std::int64_t kMaxChunkRows = std::int64_t{1} << 15;
 
+std::int64_t power_of_two_from(std::int64_t least) {
+  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(least)));
+}
+
 void set_block(Loop& loop, std::int64_t block) {
   loop.block = std::clamp<std::int64_t>(block, 1, loop.extent);
   loop.blocks = divide_up(loop.extent, loop.block);
@@ -42,8 +46,11 @@ class Planner {
       : s_(schedule),
         traits_(traits),
         size_(static_cast<std::int64_t>(size_of(problem.input_dtype))),
+        output_size_(static_cast<std::int64_t>(size_of(problem.output_dtype))),
         elements_(problem.output_count * problem.set_size),
-        reformats_(traits.converts || problem.input_swapped) {}
+        reformats_(traits.converts || problem.input_swapped),
+        may_fuse_(traits.has_short_columns && !problem.initial && schedule.reduced[1].extent == 1) {
+  }
 
   void plan() {
     const Loop& inner_reduced = s_.reduced[0];
@@ -79,7 +86,8 @@ class Planner {
   bool plan_rows() {
     Loop& along = s_.reduced[0];
     Loop& batch = s_.kept[0];
-    if (!accept_lines(along, along.extent)) return false;
+    const bool one_line = batch.stride == along.stride * along.extent;
+    if (!accept_lines(along, along.extent * (one_line ? batch.extent : 1))) return false;
     const std::int64_t across = along.extent * batch.extent;
     if (s_.reduced[1].extent >= 16 && across < elements_in(8 * kWideRowBytes) &&
         along.extent <= tile_states()) {
@@ -89,9 +97,15 @@ class Planner {
 
     if (along.extent < traits_.short_row) {
       s_.kernel = Kernel::short_rows;
+      s_.cached = true;
+      s_.fused = may_fuse_;
+      s_.looks_ahead = !s_.fused && !s_.packs && batch.stride == along.extent * size_;
       cut_evenly(along, along.extent);
-      cut_evenly(batch, std::min(tile_states(), elements_in(kTransposedBytes) / along.extent),
-                 kWholeVectors);
+      const std::int64_t elements = s_.fused ? leaf_elements() : elements_in(kTransposedBytes);
+      // Results that go straight to the output need no buffer.
+      const std::int64_t unbuffered = batch.step == output_size_ ? elements : kFusedTileOutputs;
+      cut_evenly(batch, std::min(s_.fused ? unbuffered : tile_states(), elements / along.extent),
+                 s_.fused ? kWholeVectors * std::int64_t{kRowStreams} : kWholeVectors);
       return true;
     }
     s_.kernel = Kernel::rows;
@@ -121,7 +135,7 @@ class Planner {
   /// many states, so each must have absorbed enough rows.
   [[nodiscard]] std::int64_t choose_fold(const Loop& across, const Loop& along) const {
     if (along.stride != across.stride * across.extent || across.extent == 1) return 1;
-    const std::int64_t rows_each = across.extent < elements_in(128) ? 8 : 64;
+    const std::int64_t rows_each = across.extent <= elements_in(16) ? 8 : 48;
     std::int64_t fold = 1;
     while (fold * across.extent < elements_in(kWideRowBytes) &&
            2 * fold * rows_each <= along.extent) {
@@ -135,15 +149,27 @@ class Planner {
     Loop& batch = s_.kept[1];
     Loop& along = s_.reduced[0];
     const std::int64_t fold = choose_fold(across, along);
-    if (!accept_lines(across, across.extent * fold) ||
+    const bool one_line = along.stride == across.stride * across.extent;
+    if (!accept_lines(across, across.extent * (one_line ? along.extent : 1)) ||
         !worth_a_call(across.extent * along.extent * batch.extent)) {
       return false;
     }
     s_.kernel = fold > 1 ? Kernel::narrow_columns : Kernel::columns;
     s_.fold = fold;
+    const std::int64_t matrix_bytes = across.extent * along.extent * size_;
+    const bool small_and_dense = matrix_bytes <= kSmallMatrixBytes &&
+                                 batch.stride == matrix_bytes &&
+                                 along.stride == across.extent * size_;
+    s_.cached = small_and_dense;
+    s_.looks_ahead = small_and_dense && !s_.packs;
+    s_.fused =
+        may_fuse_ && fold == 1 &&
+        along.extent <= static_cast<std::int64_t>(small_and_dense ? kMaxShortRows : kColumnStreams);
 
-    const std::int64_t widest =
-        along.extent >= kMinChunkRows ? kTallTileStateBytes / traits_.state_bytes : tile_states();
+    const bool tall = along.extent >= kMinChunkRows;
+    const std::int64_t widest = s_.fused ? kFusedTileOutputs
+                                : tall   ? kTallTileStateBytes / traits_.state_bytes
+                                         : tile_states();
     const std::int64_t width = std::min(across.extent, widest) * fold;
     const std::int64_t rows =
         std::clamp(elements_in(kLeafBytes) / width, kMinChunkRows, kMaxChunkRows);
@@ -154,8 +180,9 @@ class Planner {
                fold > 1 ? across.extent : std::min(widest, s_.packs ? packed_width : widest),
                kWholeVectors);
     if (across.blocks == 1) {
-      cut_evenly(batch, std::min(tile_states() / (across.extent * fold),
-                                 leaf_elements() / (across.extent * along.block)));
+      const std::int64_t leaf = s_.looks_ahead ? elements_in(kSmallMatrixBytes) : leaf_elements();
+      cut_evenly(batch,
+                 std::min(widest / (across.extent * fold), leaf / (across.extent * along.block)));
     }
     return true;
   }
@@ -163,6 +190,8 @@ class Planner {
   /// Grows a box outward in the order of memory until it fills the buffer.
   void plan_gathered() {
     s_.kernel = Kernel::gathered;
+    s_.cached = true;
+    s_.fused = may_fuse_ && s_.reduced[0].extent < traits_.short_row;
     s_.packs = true;
     std::int64_t room = kGatheredElements;
     Loop* kept = s_.kept.begin();
@@ -187,8 +216,10 @@ class Planner {
   Schedule& s_;
   KernelTraits traits_;
   std::int64_t size_;
+  std::int64_t output_size_;
   std::int64_t elements_;
   bool reformats_;
+  bool may_fuse_;
 };
 
 }  // namespace
@@ -208,6 +239,12 @@ Schedule::Schedule(const Problem& problem, const KernelTraits& traits) : Layout(
     chunk_size *= largest_block(loop);
   }
   if (problem.output_count == 0) tiles = 0;
+  looks_ahead =
+      looks_ahead && problem.input_span.end - problem.input_span.begin > kCachedInputBytes;
+  if (looks_ahead) {
+    const std::int64_t leaf_bytes = tile_size * chunk_size * traits.element_bytes;
+    lookahead_leaves = power_of_two_from(divide_up(kLookaheadBytes * 3 / 4, leaf_bytes));
+  }
 }
 
 Split::Split(const Schedule& schedule, std::int64_t work_bytes, std::int64_t max_partials,
@@ -221,8 +258,7 @@ Split::Split(const Schedule& schedule, std::int64_t work_bytes, std::int64_t max
   if (schedule.tiles * 4 <= wanted && schedule.chunks > 1) {
     const std::int64_t most_groups = std::min(limit, max_partials) / schedule.tiles;
     if (most_groups > 1) {
-      group_size = static_cast<std::int64_t>(
-          std::bit_ceil(static_cast<std::uint64_t>(divide_up(schedule.chunks, most_groups))));
+      group_size = power_of_two_from(divide_up(schedule.chunks, most_groups));
       groups = divide_up(schedule.chunks, group_size);
     }
   }

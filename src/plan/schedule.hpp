@@ -34,6 +34,7 @@ struct KernelTraits {
   std::int64_t state_bytes;
   std::int64_t short_row;
   bool converts;
+  bool has_short_columns;
 };
 
 struct Schedule : Layout {
@@ -43,6 +44,13 @@ struct Schedule : Layout {
   std::int64_t fold = 1;
   /// Elements pass through a buffer, for their stride, dtype or byte order.
   bool packs = false;
+  /// One kernel call takes each tile from elements to results.
+  bool fused = false;
+  /// The column kernel finds its rows in the cache: they come from a buffer, or lie close together.
+  bool cached = false;
+  /// Each leaf is dense, and they are prefetched this many (a power of two) at a time.
+  bool looks_ahead = false;
+  std::int64_t lookahead_leaves = 1;
   std::int64_t tiles = 1;
   std::int64_t chunks = 1;
   /// The most outputs in a tile, and the most elements for each output in a chunk.

@@ -26,8 +26,30 @@ inline constexpr std::int64_t kTileStateBytes = 16 * kKiB;
 /// The same for tall columns, where longer streams are worth states that spill to L2.
 inline constexpr std::int64_t kTallTileStateBytes = 32 * kKiB;
 
+/// A fused kernel stores no states, so its tiles can be longer.
+inline constexpr std::int64_t kFusedTileOutputs = 8192;
+
 /// Columns are cut no shorter than this, so that merging the pieces costs little.
 inline constexpr std::int64_t kMinChunkRows = 64;
+
+/// Columns of up to this many rows may be finished in registers.
+inline constexpr std::size_t kMaxShortRows = 64;
+
+/// A dense matrix under this size gives streams too short for the hardware to prefetch (8 to 12
+/// GB/s).
+inline constexpr std::int64_t kSmallMatrixBytes = 32 * kKiB;
+
+/// Such input is prefetched this far ahead, as four streams. A loop that copies and then computes
+/// reaches 12 GB/s unaided, 16.5 with one such stream, and 19 with four.
+inline constexpr std::int64_t kLookaheadBytes = 64 * kKiB;
+
+/// An input under this size is likely to be in L3, where prefetching it costs 30% and gains
+/// nothing.
+inline constexpr std::int64_t kCachedInputBytes = 16 * kKiB * kKiB;
+
+/// Stores wait for their line to be read first, so a fused kernel prefetches this far ahead of
+/// them.
+inline constexpr std::size_t kWriteAheadBytes = 1 * kKiB;
 
 /// Narrow columns are viewed as rows of this width.
 inline constexpr std::int64_t kWideRowBytes = 1 * kKiB;

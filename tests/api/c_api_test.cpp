@@ -23,45 +23,45 @@ struct CApi : testing::Test {
   std::array<float, 2> result = {};
   std::vector<int64_t> shape = {2, 3};
   std::vector<int64_t> rows = {2};
-  tenfold_view input = view_of(data.data(), TENFOLD_FLOAT32, shape);
-  tenfold_view output = view_of(result.data(), TENFOLD_FLOAT32, rows);
+  tenfold_view input = view_of(data.data(), TENFOLD_DTYPE_FLOAT32, shape);
+  tenfold_view output = view_of(result.data(), TENFOLD_DTYPE_FLOAT32, rows);
   tenfold_options options = TENFOLD_OPTIONS_INIT;
   int64_t axis = -1;
 };
 
 TEST_F(CApi, ReducesWithOptions) {
-  ASSERT_EQ(tenfold_reduce(TENFOLD_SUM, &input, &axis, 1, &output, nullptr), TENFOLD_OK);
+  ASSERT_EQ(tenfold_reduce(TENFOLD_OP_SUM, &input, &axis, 1, &output, nullptr), TENFOLD_OK);
   EXPECT_EQ(result, (std::array<float, 2>{11, 6}));
 
   const float floor = 4.5;
   options.initial = &floor;
-  ASSERT_EQ(tenfold_reduce(TENFOLD_MAX, &input, &axis, 1, &output, &options), TENFOLD_OK);
+  ASSERT_EQ(tenfold_reduce(TENFOLD_OP_MAX, &input, &axis, 1, &output, &options), TENFOLD_OK);
   EXPECT_EQ(result, (std::array<float, 2>{5, 4.5}));
 
   int64_t index = -1;
-  const tenfold_view scalar = view_of(&index, TENFOLD_INT64, {});
+  const tenfold_view scalar = view_of(&index, TENFOLD_DTYPE_INT64, {});
   options = TENFOLD_OPTIONS_INIT;
   options.last = 1;
-  ASSERT_EQ(tenfold_reduce(TENFOLD_ARGMAX, &input, nullptr, TENFOLD_ALL_AXES, &scalar, &options),
+  ASSERT_EQ(tenfold_reduce(TENFOLD_OP_ARGMAX, &input, nullptr, TENFOLD_ALL_AXES, &scalar, &options),
             TENFOLD_OK);
   EXPECT_EQ(index, 2);
 }
 
 TEST_F(CApi, ReportsFailuresByStatusAndMessage) {
   axis = 2;
-  EXPECT_EQ(tenfold_reduce(TENFOLD_SUM, &input, &axis, 1, &output, nullptr),
-            TENFOLD_AXIS_OUT_OF_RANGE);
+  EXPECT_EQ(tenfold_reduce(TENFOLD_OP_SUM, &input, &axis, 1, &output, nullptr),
+            TENFOLD_ERROR_AXIS_OUT_OF_RANGE);
   EXPECT_STREQ(tenfold_last_error(), "axis 2 is out of bounds for array of dimension 2");
   axis = 1;
-  EXPECT_EQ(tenfold_reduce(99, &input, &axis, 1, &output, nullptr), TENFOLD_INVALID_ARGUMENT);
-  EXPECT_EQ(tenfold_reduce(TENFOLD_SUM, nullptr, &axis, 1, &output, nullptr),
-            TENFOLD_INVALID_ARGUMENT);
-  EXPECT_EQ(tenfold_reduce(TENFOLD_SUM, &input, nullptr, 1, &output, nullptr),
-            TENFOLD_INVALID_ARGUMENT);
+  EXPECT_EQ(tenfold_reduce(99, &input, &axis, 1, &output, nullptr), TENFOLD_ERROR_INVALID_ARGUMENT);
+  EXPECT_EQ(tenfold_reduce(TENFOLD_OP_SUM, nullptr, &axis, 1, &output, nullptr),
+            TENFOLD_ERROR_INVALID_ARGUMENT);
+  EXPECT_EQ(tenfold_reduce(TENFOLD_OP_SUM, &input, nullptr, 1, &output, nullptr),
+            TENFOLD_ERROR_INVALID_ARGUMENT);
   input.dtype = -1;
-  EXPECT_EQ(tenfold_reduce(TENFOLD_SUM, &input, &axis, 1, &output, nullptr),
-            TENFOLD_UNSUPPORTED_DTYPE);
-  EXPECT_EQ(tenfold_set_num_threads(-1), TENFOLD_INVALID_ARGUMENT);
+  EXPECT_EQ(tenfold_reduce(TENFOLD_OP_SUM, &input, &axis, 1, &output, nullptr),
+            TENFOLD_ERROR_UNSUPPORTED_DTYPE);
+  EXPECT_EQ(tenfold_set_num_threads(-1), TENFOLD_ERROR_INVALID_ARGUMENT);
 }
 
 TEST_F(CApi, StructsCarryTheirSize) {
@@ -70,13 +70,13 @@ TEST_F(CApi, StructsCarryTheirSize) {
     int64_t added = 0;
   } later;
   later.known.size = sizeof later;
-  EXPECT_EQ(tenfold_reduce(TENFOLD_SUM, &input, &axis, 1, &output, &later.known), TENFOLD_OK);
+  EXPECT_EQ(tenfold_reduce(TENFOLD_OP_SUM, &input, &axis, 1, &output, &later.known), TENFOLD_OK);
   later.added = 1;
-  EXPECT_EQ(tenfold_reduce(TENFOLD_SUM, &input, &axis, 1, &output, &later.known),
-            TENFOLD_INVALID_ARGUMENT);
+  EXPECT_EQ(tenfold_reduce(TENFOLD_OP_SUM, &input, &axis, 1, &output, &later.known),
+            TENFOLD_ERROR_INVALID_ARGUMENT);
   options.size = 0;
-  EXPECT_EQ(tenfold_reduce(TENFOLD_SUM, &input, &axis, 1, &output, &options),
-            TENFOLD_INVALID_ARGUMENT);
+  EXPECT_EQ(tenfold_reduce(TENFOLD_OP_SUM, &input, &axis, 1, &output, &options),
+            TENFOLD_ERROR_INVALID_ARGUMENT);
 }
 
 TEST_F(CApi, APlanRunsOnTheHostsExecutor) {
@@ -92,7 +92,7 @@ TEST_F(CApi, APlanRunsOnTheHostsExecutor) {
   };
   options.executor = &executor;
   tenfold_plan* plan = nullptr;
-  ASSERT_EQ(tenfold_plan_create(TENFOLD_L2, &input, &axis, 1, &output, &options, &plan),
+  ASSERT_EQ(tenfold_plan_create(TENFOLD_OP_L2, &input, &axis, 1, &output, &options, &plan),
             TENFOLD_OK);
   executor.run = nullptr;
   EXPECT_EQ(tenfold_plan_execute(plan, ones.data(), result.data()), TENFOLD_OK);
@@ -104,13 +104,19 @@ TEST_F(CApi, APlanRunsOnTheHostsExecutor) {
 
 TEST_F(CApi, DescribesResults) {
   tenfold_dtype dtype = -1;
-  ASSERT_EQ(tenfold_result_dtype(TENFOLD_SUM, TENFOLD_UINT8, &dtype), TENFOLD_OK);
-  EXPECT_EQ(dtype, TENFOLD_UINT64);
+  ASSERT_EQ(tenfold_result_dtype(TENFOLD_OP_SUM, TENFOLD_DTYPE_UINT8, &dtype), TENFOLD_OK);
+  EXPECT_EQ(dtype, TENFOLD_DTYPE_UINT64);
   std::array<int64_t, 2> kept = {};
   int32_t rank = -1;
   ASSERT_EQ(tenfold_result_shape(&input, &axis, 1, 1, kept.data(), &rank), TENFOLD_OK);
   EXPECT_EQ(rank, 2);
   EXPECT_EQ(kept, (std::array<int64_t, 2>{2, 1}));
+  size_t size = 0;
+  ASSERT_EQ(tenfold_dtype_size(TENFOLD_DTYPE_BFLOAT16, &size), TENFOLD_OK);
+  EXPECT_EQ(size, 2U);
+  const char* name = nullptr;
+  ASSERT_EQ(tenfold_instruction_set(&name), TENFOLD_OK);
+  EXPECT_EQ(name, tenfold::instruction_set());
   EXPECT_EQ(tenfold_version(), tenfold::version());
 }
 
@@ -119,19 +125,20 @@ TEST(CApiCodes, MatchTheCppEnums) {
     return std::string(name_of(static_cast<tenfold::Op>(code))) + " ";
   };
   std::string names;
-  for (const tenfold_op code :
-       {TENFOLD_SUM, TENFOLD_MEAN, TENFOLD_PROD, TENFOLD_MIN, TENFOLD_MAX, TENFOLD_L1, TENFOLD_L2,
-        TENFOLD_SUM_SQUARE, TENFOLD_LOG_SUM, TENFOLD_LOGSUMEXP, TENFOLD_ALL, TENFOLD_ANY,
-        TENFOLD_ARGMIN, TENFOLD_ARGMAX}) {
+  for (const tenfold_op code : {TENFOLD_OP_SUM, TENFOLD_OP_MEAN, TENFOLD_OP_PROD, TENFOLD_OP_MIN,
+                                TENFOLD_OP_MAX, TENFOLD_OP_L1, TENFOLD_OP_L2, TENFOLD_OP_SUM_SQUARE,
+                                TENFOLD_OP_LOG_SUM, TENFOLD_OP_LOGSUMEXP, TENFOLD_OP_ALL,
+                                TENFOLD_OP_ANY, TENFOLD_OP_ARGMIN, TENFOLD_OP_ARGMAX}) {
     names += op(code);
   }
   EXPECT_EQ(names,
             "sum mean prod min max l1 l2 sum_square log_sum logsumexp all any argmin argmax ");
   names.clear();
   for (const tenfold_dtype code :
-       {TENFOLD_BOOL, TENFOLD_INT8, TENFOLD_INT16, TENFOLD_INT32, TENFOLD_INT64, TENFOLD_UINT8,
-        TENFOLD_UINT16, TENFOLD_UINT32, TENFOLD_UINT64, TENFOLD_FLOAT16, TENFOLD_BFLOAT16,
-        TENFOLD_FLOAT32, TENFOLD_FLOAT64}) {
+       {TENFOLD_DTYPE_BOOL, TENFOLD_DTYPE_INT8, TENFOLD_DTYPE_INT16, TENFOLD_DTYPE_INT32,
+        TENFOLD_DTYPE_INT64, TENFOLD_DTYPE_UINT8, TENFOLD_DTYPE_UINT16, TENFOLD_DTYPE_UINT32,
+        TENFOLD_DTYPE_UINT64, TENFOLD_DTYPE_FLOAT16, TENFOLD_DTYPE_BFLOAT16, TENFOLD_DTYPE_FLOAT32,
+        TENFOLD_DTYPE_FLOAT64}) {
     names.append(name_of(static_cast<tenfold::DType>(code))).append(" ");
   }
   EXPECT_EQ(

@@ -51,6 +51,8 @@ TEST(Reduce, ChecksViewsAndOptions) {
             ErrorCode::invalid_argument);
   EXPECT_EQ(refusal(Op::sum, {nullptr, kFloat, {2, 3}, {}, {DeviceType::cuda}}, {1}, output),
             ErrorCode::unsupported_device);
+  EXPECT_EQ(refusal(Op::sum, input, Axes::none(), {nullptr, kFloat, {2, 3}, {8, 4}}),
+            ErrorCode::invalid_argument);
   EXPECT_EQ(refusal(Op::sum, input, {1}, output, {.last = true}), ErrorCode::invalid_argument);
   EXPECT_EQ(refusal(Op::sum, input, {1}, output, {.initial = 1.0}), ErrorCode::invalid_argument);
   EXPECT_EQ(refusal(Op::max, {nullptr, DType::uint8, {2}}, {0}, {nullptr, DType::uint8},

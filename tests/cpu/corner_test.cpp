@@ -107,6 +107,11 @@ TEST_P(Corner, Range) {
   EXPECT_NEAR(static_cast<double>(fold(Op::prod, factors, {0}).get(0)), 1, 1e-4);
   EXPECT_EQ(fold(Op::sum, DType::float64, {1e308, 1e308, -1e308}), 1e308);
   EXPECT_NEAR(static_cast<double>(fold(Op::l2, DType::bfloat16, {1e30L, 1e30L})), 1.414e30, 1e28);
+  constexpr double kMax = std::numeric_limits<double>::max();
+  EXPECT_EQ(fold(Op::sum, DType::float64, {kMax, kMax / 3, -kMax / 3}), kMax);
+  EXPECT_LE(std::abs(fold(Op::mean, DType::float64, std::vector<Real>(77, kMax)) / kMax - 1),
+            0x1p-49L);
+  EXPECT_EQ(fold(Op::sum, DType::float64, {kMax, kMax / 1e9}), kInf);
   EXPECT_EQ(fold(Op::l2, DType::float64, {0x3p-1074L, 0x4p-1074L}), 0x5p-1074L);
   EXPECT_EQ(fold(Op::l2, DType::bfloat16, {0x3p-120L, 0x4p-120L}), 0x5p-120L);
   EXPECT_EQ(fold(Op::prod, DType::float64, {0x1p-1074L, 0x1p1000L, 0x1p74L}), 1);

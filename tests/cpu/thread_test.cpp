@@ -112,6 +112,22 @@ TEST_F(Threads, AnExecutorMayReduceWhileItWaits) {
             std::vector<Real>(1000, 1000));
 }
 
+TEST_F(Threads, ADestructorMayReduceAfterTheThreadsScratchIsGone) {
+  struct Late {
+    ~Late() {
+      const Tensor column = Tensor::of(DType::float32, {10, 1000}, {1});
+      // Where freed scratch would be handed out again.
+      const std::vector<std::vector<char>> bystanders(16, std::vector<char>(4096, 'x'));
+      EXPECT_EQ(reduced(Op::sum, column.view(), {0}).get(999), 10);
+      for (const auto& bytes : bystanders) EXPECT_EQ(bytes, std::vector<char>(4096, 'x'));
+    }
+  };
+  std::thread([this] {
+    const thread_local Late late;
+    EXPECT_EQ(reduced(Op::sum, ones.view(), {0}).get(0), 1000);
+  }).join();
+}
+
 TEST_F(Threads, TheDefaultFollowsAffinity) {
   EXPECT_TRUE(holds_in_a_child([] {
     cpu_set_t one;

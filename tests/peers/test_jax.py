@@ -19,3 +19,10 @@ def test_arrays_come_back_in_kind(dtype):
 def test_a_result_that_jax_would_wrap_is_refused():
     with pytest.raises(OverflowError, match="64-bit"):
         tenfold.sum(jnp.full(4, 2**30, jnp.int32))
+    with pytest.raises(OverflowError, match="64-bit"):
+        tenfold.sum_square(jnp.array([1e-30]), dtype="float64")
+
+
+def test_a_tracer_is_refused():
+    with pytest.raises(TypeError, match="outside jit"):
+        jax.jit(tenfold.sum)(jnp.ones(3))

@@ -45,6 +45,14 @@ def test_dtype_and_out():
     assert tenfold.max(x, initial=torch.tensor(9)).item() == 9
 
 
+def test_autograd_notices_a_write_to_out():
+    saved = torch.ones(3)
+    loss = (torch.ones(3, requires_grad=True) * saved).sum()
+    tenfold.sum(torch.ones(2, 3), 0, out=saved)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
 def test_a_lazily_negated_view_keeps_its_sign():
     negated = torch.tensor([1 + 2j, 3 + 4j]).conj().imag
     assert negated.is_neg()

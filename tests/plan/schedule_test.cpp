@@ -24,7 +24,7 @@ TEST(Schedule, ChoosesAKernelByLayout) {
   EXPECT_TRUE(says(explained({4096, 4096}, {1}), "kernel:  rows\n"));
   EXPECT_TRUE(says(explained({4096, 4096}, {0}), "kernel:  columns\n"));
   EXPECT_TRUE(says(explained({100000, 3}, {0}), "kernel:  narrow columns"));
-  EXPECT_TRUE(says(explained({100000, 3}, {1}), "kernel:  short rows\n"));
+  EXPECT_TRUE(says(explained({100000, 3}, {1}), "kernel:  short rows, finished in registers\n"));
   EXPECT_TRUE(says(explained({4096, 4096}, {1}, {4, 16384}), "kernel:  columns\n"));
   EXPECT_TRUE(says(explained({4096, 2048}, {1}, {16384, 8}), "kernel:  rows, through a buffer"));
   EXPECT_TRUE(says(explained({100000, 2, 50}, {0, 2}), "kernel:  folded columns\n"));

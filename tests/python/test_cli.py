@@ -147,6 +147,8 @@ def test_every_truncation_gets_one_line():
 
 def test_other_bad_input():
     os.mkfifo("pipe")
+    Path("link").symlink_to("nowhere")
+    assert_refused(run("reduce", "sum", "cube.npy", "-o", "link"), "link", "link to nothing")
     assert_refused(run("reduce", "sum", "gone.npy"), "gone.npy", "No such file")
     assert_refused(run("reduce", "sum", "."), ".", "folder")
     assert_refused(run("reduce", "sum", "pipe"), "pipe", "pipe or a device")

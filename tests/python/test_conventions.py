@@ -68,8 +68,16 @@ def test_initial():
     for unfit in (-np.inf, 2.5, 300):
         with pytest.raises(ValueError, match="not a value of int8"):
             tenfold.max(np.array([1], np.int8), initial=unfit)
-    with pytest.raises(TypeError, match="real number"):
-        tenfold.max([1.0], initial="3")
+    for unreal in ("3", np.complex64(1j)):
+        with pytest.raises(TypeError, match="real number"):
+            tenfold.max([1.0], initial=unreal)
+    assert tenfold.max([1], initial=np.longdouble(2**62 + 1)) == 2**62 + 1
+
+
+def test_an_axis_error_has_numpys_attributes():
+    with pytest.raises(np.exceptions.AxisError) as raised:
+        tenfold.sum(CUBE, (0, 5))
+    assert (raised.value.axis, raised.value.ndim) == (5, 3)
 
 
 def test_dtype_names_the_result_and_never_narrows_the_accumulator():

@@ -1,4 +1,5 @@
 import array
+import collections
 import sys
 import tracemalloc
 
@@ -102,6 +103,7 @@ def test_dlpack_arrays_come_back_in_kind():
         (None, "object"),
         (np.ma.array([1, 2], mask=[0, 1]), "filled"),
         ([[np.ma.array([1, 2], mask=[0, 1])]], "filled"),
+        (collections.deque([np.ma.array([1, 2], mask=[0, 1])]), "filled"),
         (np.array(["1"]), "astype"),
         (np.ones(2, "m8[s]"), "NaT"),
         (np.ones(2, np.longdouble), "astype"),

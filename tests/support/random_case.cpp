@@ -38,7 +38,7 @@ Axes random_axes(Random& random, const Dims& shape) {
   }
   if (axes.empty() && rank > 0 && !random.one_in(4)) axes.push_back(random.below(rank));
   if (random.one_in(2)) std::ranges::reverse(axes);
-  return Axes(axes);
+  return axes;
 }
 
 Tensor random_input(Random& random, Op op, std::int64_t budget) {

@@ -47,11 +47,6 @@ Tensor Tensor::of(DType dtype, const Dims& shape, const std::vector<Real>& value
   return tensor;
 }
 
-View Tensor::view() const {
-  const MutableView& own = mutable_view;
-  return {own.data, own.dtype, own.shape, own.strides, own.device, own.byte_swapped};
-}
-
 std::byte* Tensor::address(std::int64_t index) const {
   auto* at = static_cast<std::byte*>(mutable_view.data);
   for (std::size_t axis = mutable_view.shape.size(); axis-- > 0;) {

@@ -26,7 +26,7 @@ class Tensor {
   /// `values` repeat, in row-major order, until they fill the tensor.
   static Tensor of(DType dtype, const Dims& shape, const std::vector<Real>& values);
 
-  [[nodiscard]] View view() const;
+  [[nodiscard]] View view() const { return mutable_view; }
   [[nodiscard]] std::int64_t size() const { return element_count(mutable_view.shape); }
 
   /// `index` counts in row-major order. An integer dtype must hold the value.

@@ -8,13 +8,13 @@ namespace tenfold::cpu::TENFOLD_TARGET {
 namespace {
 
 /// The key of NaN, among whose ties the first always wins; this value stands for "no such key".
-constexpr std::int64_t kNoNaN = 0;
+constexpr int kNoNaN = 0;
 
 /// An index, and a key with the order of its element. Ties compare indices, so states may merge in
 /// any order.
-template <bool kLast, std::int64_t kNaNKey>
+template <class Index, bool kLast, Index kNaNKey>
 struct Winner {
-  using Lane = std::int64_t;
+  using Lane = Index;
   using Vector = Planes<Lane, 2>;
   static HWY_INLINE Vector identity() {
     return {splat(kLast ? Lane{-1} : std::numeric_limits<Lane>::max()),
@@ -36,7 +36,9 @@ template <class T, bool kLast>
 struct ArgSearch : ReaderDefaults {
   using Value = FloatLane<T>;
   using Step = Signed<Value>;
-  using State = Winner<kLast, kLast && kIsFloat<T> ? std::numeric_limits<Step>::max() : kNoNaN>;
+  using Wide = std::conditional_t<sizeof(T) == 8, std::int64_t, std::int32_t>;
+  using State =
+      Winner<Wide, kLast, kLast && kIsFloat<T> ? std::numeric_limits<Step>::max() : kNoNaN>;
   using Element = T;
   struct Run {
     Vec<Value> best;
@@ -79,7 +81,6 @@ struct ArgSearch : ReaderDefaults {
     }
   }
   HWY_INLINE void close(const Run& run, const Positions& at, typename State::Vector* parts) const {
-    using Wide = std::int64_t;
     constexpr std::size_t kParts = kPartsOf<ArgSearch>;
     Vec<Wide> keys[kParts];
     Vec<Wide> steps[kParts];
@@ -92,13 +93,15 @@ struct ArgSearch : ReaderDefaults {
     widen_all<Wide>(run.step, steps);
     TENFOLD_UNROLL
     for (std::size_t p = 0; p < kParts; ++p) {
-      auto index = as<Wide>(
-          multiply_low_words(as<std::uint64_t>(steps[p]), splat<std::uint64_t>(at.per_step)));
+      // A position in one call is under 2^31, so multiplying the low words is enough.
+      const auto words =
+          hn::Mul(as<std::int32_t>(steps[p]), splat(static_cast<std::int32_t>(at.per_step)));
+      auto index = as<Wide>(words);
       if (at.in_row) {
-        index = hn::Add(hn::Min(index, splat(at.last_step)),
+        index = hn::Add(hn::Min(index, splat(static_cast<Wide>(at.last_step))),
                         hn::Iota(Tag<Wide>(), static_cast<Wide>(p * kLanesOf<Wide>)));
       }
-      parts[p] = {hn::Add(index, splat(at.first)), keys[p]};
+      parts[p] = {hn::Add(index, splat(static_cast<Wide>(at.first))), keys[p]};
     }
   }
 
@@ -106,16 +109,44 @@ struct ArgSearch : ReaderDefaults {
   Vec<Value> keep;
 };
 
+template <class Kind>
+struct TakeIndex {
+  using State = Kind;
+  using Result = std::int64_t;
+  static constexpr std::size_t kParts = sizeof(Result) / sizeof(typename State::Lane);
+  static constexpr std::size_t kVectors = 1;
+
+  explicit TakeIndex(const Constants& /*constants*/) {}
+
+  HWY_INLINE void operator()(const typename State::Vector* states, std::byte* results) const {
+    Vec<Result> indices[kParts];
+    widen_all<Result>(states[0].plane[0], indices);
+    TENFOLD_UNROLL
+    for (std::size_t p = 0; p < kParts; ++p) store(indices[p], results + p * kVectorBytes);
+  }
+};
+
+template <class T, bool kLast>
+Kernels kernels_for(DType input) {
+  using Reader = ArgSearch<T, kLast>;
+  using Finish = TakeIndex<typename Reader::State>;
+  return fused_if < sizeof(T) >= 4 && !kLast, Finish, Reader > (input, DType::int64);
+}
+
 }  // namespace
 
 Kernels arg_kernels(const Request& request) {
-  Kernels kernels = visit_dtype(request.input, [&]<class T>() {
-    return request.last ? kernels_of<ArgSearch<Comparable<T>, true>>(request.input, DType::int64)
-                        : kernels_of<ArgSearch<Comparable<T>, false>>(request.input, DType::int64);
+  // An index is as wide as its key, so a set too large for 32 bits is read as 64-bit elements.
+  DType input = request.input;
+  if (request.set_size > std::numeric_limits<std::int32_t>::max() && size_of(input) < 8) {
+    input = is_float(input) ? DType::float64 : DType::int64;
+  }
+  Kernels kernels = visit_dtype(input, [&]<class T>() {
+    return request.last ? kernels_for<Comparable<T>, true>(input)
+                        : kernels_for<Comparable<T>, false>(input);
   });
-  kernels.constants.flip =
-      flip_toward(request.row->accumulator == Accumulator::arg_minimum, request.input);
-  if (request.input == DType::boolean) kernels.constants.keep = 1;
+  kernels.constants.flip = flip_toward(request.row->accumulator == Accumulator::arg_minimum, input);
+  if (input == DType::boolean) kernels.constants.keep = 1;
   return kernels;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // The column kernel: the outputs are adjacent, and each lane owns one. A column's arithmetic
-// follows from the number of rows alone.
+// follows from the number of rows, and whether they are cached, alone.
 
 #include <algorithm>
 #include <cstring>
@@ -12,8 +12,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 
+/// Adjacent vectors that advance together: four vectors of states hide latency and fit in
+/// registers.
 template <class Reader>
-inline constexpr std::size_t kGroupRows = std::min(Reader::kMaxSteps, tuning::kColumnStreams);
+inline constexpr std::size_t kColumnRuns = std::max<std::size_t>(4 / kPartsOf<Reader>, 1);
 
 /// Absorbs `kRuns` adjacent vectors of a group of rows into the states from `index` on.
 template <class Reader, std::size_t kRuns>
@@ -35,16 +37,21 @@ HWY_INLINE void absorb_group(const Reader& reader, const Walk<kRuns>& walk,
   }
 }
 
-/// Points `walk` at a copy of its first `bytes` bytes of each step, for the end of a buffer.
-[[gnu::cold]] HWY_NOINLINE inline void copy_steps(Walk<1>& walk, std::size_t bytes,
+/// Whether a walk's last vector would reach `limit`.
+HWY_INLINE bool overruns(const Walk<1>& walk, std::ptrdiff_t vector_bytes, const std::byte* limit) {
+  const std::ptrdiff_t reach = static_cast<std::ptrdiff_t>(walk.steps - 1) * walk.step_stride;
+  return limit - walk.data < std::max<std::ptrdiff_t>(reach, 0) + vector_bytes;
+}
+
+/// Copies the first `bytes` bytes of each step, to be read as whole vectors `kVectorBytes` apart.
+[[gnu::cold]] HWY_NOINLINE inline void copy_steps(const std::byte* data, std::ptrdiff_t stride,
+                                                  std::size_t steps, std::size_t bytes,
                                                   std::byte* copy) {
-  std::memset(copy, 0, walk.steps * kVectorBytes);
-  for (std::size_t step = 0; step < walk.steps; ++step) {
-    std::memcpy(copy + step * kVectorBytes,
-                walk.data + static_cast<std::ptrdiff_t>(step) * walk.step_stride, bytes);
+  std::memset(copy, 0, steps * kVectorBytes);
+  for (std::size_t step = 0; step < steps; ++step) {
+    std::memcpy(copy + step * kVectorBytes, data + static_cast<std::ptrdiff_t>(step) * stride,
+                bytes);
   }
-  walk.data = copy;
-  walk.step_stride = kVectorBytes;
 }
 
 /// States that overhang the width are overwritten by the next entry of the batch.
@@ -53,17 +60,24 @@ void reduce_columns(const Columns& given, const Constants& constants, States sta
   constexpr std::size_t kSize = sizeof(typename Reader::Element);
   constexpr std::size_t kLanes = Reader::kLanes;
   constexpr std::ptrdiff_t kStep = kStepBytes<Reader>;
-  constexpr std::size_t kRuns = kPartsOf<Reader> > 2 ? 1 : 4 / kPartsOf<Reader>;
+  constexpr std::size_t kRuns = kColumnRuns<Reader>;
   // A copy, so that stores to the states do not force its fields to be read again.
   const Columns columns = given;
   const Reader reader(constants);
 
   // Group g has the rows g, g + groups, ...: they lie far apart, so each stream runs on.
-  const std::size_t groups = (columns.rows + kGroupRows<Reader> - 1) / kGroupRows<Reader>;
+  constexpr std::size_t kCachedRows = std::min(Reader::kMaxSteps, tuning::kMaxShortRows);
+  constexpr std::size_t kStreamedRows = std::min(Reader::kMaxSteps, tuning::kColumnStreams);
+  std::size_t groups =
+      1 + (columns.cached ? (columns.rows - 1) / kCachedRows : (columns.rows - 1) / kStreamedRows);
+  // Streams a multiple of 4 KB apart would compete for one set of the L1 cache.
+  if (groups >= 8 && groups * static_cast<std::size_t>(columns.row_stride) % 4096 == 0 &&
+      columns.row_stride % 4096 != 0)
+    ++groups;
   const std::size_t fewest_rows = columns.rows / groups;
   const std::size_t larger_groups = columns.rows % groups;
   const std::ptrdiff_t apart = static_cast<std::ptrdiff_t>(groups) * columns.row_stride;
-  const std::ptrdiff_t reach = std::max<std::ptrdiff_t>(apart, 0);
+  Lookahead<tuning::kRowStreams> lookahead(columns.upcoming);
 
   const std::byte* matrix = columns.data;
   for (std::size_t entry = 0; entry < columns.batch; ++entry, matrix += columns.batch_stride) {
@@ -77,18 +91,18 @@ void reduce_columns(const Columns& given, const Constants& constants, States sta
       if constexpr (kRuns > 1) {
         for (; column + kRuns * kLanes <= columns.width; column += kRuns * kLanes) {
           const Walk<kRuns> walk = {row + column * kSize, kStep, apart, steps};
+          lookahead.advance(steps * kRuns * kStep);
           absorb_group(reader, walk, positions, states, first_state + column);
         }
       }
       for (; column < columns.width; column += kLanes) {
         Walk<1> walk = {row + column * kSize, kStep, apart, steps};
-        std::byte copy[kGroupRows<Reader> * kVectorBytes];
-        if (HWY_UNLIKELY(columns.limit - walk.data <
-                         static_cast<std::ptrdiff_t>(steps - 1) * reach + kStep)) {
-          Walk<1> copied = walk;
-          copy_steps(copied, (columns.width - column) * kSize, copy);
-          walk = copied;
+        std::byte copy[kCachedRows * kVectorBytes];
+        if (HWY_UNLIKELY(overruns(walk, kStep, columns.limit))) {
+          copy_steps(walk.data, apart, steps, (columns.width - column) * kSize, copy);
+          walk = {copy, kStep, kVectorBytes, steps};
         }
+        lookahead.advance(steps * std::min(kLanes, columns.width - column) * kSize);
         absorb_group(reader, walk, positions, states, first_state + column);
       }
     }

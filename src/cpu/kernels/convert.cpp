@@ -36,12 +36,37 @@ HWY_INLINE To convert_one(From value) {
   }
 }
 
+/// A vector of float32 that rounds to 16 bits as the elements would: see `round_to_odd`.
+template <class From>
+HWY_INLINE Vec<float> load_for_rounding(const std::byte* from) {
+  if constexpr (std::is_same_v<From, float>) {
+    return load<float>(from);
+  } else {
+    const auto dropped = splat(kBitsBelowOdd);
+    Vec<double> odd[2];
+    TENFOLD_UNROLL
+    for (std::size_t v = 0; v < 2; ++v) {
+      const auto bits = load<std::uint64_t>(from + v * kVectorBytes);
+      odd[v] =
+          as<double>(hn::AndNot(dropped, hn::Or(bits, hn::Add(hn::And(bits, dropped), dropped))));
+    }
+    return narrow(odd[0], odd[1]);
+  }
+}
+
 template <class From, class To>
 void convert(const std::byte* HWY_RESTRICT from, std::size_t count, std::byte* HWY_RESTRICT to) {
   std::size_t i = 0;
-  if constexpr (std::is_same_v<From, Float16>) {
+  if constexpr (std::is_same_v<From, Float16> && std::is_same_v<To, float>) {
     for (; i + kLanesOf<float> <= count; i += kLanesOf<float>) {
       store(load_floats<From>(from + i * sizeof(From)), to + i * sizeof(To));
+    }
+  }
+  if constexpr (std::is_same_v<To, Float16> && TENFOLD_HAS_FLOAT16_CONVERSIONS) {
+    const hn::Rebind<hwy::float16_t, Tag<float>> halves;
+    for (; i + kLanesOf<float> <= count; i += kLanesOf<float>) {
+      hn::StoreU(hn::DemoteTo(halves, load_for_rounding<From>(from + i * sizeof(From))), halves,
+                 reinterpret_cast<hwy::float16_t*>(to + i * sizeof(To)));
     }
   }
   for (; i < count; ++i) {
@@ -64,7 +89,7 @@ constexpr Converter converter_between() {
   } else if constexpr (kWraps && sizeof(From) > sizeof(To)) {
     // This serves bool too, since truths are already 0 or 1.
     return &convert<Unsigned<From>, Unsigned<To>>;
-  } else if constexpr ((!kIsFloat<From> && sizeof(To) == 8) ||
+  } else if constexpr ((!kIsFloat<From> && sizeof(To) == 8) || std::is_same_v<To, double> ||
                        (std::is_same_v<From, double> && !kToBool) ||
                        (std::is_same_v<From, float> && kIsHalf<To>) ||
                        (kIsHalf<From> && std::is_same_v<To, float>)) {

@@ -100,9 +100,9 @@ struct FloatMaximum : ReaderDefaults {
 Kernels extreme_kernels(const Request& request) {
   Kernels kernels = visit_dtype(request.input, [&]<class T>() {
     using Reader = std::conditional_t<kIsFloat<T>, FloatMaximum<T>, IntegerMaximum<Signed<T>>>;
-    Kernels made = kernels_of<Reader>(request.input, kIsHalf<T> ? DType::float32 : request.input);
-    made.finish = &finish_states<typename Reader::State, FlipBack<typename Reader::Value>>;
-    return made;
+    using Finish = Stored<typename Reader::State, FlipBack<typename Reader::Value>>;
+    return fused_if<true, Finish, Reader>(request.input,
+                                          kIsHalf<T> ? DType::float32 : request.input);
   });
   kernels.constants.flip =
       flip_toward(request.row->accumulator == Accumulator::minimum, request.input);

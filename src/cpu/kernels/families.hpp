@@ -18,6 +18,9 @@ Kernels truth_kernels(const Request& request);
 Kernels arg_kernels(const Request& request);
 Kernels logsumexp_kernels(const Request& request);
 
+/// Where it can, gives `kernels` a `short_columns` for sets of one element that does no arithmetic.
+void shortcut_single_elements(const Request& request, Kernels& kernels);
+
 const Movers& movers(std::size_t element_bytes);
 Converter converter(DType from, DType to);
 

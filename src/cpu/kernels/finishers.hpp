@@ -5,13 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cpu/kernels/finish.hpp"
 #include "cpu/kernels/math.hpp"
-#include "cpu/kernels/state.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
-
-using FinishStates = void (*)(States, std::size_t, const Constants&);
 
 /// Finishes `State::total(states)` in float64, and undoes the scaling of a second pass.
 template <class State, Finisher kFinisher, bool kSquared = false>
@@ -20,7 +18,8 @@ class RealFinish {
   explicit RealFinish(const Constants& constants)
       : count_(splat(static_cast<double>(constants.set_size))),
         exponent_(splat(static_cast<double>(constants.exponent))),
-        scale_(power_of_two(splat<std::int64_t>(constants.exponent))) {}
+        scale_(power_of_two(splat<std::int64_t>(constants.exponent))),
+        rescales_(constants.exponent > 0) {}
 
   HWY_INLINE Vec<double> operator()(const typename State::Vector& states) const {
     Vec<double> value = State::total(states);
@@ -28,30 +27,76 @@ class RealFinish {
     if constexpr (kFinisher == Finisher::divide_by_count) value = hn::Div(value, count_);
     if constexpr (kFinisher == Finisher::square_root) value = hn::Sqrt(value);
     if constexpr (kSquared) value = hn::Mul(value, scale_);
-    return canonical(hn::Mul(value, scale_));
+    const auto result = hn::Mul(value, scale_);
+    if (HWY_LIKELY(!rescales_)) return canonical(result);
+    // A result within its error bound of the largest double may be one that fits.
+    const auto may_fit =
+        hn::Lt(hn::Abs(hn::Mul(value * splat(1 - 0x1p-50), scale_)), splat(kInfinity<double>));
+    const auto largest = splat(std::numeric_limits<double>::max());
+    return canonical(
+        hn::IfThenElse(may_fit, hn::Min(hn::Max(result, hn::Neg(largest)), largest), result));
   }
 
  private:
   Vec<double> count_;
   Vec<double> exponent_;
   Vec<double> scale_;
+  bool rescales_;
 };
 
 template <class State>
-FinishStates real_finisher(const OpRow& row) {
+decltype(Kernels::finish) real_finisher(const OpRow& row) {
   switch (row.finisher) {
     case Finisher::divide_by_count:
-      return &finish_states<State, RealFinish<State, Finisher::divide_by_count>>;
+      return &finish_states<Stored<State, RealFinish<State, Finisher::divide_by_count>>>;
     case Finisher::square_root:
-      return &finish_states<State, RealFinish<State, Finisher::square_root>>;
+      return &finish_states<Stored<State, RealFinish<State, Finisher::square_root>>>;
     case Finisher::logarithm:
-      return &finish_states<State, RealFinish<State, Finisher::logarithm>>;
+      return &finish_states<Stored<State, RealFinish<State, Finisher::logarithm>>>;
     case Finisher::identity:
       break;
   }
-  return row.map == Map::square ? &finish_states<State, RealFinish<State, Finisher::identity, true>>
-                                : &finish_states<State, RealFinish<State, Finisher::identity>>;
+  return row.map == Map::square
+             ? &finish_states<Stored<State, RealFinish<State, Finisher::identity, true>>>
+             : &finish_states<Stored<State, RealFinish<State, Finisher::identity>>>;
 }
+
+/// The same into float32, where a cheaper division and root are good enough. Not for a second pass.
+template <class Kind, Finisher kFinisher>
+class SingleFinish {
+ public:
+  using State = Kind;
+  using Result = float;
+  static constexpr std::size_t kVectors = 2;
+
+  explicit SingleFinish(const Constants& constants)
+      : reciprocal_(splat(1 / static_cast<double>(constants.set_size))) {}
+
+  HWY_INLINE void operator()(const typename State::Vector* states, std::byte* results) const {
+    store(canonical(value(State::total(states[0]), State::total(states[1]))), results);
+  }
+
+ private:
+  HWY_INLINE Vec<float> value(Vec<double> a, Vec<double> b) const {
+    if constexpr (kFinisher == Finisher::divide_by_count) {
+      return narrow(hn::Mul(a, reciprocal_), hn::Mul(b, reciprocal_));
+    } else if constexpr (kFinisher == Finisher::logarithm) {
+      return narrow(scaled_log(a, splat(0.0)), scaled_log(b, splat(0.0)));
+    } else if constexpr (kFinisher == Finisher::square_root) {
+      // The root halves the error of rounding first, which leaves 0.86 ulp, if the total fits.
+      const auto total = narrow(a, b);
+      const auto fits = hn::And(hn::Ge(total, splat(std::numeric_limits<float>::min())),
+                                hn::Lt(total, splat(kInfinity<float>)));
+      const auto root = hn::Sqrt(total);
+      if (HWY_LIKELY(hn::AllTrue(Tag<float>(), fits))) return root;
+      return hn::IfThenElse(fits, root, narrow(hn::Sqrt(a), hn::Sqrt(b)));
+    } else {
+      return narrow(a, b);
+    }
+  }
+
+  Vec<double> reciprocal_;
+};
 
 /// The low 64 bits of `value` limited to the result's range.
 inline std::uint64_t saturate(Int128 value, IntegerRange range) {

@@ -68,12 +68,7 @@ struct WideningSum : ReaderDefaults {
     return x;
   }
   [[nodiscard]] HWY_INLINE Run without_first(Run x, std::size_t lanes) const {
-    TENFOLD_UNROLL
-    for (std::size_t v = 0; v < kVectors; ++v) {
-      const std::size_t here = lanes - std::min(lanes, v * kLanesOf<double>);
-      x.plane[v] = hn::IfThenZeroElse(first_lanes<double>(here), x.plane[v]);
-    }
-    return x;
+    return with_first_lanes(x, lanes, 0.0);
   }
   [[nodiscard]] HWY_INLINE Run start() const {
     Run run;
@@ -170,10 +165,26 @@ Kernels summed_by(DType input, const OpRow& row) {
   return kernels;
 }
 
+template <Map kMap, Finisher kFinisher>
+Kernels float32_kernels() {
+  return fused_if<true, SingleFinish<Total, kFinisher>, WideningSum<float, kMap, 2>,
+                  WideningSum<float, kMap, 1>>(DType::float32, DType::float32);
+}
+
 template <Map kMap>
 Kernels kernels_for(const Request& request) {
   const DType input = request.input;
   const OpRow& row = *request.row;
+  if (input == DType::float32 && request.output == DType::float32) {
+    using enum Finisher;
+    if (row.finisher == identity) return float32_kernels<kMap, identity>();
+    if constexpr (kMap == Map::identity) {
+      if (row.finisher == divide_by_count) return float32_kernels<kMap, divide_by_count>();
+      if (row.finisher == logarithm) return float32_kernels<kMap, logarithm>();
+    } else if constexpr (kMap == Map::square) {
+      if (row.finisher == square_root) return float32_kernels<kMap, square_root>();
+    }
+  }
   if (input == DType::float32) {
     return summed_by<WideningSum<float, kMap, 2>, WideningSum<float, kMap, 1>>(input, row);
   }

@@ -68,15 +68,30 @@ struct IntegerSum : ReaderDefaults {
   }
 };
 
+template <std::size_t kCount>
+struct TakeTotal {
+  using State = WrappingTotal;
+  using Result = std::int64_t;
+  static constexpr std::size_t kVectors = kCount;
+
+  explicit TakeTotal(const Constants& /*constants*/) {}
+
+  HWY_INLINE void operator()(const State::Vector* states, std::byte* results) const {
+    TENFOLD_UNROLL
+    for (std::size_t v = 0; v < kVectors; ++v)
+      store(states[v].plane[0], results + v * kVectorBytes);
+  }
+};
+
 template <Finisher kFinisher>
-void finish_exactly(States states, std::size_t count, const Constants& constants) {
+void finish_exactly(States states, std::size_t count, const Constants& constants,
+                    std::byte* results) {
   for (std::size_t i = 0; i < count; ++i) {
-    std::byte* at = state_address<WrappingTotal>(states, 0, i);
-    const auto total = read_element<std::int64_t>(at);
+    const auto total = read_element<std::int64_t>(state_address<WrappingTotal>(states, 0, i));
     write_element(kFinisher == Finisher::divide_by_count
                       ? integer_mean(total, constants)
                       : integer_root(static_cast<UInt128>(total), constants),
-                  at);
+                  results + i * sizeof total);
   }
 }
 
@@ -91,7 +106,9 @@ Kernels kernels_for(DType input) {
   } else if constexpr (std::is_same_v<T, std::uint64_t>) {
     return kernels_for<std::int64_t, kMap>(input);
   } else {
-    return kernels_of<IntegerSum<T, kMap>>(input, DType::int64);
+    using Reader = IntegerSum<T, kMap>;
+    return fused_if < kMap == Map::identity, TakeTotal<kPartsOf<Reader>>,
+           Reader > (input, DType::int64);
   }
 }
 
@@ -103,12 +120,18 @@ Kernels integer_sum_kernels(const Request& request) {
                        [&]<class T>() { return kernels_for<T, kMap>(request.input); });
   });
   const Finisher finisher = request.row->finisher;
+  if (finisher == Finisher::identity && !is_float(request.output)) {
+    if (request.output == DType::uint64) kernels.result = DType::uint64;
+    return kernels;
+  }
+  kernels.short_columns = nullptr;
+  kernels.short_rows = nullptr;
   if (is_float(request.output) || finisher == Finisher::logarithm) {
     kernels.result = DType::float64;
     kernels.finish = real_finisher<WrappingTotal>(*request.row);
   } else if (finisher == Finisher::divide_by_count) {
     kernels.finish = &finish_exactly<Finisher::divide_by_count>;
-  } else if (finisher == Finisher::square_root) {
+  } else {
     kernels.finish = &finish_exactly<Finisher::square_root>;
   }
   return kernels;

@@ -70,29 +70,46 @@ struct ExpSum {
 };
 
 /// m + ln(sum / term of m): exactly m when nothing else counts, and never below it.
-template <class Lane>
+template <class Lane, class To>
 struct TakeLog {
   using State = ExpSum<sizeof(Lane) == 8>;
+  using Result = To;
+  static constexpr std::size_t kVectors = sizeof(double) / sizeof(Lane);
 
   explicit TakeLog(const Constants& /*constants*/) {}
 
-  HWY_INLINE Vec<double> operator()(const typename State::Vector& state) const {
-    const auto maximum = state.plane[0];
-    auto sum = state.plane[2];
-    auto term = hn::Sub(maximum, state.plane[1]);
+  HWY_INLINE void operator()(const typename State::Vector* states, std::byte* results) const {
     if constexpr (sizeof(Lane) == 8) {
-      sum = hn::Add(sum, state.plane[3]);
-      term = term_of(term);
+      const auto& [maximum, shift, high, low] = states[0].plane;
+      const auto sum = hn::Add(high, low);
+      const TwoDoubles log = split_log(hn::Div(sum, term_of(hn::Sub(maximum, shift))), splat(0.0));
+      const TwoDoubles head = two_sum(maximum, log.high);
+      store(unless_special(head.high + (head.low + log.low), maximum, sum), results);
     } else {
-      const hn::Half<Tag<float>> half;
-      const auto narrow = hn::ZeroExtendVector(Tag<float>(), hn::DemoteTo(half, term));
-      term = widen<double>(hn::LowerHalf(half, term_of(narrow)));
+      Vec<double> terms[2];
+      widen_all<double>(term_of(narrow(hn::Sub(states[0].plane[0], states[0].plane[1]),
+                                       hn::Sub(states[1].plane[0], states[1].plane[1]))),
+                        terms);
+      Vec<double> values[2];
+      TENFOLD_UNROLL
+      for (std::size_t v = 0; v < 2; ++v) {
+        const auto& [maximum, shift, sum] = states[v].plane;
+        values[v] = unless_special(hn::Add(maximum, rough_log_ratio(sum, terms[v])), maximum, sum);
+      }
+      if constexpr (sizeof(To) == 4) {
+        store(narrow(values[0], values[1]), results);
+      } else {
+        store(values[0], results);
+        store(values[1], results + kVectorBytes);
+      }
     }
-    const TwoDoubles log = split_log(hn::Div(sum, term), splat(0.0));
-    const TwoDoubles head = two_sum(maximum, log.high);
+  }
+
+  static HWY_INLINE Vec<double> unless_special(Vec<double> value, Vec<double> maximum,
+                                               Vec<double> sum) {
     const auto finite = hn::Lt(hn::Abs(maximum), splat(kInfinity<double>));
-    const auto result = hn::IfThenElse(finite, head.high + (head.low + log.low), maximum);
-    return canonical(hn::IfThenElse(hn::IsNaN(sum), sum, result));
+    return hn::IfThenElse(hn::IsNaN(sum), splat(std::numeric_limits<double>::quiet_NaN()),
+                          hn::IfThenElse(finite, value, maximum));
   }
 };
 
@@ -112,6 +129,7 @@ struct ExpReader : ReaderDefaults {
   static constexpr std::size_t kLanes = kLanesOf<Lane>;
   static constexpr std::size_t kMaxSteps = kIsHalf<T> ? 32 : sizeof(T) == 4 ? 8 : 16;
   static constexpr std::size_t kShortRowSteps = 4;
+  static constexpr std::size_t kShortColumnRuns = 2;
   static constexpr bool kSurveys = true;
 
   /// Some elements, and the lanes that do not count.
@@ -159,13 +177,17 @@ struct ExpReader : ReaderDefaults {
 
 Kernels logsumexp_kernels(const Request& request) {
   const DType input = is_float(request.input) ? request.input : DType::float64;
-  return visit_dtype(input, [&]<class T>() {
+  Kernels kernels = visit_dtype(input, [&]<class T>() {
     using Reader = ExpReader<std::conditional_t<kIsFloat<T>, T, double>>;
-    Kernels kernels = kernels_of<Reader>(input, DType::float64);
-    kernels.finish = &finish_states<typename Reader::State, TakeLog<typename Reader::Lane>>;
-    kernels.cost = 4;
-    return kernels;
+    if (std::is_same_v<T, float> && request.output == DType::float32) {
+      return fused_if<true, TakeLog<float, float>, ExpReader<float>>(input, DType::float32);
+    }
+    Kernels made = kernels_of<Reader>(input, DType::float64);
+    made.finish = &finish_states<TakeLog<typename Reader::Lane, double>>;
+    return made;
   });
+  kernels.cost = 4;
+  return kernels;
 }
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

@@ -3,6 +3,7 @@
 #include "cpu/kernels/columns.hpp"
 #include "cpu/kernels/families.hpp"
 #include "cpu/kernels/rows.hpp"
+#include "cpu/kernels/short_rows.hpp"
 
 namespace tenfold::cpu::TENFOLD_TARGET {
 
@@ -17,6 +18,20 @@ Kernels kernels_of(DType input, DType result) {
           .result = result,
           .state = &kStateLoops<typename RowReader::State>,
           .loops = kLoops<RowReader, ColumnReader>};
+}
+
+/// The same with a finish. If `kFused`, short rows and columns reach it without storing states;
+/// that costs build time, so it is for the common cases.
+template <bool kFused, class Finish, class RowReader, class ColumnReader = RowReader>
+Kernels fused_if(DType input, DType result) {
+  Kernels kernels = kernels_of<RowReader, ColumnReader>(input, result);
+  kernels.finish = &finish_states<Finish>;
+  if constexpr (kFused) {
+    static_assert(RowReader::kShortRowSteps * RowReader::kLanes <= tuning::kMaxShortRows);
+    kernels.short_columns = &reduce_short_columns<RowReader, Finish>;
+    kernels.short_rows = &reduce_short_rows<RowReader, Finish>;
+  }
+  return kernels;
 }
 
 /// Calls `visitor.operator()<map>()`.

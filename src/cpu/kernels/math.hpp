@@ -101,6 +101,21 @@ HWY_INLINE TwoDoubles split_log(Vec<double> x, Vec<double> exponent) {
   return {hn::Mul(k, splat(kLn2High<double>)), hn::MulAdd(k, splat(kLn2Low<double>), log_m)};
 }
 
+/// ln(a / b) within 2^-30, with one division, for normal numbers a >= b > 0. It is 0 for a = b.
+HWY_INLINE Vec<double> rough_log_ratio(Vec<double> a, Vec<double> b) {
+  // The bits of a double are its base-2 logarithm to within 0.087, so k leaves a / (b 2^k) within
+  // 2^0.587 of 1, and s below 0.201.
+  using Bits = std::uint64_t;
+  const auto k =
+      hn::ShiftRight<52>(hn::Add(hn::Sub(as<Bits>(a), as<Bits>(b)), splat(Bits{1} << 51U)));
+  const auto scaled = as<double>(hn::Add(as<Bits>(b), hn::ShiftLeft<52>(k)));
+  const auto s = hn::Div(hn::Sub(a, scaled), hn::Add(a, scaled));
+  static constexpr double kTerms[] = {2. / 11, 2. / 9, 2. / 7, 2. / 5, 2. / 3, 2};
+  const auto doublings = hn::Sub(hn::Or(as<double>(k), splat(0x1p52)), splat(0x1p52));
+  return hn::MulAdd(s, polynomial(hn::Mul(s, s), kTerms),
+                    hn::Mul(doublings, splat(std::numbers::ln2)));
+}
+
 /// ln(x * 2^exponent) for any x.
 HWY_INLINE Vec<double> scaled_log(Vec<double> x, Vec<double> exponent) {
   const auto tiny = hn::Lt(x, splat(std::numeric_limits<double>::min()));

@@ -1,29 +1,44 @@
 // Moves elements into and out of the small buffers that let any layout reach the kernels.
 
 #include <cstring>
+#include <utility>
 
 #include "cpu/kernels/families.hpp"
 #include "cpu/kernels/transpose.hpp"
+#include "plan/tuning.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 namespace {
 
+/// Packs every second element of `kCount` lines side by side, for the sake of several streams.
+/// Returns how many of each it has done: not the last, since the gap after it may not exist.
+template <class T, std::ptrdiff_t kCount>
+HWY_INLINE std::size_t pack_alternate(const std::byte* from, std::ptrdiff_t from_stride,
+                                      std::size_t length, std::byte* to, std::size_t to_stride) {
+  std::size_t i = 0;
+  for (; i + kLanesOf<T> < length; i += kLanesOf<T>) {
+    TENFOLD_UNROLL
+    for (std::ptrdiff_t line = 0; line < kCount; ++line) {
+      const std::byte* at = from + line * from_stride + 2 * i * sizeof(T);
+      store(hn::ConcatEven(Tag<T>(), load<T>(at + kVectorBytes), load<T>(at)),
+            to + static_cast<std::size_t>(line) * to_stride + i * sizeof(T));
+    }
+  }
+  return i;
+}
+
+/// Packs the elements from `i` on.
 template <class T>
-HWY_INLINE void pack_line(const std::byte* HWY_RESTRICT from, std::size_t length,
+HWY_INLINE void pack_line(const std::byte* HWY_RESTRICT from, std::size_t i, std::size_t length,
                           std::ptrdiff_t stride, std::byte* HWY_RESTRICT to) {
   constexpr std::ptrdiff_t kSize = sizeof(T);
   if (stride == kSize) {
     std::memcpy(to, from, length * kSize);
     return;
   }
-  std::size_t i = 0;
   if (stride == 2 * kSize) {
-    // The last element is left to the plain loop, since the gap after it may not exist.
-    for (; i + kLanesOf<T> < length; i += kLanesOf<T>) {
-      const std::byte* at = from + i * 2 * kSize;
-      store(hn::ConcatEven(Tag<T>(), load<T>(at + kVectorBytes), load<T>(at)), to + i * kSize);
-    }
+    i += pack_alternate<T, 1>(from + 2 * i * kSize, 0, length - i, to + i * kSize, 0);
   } else if (stride == -kSize) {
     for (; i < length; ++i) write_element(read_element<T>(from - i * kSize), to + i * kSize);
   }
@@ -34,10 +49,34 @@ HWY_INLINE void pack_line(const std::byte* HWY_RESTRICT from, std::size_t length
 
 template <class T>
 void pack(const Lines& given, std::byte* to) {
-  const Lines lines = given;
-  for (std::size_t line = 0; line < lines.count; ++line) {
-    pack_line<T>(lines.data + static_cast<std::ptrdiff_t>(line) * lines.stride, lines.length,
-                 lines.element_stride, to + line * lines.length * sizeof(T));
+  constexpr std::size_t kStreams = tuning::kRowStreams;
+  Lines lines = given;
+  if (lines.stride == static_cast<std::ptrdiff_t>(lines.length) * lines.element_stride) {
+    lines.length *= std::exchange(lines.count, 1);
+  }
+  const bool alternate = lines.element_stride == 2 * sizeof(T);
+  const std::size_t line_bytes = lines.length * sizeof(T);
+  const auto start = [&lines](std::size_t line) {
+    return lines.data + static_cast<std::ptrdiff_t>(line) * lines.stride;
+  };
+
+  const std::size_t apart = alternate ? lines.count / kStreams : 0;
+  for (std::size_t first = 0; first < apart; ++first) {
+    const std::size_t done =
+        pack_alternate<T, kStreams>(start(first), start(apart) - start(0), lines.length,
+                                    to + first * line_bytes, apart * line_bytes);
+    for (std::size_t line = first; line < apart * kStreams; line += apart) {
+      pack_line<T>(start(line), done, lines.length, lines.element_stride, to + line * line_bytes);
+    }
+  }
+  for (std::size_t line = apart * kStreams; line < lines.count; ++line) {
+    // A lone line is its own four streams.
+    const std::size_t part =
+        alternate ? (lines.length - 1) / (kStreams * kLanesOf<T>)*kLanesOf<T> : 0;
+    pack_alternate<T, kStreams>(start(line), static_cast<std::ptrdiff_t>(2 * part * sizeof(T)),
+                                part + 1, to + line * line_bytes, part * sizeof(T));
+    pack_line<T>(start(line), part * kStreams, lines.length, lines.element_stride,
+                 to + line * line_bytes);
   }
 }
 

@@ -39,32 +39,86 @@ struct ScaleBack {
   }
 };
 
-/// Six float32 values, or sixteen float64 fractions, multiply within float64's normal range.
-template <class T>
-struct FloatProduct : ReaderDefaults {
+/// The same into float32, for which one step is enough.
+struct ScaleBackToSingle {
   using State = ScaledProduct;
-  using Element = T;
+  using Result = float;
+  static constexpr std::size_t kVectors = 2;
+
+  explicit ScaleBackToSingle(const Constants& /*constants*/) {}
+
+  HWY_INLINE void operator()(const State::Vector* states, std::byte* results) const {
+    store(canonical(narrow(scaled(states[0]), scaled(states[1]))), results);
+  }
+  static HWY_INLINE Vec<double> scaled(const State::Vector& state) {
+    // Added to these bits, an exponent becomes a double, whose limits are cheaper than an
+    // integer's.
+    const auto zero = splat(kRounder<double> + kExponentBias<double>);
+    const auto exponent = as<double>(hn::Add(state.plane[1], as<State::Lane>(zero)));
+    const auto limited = hn::Min(hn::Max(exponent, zero - splat(500.0)), zero + splat(500.0));
+    return hn::Mul(State::fraction(state), as<double>(hn::ShiftLeft<52>(as<State::Lane>(limited))));
+  }
+};
+
+/// Six float32 values multiply within float64's normal range, so the exponent is taken out as
+/// often.
+struct SingleProduct : ReaderDefaults {
+  using State = ScaledProduct;
+  using Element = float;
+  using X = Planes<double, 2>;
+  struct Run {
+    State::Vector half[2];
+  };
+  static constexpr std::size_t kLanes = kLanesOf<float>;
+  static constexpr std::size_t kMaxSteps = 1U << 14U;
+  static constexpr std::size_t kShortRowSteps = 4;
+  static constexpr std::size_t kShortColumnRuns = 2;
+
+  explicit SingleProduct(const Constants& /*constants*/) {}
+
+  [[nodiscard]] HWY_INLINE X read(const std::byte* from) const {
+    return {load_doubles<float>(from), load_doubles<float>(from + kVectorBytes / 2)};
+  }
+  [[nodiscard]] HWY_INLINE X without_first(X x, std::size_t lanes) const {
+    return with_first_lanes(x, lanes, 1.0);
+  }
+  [[nodiscard]] HWY_INLINE Run start() const { return {State::identity(), State::identity()}; }
+  HWY_INLINE void absorb(Run& run, const X& x, std::size_t step) const {
+    TENFOLD_UNROLL
+    for (std::size_t v = 0; v < 2; ++v) {
+      run.half[v].plane[0] = as<State::Lane>(hn::Mul(State::fraction(run.half[v]), x.plane[v]));
+    }
+    if (static_cast<std::uint32_t>(step + 1) % 6 == 0) close(run, {}, run.half);
+  }
+  HWY_INLINE void close(const Run& run, const Positions& /*at*/, State::Vector* parts) const {
+    TENFOLD_UNROLL
+    for (std::size_t v = 0; v < 2; ++v) {
+      parts[v] = State::split(State::fraction(run.half[v]), run.half[v].plane[1]);
+    }
+  }
+};
+
+/// The fractions of sixteen float64 values multiply within the normal range.
+struct DoubleProduct : ReaderDefaults {
+  using State = ScaledProduct;
+  using Element = double;
   using Run = ScaledProduct::Vector;
   static constexpr std::size_t kLanes = kLanesOf<double>;
-  static constexpr std::size_t kMaxSteps = sizeof(T) == 4 ? 6 : 16;
+  static constexpr std::size_t kMaxSteps = 16;
   static constexpr std::size_t kShortRowSteps = 8;
 
-  explicit FloatProduct(const Constants& /*constants*/) {}
+  explicit DoubleProduct(const Constants& /*constants*/) {}
 
   [[nodiscard]] HWY_INLINE Vec<double> read(const std::byte* from) const {
-    return load_doubles<T>(from);
+    return load<double>(from);
   }
   [[nodiscard]] HWY_INLINE Vec<double> without_first(Vec<double> x, std::size_t lanes) const {
     return hn::IfThenElse(first_lanes<double>(lanes), splat(1.0), x);
   }
   [[nodiscard]] HWY_INLINE Run start() const { return State::identity(); }
   HWY_INLINE void absorb(Run& run, Vec<double> x, std::size_t /*step*/) const {
-    if constexpr (sizeof(T) == 8) {
-      const Run parts = State::split(x, run.plane[1]);
-      x = State::fraction(parts);
-      run.plane[1] = parts.plane[1];
-    }
-    run.plane[0] = as<State::Lane>(hn::Mul(State::fraction(run), x));
+    const Run parts = State::split(x, run.plane[1]);
+    run = {as<State::Lane>(hn::Mul(State::fraction(run), State::fraction(parts))), parts.plane[1]};
   }
   HWY_INLINE void close(const Run& run, const Positions& /*at*/, Run* parts) const {
     parts[0] = State::split(State::fraction(run), run.plane[1]);
@@ -109,10 +163,15 @@ Kernels product_kernels(const Request& request) {
     const DType input = request.input == DType::uint64 ? DType::uint64 : DType::int64;
     return kernels_of<IntegerProduct>(input, DType::int64);
   }
-  const bool fits_float32 = is_float(request.input) && request.input != DType::float64;
-  Kernels kernels = fits_float32 ? kernels_of<FloatProduct<float>>(DType::float32, DType::float64)
-                                 : kernels_of<FloatProduct<double>>(DType::float64, DType::float64);
-  kernels.finish = &finish_states<ScaledProduct, ScaleBack>;
+  Kernels kernels;
+  if (request.input == DType::float32 && request.output == DType::float32) {
+    kernels = fused_if<true, ScaleBackToSingle, SingleProduct>(DType::float32, DType::float32);
+  } else {
+    const bool fits_float32 = is_float(request.input) && request.input != DType::float64;
+    kernels = fits_float32 ? kernels_of<SingleProduct>(DType::float32, DType::float64)
+                           : kernels_of<DoubleProduct>(DType::float64, DType::float64);
+    kernels.finish = &finish_states<Stored<ScaledProduct, ScaleBack>>;
+  }
   kernels.cost = 2;
   return kernels;
 }

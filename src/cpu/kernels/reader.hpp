@@ -13,6 +13,8 @@
 //   void absorb(Run&, x, std::size_t step) const;
 //   void close(const Run&, const Positions&, State::Vector* parts) const;  // lanes in order
 
+#include <algorithm>
+
 #include "cpu/kernels/state.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -35,6 +37,8 @@ struct ReaderDefaults {
   static constexpr bool kSettles = false;
   /// Rows of fewer steps than this are transposed.
   static constexpr std::size_t kShortRowSteps = 2;
+  /// Adjacent vectors that the kernel for short columns takes together.
+  static constexpr std::size_t kShortColumnRuns = 4;
 
   /// Right for an op on which seeing an element twice has no effect.
   template <class X>
@@ -43,12 +47,49 @@ struct ReaderDefaults {
   }
 };
 
+/// Sets the first `lanes` of several vectors of doubles to `value`.
+template <std::size_t kVectors>
+HWY_INLINE Planes<double, kVectors> with_first_lanes(Planes<double, kVectors> x, std::size_t lanes,
+                                                     double value) {
+  TENFOLD_UNROLL
+  for (std::size_t v = 0; v < kVectors; ++v) {
+    const std::size_t here = lanes - std::min(lanes, v * kLanesOf<double>);
+    x.plane[v] = hn::IfThenElse(first_lanes<double>(here), splat(value), x.plane[v]);
+  }
+  return x;
+}
+
 /// How many state vectors a run closes into.
 template <class Reader>
 inline constexpr std::size_t kPartsOf = Reader::kLanes / kStateLanes<typename Reader::State>;
 
 template <class Reader>
 inline constexpr std::size_t kStepBytes = Reader::kLanes * sizeof(typename Reader::Element);
+
+/// Keeps memory busy while a kernel reads from a buffer, or in an order that the hardware cannot
+/// foresee: for each byte that the kernel takes, it prefetches one, from `kStreams` places in turn.
+template <std::size_t kStreams>
+class Lookahead {
+ public:
+  explicit Lookahead(Upcoming upcoming) : next_(upcoming.address), spacing_(upcoming.spacing) {}
+
+  HWY_INLINE void advance(std::size_t bytes) {
+    if (next_ == 0) return;
+    for (owed_ += static_cast<std::ptrdiff_t>(bytes); owed_ > 0;
+         owed_ -= 64 * kStreams, next_ += 64) {
+      TENFOLD_UNROLL
+      for (std::size_t stream = 0; stream < kStreams; ++stream) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        __builtin_prefetch(reinterpret_cast<const void*>(next_ + stream * spacing_), 0, 2);
+      }
+    }
+  }
+
+ private:
+  std::uintptr_t next_;
+  std::size_t spacing_;
+  std::ptrdiff_t owed_ = 0;
+};
 
 /// The elements of `kRuns` runs that advance together.
 template <std::size_t kRuns>

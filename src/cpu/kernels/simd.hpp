@@ -115,6 +115,11 @@ HWY_INLINE void widen_all(V narrow, Vec<To>* to) {
   }
 }
 
+HWY_INLINE Vec<float> narrow(Vec<double> first, Vec<double> second) {
+  const hn::Half<Tag<float>> half;
+  return hn::Combine(Tag<float>(), hn::DemoteTo(half, second), hn::DemoteTo(half, first));
+}
+
 #if HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2
 #define TENFOLD_HAS_FLOAT16_CONVERSIONS 0
 #else

@@ -98,14 +98,5 @@ inline constexpr StateLoops kStateLoops = {sizeof(typename State::Lane), State::
                                            &clear_states<State>, &merge_states<State>,
                                            &fold_states<State>};
 
-/// Replaces plane 0 with `Finish(constants)(states)`.
-template <class State, class Finish>
-void finish_states(States states, std::size_t count, const Constants& constants) {
-  const Finish finish(constants);
-  for (std::size_t i = 0; i < count; i += kStateLanes<State>) {
-    store(finish(load_states<State>(states, i)), state_address<State>(states, 0, i));
-  }
-}
-
 }  // namespace tenfold::cpu::TENFOLD_TARGET
 HWY_AFTER_NAMESPACE();

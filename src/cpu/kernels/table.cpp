@@ -45,6 +45,7 @@ Kernels family_kernels(const Request& request) {
 
 Kernels kernels(const Request& request) {
   Kernels chosen = family_kernels(request);
+  if (request.set_size == 1 && !request.has_initial) shortcut_single_elements(request, chosen);
   chosen.constants.set_size = request.set_size;
   chosen.constants.range = integer_range(request.output);
   return chosen;

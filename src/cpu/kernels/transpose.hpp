@@ -25,7 +25,8 @@ HWY_INLINE Vec<T> load_blocks(const std::byte* from, std::ptrdiff_t apart) {
 
 /// Transposes 16 bytes of each of `kLanesOf<T>` lines. Interleaving the first half of the vectors
 /// with the second rotates the bits of an element's number; log2(side) rounds swap row and column.
-template <class T>
+/// Shuffles that feed none of the first `kColumns` are dead code.
+template <class T, std::size_t kColumns = kBlockBytes / sizeof(T)>
 HWY_INLINE void transpose_blocks(const std::byte* from, std::ptrdiff_t stride, std::byte* to,
                                  std::size_t pitch_bytes) {
   constexpr std::ptrdiff_t kSide = kBlockBytes / sizeof(T);
@@ -46,64 +47,82 @@ HWY_INLINE void transpose_blocks(const std::byte* from, std::ptrdiff_t stride, s
     for (std::ptrdiff_t i = 0; i < kSide; ++i) vectors[i] = next[i];
   }
   TENFOLD_UNROLL
-  for (std::size_t i = 0; i < kSide; ++i) store(vectors[i], to + i * pitch_bytes);
+  for (std::size_t i = 0; i < kColumns; ++i) store(vectors[i], to + i * pitch_bytes);
 }
 
-/// Dense lines of 2 to 4 elements. Returns how many it has done.
+/// Dense lines of 2 to 4 elements.
 template <class T, std::size_t kLength>
-std::size_t deinterleave(const std::byte* from, std::size_t count, std::byte* to,
-                         std::size_t pitch_bytes) {
-  std::size_t line = 0;
-  for (; line + kLanesOf<T> <= count; line += kLanesOf<T>) {
-    const auto* at = reinterpret_cast<const T*>(from + line * kLength * sizeof(T));
-    Vec<T> v[kLength];
-    if constexpr (kLength == 2) hn::LoadInterleaved2(Tag<T>(), at, v[0], v[1]);
-    if constexpr (kLength == 3) hn::LoadInterleaved3(Tag<T>(), at, v[0], v[1], v[2]);
-    if constexpr (kLength == 4) hn::LoadInterleaved4(Tag<T>(), at, v[0], v[1], v[2], v[3]);
-    TENFOLD_UNROLL
-    for (std::size_t i = 0; i < kLength; ++i) store(v[i], to + i * pitch_bytes + line * sizeof(T));
-  }
-  return line;
+HWY_INLINE void deinterleave(const std::byte* from, std::byte* to, std::size_t pitch_bytes) {
+  const auto* at = reinterpret_cast<const T*>(from);
+  Vec<T> v[kLength];
+  if constexpr (kLength == 2) hn::LoadInterleaved2(Tag<T>(), at, v[0], v[1]);
+  if constexpr (kLength == 3) hn::LoadInterleaved3(Tag<T>(), at, v[0], v[1], v[2]);
+  if constexpr (kLength == 4) hn::LoadInterleaved4(Tag<T>(), at, v[0], v[1], v[2], v[3]);
+  TENFOLD_UNROLL
+  for (std::size_t i = 0; i < kLength; ++i) store(v[i], to + i * pitch_bytes);
 }
 
-/// Any lines, as far as whole blocks can be read. Returns how many it has done.
-template <class T>
-std::size_t transpose_by_blocks(const Lines lines, std::byte* to, std::size_t pitch_bytes) {
-  constexpr std::ptrdiff_t kLines = kLanesOf<T>;
-  const std::size_t blocks = (lines.length * sizeof(T) + kBlockBytes - 1) / kBlockBytes;
-  const std::ptrdiff_t reach = std::max<std::ptrdiff_t>((kLines - 1) * lines.stride, 0) +
-                               static_cast<std::ptrdiff_t>(blocks * kBlockBytes);
-  const std::byte* from = lines.data;
-  std::size_t line = 0;
-  for (; line + kLines <= lines.count && lines.limit - from >= reach; line += kLines) {
-    for (std::size_t block = 0; block < blocks; ++block) {
-      transpose_blocks<T>(from + block * kBlockBytes, lines.stride,
-                          to + block * (kBlockBytes / sizeof(T)) * pitch_bytes + line * sizeof(T),
-                          pitch_bytes);
-    }
-    from += kLines * lines.stride;
+/// `count` groups of `kLanesOf<T>` lines, which lie `apart` and go to adjacent vectors.
+struct LineGroups {
+  const std::byte* data;
+  std::size_t count;
+  std::ptrdiff_t apart;
+};
+
+/// Applies one of the two functions above to each group.
+template <auto kMove, class... Stride>
+HWY_INLINE void move_groups(LineGroups groups, std::byte* to, std::size_t pitch_bytes,
+                            Stride... stride) {
+  for (std::size_t group = 0; group < groups.count; ++group, groups.data += groups.apart) {
+    kMove(groups.data, stride..., to + group * kVectorBytes, pitch_bytes);
   }
-  return line;
 }
 
+/// Reads each line up to a whole number of blocks.
 template <class T>
-void transpose(const Lines& given, std::byte* to, std::size_t pitch) {
+HWY_INLINE void transpose_groups(LineGroups groups, std::ptrdiff_t stride, std::size_t length,
+                                 std::byte* to, std::size_t pitch_bytes) {
+  if (length <= 4 && stride == static_cast<std::ptrdiff_t>(length * sizeof(T))) {
+    if (length == 2) return move_groups<deinterleave<T, 2>>(groups, to, pitch_bytes);
+    if (length == 3) return move_groups<deinterleave<T, 3>>(groups, to, pitch_bytes);
+    if (length == 4) return move_groups<deinterleave<T, 4>>(groups, to, pitch_bytes);
+  }
+  constexpr std::size_t kSide = kBlockBytes / sizeof(T);
+  for (; length > kSide / 2; length -= std::min(length, kSide)) {
+    move_groups<transpose_blocks<T>>(groups, to, pitch_bytes, stride);
+    groups.data += kBlockBytes;
+    to += kSide * pitch_bytes;
+  }
+  if (length > kSide / 4) {
+    move_groups<transpose_blocks<T, kSide / 2>>(groups, to, pitch_bytes, stride);
+  } else if (length > 0) {
+    move_groups<transpose_blocks<T, kSide / 4>>(groups, to, pitch_bytes, stride);
+  }
+}
+
+/// How many of the lines `transpose_groups` may read. Their stride is not negative.
+template <class T>
+HWY_INLINE std::size_t readable_lines(const Lines& lines) {
+  const auto padded = static_cast<std::ptrdiff_t>((lines.length * sizeof(T) + kBlockBytes - 1) /
+                                                  kBlockBytes * kBlockBytes);
+  const std::ptrdiff_t room = lines.limit - lines.data - padded;
+  if (room >= static_cast<std::ptrdiff_t>(lines.count - 1) * lines.stride) return lines.count;
+  return room < 0 ? 0 : static_cast<std::size_t>(room / lines.stride) + 1;
+}
+
+/// `Movers::transpose`.
+template <class T>
+HWY_NOINLINE void transpose(const Lines& given, std::byte* to, std::size_t pitch) {
   const Lines lines = given;
   const std::size_t pitch_bytes = pitch * sizeof(T);
-  const bool dense = lines.stride == static_cast<std::ptrdiff_t>(lines.length * sizeof(T));
-  std::size_t line = 0;
-  if (dense && lines.length == 2) {
-    line = deinterleave<T, 2>(lines.data, lines.count, to, pitch_bytes);
-  } else if (dense && lines.length == 3) {
-    line = deinterleave<T, 3>(lines.data, lines.count, to, pitch_bytes);
-  } else if (dense && lines.length == 4) {
-    line = deinterleave<T, 4>(lines.data, lines.count, to, pitch_bytes);
-  } else {
-    line = transpose_by_blocks<T>(lines, to, pitch_bytes);
+  const std::size_t groups = lines.count < kLanesOf<T> ? 0 : readable_lines<T>(lines) / kLanesOf<T>;
+  if (groups > 0) {
+    transpose_groups<T>({lines.data, groups, std::ptrdiff_t{kLanesOf<T>} * lines.stride},
+                        lines.stride, lines.length, to, pitch_bytes);
   }
-  for (; line < lines.count; ++line) {
+  for (std::size_t line = groups * kLanesOf<T>; line < lines.count; ++line) {
     const std::byte* from = lines.data + static_cast<std::ptrdiff_t>(line) * lines.stride;
-    for (std::size_t i = 0; i < lines.length; ++i) {
+    _Pragma("GCC unroll 4") for (std::size_t i = 0; i < lines.length; ++i) {
       write_element(read_element<T>(from + i * sizeof(T)), to + i * pitch_bytes + line * sizeof(T));
     }
   }

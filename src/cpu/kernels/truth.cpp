@@ -68,12 +68,13 @@ struct WitnessSearch : ReaderDefaults {
 
 template <class T, bool kSeeksZero>
 Kernels kernels_for(DType input) {
-  constexpr DType kResult = sizeof(T) == 1   ? DType::uint8
+  constexpr DType kResult = sizeof(T) == 1   ? DType::boolean
                             : sizeof(T) == 2 ? DType::uint16
                             : sizeof(T) == 4 ? DType::uint32
                                              : DType::uint64;
-  Kernels kernels = kernels_of<WitnessSearch<T, kSeeksZero>>(input, kResult);
-  kernels.finish = &finish_states<Witnessed<T>, ToTruth<T, kSeeksZero>>;
+  using Reader = WitnessSearch<T, kSeeksZero>;
+  using Finish = Stored<Witnessed<T>, ToTruth<T, kSeeksZero>>;
+  Kernels kernels = fused_if < sizeof(T) == 1, Finish, Reader > (input, kResult);
   kernels.settled = &all_settled<T>;
   // Without its sign, -0 is zero, and NaN is not.
   if (is_float(input)) kernels.constants.keep = std::numeric_limits<Signed<T>>::max();

@@ -95,11 +95,12 @@ UInt128 total_at(States states, std::size_t index) {
 }
 
 template <Finisher kFinisher>
-void finish_exactly(States states, std::size_t count, const Constants& constants) {
+void finish_exactly(States states, std::size_t count, const Constants& constants,
+                    std::byte* results) {
   const Int128 added = Int128{constants.set_size} * constants.flip;
   for (std::size_t i = 0; i < count; ++i) {
     const UInt128 total = total_at(states, i);
-    std::byte* result = state_address<WideTotal>(states, 0, i);
+    std::byte* result = results + i * sizeof(std::uint64_t);
     if constexpr (kFinisher == Finisher::square_root) {
       write_element(integer_root(total, constants), result);
     } else if constexpr (kFinisher == Finisher::divide_by_count) {
