@@ -60,7 +60,8 @@ def numpy_calls(case: Case, stored: Array, threads: int) -> Calls:
     if op == "l2":
         yield lambda: np.sqrt(np.einsum(x, every, x, every, kept))
         if len(axes) == 1:
-            yield lambda: np.sqrt(np.vecdot(x, x, axis=axes[0]))
+            vecdot: Any = np.vecdot  # NumPy's stubs lack its axis argument.
+            yield lambda: np.sqrt(vecdot(x, x, axis=axes[0]))
 
 
 def torch_calls(case: Case, stored: Array, threads: int) -> Calls:

@@ -28,7 +28,8 @@ def cells(result: Result) -> list[str]:
 def summary(results: list[Result]) -> str:
     # These rows are bound by the call or by exp, not by memory.
     bound_by_memory = [r for r in results if r.case.name != "tiny" and r.case.op != "logsumexp"]
-    text = f"Geometric mean: **{geometric_mean(r.speedup for r in results):.2f} times** the fastest peer"
+    speedup = geometric_mean(r.speedup for r in results)
+    text = f"Geometric mean: **{speedup:.2f} times** the fastest peer"
     if bound_by_memory:
         share = geometric_mean(min(r.share, 1) for r in bound_by_memory)
         text += f", and **{share:.0%}** of the read ceiling"

@@ -26,18 +26,20 @@ def growth() -> str:
         shape[axis] *= times
         return dataclasses.replace(case, shape=tuple(shape))
 
-    rows = []
+    ours: dict[str, float] = {}
+    read: dict[str, float] = {}
     with started(2, ["tenfold", "ceiling"]) as harness:
         for case in workloads():
             small, large = (harness.run(grown(case, n), 3, 0.02, checked=n == 1) for n in (1, 10))
-            rows.append((case.name, *(large.seconds[e] / small.seconds[e] for e in small.seconds)))
-            print("{:22} Tenfold x{:.1f}, read x{:.1f}".format(*rows[-1]), flush=True)
-    name, ours, read = max(rows, key=lambda row: row[1] / max(row[2], 10))
+            for growths, engine in ((ours, "tenfold"), (read, "ceiling")):
+                growths[case.name] = large.seconds[engine] / small.seconds[engine]
+            print(f"{case.name:22} Tenfold x{ours[case.name]:.1f}, read x{read[case.name]:.1f}")
+    worst = max(ours, key=lambda name: ours[name] / max(read[name], 10))
     return (
-        f"At 10 times each row's size, on 2 threads, Tenfold takes {min(r[1] for r in rows):.1f} to "
-        f"{max(r[1] for r in rows):.1f} times as long, and the plain read, which leaves the cache "
-        f"too, {min(r[2] for r in rows):.1f} to {max(r[2] for r in rows):.1f} times. The row that "
-        f"grows most beyond both 10 and its read is {name}: {ours:.1f} against {read:.1f}."
+        f"At 10 times each row's size, on 2 threads, Tenfold takes up to {max(ours.values()):.1f} "
+        f"times as long, and the plain read, which leaves the cache too, up to "
+        f"{max(read.values()):.1f} times. The row that grows most beyond both 10 and its read is "
+        f"{worst}: {ours[worst]:.1f} against {read[worst]:.1f}."
     )
 
 

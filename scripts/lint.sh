@@ -9,13 +9,14 @@ git ls-files -z '*.c' '*.cpp' '*.h' '*.hpp' | xargs -0 clang-format-19 --dry-run
 "$venv/bin/ruff" check
 "$venv/bin/mypy"
 
-# The kernels are compiled once for each instruction set; one reading of them is enough.
+# The kernels are compiled once for each instruction set; one reading of them is enough. Clang does
+# not know GCC's scheduling flags.
 mkdir -p "$build/lint"
 "$venv/bin/python" - "$build" <<'PYTHON'
-import json, pathlib, sys
+import json, pathlib, re, sys
 build = pathlib.Path(sys.argv[1])
-commands = json.loads((build / "compile_commands.json").read_text())
-once = {entry["file"]: entry for entry in commands if "avx512" not in entry["command"].split(" -o ")[1]}
+commands = json.loads(re.sub(r" -fsched\S+", "", (build / "compile_commands.json").read_text()))
+once = {entry["file"]: entry for entry in commands if "TARGET=avx512" not in entry["command"]}
 (build / "lint/compile_commands.json").write_text(json.dumps(list(once.values())))
 PYTHON
 git ls-files -z '*.cpp' ':!examples' |

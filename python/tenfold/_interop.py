@@ -76,7 +76,6 @@ class TorchKind(NumPyKind):
             )
         if x.is_neg() or x.is_conj():
             x = x.resolve_neg().resolve_conj()
-        array: NDArray[Any]
         try:
             if x.dtype is torch.bfloat16:
                 array = x.view(torch.int16).numpy().view(_core.raw_bfloat16)
@@ -87,7 +86,7 @@ class TorchKind(NumPyKind):
                 f"Tenfold cannot read this {type(x).__name__} of {x.dtype} and {x.layout}: convert "
                 "it to a plain, dense tensor of bool, an integer, or a float of 16, 32 or 64 bits"
             ) from error
-        return array
+        return np.asarray(array)
 
     def from_numpy(self, result: Any) -> Any:
         torch = sys.modules["torch"]

@@ -39,11 +39,11 @@ cpu::ThreadPool& current_pool() {
 
 int find_default_threads() {
   const char* variable = std::getenv("TENFOLD_NUM_THREADS");
-  const std::string_view text = variable != nullptr ? variable : "";
-  if (text.empty()) return std::min(cpu::usable_cpus(), max_threads);
+  if (variable == nullptr || *variable == 0) return std::min(cpu::usable_cpus(), max_threads);
+  const std::string_view text = variable;
   int count = 0;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, count).ptr != end || count < 1 || count > max_threads) {
+  const char* end = variable + text.size();
+  if (std::from_chars(variable, end, count).ptr != end || count < 1 || count > max_threads) {
     fail(ErrorCode::invalid_argument, "TENFOLD_NUM_THREADS is '{}', but must be from 1 to {}", text,
          max_threads);
   }

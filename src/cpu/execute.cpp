@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstring>
 #include <memory>
 #include <new>
@@ -15,10 +16,6 @@
 
 namespace tenfold::cpu {
 namespace {
-
-Executor& or_default(Executor* executor) {
-  return executor != nullptr ? *executor : default_executor();
-}
 
 class Execution {
  public:
@@ -119,15 +116,27 @@ class Execution {
   std::byte* partials_ = nullptr;
 };
 
-void run(const Program& program, const std::byte* input, std::byte* output, Executor* executor) {
-  if (program.work_bytes >= 2 * tuning::kBytesPerThread) {
-    Execution(program, input, output, or_default(executor)).run();
-    return;
-  }
+void run_alone(const Program& program, const std::byte* input, std::byte* output) {
   const DefaultFloatMode mode;
   if (program.is_one_call) return read_in_one_call(program, input, output);
   const TileReducer reducer(program, input, output);
   for (std::int64_t tile = 0; tile < program.schedule.tiles; ++tile) reducer.complete(tile);
+}
+
+void run(const Program& program, const std::byte* input, std::byte* output, Executor* executor) {
+  if (program.work_bytes < 2 * tuning::kBytesPerThread) return run_alone(program, input, output);
+  if (executor != nullptr) return Execution(program, input, output, *executor).run();
+
+  // Modest work does not repay waking the pool, unless calls come so close that it then stays
+  // awake.
+  using Clock = std::chrono::steady_clock;
+  static constinit thread_local Clock::time_point awake_until;
+  if (program.work_bytes >= tuning::kWakeBytes || Clock::now() < awake_until) {
+    Execution(program, input, output, default_executor()).run();
+  } else {
+    run_alone(program, input, output);
+  }
+  awake_until = Clock::now() + std::chrono::microseconds(tuning::kSpinMicroseconds);
 }
 
 bool overlap(const void* a, ByteSpan a_span, const void* b, ByteSpan b_span) {
@@ -188,7 +197,8 @@ void execute(const Program& program, const void* input, void* output, Executor* 
 }
 
 std::string explain(const Program& program, Executor* executor) {
-  const int threads = std::max(or_default(executor).concurrency(), 1);
+  const int threads =
+      std::max((executor != nullptr ? *executor : default_executor()).concurrency(), 1);
   return plan::explain(program.problem, program.schedule, program.split(threads)) +
          formatted("  runs on: {}, with {} thread{} available\n", program.table->name, threads,
                    threads == 1 ? "" : "s");

@@ -49,12 +49,12 @@ void TileReducer::reduce_into(std::size_t depth, Pass pass, const plan::Box& til
 }
 
 /// Reads the value as a batch of columns that all lie in one place.
-void TileReducer::absorb_initial(States states, std::size_t count) const {
+void TileReducer::absorb_initial(const Element& initial, States states, std::size_t count) const {
   const Kernels& kernels = program_.kernels;
   constexpr std::size_t kWidth = kMaxVectorBytes;
   std::byte row[kWidth * sizeof(Element)];
   for (std::size_t i = 0; i < kWidth; ++i) {
-    std::memcpy(row + i * program_.input_bytes, &*program_.problem.initial, program_.input_bytes);
+    std::memcpy(row + i * program_.input_bytes, initial.data(), program_.input_bytes);
   }
   kernels.loops.columns({row, (count + kWidth - 1) / kWidth, 0, 1, 0, kWidth, std::end(row)},
                         kernels.constants, level(kSpareLevel));

@@ -30,7 +30,7 @@ class TileReducer {
   void finish(const plan::Box& tile, States states, const ReduceAgain& reduce_again) const {
     const auto count = static_cast<std::size_t>(tile.size);
     const Kernels& kernels = program_.kernels;
-    if (program_.problem.initial) absorb_initial(states, count);
+    if (const auto& initial = program_.problem.initial) absorb_initial(*initial, states, count);
     const Route route = route_of(tile);
     if (kernels.finish == nullptr) return store(tile, {states.data, route.outputs});
 
@@ -71,7 +71,7 @@ class TileReducer {
                  States states) const;
   void reduce_into(std::size_t depth, Pass pass, const plan::Box& tile, std::int64_t first,
                    std::int64_t count) const;
-  void absorb_initial(States states, std::size_t count) const;
+  void absorb_initial(const Element& initial, States states, std::size_t count) const;
   [[nodiscard]] bool any_verdict(Verdict verdict, std::size_t count) const;
   void replace_results(std::byte* results, const std::byte* again, Verdict verdict,
                        std::size_t count) const;

@@ -53,9 +53,8 @@ NewFile::NewFile(const fs::path& target, std::size_t size)
 const Descriptor& NewFile::prepare(std::size_t size) const {
   const int file = temporary_.file.number();
   if (struct stat old = {}; stat(target_.c_str(), &old) == 0) fchmod(file, old.st_mode & 0777U);
-  if (size > 0 && (errno = posix_fallocate(file, 0, static_cast<off_t>(size))) != 0) {
-    fail_with_errno(shown_, "write");
-  }
+  errno = size > 0 ? posix_fallocate(file, 0, static_cast<off_t>(size)) : 0;
+  if (errno != 0) fail_with_errno(shown_, "write");
   return temporary_.file;
 }
 

@@ -10,6 +10,8 @@ namespace {
 
 using namespace tuning;
 
+static_assert(kMaxShortRows <= kMinLeafElements);
+
 /// Tiles are cut at multiples of this, so that only the last has a ragged vector.
 constexpr std::int64_t kWholeVectors = 32;
 
@@ -47,6 +49,7 @@ class Planner {
         traits_(traits),
         size_(static_cast<std::int64_t>(size_of(problem.input_dtype))),
         output_size_(static_cast<std::int64_t>(size_of(problem.output_dtype))),
+        set_size_(problem.set_size),
         elements_(problem.output_count * problem.set_size),
         reformats_(traits.converts || problem.input_swapped),
         may_fuse_(traits.has_short_columns && !problem.initial && schedule.reduced[1].extent == 1) {
@@ -196,15 +199,17 @@ class Planner {
     std::int64_t room = kGatheredElements;
     Loop* kept = s_.kept.begin();
     Loop* reduced = s_.reduced.begin();
-    bool take_row = reduced->stride == size_;
+    // Room is saved for the reduced axes: for all of a short set, which a fused kernel and a
+    // contiguous row's bits both need whole, and for a group of rows otherwise.
+    std::int64_t kept_room =
+        room / (set_size_ <= kMinLeafElements ? set_size_ : std::int64_t{kColumnStreams});
     while (kept != s_.kept.end() || reduced != s_.reduced.end()) {
-      const bool take_reduced =
-          take_row || kept == s_.kept.end() ||
-          (reduced != s_.reduced.end() && depth_of(*reduced) <= depth_of(*kept));
+      const bool take_reduced = kept == s_.kept.end() || (reduced != s_.reduced.end() &&
+                                                          depth_of(*reduced) <= depth_of(*kept));
       Loop& loop = take_reduced ? *reduced++ : *kept++;
-      cut_evenly(loop, room);
+      cut_evenly(loop, take_reduced ? room : std::min(room, kept_room));
       room /= loop.block;
-      take_row = false;
+      if (!take_reduced) kept_room /= loop.block;
     }
     // An arg op's kernels must meet elements in the order of their indices.
     if (s_.reduced[0].step != 0) {
@@ -217,6 +222,7 @@ class Planner {
   KernelTraits traits_;
   std::int64_t size_;
   std::int64_t output_size_;
+  std::int64_t set_size_;
   std::int64_t elements_;
   bool reformats_;
   bool may_fuse_;

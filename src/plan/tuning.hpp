@@ -68,6 +68,9 @@ inline constexpr std::int64_t kMinPackedLine = 12;
 /// Each thread must have this much to read.
 inline constexpr std::int64_t kBytesPerThread = 256 * kKiB;
 
+/// Waking a sleeping worker costs the caller 5 to 10 us, and the worker 30 us more.
+inline constexpr std::int64_t kWakeBytes = 4 * kKiB * kKiB;
+
 /// Tasks for each thread, so that a late or slow one holds up little.
 inline constexpr std::int64_t kTasksPerThread = 16;
 

@@ -168,6 +168,7 @@ void reduce(Op op, const View& input, const Axes& axes, const MutableView& outpu
   const DefaultFloatMode mode;
   // All results are found before any is stored, since the output may overlap the input.
   std::vector<Real> results;
+  results.reserve(static_cast<std::size_t>(problem.output_count));
   for (std::int64_t i = 0; i < problem.output_count; ++i) {
     const Set set = set_of(problem, input.data, i);
     results.push_back(is_float(output.dtype) ? real_result(op, set, options.last)
@@ -186,6 +187,7 @@ std::vector<Real> unrounded(Op op, const View& input, const Axes& axes) {
   const Problem problem(op, input, axes, output, {});
   const DefaultFloatMode mode;
   std::vector<Real> results;
+  results.reserve(static_cast<std::size_t>(problem.output_count));
   for (std::int64_t i = 0; i < problem.output_count; ++i) {
     results.push_back(real_result(op, set_of(problem, input.data, i), false));
   }

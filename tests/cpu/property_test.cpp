@@ -42,6 +42,28 @@ TEST(Property, SmallTensors) { EXPECT_EQ(check_cases(8000, 2500).size(), kKernel
 TEST(Property, TensorsOfSeveralTiles) { EXPECT_EQ(check_cases(1000, 40'000).size(), kKernelCount); }
 TEST(Property, TensorsOfSeveralChunks) { EXPECT_GE(check_cases(150, 600'000).size(), 6U); }
 
+/// Random shapes seldom have more than one box of small axes under a short reduced one.
+TEST(Property, SmallStridedAxesInEveryRole) {
+  Random random(6);
+  for (const Dims& shape : {Dims{3, 1500, 5}, Dims{1500, 3, 5}, Dims{70, 300, 2}}) {
+    const std::int64_t row = 12 * shape[2] + 4;
+    const Tensor input(DType::float32, shape, {row * shape[1] + 4, row, 12});
+    random.fill_tamely(input);
+    for (const Axes& axes : {Axes{0}, Axes{1}, Axes{2}, Axes{0, 1}, Axes{0, 2}, Axes{1, 2}}) {
+      for (const Op op : every_op()) ASSERT_TRUE(within_bounds(op, input.view(), axes));
+    }
+  }
+}
+
+/// Only an input too large for the cache is prefetched, up to and past its end.
+TEST(Property, TensorsThatArePrefetched) {
+  const Tensor data(DType::float64, {2'200'000});
+  Random(7).fill_tamely(data);
+  for (const Dims& shape : {Dims{440'000, 5, 1}, Dims{11'000, 10, 20}}) {
+    EXPECT_TRUE(within_bounds(Op::l2, {data.view().data, DType::float64, shape}, {1}));
+  }
+}
+
 TEST(GuardPage, EveryShortLengthStaysInside) {
   Random random(1);
   for (const DType dtype : every_dtype()) {

@@ -82,7 +82,10 @@ import tenfold, torch
 x = torch.ones(2**21, dtype=torch.bfloat16)
 assert tenfold.sum(x) == x.sum() == 2**21
 loader = torch.utils.data.DataLoader(
-    range(4), num_workers=2, collate_fn=lambda _: tenfold.sum(x).item(), multiprocessing_context="fork"
+    range(4),
+    num_workers=2,
+    collate_fn=lambda _: tenfold.sum(x).item(),
+    multiprocessing_context="fork"
 )
 assert list(loader) == [2**21] * 4
 """

@@ -113,7 +113,7 @@ template <class Kind>
 struct TakeIndex {
   using State = Kind;
   using Result = std::int64_t;
-  static constexpr std::size_t kParts = sizeof(Result) / sizeof(typename State::Lane);
+  static constexpr std::size_t kParts = kStateLanes<State> / kLanesOf<Result>;
   static constexpr std::size_t kVectors = 1;
 
   explicit TakeIndex(const Constants& /*constants*/) {}

@@ -131,6 +131,39 @@ struct ShortRunSum : ReaderDefaults {
   Vec<double> scale;
 };
 
+/// For rows of bfloat16, whose lanes need not stay in order: a shift and a mask widen twice as many
+/// elements as unpacking them does.
+template <Map kMap>
+struct PairedSum : ReaderDefaults {
+  using Plain = ShortRunSum<BFloat16, kMap>;
+  using State = Total;
+  using Element = BFloat16;
+  using X = Vec<std::uint16_t>;
+  using Run = Planes<float, 2>;
+  static constexpr std::size_t kLanes = kLanesOf<std::uint16_t>;
+  static constexpr std::size_t kMaxSteps = Plain::kMaxSteps;
+  static constexpr std::size_t kShortRowSteps = 1;
+
+  explicit PairedSum(const Constants& constants) : plain(constants) {}
+
+  [[nodiscard]] HWY_INLINE X read(const std::byte* from) const { return load<std::uint16_t>(from); }
+  [[nodiscard]] HWY_INLINE X without_first(X x, std::size_t lanes) const {
+    return hn::IfThenZeroElse(first_lanes<std::uint16_t>(lanes), x);
+  }
+  [[nodiscard]] HWY_INLINE Run start() const { return {plain.start(), plain.start()}; }
+  HWY_INLINE void absorb(Run& run, X x, std::size_t step) const {
+    const auto pairs = as<std::uint32_t>(x);
+    plain.absorb(run.plane[0], as<float>(hn::ShiftLeft<16>(pairs)), step);
+    plain.absorb(run.plane[1], as<float>(hn::And(pairs, splat(0xFFFF0000U))), step);
+  }
+  HWY_INLINE void close(const Run& run, const Positions& at, Total::Vector* parts) const {
+    plain.close(run.plane[0], at, parts);
+    plain.close(run.plane[1], at, parts + 2);
+  }
+
+  Plain plain;
+};
+
 /// A total that is not finite may have overflowed on the way. A sum of n squares in `Lane` may have
 /// lost n half-steps of the subnormals, which only counts below n times the least normal number.
 template <class State, class Lane, Map kMap>
@@ -190,7 +223,7 @@ Kernels kernels_for(const Request& request) {
   }
   if (input == DType::float16) return summed_by<ShortRunSum<Float16, kMap>>(input, row);
   if (input == DType::bfloat16) {
-    Kernels kernels = summed_by<ShortRunSum<BFloat16, kMap>>(input, row);
+    Kernels kernels = summed_by<PairedSum<kMap>, ShortRunSum<BFloat16, kMap>>(input, row);
     kernels.screen = &screen_totals<Total, float, kMap>;
     kernels.second_loops = kLoops<WideningSum<BFloat16, kMap, 2>>;
     return kernels;

@@ -74,7 +74,7 @@ template <class Lane, class To>
 struct TakeLog {
   using State = ExpSum<sizeof(Lane) == 8>;
   using Result = To;
-  static constexpr std::size_t kVectors = sizeof(double) / sizeof(Lane);
+  static constexpr std::size_t kVectors = sizeof(Lane) == 8 ? 1 : 2;
 
   explicit TakeLog(const Constants& /*constants*/) {}
 

@@ -10,11 +10,14 @@ HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 
 /// ln 2 in two parts. The first is short enough for its product with any exponent to be exact.
+// NOLINTBEGIN(modernize-use-std-numbers)
 template <class T>
 inline constexpr T kLn2High = static_cast<T>(sizeof(T) == 4 ? 0x1.62e4p-1 : 0x1.62e42feep-1);
 template <class T>
 inline constexpr T kLn2Low =
     static_cast<T>(sizeof(T) == 4 ? 0x1.7f7d1cf79abcap-20 : 0x1.a39ef35793c76p-33);
+
+// NOLINTEND(modernize-use-std-numbers)
 
 template <class T>
 inline constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
@@ -33,20 +36,23 @@ HWY_INLINE V polynomial(V x, const T (&highest_first)[kCount]) {
   return sum;
 }
 
-/// e^r for |r| <= ln 2 / 2: a minimax fit, within 1.6 * 2^-24 before rounding.
-HWY_INLINE Vec<float> exp_near_zero(Vec<float> r) {
-  static constexpr float kTerms[] = {0x1.0fa80ep-7F, 0x1.573a84p-5F, 0x1.555a6cp-3F,
-                                     0x1.fffdc4p-2F, 0x1.fffff6p-1F, 1.0F};
-  return polynomial(r, kTerms);
+/// `scale` e^r for |r| <= ln 2 / 2: a minimax fit, within 1.6 * 2^-24 before rounding. It is summed
+/// as a tree, since the length of the chain, not the number of operations, limits its speed.
+HWY_INLINE Vec<float> scaled_exp(Vec<float> r, Vec<float> scale) {
+  const auto square = hn::Mul(r, r);
+  const auto low = hn::MulAdd(r, splat(0x1.fffdc4p-2F), splat(0x1.fffff6p-1F));
+  const auto high = hn::MulAdd(square, splat(0x1.0fa80ep-7F),
+                               hn::MulAdd(r, splat(0x1.573a84p-5F), splat(0x1.555a6cp-3F)));
+  return hn::Mul(hn::MulAdd(hn::MulAdd(square, high, low), r, splat(1.0F)), scale);
 }
 
-/// e^r for |r| <= ln 2 / 2: Taylor's series, within 2^-57 before rounding.
-HWY_INLINE Vec<double> exp_near_zero(Vec<double> r) {
+/// The same by Taylor's series, within 2^-57 before rounding.
+HWY_INLINE Vec<double> scaled_exp(Vec<double> r, Vec<double> scale) {
   static constexpr double kTerms[] = {
       1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800, 1. / 362880,
       1. / 40320,      1. / 5040,      1. / 720,      1. / 120,     1. / 24,
       1. / 6,          1. / 2,         1.0,           1.0};
-  return polynomial(r, kTerms);
+  return hn::Mul(polynomial(r, kTerms), scale);
 }
 
 /// e^x * 2^kBias, where that is a normal number, and NaN for NaN. It is exact at 0.
@@ -58,7 +64,7 @@ HWY_INLINE V biased_exp(V x) {
   const V k = hn::Sub(biased, rounder);
   const V r = hn::NegMulAdd(k, splat(kLn2Low<T>), hn::NegMulAdd(k, splat(kLn2High<T>), x));
   const V power = as<T>(hn::ShiftLeft<kFractionBits<T>>(as<Unsigned<T>>(biased)));
-  return hn::Mul(exp_near_zero(r), power);
+  return scaled_exp(r, power);
 }
 
 /// 2^exponent for exponents from -1022 to 1023.

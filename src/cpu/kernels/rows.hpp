@@ -42,9 +42,14 @@ HWY_INLINE void read_stretches(const Reader& reader, const Stretches<kCount>& st
   using State = typename Reader::State;
   constexpr std::size_t kLanes = Reader::kLanes;
   constexpr std::size_t kRunLength = Reader::kMaxSteps * kLanes;
+  // No stretch is much over `kLongRowBytes`. Knowing so lets the compiler hoist the last step's
+  // mask.
+  static_assert(tuning::kLeafBytes <= tuning::kRowStreams * tuning::kLongRowBytes);
+  constexpr bool kOneRun = Reader::kMaxSteps * kStepBytes<Reader> >= 2 * tuning::kLongRowBytes;
   std::size_t done = 0;
   do {
-    const std::size_t length = std::min(stretches.length - done, kRunLength);
+    const std::size_t length =
+        kOneRun ? stretches.length : std::min(stretches.length - done, kRunLength);
     const Walk<kCount> walk = {stretches.data + done * sizeof(typename Reader::Element),
                                stretches.stride, kStepBytes<Reader>, length / kLanes,
                                (0 - length) % kLanes};
@@ -60,7 +65,7 @@ HWY_INLINE void read_stretches(const Reader& reader, const Stretches<kCount>& st
       totals[i] = done == 0 ? closed : State::merge(totals[i], closed);
       if constexpr (Reader::kSettles) settled = settled && State::settled(totals[i]);
     }
-    if (settled) return;
+    if (kOneRun || settled) return;
     done += length;
   } while (done < stretches.length);
 }

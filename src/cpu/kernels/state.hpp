@@ -48,7 +48,7 @@ HWY_INLINE void store_states(const typename State::Vector& vector, States states
 template <class State, std::size_t kBytes = kVectorBytes / 2>
 HWY_INLINE void store_folded(const typename State::Vector& vector, States states,
                              std::size_t index) {
-  if constexpr (kBytes >= sizeof(typename State::Lane)) {
+  if constexpr (kBytes * kStateLanes<State> >= kVectorBytes) {
     typename State::Vector other;
     TENFOLD_UNROLL
     for (std::size_t p = 0; p < State::Vector::kPlanes; ++p) {
