@@ -28,7 +28,7 @@ endfunction()
 find_package(Threads REQUIRED)
 
 tenfold_require(hwy TARGET hwy::hwy VERSION 1.0.3 DEBIAN libhwy-dev INCLUDE hwy/..
-  URL https://github.com/google/highway/archive/refs/tags/1.2.0.tar.gz)
+  URL https://github.com/google/highway/archive/refs/tags/1.4.0.tar.gz)
 
 tenfold_require(fmt TARGET fmt::fmt-header-only VERSION 8.1 DEBIAN libfmt-dev INCLUDE include
   URL https://github.com/fmtlib/fmt/archive/refs/tags/10.2.1.tar.gz)

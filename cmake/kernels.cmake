@@ -1,4 +1,4 @@
-# Compiles src/cpu/kernels once for each instruction set. No -m flag is passed: Highway's pragmas
+# Compiles src/cpu/kernels once for each instruction set. On x86 no -m flag is passed: pragmas
 # confine each set to the kernels, and src/cpu/instruction_sets.cpp picks one at run time.
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
@@ -36,4 +36,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Interleaves independent chains, which the CPU cannot look far enough ahead to do by itself.
   set_property(SOURCE src/cpu/kernels/logsumexp.cpp PROPERTY
     COMPILE_OPTIONS -fschedule-insns -fsched-pressure)
+endif()
+
+if(TARGET tenfold_kernels_neon)
+  # Highway's pragma names this extension, which GCC does not pass on to implicit constructors. No
+  # kernel uses its instructions, so a CPU without it still runs them.
+  target_compile_options(tenfold_kernels_neon PRIVATE -march=armv8-a+crypto)
 endif()

@@ -251,8 +251,9 @@ void LeafReader::read_narrow_columns(const Leaf& leaf, Start start) const {
     const Start rest = {start.data + viewed * along.stride, start.index + viewed * along.step, {}};
     read_columns(leaf, rest, batch, {along, left_over}, {}, across,
                  viewed > 0 ? leaf.spare : leaf.states);
-    if (viewed > 0)
+    if (viewed > 0) {
       program_.kernels.state->merge(leaf.states, leaf.spare, batch.count * across.count);
+    }
   }
 }
 
