@@ -18,7 +18,8 @@ function(tenfold_require name)
       endif()
       file(ARCHIVE_EXTRACT INPUT "${root}.tar.gz" DESTINATION "${root}")
     endif()
-    file(GLOB headers "${root}/*/${ARG_INCLUDE}")
+    file(GLOB release "${root}/*")
+    set(headers "${release}/${ARG_INCLUDE}")
   endif()
   if(headers)
     target_include_directories(tenfold_${name} SYSTEM INTERFACE ${headers})
@@ -27,7 +28,7 @@ endfunction()
 
 find_package(Threads REQUIRED)
 
-tenfold_require(hwy TARGET hwy::hwy VERSION 1.0.3 DEBIAN libhwy-dev INCLUDE hwy/..
+tenfold_require(hwy TARGET hwy::hwy VERSION 1.0.3 DEBIAN libhwy-dev INCLUDE .
   URL https://github.com/google/highway/archive/refs/tags/1.4.0.tar.gz)
 
 tenfold_require(fmt TARGET fmt::fmt-header-only VERSION 8.1 DEBIAN libfmt-dev INCLUDE include

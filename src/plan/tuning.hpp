@@ -65,10 +65,10 @@ inline constexpr std::int64_t kMinLeafElements = 96;
 /// Strided lines shorter than this are gathered, not packed.
 inline constexpr std::int64_t kMinPackedLine = 12;
 
-/// Each thread must have this much to read.
+/// Each thread must have this much to read: with twice this, an awake second one just breaks even.
 inline constexpr std::int64_t kBytesPerThread = 256 * kKiB;
 
-/// Waking a sleeping worker costs the caller 5 to 10 us, and the worker 30 us more.
+/// If it must first be woken, a second thread gains as little as 5% at this size.
 inline constexpr std::int64_t kWakeBytes = 4 * kKiB * kKiB;
 
 /// Tasks for each thread, so that a late or slow one holds up little.

@@ -118,6 +118,24 @@ TEST_P(Corner, Range) {
   EXPECT_EQ(fold(Op::mean, DType::bfloat16, {0x1p127L, 0x1p127L}), 0x1p127L);
 }
 
+/// Seven of the small factors in one lane would underflow float64, if it were not rescaled in time.
+TEST_P(Corner, ProductsOfExtremeFactors) {
+  for (std::int64_t small = 1; small <= 130; ++small) {
+    std::vector<Real> factors;
+    int exponent = -149 * static_cast<int>(small);
+    for (; exponent < 0; exponent += 127) factors.push_back(0x1p127L);
+    factors.insert(factors.end(), static_cast<std::size_t>(small), 0x1p-149L);
+    const std::int64_t n = std::ssize(factors);
+    const std::vector<Real> expected(33, std::ldexp(1.0L, exponent));
+
+    const Tensor rows = Tensor::of(DType::float32, {33, n}, factors);
+    const Tensor columns(DType::float32, {33, n}, {4, 4 * 33});
+    for (std::int64_t i = 0; i < rows.size(); ++i) columns.set(i, rows.get(i));
+    ASSERT_EQ(fold(Op::prod, rows, {1}).values(), expected) << small;
+    ASSERT_EQ(fold(Op::prod, columns, {1}).values(), expected) << small;
+  }
+}
+
 TEST_P(Corner, ASecondPassChangesOnlyItsOwnOutputs) {
   const Tensor rows =
       Tensor::of(DType::float64, {3, 2}, {0x3p900L, 0x4p900L, 3, 4, 0x3p-900L, 0x4p-900L});

@@ -65,8 +65,8 @@ void convert(const std::byte* HWY_RESTRICT from, std::size_t count, std::byte* H
   if constexpr (std::is_same_v<To, Float16> && TENFOLD_HAS_FLOAT16_CONVERSIONS) {
     const hn::Rebind<hwy::float16_t, Tag<float>> halves;
     for (; i + kLanesOf<float> <= count; i += kLanesOf<float>) {
-      hn::StoreU(hn::DemoteTo(halves, load_for_rounding<From>(from + i * sizeof(From))), halves,
-                 reinterpret_cast<hwy::float16_t*>(to + i * sizeof(To)));
+      store(hn::DemoteTo(halves, load_for_rounding<From>(from + i * sizeof(From))),
+            to + i * sizeof(To));
     }
   }
   for (; i < count; ++i) {

@@ -72,7 +72,7 @@ struct SingleProduct : ReaderDefaults {
   static constexpr std::size_t kLanes = kLanesOf<float>;
   static constexpr std::size_t kMaxSteps = 1U << 14U;
   static constexpr std::size_t kShortRowSteps = 4;
-  static constexpr std::size_t kShortColumnRuns = 2;
+  static constexpr std::size_t kRescalesEvery = 6;
 
   explicit SingleProduct(const Constants& /*constants*/) {}
 
@@ -83,13 +83,13 @@ struct SingleProduct : ReaderDefaults {
     return with_first_lanes(x, lanes, 1.0);
   }
   [[nodiscard]] HWY_INLINE Run start() const { return {State::identity(), State::identity()}; }
-  HWY_INLINE void absorb(Run& run, const X& x, std::size_t step) const {
+  HWY_INLINE void absorb(Run& run, const X& x, std::size_t /*step*/) const {
     TENFOLD_UNROLL
     for (std::size_t v = 0; v < 2; ++v) {
       run.half[v].plane[0] = as<State::Lane>(hn::Mul(State::fraction(run.half[v]), x.plane[v]));
     }
-    if (static_cast<std::uint32_t>(step + 1) % 6 == 0) close(run, {}, run.half);
   }
+  HWY_INLINE void rescale(Run& run) const { close(run, {}, run.half); }
   HWY_INLINE void close(const Run& run, const Positions& /*at*/, State::Vector* parts) const {
     TENFOLD_UNROLL
     for (std::size_t v = 0; v < 2; ++v) {

@@ -35,6 +35,8 @@ struct ReaderDefaults {
   static constexpr bool kSurveys = false;
   /// `State::settled(vector)` says that no further element can change a row's result.
   static constexpr bool kSettles = false;
+  /// If not 0, `rescale(run)` is called before a run takes more steps than this.
+  static constexpr std::size_t kRescalesEvery = 0;
   /// Rows of fewer steps than this are transposed.
   static constexpr std::size_t kShortRowSteps = 2;
   /// Adjacent vectors that the kernel for short columns takes together.
@@ -115,10 +117,20 @@ template <bool kSurveying, class Reader, std::size_t kRuns>
 HWY_INLINE void show_all(const Reader& reader, const Walk<kRuns>& walk,
                          typename Reader::Run (&runs)[kRuns]) {
   const std::byte* at = walk.data;
-  for (std::size_t step = 0; step < walk.steps; ++step, at += walk.step_stride) {
-    TENFOLD_UNROLL
-    for (std::ptrdiff_t i = 0; i < std::ptrdiff_t{kRuns}; ++i) {
-      show<kSurveying>(reader, runs[i], reader.read(at + i * walk.run_stride), step);
+  for (std::size_t step = 0;;) {
+    constexpr std::size_t kEvery = Reader::kRescalesEvery;
+    const std::size_t end = kEvery == 0 ? walk.steps : std::min(walk.steps, step + kEvery);
+    const bool full = end - step == kEvery;
+    for (; step < end; ++step, at += walk.step_stride) {
+      TENFOLD_UNROLL
+      for (std::ptrdiff_t i = 0; i < std::ptrdiff_t{kRuns}; ++i) {
+        show<kSurveying>(reader, runs[i], reader.read(at + i * walk.run_stride), step);
+      }
+    }
+    if (kEvery == 0 || !full || (step == walk.steps && walk.overlap == 0)) break;
+    if constexpr (kEvery != 0) {
+      TENFOLD_UNROLL
+      for (std::size_t i = 0; i < kRuns; ++i) reader.rescale(runs[i]);
     }
   }
   if (walk.overlap == 0) return;

@@ -135,9 +135,7 @@ HWY_INLINE Vec<FloatLane<T>> load_floats(const std::byte* from) {
     const auto bits = load<std::uint16_t, kLanesOf<float>>(from);
     return as<float>(hn::ShiftLeft<16>(widen<std::uint32_t>(bits)));
   } else if constexpr (TENFOLD_HAS_FLOAT16_CONVERSIONS) {
-    const hn::Rebind<hwy::float16_t, Tag<float>> halves;
-    return hn::PromoteTo(Tag<float>(),
-                         hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from)));
+    return hn::PromoteTo(Tag<float>(), load<hwy::float16_t, kLanesOf<float>>(from));
   } else {
     // Highway's own fallback turns infinity and NaN into finite numbers.
     const auto bits = widen<std::uint32_t>(load<std::uint16_t, kLanesOf<float>>(from));

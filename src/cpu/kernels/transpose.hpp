@@ -32,8 +32,10 @@ HWY_INLINE void transpose_blocks(const std::byte* from, std::ptrdiff_t stride, s
   constexpr std::ptrdiff_t kSide = kBlockBytes / sizeof(T);
   Vec<T> vectors[kSide];
   TENFOLD_UNROLL
-  for (std::ptrdiff_t i = 0; i < kSide; ++i) {
-    vectors[i] = load_blocks<T>(from + i * stride, kSide * stride);
+  for (std::ptrdiff_t i = 0; i < kSide; ++i, from += stride) {
+    // Otherwise the compiler works out every line's address ahead, and spills them all.
+    asm("" : "+r"(from));
+    vectors[i] = load_blocks<T>(from, kSide * stride);
   }
   TENFOLD_UNROLL
   for (std::ptrdiff_t round = 1; round < kSide; round *= 2) {
