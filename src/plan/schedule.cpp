@@ -51,6 +51,7 @@ class Planner {
         output_size_(static_cast<std::int64_t>(size_of(problem.output_dtype))),
         set_size_(problem.set_size),
         elements_(problem.output_count * problem.set_size),
+        beyond_cache_(problem.input_span.end - problem.input_span.begin > kCachedInputBytes),
         reformats_(traits.converts || problem.input_swapped),
         may_fuse_(traits.has_short_columns && !problem.initial && schedule.reduced[1].extent == 1) {
   }
@@ -102,7 +103,8 @@ class Planner {
       s_.kernel = Kernel::short_rows;
       s_.cached = true;
       s_.fused = may_fuse_;
-      s_.looks_ahead = !s_.fused && !s_.packs && batch.stride == along.extent * size_;
+      s_.looks_ahead =
+          !s_.fused && !s_.packs && beyond_cache_ && batch.stride == along.extent * size_;
       cut_evenly(along, along.extent);
       const std::int64_t elements = s_.fused ? leaf_elements() : elements_in(kTransposedBytes);
       // Results that go straight to the output need no buffer.
@@ -138,7 +140,8 @@ class Planner {
   /// many states, so each must have absorbed enough rows.
   [[nodiscard]] std::int64_t choose_fold(const Loop& across, const Loop& along) const {
     if (along.stride != across.stride * across.extent || across.extent == 1) return 1;
-    const std::int64_t rows_each = across.extent <= elements_in(16) ? 8 : 48;
+    const std::int64_t rows_each =
+        across.extent < elements_in(kLineBytes) ? kRowsPerNarrowFold : kRowsPerWideFold;
     std::int64_t fold = 1;
     while (fold * across.extent < elements_in(kWideRowBytes) &&
            2 * fold * rows_each <= along.extent) {
@@ -163,8 +166,8 @@ class Planner {
     const bool small_and_dense = matrix_bytes <= kSmallMatrixBytes &&
                                  batch.stride == matrix_bytes &&
                                  along.stride == across.extent * size_;
-    s_.cached = small_and_dense;
-    s_.looks_ahead = small_and_dense && !s_.packs;
+    s_.cached = small_and_dense && fold == 1 && along.extent <= std::int64_t{kMaxShortRows};
+    s_.looks_ahead = small_and_dense && !s_.packs && beyond_cache_;
     s_.fused =
         may_fuse_ && fold == 1 &&
         along.extent <= static_cast<std::int64_t>(small_and_dense ? kMaxShortRows : kColumnStreams);
@@ -224,6 +227,7 @@ class Planner {
   std::int64_t output_size_;
   std::int64_t set_size_;
   std::int64_t elements_;
+  bool beyond_cache_;
   bool reformats_;
   bool may_fuse_;
 };
@@ -245,8 +249,7 @@ Schedule::Schedule(const Problem& problem, const KernelTraits& traits) : Layout(
     chunk_size *= largest_block(loop);
   }
   if (problem.output_count == 0) tiles = 0;
-  looks_ahead =
-      looks_ahead && problem.input_span.end - problem.input_span.begin > kCachedInputBytes;
+
   if (looks_ahead) {
     const std::int64_t leaf_bytes = tile_size * chunk_size * traits.element_bytes;
     lookahead_leaves = power_of_two_from(divide_up(kLookaheadBytes * 3 / 4, leaf_bytes));

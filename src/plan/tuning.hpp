@@ -54,6 +54,13 @@ inline constexpr std::size_t kWriteAheadBytes = 1 * kKiB;
 /// Narrow columns are viewed as rows of this width.
 inline constexpr std::int64_t kWideRowBytes = 1 * kKiB;
 
+/// Each of the rows side by side must stand for this many, or merging them costs more than it
+/// saves. Rows of a cache line or more gain less: 48 for both made [A,128,64] 1.5 and [A,127,5] 2
+/// times slower.
+inline constexpr std::int64_t kLineBytes = 64;
+inline constexpr std::int64_t kRowsPerNarrowFold = 16;
+inline constexpr std::int64_t kRowsPerWideFold = 512;
+
 /// The buffers between a mover and a kernel: L2 for packed elements, L1 for the others.
 inline constexpr std::int64_t kPackedBytes = 64 * kKiB;
 inline constexpr std::int64_t kTransposedBytes = 8 * kKiB;

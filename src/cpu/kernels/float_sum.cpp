@@ -131,30 +131,38 @@ struct ShortRunSum : ReaderDefaults {
   Vec<double> scale;
 };
 
-/// For rows of bfloat16, whose lanes need not stay in order: a shift and a mask widen twice as many
-/// elements as unpacking them does.
-template <Map kMap>
+/// Two vectors of 16-bit floats a step, for rows: one chain of additions for each stream would
+/// leave the units half idle. A row's lanes need not stay in order, so bfloat16 is widened by a
+/// shift and a mask, into its even and its odd elements.
+template <class T, Map kMap>
 struct PairedSum : ReaderDefaults {
-  using Plain = ShortRunSum<BFloat16, kMap>;
+  using Plain = ShortRunSum<T, kMap>;
   using State = Total;
-  using Element = BFloat16;
-  using X = Vec<std::uint16_t>;
+  using Element = T;
   using Run = Planes<float, 2>;
-  static constexpr std::size_t kLanes = kLanesOf<std::uint16_t>;
+  static constexpr bool kAlternates = std::is_same_v<T, BFloat16>;
+  static constexpr std::size_t kLanes = 2 * Plain::kLanes;
   static constexpr std::size_t kMaxSteps = Plain::kMaxSteps;
   static constexpr std::size_t kShortRowSteps = 1;
 
   explicit PairedSum(const Constants& constants) : plain(constants) {}
 
-  [[nodiscard]] HWY_INLINE X read(const std::byte* from) const { return load<std::uint16_t>(from); }
-  [[nodiscard]] HWY_INLINE X without_first(X x, std::size_t lanes) const {
-    return hn::IfThenZeroElse(first_lanes<std::uint16_t>(lanes), x);
+  [[nodiscard]] HWY_INLINE Run read(const std::byte* from) const {
+    if constexpr (kAlternates) {
+      const auto pairs = load<std::uint32_t>(from);
+      return {as<float>(hn::ShiftLeft<16>(pairs)), as<float>(hn::And(pairs, splat(0xFFFF0000U)))};
+    } else {
+      return {plain.read(from), plain.read(from + kStepBytes<Plain>)};
+    }
+  }
+  [[nodiscard]] HWY_INLINE Run without_first(const Run& x, std::size_t lanes) const {
+    const std::size_t first = kAlternates ? (lanes + 1) / 2 : std::min(lanes, Plain::kLanes);
+    return {plain.without_first(x.plane[0], first), plain.without_first(x.plane[1], lanes - first)};
   }
   [[nodiscard]] HWY_INLINE Run start() const { return {plain.start(), plain.start()}; }
-  HWY_INLINE void absorb(Run& run, X x, std::size_t step) const {
-    const auto pairs = as<std::uint32_t>(x);
-    plain.absorb(run.plane[0], as<float>(hn::ShiftLeft<16>(pairs)), step);
-    plain.absorb(run.plane[1], as<float>(hn::And(pairs, splat(0xFFFF0000U))), step);
+  HWY_INLINE void absorb(Run& run, const Run& x, std::size_t step) const {
+    plain.absorb(run.plane[0], x.plane[0], step);
+    plain.absorb(run.plane[1], x.plane[1], step);
   }
   HWY_INLINE void close(const Run& run, const Positions& at, Total::Vector* parts) const {
     plain.close(run.plane[0], at, parts);
@@ -221,9 +229,11 @@ Kernels kernels_for(const Request& request) {
   if (input == DType::float32) {
     return summed_by<WideningSum<float, kMap, 2>, WideningSum<float, kMap, 1>>(input, row);
   }
-  if (input == DType::float16) return summed_by<ShortRunSum<Float16, kMap>>(input, row);
+  if (input == DType::float16) {
+    return summed_by<PairedSum<Float16, kMap>, ShortRunSum<Float16, kMap>>(input, row);
+  }
   if (input == DType::bfloat16) {
-    Kernels kernels = summed_by<PairedSum<kMap>, ShortRunSum<BFloat16, kMap>>(input, row);
+    Kernels kernels = summed_by<PairedSum<BFloat16, kMap>, ShortRunSum<BFloat16, kMap>>(input, row);
     kernels.screen = &screen_totals<Total, float, kMap>;
     kernels.second_loops = kLoops<WideningSum<BFloat16, kMap, 2>>;
     return kernels;
