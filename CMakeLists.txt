@@ -2,7 +2,8 @@ cmake_minimum_required(VERSION 3.22)
 project(tenfold VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "Accurate, reproducible tensor reductions at the speed of memory")
 
-option(TENFOLD_BUILD_CLI "Build the tenfold command" ON)
+option(TENFOLD_BUILD_MODELS "Build tenfold::Model, which all but the kernel library needs" ON)
+option(TENFOLD_BUILD_CLI "Build the tenfold command" ${TENFOLD_BUILD_MODELS})
 option(TENFOLD_BUILD_PYTHON "Build the Python extension" OFF)
 option(TENFOLD_BUILD_TESTS "Build the C++ tests, the examples and the kernel benchmarks" OFF)
 
@@ -78,8 +79,11 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(tenfold PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
 endif()
 
-add_library(tenfold_reference STATIC EXCLUDE_FROM_ALL src/reference/reference.cpp)
-target_link_libraries(tenfold_reference PUBLIC tenfold_engine)
+if(TENFOLD_BUILD_MODELS)
+  include(cmake/models.cmake)
+elseif(TENFOLD_BUILD_CLI OR TENFOLD_BUILD_PYTHON OR TENFOLD_BUILD_TESTS)
+  message(FATAL_ERROR "The command, the Python extension and the tests need TENFOLD_BUILD_MODELS")
+endif()
 
 if(TENFOLD_BUILD_CLI)
   add_subdirectory(src/cli)

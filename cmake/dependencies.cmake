@@ -1,10 +1,17 @@
 # Uses an installed copy of a header-only dependency, or else downloads a pinned release. Either way
 # it defines the target tenfold_<name>, which only adds the headers, so nothing is needed at run time.
 function(tenfold_require name)
-  cmake_parse_arguments(ARG "" "TARGET;VERSION;DEBIAN;URL;INCLUDE" "" ${ARGN})
+  cmake_parse_arguments(ARG "" "TARGET;HEADER;VERSION;DEBIAN;URL;INCLUDE" "" ${ARGN})
   add_library(tenfold_${name} INTERFACE)
-  find_package(${name} CONFIG QUIET)
-  if(${name}_FOUND AND NOT ${name}_VERSION VERSION_LESS ARG_VERSION)
+  if(ARG_HEADER)
+    # It installs no CMake package.
+    find_path(${name}_INCLUDE_DIR ${ARG_HEADER})
+  else()
+    find_package(${name} CONFIG QUIET)
+  endif()
+  if(${name}_INCLUDE_DIR AND ARG_HEADER)
+    set(headers ${${name}_INCLUDE_DIR})
+  elseif(${name}_FOUND AND NOT ${name}_VERSION VERSION_LESS ARG_VERSION)
     get_target_property(headers ${ARG_TARGET} INTERFACE_INCLUDE_DIRECTORIES)
   else()
     set(root "${PROJECT_BINARY_DIR}/downloads/${name}")
@@ -31,9 +38,17 @@ find_package(Threads REQUIRED)
 tenfold_require(hwy TARGET hwy::hwy VERSION 1.0.3 DEBIAN libhwy-dev INCLUDE .
   URL https://github.com/google/highway/archive/refs/tags/1.4.0.tar.gz)
 
-tenfold_require(fmt TARGET fmt::fmt-header-only VERSION 8.1 DEBIAN libfmt-dev INCLUDE include
+tenfold_require(fmt TARGET fmt::fmt-header-only VERSION 9.1 DEBIAN libfmt-dev INCLUDE include
   URL https://github.com/fmtlib/fmt/archive/refs/tags/10.2.1.tar.gz)
 target_compile_definitions(tenfold_fmt INTERFACE FMT_HEADER_ONLY)
+
+if(TENFOLD_BUILD_MODELS)
+  tenfold_require(protozero HEADER protozero/pbf_reader.hpp VERSION 1.7 DEBIAN libprotozero-dev
+    INCLUDE include URL https://github.com/mapbox/protozero/archive/refs/tags/v1.7.1.tar.gz)
+  tenfold_require(nlohmann_json TARGET nlohmann_json::nlohmann_json VERSION 3.10
+    DEBIAN nlohmann-json3-dev INCLUDE include
+    URL https://github.com/nlohmann/json/archive/refs/tags/v3.11.3.tar.gz)
+endif()
 
 if(TENFOLD_BUILD_CLI)
   tenfold_require(CLI11 TARGET CLI11::CLI11 VERSION 2.1 DEBIAN libcli11-dev INCLUDE include

@@ -9,3 +9,6 @@ target_link_libraries(row_norms PRIVATE tenfold::tenfold)
 
 add_executable(centroid centroid.cpp)
 target_link_libraries(centroid PRIVATE tenfold::tenfold)
+
+add_executable(run_model run_model.cpp)
+target_link_libraries(run_model PRIVATE tenfold::tenfold)

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 
 add_library(tenfold_test_support STATIC support/bounds.cpp support/random_case.cpp support/tensor.cpp)
 target_include_directories(tenfold_test_support PUBLIC .)
-target_link_libraries(tenfold_test_support PUBLIC tenfold_reference GTest::gtest_main)
+target_link_libraries(tenfold_test_support PUBLIC tenfold_models GTest::gtest_main)
 
 function(tenfold_test name)
   add_executable(${name} ${ARGN})

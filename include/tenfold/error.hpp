@@ -21,6 +21,7 @@ enum class ErrorCode {
   io = 10,
   bad_file = 11,
   internal = 12,
+  unsupported_op = 13,
 };
 
 /// The one exception type that Tenfold throws.

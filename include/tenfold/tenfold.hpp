@@ -8,6 +8,7 @@
 #include "tenfold/error.hpp"
 #include "tenfold/executor.hpp"
 #include "tenfold/info.hpp"
+#include "tenfold/model.hpp"
 #include "tenfold/op.hpp"
 #include "tenfold/options.hpp"
 #include "tenfold/reduce.hpp"

@@ -47,7 +47,7 @@ BasicView<Pointer> view_of(PyArrayObject* array) {
   return view;
 }
 
-/// A new array; or, given `data`, a read-only one that keeps `owner` alive.
+/// A new array; or, given `data`, a read-only view that keeps `owner` alive.
 nb::object make_array(nb::handle descr, const Dims& shape, const Dims& strides,
                       const void* data = nullptr, nb::handle owner = {});
 

@@ -12,6 +12,7 @@
 #include "core/fail.hpp"
 #include "core/op_table.hpp"
 #include "dlpack.hpp"
+#include "model.hpp"
 
 namespace tenfold::python {
 namespace {
@@ -188,10 +189,12 @@ void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     PyObject* type = PyExc_ValueError;
-
     if (error.code() == ErrorCode::unsupported_dtype) type = PyExc_TypeError;
+    if (error.code() == ErrorCode::unsupported_op) type = PyExc_NotImplementedError;
     if (error.code() == ErrorCode::out_of_memory) type = PyExc_MemoryError;
-    PyErr_SetString(type, error.what());
+    if (error.code() == ErrorCode::io) type = PyExc_OSError;
+    // This, unlike PyErr_SetString, takes a path that is not UTF-8.
+    PyErr_Format(type, "%s", error.what());
   }
 }
 
@@ -211,10 +214,12 @@ NB_MODULE(_core, module) {
   module.def("reduce", &reduce_array, "op"_a, "x"_a, "axis"_a.none(), "keepdims"_a,
              "dtype"_a.none(), "out"_a.none(), "initial"_a.none(), "last"_a);
   module.def("explain", &explain_array, "op"_a, "x"_a, "axis"_a.none(), "dtype"_a.none());
+  module.def("check_dtype", [](nb::handle x) { dtype_of(PyArray_DESCR(as_array(x))); });
   module.def("from_dlpack", &from_dlpack);
   module.def("to_dlpack", &to_dlpack);
   module.def("set_num_threads", &set_num_threads);
   module.def("get_num_threads", &get_num_threads);
   module.def("instruction_set", &instruction_set);
   module.def("available_instruction_sets", &available_instruction_sets);
+  define_model(module);
 }

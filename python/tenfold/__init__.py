@@ -1,6 +1,10 @@
 """Tenfold folds tensors along axes: accurately, reproducibly and at the speed of memory."""
 
+import importlib as _importlib
+import types as _types
+
 from tenfold import _core
+from tenfold._model import Model, Port, load
 from tenfold._reductions import (
     all,
     any,
@@ -28,6 +32,8 @@ from tenfold._settings import (
 __version__: str = _core.version
 
 __all__ = [
+    "Model",
+    "Port",
     "all",
     "any",
     "argmax",
@@ -38,6 +44,7 @@ __all__ = [
     "instruction_set",
     "l1",
     "l2",
+    "load",
     "log_sum",
     "logsumexp",
     "max",
@@ -48,3 +55,10 @@ __all__ = [
     "sum",
     "sum_square",
 ]
+
+
+def __getattr__(name: str) -> _types.ModuleType:
+    """Imports, when they are first used, the modules that need an extra package."""
+    if name == "backend":
+        return _importlib.import_module(f"tenfold.{name}")
+    raise AttributeError(f"module 'tenfold' has no attribute {name!r}")

@@ -16,7 +16,7 @@ namespace {
 
 static_assert(TENFOLD_DTYPE_FLOAT64 == static_cast<int>(DType::float64));
 static_assert(TENFOLD_OP_ARGMAX == static_cast<int>(Op::argmax));
-static_assert(TENFOLD_ERROR_INTERNAL == static_cast<int>(ErrorCode::internal));
+static_assert(TENFOLD_ERROR_UNSUPPORTED_OP == static_cast<int>(ErrorCode::unsupported_op));
 static_assert(TENFOLD_MAX_RANK == max_rank);
 
 /// Fixed in size, so that recording a failure cannot fail.

@@ -1,8 +1,5 @@
-add_library(tenfold_formats STATIC ../io/mapped_file.cpp ../io/new_file.cpp ../formats/npy/npy.cpp)
-target_link_libraries(tenfold_formats PUBLIC tenfold_engine)
-
-add_executable(tenfold_cli main.cpp print.cpp progress.cpp reduce_command.cpp)
-target_link_libraries(tenfold_cli PRIVATE tenfold_formats tenfold_CLI11)
+add_executable(tenfold_cli main.cpp model_commands.cpp print.cpp progress.cpp reduce_command.cpp)
+target_link_libraries(tenfold_cli PRIVATE tenfold_models tenfold_CLI11)
 set_target_properties(tenfold_cli PROPERTIES
   OUTPUT_NAME tenfold RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -6,10 +6,11 @@
 #include <new>
 #include <string>
 
+#include "cli/model_commands.hpp"
 #include "cli/reduce_command.hpp"
 #include "core/op_table.hpp"
 #include "core/text.hpp"
-#include "io/mapped_file.hpp"
+#include "io/new_file.hpp"
 #include "tenfold/tenfold.hpp"
 
 namespace tenfold::cli {
@@ -45,7 +46,17 @@ CLI::Validator decimal() {
   return {check, ""};
 }
 
-CLI::App* add_reduce(CLI::App& app, ReduceArguments& arguments) {
+CLI::Validator not_empty() {
+  return {[](const std::string& path) { return path.empty() ? "the path is empty" : ""; }, ""};
+}
+
+void add_threads(CLI::App& command, int& threads) {
+  command.add_option("--threads", threads, "Threads to use (default: the usable CPUs)")
+      ->transform(decimal())
+      ->check(CLI::Range(1, max_threads));
+}
+
+void add_reduce(CLI::App& app, ReduceArguments& arguments) {
   std::string ops = "One of:";
   for (const OpRow& row : op_table()) ops.append(" ").append(row.name);
 
@@ -67,17 +78,39 @@ CLI::App* add_reduce(CLI::App& app, ReduceArguments& arguments) {
   command->add_option("--dtype", arguments.dtype, "The result's type, such as float64")
       ->check(one_of(parse_dtype));
   command->add_flag("--last", arguments.last, "argmin, argmax: give the last of equal elements");
-  command->add_option("--threads", arguments.threads, "Threads to use (default: the usable CPUs)")
-      ->transform(decimal())
-      ->check(CLI::Range(1, max_threads));
+  add_threads(*command, arguments.threads);
   command->add_option("-o,--output", arguments.output, "Write a .npy file instead of printing")
-      ->check([](const std::string& path) { return path.empty() ? "the path is empty" : ""; });
+      ->check(not_empty());
   command->callback([&arguments] {
     if (arguments.last && row_of(parse_op(arguments.op)).result != ResultRule::index) {
       throw CLI::ValidationError("--last", "only argmin and argmax take it");
     }
+    run_reduce(arguments);
   });
-  return command;
+}
+
+void add_inspect(CLI::App& app, InspectArguments& arguments) {
+  CLI::App* command = app.add_subcommand("inspect", "List the reductions in a model");
+  command->add_option("MODEL", arguments.model, "The model's file")->required();
+  CLI::Option* json = command->add_flag("--json", arguments.json, "Print JSON, for scripts");
+  command->add_flag("--dot", arguments.dot, "Print the graph for Graphviz")->excludes(json);
+  command->callback([&arguments] { run_inspect(arguments); });
+}
+
+void add_run(CLI::App& app, RunArguments& arguments) {
+  CLI::App* command =
+      app.add_subcommand("run", "Run a graph of reductions and the ops around them");
+  command->add_option("MODEL", arguments.model, "The model's file")->required();
+  command->add_option("--input", arguments.inputs, "An input; repeat it for more")
+      ->type_name("NAME=FILE.npy")
+      ->allow_extra_args(false);
+  command->add_flag("--reference", arguments.reference, "Reduce with the slow reference code");
+  add_threads(*command, arguments.threads);
+  command->add_option("-o,--output", arguments.folder, "The folder for <output name>.npy")
+      ->type_name("DIR")
+      ->required()
+      ->check(not_empty());
+  command->callback([&arguments] { run_model(arguments); });
 }
 
 void print_info() {
@@ -90,25 +123,24 @@ int run(int argc, char** argv) {
   CLI::App app("Tenfold folds tensors along axes: accurately, reproducibly and fast.", "tenfold");
   app.set_version_flag("--version", std::string(version()));
   app.require_subcommand(0, 1);
-  ReduceArguments arguments;
-  const CLI::App* reduce = add_reduce(app, arguments);
-  const CLI::App* info =
-      app.add_subcommand("info", "Show the version, instruction set, threads and back ends");
+  ReduceArguments reduce;
+  InspectArguments inspect;
+  RunArguments run;
+  add_reduce(app, reduce);
+  add_inspect(app, inspect);
+  add_run(app, run);
+  app.add_subcommand("info", "Show the version, instruction set, threads and back ends")
+      ->callback(&print_info);
   try {
-    if (argc > 1 && argv[1][0] != '-' && !reduce->check_name(argv[1]) &&
-        !info->check_name(argv[1])) {
+    const auto is_named = [&](const CLI::App* command) { return command->check_name(argv[1]); };
+    if (argc > 1 && argv[1][0] != '-' && app.get_subcommands(is_named).empty()) {
       throw CLI::ValidationError(formatted("unknown command '{}'", argv[1]));
     }
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kBadUsage;
   }
-
-  if (reduce->parsed()) {
-    run_reduce(arguments);
-  } else if (info->parsed()) {
-    print_info();
-  } else {
+  if (app.get_subcommands().empty()) {
     std::fputs(app.help().c_str(), stderr);
     return kBadUsage;
   }
@@ -116,12 +148,25 @@ int run(int argc, char** argv) {
   return 0;
 }
 
+void clean_up_and_end(int signal) {
+  io::NewFile::remove_unfinished();
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+void handle_signals() {
+  // A limit on file size then shows as a failed write.
+  std::signal(SIGXFSZ, SIG_IGN);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGBUS}) {
+    if (std::signal(signal, &clean_up_and_end) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
+}
+
 }  // namespace
 }  // namespace tenfold::cli
 
 int main(int argc, char** argv) {
-  // A limit on file size then shows as a failed write.
-  std::signal(SIGXFSZ, SIG_IGN);
+  tenfold::cli::handle_signals();
   try {
     return tenfold::cli::run(argc, argv);
   } catch (const std::bad_alloc&) {

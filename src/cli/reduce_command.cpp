@@ -1,10 +1,6 @@
 #include "cli/reduce_command.hpp"
 
-#include <unistd.h>
-
-#include <atomic>
 #include <bit>
-#include <csignal>
 #include <cstring>
 
 #include "cli/print.hpp"
@@ -16,30 +12,6 @@
 
 namespace tenfold::cli {
 namespace {
-
-/// While it lives, a signal that ends the program removes this file first.
-class RemovedOnSignal {
- public:
-  explicit RemovedOnSignal(std::string path) : path_(std::move(path)) {
-    doomed = path_.c_str();
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGBUS}) {
-      if (std::signal(signal, &remove_and_end) == SIG_IGN) std::signal(signal, SIG_IGN);
-    }
-  }
-  ~RemovedOnSignal() { doomed = nullptr; }
-  RemovedOnSignal(const RemovedOnSignal&) = delete;
-  RemovedOnSignal& operator=(const RemovedOnSignal&) = delete;
-
- private:
-  static void remove_and_end(int signal) {
-    if (const char* path = doomed.load()) unlink(path);
-    std::signal(signal, SIG_DFL);
-    std::raise(signal);
-  }
-
-  static inline std::atomic<const char*> doomed = nullptr;
-  std::string path_;
-};
 
 /// A planned reduction of one file.
 struct Job {
@@ -84,10 +56,10 @@ void run_reduce(const ReduceArguments& arguments) {
     return;
   }
   const std::string header = npy::header_of(job.stored);
-  io::NewFile output(*arguments.output, header.size() + job.stored.data_bytes());
-  const RemovedOnSignal cleanup(output.temporary_path());
-  std::memcpy(output.bytes().data(), header.data(), header.size());
-  job.plan.execute(array.data, output.bytes().data() + header.size() + job.offset);
+  io::NewFile output(*arguments.output);
+  std::byte* bytes = output.map(header.size() + job.stored.data_bytes()).data();
+  std::memcpy(bytes, header.data(), header.size());
+  job.plan.execute(array.data, bytes + header.size() + job.offset);
   output.commit();
 }
 

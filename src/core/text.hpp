@@ -27,4 +27,11 @@ std::string joined(const Range& items) {
 /// "[2, 3]"
 std::string to_string(const Dims& dims);
 
+/// Text from a file, safe for a terminal: control characters and broken UTF-8 become escapes, and
+/// what lies past 300 bytes becomes "...".
+std::string printable(std::string_view text);
+
+/// The same in single quotes.
+std::string in_quotes(std::string_view text);
+
 }  // namespace tenfold

@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <system_error>
+#include <utility>
 
 #include "core/fail.hpp"
 
@@ -28,9 +29,9 @@ void fail_with_errno(const std::filesystem::path& path, const char* doing) {
   fail(ErrorCode::io, "{}: cannot {} it: {}", path.string(), doing, cause);
 }
 
-Descriptor::~Descriptor() {
-  if (number_ >= 0) close(number_);
-}
+Descriptor::~Descriptor() { close(); }
+
+bool Descriptor::close() { return number_ < 0 || ::close(std::exchange(number_, -1)) == 0; }
 
 MappedFile::MappedFile(const std::filesystem::path& path) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.

@@ -3,11 +3,19 @@
 #include <cstddef>
 #include <filesystem>
 #include <span>
+#include <string_view>
 
 namespace tenfold::io {
 
 /// Throws an `Error` that names the file and, from errno, the cause.
 [[noreturn]] void fail_with_errno(const std::filesystem::path& path, const char* doing);
+
+/// Whether a file is what Git leaves in place of a large one that was not fetched.
+inline bool is_git_lfs_pointer(std::string_view file) {
+  return file.starts_with("version https://git-lfs");
+}
+inline constexpr const char* kGitLfsAdvice =
+    "is a Git LFS pointer; fetch the real file with 'git lfs pull'";
 
 /// Owns an open file.
 class Descriptor {
@@ -18,6 +26,8 @@ class Descriptor {
   Descriptor& operator=(const Descriptor&) = delete;
 
   [[nodiscard]] int number() const { return number_; }
+  /// False, with errno set, if a write has failed late.
+  bool close();
 
  private:
   int number_;
@@ -35,6 +45,9 @@ class MappedFile {
   MappedFile& operator=(const MappedFile&) = delete;
 
   [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
+  [[nodiscard]] std::string_view text() const {
+    return {reinterpret_cast<const char*>(bytes_.data()), bytes_.size()};
+  }
 
  private:
   std::span<std::byte> bytes_;

@@ -1,13 +1,14 @@
 #include "io/new_file.hpp"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
+#include <mutex>
 #include <random>
+#include <utility>
 
 #include "core/fail.hpp"
 
@@ -15,6 +16,13 @@ namespace tenfold::io {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::size_t kBufferBytes = std::size_t{1} << 16U;
+
+/// The unfinished files, as a list that a signal handler can walk. The lock is for those who change
+/// it.
+std::atomic<NewFile*> newest = nullptr;
+std::mutex list_lock;
 
 fs::path checked_target(const fs::path& path) {
   std::error_code error;
@@ -32,38 +40,70 @@ fs::path checked_target(const fs::path& path) {
 
 }  // namespace
 
-NewFile::Temporary::Temporary(const fs::path& target, const fs::path& shown)
-    : path(target.parent_path() /
-           formatted(".tenfold-{}-{:08x}", getpid(), std::random_device()())),
-      file(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
-  if (file.number() < 0) fail_with_errno(shown, "write");
-}
-
-NewFile::Temporary::~Temporary() {
-  if (!path.empty()) unlink(path.c_str());
-}
-
-NewFile::NewFile(const fs::path& target, std::size_t size)
+NewFile::NewFile(const fs::path& target)
     : shown_(target),
       target_(checked_target(target)),
-      temporary_(target_, shown_),
-      mapping_(prepare(size), size, shown_) {}
+      temporary_(target_.parent_path() /
+                 formatted(".tenfold-{}-{:08x}", getpid(), std::random_device()())),
+      file_(open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
+  if (file_.number() < 0) fail_with_errno(shown_, "write");
+  struct stat old = {};
+  replaces_ = stat(target_.c_str(), &old) == 0;
+  if (replaces_) fchmod(file_.number(), old.st_mode & 0777U);
+  const std::lock_guard lock(list_lock);
+  older_ = newest.load();
+  if (NewFile* older = older_) older->newer_ = this;
+  newest = this;
+}
 
-/// A full disk must show here: through the mapping, it would be a signal.
-const Descriptor& NewFile::prepare(std::size_t size) const {
-  const int file = temporary_.file.number();
-  if (struct stat old = {}; stat(target_.c_str(), &old) == 0) fchmod(file, old.st_mode & 0777U);
-  errno = size > 0 ? posix_fallocate(file, 0, static_cast<off_t>(size)) : 0;
+NewFile::~NewFile() {
+  if (!committed_) unlink(temporary_.c_str());
+  const std::lock_guard lock(list_lock);
+  if (NewFile* older = older_) older->newer_ = newer_;
+  (newer_ != nullptr ? newer_->older_ : newest) = older_.load();
+}
+
+void NewFile::remove_unfinished() {
+  for (const NewFile* file = newest; file != nullptr; file = file->older_)
+    unlink(file->temporary_.c_str());
+}
+
+std::span<std::byte> NewFile::map(std::size_t size) {
+  // A full disk must show here: through the mapping, it would be a signal.
+  errno = size > 0 ? posix_fallocate(file_.number(), 0, static_cast<off_t>(size)) : 0;
   if (errno != 0) fail_with_errno(shown_, "write");
-  return temporary_.file;
+  return mapping_.emplace(file_, size, shown_).bytes();
+}
+
+void NewFile::append(std::string_view bytes) {
+  if (buffer_.size() + bytes.size() > kBufferBytes) write_through(std::exchange(buffer_, {}));
+  if (bytes.size() > kBufferBytes) return write_through(bytes);
+  buffer_ += bytes;
+}
+
+void NewFile::write_through(std::string_view bytes) {
+  // Short writes let a signal end the program promptly.
+  constexpr std::size_t kMostAtOnce = std::size_t{1} << 24U;
+  while (!bytes.empty()) {
+    const ssize_t written =
+        write(file_.number(), bytes.data(), std::min(bytes.size(), kMostAtOnce));
+    if (written < 0 && errno != EINTR) fail_with_errno(shown_, "write");
+    bytes.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(written, 0)));
+  }
+}
+
+void NewFile::finish() {
+  if (file_.number() < 0) return;
+  write_through(std::exchange(buffer_, {}));
+  mapping_.reset();
+  // An earlier file must outlive a power cut until this one is on the disk.
+  if ((replaces_ && fsync(file_.number()) != 0) || !file_.close()) fail_with_errno(shown_, "write");
 }
 
 void NewFile::commit() {
-  if ((!bytes().empty() && msync(bytes().data(), bytes().size(), MS_SYNC) != 0) ||
-      std::rename(temporary_.path.c_str(), target_.c_str()) != 0) {
-    fail_with_errno(shown_, "write");
-  }
-  temporary_.path.clear();
+  finish();
+  if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno(shown_, "write");
+  committed_ = true;
 }
 
 }  // namespace tenfold::io

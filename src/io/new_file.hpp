@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "io/mapped_file.hpp"
@@ -10,34 +12,37 @@ namespace tenfold::io {
 /// A file that is written beside its target and renamed into place, so a failure loses nothing.
 class NewFile {
  public:
-  /// The file starts as `size` zeros, whose room on the disk is claimed now.
-  NewFile(const std::filesystem::path& target, std::size_t size);
+  explicit NewFile(const std::filesystem::path& target);
+  ~NewFile();
+  NewFile(const NewFile&) = delete;
+  NewFile& operator=(const NewFile&) = delete;
 
-  [[nodiscard]] std::span<std::byte> bytes() const { return mapping_.bytes(); }
-  [[nodiscard]] const std::string& temporary_path() const { return temporary_.path; }
+  /// Fill it by one of these two. `map` gives `size` zeros, whose room on the disk it has claimed.
+  void append(std::string_view bytes);
+  std::span<std::byte> map(std::size_t size);
 
+  /// Does all that can fail for lack of room, so that several files can then be committed together.
+  void finish();
   /// Without this call, the target is left as it was.
   void commit();
 
+  /// For the handler of a signal that ends the program.
+  static void remove_unfinished();
+
  private:
-  struct Temporary {
-    Temporary(const std::filesystem::path& target, const std::filesystem::path& shown);
-    ~Temporary();
-    Temporary(const Temporary&) = delete;
-    Temporary& operator=(const Temporary&) = delete;
-
-    /// Empty once it has been renamed.
-    std::string path;
-    Descriptor file;
-  };
-
-  const Descriptor& prepare(std::size_t size) const;
+  void write_through(std::string_view bytes);
 
   std::filesystem::path shown_;
   /// With links followed, so that a link to the target stays a link.
   std::filesystem::path target_;
-  Temporary temporary_;
-  MappedFile mapping_;
+  std::filesystem::path temporary_;
+  Descriptor file_;
+  std::optional<MappedFile> mapping_;
+  std::string buffer_;
+  bool replaces_ = false;
+  bool committed_ = false;
+  std::atomic<NewFile*> older_ = nullptr;
+  NewFile* newer_ = nullptr;
 };
 
 }  // namespace tenfold::io

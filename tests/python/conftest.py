@@ -1,6 +1,10 @@
+import os
+
 import pytest
 
 import tenfold
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 @pytest.fixture(autouse=True)

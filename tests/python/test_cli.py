@@ -4,7 +4,6 @@ import pty
 import resource
 import signal
 import subprocess
-import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +12,8 @@ from numpy.lib import format as npy
 
 import exact
 import tenfold
+from command import PROGRAM, run
 
-PROGRAM = Path(sysconfig.get_path("scripts")) / "tenfold"
 CUBE = np.random.default_rng(3).integers(1, 9, (3, 4, 5)).astype(np.float32)
 
 
@@ -22,13 +21,6 @@ CUBE = np.random.default_rng(3).integers(1, 9, (3, 4, 5)).astype(np.float32)
 def _in_a_folder_with_a_cube(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("cube.npy", CUBE)
-
-
-def run(*arguments, **options):
-    options.setdefault("stdout", subprocess.PIPE)
-    return subprocess.run(
-        [PROGRAM, *arguments], stderr=subprocess.PIPE, text=True, timeout=600, **options
-    )
 
 
 def reduced(*arguments):

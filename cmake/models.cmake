@@ -1,0 +1,19 @@
+# All that tenfold::Model needs, above the kernel library.
+
+file(GLOB_RECURSE model_sources CONFIGURE_DEPENDS
+  src/formats/*.cpp src/graph/*.cpp src/io/*.cpp src/model/*.cpp src/passes/*.cpp
+  src/reference/*.cpp)
+add_library(tenfold_model_objects OBJECT ${model_sources})
+target_link_libraries(tenfold_model_objects PRIVATE
+  tenfold_settings tenfold_nlohmann_json tenfold_protozero)
+
+# Only these loops gain from the vectoriser; the rest builds in far less time without it.
+set(loop_sources ${model_sources})
+list(FILTER loop_sources INCLUDE REGEX "src/graph/(elements|ops/formulas)\\.cpp$")
+list(REMOVE_ITEM model_sources ${loop_sources})
+set_property(SOURCE ${model_sources} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+
+target_sources(tenfold PRIVATE $<TARGET_OBJECTS:tenfold_model_objects>)
+
+add_library(tenfold_models STATIC $<TARGET_OBJECTS:tenfold_model_objects>)
+target_link_libraries(tenfold_models PUBLIC tenfold_engine)

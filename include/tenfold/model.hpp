@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "tenfold/executor.hpp"
+#include "tenfold/export.h"
+#include "tenfold/view.hpp"
+
+namespace tenfold {
+
+/// A result of a model: dense, row-major, and sharing memory with nothing but its copies.
+struct Tensor {
+  MutableView view;
+  /// Keeps the elements alive.
+  std::shared_ptr<void> owner;
+};
+
+/// An extent that is unknown, known, or symbolic (such as "batch").
+using Extent = std::variant<std::monostate, std::int64_t, std::string>;
+
+/// An input or an output of a model.
+struct Port {
+  std::string name;
+  /// Nothing if it is unknown, or is a type that Tenfold does not compute with.
+  std::optional<DType> dtype;
+  /// Nothing if even the rank is unknown.
+  std::optional<std::vector<Extent>> shape;
+  /// An input that may be left out.
+  bool has_default = false;
+};
+
+/// New members are added at the end, so set these by name.
+struct RunOptions {
+  /// Reduce with the slow reference implementation, as a second opinion.
+  bool reference = false;
+  /// Null for `default_executor()`.
+  Executor* executor = nullptr;
+};
+
+/// A model with its shapes inferred. It is immutable and cheap to copy, and may be used from many
+/// threads at once.
+class TENFOLD_API Model {
+ public:
+  /// Maps the file, and its external data. They may be replaced or removed while the model lives,
+  /// but not written to.
+  static Model load(const std::filesystem::path& path);
+  /// A serialized model without external data.
+  static Model from_bytes(std::string bytes);
+
+  [[nodiscard]] std::vector<Port> inputs() const;
+  [[nodiscard]] std::vector<Port> outputs() const;
+
+  /// Throws what `run` would for a node or a type that Tenfold does not run.
+  void check_runnable() const;
+  [[nodiscard]] std::map<std::string, Tensor> run(const std::map<std::string, View>& inputs,
+                                                  const RunOptions& options = {}) const;
+
+  /// The reductions, as a table for people and as JSON; and the graph, for Graphviz.
+  [[nodiscard]] std::string inspect() const;
+  [[nodiscard]] std::string to_json() const;
+  [[nodiscard]] std::string to_dot() const;
+
+  /// Writes ONNX, with any external data beside it. A failure leaves earlier files whole.
+  void save(const std::filesystem::path& path) const;
+  /// The file that `save` writes, without the external data.
+  [[nodiscard]] std::string to_bytes() const;
+
+ private:
+  struct State;
+  explicit Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace tenfold

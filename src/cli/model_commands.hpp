@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace tenfold::cli {
+
+struct InspectArguments {
+  std::string model;
+  bool json = false;
+  bool dot = false;
+};
+
+void run_inspect(const InspectArguments& arguments);
+
+struct RunArguments {
+  std::string model;
+  /// Each is NAME=FILE.
+  std::vector<std::string> inputs;
+  bool reference = false;
+  int threads = 0;
+  std::string folder;
+};
+
+void run_model(const RunArguments& arguments);
+
+}  // namespace tenfold::cli

@@ -1,0 +1,116 @@
+#include "core/fail.hpp"
+#include "core/op_table.hpp"
+#include "graph/axis_set.hpp"
+#include "graph/compute.hpp"
+#include "graph/elements.hpp"
+#include "graph/ops/families.hpp"
+
+namespace tenfold::graph {
+
+using Span = Reduction::Span;
+
+std::optional<AxisSet> reduced_axes(const Reduction& reduction, std::size_t rank,
+                                    const Fact* axes) {
+  if (reduction.set_by_caller) return std::nullopt;
+  if (reduction.span == Span::all) return AxisSet::from(0, rank);
+  if (reduction.span == Span::trailing) {
+    const bool none = reduction.first_axis == static_cast<std::int64_t>(rank);
+    return AxisSet::from(none ? rank : wrap_axis(reduction.first_axis, rank), rank);
+  }
+  AxisSet set = {0, rank};
+  if (axes == nullptr) return set;
+  const auto terms = terms_of(*axes);
+  const auto numbers = terms ? numbers_of(*terms) : std::nullopt;
+  if (!numbers) return std::nullopt;
+  if (numbers->empty() && reduction.span == Span::listed_or_all) return set.others();
+  for (const std::int64_t axis : *numbers) set.add(wrap_axis(axis, rank));
+  return set;
+}
+
+std::optional<AxisSet> reduced_axes(const Module& module, const Node& node) {
+  if (node.input(0) == kOmitted) return std::nullopt;
+  const std::optional<Shape>& shape = module.fact(node.inputs[0]).shape;
+  if (!shape) return std::nullopt;
+  try {
+    return reduced_axes(node.reduction, shape->size(),
+                        node.input(1) == kOmitted ? nullptr : &module.fact(node.inputs[1]));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+namespace ops {
+namespace {
+
+std::optional<AxisSet> axes_at(const Site& site, std::size_t rank) {
+  return reduced_axes(site.node.reduction, rank, site.has(1) ? &site.in(1) : nullptr);
+}
+
+void reduce_rule(Site& site) {
+  const Reduction& reduction = site.node.reduction;
+  const Fact& data = site.in(0);
+  Fact& result = site.out();
+  const ResultRule rule = row_of(reduction.op).result;
+  result.element = rule == ResultRule::index     ? DType::int64
+                   : rule == ResultRule::boolean ? DType::boolean
+                                                 : data.element;
+  const auto listed = site.has(1) ? site.list(1, "axes") : std::nullopt;
+  if (reduction.set_by_caller) return;
+  if (!data.shape) {
+    if (reduction.span == Span::all && !reduction.keepdims) result.shape.emplace();
+    return;
+  }
+  const std::size_t rank = data.shape->size();
+  if (const std::optional<AxisSet> axes = axes_at(site, rank)) {
+    result.shape = axes->reduce(*data.shape, reduction.keepdims);
+  } else if (reduction.keepdims) {
+    Shape shape = *data.shape;
+    for (Dim& dim : shape) dim = dim.is(1) ? dim : Dim();
+    result.shape = shape;
+  } else if (listed && listed->size() == 1 && rank > 0) {
+    // A longer list might name an axis twice.
+    result.shape = Shape(rank - 1);
+  }
+  if (const auto terms = terms_of(data); terms && reduction.op == Op::prod) {
+    if (rank == 1 && axes_at(site, rank) == AxisSet::from(0, 1)) {
+      result.terms = {site.symbols.product(*terms)};
+    }
+  }
+}
+
+AxisSet axes_at(const Call& call) {
+  return axes_at(call.site, call.in(0).rank()).value_or(AxisSet());
+}
+
+void run_reduce(Call& call) {
+  const Reduction& reduction = call.node.reduction;
+  const Tensor result = call.allocate();
+  call.engine.reducer(reduction.op, call.in(0).view(), axes_at(call).list(), result.view_to_fill(),
+                      {.last = reduction.last, .executor = call.engine.executor});
+  call.outputs = {result};
+}
+
+void run_lp_pool(Call& call) {
+  const Compute compute(call.engine);
+  const AxisSet axes = axes_at(call);
+  const double p = call.node.real("p", 2);
+  if (!(p > 0)) fail(ErrorCode::invalid_argument, "its p is {}, but must be positive", p);
+  const Tensor magnitudes = compute("Abs", compute.cast(call.in(0), DType::float64));
+  // Dividing by the largest keeps the powers in range; clipping it leaves 0 and infinity to them.
+  const Tensor scale = compute("Clip", compute.reduce(Op::max, magnitudes, axes),
+                               Tensor::scalar(std::numeric_limits<double>::min()),
+                               Tensor::scalar(std::numeric_limits<double>::max()));
+  const Tensor powers = compute("Pow", compute("Div", magnitudes, scale), Tensor::scalar(p));
+  const Tensor root = compute("Pow", compute.reduce(Op::sum, powers, axes), Tensor::scalar(1 / p));
+  call.outputs = {compute.cast(compute("Mul", root, scale), call.dtype())};
+}
+
+}  // namespace
+
+std::vector<Operator> reductions() {
+  return {{"Reduce", 1, 2, &reduce_rule, &run_reduce},
+          {"GlobalLpPool", 1, 1, &reduce_rule, &run_lp_pool}};
+}
+
+}  // namespace ops
+}  // namespace tenfold::graph

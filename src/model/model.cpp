@@ -1,0 +1,127 @@
+#include "tenfold/model.hpp"
+
+#include "core/fail.hpp"
+#include "formats/onnx/onnx.hpp"
+#include "graph/infer.hpp"
+#include "graph/interpreter.hpp"
+#include "graph/report/report.hpp"
+#include "reference/reference.hpp"
+
+namespace tenfold {
+
+struct Model::State {
+  void read(std::string_view bytes, const std::optional<std::filesystem::path>& path) {
+    if (bytes.empty()) fail(ErrorCode::bad_file, "it is empty");
+    if (io::is_git_lfs_pointer(bytes)) fail(ErrorCode::bad_file, "it {}", io::kGitLfsAdvice);
+    document = onnx::read(bytes, path, module);
+    graph::infer_shapes(module);
+  }
+
+  /// What messages call the model.
+  std::string name;
+  graph::Module module;
+  onnx::Document document;
+};
+
+namespace {
+
+/// Lets only `Error` out.
+template <class Work>
+decltype(auto) guarded(const Work& work) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::out_of_memory, "out of memory");
+  } catch (const std::filesystem::filesystem_error& error) {
+    fail(ErrorCode::io, "{}: {}", printable(error.path1().string()), error.code().message());
+  }
+}
+
+template <class Work>
+decltype(auto) about(const std::string& name, const Work& work) {
+  return graph::with_context([&] { return name; }, [&] { return guarded(work); });
+}
+
+std::vector<Port> ports_of(const graph::Module& module, const std::vector<graph::ValueId>& ids) {
+  std::vector<Port> ports;
+  for (const graph::ValueId id : ids) {
+    const graph::Value& value = module.values[id];
+    ports.push_back({std::string(value.name), value.fact.element.dtype, {}, value.has_default});
+    if (!value.fact.shape) continue;
+    std::vector<Extent>& shape = ports.back().shape.emplace();
+    for (const graph::Dim dim : *value.fact.shape) {
+      const std::optional<std::string> name = module.symbols.name_of(dim);
+      shape.push_back(dim.known() ? Extent(dim.number()) : name ? Extent(*name) : Extent());
+    }
+  }
+  return ports;
+}
+
+}  // namespace
+
+Model Model::load(const std::filesystem::path& path) {
+  const auto file = std::make_shared<const io::MappedFile>(path);
+  const auto state = std::make_shared<State>();
+  state->name = path.string();
+  state->module.storage.push_back(file);
+  about(state->name, [&] { state->read(file->text(), path); });
+  return Model(state);
+}
+
+Model Model::from_bytes(std::string bytes) {
+  const auto state = std::make_shared<State>();
+  state->name = "the model";
+  about(state->name, [&] { state->read(state->module.keep(std::move(bytes)), std::nullopt); });
+  return Model(state);
+}
+
+std::vector<Port> Model::inputs() const {
+  return ports_of(state_->module, state_->module.main.inputs);
+}
+
+std::vector<Port> Model::outputs() const {
+  return ports_of(state_->module, state_->module.main.outputs);
+}
+
+void Model::check_runnable() const {
+  about(state_->name, [&] { graph::check_runnable(state_->module); });
+}
+
+std::map<std::string, Tensor> Model::run(const std::map<std::string, View>& inputs,
+                                         const RunOptions& options) const {
+  const graph::Module& module = state_->module;
+  graph::Engine engine;
+  if (options.reference) engine.reducer = &reference::reduce;
+  if (options.executor != nullptr) engine.executor = options.executor;
+  return about(state_->name, [&] {
+    const std::vector<graph::Tensor> results = graph::interpret(module, inputs, engine);
+    std::map<std::string, Tensor> outputs;
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      outputs.emplace(module.values[module.main.outputs[i]].name,
+                      Tensor{results[i].view_to_fill(), results[i].buffer});
+    }
+    return outputs;
+  });
+}
+
+std::string Model::inspect() const {
+  return about(state_->name, [&] { return graph::to_text(graph::Report(state_->module)); });
+}
+
+std::string Model::to_json() const {
+  return about(state_->name, [&] { return graph::to_json(graph::Report(state_->module)); });
+}
+
+std::string Model::to_dot() const {
+  return about(state_->name, [&] { return graph::to_dot(graph::Report(state_->module)); });
+}
+
+void Model::save(const std::filesystem::path& path) const {
+  guarded([&] { onnx::save(state_->document, state_->module, path); });
+}
+
+std::string Model::to_bytes() const {
+  return about(state_->name, [&] { return onnx::to_bytes(state_->document, state_->module); });
+}
+
+}  // namespace tenfold
