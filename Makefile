@@ -39,6 +39,9 @@ bench: build-all peers
 sweep scaling: build-all peers
 	$(PEERS)/bin/python bench/$@.py $(ARGS)
 
+bench-%: peers
+	$(PEERS)/bin/python bench/$*.py $(ARGS)
+
 build: $(VENV)/ready
 	@echo 'Building Tenfold; the first time takes a few minutes.'
 	$(call install,$(VENV),$(BUILD)) -Ccmake.define.TENFOLD_BUILD_TESTS=ON '.[test,lint]'

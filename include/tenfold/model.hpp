@@ -11,12 +11,13 @@
 
 #include "tenfold/executor.hpp"
 #include "tenfold/export.h"
+#include "tenfold/optimize.hpp"
 #include "tenfold/view.hpp"
 
 namespace tenfold {
 
 /// A result of a model: dense, row-major, and sharing memory with nothing but its copies.
-struct Tensor {
+struct ModelOutput {
   MutableView view;
   /// Keeps the elements alive.
   std::shared_ptr<void> owner;
@@ -44,6 +45,9 @@ struct RunOptions {
   Executor* executor = nullptr;
 };
 
+/// The reductions as a table for people or as JSON, or the graph for Graphviz.
+enum class InspectFormat { text, json, dot };
+
 /// A model with its shapes inferred. It is immutable and cheap to copy, and may be used from many
 /// threads at once.
 class TENFOLD_API Model {
@@ -59,13 +63,16 @@ class TENFOLD_API Model {
 
   /// Throws what `run` would for a node or a type that Tenfold does not run.
   void check_runnable() const;
-  [[nodiscard]] std::map<std::string, Tensor> run(const std::map<std::string, View>& inputs,
-                                                  const RunOptions& options = {}) const;
+  [[nodiscard]] std::map<std::string, ModelOutput> run(const std::map<std::string, View>& inputs,
+                                                       const RunOptions& options = {}) const;
 
-  /// The reductions, as a table for people and as JSON; and the graph, for Graphviz.
-  [[nodiscard]] std::string inspect() const;
-  [[nodiscard]] std::string to_json() const;
-  [[nodiscard]] std::string to_dot() const;
+  /// What `tenfold inspect` prints.
+  [[nodiscard]] std::string inspect(InspectFormat format = InspectFormat::text) const;
+
+  /// A model with the same meaning, at the same opset.
+  [[nodiscard]] Model optimize(const OptimizeOptions& options = {}) const;
+  /// What `optimize` did, if this model is its result.
+  [[nodiscard]] std::optional<Optimization> optimization() const;
 
   /// Writes ONNX, with any external data beside it. A failure leaves earlier files whole.
   void save(const std::filesystem::path& path) const;

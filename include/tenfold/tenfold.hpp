@@ -10,6 +10,7 @@
 #include "tenfold/info.hpp"
 #include "tenfold/model.hpp"
 #include "tenfold/op.hpp"
+#include "tenfold/optimize.hpp"
 #include "tenfold/options.hpp"
 #include "tenfold/reduce.hpp"
 #include "tenfold/view.hpp"

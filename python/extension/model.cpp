@@ -1,6 +1,9 @@
 #include "model.hpp"
 
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "arrays.hpp"
 
@@ -46,7 +49,7 @@ nb::list to_list(const std::vector<Port>& ports) {
   return all;
 }
 
-nb::object to_array(const Tensor& tensor) {
+nb::object to_array(const ModelOutput& tensor) {
   using Owner = std::shared_ptr<void>;
   const nb::capsule owner(new Owner(tensor.owner),
                           [](void* kept) noexcept { delete static_cast<Owner*>(kept); });
@@ -67,6 +70,16 @@ nb::dict run(const Model& model, const nb::dict& arrays, bool reference) {
   return results;
 }
 
+Model optimize(const Model& model, std::optional<std::vector<std::string>> passes, bool portable) {
+  return without_gil([&] { return model.optimize({std::move(passes), portable}); });
+}
+
+nb::object optimization_of(const Model& model) {
+  const std::optional<Optimization> done = model.optimization();
+  if (!done) return nb::none();
+  return nb::make_tuple(done->rewrites, done->nodes_before, done->nodes_after, done->not_portable);
+}
+
 }  // namespace
 
 void define_model(nb::module_& module) {
@@ -81,9 +94,10 @@ void define_model(nb::module_& module) {
       .def("outputs", [](const Model& model) { return to_list(model.outputs()); })
       .def("check_runnable", &Model::check_runnable)
       .def("run", &run)
-      .def("inspect", &Model::inspect)
-      .def("to_json", &Model::to_json)
-      .def("to_dot", &Model::to_dot)
+      .def("optimize", &optimize, nb::arg().none(), nb::arg())
+      .def("optimization", &optimization_of)
+      .def("inspect", [](const Model& model,
+                         int format) { return model.inspect(static_cast<InspectFormat>(format)); })
       .def("to_bytes",
            [](const Model& model) {
              const std::string bytes = model.to_bytes();

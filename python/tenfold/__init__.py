@@ -4,7 +4,7 @@ import importlib as _importlib
 import types as _types
 
 from tenfold import _core
-from tenfold._model import Model, Port, load
+from tenfold._model import Model, Optimization, Port, load
 from tenfold._reductions import (
     all,
     any,
@@ -33,6 +33,7 @@ __version__: str = _core.version
 
 __all__ = [
     "Model",
+    "Optimization",
     "Port",
     "all",
     "any",

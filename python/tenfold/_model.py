@@ -1,14 +1,15 @@
-"""Models: load, inspect, run and save."""
+"""Models: load, inspect, run, optimize and save."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from tenfold import _core
+from tenfold._check import check_same
 from tenfold._interop import kind_of
 
 StrPath = str | os.PathLike[str]
@@ -22,6 +23,18 @@ class Port:
     dtype: str | None
     shape: tuple[int | str | None, ...] | None
     has_default: bool = False
+
+
+@dataclass(frozen=True)
+class Optimization:
+    """What `Model.optimize` did."""
+
+    #: For each pass that ran, how many rewrites it made.
+    rewrites: dict[str, int]
+    nodes_before: int
+    nodes_after: int
+    #: With `portable`: a message for each reduction that could not be re-spelled.
+    not_portable: list[str]
 
 
 def _ports(rows: list[Any]) -> list[Port]:
@@ -90,17 +103,43 @@ class Model:
             for name, array in self._core.run(arrays, bool(reference)).items()
         }
 
-    def inspect(self) -> str:
-        """The reductions as a table: what `tenfold inspect` prints."""
-        return self._core.inspect()
+    def optimize(
+        self,
+        *,
+        passes: str | Iterable[str] | None = None,
+        portable: bool = False,
+        check: bool = False,
+        inputs: Mapping[str, Any] | None = None,
+    ) -> Model:
+        """A model with the same meaning, at the same opset. This one is not changed.
 
-    def to_json(self) -> str:
-        """What `tenfold inspect --json` prints."""
-        return self._core.to_json()
+        `passes` are names, among which "default" and "all" stand for several. `portable` instead
+        re-spells each reduction in the form that all engines read alike. `check` runs both models
+        in ONNX Runtime, on `inputs` or else on random ones, and raises RuntimeError if they differ.
+        """
+        if inputs is not None and not check:
+            raise ValueError("inputs are for check=True")
+        if isinstance(passes, str):
+            passes = [name.strip() for name in passes.split(",")]
+        optimized = Model(
+            self._core.optimize(None if passes is None else list(passes), bool(portable))
+        )
+        if check:
+            check_same(self, optimized, inputs)
+        return optimized
 
-    def to_dot(self) -> str:
-        """The graph for Graphviz, with the reductions highlighted."""
-        return self._core.to_dot()
+    @property
+    def optimization(self) -> Optimization | None:
+        """What `optimize` did, if this model is its result."""
+        done = self._core.optimization()
+        return None if done is None else Optimization(dict(done[0]), *done[1:])
+
+    def inspect(self, format: Literal["text", "json", "dot"] = "text") -> str:
+        """What `tenfold inspect` prints: the reductions, or for "dot" the graph for Graphviz."""
+        formats = ("text", "json", "dot")
+        if format not in formats:
+            raise ValueError(f"format must be one of {formats}, not {format!r}")
+        return self._core.inspect(formats.index(format))
 
     def to_bytes(self) -> bytes:
         """The file that `save` writes, without the external data."""
@@ -108,7 +147,9 @@ class Model:
 
     def save(self, path: StrPath) -> None:
         """Writes ONNX, with any external data beside it. A failure leaves earlier files whole."""
-        self._core.save(_encoded(path))
+        encoded = _encoded(path)
+        Path(os.fsdecode(encoded)).parent.stat()
+        self._core.save(encoded)
 
     def __repr__(self) -> str:
         inputs, outputs = ([port.name for port in ports] for ports in (self.inputs, self.outputs))

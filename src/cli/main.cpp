@@ -11,6 +11,7 @@
 #include "core/op_table.hpp"
 #include "core/text.hpp"
 #include "io/new_file.hpp"
+#include "passes/optimize.hpp"
 #include "tenfold/tenfold.hpp"
 
 namespace tenfold::cli {
@@ -113,6 +114,36 @@ void add_run(CLI::App& app, RunArguments& arguments) {
   command->callback([&arguments] { run_model(arguments); });
 }
 
+void add_optimize(CLI::App& app, OptimizeArguments& arguments) {
+  CLI::App* command =
+      app.add_subcommand("optimize", "Remove, merge and fuse the reductions in an ONNX model");
+  command->add_option("IN.onnx", arguments.input, "The model")->required();
+  command->add_option("-o,--output", arguments.output, "The file to write")
+      ->type_name("OUT.onnx")
+      ->required()
+      ->check(not_empty());
+  CLI::Option* names =
+      command
+          ->add_option("--passes", arguments.passes,
+                       "The passes to run; 'default' and 'all' name several")
+          ->type_name("P,...")
+          ->allow_extra_args(false)
+          ->delimiter(',')
+          ->transform([](const std::string& name) { return CLI::detail::trim_copy(name); })
+          ->check(one_of(passes::check_pass_name));
+  command
+      ->add_flag("--portable", arguments.portable,
+                 "Instead, re-spell each reduction as all engines read alike")
+      ->excludes(names);
+  std::string listing = "Passes:";
+  for (const PassInfo& pass : optimizer_passes()) {
+    listing += formatted("\n  {:18}{}{}", pass.name, pass.summary,
+                         pass.on_by_default ? "" : " (off by default)");
+  }
+  command->footer(listing);
+  command->callback([&arguments] { run_optimize(arguments); });
+}
+
 void print_info() {
   const std::string_view in_use = instruction_set();
   fmt::print("version: {}\ninstruction set: {} (available: {})\nthreads: {}\nback ends: cpu\n",
@@ -126,9 +157,11 @@ int run(int argc, char** argv) {
   ReduceArguments reduce;
   InspectArguments inspect;
   RunArguments run;
+  OptimizeArguments optimize;
   add_reduce(app, reduce);
   add_inspect(app, inspect);
   add_run(app, run);
+  add_optimize(app, optimize);
   app.add_subcommand("info", "Show the version, instruction set, threads and back ends")
       ->callback(&print_info);
   try {

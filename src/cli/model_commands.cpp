@@ -92,7 +92,9 @@ void write_array(io::NewFile& file, const View& view) {
 
 void run_inspect(const InspectArguments& arguments) {
   const Model model = Model::load(arguments.model);
-  put(arguments.json ? model.to_json() : arguments.dot ? model.to_dot() : model.inspect());
+  put(model.inspect(arguments.json  ? InspectFormat::json
+                    : arguments.dot ? InspectFormat::dot
+                                    : InspectFormat::text));
 }
 
 void run_model(const RunArguments& arguments) {
@@ -101,7 +103,7 @@ void run_model(const RunArguments& arguments) {
   model.check_runnable();
   Inputs inputs(model);
   for (const std::string& argument : arguments.inputs) inputs.add(argument);
-  const std::map<std::string, Tensor> outputs =
+  const std::map<std::string, ModelOutput> outputs =
       model.run(inputs.views(), {.reference = arguments.reference});
 
   std::error_code error;
@@ -119,6 +121,22 @@ void run_model(const RunArguments& arguments) {
   }
   for (io::NewFile& file : files) file.commit();
   put(written);
+}
+
+void run_optimize(const OptimizeArguments& arguments) {
+  OptimizeOptions options = {.portable = arguments.portable};
+  if (!arguments.passes.empty()) options.passes = arguments.passes;
+  const Model optimized = Model::load(arguments.input).optimize(options);
+  optimized.save(arguments.output);
+  const Optimization done = optimized.optimization().value_or(Optimization());
+  for (const auto& [pass, count] : done.rewrites) {
+    if (count > 0) put(formatted("{}: {} rewrite{}\n", pass, count, count == 1 ? "" : "s"));
+  }
+  put(formatted("nodes: {} before, {} after\n", done.nodes_before, done.nodes_after));
+  for (const std::string& message : done.not_portable) {
+    std::fputs(formatted("tenfold: {}: not re-spelled: {}\n", arguments.input, message).c_str(),
+               stderr);
+  }
 }
 
 }  // namespace tenfold::cli

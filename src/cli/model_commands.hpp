@@ -24,4 +24,13 @@ struct RunArguments {
 
 void run_model(const RunArguments& arguments);
 
+struct OptimizeArguments {
+  std::string input;
+  std::string output;
+  std::vector<std::string> passes;
+  bool portable = false;
+};
+
+void run_optimize(const OptimizeArguments& arguments);
+
 }  // namespace tenfold::cli

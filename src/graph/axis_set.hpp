@@ -63,6 +63,9 @@ std::optional<AxisSet> reduced_axes(const Reduction& reduction, std::size_t rank
 /// The same for a node of an inferred module; nothing too if an axis is out of range.
 std::optional<AxisSet> reduced_axes(const Module& module, const Node& node);
 
+/// Whether a reduction reduces no axis, whatever its input's rank.
+bool lists_no_axes(const Module& module, const Node& node);
+
 /// The axes of "Softmax", "LayerNormalization" and their kin. Throws for one out of range.
 AxisSet normalized_axes(const Node& node, std::size_t rank);
 

@@ -3,8 +3,10 @@
 // The graph that every format is read into. Ops carry the names and meanings of ONNX's newest
 // opset, but one node, "Reduce", stands for all reductions. Text is borrowed from the model's file.
 
+#include <deque>
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -93,7 +95,8 @@ struct Reduction {
 
   /// How the file spelled it. None of this bears on the meaning.
   bool noop_flag = false;
-  bool implicit_keepdims = false;
+  /// It leaves `keepdims`, or an arg op's axis, unsaid.
+  bool uses_defaults = false;
   bool odd_keepdims = false;
   /// In a function, where each call sets some of the above.
   bool set_by_caller = false;
@@ -192,8 +195,11 @@ struct Module {
   Graph main;
   /// Bodies that opaque nodes call.
   std::vector<Graph> functions;
-  std::vector<Value> values;
+  /// References to them stay valid as more are added.
+  std::deque<Value> values;
   Symbols symbols;
+  /// The nodes of the main graph that fail on every run, by their first output.
+  std::map<ValueId, Error> faults;
   /// Whatever the text and the weights are borrowed from.
   std::vector<std::shared_ptr<const void>> storage;
 };

@@ -3,14 +3,22 @@
 #include <algorithm>
 
 #include "core/float_mode.hpp"
+#include "core/text.hpp"
 #include "graph/elements.hpp"
 #include "graph/operator.hpp"
 
 namespace tenfold::graph {
 namespace {
 
+/// An extent of 0 counts as 1, since a reduction over it is as large as the other extents.
 bool is_small(const Type& type) {
-  return type.element.dtype && count_of(type).value_or(kMaxListLength + 1) <= kMaxListLength;
+  if (!type.element.dtype || !type.shape) return false;
+  std::int64_t count = 1;
+  for (const Dim dim : *type.shape) {
+    if (!dim.known() || dim.number() > kMaxListLength / count) return false;
+    count *= std::max<std::int64_t>(dim.number(), 1);
+  }
+  return true;
 }
 
 /// Computes small results of small constants: the arithmetic that exporters do on shapes.
@@ -64,6 +72,7 @@ class Inference {
     for (Value& value : module_.values) {
       if (value.role == Value::Role::constant) value.fact = {value.declared, value.stored};
     }
+    module_.faults.clear();
     infer_graph(module_.main, true);
     for (const Graph& function : module_.functions) infer_graph(function, false);
     return consistent_;
@@ -108,6 +117,10 @@ class Inference {
     } catch (const Error& error) {
       // A branch need not suit the shapes for which it is never taken.
       if (in_main && (node.type == "Reduce" || error.code() == ErrorCode::limit_exceeded)) throw;
+      if (in_main && !node.outputs.empty()) {
+        module_.faults.try_emplace(node.outputs[0], error.code(),
+                                   formatted("{}: {}", module_.describe(node), error.what()));
+      }
       return {};
     }
     try {
@@ -118,8 +131,13 @@ class Inference {
   }
 
   std::vector<Fact> facts_of_branches(const Node& node) const {
-    const std::vector<ValueId>& first = node.subgraphs[0].outputs;
-    const std::vector<ValueId>& second = node.subgraphs[1].outputs;
+    const auto condition =
+        node.input(0) == kOmitted ? std::nullopt : terms_of(module_.fact(node.inputs[0]));
+    const bool decided = condition && condition->size() == 1 && condition->front().known();
+    const bool takes_first = decided && condition &&
+                             condition->front().is(0) == (node.subgraphs[0].label == "else_branch");
+    const std::vector<ValueId>& first = node.subgraphs[decided && !takes_first ? 1 : 0].outputs;
+    const std::vector<ValueId>& second = node.subgraphs[takes_first ? 0 : 1].outputs;
     std::vector<Fact> facts;
     for (std::size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
       facts.push_back(either(module_.fact(first[i]), module_.fact(second[i])));
@@ -139,8 +157,7 @@ class Inference {
       if (declared[axis].unknown()) continue;
       if (declared[axis].known() && !dim.unknown() && !same(dim, declared[axis]))
         consistent_ = false;
-      if (dim.unknown() || (trust_ == Trust::all && !module_.symbols.name_of(dim)))
-        dim = declared[axis];
+      if (dim.unknown()) dim = declared[axis];
     }
   }
 
@@ -162,6 +179,16 @@ class Inference {
 bool infer_shapes(Module& module, Trust trust) {
   const DefaultFloatMode mode;
   return Inference(module, trust).run();
+}
+
+void infer_shapes(Module& module) {
+  try {
+    infer_shapes(module, Trust::all);
+    if (module.faults.empty()) return;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it recurs below, unless a declaration
+                            // caused it.
+  }
+  infer_shapes(module, Trust::inputs);
 }
 
 void infer_node(Module& module, const Node& node) {

@@ -62,6 +62,10 @@ void check_runnable(const Module& module, const Schedule& schedule) {
                  });
   }
   for (const ValueId id : module.main.outputs) check_value(module, id);
+  for (const Node* node : schedule.nodes) {
+    if (const auto fault = module.faults.find(node->outputs[0]); fault != module.faults.end())
+      throw fault->second;
+  }
 }
 
 class Run {

@@ -44,6 +44,13 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
          path.string());
   }
   bytes_ = map(file, static_cast<std::size_t>(status.st_size), PROT_READ, path);
+  identity_ = {status.st_dev, status.st_ino};
+}
+
+bool MappedFile::is(const std::filesystem::path& path) const {
+  struct stat status = {};
+  return stat(path.c_str(), &status) == 0 &&
+         identity_ == decltype(identity_)(status.st_dev, status.st_ino);
 }
 
 MappedFile::MappedFile(const Descriptor& file, std::size_t size, const std::filesystem::path& path)

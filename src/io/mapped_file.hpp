@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string_view>
+#include <utility>
 
 namespace tenfold::io {
 
@@ -49,8 +51,13 @@ class MappedFile {
     return {reinterpret_cast<const char*>(bytes_.data()), bytes_.size()};
   }
 
+  /// Whether `path` still leads to the file that was mapped for reading.
+  [[nodiscard]] bool is(const std::filesystem::path& path) const;
+
  private:
   std::span<std::byte> bytes_;
+  /// The device and the inode.
+  std::pair<std::uint64_t, std::uint64_t> identity_;
 };
 
 }  // namespace tenfold::io

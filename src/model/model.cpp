@@ -2,9 +2,11 @@
 
 #include "core/fail.hpp"
 #include "formats/onnx/onnx.hpp"
+#include "formats/onnx/vocabulary.hpp"
 #include "graph/infer.hpp"
 #include "graph/interpreter.hpp"
 #include "graph/report/report.hpp"
+#include "passes/optimize.hpp"
 #include "reference/reference.hpp"
 
 namespace tenfold {
@@ -13,14 +15,21 @@ struct Model::State {
   void read(std::string_view bytes, const std::optional<std::filesystem::path>& path) {
     if (bytes.empty()) fail(ErrorCode::bad_file, "it is empty");
     if (io::is_git_lfs_pointer(bytes)) fail(ErrorCode::bad_file, "it {}", io::kGitLfsAdvice);
-    document = onnx::read(bytes, path, module);
-    graph::infer_shapes(module);
+    try {
+      document = onnx::read(bytes, path, module);
+      graph::infer_shapes(module);
+    } catch (const Error& error) {
+      // A wrong type here is the file's fault, not an argument's.
+      throw error.code() == ErrorCode::unsupported_dtype ? Error(ErrorCode::bad_file, error.what())
+                                                         : error;
+    }
   }
 
   /// What messages call the model.
   std::string name;
   graph::Module module;
   onnx::Document document;
+  std::optional<Optimization> optimization;
 };
 
 namespace {
@@ -87,34 +96,45 @@ void Model::check_runnable() const {
   about(state_->name, [&] { graph::check_runnable(state_->module); });
 }
 
-std::map<std::string, Tensor> Model::run(const std::map<std::string, View>& inputs,
-                                         const RunOptions& options) const {
+std::map<std::string, ModelOutput> Model::run(const std::map<std::string, View>& inputs,
+                                              const RunOptions& options) const {
   const graph::Module& module = state_->module;
   graph::Engine engine;
   if (options.reference) engine.reducer = &reference::reduce;
   if (options.executor != nullptr) engine.executor = options.executor;
   return about(state_->name, [&] {
     const std::vector<graph::Tensor> results = graph::interpret(module, inputs, engine);
-    std::map<std::string, Tensor> outputs;
+    std::map<std::string, ModelOutput> outputs;
     for (std::size_t i = 0; i < results.size(); ++i) {
       outputs.emplace(module.values[module.main.outputs[i]].name,
-                      Tensor{results[i].view_to_fill(), results[i].buffer});
+                      ModelOutput{results[i].view_to_fill(), results[i].buffer});
     }
     return outputs;
   });
 }
 
-std::string Model::inspect() const {
-  return about(state_->name, [&] { return graph::to_text(graph::Report(state_->module)); });
+std::string Model::inspect(InspectFormat format) const {
+  return about(state_->name, [&] {
+    const graph::Report report(state_->module);
+    if (format == InspectFormat::json) return graph::to_json(report);
+    return format == InspectFormat::dot ? graph::to_dot(report) : graph::to_text(report);
+  });
 }
 
-std::string Model::to_json() const {
-  return about(state_->name, [&] { return graph::to_json(graph::Report(state_->module)); });
+Model Model::optimize(const OptimizeOptions& options) const {
+  return about(state_->name, [&] {
+    if (state_->document.has_training) {
+      fail(ErrorCode::unsupported_op,
+           "it has training graphs, which may read any value and change any weight");
+    }
+    const auto state = std::make_shared<State>(*state_);
+    state->optimization =
+        passes::optimize(state->module, onnx::Vocabulary(state->document), options);
+    return Model(state);
+  });
 }
 
-std::string Model::to_dot() const {
-  return about(state_->name, [&] { return graph::to_dot(graph::Report(state_->module)); });
-}
+std::optional<Optimization> Model::optimization() const { return state_->optimization; }
 
 void Model::save(const std::filesystem::path& path) const {
   guarded([&] { onnx::save(state_->document, state_->module, path); });

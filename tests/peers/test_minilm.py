@@ -3,9 +3,10 @@
 from pathlib import Path
 
 import onnx
+import pytest
 
 import tenfold
-from onnx_tools import report
+from onnx_tools import load, report
 
 
 def test_round_trip(minilm, tmp_path):
@@ -21,3 +22,13 @@ def test_every_reduction_has_its_shape(minilm):
     for found in reductions:
         assert found["input_shape"] == ["batch_size", "sequence_length", 384]
         assert (found["axes"], found["flags"]) == ([2], [])
+
+
+@pytest.mark.parametrize(
+    ("opset", "options", "least"), [(11, {}, 0), (11, {"portable": True}, 26), (17, {}, 13)]
+)
+def test_optimizing_keeps_the_outputs(minilm, opset, options, least):
+    model = load(onnx.version_converter.convert_version(onnx.load(minilm), opset))
+    written = model.optimize(check=True, **options)
+    assert sum(written.optimization.rewrites.values()) >= least
+    onnx.checker.check_model(written.to_bytes(), full_check=True)

@@ -66,7 +66,7 @@ def load(model):
 
 
 def report(model):
-    return json.loads((model if isinstance(model, tenfold.Model) else load(model)).to_json())
+    return json.loads((model if isinstance(model, tenfold.Model) else load(model)).inspect("json"))
 
 
 def session(model, optimized=False):
@@ -115,3 +115,14 @@ def as_array(value):
     return (
         numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
     )
+
+
+@functools.cache
+def newest_runtime_opset():
+    for opset in range(NEWEST_OPSET, 0, -1):
+        try:
+            session(parse("(float x) => (float y) { y = Neg(x) }", opset))
+        except onnxruntime.capi.onnxruntime_pybind11_state.Fail:
+            continue
+        return opset
+    raise AssertionError("ONNX Runtime loads no model")

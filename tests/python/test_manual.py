@@ -10,7 +10,9 @@ import tenfold
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/models.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/models.md", "docs/optimizer.md"]
+)
 def test_examples_give_what_they_show(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     blocks = re.findall(r"```pycon\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)

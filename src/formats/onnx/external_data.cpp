@@ -23,11 +23,6 @@ std::size_t parse_size(std::string_view key, std::string_view text) {
 
 bool climbs_out(const fs::path& relative) { return relative.empty() || *relative.begin() == ".."; }
 
-bool same_file(const fs::path& a, const fs::path& b) {
-  std::error_code missing;
-  return fs::equivalent(a, b, missing);
-}
-
 }  // namespace
 
 ExternalData::ExternalData(const std::optional<fs::path>& model) {
@@ -92,13 +87,12 @@ std::string_view ExternalData::bytes_of(std::string_view tensor, std::optional<s
 std::list<io::NewFile> ExternalData::copy_beside(const fs::path& target) const {
   std::list<io::NewFile> copies;
   for (const auto& [relative, file] : files_) {
-    const fs::path from = model_.value_or("").parent_path() / relative;
     const fs::path to = target.parent_path() / relative;
-    if (relative == target.filename() || same_file(from, target)) {
+    if (relative == target.filename() || file->is(target)) {
       fail(ErrorCode::io, "{}: the model's external data has that name", target.string());
     }
     if (fs::exists(to)) {
-      if (same_file(from, to) || io::MappedFile(to).text() == file->text()) continue;
+      if (file->is(to) || io::MappedFile(to).text() == file->text()) continue;
       fail(ErrorCode::io,
            "{}: the model's external data goes there, but a different file has that name; remove "
            "it, or save to another folder",

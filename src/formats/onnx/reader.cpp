@@ -87,8 +87,6 @@ class GraphReader {
       count += field.tag() == GraphField::node || field.tag() == GraphField::initializer ? 1 : 0;
     }
     names_.reserve(count);
-    // Half as many again leaves room for the axes that were attributes.
-    if (parent_ == nullptr) module_.values.reserve(module_.values.size() + count * 3 / 2 + 16);
   }
 
   ValueId define(std::string_view name, Value::Role role) {
@@ -144,8 +142,10 @@ class GraphReader {
     const auto found = names_.find(bytes_in(info, ValueInfoField::name));
     if (found == names_.end()) return;
     const Value& value = module_.values[found->second];
-    if (value.role != Value::Role::constant && !value.declared.shape && !value.has_default)
-      declare(info, found->second);
+    // A graph's inputs declare themselves; a function's cannot.
+    const bool open = value.role == Value::Role::computed ||
+                      (value.role == Value::Role::input && graph_.source.empty());
+    if (open && !value.declared.shape) declare(info, found->second);
   }
 
   void pin_annotated(std::string_view annotation) {

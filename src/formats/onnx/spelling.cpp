@@ -140,7 +140,17 @@ void translate_axes(Module& module, Node& node, const ReductionRow& row, std::in
   }
 }
 
+/// Ignoring `axis` on a node that takes `axes`, or the reverse, would reduce the wrong ones.
+void check_attributes(const Node& node, Form form) {
+  const std::string_view own = form == Form::reduce ? "axes" : form == Form::arg ? "axis" : "";
+  for (const std::string_view name : {"axes", "axis", "keep_dims", "keepdim", "dim"}) {
+    if (name != own && find_attribute(node, name) != nullptr)
+      fail(ErrorCode::bad_file, "the op takes no attribute {}", in_quotes(name));
+  }
+}
+
 void translate_reduction(Module& module, Node& node, const ReductionRow& row, std::int64_t opset) {
+  check_attributes(node, row.form);
   node.type = "Reduce";
   graph::Reduction& reduction = node.reduction;
   reduction.op = row.op;
@@ -161,7 +171,8 @@ void translate_reduction(Module& module, Node& node, const ReductionRow& row, st
   const std::int64_t keepdims = node.integer("keepdims", 1);
   reduction.keepdims = keepdims == 1;
   reduction.odd_keepdims = keepdims != 0 && keepdims != 1;
-  reduction.implicit_keepdims = find_attribute(node, "keepdims") == nullptr;
+  reduction.uses_defaults = find_attribute(node, "keepdims") == nullptr ||
+                            (row.form == Form::arg && find_attribute(node, "axis") == nullptr);
   if (row.form == Form::arg) {
     reduction.last = node.integer("select_last_index", 0) != 0;
     set_input(node, 1, module.add_constant(Tensor::integers(std::array{node.integer("axis", 0)})));
@@ -263,6 +274,7 @@ void translate(Module& module, Node& node, std::int64_t opset, bool by_caller) {
   const bool aligned = opset < kNumPyBroadcastFrom && node.integer("broadcast", 0) != 0 &&
                        find_attribute(node, "axis") != nullptr;
   const bool first_form = (node.spelling == "Tile" && opset < 6) ||
+                          (node.spelling == "MeanVarianceNormalization" && opset < 9) ||
                           (node.spelling == "PRelu" && opset < kNumPyBroadcastFrom);
   if (by_caller || aligned || first_form) return;
 

@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "formats/onnx/schema.hpp"
 #include "graph/elements.hpp"
+#include "graph/operator.hpp"
 
 namespace tenfold::onnx {
 namespace {
@@ -172,11 +173,14 @@ graph::Data data_in(const Repeated& field, DType dtype, std::vector<std::int64_t
       first.bytes().size() == Tensor::borrow(nullptr, dtype, shape).bytes()) {
     return in_place(first.bytes(), dtype, std::move(shape));
   }
-  return [field, dtype, shape = std::move(shape)] {
+  const bool is_list = element_count(shape) <= graph::kMaxListLength;
+  graph::Data decode = [field, dtype, shape = std::move(shape)] {
     Tensor tensor = Tensor::allocate(dtype, shape);
     field.decode(size_of(dtype), tensor.to_fill());
     return tensor;
   };
+  // Inference reads a list once for each node that uses it.
+  return is_list ? graph::data_of(decode()) : decode;
 }
 
 StoredTensor read_tensor(std::string_view message, ExternalData& external) {

@@ -181,16 +181,18 @@ void run_is_inf(Call& call) {
 void run_variadic(Call& call) {
   const std::string_view type = call.node.type;
   const bool adds = type == "Sum" || type == "Mean";
-  const DType dtype = call.dtype();
+  // A partial sum of 16-bit floats may not fit one.
+  const DType dtype =
+      adds && is_float(call.dtype()) && size_of(call.dtype()) == 2 ? DType::float32 : call.dtype();
   Tensor total = call.in(0);
-  for (const Tensor* next : call.inputs.subspan(1)) {
+  for (const Tensor* next : call.inputs.subspan(1))
     total = evaluate(call, adds ? "Add" : type, {total, *next}, dtype, dtype);
-  }
   if (type == "Mean") {
     const Tensor count = Tensor::scalar(static_cast<double>(call.inputs.size()));
-    total = evaluate(call, "Div", {total, count}, dtype, dtype);
+    total = evaluate(call, "Div", {total, count}, dtype, call.dtype());
   }
-  call.outputs = {total};
+  call.outputs = {
+      total.dtype == call.dtype() ? total : evaluate(call, "Cast", {total}, dtype, call.dtype())};
 }
 
 /// The bounds may be float32 whatever the data is, since old opsets have them as attributes.

@@ -120,6 +120,8 @@ void conv_transpose_rule(Site& site) {
     dim = site.symbols.product(dim, window.stride);
     if (!pads_to_same(site.node))
       dim = dim + (window.reach + extra[i] - window.padding - window.stride);
+    // With a window shorter than its stride, runtimes give less than the specification does.
+    if (pads_to_same(site.node) && !(window.reach - window.stride).never_negative()) dim = {};
     if (asked[i] >= 0) dim = asked[i];
   }
   site.out().shape = shape;
@@ -156,28 +158,72 @@ void gemm_rule(Site& site) {
   site.out().shape = shape;
 }
 
-/// Equations with "->" and without an ellipsis, which is how exporters write them.
+/// Equations with "->", which is how exporters write them. A dot stands for the axes of an
+/// ellipsis.
 void einsum_rule(Site& site) {
   site.out().element = site.in(0).element;
   std::string equation(site.node.text("equation", ""));
   std::erase(equation, ' ');
   const std::size_t arrow = equation.find("->");
-  if (arrow == std::string::npos || equation.find('.') != std::string::npos) return;
+  if (arrow == std::string::npos) return;
   std::map<char, Shape> extents;
-  std::size_t input = 0;
-  std::size_t axis = 0;
-  for (const char label : equation.substr(0, arrow)) {
-    if (label == ',') {
-      ++input;
-      axis = 0;
-    } else if (site.has(input)) {
-      extents[label] = broadcast(extents[label], {extent_of(site.in(input), axis++)}, site.symbols);
+  std::size_t at = 0;
+  for (const Fact* input : site.inputs) {
+    const std::size_t end = std::min(equation.find(',', at), arrow);
+    if (!input->shape || at > end) return;
+    auto next = input->shape->begin();
+    for (; at < end; ++at) {
+      const bool ellipsis = equation[at] == '.';
+      at += ellipsis ? 2 : 0;
+      const std::ptrdiff_t left = input->shape->end() - next;
+      const std::ptrdiff_t count =
+          ellipsis ? left - (static_cast<std::ptrdiff_t>(end - at) - 1) : 1;
+      if (count < 0 || count > left) refuse();
+      Shape& known = extents[ellipsis ? '.' : equation[at]];
+      known = broadcast(known, Shape(next, next + count), site.symbols);
+      next += count;
     }
+    at = end + 1;
   }
   Shape& shape = site.out().shape.emplace();
-  for (const char label : equation.substr(arrow + 2)) {
-    shape.push_back(extents[label].empty() ? Dim() : extents[label][0]);
+  for (at = arrow + 2; at < equation.size() && shape.size() <= max_rank;
+       at += equation[at] == '.' ? 3 : 1) {
+    const Shape& known = extents[equation[at]];
+    shape.insert(shape.end(), known.begin(), known.end());
   }
+}
+
+void recurrent_rule(Site& site) {
+  const bool batch_first = site.node.integer("layout", 0) != 0;
+  const Dim steps = extent_of(site.in(0), batch_first ? 1 : 0);
+  const Dim batch = extent_of(site.in(0), batch_first ? 0 : 1);
+  const Dim directions = site.node.text("direction", "") == "bidirectional" ? 2 : 1;
+  const Dim hidden = extent_of(site.in(2), 2);
+  const ElementType& element = site.in(0).element;
+  site.out(0) = {{element, batch_first ? Shape{batch, steps, directions, hidden}
+                                       : Shape{steps, directions, batch, hidden}}};
+  site.out(1) = site.out(2) = {
+      {element, batch_first ? Shape{batch, directions, hidden} : Shape{directions, batch, hidden}}};
+}
+
+void one_hot_rule(Site& site) {
+  std::optional<Shape> shape = site.in(0).shape;
+  const Shape depth = terms_of(site.in(1)).value_or(Shape(1));
+  if (shape && depth.size() == 1) {
+    const auto axis =
+        static_cast<std::ptrdiff_t>(wrap_axis(site.node.integer("axis", -1), shape->size() + 1));
+    shape->insert(shape->begin() + axis, depth[0]);
+    site.out().shape = shape;
+  }
+  site.out().element = site.in(2).element;
+}
+
+void grid_sample_rule(Site& site) {
+  site.out().element = site.in(0).element;
+  const std::optional<Shape>& grid = site.in(1).shape;
+  if (!grid || grid->size() < 2) return;
+  Shape& shape = site.out().shape.emplace(grid->begin(), grid->end() - 1);
+  shape.insert(shape.begin() + 1, extent_of(site.in(0), 1));
 }
 
 /// The listed axes, or all of them in order.
@@ -325,6 +371,11 @@ std::vector<Operator> layers() {
       {"GatherElements", 2, 2, &gather_elements_rule},
       {"GatherND", 2, 2, &gather_nd_rule},
       {"NonZero", 1, 1, &non_zero_rule},
+      {"OneHot", 3, 3, &one_hot_rule},
+      {"GridSample", 2, 2, &grid_sample_rule},
+      {"RNN", 3, 6, &recurrent_rule},
+      {"GRU", 3, 6, &recurrent_rule},
+      {"LSTM", 3, 8, &recurrent_rule},
       {"Dropout", 1, 3, &dropout_rule},
       {"QuantizeLinear", 2, 3, &quantize_rule},
       {"DequantizeLinear", 2, 3, &quantize_rule},

@@ -39,6 +39,11 @@ std::optional<AxisSet> reduced_axes(const Module& module, const Node& node) {
   }
 }
 
+bool lists_no_axes(const Module& module, const Node& node) {
+  return node.reduction.span == Span::listed && !node.reduction.set_by_caller &&
+         (node.input(1) == kOmitted || count_of(module.fact(node.inputs[1])) == 0);
+}
+
 namespace ops {
 namespace {
 

@@ -68,6 +68,8 @@ std::string to_json(const Report& report) {
   all["nodes"] = report.nodes;
   all["inputs"] = ports_of(module, module.main.inputs);
   all["outputs"] = ports_of(module, module.main.outputs);
+  Json& faults = all["faults"] = Json::array();
+  for (const auto& [id, fault] : module.faults) faults.push_back(fault.what());
   Json& reductions = all["reductions"] = Json::array();
   for (const Finding& finding : report.findings) reductions.push_back(json_of(report, finding));
   return all.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";

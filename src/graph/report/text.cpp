@@ -61,6 +61,7 @@ std::string to_text(const Report& report) {
                         module.values[id].has_default ? " (has a default)" : "");
     }
   }
+  for (const auto& [id, fault] : module.faults) text += formatted("fault: {}\n", fault.what());
   if (report.findings.empty()) return text;
 
   std::vector<Row> rows = {{"node", "op", "input", "axes", "output", "bytes read", "flags"}};

@@ -11,6 +11,7 @@ LAYERS = {
     *("Conv", "ConvTranspose", "ConvInteger", "QLinearConv", "MaxPool", "AveragePool", "LpPool"),
     *("MatMul", "MatMulInteger", "QLinearMatMul", "Gemm", "Gather", "GatherND", "GatherElements"),
     *("Concat", "Split", "Slice", "Pad", "TopK", "Tile", "Expand", "Reshape", "Upsample"),
+    *("LSTM", "GRU", "RNN", "GridSample"),
     *("DepthToSpace", "SpaceToDepth", "GroupNormalization", "LayerNormalization", "Gelu", "Range"),
 }
 
@@ -99,6 +100,7 @@ def test_windows_agree_with_onnx_runtime(op_type):
         ("t = Transpose<perm = [1, 0, 2]>(x)  y = Add(x, t)", (None, None, 6)),
         ("t = Transpose<perm = [0, 2, 1]>(x)  y = MatMul(x, t)", ("n", "m", "m")),
         ('y = Einsum<equation = "abc,adc->bd">(x, x)', ("m", "m")),
+        ('y = Einsum<equation = "...c,...c->c...">(x, x)', (6, "n", "m")),
         ("y = Squeeze(x)", None),
         ("y = ReduceSum(x, axes)", (None, None, None)),
         ("y = ReduceSum<keepdims = 0>(x, axes)", None),
@@ -142,3 +144,34 @@ def test_branches_keep_what_they_share():
         then_branch = a () => (p) { p = Relu(x) },
         else_branch = b () => (q) { q = Concat<axis = 1>(x, x) }> }""")
     assert load(model).outputs[0].shape == ("n", None)
+
+
+def test_an_empty_constant_with_a_long_axis_is_not_computed():
+    # Were it folded, the reshape would have its extents.
+    model = parse("""(float[n] x) => (y) <int64[300, 0] w = {}> {
+        r = ReduceSum<keepdims = 0>(w)  s = Unsqueeze(r, zero)  zero = Constant<value_ints = [0]>()  y = ConstantOfShape(s) }""")
+    assert load(model).outputs[0].shape == (None,)
+
+
+def test_a_known_condition_picks_its_branch():
+    for condition, shape in [(1, ("n",)), (0, ("n", 1))]:
+        model = parse(f"""(float[n, 1] x) => (y) <bool c = {{{condition}}}, int64[1] a = {{1}}> {{
+            y = If(c) <else_branch = b () => (q) {{ q = Relu(x) }}, then_branch = a () => (p) {{ p = Squeeze(x, a) }}> }}""")
+        assert load(model).outputs[0].shape == shape
+
+
+def test_stale_declarations_refuse_nothing():
+    model = parse(
+        "(float[n, 3] x) => (y) <float[n] u> { u = custom.Same(x)  y = ArgMax<axis = 1>(u) }"
+    )
+    assert load(model).outputs[0].shape is None
+    model = parse("(float[] x) => (y) <float[1, 3] x> { y = Neg(x) }")
+    assert load(model).run({"x": np.ones((2, 3), np.float32)})["y"].shape == (2, 3)
+
+
+def test_a_node_that_always_fails_is_reported():
+    model = load(parse("(float[2, 3] x) => (y) { [s] y = Softmax<axis = 5>(x) }"))
+    message = "node 's' (Softmax): axis 5 is out of range for rank 2"
+    assert f"fault: {message}" in model.inspect()
+    with pytest.raises(ValueError, match="axis 5 is out of range"):
+        model.check_runnable()

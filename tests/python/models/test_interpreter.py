@@ -109,6 +109,11 @@ def test_integer_corners():
         one("Div", np.int32([1]), np.int32([0]))
 
 
+def test_partial_sums_of_float16_do_not_overflow():
+    x = np.float16([40000])
+    assert one("Mean", x, x) == one("Sum", x, x, -x) == x
+
+
 def test_nan_propagates():
     x, zeros = np.float32([np.nan, 1]), np.zeros(2, np.float32)
     for y in (one("Max", x, zeros), one("Max", zeros, x), one("Relu", x), one("Clip", x, zeros[0])):
@@ -226,7 +231,7 @@ def test_bad_inputs(inputs, error, message):
         ("Tile", [[1.0, 2], [2**62]], ValueError, "overflows"),
         ("Tile", [[1.0, 2], [2**55]], MemoryError, "no memory"),
         ("Slice", [[1.0], [0], [1], [0], [0]], ValueError, "steps is 0"),
-        ("ReduceSum", [[1.0], [0.0]], TypeError, "axes must be integers"),
+        ("ReduceSum", [[1.0], [0.0]], ValueError, "axes must be integers"),
         ("ReduceSum", [[1.0], [[0]]], ValueError, "axes must be a list"),
         ("ArgMax", [np.zeros(0)], ValueError, "empty"),
         ("Add", [[1.0], [1]], TypeError, "float64 and int64"),

@@ -45,6 +45,7 @@ def test_a_reduction_in_json_and_as_text():
         "nodes": 1,
         "inputs": [{"name": "x", "dtype": "float16", "shape": ["n", 4, 5]}],
         "outputs": [{"name": "y", "dtype": "float16", "shape": ["n", 1, 1]}],
+        "faults": [],
         "reductions": [
             {
                 "node": "pool",
@@ -110,7 +111,7 @@ def test_subgraphs_and_functions():
         ("function Top", "argmax", None, ["set_by_caller"]),
         ("function Top", "max", None, []),
     ]
-    assert sum(vertex.get("style") == "filled" for vertex in drawn(model.to_dot())) == 4
+    assert sum(vertex.get("style") == "filled" for vertex in drawn(model.inspect("dot"))) == 4
 
 
 def drawn(dot):

@@ -146,6 +146,16 @@ def test_saving_overwrites_no_other_models_weights():
     assert tenfold.load("two/model.onnx").run()["y"] == 90300
 
 
+def test_saving_notices_weights_that_were_replaced():
+    save_with_external_data("one/model.onnx")
+    save_with_external_data("two/model.onnx", scale=2)
+    model = tenfold.load("one/model.onnx")
+    Path("two/weights.bin").replace("one/weights.bin")
+    with pytest.raises(OSError, match="a different file has that name"):
+        model.save("one/backup.onnx")
+    assert model.run()["y"] == 45450
+
+
 def test_a_download_cache_of_links():
     save_with_external_data("blobs/model.onnx")
     Path("snapshot").mkdir()
@@ -248,6 +258,7 @@ BAD_FILES = {
     "its axes as an input, which needs opset 18": text(
         "(float[2] x, int64[1] a) => (y) { y = ReduceL1(x, a) }", 17
     ),
+    "the op takes no attribute 'axis'": text("(float[2] x) => (y) { y = ReduceSum<axis = 0>(x) }"),
     "its attribute 'keepdims' has the wrong type": text(
         "(float[2] x) => (y) { y = ReduceMax<keepdims = 1.0>(x) }"
     ),
@@ -300,10 +311,10 @@ def test_damage_anywhere_is_an_error_or_a_model():
             damaged[random.integers(min(whole.size, 4000))] = random.integers(256)
             try:
                 model = tenfold.Model.from_bytes(damaged)
-            except (TypeError, ValueError):
+            except ValueError:
                 continue
             assert report(model)["format"] == "onnx"
             assert model.inspect().startswith("ONNX")
-            assert model.to_dot().endswith("}\n")
+            assert model.inspect("dot").endswith("}\n")
             loaded += 1
     assert 0 < loaded < 150 * len(EXPORTS)

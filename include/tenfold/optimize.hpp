@@ -1,0 +1,43 @@
+#pragma once
+
+// The arguments and the record of `Model::optimize`.
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tenfold/export.h"
+
+namespace tenfold {
+
+struct PassInfo {
+  std::string_view name;
+  bool on_by_default;
+  std::string_view summary;
+};
+
+/// In the order in which they run.
+TENFOLD_API std::vector<PassInfo> optimizer_passes();
+
+/// New members are added at the end, so set these by name.
+struct OptimizeOptions {
+  /// Names of passes, among which "default" and "all" stand for several. Nothing means "default".
+  std::optional<std::vector<std::string>> passes = {};
+  /// Instead of the passes, re-spell each reduction in the form that all engines read alike.
+  bool portable = false;
+};
+
+/// What an optimization did.
+struct Optimization {
+  /// Each pass that ran, and how many rewrites it made.
+  std::vector<std::pair<std::string, std::size_t>> rewrites = {};
+  std::size_t nodes_before = 0;
+  std::size_t nodes_after = 0;
+  /// With `portable`: a message for each reduction that could not be re-spelled.
+  std::vector<std::string> not_portable = {};
+};
+
+}  // namespace tenfold

@@ -1,0 +1,109 @@
+"""Compares two models in ONNX Runtime."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from tenfold._model import Model
+
+#: By the bytes in a float: the share of an output's largest magnitude by which it may differ.
+_TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-10}
+#: Integer inputs may be indices, so narrower ranges are tried until the model takes one.
+_INTEGER_RANGES = ((-9, 10), (0, 2), (0, 1), (1, 2))
+#: Symbols get different extents, unless the model needs them equal or larger.
+_EXTENTS = ((3, 5, 4, 7, 6), (4,), (64,), (1,))
+
+
+def _random_inputs(
+    model: Model, integers: tuple[int, int], extents: tuple[int, ...]
+) -> dict[str, NDArray[Any]]:
+    random = np.random.default_rng(0)
+    chosen: dict[str | None, int] = {}
+    inputs = {}
+    for port in model.inputs:
+        if port.has_default:
+            continue
+        if port.dtype in (None, "bfloat16") or port.shape is None:
+            raise ValueError(f"check cannot make up the input {port.name!r}: give inputs=")
+        shape = [
+            extent
+            if isinstance(extent, int)
+            else chosen.setdefault(extent, extents[len(chosen) % len(extents)])
+            for extent in port.shape
+        ]
+        dtype = np.dtype(port.dtype)
+        low, high = (0, 2) if dtype.kind == "b" else integers
+        values = (
+            random.standard_normal(shape)
+            if dtype.kind == "f"
+            else random.integers(max(low, 0) if dtype.kind == "u" else low, high, shape)
+        )
+        inputs[port.name] = np.asarray(values).astype(dtype)
+    return inputs
+
+
+def _session(model: Model, path: Path) -> Any:
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise ImportError("check needs onnxruntime: pip install 'tenfold[onnx]'") from error
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 4
+    model.save(path)
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def _first_run(
+    model: Model, session: Any, given: Mapping[str, Any] | None
+) -> tuple[Any, list[Any]]:
+    """Inputs that the model takes, and its outputs for them."""
+    if given is not None:
+        inputs = {name: np.asarray(value) for name, value in given.items()}
+        return inputs, session.run(None, inputs)
+    failure = None
+    for extents in _EXTENTS:
+        for integers in _INTEGER_RANGES:
+            inputs = _random_inputs(model, integers, extents)
+            try:
+                return inputs, session.run(None, inputs)
+            except Exception as error:  # The runtime's errors have no base class of their own.
+                failure = error
+    raise ValueError("check found no random inputs that the model takes: give inputs=") from failure
+
+
+def difference(before: Any, after: Any) -> str | None:
+    """How two outputs differ by more than rounding, if they do."""
+    if isinstance(before, list | dict):
+        if len(before) != len(after):
+            return f"has {len(after)} items instead of {len(before)}"
+        keys = before if isinstance(before, dict) else range(len(before))
+        return next(filter(None, (difference(before[key], after[key]) for key in keys)), None)
+    before, after = np.asarray(before), np.asarray(after)
+    if (before.dtype, before.shape) != (after.dtype, after.shape):
+        return f"is {after.dtype} {after.shape} instead of {before.dtype} {before.shape}"
+    if before.dtype.kind != "f":
+        return None if np.array_equal(before, after) else "has other values"
+    finite = np.isfinite(before)
+    if not np.array_equal(before[~finite], after[~finite], equal_nan=True):
+        return "has lost an infinity or a NaN"
+    old, new = before[finite].astype(np.float64), after[finite].astype(np.float64)
+    allowed = _TOLERANCES[before.dtype.itemsize] * np.abs(old).max(initial=0)
+    error = np.abs(new - old).max(initial=0)
+    return None if error <= allowed else f"differs by {error:.3g}, where {allowed:.3g} is allowed"
+
+
+def check_same(before: Model, after: Model, given: Mapping[str, Any] | None) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        inputs, expected = _first_run(before, _session(before, Path(folder, "before.onnx")), given)
+        got = _session(after, Path(folder, "after.onnx")).run(None, inputs)
+    for port, old, new in zip(before.outputs, expected, got, strict=True):
+        if how := difference(old, new):
+            raise RuntimeError(f"after optimizing, the output {port.name!r} {how}")

@@ -1,0 +1,35 @@
+#include "core/op_table.hpp"
+#include "graph/operator.hpp"
+#include "passes/passes.hpp"
+
+namespace tenfold::passes {
+namespace {
+
+/// A result is held in memory and added to the file, while the weights may have to stay.
+constexpr std::int64_t kMostElements = std::int64_t{1} << 18U;
+
+}  // namespace
+
+void fold_constants(Editor& editor) {
+  editor.sweep([&](ValueId id) {
+    const std::optional<Fold> fold = editor.fold(id);
+    if (!fold) return;
+    const graph::Fact& input = editor.fact(fold->input);
+    if (!input.data || graph::count_of(editor.fact(id)).value_or(kMostElements + 1) > kMostElements)
+      return;
+    // Formats leave empty sets, and logarithms of integers, to their runtimes.
+    const bool logarithm = row_of(fold->op).finisher == Finisher::logarithm;
+    if (graph::count_of(input) == 0 || (logarithm && !editor.is_float(id))) return;
+    if (input.element == DType::boolean && lets_caller_choose_dtype(row_of(fold->op))) return;
+
+    const graph::Tensor data = input.data();
+    const graph::Tensor axes = graph::Tensor::integers(fold->axes.list());
+    const Node node = {
+        .type = "Reduce",
+        .reduction = {.op = fold->op, .keepdims = fold->keepdims, .last = fold->last}};
+    Rewrite rewrite(editor);
+    rewrite.commit(rewrite.constant(graph::run_node(node, std::array{&data, &axes}, {})[0]));
+  });
+}
+
+}  // namespace tenfold::passes

@@ -1,0 +1,64 @@
+#include <algorithm>
+#include <array>
+#include <unordered_set>
+
+#include "passes/match/patterns.hpp"
+#include "passes/passes.hpp"
+
+namespace tenfold::passes {
+namespace {
+
+/// With fewer axes, the last one is a transformer's features, not an image.
+constexpr std::size_t kLeastRank = 4;
+constexpr std::size_t kFirstSpatialAxis = 2;
+
+/// Whether a value is in the runtime's blocked layout: it comes from a Conv, through ops that keep
+/// it.
+bool follows_convolution(const Matcher& m, ValueId id, int depth = 4) {
+  constexpr auto kKeepLayout = std::to_array<std::string_view>(
+      {"Relu", "Clip", "LeakyRelu", "Sigmoid", "HardSigmoid", "Tanh", "Add", "Mul",
+       "BatchNormalization", "MaxPool", "AveragePool"});
+  const Node* node = m.producer(id);
+  if (node == nullptr || node->type == "Conv") return node != nullptr;
+  return depth > 0 && std::ranges::count(kKeepLayout, node->type) > 0 &&
+         (follows_convolution(m, node->input(0), depth - 1) ||
+          follows_convolution(m, node->input(1), depth - 1));
+}
+
+/// The runtime copies a pool's input into that layout whenever the channels fill whole blocks.
+bool pays(const Matcher& m, ValueId input) {
+  constexpr std::int64_t kBlock = 8;
+  const graph::Dim channels = m.shape(input)[1];
+  return follows_convolution(m, input) || (channels.known() && channels.number() % kBlock != 0);
+}
+
+void form(Editor& editor, Op op, Reach reach) {
+  // A runtime that fuses a normalisation looks for plain means in it.
+  std::unordered_set<ValueId> in_normalizations;
+  editor.sweep([&](ValueId id) {
+    if (const auto found = match_normalization(editor, id))
+      in_normalizations.insert(found->means.begin(), found->means.end());
+  });
+  editor.sweep([&](ValueId id) {
+    std::optional<Fold> fold = editor.fold(id, op);
+    if (!fold || fold->pool || editor.fact(id).element != DType::float32 ||
+        in_normalizations.contains(id))
+      return;
+    const graph::Shape& shape = editor.shape(fold->input);
+    if (shape.size() < kLeastRank || fold->axes != AxisSet::from(kFirstSpatialAxis, shape.size()))
+      return;
+    // Pools refuse an empty image.
+    if (std::ranges::any_of(shape, [](graph::Dim dim) { return dim.is(0); })) return;
+    if (reach == Reach::paying && !pays(editor, fold->input)) return;
+    fold->pool = true;
+    Rewrite rewrite(editor);
+    rewrite.commit(rewrite.reduce(*fold, fold->dropped()));
+  });
+}
+
+}  // namespace
+
+void form_average_pool(Editor& editor, Reach reach) { form(editor, Op::mean, reach); }
+void form_max_pool(Editor& editor) { form(editor, Op::max, Reach::any); }
+
+}  // namespace tenfold::passes

@@ -1,0 +1,87 @@
+// Forms a reduction from a sum and the element-wise steps around it. Floats only: runtimes differ
+// in where an integer overflows.
+
+#include <cmath>
+
+#include "graph/elements.hpp"
+#include "passes/match/patterns.hpp"
+#include "passes/passes.hpp"
+
+namespace tenfold::passes {
+namespace {
+
+using Pattern = std::optional<Fold> (*)(const Matcher&, ValueId);
+
+void form(Editor& editor, Pattern pattern) {
+  editor.sweep([&](ValueId id) {
+    const std::optional<Fold> fold = editor.is_float(id) ? pattern(editor, id) : std::nullopt;
+    if (!fold || fold->axes.empty()) return;
+
+    const std::optional<Fold> already = editor.fold(id, fold->op);
+    if ((already && already->input == fold->input) || !editor.sealed(id, {fold->input})) return;
+    Rewrite rewrite(editor);
+    rewrite.commit(rewrite.reduce(*fold));
+  });
+}
+
+std::optional<Fold> recast(const std::optional<Fold>& fold, Op op, ValueId input) {
+  if (!fold || input == kOmitted) return std::nullopt;
+  return Fold{op, input, fold->axes, fold->keepdims};
+}
+
+ValueId input_of(const std::optional<Fold>& fold) { return fold ? fold->input : kOmitted; }
+
+std::optional<Fold> match_l1(const Matcher& m, ValueId id) {
+  const std::optional<Fold> sum = m.fold(id, Op::sum);
+  return recast(sum, Op::l1, m.operand(input_of(sum), "Abs"));
+}
+
+std::optional<Fold> match_sum_square(const Matcher& m, ValueId id) {
+  const std::optional<Fold> sum = m.fold(id, Op::sum);
+  return sum ? recast(sum, Op::sum_square, match_square(m, sum->input))
+             : m.fold(id, Op::sum_square);
+}
+
+std::optional<Fold> match_l2(const Matcher& m, ValueId id) {
+  const std::optional<Fold> squares = match_sum_square(m, match_root(m, id));
+  return recast(squares, Op::l2, input_of(squares));
+}
+
+std::optional<Fold> match_log_sum(const Matcher& m, ValueId id) {
+  const std::optional<Fold> sum = m.fold(m.operand(id, "Log"), Op::sum);
+  return recast(sum, Op::log_sum, input_of(sum));
+}
+
+/// Whether `constant` is `value` as nearly as its dtype can hold that, and near it in fact.
+bool holds(const Matcher& m, ValueId constant, double value, std::size_t rank) {
+  const DType dtype = m.fact(constant).element.dtype.value_or(DType::float64);
+  const double rounded = graph::elements_of<double>(graph::Tensor::scalar(value, dtype))[0];
+  return m.scalar(constant, rank) == rounded && std::abs(rounded - value) <= value * 0x1p-9;
+}
+
+std::optional<Fold> match_mean(const Matcher& m, ValueId id) {
+  const std::optional<Operands> division = m.operands(id, "Div");
+  for (const auto [total, constant] :
+       division ? std::vector{*division} : m.either_order(id, "Mul")) {
+    const std::optional<Fold> sum = m.fold(total, Op::sum);
+    const auto extents =
+        sum ? graph::numbers_of(sum->axes.pick(m.shape(sum->input))) : std::nullopt;
+    if (!extents) continue;
+    const auto count = static_cast<double>(element_count(*extents));
+    if (count > 0 && holds(m, constant, division ? count : 1 / count, m.shape(total).size())) {
+      return recast(sum, Op::mean, input_of(sum));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void form_l1(Editor& editor) { form(editor, &match_l1); }
+void form_l2(Editor& editor) { form(editor, &match_l2); }
+void form_sum_square(Editor& editor) { form(editor, &match_sum_square); }
+void form_log_sum(Editor& editor) { form(editor, &match_log_sum); }
+void form_logsumexp(Editor& editor) { form(editor, &match_logsumexp); }
+void form_mean(Editor& editor) { form(editor, &match_mean); }
+
+}  // namespace tenfold::passes

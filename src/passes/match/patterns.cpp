@@ -1,0 +1,186 @@
+#include "passes/match/patterns.hpp"
+
+#include <cmath>
+
+namespace tenfold::passes {
+namespace {
+
+/// The operand of `x ^ exponent`.
+ValueId match_power(const Matcher& m, ValueId id, double exponent) {
+  const std::optional<Operands> power = m.operands(id, "Pow");
+  if (!power || !m.is_float(power->left)) return kOmitted;
+  return m.scalar(power->right, m.shape(power->left).size()) == exponent ? power->left : kOmitted;
+}
+
+/// The operand of 1 / x.
+ValueId match_reciprocal(const Matcher& m, ValueId id) {
+  const std::optional<Operands> division = m.operands(id, "Div");
+  if (division && m.scalar(division->left, m.shape(division->right).size()) == 1)
+    return division->right;
+  return m.operand(id, "Reciprocal");
+}
+
+/// x - op(x), with the axes kept so that the two line up.
+std::optional<Fold> match_less_own(const Matcher& m, ValueId id, Op op) {
+  const std::optional<Operands> difference = m.operands(id, "Sub");
+  const std::optional<Fold> fold = difference ? m.fold(difference->right, op) : std::nullopt;
+  return fold && difference && fold->keepdims && fold->input == difference->left ? fold
+                                                                                 : std::nullopt;
+}
+
+/// Subtracting the maximum over the same axes does not change a softmax.
+ValueId unshifted(const Matcher& m, ValueId id, AxisSet axes) {
+  const std::optional<Fold> maximum = match_less_own(m, id, Op::max);
+  return maximum && maximum->axes == axes ? maximum->input : id;
+}
+
+std::optional<Fold> match_plain_logsumexp(const Matcher& m, ValueId id) {
+  if (!m.is_float(id)) return std::nullopt;
+  if (const std::optional<Fold> whole = m.fold(id, Op::logsumexp)) return whole;
+  std::optional<Fold> sum = m.fold(id, Op::log_sum);
+  if (!sum) sum = m.fold(m.operand(id, "Log"), Op::sum);
+  const ValueId x = sum ? m.operand(sum->input, "Exp") : kOmitted;
+  if (!sum || x == kOmitted) return std::nullopt;
+  return Fold{Op::logsumexp, x, sum->axes, sum->keepdims};
+}
+
+/// a / sqrt(b), in any spelling.
+std::optional<Operands> match_over_root(const Matcher& m, ValueId id) {
+  if (const std::optional<Operands> quotient = match_quotient(m, id)) {
+    const ValueId radicand = match_root(m, quotient->right);
+    if (radicand != kOmitted) return Operands{quotient->left, radicand};
+  }
+  for (const auto [a, b] : m.either_order(id, "Mul")) {
+    if (const ValueId radicand = match_power(m, b, -0.5); radicand != kOmitted)
+      return Operands{a, radicand};
+  }
+  return std::nullopt;
+}
+
+std::optional<Normalization> match_unscaled(const Matcher& m, ValueId id) {
+  const std::optional<Operands> over_root = m.is_float(id) ? match_over_root(m, id) : std::nullopt;
+  if (!over_root) return std::nullopt;
+  ValueId variance = over_root->right;
+  double epsilon = 0;
+  for (const auto [a, b] : m.either_order(over_root->right, "Add")) {
+    if (const std::optional<double> constant = m.scalar(b, m.shape(a).size())) {
+      variance = a;
+      epsilon = *constant;
+    }
+  }
+  const std::optional<Fold> mean_square = m.fold(variance, Op::mean);
+  if (!mean_square || !mean_square->keepdims || mean_square->axes.empty() || !(epsilon >= 0) ||
+      std::isinf(epsilon))
+    return std::nullopt;
+  const AxisSet axes = mean_square->axes;
+  const ValueId squared = match_square(m, mean_square->input);
+
+  // Exporters may centre the input twice: once for the variance, and once for the result.
+  const std::optional<Fold> above = match_less_own(m, over_root->left, Op::mean);
+  const std::optional<Fold> below = match_less_own(m, squared, Op::mean);
+  if (above && below && above->input == below->input && above->axes == axes &&
+      below->axes == axes) {
+    return Normalization{
+        above->input,
+        axes,
+        true,
+        epsilon,
+        {variance, m.producer(squared)->inputs[1], m.producer(over_root->left)->inputs[1]}};
+  }
+  if (squared != over_root->left) return std::nullopt;
+  return Normalization{squared, axes, false, epsilon, {variance}};
+}
+
+std::optional<Normalization> match_between_casts(const Matcher& m, ValueId id) {
+  const ValueId inner = m.operand(id, "Cast");
+  if (inner == kOmitted) return match_unscaled(m, id);
+  std::optional<Normalization> found = match_unscaled(m, inner);
+  if (!found) return found;
+  const graph::ElementType& result = m.fact(id).element;
+  const graph::ElementType& computed = m.fact(inner).element;
+  const ValueId source = m.operand(found->input, "Cast");
+  const bool widened =
+      computed == DType::float32 && (result == DType::float16 || result == DType::bfloat16);
+  if (source != kOmitted && m.fact(source).element == result && (widened || computed == result)) {
+    found->input = source;
+    return found;
+  }
+  return computed == result ? found : std::nullopt;
+}
+
+std::optional<Normalization> match_scaled(const Matcher& m, ValueId id) {
+  for (const auto [a, b] : m.either_order(id, "Mul")) {
+    std::optional<Normalization> found = match_between_casts(m, a);
+    if (!found || a == b || !m.same_shape(id, found->input)) continue;
+    found->scale = b;
+    return found;
+  }
+  return match_between_casts(m, id);
+}
+
+}  // namespace
+
+ValueId match_square(const Matcher& m, ValueId id) {
+  const std::optional<Operands> product = m.operands(id, "Mul");
+  return product && product->left == product->right && m.is_float(id) ? product->left
+                                                                      : match_power(m, id, 2);
+}
+
+ValueId match_root(const Matcher& m, ValueId id) {
+  const ValueId radicand = m.operand(id, "Sqrt");
+  return radicand != kOmitted ? radicand : match_power(m, id, 0.5);
+}
+
+std::optional<Operands> match_quotient(const Matcher& m, ValueId id) {
+  if (!m.is_float(id)) return std::nullopt;
+  for (const auto [a, b] : m.either_order(id, "Mul")) {
+    if (const ValueId divisor = match_reciprocal(m, b); divisor != kOmitted)
+      return Operands{a, divisor};
+  }
+  return m.operands(id, "Div");
+}
+
+std::optional<Fold> match_logsumexp(const Matcher& m, ValueId id) {
+  for (const auto [a, b] : m.either_order(id, "Add")) {
+    std::optional<Fold> shifted = match_plain_logsumexp(m, a);
+    if (!shifted || !m.same_shape(a, b)) continue;
+    const ValueId x = unshifted(m, shifted->input, shifted->axes);
+    ValueId put_back = m.operand(b, "Squeeze");
+    if (put_back == kOmitted) put_back = m.operand(b, "Reshape");
+    const std::optional<Fold> maximum = m.fold(put_back == kOmitted ? b : put_back, Op::max);
+    if (x == shifted->input || !maximum || maximum->input != x || maximum->axes != shifted->axes)
+      continue;
+    shifted->input = x;
+    return shifted;
+  }
+  return match_plain_logsumexp(m, id);
+}
+
+std::optional<Softmax> match_softmax(const Matcher& m, ValueId id) {
+  const auto over = [&](ValueId x, const Fold& fold, bool logarithm) -> std::optional<Softmax> {
+    if (x == kOmitted || !fold.keepdims || fold.axes.empty()) return std::nullopt;
+    return Softmax{unshifted(m, x, fold.axes), fold.axes, logarithm};
+  };
+  if (const std::optional<Operands> quotient = match_quotient(m, id)) {
+    const std::optional<Fold> sum = m.fold(quotient->right, Op::sum);
+    const ValueId x = m.operand(quotient->left, "Exp");
+    if (sum && m.operand(sum->input, "Exp") == x) return over(x, *sum, false);
+  }
+  if (const std::optional<Operands> difference = m.operands(id, "Sub")) {
+    const std::optional<Fold> total = match_logsumexp(m, difference->right);
+    if (total && total->input == difference->left) return over(total->input, *total, true);
+  }
+  return std::nullopt;
+}
+
+std::optional<Normalization> match_normalization(const Matcher& m, ValueId id) {
+  for (const auto [a, b] : m.either_order(id, "Add")) {
+    std::optional<Normalization> found = match_scaled(m, a);
+    if (!found || a == b || !m.same_shape(id, found->input)) continue;
+    found->bias = b;
+    return found;
+  }
+  return match_scaled(m, id);
+}
+
+}  // namespace tenfold::passes

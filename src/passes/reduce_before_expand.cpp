@@ -1,0 +1,109 @@
+#include <algorithm>
+#include <cmath>
+
+#include "core/op_table.hpp"
+#include "graph/elements.hpp"
+#include "graph/operator.hpp"
+#include "passes/passes.hpp"
+
+namespace tenfold::passes {
+namespace {
+
+using graph::Dim;
+using graph::Shape;
+
+bool is_unchanged(Dim small, Dim wide) {
+  return same(small, wide) || (small.known() && !small.is(1));
+}
+
+/// How often each element of the small tensor occurs in a set. Nothing if that is unknown, or 0.
+std::optional<double> repeats_in(AxisSet axes, const Shape& small, const Shape& wide) {
+  double repeats = 1;
+  for (std::size_t axis = 0; axis < axes.rank; ++axis) {
+    if (!axes.has(axis) || is_unchanged(small[axis], wide[axis])) continue;
+    if (!small[axis].is(1) || !wide[axis].known() || wide[axis].is(0)) return std::nullopt;
+    repeats *= static_cast<double>(wide[axis].number());
+  }
+  return repeats;
+}
+
+/// The result for sets with repeats, from that for sets without; or `kOmitted`.
+ValueId with_repeats(Rewrite& rewrite, const Editor& editor, Op op, ValueId once, double repeats) {
+  const OpRow& row = row_of(op);
+  if (repeats == 1 || row.result == ResultRule::input || row.finisher == Finisher::divide_by_count)
+    return once;
+  const DType dtype = editor.fact(once).element.dtype.value_or(DType::boolean);
+  const bool adds = row.accumulator == Accumulator::sum || row.accumulator == Accumulator::exp_sum;
+  const bool fits = repeats < 0x1p53 &&
+                    graph::elements_of<double>(graph::Tensor::scalar(repeats, dtype))[0] == repeats;
+  if (!adds || !fits) return kOmitted;
+  if (row.finisher == Finisher::identity)
+    return rewrite.add("Mul", {once, rewrite.scalar(repeats, once)});
+  if (!editor.is_float(once)) return kOmitted;
+  if (row.finisher == Finisher::square_root)
+    return rewrite.add("Mul", {once, rewrite.scalar(std::sqrt(repeats), once)});
+  return rewrite.add("Add", {once, rewrite.scalar(std::log(repeats), once)});
+}
+
+/// Expands a result without the reduced axes along the kept ones; or gives `kOmitted`.
+ValueId widened(Rewrite& rewrite, const Editor& editor, ValueId result, ValueId extents,
+                AxisSet kept) {
+  const std::optional<std::int64_t> listed = graph::count_of(editor.fact(extents));
+  if (!listed) return kOmitted;
+  std::vector<std::int64_t> places;
+  for (const std::int64_t axis : kept.list()) {
+    const std::int64_t place = axis - (static_cast<std::int64_t>(kept.rank) - *listed);
+    if (place >= 0) places.push_back(place);
+  }
+  return rewrite.add("Expand",
+                     {result, rewrite.add("Gather", {extents, rewrite.integers(places)})});
+}
+
+void replace(Editor& editor, Fold fold, const Node& expand, const Node* cast) {
+  const Shape wide = editor.shape(fold.input);
+  Shape small = editor.shape(expand.inputs[0]);
+  if (!editor.fact(expand.inputs[0]).shape || small.size() > wide.size()) return;
+  const AxisSet added = AxisSet::from(wide.size() - small.size(), wide.size()).others();
+  small.insert(small.begin(), added.size(), 1);
+  const std::optional<double> repeats = repeats_in(fold.axes, small, wide);
+  if (!repeats) return;
+
+  // What the kept axes must be expanded to: 1 where they need not be.
+  Shape growth = wide;
+  for (std::size_t axis = 0; axis < wide.size(); ++axis) {
+    if (fold.axes.has(axis) || is_unchanged(small[axis], wide[axis])) growth[axis] = 1;
+  }
+  const auto extents = graph::numbers_of(fold.dropped().others().pick(growth));
+  const AxisSet restored = fold.keepdims && !extents ? fold.axes : AxisSet();
+  fold.keepdims = fold.keepdims && restored.empty();
+
+  Rewrite rewrite(editor);
+  fold.input = expand.inputs[0];
+  if (cast != nullptr)
+    fold.input = rewrite.add("Cast", {fold.input}, {{"to", editor.fact(cast->outputs[0]).element}});
+  fold.input = rewrite.unsqueeze(fold.input, added);
+  ValueId result = with_repeats(rewrite, editor, fold.op, rewrite.reduce(fold), *repeats);
+  if (result == kOmitted) return;
+  if (!extents) {
+    result = widened(rewrite, editor, result, expand.inputs[1], fold.axes.others());
+  } else if (std::ranges::count(*extents, 1) < std::ssize(*extents)) {
+    result = rewrite.add("Expand", {result, rewrite.integers(*extents)});
+  }
+  if (result != kOmitted) rewrite.commit(rewrite.unsqueeze(result, restored));
+}
+
+}  // namespace
+
+void reduce_before_expand(Editor& editor) {
+  // The Expand may have other readers: it stays for them, and the reduction still shrinks.
+  editor.sweep([&](ValueId id) {
+    std::optional<Fold> fold = editor.fold(id);
+    if (!fold || fold->pool || fold->axes.empty()) return;
+    const Node* cast = editor.node(fold->input, "Cast");
+    const Node* expand = editor.node(cast != nullptr ? cast->inputs[0] : fold->input, "Expand");
+    if (expand != nullptr && editor.fact(expand->inputs[0]).element.dtype)
+      replace(editor, *fold, *expand, cast);
+  });
+}
+
+}  // namespace tenfold::passes
