@@ -36,14 +36,26 @@ def count_ops(model: Any) -> int:
 
 
 def compare(name: str, path: Path) -> tuple[list[object], list[float]]:
-    models = [onnx.load(path), *(optimize(path) for optimize in OPTIMIZERS.values())]
-    sessions = [open_session(model.SerializeToString(), threads=2) for model in models]
-    original, *others = time_in_turns(sessions, random_inputs(tenfold.load(path), EXTENTS), 15)
-    ratios = [original / seconds for seconds in others]
+    """A row, and the speed-ups of those that ONNX Runtime loads."""
+    models = {"original": onnx.load(path)} | {key: run(path) for key, run in OPTIMIZERS.items()}
+    sessions = {}
+    for key, model in models.items():
+        try:
+            sessions[key] = open_session(model.SerializeToString(), threads=2)
+        except Exception:  # The runtime's errors have no base class of their own.
+            if key in ("original", "Tenfold"):
+                raise
+    inputs = random_inputs(tenfold.load(path), EXTENTS)
+    seconds = dict(zip(sessions, time_in_turns([*sessions.values()], inputs, 15), strict=True))
+    original = seconds.pop("original")
     cells = [
-        f"{count_ops(model)}; {ratio:.2f}" for model, ratio in zip(models[1:], ratios, strict=True)
+        f"{count_ops(models[key])}; {original / seconds[key]:.2f}"
+        if key in seconds
+        else "does not load"
+        for key in OPTIMIZERS
     ]
-    return [name, f"{count_ops(models[0])}; {original * 1e6:.0f} us", *cells], ratios
+    first = f"{count_ops(models['original'])}; {original * 1e6:.0f} us"
+    return [name, first, *cells], [original / own for own in seconds.values()]
 
 
 def best_seconds(*calls: Callable[[], object]) -> list[float]:
@@ -106,7 +118,8 @@ def main() -> None:
     minilm = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
     models = {path.stem: path for path in EXPORTS} | {"all-MiniLM-L6-v2": minilm}
     rows, ratios = zip(*(compare(name, path) for name, path in models.items()), strict=True)
-    means = [f"**{statistics.geometric_mean(own):.2f}**" for own in zip(*ratios, strict=True)]
+    whole = (row for row in ratios if len(row) == len(OPTIMIZERS))
+    means = [f"**{statistics.geometric_mean(own):.2f}**" for own in zip(*whole, strict=True)]
     table = report.table(
         ["Model", "As exported", *OPTIMIZERS], [*rows, ["Geometric mean", "", *means]]
     )

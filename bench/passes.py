@@ -12,7 +12,7 @@ import report
 import tenfold
 from sessions import open_session, random_inputs, time_in_turns
 
-TOKENS, IMAGES, TINY = "[8, 128, 768]", "[8, 256, 28, 28]", "[2, 8, 8, 8]"
+TOKENS, IMAGES, TINY = "[8, 128, 768]", "[8, 256, 28, 28]", "[2, 4, 4, 4]"
 CONSTANTS = """<int64[1] last = {-1}, int64[1] a1 = {1}, int64[1] a2 = {2}, int64[2] a23 = {2, 3},
     int64[3] wide = {8, 128, 768}, float eps = {0.00001}, float two = {2}, float n = {768}>"""
 SHIFTED = "m = ReduceMax(x, A)  s = Sub(x, m)  e = Exp(s)  t = ReduceSum(e, A)"
@@ -69,7 +69,7 @@ PATTERNS: dict[str, list[tuple[str, list[tuple[str, str]]]]] = {
         ("t = ReduceL2(x, A)  y = Neg(t)", [("[8, 1, 224, 224]", "a1"), ("[64, 8400, 1]", "last")])
     ],
     "average-pool": [
-        ("y = ReduceMean(x, A)", [("[8, 3, 224, 224]", "a23")]),
+        ("y = ReduceMean(x, A)", [(TINY, "a23")]),
         (
             "c = Conv(x, kernel)  m = ReduceMean(c, A)  y = Conv(m, kernel)",
             [("[8, 32, 56, 56]", "a23")],

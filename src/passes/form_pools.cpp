@@ -25,13 +25,6 @@ bool follows_convolution(const Matcher& m, ValueId id, int depth = 4) {
           follows_convolution(m, node->input(1), depth - 1));
 }
 
-/// The runtime copies a pool's input into that layout whenever the channels fill whole blocks.
-bool pays(const Matcher& m, ValueId input) {
-  constexpr std::int64_t kBlock = 8;
-  const graph::Dim channels = m.shape(input)[1];
-  return follows_convolution(m, input) || (channels.known() && channels.number() % kBlock != 0);
-}
-
 void form(Editor& editor, Op op, Reach reach) {
   // A runtime that fuses a normalisation looks for plain means in it.
   std::unordered_set<ValueId> in_normalizations;
@@ -49,7 +42,10 @@ void form(Editor& editor, Op op, Reach reach) {
       return;
     // Pools refuse an empty image.
     if (std::ranges::any_of(shape, [](graph::Dim dim) { return dim.is(0); })) return;
-    if (reach == Reach::paying && !pays(editor, fold->input)) return;
+    // Anywhere else, the runtime's pool is slower than its mean.
+    if (reach == Reach::paying && !follows_convolution(editor, fold->input) &&
+        !is_tiny(editor.fact(fold->input)))
+      return;
     fold->pool = true;
     Rewrite rewrite(editor);
     rewrite.commit(rewrite.reduce(*fold, fold->dropped()));

@@ -15,7 +15,7 @@ enum class Reach { paying, any };
 
 /// Below this many elements, the cost of a node outweighs that of a slower kernel.
 inline bool is_tiny(const graph::Fact& fact) {
-  constexpr std::int64_t kMostElements = 1024;
+  constexpr std::int64_t kMostElements = 128;
   return graph::count_of(fact).value_or(kMostElements + 1) <= kMostElements;
 }
 

@@ -27,12 +27,15 @@ class RandomGraph:
             source = tips[-1] if self.chance(0.8) else self.pick(tips)
             before = len(self.nodes)
             result = self.pick(self.steps())(source)
-            if all(self.is_tame(self.values[node.output[0]]) for node in self.nodes[before:]):
+            steps = [node.output[0] for node in self.nodes[before:]]
+            if all(map(self.is_tame, steps)) and (
+                self.is_clear(result) or self.nodes[-1].op_type == "Cast"
+            ):
                 tips.append(result)
             else:
                 del self.nodes[before:]
         made = [node.output[0] for node in self.nodes if node.op_type != "Constant"]
-        extra = [name for name in made if self.chance(0.06)]
+        extra = [name for name in made if self.chance(0.06) and self.is_clear(name)]
         self.outputs = list(
             dict.fromkeys(
                 [self.op("Neg", tips[-1]) if self.chance(0.3) or not made else made[-1], *extra]
@@ -63,13 +66,16 @@ class RandomGraph:
             self.dtype,
         )
 
-    def is_tame(self, value):
-        largest = np.abs(value.astype(float)).max(initial=0)
-        return (
-            value.size < 3000
-            and largest < 1e4
-            and (largest > 0.05 or value.dtype.kind != "f" or largest == 0)
-        )
+    def largest(self, name):
+        return np.abs(self.values[name].astype(float)).max(initial=0)
+
+    def is_clear(self, name):
+        """Not a float that is near zero throughout, such as the log of the sum of a softmax."""
+        return self.values[name].dtype.kind != "f" or self.largest(name) > 0.05
+
+    def is_tame(self, name):
+        bounded = self.values[name].size < 3000 and self.largest(name) < 1e4
+        return bounded and (self.is_clear(name) or self.largest(name) == 0)
 
     def constant(self, value):
         name = f"c{len(self.values)}"
