@@ -50,13 +50,23 @@ add_library(tenfold_objects OBJECT
   src/cpu/execute.cpp
   src/cpu/instruction_sets.cpp
   src/cpu/leaf.cpp
+  src/cpu/normalizer.cpp
+  src/cpu/other_reader.cpp
   src/cpu/program.cpp
   src/cpu/scratch.cpp
+  src/cpu/sweep.cpp
+  src/cpu/tasks.cpp
   src/cpu/thread_pool.cpp
   src/cpu/tile_reducer.cpp
+  src/stream/cell.cpp
+  src/stream/encoding.cpp
+  src/stream/state.cpp
+  src/api/accumulator.cpp
+  src/api/c_accumulator.cpp
   src/api/c_api.cpp
   src/api/info.cpp
-  src/api/reduce.cpp)
+  src/api/reduce.cpp
+  src/api/statistics.cpp)
 target_link_libraries(tenfold_objects PRIVATE tenfold_settings)
 target_compile_options(tenfold_objects PRIVATE -fno-semantic-interposition)
 set_property(SOURCE src/api/info.cpp PROPERTY

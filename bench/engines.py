@@ -152,31 +152,39 @@ def _without_bool(case: Case, stored: Array) -> Array:
     return stored.view(np.uint8) if stored.dtype == bool and case.op != "sum" else stored
 
 
-def onnxruntime_calls(case: Case, stored: Array, threads: int) -> Calls:
+def runtime_session(model: bytes, threads: int) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
-    stored = _without_bool(case, stored)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def onnxruntime_calls(case: Case, stored: Array, threads: int) -> Calls:
+    stored = _without_bool(case, stored)
     for model in _onnx_models(case, stored):
-        session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        session = runtime_session(model, threads)
         yield functools.partial(_first_output, session.run, None, {"x": stored})
 
 
-def openvino_calls(case: Case, stored: Array, threads: int) -> Calls:
+def openvino_request(model: bytes, threads: int) -> Any:
     # With this module missing, OpenVINO uses a stub that sends nothing.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
-    stored = _without_bool(case, stored)
     core = _once(openvino.Core)
     settings = {"INFERENCE_NUM_THREADS": threads, "EXECUTION_MODE_HINT": "ACCURACY"}
+    return core.compile_model(core.read_model(model), "CPU", settings).create_infer_request()
+
+
+def openvino_calls(case: Case, stored: Array, threads: int) -> Calls:
+    stored = _without_bool(case, stored)
     for model in _onnx_models(case, stored):
-        compiled = core.compile_model(core.read_model(model), "CPU", settings)
-        request = compiled.create_infer_request()
+        request = openvino_request(model, threads)
+        openvino = sys.modules["openvino"]
         if case.dtype == "bfloat16":
             tensor = openvino.Tensor(stored.view(np.uint16), stored.shape, openvino.Type.bf16)
         else:

@@ -20,8 +20,10 @@ from typing import Any
 
 import numpy as np
 
+import fused_engines
 from cases import Array, Case
-from engines import ENGINES, PEERS
+from engines import ENGINES
+from fused_engines import PEERS
 
 #: A peer this many times slower than the fastest is not timed again.
 HOPELESS = 3
@@ -46,15 +48,19 @@ def median_seconds(call: Callable[[], Any], budget: float) -> float:
 
 def _is_right(engine: str, case: Case, result: Any, expected: Array) -> bool:
     """A peer only has to be doing the same job; Tenfold has to be accurate."""
+    if isinstance(result, tuple | list):
+        return all(_is_right(engine, case, *pair) for pair in zip(result, expected, strict=True))
     got = np.asarray(result.double() if engine == "torch" else result, dtype=np.float64)
     tolerance = {"float16": 2e-3, "bfloat16": 2e-2}.get(case.dtype, 1e-6)
     if case.dtype == "float16":
         expected = np.where(expected < 65520, expected, np.inf)
     if engine != "tenfold":
         tolerance = max(tolerance, 1e-2)
-    if case.op.startswith("arg"):
+    if "arg" in case.op:
         tolerance = 0
-    return got.shape == expected.shape and np.allclose(got, expected, rtol=tolerance, atol=0)
+    # A normalized value may be near 0 by cancellation.
+    margin = tolerance if case.op == "layer_norm" else 0
+    return got.shape == expected.shape and np.allclose(got, expected, tolerance, margin)
 
 
 class _Engine:
@@ -69,7 +75,8 @@ class _Engine:
         self._calls = []
         reason = "wrong"
         try:
-            for call in ENGINES[self._name](case, case.stored(), self._threads):
+            engines = fused_engines.ENGINES if case.op in fused_engines.OPS else ENGINES
+            for call in engines[self._name](case, case.stored(), self._threads):
                 if expected is None or _is_right(self._name, case, call(), expected):
                     self._calls.append(call)
         except Exception as error:

@@ -13,8 +13,8 @@
 #include <string>
 #include <vector>
 
+#include "core/real.hpp"
 #include "read_ceiling.hpp"
-#include "reference/element.hpp"
 #include "tenfold/tenfold.hpp"
 
 namespace {
@@ -55,7 +55,7 @@ std::vector<std::byte> random_bytes(DType dtype, std::size_t count) {
   for (std::size_t i = 0; i < std::min(count, kPeriod); ++i) {
     const double x = unit(engine);
     const double value = is_float(dtype) ? 0.5 + x : is_integer(dtype) ? 100 * x : x < 1. / 60'000;
-    reference::store(value, dtype, false, &bytes[i * size]);
+    store_real(value, dtype, false, &bytes[i * size]);
   }
   for (std::size_t i = kPeriod * size; i < bytes.size(); ++i) bytes[i] = bytes[i - kPeriod * size];
   return bytes;

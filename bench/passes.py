@@ -69,7 +69,6 @@ PATTERNS: dict[str, list[tuple[str, list[tuple[str, str]]]]] = {
         ("t = ReduceL2(x, A)  y = Neg(t)", [("[8, 1, 224, 224]", "a1"), ("[64, 8400, 1]", "last")])
     ],
     "average-pool": [
-        ("y = ReduceMean(x, A)", [(TINY, "a23")]),
         (
             "c = Conv(x, kernel)  m = ReduceMean(c, A)  y = Conv(m, kernel)",
             [("[8, 32, 56, 56]", "a23")],

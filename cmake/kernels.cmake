@@ -15,7 +15,8 @@ set(highway_target_avx512 HWY_AVX3)
 set(highway_target_neon HWY_NEON)
 
 set(kernel_sources
-  arg convert extreme float_sum integer_sum logsumexp movers product single table truth wide_sum)
+  apply arg convert count counted_sum extreme float_sum inner_sum integer_sum logsumexp min_max
+  moments movers pair_sum product single table truth wide_moments wide_sum)
 list(TRANSFORM kernel_sources REPLACE "(.+)" "src/cpu/kernels/\\1.cpp")
 
 set(kernel_objects)
@@ -34,7 +35,7 @@ foreach(set IN LISTS TENFOLD_INSTRUCTION_SETS)
 endforeach()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Interleaves independent chains, which the CPU cannot look far enough ahead to do by itself.
-  set_property(SOURCE src/cpu/kernels/logsumexp.cpp PROPERTY
+  set_property(SOURCE src/cpu/kernels/apply.cpp src/cpu/kernels/logsumexp.cpp PROPERTY
     COMPILE_OPTIONS -fschedule-insns -fsched-pressure)
 endif()
 

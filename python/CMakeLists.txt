@@ -8,7 +8,8 @@ unset(nanobind_DIR CACHE)
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
-  extension/arrays.cpp extension/dlpack.cpp extension/model.cpp extension/module.cpp)
+  extension/accumulator.cpp extension/arrays.cpp extension/conventions.cpp
+  extension/dlpack.cpp extension/model.cpp extension/module.cpp)
 target_include_directories(_core SYSTEM PRIVATE ${numpy_headers})
 target_link_libraries(_core PRIVATE tenfold_models)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")

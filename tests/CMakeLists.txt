@@ -13,6 +13,7 @@ endfunction()
 
 tenfold_test(interface_tests api/c_api_test.cpp api/reduce_test.cpp plan/schedule_test.cpp)
 tenfold_test(accuracy_tests cpu/corner_test.cpp cpu/property_test.cpp)
+tenfold_test(statistics_tests cpu/normalize_test.cpp cpu/statistics_test.cpp stream/accumulator_test.cpp)
 tenfold_test(thread_tests cpu/same_bits_test.cpp cpu/thread_test.cpp)
 # On its own, since it replaces operator new.
 tenfold_test(memory_tests cpu/memory_test.cpp)
@@ -21,7 +22,7 @@ add_test(NAME installed_library COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/api/installe
   ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR}/examples)
 
 # The test's own time is in the engine, so it is built for a short build.
-foreach(target interface_tests accuracy_tests thread_tests memory_tests)
+foreach(target interface_tests accuracy_tests statistics_tests thread_tests memory_tests)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 target_compile_options(tenfold_test_support PRIVATE -O1)

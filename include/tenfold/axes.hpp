@@ -30,6 +30,10 @@ class TENFOLD_API Axes {
     return axes;
   }
 
+  [[nodiscard]] bool is_all() const { return all_; }
+  /// As given; empty for `all()`.
+  [[nodiscard]] const Dims& list() const { return list_; }
+
   /// Bit i is set when axis i is reduced. Throws for an axis out of range or named twice.
   [[nodiscard]] std::uint32_t mask(std::size_t rank) const;
 

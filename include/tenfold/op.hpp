@@ -22,6 +22,31 @@ enum class Op {
   any,
   argmin,
   argmax,
+  var,
+  std,
+  nansum,
+  nanmean,
+  nanvar,
+  nanstd,
+  nanmin,
+  nanmax,
+  nanargmin,
+  nanargmax,
+  count_nonzero,
+
+  // These have functions of their own, in statistics.hpp and normalize.hpp.
+  mean_var,
+  min_max,
+  min_argmin,
+  max_argmax,
+  vecdot,
+  squared_distance,
+  average,
+  softmax,
+  log_softmax,
+  layer_norm,
+  rms_norm,
+  l2_normalize,
 };
 
 TENFOLD_API std::string_view name_of(Op op);
@@ -29,7 +54,10 @@ TENFOLD_API std::string_view name_of(Op op);
 /// The inverse of `name_of`. Throws, listing the names, for any other text.
 TENFOLD_API Op parse_op(std::string_view name);
 
-/// The type of the result when the caller asks for no other.
+/// The type of the result, or of the first of two, when the caller asks for no other.
 TENFOLD_API DType result_dtype(Op op, DType input);
+
+/// The same for two operands, whose types combine as in NumPy.
+TENFOLD_API DType result_dtype(Op op, DType first, DType second);
 
 }  // namespace tenfold

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "tenfold/executor.hpp"
+#include "tenfold/view.hpp"
 
 namespace tenfold {
 
@@ -19,6 +20,11 @@ struct Options {
   std::optional<Scalar> initial = {};
   /// Null for `default_executor()`. It must outlive the call or the plan.
   Executor* executor = nullptr;
+  /// Variances divide by the count less this.
+  double correction = 0;
+  /// Bools that broadcast to the input's shape: only elements where it is true count. Not for the
+  /// arg ops or `min_max`.
+  std::optional<View> mask = {};
 };
 
 }  // namespace tenfold

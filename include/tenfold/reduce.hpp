@@ -16,7 +16,8 @@ namespace tenfold {
 /// The output's shape is `result_shape(input.shape, axes, keepdims)` for either `keepdims`. Its
 /// dtype names the result's type: `result_dtype(op, input.dtype)`, or, for the arithmetic ops, any
 /// float type, or any integer type when the input is not float. Over several axes, `argmin` and
-/// `argmax` count through the reduced axes in row-major order.
+/// `argmax` count through the reduced axes in row-major order. `nanargmin` and `nanargmax` throw
+/// if a set has only NaN.
 TENFOLD_API void reduce(Op op, const View& input, const Axes& axes, const MutableView& output,
                         const Options& options = {});
 
@@ -29,7 +30,7 @@ class TENFOLD_API Plan {
        const Options& options = {});
 
   /// The tensors have the dtypes, shapes and strides of the views that the plan was made for.
-  void execute(const void* input, void* output) const;
+  void execute(const void* input, void* output, const void* mask = nullptr) const;
 
   /// The kernel and the division of work, as text for people to read.
   [[nodiscard]] std::string explain() const;

@@ -64,7 +64,33 @@ enum {
   TENFOLD_OP_ALL = 10,
   TENFOLD_OP_ANY = 11,
   TENFOLD_OP_ARGMIN = 12,
-  TENFOLD_OP_ARGMAX = 13
+  TENFOLD_OP_ARGMAX = 13,
+  TENFOLD_OP_VAR = 14,
+  TENFOLD_OP_STD = 15,
+  TENFOLD_OP_NANSUM = 16,
+  TENFOLD_OP_NANMEAN = 17,
+  TENFOLD_OP_NANVAR = 18,
+  TENFOLD_OP_NANSTD = 19,
+  TENFOLD_OP_NANMIN = 20,
+  TENFOLD_OP_NANMAX = 21,
+  TENFOLD_OP_NANARGMIN = 22,
+  TENFOLD_OP_NANARGMAX = 23,
+  TENFOLD_OP_COUNT_NONZERO = 24,
+  /* For tenfold_reduce_to_pair. */
+  TENFOLD_OP_MEAN_VAR = 25,
+  TENFOLD_OP_MIN_MAX = 26,
+  TENFOLD_OP_MIN_ARGMIN = 27,
+  TENFOLD_OP_MAX_ARGMAX = 28,
+  /* For tenfold_reduce_two. */
+  TENFOLD_OP_VECDOT = 29,
+  TENFOLD_OP_SQUARED_DISTANCE = 30,
+  TENFOLD_OP_AVERAGE = 31,
+  /* For tenfold_normalize. */
+  TENFOLD_OP_SOFTMAX = 32,
+  TENFOLD_OP_LOG_SOFTMAX = 33,
+  TENFOLD_OP_LAYER_NORM = 34,
+  TENFOLD_OP_RMS_NORM = 35,
+  TENFOLD_OP_L2_NORMALIZE = 36
 };
 
 /* Device types, with DLPack's values. Only the CPU has a back end. */
@@ -107,8 +133,13 @@ typedef struct tenfold_options {
   int64_t last;        /* argmin, argmax: non-zero sends a tie to the last index */
   const void* initial; /* min, max: one more element, of the input's dtype in native byte order */
   const tenfold_executor* executor; /* NULL for the default pool; a plan copies the struct */
+  double correction;                /* variances divide by the count less this */
+  const tenfold_view* mask;   /* bools that broadcast to the input; only true elements count */
+  const tenfold_view* weight; /* normalisations: they broadcast to the input */
+  const tenfold_view* bias;
+  const double* eps; /* normalisations: NULL for 1e-5, or 1e-12 in l2_normalize */
 } tenfold_options;
-#define TENFOLD_OPTIONS_INIT {sizeof(tenfold_options), 0, NULL, NULL}
+#define TENFOLD_OPTIONS_INIT {sizeof(tenfold_options), 0, NULL, NULL, 0, NULL, NULL, NULL, NULL}
 
 /* Folds `input` along `axes` into `output`, whose shape may keep the reduced axes as 1s or drop
  * them, and whose dtype names the result's type. `options` may be NULL. */
@@ -116,6 +147,25 @@ TENFOLD_API tenfold_status tenfold_reduce(tenfold_op op, const tenfold_view* inp
                                           const int64_t* axes, int32_t axis_count,
                                           const tenfold_view* output,
                                           const tenfold_options* options);
+
+/* An op with two results, which have one shape and the same strides in elements. */
+TENFOLD_API tenfold_status tenfold_reduce_to_pair(tenfold_op op, const tenfold_view* input,
+                                                  const int64_t* axes, int32_t axis_count,
+                                                  const tenfold_view* first,
+                                                  const tenfold_view* second,
+                                                  const tenfold_options* options);
+
+/* An op with two operands. They broadcast, and `axes` are those of the common shape. */
+TENFOLD_API tenfold_status tenfold_reduce_two(tenfold_op op, const tenfold_view* a,
+                                              const tenfold_view* b, const int64_t* axes,
+                                              int32_t axis_count, const tenfold_view* output,
+                                              const tenfold_options* options);
+
+/* An op whose output has the input's shape, and may be the input. */
+TENFOLD_API tenfold_status tenfold_normalize(tenfold_op op, const tenfold_view* input,
+                                             const int64_t* axes, int32_t axis_count,
+                                             const tenfold_view* output,
+                                             const tenfold_options* options);
 
 /* Bytes in one element. */
 TENFOLD_API tenfold_status tenfold_dtype_size(tenfold_dtype dtype, size_t* size);
@@ -139,9 +189,41 @@ TENFOLD_API tenfold_status tenfold_plan_create(tenfold_op op, const tenfold_view
                                                const tenfold_options* options, tenfold_plan** plan);
 TENFOLD_API tenfold_status tenfold_plan_execute(const tenfold_plan* plan, const void* input,
                                                 void* output);
+/* For a plan that was made with a mask. */
+TENFOLD_API tenfold_status tenfold_plan_execute_masked(const tenfold_plan* plan, const void* input,
+                                                       const void* mask, void* output);
 /* The plan as text, which lives as long as the plan. */
 TENFOLD_API const char* tenfold_plan_explain(const tenfold_plan* plan);
 TENFOLD_API void tenfold_plan_destroy(tenfold_plan* plan);
+
+/* Reduces an array that comes in chunks. One thread may use it at a time. */
+typedef struct tenfold_accumulator tenfold_accumulator;
+
+/* `whole` gives the dtype of the chunks and, unless its shape is NULL, the whole array's shape; its
+ * data is ignored. `result` is the result's dtype. On failure, *accumulator is NULL. */
+TENFOLD_API tenfold_status tenfold_accumulator_create(tenfold_op op, const tenfold_view* whole,
+                                                      const int64_t* axes, int32_t axis_count,
+                                                      tenfold_dtype result,
+                                                      const tenfold_options* options,
+                                                      tenfold_accumulator** accumulator);
+/* `offset` has an index for each axis, or is NULL to append. Of `options`, the mask and the
+ * executor count. */
+TENFOLD_API tenfold_status tenfold_accumulator_update(tenfold_accumulator* accumulator,
+                                                      const tenfold_view* chunk,
+                                                      const int64_t* offset,
+                                                      const tenfold_options* options);
+TENFOLD_API tenfold_status tenfold_accumulator_merge(tenfold_accumulator* accumulator,
+                                                     const tenfold_accumulator* other);
+/* `second` is NULL unless the op has two results. */
+TENFOLD_API tenfold_status tenfold_accumulator_result(const tenfold_accumulator* accumulator,
+                                                      const tenfold_view* first,
+                                                      const tenfold_view* second);
+/* Sets *size to that of the stored form, and writes it if it fits in `capacity` bytes. */
+TENFOLD_API tenfold_status tenfold_accumulator_to_bytes(const tenfold_accumulator* accumulator,
+                                                        void* bytes, size_t capacity, size_t* size);
+TENFOLD_API tenfold_status tenfold_accumulator_from_bytes(const void* bytes, size_t size,
+                                                          tenfold_accumulator** accumulator);
+TENFOLD_API void tenfold_accumulator_destroy(tenfold_accumulator* accumulator);
 
 /* The size of the default pool; setting 0 restores the default. */
 TENFOLD_API tenfold_status tenfold_set_num_threads(int32_t count);

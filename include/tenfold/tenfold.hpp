@@ -2,6 +2,7 @@
 
 // The whole C++ API.
 
+#include "tenfold/accumulator.hpp"
 #include "tenfold/axes.hpp"
 #include "tenfold/dims.hpp"
 #include "tenfold/dtype.hpp"
@@ -9,8 +10,10 @@
 #include "tenfold/executor.hpp"
 #include "tenfold/info.hpp"
 #include "tenfold/model.hpp"
+#include "tenfold/normalize.hpp"
 #include "tenfold/op.hpp"
 #include "tenfold/optimize.hpp"
 #include "tenfold/options.hpp"
 #include "tenfold/reduce.hpp"
+#include "tenfold/statistics.hpp"
 #include "tenfold/view.hpp"

@@ -44,6 +44,9 @@ using MutableView = BasicView<void*>;
 /// The number of elements. Throws if an extent is negative or the product exceeds 2^63 - 1.
 TENFOLD_API std::int64_t element_count(const Dims& shape);
 
+/// The shape to which two others broadcast, by NumPy's rule. Throws if there is none.
+TENFOLD_API Dims broadcast_shape(const Dims& a, const Dims& b);
+
 /// The byte strides of a dense row-major tensor.
 TENFOLD_API Dims dense_strides(const Dims& shape, DType dtype);
 

@@ -4,113 +4,43 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
-#include <cstdlib>
 #include <optional>
 
-#include "arrays.hpp"
+#include "accumulator.hpp"
+#include "api/calls.hpp"
+#include "conventions.hpp"
 #include "core/fail.hpp"
-#include "core/op_table.hpp"
+#include "cpu/execute.hpp"
+#include "cpu/tasks.hpp"
 #include "dlpack.hpp"
 #include "model.hpp"
 
 namespace tenfold::python {
 namespace {
 
-/// Below this many elements the work is shorter than taking the GIL back may be.
-constexpr npy_intp kReleaseGilFrom = 4096;
-
-std::int64_t to_axis(nb::handle item) {
-  if (PyBool_Check(item.ptr())) throw nb::type_error("an axis must be an integer, not a bool");
-  const Py_ssize_t axis = PyNumber_AsSsize_t(item.ptr(), PyExc_OverflowError);
-  if (axis == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-  return axis;
+template <class Work>
+auto without_gil_if_long(std::int64_t elements, const Work& work) {
+  std::optional<nb::gil_scoped_release> unlocked;
+  if (elements >= kReleaseGilFrom) unlocked.emplace();
+  return work();
 }
 
-/// Raises NumPy's own error, whose attributes callers read.
-std::int64_t in_range(std::int64_t axis, std::size_t rank) {
-  if (axis >= -static_cast<std::int64_t>(rank) && axis < static_cast<std::int64_t>(rank))
-    return axis;
-  const nb::object type = nb::module_::import_("numpy.exceptions").attr("AxisError");
-  PyErr_SetObject(type.ptr(), type(axis, rank).ptr());
-  throw nb::python_error();
-}
+DType dtype_in(nb::handle descr) { return dtype_of(reinterpret_cast<PyArray_Descr*>(descr.ptr())); }
 
-Axes to_axes(nb::handle axis, Op op, std::size_t rank) {
-  if (axis.is_none()) return Axes::all();
-  if (PyList_Check(axis.ptr())) return to_axes(nb::tuple(axis), op, rank);
-  if (PyTuple_Check(axis.ptr())) {
-    Dims axes;
-    for (const nb::handle item : nb::borrow<nb::tuple>(axis))
-      axes.push_back(in_range(to_axis(item), rank));
-    return axes;
-  }
-  const std::int64_t only = to_axis(axis);
-  // NumPy lets a lone 0 or -1 name the axis that a scalar lacks, except in mean.
-  if (rank == 0 && (only == 0 || only == -1) && op != Op::mean) return Axes::none();
-  return {in_range(only, rank)};
-}
-
-Scalar to_scalar(nb::handle value) {
-  if (std::int64_t integer = 0; nb::try_cast(value, integer, false)) return integer;
-  if (std::uint64_t integer = 0; nb::try_cast(value, integer, false)) return integer;
-  const double real = PyFloat_AsDouble(value.ptr());
-  if (real == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-  return real;
-}
-
-nb::object result_descr(Op op, PyArrayObject* input, DType input_dtype, nb::handle dtype) {
-  if (!dtype.is_none()) {
-    PyArray_Descr* asked = nullptr;
-    if (PyArray_DescrConverter(dtype.ptr(), &asked) == 0) throw nb::python_error();
-    return nb::steal(reinterpret_cast<PyObject*>(asked));
-  }
-  const DType usual = result_dtype(op, input_dtype);
-  if (usual != DType::bfloat16) return descr_of(usual);
-  const nb::handle own(reinterpret_cast<PyObject*>(PyArray_DESCR(input)));
-  return PyArray_ISBYTESWAPPED(input) ? own.attr("newbyteorder")() : nb::borrow(own);
-}
-
-/// As in NumPy, the result's axes lie in memory in the order of the input's.
-Dims strides_like(const View& input, const Axes& axes, const Dims& shape, DType dtype) {
-  if (shape.size() < 2) return dense_strides(shape, dtype);
-  const std::uint32_t mask = axes.mask(input.shape.size());
-  Dims distances;
-  for (std::size_t axis = 0; axis < input.shape.size(); ++axis) {
-    if ((mask >> axis & 1U) == 0 || shape.size() == input.shape.size()) {
-      distances.push_back(std::abs(input.strides[axis]));
-    }
-  }
-  // Only axes with an order in memory change places, and only among themselves.
-  PerAxis<std::size_t> order;
-  PerAxis<std::size_t> movable;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    order.push_back(axis);
-    if (shape[axis] > 1 && distances[axis] != 0) movable.push_back(axis);
-  }
-  PerAxis<std::size_t> sorted = movable;
-  std::ranges::sort(sorted, {},
-                    [&](std::size_t axis) { return std::pair(-distances[axis], axis); });
-  for (std::size_t i = 0; i < movable.size(); ++i) order[movable[i]] = sorted[i];
-
-  Dims permuted;
-  for (const std::size_t axis : order) permuted.push_back(shape[axis]);
-  const Dims dense = dense_strides(permuted, dtype);
-  Dims strides = dense;
-  for (std::size_t i = 0; i < order.size(); ++i) strides[order[i]] = dense[i];
-  return strides;
+std::optional<View> optional_view(nb::handle array) {
+  return array.is_none() ? std::nullopt : std::optional(view_of<const void*>(as_array(array)));
 }
 
 /// The arguments that `reduce` and `explain` share.
 struct Call {
   Call(std::string_view name, nb::handle x, nb::handle axis, bool keepdims, nb::handle dtype)
-      : op(parse_op(name)),
+      : row(row_of(parse_op(name))),
         input(view_of<const void*>(as_array(x))),
-        axes(to_axes(axis, op, input.shape.size())),
-        descr(result_descr(op, as_array(x), input.dtype, dtype)),
-        dtype(dtype_of(reinterpret_cast<PyArray_Descr*>(descr.ptr()))),
+        axes(to_axes(axis, row.op, input.shape.size())),
+        descr(result_descr(dtype, result_dtype(row.op, input.dtype), as_array(x))),
+        dtype(dtype_in(descr)),
         shape(result_shape(input.shape, axes, keepdims)) {
-    check_result_dtype(row_of(op), input.dtype, this->dtype);
+    check_result_dtype(row, input.dtype, this->dtype);
   }
 
   [[nodiscard]] bool has_empty_sets() const {
@@ -121,7 +51,11 @@ struct Call {
     return false;
   }
 
-  Op op;
+  [[nodiscard]] Result result(nb::handle of, nb::handle out) const {
+    return {row, of, shape, strides_like(input, axes, shape, dtype_in(of)), out};
+  }
+
+  const OpRow& row;
   View input;
   Axes axes;
   nb::object descr;
@@ -129,59 +63,99 @@ struct Call {
   Dims shape;
 };
 
-void check_empty_sets(const Call& call, bool has_initial) {
-  if (!call.has_empty_sets()) return;
-  if (row_of(call.op).result == ResultRule::input && !has_initial) {
-    fail(ErrorCode::empty_reduction,
-         "zero-size array to reduction operation {} which has no identity; give initial=",
-         name_of(call.op));
+/// With two results, `out` is None or a pair.
+nb::object run(const Call& call, nb::handle out, const Options& options) {
+  const std::int64_t elements = element_count(call.input.shape);
+  const bool empty_sets = elements == 0 && call.has_empty_sets();
+  if (call.row.result == ResultRule::input && !options.initial) {
+    if (empty_sets) fail_without_identity(call.row);
+    if (options.mask) {
+      fail(ErrorCode::invalid_argument,
+           "reduction operation {} has no identity, so to use a where mask one has to specify "
+           "'initial'",
+           call.row.name);
+    }
   }
-  // The level passes over the package's own two frames.
-  if (call.op == Op::mean && PyErr_WarnEx(PyExc_RuntimeWarning, "Mean of empty slice", 3) != 0) {
-    throw nb::python_error();
+  const bool pair = call.row.form == Form::two_results;
+  Result first =
+      call.result(call.descr, pair && !out.is_none() ? nb::object(out[0]) : nb::borrow(out));
+  std::optional<Result> second;
+  if (pair) {
+    second = call.result(call.row.result == ResultRule::index ? descr_of(DType::int64) : call.descr,
+                         out.is_none() ? nb::none() : nb::object(out[1]));
   }
+  const bool starved = without_gil_if_long(elements, [&] {
+    return api::reduce_one(call.row.op, call.input, call.axes, first.view(),
+                           second ? &second->view() : nullptr, options);
+  });
+  if (starved || (empty_sets && call.row.op == Op::mean)) report_starved(call.row);
+  return second ? nb::make_tuple(first.release(), second->release()) : first.release();
 }
 
-void check_out(const Call& call, PyArrayObject* out, const MutableView& view) {
-  if (view.dtype != call.dtype) {
-    fail(ErrorCode::unsupported_dtype, "out has dtype {}, but the result is {}{}",
-         name_of(view.dtype), name_of(call.dtype),
-         lets_caller_choose_dtype(row_of(call.op)) ? "; dtype= sets that" : "");
-  }
-  if (view.shape != call.shape) {
-    fail(ErrorCode::shape_mismatch, "out has shape {}, but the result has shape {}",
-         to_string(view.shape), to_string(call.shape));
-  }
-  if (PyArray_FailUnlessWriteable(out, "out") != 0) throw nb::python_error();
+/// For a call with no other option, whose cost on a tiny array is mostly that of its arguments.
+nb::object reduce_plainly(std::string_view name, nb::handle x, nb::handle axis,
+                          nb::handle keepdims) {
+  static const Options none;
+  return run(Call(name, x, axis, static_cast<bool>(nb::bool_(keepdims)), nb::none()), nb::none(),
+             none);
 }
 
-nb::object reduce_array(std::string_view name, nb::handle x, nb::handle axis, nb::handle keepdims,
-                        nb::handle dtype, nb::handle out, nb::handle initial, nb::handle last) {
-  const Call call(name, x, axis, static_cast<bool>(nb::bool_(keepdims)), dtype);
-  const npy_intp elements = PyArray_SIZE(as_array(x));
-  if (elements == 0) check_empty_sets(call, !initial.is_none());
-  Options options = {.last = static_cast<bool>(nb::bool_(last))};
+nb::object reduce_array(std::string_view name, nb::handle x, nb::handle axis, bool keepdims,
+                        nb::handle dtype, nb::handle out, nb::handle initial, bool last,
+                        double correction, nb::handle where, bool alone) {
+  Options options = {.last = last,
+                     .executor = alone ? &cpu::serial_executor() : nullptr,
+                     .correction = correction,
+                     .mask = optional_view(where)};
   if (!initial.is_none()) options.initial = to_scalar(initial);
+  return run(Call(name, x, axis, keepdims, dtype), out, options);
+}
 
-  nb::object result = out.is_none()
-                          ? make_array(call.descr, call.shape,
-                                       strides_like(call.input, call.axes, call.shape, call.dtype))
-                          : nb::borrow(out);
-  const MutableView output = view_of<void*>(as_array(result));
-  if (!out.is_none()) check_out(call, as_array(out), output);
-  {
-    std::optional<nb::gil_scoped_release> unlocked;
-    if (elements >= kReleaseGilFrom) unlocked.emplace();
-    reduce(call.op, call.input, call.axes, output, options);
-  }
-  if (!out.is_none() || !call.shape.empty() || call.descr.is(raw_bfloat16())) return result;
-  return nb::steal(PyArray_Return(as_array(result.release())));
+nb::object reduce_two(std::string_view name, nb::handle a, nb::handle b, nb::handle axis,
+                      bool keepdims, nb::handle dtype, nb::handle out) {
+  const OpRow& row = row_of(parse_op(name));
+  const View first = view_of<const void*>(as_array(a));
+  const View second = view_of<const void*>(as_array(b));
+  const Dims common = broadcast_shape(first.shape, second.shape);
+  const Axes axes = to_axes(axis, row.op, common.size());
+  const nb::object descr = result_descr(dtype, result_dtype(row.op, first.dtype, second.dtype),
+                                        as_array(first.dtype == DType::bfloat16 ? a : b));
+  const Dims shape = result_shape(common, axes, keepdims);
+  const bool leads = first.shape == common;
+  Result result(row, descr, shape,
+                leads ? strides_like(first, axes, shape, dtype_in(descr))
+                      : dense_strides(shape, dtype_in(descr)),
+                out);
+  if (without_gil_if_long(element_count(common), [&] {
+        return api::reduce_two(row.op, first, second, axes, result.view(), {});
+      }))
+    report_starved(row);
+  return result.release();
+}
+
+nb::object normalize(std::string_view name, nb::handle x, nb::handle axis, nb::handle weight,
+                     nb::handle bias, nb::handle eps, nb::handle out) {
+  const Call call(name, x, axis, true, nb::none());
+  const Dims& shape = call.input.shape;
+  Result result(call.row, call.descr, shape,
+                strides_like(call.input, Axes::none(), shape, call.dtype), out);
+  NormalizeOptions options = {optional_view(weight), optional_view(bias)};
+  if (!eps.is_none()) options.eps = nb::cast<double>(eps);
+  without_gil_if_long(element_count(shape), [&] {
+    api::normalize(call.row.op, call.input, call.axes, result.view(), options);
+  });
+  return result.release();
 }
 
 std::string explain_array(std::string_view name, nb::handle x, nb::handle axis, nb::handle dtype) {
   const Call call(name, x, axis, false, dtype);
-  const Dims strides = strides_like(call.input, call.axes, call.shape, call.dtype);
-  return Plan(call.op, call.input, call.axes, {nullptr, call.dtype, call.shape, strides}).explain();
+  if (!has_one_operand(call.row))
+    fail(ErrorCode::invalid_argument, "explain takes reductions of one array, which {} is not",
+         name);
+  const MutableView output = {nullptr, call.dtype, call.shape,
+                              strides_like(call.input, call.axes, call.shape, call.dtype)};
+  return cpu::explain(
+      cpu::Program(call.row.op, call.input, call.axes, output, {}, cpu::active_table()), nullptr);
 }
 
 void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
@@ -204,16 +178,19 @@ void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
 NB_MODULE(_core, module) {
   using namespace tenfold;
   using namespace tenfold::python;
-  using namespace nb::literals;
+
   import_numpy();
   nb::register_exception_translator(&raise_in_python);
 
   module.attr("version") = version();
   module.attr("max_threads") = max_threads;
   module.attr("raw_bfloat16") = raw_bfloat16();
-  module.def("reduce", &reduce_array, "op"_a, "x"_a, "axis"_a.none(), "keepdims"_a,
-             "dtype"_a.none(), "out"_a.none(), "initial"_a.none(), "last"_a);
-  module.def("explain", &explain_array, "op"_a, "x"_a, "axis"_a.none(), "dtype"_a.none());
+  const auto any = nb::arg().none();
+  module.def("reduce_plainly", &reduce_plainly, any, any, any, any);
+  module.def("reduce", &reduce_array, any, any, any, any, any, any, any, any, any, any, any);
+  module.def("reduce_two", &reduce_two, any, any, any, any, any, any, any);
+  module.def("normalize", &normalize, any, any, any, any, any, any, any);
+  module.def("explain", &explain_array, any, any, any, any);
   module.def("check_dtype", [](nb::handle x) { dtype_of(PyArray_DESCR(as_array(x))); });
   module.def("from_dlpack", &from_dlpack);
   module.def("to_dlpack", &to_dlpack);
@@ -221,5 +198,6 @@ NB_MODULE(_core, module) {
   module.def("get_num_threads", &get_num_threads);
   module.def("instruction_set", &instruction_set);
   module.def("available_instruction_sets", &available_instruction_sets);
+  define_accumulator(module);
   define_model(module);
 }

@@ -4,7 +4,9 @@ import importlib as _importlib
 import types as _types
 
 from tenfold import _core
+from tenfold._accumulator import Accumulator
 from tenfold._model import Model, Optimization, Port, load
+from tenfold._normalizations import l2_normalize, layer_norm, log_softmax, rms_norm, softmax
 from tenfold._reductions import (
     all,
     any,
@@ -28,10 +30,31 @@ from tenfold._settings import (
     instruction_set,
     set_num_threads,
 )
+from tenfold._statistics import (
+    average,
+    count_nonzero,
+    max_argmax,
+    mean_var,
+    min_argmin,
+    min_max,
+    nanargmax,
+    nanargmin,
+    nanmax,
+    nanmean,
+    nanmin,
+    nanstd,
+    nansum,
+    nanvar,
+    squared_distance,
+    std,
+    var,
+    vecdot,
+)
 
 __version__: str = _core.version
 
 __all__ = [
+    "Accumulator",
     "Model",
     "Optimization",
     "Port",
@@ -40,21 +63,44 @@ __all__ = [
     "argmax",
     "argmin",
     "available_instruction_sets",
+    "average",
+    "count_nonzero",
     "explain",
     "get_num_threads",
     "instruction_set",
     "l1",
     "l2",
+    "l2_normalize",
+    "layer_norm",
     "load",
+    "log_softmax",
     "log_sum",
     "logsumexp",
     "max",
+    "max_argmax",
     "mean",
+    "mean_var",
     "min",
+    "min_argmin",
+    "min_max",
+    "nanargmax",
+    "nanargmin",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nanstd",
+    "nansum",
+    "nanvar",
     "prod",
+    "rms_norm",
     "set_num_threads",
+    "softmax",
+    "squared_distance",
+    "std",
     "sum",
     "sum_square",
+    "var",
+    "vecdot",
 ]
 
 

@@ -7,17 +7,42 @@ version: str
 max_threads: int
 raw_bfloat16: np.dtype[np.void]
 
+def reduce_plainly(op: str, x: NDArray[Any], axis: object, keepdims: bool, /) -> Any: ...
 def reduce(
     op: str,
     x: NDArray[Any],
     axis: object,
     keepdims: bool,
     dtype: object,
-    out: NDArray[Any] | None,
+    out: object,
     initial: int | float | None,
     last: bool,
+    correction: float,
+    where: NDArray[Any] | None,
+    alone: bool,
+    /,
 ) -> Any: ...
-def explain(op: str, x: NDArray[Any], axis: object, dtype: object) -> str: ...
+def reduce_two(
+    op: str,
+    a: NDArray[Any],
+    b: NDArray[Any],
+    axis: object,
+    keepdims: bool,
+    dtype: object,
+    out: object,
+    /,
+) -> Any: ...
+def normalize(
+    op: str,
+    x: NDArray[Any],
+    axis: object,
+    weight: NDArray[Any] | None,
+    bias: NDArray[Any] | None,
+    eps: float | None,
+    out: object,
+    /,
+) -> Any: ...
+def explain(op: str, x: NDArray[Any], axis: object, dtype: object, /) -> str: ...
 def check_dtype(x: NDArray[Any], /) -> None: ...
 def from_dlpack(source: object, /) -> NDArray[Any]: ...
 def to_dlpack(array: NDArray[Any], /) -> object: ...
@@ -44,3 +69,31 @@ class Model:
     def inspect(self, format: int, /) -> str: ...
     def to_bytes(self) -> bytes: ...
     def save(self, path: bytes, /) -> None: ...
+
+class Accumulator:
+    def __init__(
+        self,
+        op: str,
+        axes: list[int] | None,
+        shape: list[int] | None,
+        dtype: object,
+        last: bool,
+        initial: int | float | None,
+        correction: float,
+        /,
+    ) -> None: ...
+    def update(
+        self,
+        chunk: NDArray[Any],
+        offset: list[int] | None,
+        where: NDArray[Any] | None,
+        alone: bool,
+        /,
+    ) -> None: ...
+    def merge(self, other: Accumulator, /) -> None: ...
+    def result(self, keepdims: bool, /) -> Any: ...
+    def op(self) -> str: ...
+    def copy(self) -> Accumulator: ...
+    def to_bytes(self) -> bytes: ...
+    @staticmethod
+    def from_bytes(data: bytes, /) -> Accumulator: ...

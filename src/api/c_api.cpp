@@ -1,149 +1,10 @@
-#include <algorithm>
-#include <array>
-#include <cstdio>
 #include <memory>
-#include <new>
-#include <span>
 
-#include "core/dtype_traits.hpp"
-#include "core/fail.hpp"
-#include "core/float_mode.hpp"
-#include "tenfold/tenfold.h"
-#include "tenfold/tenfold.hpp"
-
-namespace tenfold {
-namespace {
-
-static_assert(TENFOLD_DTYPE_FLOAT64 == static_cast<int>(DType::float64));
-static_assert(TENFOLD_OP_ARGMAX == static_cast<int>(Op::argmax));
-static_assert(TENFOLD_ERROR_UNSUPPORTED_OP == static_cast<int>(ErrorCode::unsupported_op));
-static_assert(TENFOLD_MAX_RANK == max_rank);
-
-/// Fixed in size, so that recording a failure cannot fail.
-thread_local std::array<char, 1024> last_error;
-
-tenfold_status record(ErrorCode code, const char* message) {
-  std::snprintf(last_error.data(), last_error.size(), "%s", message);
-  return static_cast<tenfold_status>(code);
-}
-
-template <class Body>
-tenfold_status guarded(const Body& body) noexcept {
-  try {
-    body();
-    return TENFOLD_OK;
-  } catch (const Error& error) {
-    return record(error.code(), error.what());
-  } catch (const std::bad_alloc&) {
-    return record(ErrorCode::out_of_memory, "out of memory");
-  } catch (const std::exception& error) {
-    return record(ErrorCode::internal, error.what());
-  } catch (...) {
-    return record(ErrorCode::internal, "an exception of an unknown type");
-  }
-}
-
-template <class T>
-T& required(T* pointer, const char* name) {
-  if (pointer == nullptr) fail(ErrorCode::invalid_argument, "{} is NULL", name);
-  return *pointer;
-}
-
-/// The size that each struct was first released with. These never change.
-template <class Struct>
-constexpr std::size_t kFirstSize = std::is_same_v<Struct, tenfold_view> ? 56 : 32;
-
-/// A struct from an earlier header is padded with zeros; one from a later header is taken if it
-/// sets none of the fields that are unknown here.
-template <class Struct>
-Struct sized(const Struct* pointer, const char* name) {
-  static_assert(sizeof(Struct) >= kFirstSize<Struct>);
-  const std::size_t size = required(pointer, name).size;
-  constexpr std::size_t kImplausible = 4096;
-  if (size < kFirstSize<Struct> || size >= kImplausible) {
-    fail(ErrorCode::invalid_argument, "{} has size {}; start it from its _INIT value", name, size);
-  }
-  const auto* bytes = reinterpret_cast<const unsigned char*>(pointer);
-  const std::size_t known = std::min(size, sizeof(Struct));
-  if (std::any_of(bytes + known, bytes + size, [](auto byte) { return byte != 0; })) {
-    fail(ErrorCode::invalid_argument, "{} sets a field that Tenfold {} lacks", name, version());
-  }
-  Struct copy = {};
-  std::memcpy(&copy, bytes, known);
-  return copy;
-}
-
-Dims to_dims(const std::int64_t* values, std::int32_t count, const char* name) {
-  if (count < 0) fail(ErrorCode::invalid_argument, "{} has a negative length", name);
-  if (count == 0) return {};
-  return std::span(&required(values, name), static_cast<std::size_t>(count));
-}
-
-template <class Pointer>
-BasicView<Pointer> to_view(const tenfold_view* pointer, const char* name) {
-  const tenfold_view view = sized(pointer, name);
-  return {const_cast<Pointer>(view.data),
-          static_cast<DType>(view.dtype),
-          to_dims(view.shape, view.rank, "shape"),
-          to_dims(view.strides, view.strides != nullptr ? view.rank : 0, "strides"),
-          {static_cast<DeviceType>(view.device_type), view.device_index},
-          view.byte_swapped != 0};
-}
-
-Axes to_axes(const std::int64_t* axes, std::int32_t count) {
-  return count == TENFOLD_ALL_AXES ? Axes::all() : Axes(to_dims(axes, count, "axes"));
-}
-
-Scalar to_scalar(const void* element, DType dtype) {
-  size_of(dtype);  // Refuses a value that is no dtype.
-  const DefaultFloatMode mode;
-  return visit_dtype(dtype, [element]<class T>() -> Scalar {
-    const T value = read_element<T>(static_cast<const std::byte*>(element));
-    if constexpr (kIsHalf<T>) {
-      return double{to_float(value)};
-    } else if constexpr (kIsFloat<T>) {
-      return double{value};
-    } else if constexpr (std::is_same_v<T, Bool>) {
-      return std::int64_t{value != Bool{0}};
-    } else {
-      return std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>{value};
-    }
-  });
-}
-
-class HostExecutor final : public Executor {
- public:
-  [[nodiscard]] int concurrency() const override {
-    return static_cast<int>(std::clamp<std::int64_t>(host_.concurrency, 1, 1 << 16));
-  }
-  void run(std::size_t count, Task task, void* context) override {
-    host_.run(host_.self, count, task, context);
-  }
-
-  Executor* adopt(const tenfold_executor* host) {
-    host_ = sized(host, "executor");
-    if (host_.run == nullptr) fail(ErrorCode::invalid_argument, "the executor's run is NULL");
-    return this;
-  }
-
- private:
-  tenfold_executor host_ = TENFOLD_EXECUTOR_INIT;
-};
-
-Options to_options(const tenfold_options* pointer, DType input, HostExecutor& executor) {
-  Options options;
-  if (pointer == nullptr) return options;
-  const tenfold_options given = sized(pointer, "options");
-  options.last = given.last != 0;
-  if (given.initial != nullptr) options.initial = to_scalar(given.initial, input);
-  if (given.executor != nullptr) options.executor = executor.adopt(given.executor);
-  return options;
-}
-
-}  // namespace
-}  // namespace tenfold
+#include "api/c_arguments.hpp"
+#include "api/calls.hpp"
 
 using namespace tenfold;
+using namespace tenfold::c;
 
 struct tenfold_plan {
   tenfold_plan(Op op, const View& input, const Axes& axes, const MutableView& output,
@@ -164,6 +25,42 @@ tenfold_status tenfold_reduce(tenfold_op op, const tenfold_view* input, const in
     HostExecutor executor;
     reduce(static_cast<Op>(op), from, to_axes(axes, axis_count), to_view<void*>(output, "output"),
            to_options(options, from.dtype, executor));
+  });
+}
+
+tenfold_status tenfold_reduce_to_pair(tenfold_op op, const tenfold_view* input, const int64_t* axes,
+                                      int32_t axis_count, const tenfold_view* first,
+                                      const tenfold_view* second, const tenfold_options* options) {
+  return guarded([&] {
+    const View from = to_view<const void*>(input, "input");
+    const MutableView other = to_view<void*>(second, "second");
+    HostExecutor executor;
+    api::reduce_one(static_cast<Op>(op), from, to_axes(axes, axis_count),
+                    to_view<void*>(first, "first"), &other,
+                    to_options(options, from.dtype, executor));
+  });
+}
+
+tenfold_status tenfold_reduce_two(tenfold_op op, const tenfold_view* a, const tenfold_view* b,
+                                  const int64_t* axes, int32_t axis_count,
+                                  const tenfold_view* output, const tenfold_options* options) {
+  return guarded([&] {
+    const View from = to_view<const void*>(a, "a");
+    HostExecutor executor;
+    api::reduce_two(static_cast<Op>(op), from, to_view<const void*>(b, "b"),
+                    to_axes(axes, axis_count), to_view<void*>(output, "output"),
+                    to_options(options, from.dtype, executor));
+  });
+}
+
+tenfold_status tenfold_normalize(tenfold_op op, const tenfold_view* input, const int64_t* axes,
+                                 int32_t axis_count, const tenfold_view* output,
+                                 const tenfold_options* options) {
+  return guarded([&] {
+    HostExecutor executor;
+    api::normalize(static_cast<Op>(op), to_view<const void*>(input, "input"),
+                   to_axes(axes, axis_count), to_view<void*>(output, "output"),
+                   to_normalize_options(options, executor));
   });
 }
 
@@ -199,6 +96,11 @@ tenfold_status tenfold_plan_create(tenfold_op op, const tenfold_view* input, con
 
 tenfold_status tenfold_plan_execute(const tenfold_plan* plan, const void* input, void* output) {
   return guarded([&] { required(plan, "plan").plan.execute(input, output); });
+}
+
+tenfold_status tenfold_plan_execute_masked(const tenfold_plan* plan, const void* input,
+                                           const void* mask, void* output) {
+  return guarded([&] { required(plan, "plan").plan.execute(input, output, mask); });
 }
 
 const char* tenfold_plan_explain(const tenfold_plan* plan) {

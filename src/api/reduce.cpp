@@ -1,14 +1,49 @@
 #include "tenfold/reduce.hpp"
 
+#include "api/calls.hpp"
+#include "core/fail.hpp"
 #include "cpu/execute.hpp"
-#include "cpu/instruction_sets.hpp"
 
 namespace tenfold {
+namespace {
+
+Op checked(Op op, bool has_second_output) {
+  const OpRow& row = row_of(op);
+  if (has_second_output ? row.form != Form::two_results : !is_simple(row)) {
+    fail(ErrorCode::invalid_argument, "{} has {}", row.name,
+         has_second_output ? "no second result"
+                           : "a function of its own, since it is no plain reduction");
+  }
+  return op;
+}
+
+bool run(const cpu::Program& program, const cpu::Tensors& tensors, Executor* executor) {
+  const bool starved = cpu::execute(program, tensors, executor);
+  if (starved && program.problem.row->result == ResultRule::index)
+    fail(ErrorCode::empty_reduction, "All-NaN slice encountered");
+  return starved;
+}
+
+}  // namespace
+
+bool api::reduce_one(Op op, const View& input, const Axes& axes, const MutableView& output,
+                     const MutableView* second, const Options& options,
+                     const cpu::KernelTable& table) {
+  const cpu::Program program(checked(op, second != nullptr), input, axes, output, options, table,
+                             {.second_output = second});
+  if (second != nullptr && second->data == output.data && program.problem.output_count > 0) {
+    fail(ErrorCode::invalid_argument, "the two outputs of {} are the same memory", name_of(op));
+  }
+  return run(program,
+             {input.data,
+              {output.data, second != nullptr ? second->data : nullptr},
+              options.mask ? options.mask->data : nullptr},
+             options.executor);
+}
 
 void reduce(Op op, const View& input, const Axes& axes, const MutableView& output,
             const Options& options) {
-  const cpu::Program program(op, input, axes, output, options, cpu::active_table());
-  cpu::execute(program, input.data, output.data, options.executor);
+  api::reduce_one(op, input, axes, output, nullptr, options);
 }
 
 struct Plan::Prepared {
@@ -18,11 +53,12 @@ struct Plan::Prepared {
 
 Plan::Plan(Op op, const View& input, const Axes& axes, const MutableView& output,
            const Options& options)
-    : prepared_(new Prepared{{op, input, axes, output, options, cpu::active_table()},
-                             options.executor}) {}
+    : prepared_(
+          new Prepared{{checked(op, false), input, axes, output, options, cpu::active_table()},
+                       options.executor}) {}
 
-void Plan::execute(const void* input, void* output) const {
-  cpu::execute(prepared_->program, input, output, prepared_->executor);
+void Plan::execute(const void* input, void* output, const void* mask) const {
+  run(prepared_->program, {input, {output}, mask}, prepared_->executor);
 }
 
 std::string Plan::explain() const { return cpu::explain(prepared_->program, prepared_->executor); }

@@ -59,11 +59,15 @@ void add_threads(CLI::App& command, int& threads) {
 
 void add_reduce(CLI::App& app, ReduceArguments& arguments) {
   std::string ops = "One of:";
-  for (const OpRow& row : op_table()) ops.append(" ").append(row.name);
+  for (const OpRow& row : op_table()) {
+    if (has_one_operand(row)) ops.append(" ").append(row.name);
+  }
 
   CLI::App* command = app.add_subcommand("reduce", "Reduce the array in a .npy file");
   command->add_option("OP", arguments.op, ops)->required()->check(one_of(parse_op));
-  command->add_option("IN.npy", arguments.input, "The array; it may be larger than memory")
+  command
+      ->add_option("IN.npy", arguments.inputs,
+                   "The array, or its shards along axis 0; it may be larger than memory")
       ->required();
   CLI::Option* axis = command
                           ->add_option("--axis", arguments.axes,
@@ -79,12 +83,29 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
   command->add_option("--dtype", arguments.dtype, "The result's type, such as float64")
       ->check(one_of(parse_dtype));
   command->add_flag("--last", arguments.last, "argmin, argmax: give the last of equal elements");
+  command->add_option("--correction", arguments.correction,
+                      "var, std: divide by the count less this (default: 0)");
   add_threads(*command, arguments.threads);
-  command->add_option("-o,--output", arguments.output, "Write a .npy file instead of printing")
+  command
+      ->add_option("-o,--output", arguments.outputs,
+                   "Write a .npy file instead of printing; give two for two results")
+      ->allow_extra_args(false)
       ->check(not_empty());
   command->callback([&arguments] {
-    if (arguments.last && row_of(parse_op(arguments.op)).result != ResultRule::index) {
+    const OpRow& row = row_of(parse_op(arguments.op));
+    const std::vector<std::string>& outputs = arguments.outputs;
+    const std::size_t results = row.form == Form::two_results ? 2 : 1;
+    if (!has_one_operand(row))
+      throw CLI::ValidationError("OP", arguments.op + " is no reduction of one array");
+    if (arguments.last && row.result != ResultRule::index)
       throw CLI::ValidationError("--last", "only argmin and argmax take it");
+    if (arguments.correction != 0 && !takes_correction(row))
+      throw CLI::ValidationError("--correction", "only var and std take it");
+    if (!outputs.empty() &&
+        (outputs.size() != results || (results == 2 && outputs[0] == outputs[1]))) {
+      throw CLI::ValidationError(
+          "-o",
+          formatted("{} needs {}", row.name, results == 1 ? "one file" : "two different files"));
     }
     run_reduce(arguments);
   });

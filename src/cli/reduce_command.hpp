@@ -9,14 +9,17 @@ namespace tenfold::cli {
 
 struct ReduceArguments {
   std::string op;
-  std::string input;
+  /// Shards along axis 0.
+  std::vector<std::string> inputs;
   std::vector<std::int64_t> axes;
   bool no_axes = false;
   bool keepdims = false;
   std::optional<std::string> dtype;
   bool last = false;
   int threads = 0;
-  std::optional<std::string> output;
+  double correction = 0;
+  /// None, or one for each result.
+  std::vector<std::string> outputs;
 };
 
 void run_reduce(const ReduceArguments& arguments);

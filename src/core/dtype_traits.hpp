@@ -19,6 +19,7 @@ inline constexpr std::size_t kDTypeCount = static_cast<std::size_t>(DType::float
 enum class Bool : std::uint8_t {};
 
 constexpr bool is_float(DType dtype) { return dtype >= DType::float16; }
+constexpr bool fits_float32(DType dtype) { return is_float(dtype) && dtype != DType::float64; }
 constexpr bool is_signed_integer(DType dtype) {
   return dtype >= DType::int8 && dtype <= DType::int64;
 }

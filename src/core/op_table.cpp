@@ -1,6 +1,8 @@
 #include "core/op_table.hpp"
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <string>
 
 #include "core/dtype_traits.hpp"
@@ -9,7 +11,7 @@
 namespace tenfold {
 namespace {
 
-using A = Accumulator;
+using A = AccumulatorKind;
 using F = Finisher;
 using R = ResultRule;
 
@@ -29,6 +31,30 @@ constexpr auto kOps = std::to_array<OpRow>({
     {Op::any,        "any",        Map::identity, A::any,         F::identity,        R::boolean},
     {Op::argmin,     "argmin",     Map::identity, A::arg_minimum, F::identity,        R::index},
     {Op::argmax,     "argmax",     Map::identity, A::arg_maximum, F::identity,        R::index},
+
+    {Op::var,              "var",              Map::identity,           A::moments,     F::variance,         R::real},
+    {Op::std,              "std",              Map::identity,           A::moments,     F::deviation,        R::real},
+    {Op::nansum,           "nansum",           Map::identity,           A::sum,         F::identity,         R::wide_integer, Form::skips_nan},
+    {Op::nanmean,          "nanmean",          Map::identity,           A::sum,         F::divide_by_count,  R::real, Form::skips_nan},
+    {Op::nanvar,           "nanvar",           Map::identity,           A::moments,     F::variance,         R::real, Form::skips_nan},
+    {Op::nanstd,           "nanstd",           Map::identity,           A::moments,     F::deviation,        R::real, Form::skips_nan},
+    {Op::nanmin,           "nanmin",           Map::identity,           A::minimum,     F::identity,         R::input, Form::skips_nan},
+    {Op::nanmax,           "nanmax",           Map::identity,           A::maximum,     F::identity,         R::input, Form::skips_nan},
+    {Op::nanargmin,        "nanargmin",        Map::identity,           A::arg_minimum, F::identity,         R::index, Form::skips_nan},
+    {Op::nanargmax,        "nanargmax",        Map::identity,           A::arg_maximum, F::identity,         R::index, Form::skips_nan},
+    {Op::count_nonzero,    "count_nonzero",    Map::nonzero,            A::sum,         F::identity,         R::count},
+    {Op::mean_var,         "mean_var",         Map::identity,           A::moments,     F::variance,         R::real, Form::two_results},
+    {Op::min_max,          "min_max",          Map::identity,           A::extremes,    F::identity,         R::input, Form::two_results},
+    {Op::min_argmin,       "min_argmin",       Map::identity,           A::arg_minimum, F::identity,         R::index, Form::two_results},
+    {Op::max_argmax,       "max_argmax",       Map::identity,           A::arg_maximum, F::identity,         R::index, Form::two_results},
+    {Op::vecdot,           "vecdot",           Map::product,            A::sum,         F::identity,         R::wide_integer, Form::two_operands},
+    {Op::squared_distance, "squared_distance", Map::squared_difference, A::sum,         F::identity,         R::wide_integer, Form::two_operands},
+    {Op::average,          "average",          Map::product,            A::sum,         F::divide_by_weight, R::real, Form::two_operands},
+    {Op::softmax,          "softmax",          Map::shifted_exp,        A::sum,         F::identity,         R::real, Form::normalizes},
+    {Op::log_softmax,      "log_softmax",      Map::shifted_exp,        A::sum,         F::logarithm,        R::real, Form::normalizes},
+    {Op::layer_norm,       "layer_norm",       Map::identity,           A::moments,     F::deviation,        R::real, Form::normalizes},
+    {Op::rms_norm,         "rms_norm",         Map::square,             A::sum,         F::divide_by_count,  R::real, Form::normalizes},
+    {Op::l2_normalize,     "l2_normalize",     Map::square,             A::sum,         F::square_root,      R::real, Form::normalizes},
 });
 // clang-format on
 
@@ -76,9 +102,34 @@ DType result_dtype(Op op, DType input) {
     case R::boolean:
       return DType::boolean;
     case R::index:
+      if (row_of(op).form == Form::two_results) return input;
+      break;
+    case R::count:
       break;
   }
   return DType::int64;
+}
+
+DType common_dtype(DType a, DType b) {
+  if (size_of(a) < size_of(b) || (size_of(a) == size_of(b) && a < b)) std::swap(a, b);
+  if (a == b || b == DType::boolean) return a;
+  const auto wider = [](DType narrowest, std::size_t bytes) {
+    return static_cast<DType>(static_cast<int>(narrowest) + std::countr_zero(bytes));
+  };
+  if (is_float(a) || is_float(b)) {
+    // An integer needs a float of twice its size; float16 and bfloat16 meet in float32.
+    const auto needed = [](DType dtype) { return size_of(dtype) * (is_float(dtype) ? 1 : 2); };
+    const std::size_t bytes = std::max(needed(a), needed(b));
+    if (bytes > 4) return DType::float64;
+    return bytes == 4 || is_float(b) ? DType::float32 : a;
+  }
+  if (is_signed_integer(a) || is_unsigned_integer(b)) return a;
+  return a == DType::uint64 ? DType::float64 : wider(DType::int8, 2 * size_of(a));
+}
+
+DType result_dtype(Op op, DType first, DType second) {
+  const DType common = common_dtype(first, second);
+  return op == Op::average && !is_float(first) ? DType::float64 : result_dtype(op, common);
 }
 
 void check_result_dtype(const OpRow& row, DType input, DType result) {
@@ -89,9 +140,11 @@ void check_result_dtype(const OpRow& row, DType input, DType result) {
     fail(ErrorCode::unsupported_dtype, "{} of {} gives {}, not {}", row.name, name_of(input),
          name_of(usual), asked);
   }
-  if (is_float(result) || (is_integer(result) && !is_float(input))) return;
+  const bool only_floats = is_float(input) || row.accumulator == A::moments ||
+                           row.finisher == F::divide_by_weight || row.form == Form::normalizes;
+  if (is_float(result) || (is_integer(result) && !only_floats)) return;
   fail(ErrorCode::unsupported_dtype, "{} of {} cannot give {}; ask for {} type", row.name,
-       name_of(input), asked, is_float(input) ? "a float" : "an integer or a float");
+       name_of(input), asked, only_floats ? "a float" : "an integer or a float");
 }
 
 }  // namespace tenfold

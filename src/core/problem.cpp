@@ -14,7 +14,7 @@ namespace {
 constexpr std::int64_t kMaxSpan = std::int64_t{1} << 56;
 
 template <class Pointer>
-Dims checked_strides(const BasicView<Pointer>& view, const char* role) {
+Dims strides_of(const BasicView<Pointer>& view, const char* role) {
   if (view.device.type != DeviceType::cpu) {
     fail(ErrorCode::unsupported_device, "the {} is not on the CPU, the only back end", role);
   }
@@ -25,21 +25,6 @@ Dims checked_strides(const BasicView<Pointer>& view, const char* role) {
          to_string(view.shape), to_string(view.strides));
   }
   return view.strides;
-}
-
-ByteSpan span_of(const Dims& shape, const Dims& strides, DType dtype) {
-  Int128 begin = 0;
-  Int128 end = size_of(dtype);
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 0) return {};
-    const Int128 reach = Int128{shape[axis] - 1} * strides[axis];
-    (reach < 0 ? begin : end) += reach;
-  }
-  if (end - begin > kMaxSpan) {
-    fail(ErrorCode::limit_exceeded, "shape {} with strides {} spans over 2^56 bytes",
-         to_string(shape), to_string(strides));
-  }
-  return {static_cast<std::int64_t>(begin), static_cast<std::int64_t>(end)};
 }
 
 /// Whether each axis steps past all that the axes of smaller stride span, as in any slice or
@@ -66,6 +51,54 @@ std::optional<Int128> as_integer(const Scalar& scalar) {
   return std::visit([](auto value) { return static_cast<Int128>(value); }, scalar);
 }
 
+}  // namespace
+
+Dims checked_strides(const View& view, const char* role) { return strides_of(view, role); }
+
+Dims broadcast_strides(const View& view, const Dims& shape, const char* role) {
+  const Dims own = strides_of(view, role);
+  Dims strides = shape;
+  bool fits = own.size() <= shape.size();
+  for (std::size_t back = 1; fits && back <= shape.size(); ++back) {
+    const std::int64_t extent = back <= own.size() ? view.shape[own.size() - back] : 1;
+    fits = extent == 1 || extent == shape[shape.size() - back];
+    strides[shape.size() - back] = extent == 1 ? 0 : own[own.size() - back];
+  }
+  if (!fits) {
+    fail(ErrorCode::shape_mismatch, "the {} has shape {}, which does not broadcast to {}", role,
+         to_string(view.shape), to_string(shape));
+  }
+  return strides;
+}
+
+ByteSpan span_of(const Dims& shape, const Dims& strides, DType dtype) {
+  Int128 begin = 0;
+  Int128 end = size_of(dtype);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 0) return {};
+    const Int128 reach = Int128{shape[axis] - 1} * strides[axis];
+    (reach < 0 ? begin : end) += reach;
+  }
+  if (end - begin > kMaxSpan) {
+    fail(ErrorCode::limit_exceeded, "shape {} with strides {} spans over 2^56 bytes",
+         to_string(shape), to_string(strides));
+  }
+  return {static_cast<std::int64_t>(begin), static_cast<std::int64_t>(end)};
+}
+
+void check_writable(const Dims& shape, const Dims& strides, DType dtype) {
+  if (is_nested(shape, strides, dtype)) return;
+  fail(ErrorCode::invalid_argument, "the output's axes overlap or interleave: shape {}, strides {}",
+       to_string(shape), to_string(strides));
+}
+
+bool overlap(const void* a, ByteSpan a_span, const void* b, ByteSpan b_span) {
+  const std::intptr_t b_from_a =
+      reinterpret_cast<std::intptr_t>(b) - reinterpret_cast<std::intptr_t>(a);
+  return a_span.begin < a_span.end && a_span.begin < b_from_a + b_span.end &&
+         b_from_a + b_span.begin < a_span.end;
+}
+
 Element to_element(const Scalar& scalar, DType dtype) {
   const DefaultFloatMode mode;
   const auto real = std::visit([](auto value) { return static_cast<double>(value); }, scalar);
@@ -90,10 +123,27 @@ Element to_element(const Scalar& scalar, DType dtype) {
   return element;
 }
 
-}  // namespace
+void check_options(const OpRow& row, const Options& options) {
+  if (options.last && row.result != ResultRule::index) {
+    fail(ErrorCode::invalid_argument, "'last' is for argmin and argmax, not {}", row.name);
+  }
+  if (options.initial && !takes_initial(row)) {
+    fail(ErrorCode::invalid_argument, "'initial' is for min and max, not {}", row.name);
+  }
+  if (options.correction != 0 && !takes_correction(row)) {
+    fail(ErrorCode::invalid_argument, "'correction' is for var and std, not {}", row.name);
+  }
+  if (!std::isfinite(options.correction))
+    fail(ErrorCode::invalid_argument, "the correction must be finite");
+  if (options.mask && !takes_mask(row))
+    fail(ErrorCode::invalid_argument, "{} takes no mask", row.name);
+  if (options.mask && options.mask->dtype != DType::boolean) {
+    fail(ErrorCode::unsupported_dtype, "a mask must be bool, not {}", name_of(options.mask->dtype));
+  }
+}
 
 Problem::Problem(Op op, const View& input, const Axes& axes, const MutableView& output,
-                 const Options& options)
+                 const Options& options, const Extras& extras)
     : row(&row_of(op)),
       input_dtype(input.dtype),
       output_dtype(output.dtype),
@@ -102,9 +152,19 @@ Problem::Problem(Op op, const View& input, const Axes& axes, const MutableView& 
       last(options.last),
       mask(axes.mask(input.shape.size())),
       shape(input.shape),
-      input_strides(checked_strides(input, "input")) {
-  check_result_dtype(*row, input_dtype, output_dtype);
-  const Dims strides = checked_strides(output, "output");
+      input_strides(strides_of(input, "input")),
+      masked(options.mask.has_value()),
+      partial(extras.partial),
+      correction(options.correction),
+      epsilon(extras.epsilon) {
+  check_options(*row, options);
+  if (!partial && row->form != Form::normalizes) {
+    const View* operand = extras.operand;
+    check_result_dtype(*row,
+                       operand != nullptr ? common_dtype(input_dtype, operand->dtype) : input_dtype,
+                       output_dtype);
+  }
+  const Dims strides = strides_of(output, "output");
   const bool keepdims = output.shape.size() == shape.size();
   if (output.shape != result_shape(shape, axes, keepdims)) {
     fail(ErrorCode::shape_mismatch, "the output has shape {}, but {} of {} gives {}",
@@ -120,24 +180,47 @@ Problem::Problem(Op op, const View& input, const Axes& axes, const MutableView& 
   }
   input_span = span_of(shape, input_strides, input_dtype);
   output_span = span_of(output.shape, strides, output_dtype);
-  if (output_count > 1 && !is_nested(output.shape, strides, output_dtype)) {
-    fail(ErrorCode::invalid_argument,
-         "the output's axes overlap or interleave: shape {}, strides {}", to_string(output.shape),
-         to_string(strides));
-  }
+  if (output_count > 1) check_writable(output.shape, strides, output_dtype);
 
-  if (last && row->result != ResultRule::index) {
-    fail(ErrorCode::invalid_argument, "'last' is for argmin and argmax, not {}", row->name);
-  }
   if (set_size == 0 && row->result == ResultRule::index) {
     fail(ErrorCode::empty_reduction, "attempt to get {} of an empty sequence", row->name);
   }
-  if (options.initial) {
-    if (row->result != ResultRule::input) {
-      fail(ErrorCode::invalid_argument, "'initial' is for min and max, not {}", row->name);
-    }
-    initial = to_element(*options.initial, input_dtype);
+  if (options.initial) initial = to_element(*options.initial, input_dtype);
+  if (options.mask) add_other(*options.mask);
+  if (extras.operand != nullptr) add_other(*extras.operand);
+  if (extras.second_output != nullptr) add_second_output(output, strides, *extras.second_output);
+}
+
+void Problem::add_other(const View& view) {
+  if (masked && row->finisher == Finisher::divide_by_count && !is_float(output_dtype)) {
+    fail(ErrorCode::unsupported_dtype, "a masked {} cannot give {}; ask for a float type",
+         row->name, name_of(output_dtype));
   }
+  other_strides = broadcast_strides(view, shape, masked ? "mask" : "second operand");
+  other = {view.dtype, view.byte_swapped && size_of(view.dtype) > 1,
+           span_of(shape, other_strides, view.dtype)};
+}
+
+void Problem::add_second_output(const MutableView& first, const Dims& first_strides,
+                                const MutableView& second) {
+  const DType dtype = second_dtype(*row, first.dtype);
+  if (second.dtype != dtype) {
+    fail(ErrorCode::unsupported_dtype, "the second result of {} is {}, not {}", row->name,
+         name_of(dtype), name_of(second.dtype));
+  }
+  const Dims strides = strides_of(second, "second output");
+  bool alike = second.shape == first.shape;
+  for (std::size_t axis = 0; alike && output_count > 0 && axis < strides.size(); ++axis) {
+    alike = first.shape[axis] == 1 || Int128{strides[axis]} * size_of(first.dtype) ==
+                                          Int128{first_strides[axis]} * size_of(dtype);
+  }
+  if (!alike) {
+    fail(ErrorCode::shape_mismatch,
+         "the two outputs of {} must have the same shape, and the same strides in elements",
+         row->name);
+  }
+  second_output = {dtype, second.byte_swapped && size_of(dtype) > 1,
+                   span_of(second.shape, strides, dtype)};
 }
 
 }  // namespace tenfold

@@ -23,6 +23,20 @@ std::int64_t element_count(const Dims& shape) {
   return empty ? 0 : count;
 }
 
+Dims broadcast_shape(const Dims& a, const Dims& b) {
+  const Dims& shorter = a.size() < b.size() ? a : b;
+  Dims shape = a.size() < b.size() ? b : a;
+  for (std::size_t axis = 0; axis < shorter.size(); ++axis) {
+    std::int64_t& extent = shape[shape.size() - shorter.size() + axis];
+    if (extent == 1) extent = shorter[axis];
+    if (shorter[axis] != 1 && shorter[axis] != extent) {
+      fail(ErrorCode::shape_mismatch, "shapes {} and {} do not broadcast", to_string(a),
+           to_string(b));
+    }
+  }
+  return shape;
+}
+
 Dims dense_strides(const Dims& shape, DType dtype) {
   Dims strides = shape;
   auto stride = static_cast<std::int64_t>(size_of(dtype));

@@ -4,25 +4,25 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <cstring>
 #include <memory>
 #include <new>
 
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
+#include "cpu/tasks.hpp"
 #include "cpu/tile_reducer.hpp"
-#include "plan/tuning.hpp"
 
 namespace tenfold::cpu {
 namespace {
 
 class Execution {
  public:
-  Execution(const Program& program, const std::byte* input, std::byte* output, Executor& executor)
+  Execution(const Program& program, const Tensors& tensors, std::atomic<bool>& starved,
+            Executor& executor)
       : program_(program),
-        input_(input),
-        output_(output),
+        tensors_(tensors),
+        starved_(starved),
         executor_(executor),
         split_(program.split(std::max(executor.concurrency(), 1))) {}
 
@@ -42,24 +42,8 @@ class Execution {
   /// Calls `body(reducer, task)` for each task, in the default floating-point mode.
   template <class Body>
   void in_parallel(std::int64_t tasks, const Body& body) {
-    std::atomic<bool> out_of_memory = false;
-    auto guarded = [&](std::size_t task) {
-      try {
-        const DefaultFloatMode mode;
-        body(TileReducer(program_, input_, output_), static_cast<std::int64_t>(task));
-      } catch (const std::bad_alloc&) {
-        out_of_memory = true;
-      }
-    };
-    const Executor::Task call = [](void* context, std::size_t task) {
-      (*static_cast<decltype(guarded)*>(context))(task);
-    };
-    if (tasks == 1) {
-      guarded(0);
-    } else {
-      executor_.run(static_cast<std::size_t>(tasks), call, &guarded);
-    }
-    if (out_of_memory) throw std::bad_alloc();
+    run_tasks(executor_, tasks,
+              [&](std::int64_t task) { body(TileReducer(program_, tensors_, starved_), task); });
   }
 
   [[nodiscard]] States partial(std::int64_t task) const {
@@ -93,7 +77,7 @@ class Execution {
     partials_ = partials.data();
     reduce_groups(first_pass(program_), 0, program_.schedule.tiles);
 
-    const TileReducer reducer(program_, input_, output_);
+    const TileReducer reducer(program_, tensors_, starved_);
     for (std::int64_t number = 0; number < program_.schedule.tiles; ++number) {
       const DefaultFloatMode mode;
       const plan::Box tile(program_.schedule.kept, number);
@@ -109,91 +93,104 @@ class Execution {
   }
 
   const Program& program_;
-  const std::byte* input_;
-  std::byte* output_;
+  const Tensors& tensors_;
+  std::atomic<bool>& starved_;
   Executor& executor_;
   plan::Split split_;
   std::byte* partials_ = nullptr;
 };
 
-void run_alone(const Program& program, const std::byte* input, std::byte* output) {
+void run_alone(const Program& program, const Tensors& tensors, std::atomic<bool>& starved) {
   const DefaultFloatMode mode;
-  if (program.is_one_call) return read_in_one_call(program, input, output);
-  const TileReducer reducer(program, input, output);
+  if (program.is_one_call) {
+    return read_in_one_call(program, static_cast<const std::byte*>(tensors.input),
+                            static_cast<std::byte*>(tensors.outputs[0]));
+  }
+  const TileReducer reducer(program, tensors, starved);
   for (std::int64_t tile = 0; tile < program.schedule.tiles; ++tile) reducer.complete(tile);
 }
 
-void run(const Program& program, const std::byte* input, std::byte* output, Executor* executor) {
-  if (program.work_bytes < 2 * tuning::kBytesPerThread) return run_alone(program, input, output);
-  if (executor != nullptr) return Execution(program, input, output, *executor).run();
-
-  // Modest work does not repay waking the pool, unless calls come so close that it then stays
-  // awake.
-  using Clock = std::chrono::steady_clock;
-  static constinit thread_local Clock::time_point awake_until;
-  if (program.work_bytes >= tuning::kWakeBytes || Clock::now() < awake_until) {
-    Execution(program, input, output, default_executor()).run();
-  } else {
-    run_alone(program, input, output);
-  }
-  awake_until = Clock::now() + std::chrono::microseconds(tuning::kSpinMicroseconds);
-}
-
-bool overlap(const void* a, ByteSpan a_span, const void* b, ByteSpan b_span) {
-  const std::intptr_t b_from_a =
-      reinterpret_cast<std::intptr_t>(b) - reinterpret_cast<std::intptr_t>(a);
-  return a_span.begin < a_span.end && a_span.begin < b_from_a + b_span.end &&
-         b_from_a + b_span.begin < a_span.end;
+void run(const Program& program, const Tensors& tensors, std::atomic<bool>& starved,
+         Executor* executor) {
+  with_threads(program.work_bytes, executor, [&](Executor* threads) {
+    if (threads == nullptr) return run_alone(program, tensors, starved);
+    Execution(program, tensors, starved, *threads).run();
+  });
 }
 
 /// Copies the elements of loops `depth` and inward. The bytes between them are not the output's.
-void copy_outputs(const Program& program, std::size_t depth, const std::byte* from, std::byte* to) {
-  const plan::Loop& loop = program.schedule.kept[depth];
-  if (depth == 0 && loop.step == static_cast<std::int64_t>(program.output_bytes)) {
-    std::memcpy(to, from, static_cast<std::size_t>(loop.extent * loop.step));
+void copy_outputs(const Program& program, std::size_t result, std::size_t depth,
+                  const std::byte* from, std::byte* to) {
+  const std::int64_t extent = program.schedule.kept[depth].extent;
+  const std::int64_t step = program.offset_in(result, program.schedule.kept[depth].step);
+  const std::size_t bytes = program.outlets[result].bytes;
+  if (depth == 0 && step == static_cast<std::int64_t>(bytes)) {
+    std::memcpy(to, from, static_cast<std::size_t>(extent * step));
     return;
   }
-  for (std::int64_t i = 0; i < loop.extent; ++i) {
+  for (std::int64_t i = 0; i < extent; ++i) {
     if (depth == 0) {
-      std::memcpy(to + i * loop.step, from + i * loop.step, program.output_bytes);
+      std::memcpy(to + i * step, from + i * step, bytes);
     } else {
-      copy_outputs(program, depth - 1, from + i * loop.step, to + i * loop.step);
+      copy_outputs(program, result, depth - 1, from + i * step, to + i * step);
     }
   }
 }
 
-/// Writes the results to a buffer laid out like the output, and then copies them.
-void run_aside(const Program& program, const std::byte* input, std::byte* output,
+ByteSpan span_of_output(const Problem& problem, std::size_t result) {
+  return result > 0 && problem.second_output ? problem.second_output->span : problem.output_span;
+}
+
+/// Writes the results to buffers laid out like the outputs, and then copies them.
+void run_aside(const Program& program, const Tensors& tensors, std::atomic<bool>& starved,
                Executor* executor) {
-  const ByteSpan span = program.problem.output_span;
-  const auto buffer =
-      std::make_unique_for_overwrite<std::byte[]>(static_cast<std::size_t>(span.end - span.begin));
-  std::byte* aside = buffer.get() - span.begin;
-  run(program, input, aside, executor);
-  const std::int64_t start = program.schedule.output_offset;
-  copy_outputs(program, program.schedule.kept.size() - 1, aside + start, output + start);
+  std::array<std::unique_ptr<std::byte[]>, kMaxResults> buffers;
+  Tensors aside = tensors;
+  for (std::size_t i = 0; i < program.result_count; ++i) {
+    const ByteSpan span = span_of_output(program.problem, i);
+    buffers[i] = std::make_unique_for_overwrite<std::byte[]>(
+        static_cast<std::size_t>(span.end - span.begin));
+    aside.outputs[i] = buffers[i].get() - span.begin;
+  }
+  run(program, aside, starved, executor);
+  for (std::size_t i = 0; i < program.result_count; ++i) {
+    const std::int64_t start = program.offset_in(i, program.schedule.output_offset);
+    copy_outputs(program, i, program.schedule.kept.size() - 1,
+                 static_cast<const std::byte*>(aside.outputs[i]) + start,
+                 static_cast<std::byte*>(tensors.outputs[i]) + start);
+  }
 }
 
 }  // namespace
 
-void execute(const Program& program, const void* input, void* output, Executor* executor) {
+bool execute(const Program& program, const Tensors& tensors, Executor* executor) {
   const Problem& problem = program.problem;
-  if (problem.output_count == 0) return;
-  if (output == nullptr || (input == nullptr && problem.set_size > 0)) {
-    fail(ErrorCode::invalid_argument, "the {}'s data is null",
-         output == nullptr ? "output" : "input");
+  if (problem.output_count == 0) return false;
+  const auto refuse_null = [](const char* role) {
+    fail(ErrorCode::invalid_argument, "the {}'s data is null", role);
+  };
+  bool overlaps = false;
+  for (std::size_t i = 0; i < program.result_count; ++i) {
+    if (tensors.outputs[i] == nullptr) refuse_null("output");
+    const ByteSpan span = span_of_output(problem, i);
+    overlaps =
+        overlaps || overlap(tensors.input, problem.input_span, tensors.outputs[i], span) ||
+        (problem.other && overlap(tensors.other, problem.other->span, tensors.outputs[i], span));
   }
-  const auto* from = static_cast<const std::byte*>(input);
-  auto* to = static_cast<std::byte*>(output);
+  if (problem.set_size > 0 && tensors.input == nullptr) refuse_null("input");
+  if (problem.set_size > 0 && problem.other && tensors.other == nullptr)
+    refuse_null(problem.masked ? "mask" : "second operand");
+
+  std::atomic<bool> starved =
+      (problem.row->finisher == Finisher::divide_by_count && problem.set_size == 0) ||
+      (takes_correction(*problem.row) &&
+       static_cast<double>(problem.set_size) <= std::max(problem.correction, 0.0));
   try {
-    if (overlap(input, problem.input_span, output, problem.output_span)) {
-      run_aside(program, from, to, executor);
-    } else {
-      run(program, from, to, executor);
-    }
+    (overlaps ? run_aside : run)(program, tensors, starved, executor);
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::out_of_memory, "out of memory for the buffers of {}", problem.row->name);
   }
+  return starved.load(std::memory_order_relaxed);
 }
 
 std::string explain(const Program& program, Executor* executor) {

@@ -8,7 +8,9 @@
 namespace tenfold::cpu {
 
 /// Runs the program on these tensors, which may overlap. A null executor is the default pool.
-void execute(const Program& program, const void* input, void* output, Executor* executor);
+/// Returns whether some set was *starved*: it had too few elements that count for its mean,
+/// variance or extreme, or weights that add to 0.
+bool execute(const Program& program, const Tensors& tensors, Executor* executor);
 
 /// What `execute` would do, as text.
 std::string explain(const Program& program, Executor* executor);

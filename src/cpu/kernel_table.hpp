@@ -2,8 +2,10 @@
 
 // What one instruction set offers. Kernels see pointers, counts and byte strides only.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "core/dtype_traits.hpp"
 #include "core/op_table.hpp"
@@ -31,6 +33,11 @@ struct Constants {
   std::int64_t set_size = 0;
   /// Where an exact integer result saturates.
   IntegerRange range = {0, 0};
+  /// Added to an element's address, it gives the one that is read beside it. It is set for each
+  /// call.
+  std::uintptr_t other = 0;
+  double correction = 0;
+  double epsilon = 0;
 };
 
 /// `count` rows of `length` adjacent elements, each giving one state. A row holds at least one
@@ -96,6 +103,27 @@ struct StateLoops {
 /// Whether a first pass left the range in which its error bound holds.
 enum class Verdict : std::int8_t { underflowed = -1, sound = 0, overflowed = 1 };
 
+using FinishLoop = void (*)(States, std::size_t count, const Constants&, std::byte* results);
+
+/// One more result of the same states.
+struct FurtherResult {
+  DType dtype;
+  FinishLoop finish;
+};
+
+inline constexpr std::size_t kMaxResults = 6;
+
+/// How a second operand or a mask reaches the loops.
+enum class Pairing {
+  none,
+  /// As elements of the loops' dtype, at `Constants::other`.
+  operand,
+  /// The same, with all bits set (a NaN) where the mask is false, and 0 elsewhere.
+  marks,
+  /// It does not: elements where the mask is false are replaced by `Kernels::fill`.
+  fill,
+};
+
 /// All that one op needs for one pair of dtypes. Null members are not needed.
 struct Kernels {
   /// What the loops read. An input of another dtype is converted on the way.
@@ -104,7 +132,8 @@ struct Kernels {
   DType result = DType::float64;
   const StateLoops* state = nullptr;
   Loops loops = {};
-  void (*finish)(States, std::size_t count, const Constants&, std::byte* results) = nullptr;
+  FinishLoop finish = nullptr;
+  std::span<const FurtherResult> further = {};
   /// `loops.columns` and `finish` in one, for columns so short that storing states would dominate.
   void (*short_columns)(const Columns&, const Constants&, std::byte* results) = nullptr;
   /// The same arithmetic on rows of adjacent elements, under `loops.short_row` long.
@@ -121,6 +150,11 @@ struct Kernels {
   Loops second_loops = {};
   /// `Constants::exponent` after an overflow; its negative serves after an underflow.
   int second_exponent = 0;
+
+  /// True when some set had too few elements that count, or weights that add to 0.
+  bool (*starved)(States, std::size_t count, const Constants&) = nullptr;
+  Pairing pairing = Pairing::none;
+  std::uint64_t fill = 0;
 };
 
 struct Request {
@@ -130,11 +164,23 @@ struct Request {
   std::int64_t set_size;
   bool last;
   bool has_initial;
+  /// Of the second operand; or the input's own.
+  DType other;
+  bool masked;
+  /// A partial state is these results, in order:
+  /// - a sum of floats: the total, the power of 2 that scales its elements, and their count
+  /// - a product of floats: the fraction, and the power of 2
+  /// - moments: the mean in three parts, the sum of squared deviations, that power, and the count.
+  ///   If an element is not finite, the sum is that of such elements
+  /// - an arg op: the element, and its index
+  bool partial;
+
+  [[nodiscard]] bool skips_nan() const { return row->form == Form::skips_nan && is_float(input); }
 };
 
 /// Moves elements of one size, without regard to their type.
 struct Movers {
-  /// Writes the lines one after another.
+  /// Writes the lines one after another. `to` has room for `kMaxVectorBytes` more.
   void (*pack)(const Lines&, std::byte* to);
   /// Writes element j of line i at `j * pitch + i`. The lines' elements are adjacent. `to` has room
   /// for `kMaxVectorBytes / 2` bytes more in each line than it holds.
@@ -144,10 +190,61 @@ struct Movers {
   void (*scatter)(const std::byte* from, const std::int64_t* offsets, std::size_t count,
                   std::byte* to);
   void (*swap_bytes)(std::byte* data, std::size_t count);
+  /// Copies the elements where the mask is true, and writes `fill` elsewhere.
+  void (*select)(const std::byte* mask, const std::byte* from, std::size_t count,
+                 std::uint64_t fill, std::byte* to);
+  /// Writes 0 where the mask is true, and all ones elsewhere.
+  void (*mark)(const std::byte* mask, std::size_t count, std::byte* to);
 };
 
 /// Floats round to nearest, or are truncated and saturated (NaN gives 0); integers wrap.
 using Converter = void (*)(const std::byte* from, std::size_t count, std::byte* to);
+
+/// What a normalisation does to an element x, given its set's statistics.
+enum class Formula {
+  /// e^(x - a)
+  exponential,
+  /// x / a
+  proportion,
+  /// e^(x - a) / b
+  exponential_proportion,
+  /// x - a - b
+  log_proportion,
+  /// x a for float32, and x b a for float64; then * weight + bias. The statistics are float64.
+  scaled,
+  /// The same with (x - b) a for float32, and (x b - c - d) a for float64.
+  centred,
+};
+
+constexpr std::size_t statistics_of(Formula formula, std::size_t element_bytes) {
+  if (formula == Formula::scaled) return element_bytes / 4;
+  if (formula == Formula::centred) return element_bytes / 2;
+  return formula == Formula::exponential || formula == Formula::proportion ? 1 : 2;
+}
+
+/// One operand of a formula: rows of adjacent elements, or of one element for the whole row.
+struct Strip {
+  const std::byte* data = nullptr;
+  std::ptrdiff_t row_stride = 0;
+  bool advances = false;
+};
+
+struct Application {
+  enum Role : std::uint8_t { x, weight, bias, statistics, roles = statistics + 4 };
+
+  std::size_t rows;
+  /// At least one vector.
+  std::size_t length;
+  /// x advances, and the statistics all do or do not.
+  std::array<Strip, roles> operands;
+  /// It may be x itself.
+  std::byte* out;
+  std::ptrdiff_t out_stride;
+  /// From an element of x to one that will be read soon.
+  std::ptrdiff_t ahead;
+};
+
+using ApplyLoop = void (*)(const Application&);
 
 struct KernelTable {
   const char* name;
@@ -155,6 +252,8 @@ struct KernelTable {
   const Movers& (*movers)(std::size_t element_bytes);
   /// Null for a pair that no kernel needs.
   Converter (*converter)(DType from, DType to);
+  /// For float32 or float64 elements.
+  ApplyLoop (*applier)(Formula, DType);
 };
 
 }  // namespace tenfold::cpu

@@ -9,17 +9,8 @@ struct LeafReader::Start {
   const std::byte* data;
   std::int64_t index;
   Upcoming upcoming;
-};
-
-/// The part of one loop that lies in a leaf.
-struct Extent {
-  Extent() = default;
-  Extent(const plan::Loop& loop, std::int64_t extent)
-      : count(static_cast<std::size_t>(extent)), stride(loop.stride), step(loop.step) {}
-
-  std::size_t count = 1;
-  std::ptrdiff_t stride = 0;
-  std::int64_t step = 0;
+  /// The offset of the one beside it, in the second operand or the mask.
+  std::int64_t other;
 };
 
 namespace {
@@ -63,7 +54,8 @@ void LeafReader::read(const Leaf& leaf) const {
   }
   const std::byte* origin = input_ + schedule.input_offset;
   const Start start = {origin + leaf.tile.offset + leaf.chunk.offset, leaf.chunk.step,
-                       schedule.looks_ahead ? upcoming(leaf) : Upcoming{}};
+                       schedule.looks_ahead ? upcoming(leaf) : Upcoming{},
+                       schedule.other_offset + leaf.tile.other + leaf.chunk.other};
   const auto kept = [&](std::size_t i) { return Extent(schedule.kept[i], leaf.tile.extents[i]); };
   const auto reduced = [&](std::size_t i) {
     return Extent(schedule.reduced[i], leaf.chunk.extents[i]);
@@ -102,12 +94,13 @@ Upcoming LeafReader::upcoming(const Leaf& leaf) const {
           static_cast<std::size_t>(schedule.lookahead_leaves) * share};
 }
 
-void LeafReader::call_columns(const Leaf& leaf, Columns columns, States states) const {
+void LeafReader::call_columns(const Leaf& leaf, Columns columns, const Constants& constants,
+                              States states) const {
   columns.cached = program_.schedule.cached;
   if (program_.schedule.fused) {
-    program_.kernels.short_columns(columns, *leaf.pass.constants, leaf.results);
+    program_.kernels.short_columns(columns, constants, leaf.results);
   } else {
-    leaf.pass.loops->columns(columns, *leaf.pass.constants, states);
+    leaf.pass.loops->columns(columns, constants, states);
   }
 }
 
@@ -147,10 +140,14 @@ Columns LeafReader::as_elements(Columns block, std::ptrdiff_t element_stride) co
       dense_columns(block.data, block.batch, block.rows, block.width, program_.input_bytes);
   const std::size_t count = block.batch * block.rows * block.width;
   const std::byte* elements = nullptr;
-  if (program_.convert_input != nullptr && !program_.problem.input_swapped &&
-      element_stride == static_cast<std::ptrdiff_t>(program_.input_bytes) &&
-      (block.rows == 1 || block.row_stride == dense.row_stride) &&
-      (block.batch == 1 || block.batch_stride == dense.batch_stride)) {
+  const bool in_line = !program_.problem.input_swapped &&
+                       element_stride == static_cast<std::ptrdiff_t>(program_.input_bytes) &&
+                       (block.rows == 1 || block.row_stride == dense.row_stride) &&
+                       (block.batch == 1 || block.batch_stride == dense.batch_stride);
+  if (in_line && program_.convert_input == nullptr &&
+      block.limit - block.data >= dense.limit - dense.data)
+    return dense;
+  if (in_line && program_.convert_input != nullptr) {
     program_.convert_input(block.data, count, scratch_ + program_.buffers.converted);
     elements = scratch_ + program_.buffers.converted;
   } else {
@@ -176,6 +173,9 @@ void LeafReader::read_rows(const Leaf& leaf, Start start) const {
                    along.count,
                    input_ + program_.problem.input_span.end};
   if (program_.schedule.packs) block = as_elements(block, along.stride);
+  Constants paired;
+  const Constants& constants =
+      other_.pair(start.other, {{{}, {}, batch, along}}, block, *leaf.pass.constants, paired);
 
   const Lines lines = {block.data,
                        block.rows,
@@ -184,19 +184,26 @@ void LeafReader::read_rows(const Leaf& leaf, Start start) const {
                        static_cast<std::ptrdiff_t>(program_.element_bytes),
                        block.limit};
   if (program_.schedule.kernel == plan::Kernel::rows) {
-    leaf.pass.loops->rows({block.data, block.rows, block.row_stride, block.width},
-                          *leaf.pass.constants, states);
+    leaf.pass.loops->rows({block.data, block.rows, block.row_stride, block.width}, constants,
+                          states);
   } else if (program_.schedule.fused) {
-    program_.kernels.short_rows(lines, *leaf.pass.constants, leaf.results);
+    program_.kernels.short_rows(lines, constants, leaf.results);
   } else {
     std::byte* transposed = scratch_ + program_.buffers.transposed;
     const std::size_t pitch = program_.transposed_pitch();
 
     program_.element_movers->transpose(lines, transposed, pitch);
+    if (other_.is_read_by_loops()) {
+      Lines others = lines;
+      others.data = OtherReader::beside(lines.data, paired);
+      others.limit = OtherReader::beside(lines.limit, paired);
+      program_.element_movers->transpose(others, transposed + program_.transposed_bytes, pitch);
+      paired.other = program_.transposed_bytes;
+    }
     Columns columns = dense_columns(transposed, 1, along.count, pitch, program_.element_bytes);
     columns.width = batch.count;
     columns.upcoming = start.upcoming;
-    call_columns(leaf, columns, states);
+    call_columns(leaf, columns, constants, states);
   }
   if (indexed()) to_indices(states, 0, batch.count, start.index, along.step);
 }
@@ -217,8 +224,11 @@ void LeafReader::read_columns(const Leaf& leaf, Start start, Extent batch, Exten
   const States lanes = folded.count == 1
                            ? states
                            : States{scratch_ + program_.buffers.lanes, program_.lane_plane_bytes};
+  Constants paired;
+  const Constants& constants =
+      other_.pair(start.other, {batch, rows, folded, across}, block, *leaf.pass.constants, paired);
   block.upcoming = start.upcoming;
-  call_columns(leaf, block, lanes);
+  call_columns(leaf, block, constants, lanes);
 
   if (folded.count == 1) {
     if (indexed()) to_indices(lanes, 0, batch.count * across.count, start.index, rows.step);
@@ -245,10 +255,14 @@ void LeafReader::read_narrow_columns(const Leaf& leaf, Start start) const {
     Extent wide_rows(along, viewed / schedule.fold);
     wide_rows.stride *= schedule.fold;
     wide_rows.step *= schedule.fold;
+    wide_rows.other *= schedule.fold;
     read_columns(leaf, start, batch, wide_rows, {along, schedule.fold}, across, leaf.states);
   }
   if (left_over > 0) {
-    const Start rest = {start.data + viewed * along.stride, start.index + viewed * along.step, {}};
+    const Start rest = {start.data + viewed * along.stride,
+                        start.index + viewed * along.step,
+                        {},
+                        start.other + viewed * along.other};
     read_columns(leaf, rest, batch, {along, left_over}, {}, across,
                  viewed > 0 ? leaf.spare : leaf.states);
     if (viewed > 0) {
@@ -265,24 +279,32 @@ void LeafReader::read_gathered(const Leaf& leaf, Start start) const {
   const auto length = static_cast<std::size_t>(leaf.chunk.size);
   auto* kept = reinterpret_cast<std::int64_t*>(scratch_ + program_.buffers.offsets);
   std::int64_t* reduced = kept + outputs;
-  leaf.tile.tabulate(schedule.kept, &plan::Loop::stride, kept);
-  leaf.chunk.tabulate(schedule.reduced, &plan::Loop::stride, reduced);
-
   const bool as_rows = leaf.chunk.size >= program_.kernels.loops.short_row;
   const std::size_t lines = as_rows ? outputs : length;
   const std::size_t width = as_rows ? length : outputs;
-  for (std::size_t line = 0; line < lines; ++line) {
-    program_.input_movers->gather(
-        start.data + (as_rows ? kept : reduced)[line], as_rows ? reduced : kept, width,
-        scratch_ + program_.buffers.packed + line * width * program_.input_bytes);
-  }
-  const Columns block =
+  const auto gather = [&](const std::byte* from, std::int64_t plan::Loop::* unit, std::size_t size,
+                          std::size_t buffer) {
+    leaf.tile.tabulate(schedule.kept, unit, kept);
+    leaf.chunk.tabulate(schedule.reduced, unit, reduced);
+    const Movers& movers = program_.table->movers(size);
+    for (std::size_t line = 0; line < lines; ++line) {
+      movers.gather(from + (as_rows ? kept : reduced)[line], as_rows ? reduced : kept, width,
+                    scratch_ + buffer + line * width * size);
+    }
+  };
+  gather(start.data, &plan::Loop::stride, program_.input_bytes, program_.buffers.packed);
+  Columns block =
       dense_columns(reformat_packed(lines * width), 1, lines, width, program_.element_bytes);
+  Constants constants = *leaf.pass.constants;
+  if (const auto& other = program_.problem.other) {
+    gather(other_.data() + start.other, &plan::Loop::other, size_of(other->dtype),
+           program_.buffers.other_packed);
+    other_.pair_packed(block, constants);
+  }
   if (as_rows) {
-    leaf.pass.loops->rows({block.data, lines, block.row_stride, width}, *leaf.pass.constants,
-                          states);
+    leaf.pass.loops->rows({block.data, lines, block.row_stride, width}, constants, states);
   } else {
-    call_columns(leaf, block, states);
+    call_columns(leaf, block, constants, states);
   }
 
   if (!indexed()) return;

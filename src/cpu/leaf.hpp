@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/other_reader.hpp"
 #include "cpu/program.hpp"
 #include "plan/box.hpp"
 
@@ -30,14 +31,15 @@ struct Leaf {
 /// Runs a program that `is_one_call`. On a tiny tensor, walking its tiles would double the time.
 void read_in_one_call(const Program& program, const std::byte* input, std::byte* output);
 
-struct Extent;
-
 /// Feeds leaves to their kernel, through buffers where the layout needs them.
 class LeafReader {
  public:
-  /// `input` is the tensor's pointer, and `scratch` is laid out as `program.buffers` says.
-  LeafReader(const Program& program, const std::byte* input, std::byte* scratch)
-      : program_(program), input_(input), scratch_(scratch) {}
+  /// `scratch` is laid out as `program.buffers` says.
+  LeafReader(const Program& program, const Tensors& tensors, std::byte* scratch)
+      : program_(program),
+        input_(static_cast<const std::byte*>(tensors.input)),
+        scratch_(scratch),
+        other_(program, tensors, scratch) {}
 
   void read(const Leaf& leaf) const;
 
@@ -50,7 +52,8 @@ class LeafReader {
   void read_columns(const Leaf& leaf, Start start, Extent batch, Extent rows, Extent folded,
                     Extent across, States states) const;
   [[nodiscard]] Upcoming upcoming(const Leaf& leaf) const;
-  void call_columns(const Leaf& leaf, Columns columns, States states) const;
+  void call_columns(const Leaf& leaf, Columns columns, const Constants& constants,
+                    States states) const;
   Columns as_elements(Columns block, std::ptrdiff_t element_stride) const;
   const std::byte* reformat_packed(std::size_t count) const;
   template <class IndexOf>
@@ -67,6 +70,7 @@ class LeafReader {
   const Program& program_;
   const std::byte* input_;
   std::byte* scratch_;
+  mutable OtherReader other_;
 };
 
 }  // namespace tenfold::cpu

@@ -10,18 +10,19 @@ std::int64_t left_subtree(std::int64_t count) {
   return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(count - 1)));
 }
 
-TileReducer::TileReducer(const Program& program, const std::byte* input, std::byte* output)
+TileReducer::TileReducer(const Program& program, const Tensors& tensors, std::atomic<bool>& starved)
     : program_(program),
-      output_(output + program.schedule.output_offset),
+      tensors_(tensors),
+      starved_(starved),
       scratch_(program.buffers.end),
-      leaves_(program, input, scratch_.data()) {}
+      leaves_(program, tensors, scratch_.data()) {}
 
 void TileReducer::complete(std::int64_t tile_number) const {
   const plan::Box tile(program_.schedule.kept, tile_number);
   if (program_.schedule.fused) {
-    const Route route = route_of(tile);
+    const Route route = route_of(0, tile);
     read_leaf(first_pass(program_), tile, 0, route.results, {});
-    store(tile, route);
+    store(0, tile, route);
     return;
   }
   const auto reduce_tile = [&](Pass pass) {
@@ -74,20 +75,31 @@ void TileReducer::replace_results(std::byte* results, const std::byte* again, Ve
   }
 }
 
-TileReducer::Route TileReducer::route_of(const plan::Box& tile) const {
-  std::byte* outputs = program_.scatters ? buffer(program_.buffers.outputs) : output_ + tile.step;
-  return {program_.convert_output != nullptr ? buffer(program_.buffers.results) : outputs, outputs};
+std::byte* TileReducer::output_of(std::size_t result, const plan::Box& tile) const {
+  return static_cast<std::byte*>(tensors_.outputs[result]) +
+         program_.offset_in(result, program_.schedule.output_offset + tile.step);
 }
 
-void TileReducer::store(const plan::Box& tile, Route route) const {
+TileReducer::Route TileReducer::route_of(std::size_t result, const plan::Box& tile) const {
+  const std::size_t place = result * program_.result_pitch;
+  std::byte* outputs =
+      program_.scatters ? buffer(program_.buffers.outputs + place) : output_of(result, tile);
+  return {program_.outlets[result].convert != nullptr ? buffer(program_.buffers.results + place)
+                                                      : outputs,
+          outputs};
+}
+
+void TileReducer::store(std::size_t result, const plan::Box& tile, Route route) const {
   const auto count = static_cast<std::size_t>(tile.size);
-  if (program_.convert_output != nullptr)
-    program_.convert_output(route.results, count, route.outputs);
-  if (program_.problem.output_swapped) program_.output_movers->swap_bytes(route.outputs, count);
+  const Outlet& outlet = program_.outlets[result];
+  if (outlet.convert != nullptr) outlet.convert(route.results, count, route.outputs);
+  if (outlet.swapped) outlet.movers->swap_bytes(route.outputs, count);
   if (!program_.scatters) return;
   auto* offsets = reinterpret_cast<std::int64_t*>(buffer(program_.buffers.offsets));
   tile.tabulate(program_.schedule.kept, &plan::Loop::step, offsets);
-  program_.output_movers->scatter(route.outputs, offsets, count, output_ + tile.step);
+  for (std::size_t i = 0; outlet.bytes != program_.output_bytes && i < count; ++i)
+    offsets[i] = program_.offset_in(result, offsets[i]);
+  outlet.movers->scatter(route.outputs, offsets, count, output_of(result, tile));
 }
 
 }  // namespace tenfold::cpu

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "cpu/leaf.hpp"
 #include "cpu/scratch.hpp"
 
@@ -12,7 +14,8 @@ std::int64_t left_subtree(std::int64_t count);
 /// One thread's part in an execution: takes tiles from elements to outputs.
 class TileReducer {
  public:
-  TileReducer(const Program& program, const std::byte* input, std::byte* output);
+  /// `starved` is set if `Kernels::starved` says so of a tile.
+  TileReducer(const Program& program, const Tensors& tensors, std::atomic<bool>& starved);
 
   /// Reduces and stores one tile, all on this thread.
   void complete(std::int64_t tile_number) const;
@@ -31,21 +34,28 @@ class TileReducer {
     const auto count = static_cast<std::size_t>(tile.size);
     const Kernels& kernels = program_.kernels;
     if (const auto& initial = program_.problem.initial) absorb_initial(*initial, states, count);
-    const Route route = route_of(tile);
-    if (kernels.finish == nullptr) return store(tile, {states.data, route.outputs});
+    if (kernels.finish == nullptr) return store(0, tile, {states.data, route_of(0, tile).outputs});
+    if (kernels.starved != nullptr && kernels.starved(states, count, kernels.constants))
+      starved_ = true;
 
-    kernels.finish(states, count, kernels.constants, route.results);
+    Route routes[kMaxResults];
+    for (std::size_t i = 0; i < program_.result_count; ++i) {
+      routes[i] = route_of(i, tile);
+      program_.outlets[i].finish(states, count, kernels.constants, routes[i].results);
+    }
     if (kernels.screen != nullptr && kernels.screen(states, count, kernels.constants, verdicts())) {
       for (const Verdict verdict : {Verdict::overflowed, Verdict::underflowed}) {
         if (!any_verdict(verdict, count)) continue;
         Constants constants = kernels.constants;
         constants.exponent = static_cast<int>(verdict) * kernels.second_exponent;
-        kernels.finish(reduce_again(Pass{&kernels.second_loops, &constants}), count, constants,
-                       level(kSpareLevel).data);
-        replace_results(route.results, level(kSpareLevel).data, verdict, count);
+        const States again = reduce_again(Pass{&kernels.second_loops, &constants});
+        for (std::size_t i = 0; i < program_.result_count; ++i) {
+          program_.outlets[i].finish(again, count, constants, level(kSpareLevel).data);
+          replace_results(routes[i].results, level(kSpareLevel).data, verdict, count);
+        }
       }
     }
-    store(tile, route);
+    for (std::size_t i = 0; i < program_.result_count; ++i) store(i, tile, routes[i]);
   }
 
  private:
@@ -75,12 +85,13 @@ class TileReducer {
   [[nodiscard]] bool any_verdict(Verdict verdict, std::size_t count) const;
   void replace_results(std::byte* results, const std::byte* again, Verdict verdict,
                        std::size_t count) const;
-  [[nodiscard]] Route route_of(const plan::Box& tile) const;
-  void store(const plan::Box& tile, Route route) const;
+  [[nodiscard]] Route route_of(std::size_t result, const plan::Box& tile) const;
+  [[nodiscard]] std::byte* output_of(std::size_t result, const plan::Box& tile) const;
+  void store(std::size_t result, const plan::Box& tile, Route route) const;
 
   const Program& program_;
-  /// Where the schedule's loops start.
-  std::byte* output_;
+  const Tensors& tensors_;
+  std::atomic<bool>& starved_;
   Scratch scratch_;
   LeafReader leaves_;
 };

@@ -52,7 +52,8 @@ struct Site {
 
 /// How a run computes.
 struct Engine {
-  decltype(&reduce) reducer = &reduce;
+  /// Reduce with the reference implementation, and compose the normalisations from their parts.
+  bool reference = false;
   Executor* executor = &default_executor();
 };
 

@@ -7,7 +7,6 @@
 #include "graph/interpreter.hpp"
 #include "graph/report/report.hpp"
 #include "passes/optimize.hpp"
-#include "reference/reference.hpp"
 
 namespace tenfold {
 
@@ -99,8 +98,7 @@ void Model::check_runnable() const {
 std::map<std::string, ModelOutput> Model::run(const std::map<std::string, View>& inputs,
                                               const RunOptions& options) const {
   const graph::Module& module = state_->module;
-  graph::Engine engine;
-  if (options.reference) engine.reducer = &reference::reduce;
+  graph::Engine engine = {.reference = options.reference};
   if (options.executor != nullptr) engine.executor = options.executor;
   return about(state_->name, [&] {
     const std::vector<graph::Tensor> results = graph::interpret(module, inputs, engine);

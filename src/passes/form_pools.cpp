@@ -43,9 +43,7 @@ void form(Editor& editor, Op op, Reach reach) {
     // Pools refuse an empty image.
     if (std::ranges::any_of(shape, [](graph::Dim dim) { return dim.is(0); })) return;
     // Anywhere else, the runtime's pool is slower than its mean.
-    if (reach == Reach::paying && !follows_convolution(editor, fold->input) &&
-        !is_tiny(editor.fact(fold->input)))
-      return;
+    if (reach == Reach::paying && !follows_convolution(editor, fold->input)) return;
     fold->pool = true;
     Rewrite rewrite(editor);
     rewrite.commit(rewrite.reduce(*fold, fold->dropped()));

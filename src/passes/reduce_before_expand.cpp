@@ -33,7 +33,8 @@ ValueId with_repeats(Rewrite& rewrite, const Editor& editor, Op op, ValueId once
   if (repeats == 1 || row.result == ResultRule::input || row.finisher == Finisher::divide_by_count)
     return once;
   const DType dtype = editor.fact(once).element.dtype.value_or(DType::boolean);
-  const bool adds = row.accumulator == Accumulator::sum || row.accumulator == Accumulator::exp_sum;
+  const bool adds =
+      row.accumulator == AccumulatorKind::sum || row.accumulator == AccumulatorKind::exp_sum;
   const bool fits = repeats < 0x1p53 &&
                     graph::elements_of<double>(graph::Tensor::scalar(repeats, dtype))[0] == repeats;
   if (!adds || !fits) return kOmitted;

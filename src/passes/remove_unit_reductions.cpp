@@ -12,7 +12,8 @@ namespace {
 struct Steps {
   explicit Steps(const OpRow& row)
       : map(row.map),
-        logarithm(row.finisher == Finisher::logarithm && row.accumulator != Accumulator::exp_sum) {
+        logarithm(row.finisher == Finisher::logarithm &&
+                  row.accumulator != AccumulatorKind::exp_sum) {
     if (row.map == Map::square && row.finisher == Finisher::square_root) map = Map::absolute;
   }
 

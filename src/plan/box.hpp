@@ -36,6 +36,7 @@ struct Box {
       size *= extent;
       offset += first * loop.stride;
       step += first * loop.step;
+      other += first * loop.other;
     }
   }
 
@@ -63,6 +64,7 @@ struct Box {
   /// The first place's strides, and its steps, summed.
   std::int64_t offset = 0;
   std::int64_t step = 0;
+  std::int64_t other = 0;
 };
 
 }  // namespace tenfold::plan

@@ -16,6 +16,8 @@ struct Loop {
   std::int64_t block;
   /// The last block takes what is left, which may be a little over `block`.
   std::int64_t blocks;
+  /// Bytes of the second operand or the mask.
+  std::int64_t other;
 };
 
 using LoopList = PerAxis<Loop>;
@@ -30,6 +32,7 @@ struct Layout {
   /// Where the loops start, now that backward axes have been turned around.
   std::int64_t input_offset = 0;
   std::int64_t output_offset = 0;
+  std::int64_t other_offset = 0;
 };
 
 /// Orders strides by size. Broadcast and padding loops come last, since they never make a vector.

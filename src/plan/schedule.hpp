@@ -30,9 +30,11 @@ enum class Kernel {
 
 /// What the planner needs to know of the loops that will run.
 struct KernelTraits {
+  /// Twice an element's size where a second operand or a mask is read beside it.
   std::int64_t element_bytes;
   std::int64_t state_bytes;
   std::int64_t short_row;
+  /// The elements, or those beside them, cannot be read where they lie.
   bool converts;
   bool has_short_columns;
 };

@@ -72,6 +72,14 @@ inline constexpr std::int64_t kMinLeafElements = 96;
 /// Strided lines shorter than this are gathered, not packed.
 inline constexpr std::int64_t kMinPackedLine = 12;
 
+/// A normalisation reads a block several times, so it should stay in L2. Its statistics take at
+/// most four planes of doubles.
+inline constexpr std::int64_t kNormalizedBlockBytes = 64 * kKiB;
+inline constexpr std::int64_t kMaxNormalizedSets = 4096;
+
+/// Where the sets are columns, a block is at least this wide, for the sake of the prefetcher.
+inline constexpr std::int64_t kNormalizedLineBytes = 4 * kKiB;
+
 /// Each thread must have this much to read: with twice this, an awake second one just breaks even.
 inline constexpr std::int64_t kBytesPerThread = 256 * kKiB;
 

@@ -8,12 +8,13 @@
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
 #include "core/problem.hpp"
-#include "reference/element.hpp"
+#include "core/real.hpp"
 
 namespace tenfold::reference {
 namespace {
 
 constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
+constexpr Real kNaN = std::numeric_limits<Real>::quiet_NaN();
 
 /// The elements that fold into one output, in row-major order.
 using Set = std::vector<Real>;
@@ -30,15 +31,21 @@ std::int64_t offset_of(const Problem& problem, bool reduced, const Dims& strides
   return offset;
 }
 
-Set set_of(const Problem& problem, const void* input, std::int64_t output) {
+/// Without those that a mask leaves out.
+Set set_of(const Problem& problem, const void* input, const std::optional<View>& mask,
+           std::int64_t output) {
+  const auto element = [&](const void* data, const Dims& strides, std::int64_t i) {
+    return static_cast<const std::byte*>(data) + offset_of(problem, false, strides, output) +
+           offset_of(problem, true, strides, i);
+  };
   Set set;
   for (std::int64_t i = 0; i < problem.set_size; ++i) {
-    const std::int64_t offset = offset_of(problem, false, problem.input_strides, output) +
-                                offset_of(problem, true, problem.input_strides, i);
-    set.push_back(load(static_cast<const std::byte*>(input) + offset, problem.input_dtype,
-                       problem.input_swapped));
+    if (mask && *element(mask->data, problem.other_strides, i) == std::byte{0}) continue;
+    set.push_back(load_real(element(input, problem.input_strides, i), problem.input_dtype,
+                            problem.input_swapped));
   }
-  if (problem.initial) set.push_back(load(problem.initial->data(), problem.input_dtype, false));
+  if (problem.initial)
+    set.push_back(load_real(problem.initial->data(), problem.input_dtype, false));
   return set;
 }
 
@@ -86,7 +93,42 @@ Real logsumexp_of(const Set& set) {
   return top + std::log(sum_of(set, [top](Real x) { return std::exp(x - top); }));
 }
 
-Real real_result(Op op, const Set& set, bool last) {
+/// From the first element, whose differences from the others are exact when they are small.
+Real variance_of(Set set, Real correction) {
+  if (set.empty()) return kNaN;
+  const Real origin = set[0];
+  const auto count = static_cast<Real>(set.size());
+  const Real mean = sum_of(set, [origin](Real x) { return x - origin; }) / count;
+  for (Real& x : set) x = x - origin - mean;
+  const Real drift = sum_of(set, [](Real x) { return x; });
+  return (sum_of(set, [](Real x) { return x * x; }) - drift * drift / count) /
+         std::max<Real>(count - correction, 0);
+}
+
+Set numbers_in(Set set) {
+  std::erase_if(set, [](Real x) { return std::isnan(x); });
+  return set;
+}
+
+/// The first, or the last, place of the greatest number of `sign` times the elements.
+Real number_winner_of(const Set& set, Real sign, bool last) {
+  const Set numbers = numbers_in(set);
+  if (numbers.empty()) fail(ErrorCode::empty_reduction, "All-NaN slice encountered");
+  const Real best = extreme_of(numbers, sign);
+  return static_cast<Real>(last ? set.rend() - std::find(set.rbegin(), set.rend(), best) - 1
+                                : std::ranges::find(set, best) - set.begin());
+}
+
+Real real_result(Op op, const Set& set, const Problem& problem) {
+  const bool last = problem.last;
+  const Real correction = problem.correction;
+  // NumPy's NaN family gives NaN for want of numbers, but only floats can hold it.
+  const auto of_numbers = [&](Op plain, Real too_few) {
+    const Set numbers = numbers_in(set);
+    return is_float(problem.input_dtype) && static_cast<Real>(numbers.size()) <= too_few
+               ? kNaN
+               : real_result(plain, numbers, problem);
+  };
   const auto itself = [](Real x) { return x; };
   const auto square = [](Real x) { return x * x; };
   const auto is_true = [](Real x) { return x != 0; };
@@ -106,6 +148,18 @@ Real real_result(Op op, const Set& set, bool last) {
     case Op::any:        return std::ranges::any_of(set, is_true) ? 1 : 0;
     case Op::argmin:     return static_cast<Real>(winner_of(set, -1, last));
     case Op::argmax:     return static_cast<Real>(winner_of(set, 1, last));
+    case Op::var:        return variance_of(set, correction);
+    case Op::std:        return std::sqrt(variance_of(set, correction));
+    case Op::nansum:     return of_numbers(Op::sum, -1);
+    case Op::nanmean:    return of_numbers(Op::mean, 0);
+    case Op::nanvar:     return of_numbers(Op::var, correction);
+    case Op::nanstd:     return of_numbers(Op::std, correction);
+    case Op::nanmin:     return of_numbers(Op::min, 0);
+    case Op::nanmax:     return of_numbers(Op::max, 0);
+    case Op::nanargmin:  return number_winner_of(set, -1, last);
+    case Op::nanargmax:  return number_winner_of(set, 1, last);
+    case Op::count_nonzero: return static_cast<Real>(std::ranges::count_if(set, is_true));
+    default:             break;
   }
   // clang-format on
   fail(ErrorCode::internal, "the reference lacks {}", name_of(op));
@@ -148,13 +202,13 @@ Real integer_result(const Problem& problem, const Set& set) {
   const IntegerRange range = integer_range(problem.output_dtype);
   if (problem.row->result == ResultRule::wide_integer) return wrapped_result(op, set, range);
   Real value = 0;
-  if (op == Op::mean) {
+  if (problem.row->finisher == Finisher::divide_by_count) {
     const Int128 mean = set.empty() ? 0 : exact_sum(set) / problem.set_size;
     value = static_cast<Real>(mean);
   } else if (op == Op::l2) {
     value = truncated_norm(set);
   } else {
-    value = real_result(op, set, problem.last);
+    value = real_result(op, set, problem);
     if (problem.row->finisher == Finisher::logarithm) value = static_cast<double>(value);
   }
   return std::isnan(value) ? 0 : std::clamp<Real>(std::trunc(value), range.lowest, range.highest);
@@ -170,26 +224,26 @@ void reduce(Op op, const View& input, const Axes& axes, const MutableView& outpu
   std::vector<Real> results;
   results.reserve(static_cast<std::size_t>(problem.output_count));
   for (std::int64_t i = 0; i < problem.output_count; ++i) {
-    const Set set = set_of(problem, input.data, i);
-    results.push_back(is_float(output.dtype) ? real_result(op, set, options.last)
+    const Set set = set_of(problem, input.data, options.mask, i);
+    results.push_back(is_float(output.dtype) ? real_result(op, set, problem)
                                              : integer_result(problem, set));
   }
   for (std::int64_t i = 0; i < problem.output_count; ++i) {
-    store(results[static_cast<std::size_t>(i)], output.dtype, problem.output_swapped,
-          static_cast<std::byte*>(output.data) +
-              offset_of(problem, false, problem.output_strides, i));
+    store_real(results[static_cast<std::size_t>(i)], output.dtype, problem.output_swapped,
+               static_cast<std::byte*>(output.data) +
+                   offset_of(problem, false, problem.output_strides, i));
   }
 }
 
-std::vector<Real> unrounded(Op op, const View& input, const Axes& axes) {
+std::vector<Real> unrounded(Op op, const View& input, const Axes& axes, const Options& options) {
   const MutableView output = {nullptr, result_dtype(op, input.dtype),
                               result_shape(input.shape, axes)};
-  const Problem problem(op, input, axes, output, {});
+  const Problem problem(op, input, axes, output, options);
   const DefaultFloatMode mode;
   std::vector<Real> results;
   results.reserve(static_cast<std::size_t>(problem.output_count));
   for (std::int64_t i = 0; i < problem.output_count; ++i) {
-    results.push_back(real_result(op, set_of(problem, input.data, i), false));
+    results.push_back(real_result(op, set_of(problem, input.data, options.mask, i), problem));
   }
   return results;
 }

@@ -14,6 +14,7 @@ void reduce(Op op, const View& input, const Axes& axes, const MutableView& outpu
             const Options& options = {});
 
 /// The results of any op but the arg ops, before rounding to a dtype, in row-major order.
-std::vector<long double> unrounded(Op op, const View& input, const Axes& axes);
+std::vector<long double> unrounded(Op op, const View& input, const Axes& axes,
+                                   const Options& options = {});
 
 }  // namespace tenfold::reference

@@ -47,6 +47,68 @@ TEST_F(CApi, ReducesWithOptions) {
   EXPECT_EQ(index, 2);
 }
 
+TEST_F(CApi, MasksAndPairs) {
+  std::array<uint8_t, 3> bools = {1, 1, 0};
+  const std::vector<int64_t> columns = {3};
+  const tenfold_view mask = view_of(bools.data(), TENFOLD_DTYPE_BOOL, columns);
+  std::array<float, 2> variances = {};
+  const tenfold_view second = view_of(variances.data(), TENFOLD_DTYPE_FLOAT32, rows);
+  options.mask = &mask;
+  options.correction = 1;
+  ASSERT_EQ(
+      tenfold_reduce_to_pair(TENFOLD_OP_MEAN_VAR, &input, &axis, 1, &output, &second, &options),
+      TENFOLD_OK);
+  EXPECT_EQ(result, (std::array<float, 2>{3, 3}));
+  EXPECT_EQ(variances, (std::array<float, 2>{8, 2}));
+  EXPECT_EQ(tenfold_reduce(TENFOLD_OP_MEAN_VAR, &input, &axis, 1, &output, nullptr),
+            TENFOLD_ERROR_INVALID_ARGUMENT);
+
+  tenfold_plan* plan = nullptr;
+  ASSERT_EQ(tenfold_plan_create(TENFOLD_OP_VAR, &input, &axis, 1, &output, &options, &plan),
+            TENFOLD_OK);
+  EXPECT_EQ(tenfold_plan_execute(plan, data.data(), result.data()), TENFOLD_ERROR_INVALID_ARGUMENT);
+  EXPECT_EQ(tenfold_plan_execute_masked(plan, data.data(), bools.data(), result.data()),
+            TENFOLD_OK);
+  EXPECT_EQ(result, variances);
+  tenfold_plan_destroy(plan);
+}
+
+TEST_F(CApi, TwoOperandsAndNormalizations) {
+  ASSERT_EQ(tenfold_reduce_two(TENFOLD_OP_VECDOT, &input, &input, &axis, 1, &output, nullptr),
+            TENFOLD_OK);
+  EXPECT_EQ(result, (std::array<float, 2>{51, 20}));
+  data = {3, 4, 0, 0, 0, 2};
+  const double eps = 4;
+  options.eps = &eps;
+  ASSERT_EQ(tenfold_normalize(TENFOLD_OP_L2_NORMALIZE, &input, &axis, 1, &input, &options),
+            TENFOLD_OK);
+  EXPECT_EQ(data, (std::array<float, 6>{0.6F, 0.8F, 0, 0, 0, 0.5F}));
+  EXPECT_EQ(tenfold_normalize(TENFOLD_OP_SUM, &input, &axis, 1, &input, nullptr),
+            TENFOLD_ERROR_INVALID_ARGUMENT);
+}
+
+TEST_F(CApi, AnAccumulatorIsStoredAndMerged) {
+  tenfold_view whole = TENFOLD_VIEW_INIT;
+  tenfold_accumulator* first = nullptr;
+  ASSERT_EQ(tenfold_accumulator_create(TENFOLD_OP_SUM, &whole, &axis, 1, TENFOLD_DTYPE_FLOAT32,
+                                       nullptr, &first),
+            TENFOLD_OK);
+  ASSERT_EQ(tenfold_accumulator_update(first, &input, nullptr, nullptr), TENFOLD_OK);
+  size_t size = 0;
+  ASSERT_EQ(tenfold_accumulator_to_bytes(first, nullptr, 0, &size), TENFOLD_OK);
+  std::string stored(size, 0);
+  ASSERT_EQ(tenfold_accumulator_to_bytes(first, stored.data(), size, &size), TENFOLD_OK);
+  tenfold_accumulator* second = nullptr;
+  EXPECT_EQ(tenfold_accumulator_from_bytes(stored.data(), size - 1, &second),
+            TENFOLD_ERROR_BAD_FILE);
+  ASSERT_EQ(tenfold_accumulator_from_bytes(stored.data(), size, &second), TENFOLD_OK);
+  EXPECT_EQ(tenfold_accumulator_merge(second, first), TENFOLD_OK);
+  EXPECT_EQ(tenfold_accumulator_result(second, &output, nullptr), TENFOLD_OK);
+  EXPECT_EQ(result, (std::array<float, 2>{22, 12}));
+  tenfold_accumulator_destroy(first);
+  tenfold_accumulator_destroy(second);
+}
+
 TEST_F(CApi, ReportsFailuresByStatusAndMessage) {
   axis = 2;
   EXPECT_EQ(tenfold_reduce(TENFOLD_OP_SUM, &input, &axis, 1, &output, nullptr),

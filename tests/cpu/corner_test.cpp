@@ -50,6 +50,7 @@ TEST_P(Corner, NaNAtEveryPosition) {
       for (const Op op : every_op()) {
         for (const std::int64_t axis : {0, 1}) {
           const ResultRule rule = row_of(op).result;
+          if (row_of(op).form == Form::skips_nan || rule == ResultRule::count) continue;
           const std::vector<Real> got = fold(op, square, {axis}).values();
           for (std::size_t i = 0; i < got.size(); ++i) {
             ASSERT_TRUE(rule == ResultRule::index     ? got[i] == static_cast<Real>(i)

@@ -50,13 +50,40 @@ TEST(Memory, ScratchIsWithinTheGuaranteeAndIsReused) {
     const std::size_t limit = 1'000'000 + c.input.bytes().size() / 100;
     on_a_new_thread([&] {
       allocated = 0;
-      plan.execute(c.input.view().data, output.mutable_view.data);
+      plan.execute(c.input.view().data, output.mutable_view.data,
+                   c.mask ? c.mask->view().data : nullptr);
       const std::size_t first = allocated.exchange(0);
-      plan.execute(c.input.view().data, output.mutable_view.data);
+      plan.execute(c.input.view().data, output.mutable_view.data,
+                   c.mask ? c.mask->view().data : nullptr);
       const std::size_t second = allocated;
       EXPECT_LE(first, limit) << c.describe();
       EXPECT_EQ(second, 0U) << c.describe();
     });
+  }
+}
+
+TEST(Memory, TwoOperandsAndNormalizationsNeedNoTemporary) {
+  const Tensor points = Tensor::of(DType::float32, {500, 1, 64}, {1, 2, 3});
+  const Tensor others = Tensor::of(DType::float64, {1, 400, 64}, {1, 2});
+  const Tensor distances(DType::float64, {500, 400});
+  const Tensor image = Tensor::of(DType::float16, {2000, 1500}, {1, 2, 3});
+  BackwardExecutor executor(2);
+  const auto expect_little = [](const auto& work) {
+    on_a_new_thread([&] {
+      allocated = 0;
+      work();
+      EXPECT_LE(allocated, 1'000'000U);
+    });
+  };
+  expect_little([&] {
+    squared_distance(points.view(), others.view(), {2}, distances.mutable_view,
+                     {.executor = &executor});
+  });
+  for (const auto function : {&softmax, &layer_norm}) {
+    for (const Axes& axes : {Axes{0}, Axes{1}, Axes::all()}) {
+      expect_little(
+          [&] { function(image.view(), axes, image.mutable_view, {.executor = &executor}); });
+    }
   }
 }
 

@@ -10,24 +10,27 @@ namespace {
 
 /// Into float64 where the op allows it, so that rounding the result hides no difference.
 std::vector<std::byte> bits(const cpu::KernelTable& table, Op op, const View& input,
-                            const Axes& axes, Executor* executor = nullptr) {
+                            const Axes& axes, Executor* executor = nullptr,
+                            const std::optional<View>& mask = {}) {
   const bool real = lets_caller_choose_dtype(row_of(op));
   const Tensor output(real ? DType::float64 : result_dtype(op, input.dtype),
                       result_shape(input.shape, axes));
-  reduce_on(table, op, input, axes, output.mutable_view, {.executor = executor});
+  reduce_on(table, op, input, axes, output.mutable_view, {.executor = executor, .mask = mask});
   return output.bytes();
 }
 
-void expect_same_bits_on_any_threads(Op op, const View& input, const Axes& axes) {
+void expect_same_bits_on_any_threads(Op op, const View& input, const Axes& axes,
+                                     const std::optional<View>& mask = {}) {
   for (const cpu::KernelTable* table : cpu::runnable_tables()) {
     set_num_threads(1);
-    const auto alone = bits(*table, op, input, axes);
+    const auto alone = bits(*table, op, input, axes, nullptr, mask);
     for (const int threads : {2, 3, 8}) {
       set_num_threads(threads);
-      EXPECT_TRUE(bits(*table, op, input, axes) == alone) << threads << " threads, " << table->name;
+      EXPECT_TRUE(bits(*table, op, input, axes, nullptr, mask) == alone)
+          << threads << " threads, " << table->name;
     }
     BackwardExecutor backward(5);
-    EXPECT_TRUE(bits(*table, op, input, axes, &backward) == alone) << table->name;
+    EXPECT_TRUE(bits(*table, op, input, axes, &backward, mask) == alone) << table->name;
   }
   set_num_threads(0);
 }
@@ -36,7 +39,7 @@ TEST(SameBits, ForAnyThreadsOnRandomCases) {
   for (std::uint64_t seed = 0; seed < 100 && !HasFailure(); ++seed) {
     RandomCase c(seed, 1'200'000);
     SCOPED_TRACE(c.describe());
-    expect_same_bits_on_any_threads(c.op, c.input.view(), c.axes);
+    expect_same_bits_on_any_threads(c.op, c.input.view(), c.axes, c.options.mask);
   }
 }
 
@@ -46,7 +49,8 @@ TEST(SameBits, ForAnyThreadsWhenTheReducedAxesAreSplit) {
     Random(3).fill_tamely(data);
     for (const std::int64_t width : {1, 3, 100, 4000}) {
       const View view = {data.view().data, dtype, {2'399'999 / width, width}};
-      for (const Op op : {Op::sum, Op::l2, Op::prod, Op::logsumexp, Op::argmax}) {
+      for (const Op op :
+           {Op::sum, Op::l2, Op::prod, Op::logsumexp, Op::argmax, Op::var, Op::nanmean}) {
         SCOPED_TRACE(testing::Message() << name_of(op) << " " << name_of(dtype) << " " << width);
         expect_same_bits_on_any_threads(op, view, {0});
       }
@@ -95,7 +99,8 @@ TEST(SameBits, ForARowAloneOrInAnyBatch) {
           {row, dtype, {rows, n}, {0, size}},
           {row, dtype, {3, 2, n}, {(3 * n + 1) * size, n * size, size}}};
       for (const cpu::KernelTable* table : cpu::runnable_tables()) {
-        for (const Op op : {Op::sum, Op::sum_square, Op::prod, Op::logsumexp, Op::max}) {
+        for (const Op op :
+             {Op::sum, Op::sum_square, Op::prod, Op::logsumexp, Op::max, Op::var, Op::nanstd}) {
           const auto first = bits(*table, op, {row, dtype, {n}}, {0});
           for (const View& batch : batches) {
             ASSERT_TRUE(

@@ -9,9 +9,7 @@ import pytest
 
 import tenfold
 
-_ALL = json.loads((Path(__file__).parents[1] / "data/hard-cases.json").read_text(encoding="utf-8"))
-# The file also has rows for var and std, which Tenfold does not have.
-CASES = [case for case in _ALL if case["op"] not in ("var", "std")]
+CASES = json.loads((Path(__file__).parents[1] / "data/hard-cases.json").read_text(encoding="utf-8"))
 
 
 def f32(values):
@@ -23,7 +21,7 @@ def numbers(values, dtype):
 
 
 def test_the_cases_are_there():
-    assert len(CASES) == 46
+    assert len(CASES) == 50
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])

@@ -33,16 +33,37 @@ Real by_input(DType input, Real halves, Real single, Real others) {
   return input == DType::float32 ? single : others;
 }
 
-std::vector<Real> allowances(Op op, const View& input, const Axes& axes,
+/// The sum of the magnitudes of each set's elements that count, and their number.
+std::pair<std::vector<Real>, std::vector<Real>> magnitudes_of(Op op, const View& input,
+                                                              const Axes& axes,
+                                                              const Options& options) {
+  const Tensor magnitudes(DType::float64, input.shape);
+  const Tensor counted(DType::uint8, input.shape);
+  const Tensor elements(input);
+  for (std::int64_t i = 0, size = elements.size(); i < size; ++i) {
+    const Real x = elements.get(i);
+    const bool skipped = row_of(op).form == Form::skips_nan && std::isnan(x);
+    magnitudes.set(i, skipped ? 0 : std::abs(x));
+    counted.set(i, skipped ? 0 : 1);
+  }
+  const Options masked = {.mask = options.mask};
+  return {reference::unrounded(Op::sum, magnitudes.view(), axes, masked),
+          reference::unrounded(Op::sum, counted.view(), axes, masked)};
+}
+
+std::vector<Real> allowances(Op op, const View& input, const Axes& axes, const Options& options,
                              const std::vector<Real>& values) {
+  const OpRow& row = row_of(op);
   const Real c = by_input(input.dtype, 0x1p-16L, 0x1p-36L, 0x1p-49L);
   const Real n = static_cast<Real>(element_count(input.shape)) / static_cast<Real>(values.size());
-  const bool signed_terms = op == Op::sum || op == Op::mean || op == Op::log_sum;
-  const auto magnitudes = signed_terms ? reference::unrounded(Op::l1, input, axes) : values;
+  const bool signed_terms = row.accumulator == AccumulatorKind::sum && row.map == Map::identity;
+  const auto [magnitudes, counts] =
+      signed_terms ? magnitudes_of(op, input, axes, options) : std::pair(values, values);
   std::vector<Real> result;
   for (std::size_t i = 0; i < values.size(); ++i) {
     Real allowed = c * magnitudes[i];
-    if (op == Op::mean) allowed /= n;
+    if (row.finisher == Finisher::divide_by_count) allowed /= counts[i];
+    if (row.accumulator == AccumulatorKind::moments) allowed *= 16;
     if (op == Op::log_sum) allowed /= std::exp(values[i]);
     if (op == Op::prod) allowed = n * 0x1p-52L * std::abs(values[i]);
     if (op == Op::logsumexp) allowed = by_input(input.dtype, 0x1p-14L, 0x1p-20L, 0x1p-48L);
@@ -51,7 +72,7 @@ std::vector<Real> allowances(Op op, const View& input, const Axes& axes,
   if (op != Op::log_sum) return result;
 
   // Where the sum's own bound reaches across zero, the logarithm's says nothing.
-  const auto sums = reference::unrounded(Op::sum, input, axes);
+  const auto sums = reference::unrounded(Op::sum, input, axes, options);
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (std::isfinite(sums[i]) && std::abs(sums[i]) < c * magnitudes[i]) result[i] = -1;
   }
@@ -69,11 +90,15 @@ bool close_enough(Real got, Real exact, Real allowed, Format format) {
 
 }  // namespace
 
+bool is_close(Real got, Real exact, Real allowed, DType dtype) {
+  return close_enough(got, exact, allowed, format_of(dtype));
+}
+
 Expected::Expected(Op op, const View& input, const Axes& axes, DType result, const Options& options)
     : result_(result) {
   if (is_float(result) && lets_caller_choose_dtype(row_of(op))) {
-    values_ = reference::unrounded(op, input, axes);
-    allowances_ = allowances(op, input, axes, values_);
+    values_ = reference::unrounded(op, input, axes, options);
+    allowances_ = allowances(op, input, axes, options, values_);
   } else {
     const Tensor output(result, result_shape(input.shape, axes));
     reference::reduce(op, input, axes, output.mutable_view, options);
@@ -94,6 +119,38 @@ testing::AssertionResult Expected::met_by(const Tensor& output) const {
     }
   }
   return testing::AssertionSuccess();
+}
+
+std::array<Op, 2> parts_of(Op op) {
+  if (op == Op::mean_var) return {Op::mean, Op::var};
+  if (op == Op::min_max) return {Op::min, Op::max};
+  return op == Op::min_argmin ? std::array{Op::min, Op::argmin} : std::array{Op::max, Op::argmax};
+}
+
+testing::AssertionResult pair_is_right(Op op, const View& input, const Axes& axes,
+                                       const Options& options, const Tensor& first,
+                                       const Tensor& second) {
+  auto outcome = Expected(parts_of(op)[0], input, axes, first.view().dtype, {.mask = options.mask})
+                     .met_by(first);
+  return outcome
+             ? Expected(parts_of(op)[1], input, axes, second.view().dtype, options).met_by(second)
+                   << " (second)"
+             : outcome;
+}
+
+std::vector<std::size_t> sets_of(const Dims& shape, const Axes& axes) {
+  const std::uint32_t mask = axes.mask(shape.size());
+  std::vector<std::size_t> sets(1);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const auto extent = static_cast<std::size_t>(shape[axis]);
+    std::vector<std::size_t> longer;
+    for (const std::size_t set : sets) {
+      for (std::size_t i = 0; i < extent; ++i)
+        longer.push_back((mask >> axis & 1U) != 0 ? set : set * extent + i);
+    }
+    sets = std::move(longer);
+  }
+  return sets;
 }
 
 testing::AssertionResult within_bounds(Op op, const View& input, const Axes& axes,

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
+
 #include "support/tensor.hpp"
 
 namespace tenfold::test {
@@ -19,6 +21,20 @@ class Expected {
   /// Beyond 1 ulp. Empty when the values are exact.
   std::vector<Real> allowances_;
 };
+
+/// For `mean_var` and its kin: the two plain ops whose results it gives.
+std::array<Op, 2> parts_of(Op op);
+
+/// Checks both results of an op that has two.
+testing::AssertionResult pair_is_right(Op op, const View& input, const Axes& axes,
+                                       const Options& options, const Tensor& first,
+                                       const Tensor& second);
+
+/// For each element of a tensor in row-major order, the number of its set.
+std::vector<std::size_t> sets_of(const Dims& shape, const Axes& axes);
+
+/// Whether `got` is within 1 ulp of `dtype`, plus `allowed`, of `exact`.
+bool is_close(Real got, Real exact, Real allowed, DType dtype);
 
 /// Reduces on every instruction set that the machine has, and checks each result.
 testing::AssertionResult within_bounds(Op op, const View& input, const Axes& axes,

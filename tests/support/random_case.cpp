@@ -5,6 +5,9 @@
 #include <limits>
 
 #include "core/text.hpp"
+#include "cpu/execute.hpp"
+#include "cpu/instruction_sets.hpp"
+#include "reference/reference.hpp"
 
 namespace tenfold::test {
 namespace {
@@ -47,6 +50,12 @@ Tensor random_input(Random& random, Op op, std::int64_t budget) {
   if (row_of(op).result == ResultRule::index) std::ranges::replace(shape, 0, 1);
   Tensor input = random.laid_out(dtype, shape, false);
   random.fill(input);
+  if (row_of(op).form == Form::skips_nan && is_float(dtype)) {
+    const auto odds = random.pick<std::int64_t>({1, 2, 10, 1000});
+    for (std::int64_t i = 0, size = input.size(); i < size; ++i) {
+      if (random.one_in(odds) && !random.one_in(50)) input.set(i, NAN);
+    }
+  }
   return input;
 }
 
@@ -77,6 +86,16 @@ Tensor Random::laid_out(DType dtype, const Dims& shape, bool is_output) {
   return tensor;
 }
 
+Dims Random::narrowed(const Dims& shape) {
+  if (one_in(2)) return shape;
+  Dims narrow;
+  for (const std::int64_t extent : shape) {
+    const bool kept = one_in(2);
+    if (kept || !narrow.empty() || one_in(2)) narrow.push_back(kept ? extent : 1);
+  }
+  return narrow;
+}
+
 Real Random::draw_float(std::int64_t style, DType dtype, Real scale, Real progress) {
   const Real sign = one_in(2) ? 1 : -1;
   const Real mantissa = 0.5L + unit();
@@ -103,6 +122,13 @@ Real Random::draw_float(std::int64_t style, DType dtype, Real scale, Real progre
       return sign * std::exp2(unit() / 8 - 0.0625L);
     case 8:  // A mask.
       return one_in(20) ? mantissa - scale : -kInfinity;
+    case 10:  // A large offset, with an outlier now and then.
+      return one_in(3000) ? 0
+                          : power(dtype == DType::float64   ? 44
+                                  : dtype == DType::float32 ? 18
+                                                            : 5) *
+                                    (1 + scale / 8192) +
+                                sign * unit() + progress;
     default:
       if (!one_in(1 + static_cast<std::int64_t>(scale))) return sign * mantissa;
       return pick<Real>({kInfinity, -kInfinity, std::numeric_limits<Real>::quiet_NaN(), 0});
@@ -125,7 +151,7 @@ Real Random::draw_integer(std::int64_t style, DType dtype) {
 
 void Random::fill(const Tensor& tensor) {
   const DType dtype = tensor.mutable_view.dtype;
-  const std::int64_t style = below(10);
+  const std::int64_t style = below(11);
   const Real scale = pick<Real>({1, 10, 100, 300, 5000});
   for (std::int64_t i = 0, size = tensor.size(); i < size; ++i) {
     const Real progress = static_cast<Real>(i) / static_cast<Real>(size);
@@ -145,20 +171,46 @@ void Random::fill_tamely(const Tensor& tensor) {
 }
 
 RandomCase::RandomCase(std::uint64_t seed, std::int64_t budget)
+    : RandomCase(seed, budget, every_op()) {}
+
+RandomCase::RandomCase(std::uint64_t seed, std::int64_t budget, const std::vector<Op>& ops)
     : seed(seed),
       random(seed),
-      op(random.pick(every_op())),
+      op(random.pick(ops)),
       input(random_input(random, op, budget)),
       axes(random_axes(random, input.mutable_view.shape)),
       result(result_dtype(op, input.mutable_view.dtype)) {
   const OpRow& row = row_of(op);
   const DType dtype = input.mutable_view.dtype;
+  if (takes_mask(row) && random.one_in(4)) {
+    const Tensor& bools =
+        mask.emplace(random.laid_out(DType::boolean, random.narrowed(input.view().shape), false));
+    const auto odds = random.pick<std::int64_t>({2, 2, 30});
+    const bool mostly = random.one_in(2);
+    for (std::int64_t i = 0, size = bools.size(); i < size; ++i)
+      bools.set(i, random.one_in(odds) != mostly ? 1 : 0);
+    options.mask = bools.view();
+  }
+  if (takes_correction(row)) options.correction = random.pick<double>({0, 0, 1, 2.5});
+  if (row.form == Form::skips_nan && row.result == ResultRule::index && is_float(dtype)) {
+    const auto is_nan = [](Real x) { return std::isnan(x); };
+    // A set without a number is an error.
+    for (std::int64_t i =
+             std::ranges::any_of(reference::unrounded(Op::nanmax, input.view(), axes), is_nan)
+                 ? input.size()
+                 : 0;
+         i-- > 0;) {
+      if (is_nan(input.get(i))) input.set(i, -kInfinity);
+    }
+  }
   if (lets_caller_choose_dtype(row) && random.one_in(2)) {
-    const DType asked = random.pick(is_float(dtype) ? float_dtypes() : every_dtype());
+    const bool only_floats =
+        is_float(dtype) || row.accumulator == AccumulatorKind::moments || mask || !is_simple(row);
+    const DType asked = random.pick(only_floats ? float_dtypes() : every_dtype());
     if (asked != DType::boolean) result = asked;
   }
   options.last = row.result == ResultRule::index && random.one_in(2);
-  if (row.result == ResultRule::input && random.one_in(4)) options.initial = std::int64_t{1};
+  if (takes_initial(row) && random.one_in(4)) options.initial = std::int64_t{1};
 }
 
 Tensor RandomCase::output() const {
@@ -168,8 +220,10 @@ Tensor RandomCase::output() const {
 }
 
 std::string RandomCase::describe() const {
-  return formatted("seed {}{}: {}", seed, options.last ? ", last" : "",
-                   Plan(op, input.view(), axes, output().mutable_view, options).explain());
+  const cpu::Program program(op, input.view(), axes, output().mutable_view, options,
+                             cpu::active_table());
+  return formatted("seed {}{}{}: {}", seed, options.last ? ", last" : "", mask ? ", masked" : "",
+                   cpu::explain(program, nullptr));
 }
 
 }  // namespace tenfold::test

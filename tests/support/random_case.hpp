@@ -26,6 +26,8 @@ class Random {
   /// A tensor whose axes are at times permuted, spaced, reversed, unaligned or byte-swapped; and,
   /// unless it is an output, broadcast.
   Tensor laid_out(DType dtype, const Dims& shape, bool is_output);
+  /// A shape that broadcasts to `shape`.
+  Dims narrowed(const Dims& shape);
   /// In one of several styles, from tame values to the ends of the range.
   void fill(const Tensor& tensor);
   /// With values that round differently in each order of arithmetic.
@@ -42,6 +44,9 @@ class Random {
 struct RandomCase {
   RandomCase(std::uint64_t seed, std::int64_t budget);
 
+  /// With an op that the caller chooses.
+  RandomCase(std::uint64_t seed, std::int64_t budget, const std::vector<Op>& ops);
+
   /// A fresh output, the same for each call.
   [[nodiscard]] Tensor output() const;
   [[nodiscard]] std::string describe() const;
@@ -52,6 +57,7 @@ struct RandomCase {
   Tensor input;
   Axes axes;
   DType result;
+  std::optional<Tensor> mask;
   Options options;
 };
 

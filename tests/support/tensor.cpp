@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <new>
 
+#include "core/real.hpp"
 #include "cpu/execute.hpp"
 #include "cpu/instruction_sets.hpp"
-#include "reference/element.hpp"
 
 namespace tenfold::test {
 
@@ -39,6 +39,10 @@ Tensor::Tensor(DType dtype, const Dims& shape, const Dims& strides, Guard guard,
   mutable_view.data = begin_ + below;
 }
 
+Tensor::Tensor(const View& view)
+    : mutable_view{const_cast<void*>(view.data),  view.dtype, view.shape,
+                   checked_strides(view, "view"), {},         view.byte_swapped} {}
+
 Tensor Tensor::of(DType dtype, const Dims& shape, const std::vector<Real>& values) {
   Tensor tensor(dtype, shape);
   for (std::int64_t i = 0, size = tensor.size(); i < size; ++i) {
@@ -57,17 +61,24 @@ std::byte* Tensor::address(std::int64_t index) const {
 }
 
 void Tensor::set(std::int64_t index, Real value) const {
-  reference::store(value, mutable_view.dtype, mutable_view.byte_swapped, address(index));
+  store_real(value, mutable_view.dtype, mutable_view.byte_swapped, address(index));
 }
 
 Real Tensor::get(std::int64_t index) const {
-  return reference::load(address(index), mutable_view.dtype, mutable_view.byte_swapped);
+  return load_real(address(index), mutable_view.dtype, mutable_view.byte_swapped);
 }
 
 std::vector<Real> Tensor::values() const {
   std::vector<Real> all;
   for (std::int64_t i = 0, count = size(); i < count; ++i) all.push_back(get(i));
   return all;
+}
+
+std::vector<Real> Tensor::values_in(const Dims& shape) const {
+  View wide = view();
+  wide.strides = broadcast_strides(wide, shape, "view");
+  wide.shape = shape;
+  return Tensor(wide).values();
 }
 
 bool Tensor::gaps_are_untouched() const {
@@ -80,7 +91,8 @@ bool Tensor::gaps_are_untouched() const {
 
 void reduce_on(const cpu::KernelTable& table, Op op, const View& input, const Axes& axes,
                const MutableView& output, const Options& options) {
-  cpu::execute(cpu::Program(op, input, axes, output, options, table), input.data, output.data,
+  cpu::execute(cpu::Program(op, input, axes, output, options, table),
+               {input.data, {output.data}, options.mask ? options.mask->data : nullptr},
                options.executor);
 }
 
@@ -97,7 +109,9 @@ Tensor reduced(Op op, const View& input, const Axes& axes, const Options& option
 
 std::vector<Op> every_op() {
   std::vector<Op> ops;
-  for (const OpRow& row : op_table()) ops.push_back(row.op);
+  for (const OpRow& row : op_table()) {
+    if (is_simple(row)) ops.push_back(row.op);
+  }
   return ops;
 }
 

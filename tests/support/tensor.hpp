@@ -23,11 +23,17 @@ class Tensor {
   Tensor(DType dtype, const Dims& shape, const Dims& strides = {}, Guard guard = Guard::after,
          std::size_t misalignment = 0);
 
+  /// Of memory  that someone else owns.
+  explicit Tensor(const View& view);
+
   /// `values` repeat, in row-major order, until they fill the tensor.
   static Tensor of(DType dtype, const Dims& shape, const std::vector<Real>& values);
 
   [[nodiscard]] View view() const { return mutable_view; }
   [[nodiscard]] std::int64_t size() const { return element_count(mutable_view.shape); }
+
+  /// In row-major order, as if broadcast to `shape`.
+  [[nodiscard]] std::vector<Real> values_in(const Dims& shape) const;
 
   /// `index` counts in row-major order. An integer dtype must hold the value.
   void set(std::int64_t index, Real value) const;
@@ -43,8 +49,8 @@ class Tensor {
   [[nodiscard]] std::byte* address(std::int64_t index) const;
 
   std::shared_ptr<void> mapping_;
-  std::byte* begin_;
-  std::byte* end_;
+  std::byte* begin_ = nullptr;
+  std::byte* end_ = nullptr;
 };
 
 /// Reports any concurrency, and runs the tasks last to first on one thread.

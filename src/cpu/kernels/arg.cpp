@@ -32,13 +32,16 @@ struct Winner {
 };
 
 /// Each lane keeps its best element and the step that brought it, in lanes of the same width.
-template <class T, bool kLast>
+/// With `kSkipsNaN`, a lane holds NaN until it meets a number, and has the lowest key if it never
+/// does.
+template <class T, bool kLast, bool kSkipsNaN = false>
 struct ArgSearch : ReaderDefaults {
   using Value = FloatLane<T>;
   using Step = Signed<Value>;
   using Wide = std::conditional_t<sizeof(T) == 8, std::int64_t, std::int32_t>;
   using State =
-      Winner<Wide, kLast, kLast && kIsFloat<T> ? std::numeric_limits<Step>::max() : kNoNaN>;
+      Winner<Wide, kLast,
+             kLast && kIsFloat<T> && !kSkipsNaN ? std::numeric_limits<Step>::max() : kNoNaN>;
   using Element = T;
   struct Run {
     Vec<Value> best;
@@ -65,13 +68,14 @@ struct ArgSearch : ReaderDefaults {
   /// If nothing beats this, step 0 holds the same value.
   [[nodiscard]] HWY_INLINE Run start() const {
     using Limits = std::numeric_limits<Value>;
+    if constexpr (kSkipsNaN) return {splat(Limits::quiet_NaN()), splat(Step{0})};
     return {splat<Value>(kIsFloat<T> ? -Limits::infinity() : Limits::lowest()), splat(Step{0})};
   }
   HWY_INLINE void absorb(Run& run, Vec<Value> x, std::size_t step) const {
     const auto now = splat(static_cast<Step>(step));
     if constexpr (kIsFloat<T>) {
       const auto beaten = kLast ? hn::Lt(x, run.best) : hn::Le(x, run.best);
-      const auto stays = hn::Or(beaten, hn::IsNaN(run.best));
+      const auto stays = hn::Or(beaten, hn::IsNaN(kSkipsNaN ? x : run.best));
       run.step = hn::IfThenElse(hn::RebindMask(Tag<Step>(), stays), run.step, now);
       run.best = hn::IfThenElse(stays, run.best, x);
     } else {
@@ -86,7 +90,10 @@ struct ArgSearch : ReaderDefaults {
     Vec<Wide> steps[kParts];
     if constexpr (kIsFloat<T>) {
       // Adding 0 turns -0 into +0, so that they tie.
-      widen_all<Wide>(order_key(hn::Add(run.best, splat(Value{0})), hn::IsNaN(run.best)), keys);
+      const auto key = order_key(hn::Add(run.best, splat(Value{0})), hn::IsNaN(run.best));
+      // One past the greatest key is the lowest.
+      const auto wrap = as<Step>(hn::VecFromMask(Tag<Value>(), hn::IsNaN(run.best)));
+      widen_all<Wide>(kSkipsNaN ? hn::Sub(key, wrap) : key, keys);
     } else {
       widen_all<Wide>(run.best, keys);
     }
@@ -126,11 +133,53 @@ struct TakeIndex {
   }
 };
 
-template <class T, bool kLast>
-Kernels kernels_for(DType input) {
-  using Reader = ArgSearch<T, kLast>;
-  using Finish = TakeIndex<typename Reader::State>;
-  return fused_if < sizeof(T) >= 4 && !kLast, Finish, Reader > (input, DType::int64);
+/// The winning element, as a float or an integer of the key's width.
+template <class State, bool kFloat>
+struct TakeElement {
+  using Key = typename State::Lane;
+  using Value = std::conditional_t<kFloat, hwy::FloatFromSize<sizeof(Key)>, Key>;
+
+  explicit TakeElement(const Constants& constants) : flip(splat_bits<Value>(constants.flip)) {}
+
+  HWY_INLINE Vec<Value> operator()(const typename State::Vector& state) const {
+    if constexpr (kFloat) {
+      return canonical(
+          hn::Add(hn::Xor(as<Value>(toggle_order(state.plane[1])), flip), splat(Value{0})));
+    } else {
+      return hn::Xor(state.plane[1], flip);
+    }
+  }
+
+  Vec<Value> flip;
+};
+
+template <class State>
+constexpr FurtherResult kIndex[] = {{DType::int64, &finish_states<TakeIndex<State>>}};
+
+template <class State>
+bool any_only_nan(States states, std::size_t count, const Constants& /*constants*/) {
+  return any_state<State>(states, count, [](const auto& state) HWY_ATTR {
+    return hn::Eq(state.plane[1], State::identity().plane[1]);
+  });
+}
+
+template <class T, bool kLast, bool kSkipsNaN = false>
+Kernels kernels_for(DType input, const Request& request) {
+  using Reader = ArgSearch<T, kLast, kSkipsNaN>;
+  using State = typename Reader::State;
+  if (request.partial || request.row->form == Form::two_results) {
+    constexpr bool kWide = sizeof(T) == 8;
+    Kernels kernels =
+        kernels_of<Reader>(input, kIsFloat<T> ? (kWide ? DType::float64 : DType::float32)
+                                              : (kWide ? DType::int64 : DType::int32));
+    kernels.finish = kFinishWith<State, TakeElement<State, kIsFloat<T>>>;
+    kernels.further = kIndex<State>;
+    return kernels;
+  }
+  constexpr bool kFused = sizeof(T) >= 4 && !kLast && !kSkipsNaN;
+  Kernels kernels = fused_if<kFused, TakeIndex<State>, Reader>(input, DType::int64);
+  if constexpr (kSkipsNaN) kernels.starved = &any_only_nan<State>;
+  return kernels;
 }
 
 }  // namespace
@@ -141,11 +190,19 @@ Kernels arg_kernels(const Request& request) {
   if (request.set_size > std::numeric_limits<std::int32_t>::max() && size_of(input) < 8) {
     input = is_float(input) ? DType::float64 : DType::int64;
   }
+  if (request.skips_nan() && size_of(input) == 2) input = DType::float32;
   Kernels kernels = visit_dtype(input, [&]<class T>() {
-    return request.last ? kernels_for<Comparable<T>, true>(input)
-                        : kernels_for<Comparable<T>, false>(input);
+    if constexpr (std::is_floating_point_v<T>) {
+      if (request.skips_nan()) {
+        return request.last ? kernels_for<T, true, true>(input, request)
+                            : kernels_for<T, false, true>(input, request);
+      }
+    }
+    return request.last ? kernels_for<Comparable<T>, true>(input, request)
+                        : kernels_for<Comparable<T>, false>(input, request);
   });
-  kernels.constants.flip = flip_toward(request.row->accumulator == Accumulator::arg_minimum, input);
+  kernels.constants.flip =
+      flip_toward(request.row->accumulator == AccumulatorKind::arg_minimum, input);
   if (input == DType::boolean) kernels.constants.keep = 1;
   return kernels;
 }

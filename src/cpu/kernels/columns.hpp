@@ -97,13 +97,19 @@ void reduce_columns(const Columns& given, const Constants& constants, States sta
       }
       for (; column < columns.width; column += kLanes) {
         Walk<1> walk = {row + column * kSize, kStep, apart, steps};
-        std::byte copy[kCachedRows * kVectorBytes];
+        std::byte copy[Reader::kPaired ? 2 : 1][kCachedRows * kVectorBytes];
+        Reader own = reader;
         if (HWY_UNLIKELY(overruns(walk, kStep, columns.limit))) {
-          copy_steps(walk.data, apart, steps, (columns.width - column) * kSize, copy);
-          walk = {copy, kStep, kVectorBytes, steps};
+          const std::size_t bytes = (columns.width - column) * kSize;
+          copy_steps(walk.data, apart, steps, bytes, copy[0]);
+          if constexpr (Reader::kPaired) {
+            copy_steps(reader.beside(walk.data), apart, steps, bytes, copy[1]);
+            own.other = sizeof copy[0];
+          }
+          walk = {copy[0], kStep, kVectorBytes, steps};
         }
         lookahead.advance(steps * std::min(kLanes, columns.width - column) * kSize);
-        absorb_group(reader, walk, positions, states, first_state + column);
+        absorb_group(own, walk, positions, states, first_state + column);
       }
     }
   }

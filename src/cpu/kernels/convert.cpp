@@ -89,8 +89,8 @@ constexpr Converter converter_between() {
   } else if constexpr (kWraps && sizeof(From) > sizeof(To)) {
     // This serves bool too, since truths are already 0 or 1.
     return &convert<Unsigned<From>, Unsigned<To>>;
-  } else if constexpr ((!kIsFloat<From> && sizeof(To) == 8) || std::is_same_v<To, double> ||
-                       (std::is_same_v<From, double> && !kToBool) ||
+  } else if constexpr ((!kIsFloat<From> && (sizeof(To) == 8 || std::is_same_v<To, float>)) ||
+                       std::is_same_v<To, double> || (std::is_same_v<From, double> && !kToBool) ||
                        (std::is_same_v<From, float> && kIsHalf<To>) ||
                        (kIsHalf<From> && std::is_same_v<To, float>)) {
     return &convert<From, To>;

@@ -95,17 +95,72 @@ struct FloatMaximum : ReaderDefaults {
   Vec<Value> flip;
 };
 
+/// Below the key of -inf lies that of a NaN, which stands for a set without a number.
+template <class Value>
+struct GreatestNumber : Greatest<Value> {
+  using Lane = Signed<Value>;
+  static HWY_INLINE Planes<Lane, 1> identity() {
+    return {splat(std::numeric_limits<Lane>::lowest())};
+  }
+};
+
+template <class T>
+struct NumberMaximum : FloatMaximum<T> {
+  using Value = FloatLane<T>;
+  using State = GreatestNumber<Value>;
+  struct Run {
+    Vec<Value> greatest;
+    Mask<Value> saw_number;
+  };
+
+  explicit NumberMaximum(const Constants& constants) : FloatMaximum<T>(constants) {}
+
+  [[nodiscard]] HWY_INLINE Run start() const {
+    return {splat(-kInfinity<Value>), hn::MaskFromVec(splat(Value{0}))};
+  }
+  HWY_INLINE void absorb(Run& run, Vec<Value> x, std::size_t /*step*/) const {
+    run.greatest = greater_number(x, run.greatest);
+    run.saw_number = hn::Or(run.saw_number, hn::Eq(x, x));
+  }
+  HWY_INLINE void close(const Run& run, const Positions& /*at*/,
+                        typename State::Vector* parts) const {
+    using Key = typename State::Lane;
+    parts[0] = {hn::IfThenElse(hn::RebindMask(Tag<Key>(), run.saw_number),
+                               toggle_order(as<Key>(run.greatest)), State::identity().plane[0])};
+  }
+};
+
+template <class State>
+bool any_only_nan(States states, std::size_t count, const Constants& /*constants*/) {
+  return any_state<State>(states, count, [](const auto& state) HWY_ATTR {
+    return hn::Eq(state.plane[0], State::identity().plane[0]);
+  });
+}
+
+template <class T>
+Kernels skipping_nan(DType input) {
+  using Reader = NumberMaximum<T>;
+  using State = typename Reader::State;
+  Kernels kernels = kernels_of<Reader>(input, kIsHalf<T> ? DType::float32 : input);
+  kernels.finish = kFinishWith<State, FlipBack<typename Reader::Value>>;
+  kernels.starved = &any_only_nan<State>;
+  return kernels;
+}
+
 }  // namespace
 
 Kernels extreme_kernels(const Request& request) {
   Kernels kernels = visit_dtype(request.input, [&]<class T>() {
+    if constexpr (kIsFloat<T>) {
+      if (request.skips_nan()) return skipping_nan<T>(request.input);
+    }
     using Reader = std::conditional_t<kIsFloat<T>, FloatMaximum<T>, IntegerMaximum<Signed<T>>>;
     using Finish = Stored<typename Reader::State, FlipBack<typename Reader::Value>>;
     return fused_if<true, Finish, Reader>(request.input,
                                           kIsHalf<T> ? DType::float32 : request.input);
   });
   kernels.constants.flip =
-      flip_toward(request.row->accumulator == Accumulator::minimum, request.input);
+      flip_toward(request.row->accumulator == AccumulatorKind::minimum, request.input);
   return kernels;
 }
 

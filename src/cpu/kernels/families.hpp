@@ -17,11 +17,23 @@ Kernels extreme_kernels(const Request& request);
 Kernels truth_kernels(const Request& request);
 Kernels arg_kernels(const Request& request);
 Kernels logsumexp_kernels(const Request& request);
+/// Sums that pass over some elements and count the rest: for NaN, a mask, or a softmax.
+Kernels counted_sum_kernels(const Request& request);
+/// Sums over two operands.
+Kernels pair_sum_kernels(const Request& request);
+/// The sums of `float_sum_kernels`, left as a partial state or turned into a norm's statistics.
+Kernels inner_sum_kernels(const Request& request);
+Kernels count_kernels(const Request& request);
+Kernels min_max_kernels(const Request& request);
+Kernels moment_kernels(const Request& request);
+/// Exact moments of 64-bit integers, which a float64 cannot hold.
+Kernels wide_moment_kernels(const Request& request);
 
 /// Where it can, gives `kernels` a `short_columns` for sets of one element that does no arithmetic.
 void shortcut_single_elements(const Request& request, Kernels& kernels);
 
 const Movers& movers(std::size_t element_bytes);
 Converter converter(DType from, DType to);
+ApplyLoop applier(Formula formula, DType element);
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

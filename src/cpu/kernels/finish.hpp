@@ -7,6 +7,7 @@
 //   explicit Finish(const Constants&);
 //   void operator()(const State::Vector* states, std::byte* results) const;
 
+#include <algorithm>
 #include <cstring>
 
 #include "cpu/kernels/state.hpp"
@@ -29,6 +30,19 @@ struct Stored {
   }
 
   Value value;
+};
+
+/// For a partial state: the power of 2 by which a second pass scaled the elements down.
+struct PassExponent {
+  explicit PassExponent(const Constants& constants)
+      : exponent(splat(static_cast<double>(constants.exponent))) {}
+
+  template <class Vector>
+  HWY_INLINE Vec<double> operator()(const Vector& /*state*/) const {
+    return exponent;
+  }
+
+  Vec<double> exponent;
 };
 
 template <class Finish>
@@ -67,6 +81,52 @@ void finish_states(States states, std::size_t count, const Constants& constants,
     }
     put_results(finish, vectors, results, i, count);
   }
+}
+
+template <class State, class Value>
+inline constexpr FinishLoop kFinishWith = &finish_states<Stored<State, Value>>;
+
+/// Whether `test` holds for any of the first `count` states.
+template <class State, class Test>
+HWY_INLINE bool any_state(States states, std::size_t count, const Test& test) {
+  for (std::size_t i = 0; i < count; i += kStateLanes<State>) {
+    const auto holds = test(load_states<State>(states, i));
+    const auto real = first_lanes<typename State::Lane>(std::min(count - i, kStateLanes<State>));
+    const Tag<typename State::Lane> lanes;
+    if (!hn::AllFalse(lanes, hn::And(hn::RebindMask(lanes, holds), real))) return true;
+  }
+  return false;
+}
+
+/// Two masks of doubles.
+struct Doubts {
+  Mask<double> overflowed;
+  Mask<double> underflowed;
+};
+
+/// A `Kernels::screen` that asks `Judge` about each vector of states.
+template <class State, class Judge>
+bool screen_states(States states, std::size_t count, const Constants& constants,
+                   Verdict* verdicts) {
+  constexpr std::size_t kLanes = kLanesOf<double>;
+  const Judge judge(constants);
+  bool any = false;
+  for (std::size_t i = 0; i < count; i += kLanes) {
+    const Doubts doubts = judge(load_states<State>(states, i));
+    if (HWY_LIKELY(hn::AllFalse(Tag<double>(), hn::Or(doubts.overflowed, doubts.underflowed))))
+      continue;
+    double signs[kLanes];
+    hn::StoreU(hn::IfThenElse(doubts.overflowed, splat(1.0),
+                              hn::IfThenElseZero(doubts.underflowed, splat(-1.0))),
+               Tag<double>(), signs);
+    for (std::size_t lane = 0; lane < std::min(kLanes, count - i); ++lane) {
+      if (signs[lane] == 0) continue;
+      if (!any) std::fill_n(verdicts, count, Verdict::sound);
+      any = true;
+      verdicts[i + lane] = static_cast<Verdict>(signs[lane]);
+    }
+  }
+  return any;
 }
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

@@ -53,7 +53,7 @@ decltype(Kernels::finish) real_finisher(const OpRow& row) {
       return &finish_states<Stored<State, RealFinish<State, Finisher::square_root>>>;
     case Finisher::logarithm:
       return &finish_states<Stored<State, RealFinish<State, Finisher::logarithm>>>;
-    case Finisher::identity:
+    default:
       break;
   }
   return row.map == Map::square
@@ -96,6 +96,54 @@ class SingleFinish {
   }
 
   Vec<double> reciprocal_;
+};
+
+/// How a normalisation allows for the scaling of a second pass. Elements that were scaled up are
+/// scaled back if epsilon, which might then overflow, outweighs their squares anyway. Those that
+/// were scaled down are now scaled only so far that their differences fit, or small ones would
+/// vanish.
+struct NormScaling {
+  explicit NormScaling(const Constants& constants) {
+    const auto power = [](int exponent)
+                           HWY_ATTR { return power_of_two(splat<std::int64_t>(exponent)); };
+    const int kept =
+        constants.exponent < 0 && constants.epsilon >= 0x1p-900 ? 0 : constants.exponent;
+    const int applied = std::min(kept, 64);
+    elements = power(-applied);
+    to_elements = power(constants.exponent - applied);
+    to_roots = power(constants.exponent - kept);
+    epsilon = splat(constants.epsilon) * power(-kept);
+    squared_epsilon = epsilon * power(-kept);
+    numerator = power(applied - kept);
+  }
+
+  /// 1 / sqrt(mean_square + epsilon), for elements that are scaled by `elements`.
+  [[nodiscard]] HWY_INLINE Vec<double> inverse_root(Vec<double> mean_square) const {
+    return numerator / hn::Sqrt(mean_square * to_roots * to_roots + squared_epsilon);
+  }
+  /// 1 / max(sqrt(squares), epsilon), likewise.
+  [[nodiscard]] HWY_INLINE Vec<double> inverse_norm(Vec<double> squares) const {
+    return numerator / greater_number(epsilon, hn::Sqrt(squares) * to_roots);
+  }
+
+  Vec<double> elements;
+  /// From the second pass's scale to that of the elements, and to that in which roots are taken.
+  Vec<double> to_elements;
+  Vec<double> to_roots;
+  /// Scaled as a root is, and as a square is.
+  Vec<double> epsilon;
+  Vec<double> squared_epsilon;
+  Vec<double> numerator;
+};
+
+/// The factor that the formula of a float64 normalisation applies to each element first.
+struct ElementScale : NormScaling {
+  explicit ElementScale(const Constants& constants) : NormScaling(constants) {}
+
+  template <class Vector>
+  HWY_INLINE Vec<double> operator()(const Vector& /*state*/) const {
+    return elements;
+  }
 };
 
 /// The low 64 bits of `value` limited to the result's range.

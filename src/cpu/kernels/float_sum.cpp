@@ -1,38 +1,12 @@
-// Sums in floating point. Below, u is 2^-53; states merge by a tree, or in chains of under 2^14.
+// Sums in floating point. Below, u is 2^-53.
 
 #include "cpu/kernels/finishers.hpp"
 #include "cpu/kernels/loops.hpp"
+#include "cpu/kernels/totals.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 namespace {
-
-/// For inputs of up to 32 bits: their bound, 2^-36, allows a chain of 2^17 additions.
-struct Total {
-  using Lane = double;
-  using Vector = Planes<double, 1>;
-  static HWY_INLINE Vector identity() { return {splat(0.0)}; }
-  static HWY_INLINE Vector merge(const Vector& a, const Vector& b) {
-    return {hn::Add(a.plane[0], b.plane[0])};
-  }
-  static HWY_INLINE Vec<double> total(const Vector& state) { return state.plane[0]; }
-};
-
-/// A sum and the rounding errors of its merges, which therefore lose nothing that counts.
-struct CompensatedTotal {
-  using Lane = double;
-  using Vector = Planes<double, 2>;
-  static HWY_INLINE Vector identity() { return {splat(0.0), splat(0.0)}; }
-  static HWY_INLINE Vector merge(const Vector& a, const Vector& b) {
-    const TwoDoubles sum = two_sum(a.plane[0], b.plane[0]);
-    return {sum.high, hn::Add(hn::Add(a.plane[1], b.plane[1]), sum.low)};
-  }
-  /// Beside an infinite sum, the errors are NaN.
-  static HWY_INLINE Vec<double> total(const Vector& state) {
-    const auto finite = hn::Lt(hn::Abs(state.plane[0]), splat(kInfinity<double>));
-    return hn::Add(state.plane[0], hn::IfThenElseZero(finite, state.plane[1]));
-  }
-};
 
 /// `one` is an opaque 1: a fused multiply-add has the bits of an addition, and leaves the adders
 /// free for conversions.
@@ -175,29 +149,19 @@ struct PairedSum : ReaderDefaults {
 /// A total that is not finite may have overflowed on the way. A sum of n squares in `Lane` may have
 /// lost n half-steps of the subnormals, which only counts below n times the least normal number.
 template <class State, class Lane, Map kMap>
-bool screen_totals(States states, std::size_t count, const Constants& constants,
-                   Verdict* verdicts) {
-  const double least = kMap == Map::square ? static_cast<double>(constants.set_size) *
-                                                 double{std::numeric_limits<Lane>::min()}
-                                           : 0;
-  constexpr std::size_t kLanes = kLanesOf<double>;
-  bool any = false;
-  for (std::size_t i = 0; i < count; i += kLanes) {
-    const auto total = hn::Abs(State::total(load_states<State>(states, i)));
-    const auto sound =
-        hn::And(hn::Ge(total, splat(least)), hn::Lt(total, splat(kInfinity<double>)));
-    if (HWY_LIKELY(hn::AllTrue(Tag<double>(), sound))) continue;
-    double totals[kLanes];
-    hn::StoreU(total, Tag<double>(), totals);
-    for (std::size_t lane = 0; lane < std::min(kLanes, count - i); ++lane) {
-      if (totals[lane] >= least && totals[lane] < kInfinity<double>) continue;
-      if (!any) std::fill_n(verdicts, count, Verdict::sound);
-      any = true;
-      verdicts[i + lane] = totals[lane] < least ? Verdict::underflowed : Verdict::overflowed;
-    }
+struct JudgeTotal {
+  explicit JudgeTotal(const Constants& constants)
+      : least(splat(kMap == Map::square ? static_cast<double>(constants.set_size) *
+                                              double{std::numeric_limits<Lane>::min()}
+                                        : 0)) {}
+
+  HWY_INLINE Doubts operator()(const typename State::Vector& state) const {
+    const auto total = State::total(state);
+    return {hn::Not(is_finite(total)), hn::Lt(hn::Abs(total), least)};
   }
-  return any;
-}
+
+  Vec<double> least;
+};
 
 template <class RowReader, class ColumnReader = RowReader>
 Kernels summed_by(DType input, const OpRow& row) {
@@ -234,13 +198,13 @@ Kernels kernels_for(const Request& request) {
   }
   if (input == DType::bfloat16) {
     Kernels kernels = summed_by<PairedSum<BFloat16, kMap>, ShortRunSum<BFloat16, kMap>>(input, row);
-    kernels.screen = &screen_totals<Total, float, kMap>;
+    kernels.screen = &screen_states<Total, JudgeTotal<Total, float, kMap>>;
     kernels.second_loops = kLoops<WideningSum<BFloat16, kMap, 2>>;
     return kernels;
   }
   Kernels kernels = summed_by<ShortRunSum<double, kMap>>(DType::float64, row);
   if (input == DType::float64) {
-    kernels.screen = &screen_totals<CompensatedTotal, double, kMap>;
+    kernels.screen = &screen_states<CompensatedTotal, JudgeTotal<CompensatedTotal, double, kMap>>;
     kernels.second_loops = kLoops<ShortRunSum<double, kMap, true>>;
     // Enough for 2^63 of the largest elements, and for the square of the smallest.
     kernels.second_exponent = kMap == Map::square ? 600 : 66;

@@ -28,6 +28,13 @@ inline constexpr int kExponentBias = std::numeric_limits<T>::max_exponent - 1;
 template <class T>
 inline constexpr T kRounder = static_cast<T>(std::uint64_t{3} << (kFractionBits<T> - 1));
 
+/// An integer below 2^22 as a float of its width, without the conversion that AVX2 lacks.
+template <class T>
+HWY_INLINE Vec<T> small_to_float(Vec<Signed<T>> integer) {
+  const Vec<T> rounder = splat(kRounder<T>);
+  return hn::Sub(as<T>(hn::Add(integer, as<Signed<T>>(rounder))), rounder);
+}
+
 template <class V, class T, std::size_t kCount>
 HWY_INLINE V polynomial(V x, const T (&highest_first)[kCount]) {
   V sum = splat(highest_first[0]);
@@ -65,6 +72,14 @@ HWY_INLINE V biased_exp(V x) {
   const V r = hn::NegMulAdd(k, splat(kLn2Low<T>), hn::NegMulAdd(k, splat(kLn2High<T>), x));
   const V power = as<T>(hn::ShiftLeft<kFractionBits<T>>(as<Unsigned<T>>(biased)));
   return scaled_exp(r, power);
+}
+
+/// e^x for x <= 0, and 0 where that is below the normal numbers.
+template <class V>
+HWY_INLINE V exp_of_negative(V x) {
+  using T = hn::TFromV<V>;
+  const V floor = splat(static_cast<T>(sizeof(T) == 4 ? -88 : -709.2));
+  return biased_exp(greater_number(floor, x));
 }
 
 /// 2^exponent for exponents from -1022 to 1023.

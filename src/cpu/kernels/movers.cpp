@@ -47,6 +47,19 @@ HWY_INLINE void pack_line(const std::byte* HWY_RESTRICT from, std::size_t i, std
   }
 }
 
+/// Each line is one element, repeated. A vector that overhangs is overwritten by the next line.
+template <class T>
+void repeat(const Lines& lines, std::byte* to) {
+  const std::byte* from = lines.data;
+  for (std::size_t line = 0; line < lines.count;
+       ++line, from += lines.stride, to += lines.length * sizeof(T)) {
+    const auto copies = splat(read_element<T>(from));
+    store(copies, to);
+    for (std::size_t i = kLanesOf<T>; i < lines.length; i += kLanesOf<T>)
+      store(copies, to + i * sizeof(T));
+  }
+}
+
 template <class T>
 void pack(const Lines& given, std::byte* to) {
   constexpr std::size_t kStreams = tuning::kRowStreams;
@@ -54,6 +67,7 @@ void pack(const Lines& given, std::byte* to) {
   if (lines.stride == static_cast<std::ptrdiff_t>(lines.length) * lines.element_stride) {
     lines.length *= std::exchange(lines.count, 1);
   }
+  if (lines.element_stride == 0) return repeat<T>(lines, to);
   const bool alternate = lines.element_stride == 2 * sizeof(T);
   const std::size_t line_bytes = lines.length * sizeof(T);
   const auto start = [&lines](std::size_t line) {
@@ -105,8 +119,40 @@ void swap_bytes(std::byte* data, std::size_t count) {
   }
 }
 
+/// All ones in the lanes where the mask is false.
 template <class T>
-constexpr Movers kMovers = {&pack<T>, &transpose<T>, &gather<T>, &scatter<T>, &swap_bytes<T>};
+HWY_INLINE Mask<T> left_out(const std::byte* mask) {
+  return hn::Eq(widen<T>(load<std::uint8_t, kLanesOf<T>>(mask)), splat(T{0}));
+}
+
+template <class T>
+void select(const std::byte* mask, const std::byte* from, std::size_t count, std::uint64_t fill,
+            std::byte* to) {
+  const auto filler = splat(static_cast<T>(fill));
+  std::size_t i = 0;
+  for (; i + kLanesOf<T> <= count; i += kLanesOf<T>) {
+    store(hn::IfThenElse(left_out<T>(mask + i), filler, load<T>(from + i * sizeof(T))),
+          to + i * sizeof(T));
+  }
+  for (; i < count; ++i) {
+    write_element(
+        mask[i] == std::byte{0} ? static_cast<T>(fill) : read_element<T>(from + i * sizeof(T)),
+        to + i * sizeof(T));
+  }
+}
+
+template <class T>
+void mark(const std::byte* mask, std::size_t count, std::byte* to) {
+  std::size_t i = 0;
+  for (; i + kLanesOf<T> <= count; i += kLanesOf<T>)
+    store(hn::VecFromMask(Tag<T>(), left_out<T>(mask + i)), to + i * sizeof(T));
+  for (; i < count; ++i)
+    write_element(static_cast<T>(mask[i] == std::byte{0} ? ~T{0} : 0), to + i * sizeof(T));
+}
+
+template <class T>
+constexpr Movers kMovers = {&pack<T>,       &transpose<T>, &gather<T>, &scatter<T>,
+                            &swap_bytes<T>, &select<T>,    &mark<T>};
 
 }  // namespace
 

@@ -39,6 +39,20 @@ struct ScaleBack {
   }
 };
 
+/// One plane of a partial state.
+template <std::size_t kPlane>
+struct ProductPart {
+  explicit ProductPart(const Constants& /*constants*/) {}
+
+  HWY_INLINE Vec<double> operator()(const ScaledProduct::Vector& state) const {
+    return kPlane == 0 ? ScaledProduct::fraction(state)
+                       : hn::ConvertTo(Tag<double>(), state.plane[1]);
+  }
+};
+
+constexpr FurtherResult kExponent[] = {
+    {DType::float64, kFinishWith<ScaledProduct, ProductPart<1>>}};
+
 /// The same into float32, for which one step is enough.
 struct ScaleBackToSingle {
   using State = ScaledProduct;
@@ -167,10 +181,14 @@ Kernels product_kernels(const Request& request) {
   if (request.input == DType::float32 && request.output == DType::float32) {
     kernels = fused_if<true, ScaleBackToSingle, SingleProduct>(DType::float32, DType::float32);
   } else {
-    const bool fits_float32 = is_float(request.input) && request.input != DType::float64;
-    kernels = fits_float32 ? kernels_of<SingleProduct>(DType::float32, DType::float64)
-                           : kernels_of<DoubleProduct>(DType::float64, DType::float64);
+    kernels = fits_float32(request.input)
+                  ? kernels_of<SingleProduct>(DType::float32, DType::float64)
+                  : kernels_of<DoubleProduct>(DType::float64, DType::float64);
     kernels.finish = &finish_states<Stored<ScaledProduct, ScaleBack>>;
+  }
+  if (request.partial) {
+    kernels.finish = kFinishWith<ScaledProduct, ProductPart<0>>;
+    kernels.further = kExponent;
   }
   kernels.cost = 2;
   return kernels;

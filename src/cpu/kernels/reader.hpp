@@ -33,6 +33,10 @@ struct Positions {
 struct ReaderDefaults {
   /// Each run is first shown to `survey(run, x)`, and then to `prepare(run)`.
   static constexpr bool kSurveys = false;
+  /// A run begins with `start(x)`, where x is one of its steps.
+  static constexpr bool kPeeks = false;
+  /// It also reads at its member `other` past each address.
+  static constexpr bool kPaired = false;
   /// `State::settled(vector)` says that no further element can change a row's result.
   static constexpr bool kSettles = false;
   /// If not 0, `rescale(run)` is called before a run takes more steps than this.
@@ -47,6 +51,19 @@ struct ReaderDefaults {
   [[nodiscard]] HWY_INLINE X without_first(X x, std::size_t /*lanes*/) const {
     return x;
   }
+};
+
+struct PairedReader : ReaderDefaults {
+  static constexpr bool kPaired = true;
+
+  explicit PairedReader(const Constants& constants) : other(constants.other) {}
+
+  [[nodiscard]] HWY_INLINE const std::byte* beside(const std::byte* from) const {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the two lie in different objects.
+    return reinterpret_cast<const std::byte*>(reinterpret_cast<std::uintptr_t>(from) + other);
+  }
+
+  std::uintptr_t other;
 };
 
 /// Sets the first `lanes` of several vectors of doubles to `value`.
@@ -147,7 +164,15 @@ template <class Reader, std::size_t kRuns>
 HWY_INLINE void read_runs(const Reader& reader, const Walk<kRuns>& walk,
                           typename Reader::Run (&runs)[kRuns]) {
   TENFOLD_UNROLL
-  for (std::size_t i = 0; i < kRuns; ++i) runs[i] = reader.start();
+  for (std::ptrdiff_t i = 0; i < std::ptrdiff_t{kRuns}; ++i) {
+    if constexpr (Reader::kPeeks) {
+      const std::size_t back =
+          walk.steps == 0 ? walk.overlap * sizeof(typename Reader::Element) : 0;
+      runs[i] = reader.start(reader.read(walk.data + i * walk.run_stride - back));
+    } else {
+      runs[i] = reader.start();
+    }
+  }
   if constexpr (Reader::kSurveys) {
     show_all<true>(reader, walk, runs);
     TENFOLD_UNROLL

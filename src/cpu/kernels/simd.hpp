@@ -165,6 +165,21 @@ HWY_INLINE V clamp_keeping_nan(V x, V low, V high) {
 #endif
 }
 
+HWY_INLINE Mask<double> is_finite(Vec<double> x) {
+  return hn::Lt(hn::Abs(x), splat(kInfinity<double>));
+}
+
+/// The greater, or the lesser, of `x` and `bound`; and `bound` if either is NaN.
+template <class V>
+HWY_INLINE V greater_number(V x, V bound) {
+  return HWY_ARCH_X86 ? hn::Max(x, bound) : hn::IfThenElse(hn::Gt(x, bound), x, bound);
+}
+
+template <class V>
+HWY_INLINE V lesser_number(V x, V bound) {
+  return HWY_ARCH_X86 ? hn::Min(x, bound) : hn::IfThenElse(hn::Lt(x, bound), x, bound);
+}
+
 /// Gives every NaN the same bits: payloads follow operand order, which the compiler may change.
 template <class V>
 HWY_INLINE V canonical(V x) {

@@ -24,13 +24,16 @@ void write_zeros(const Columns& columns, const Constants& /*constants*/, std::by
 
 void shortcut_single_elements(const Request& request, Kernels& kernels) {
   const OpRow& row = *request.row;
+  if (row.form != Form::plain || row.accumulator == AccumulatorKind::moments ||
+      request.has_initial || request.masked || request.partial)
+    return;
   if (row.result == ResultRule::index) {
     kernels.short_columns = &write_zeros;
     return;
   }
   const bool unchanged = row.map == Map::identity &&
                          (row.finisher != Finisher::logarithm ||
-                          (row.accumulator == Accumulator::exp_sum && is_float(request.input)));
+                          (row.accumulator == AccumulatorKind::exp_sum && is_float(request.input)));
   // A stored bool is not yet 0 or 1.
   if (!unchanged || request.input != request.output || request.input == DType::boolean) return;
   kernels.input = kernels.result = request.input;

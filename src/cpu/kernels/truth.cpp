@@ -84,8 +84,9 @@ Kernels kernels_for(DType input) {
 }  // namespace
 
 Kernels truth_kernels(const Request& request) {
-  const Accumulator accumulator = request.row->accumulator;
-  const bool seeks_zero = accumulator == Accumulator::all || accumulator == Accumulator::minimum;
+  const AccumulatorKind accumulator = request.row->accumulator;
+  const bool seeks_zero =
+      accumulator == AccumulatorKind::all || accumulator == AccumulatorKind::minimum;
   return visit_dtype(request.input, [&]<class T>() {
     return seeks_zero ? kernels_for<Unsigned<T>, true>(request.input)
                       : kernels_for<Unsigned<T>, false>(request.input);

@@ -1,5 +1,7 @@
-// Ops that reduce and then apply the result, composed from their parts in float64.
+// Ops that reduce and then apply the result. As a reference, they are composed from their parts in
+// float64.
 
+#include "api/calls.hpp"
 #include "core/dtype_traits.hpp"
 #include "core/fail.hpp"
 #include "graph/compute.hpp"
@@ -85,86 +87,113 @@ void instance_norm_rule(Site& site) {
   }
 }
 
-/// The parts that the kernels share.
+/// The arguments of one of Tenfold's normalisations.
+struct Normalization {
+  Op op;
+  double epsilon = 0;
+  std::optional<Tensor> scale = {};
+  std::optional<Tensor> bias = {};
+};
+
+/// The parts that the composed forms share.
 struct Parts : Compute {
-  explicit Parts(Call& call)
-      : Compute(call.engine), call(call), x(wide(0)), axes(normalized_axes(call.node, x.rank())) {}
+  explicit Parts(const Call& call)
+      : Compute(call.engine), x(wide(call.in(0))), axes(normalized_axes(call.node, x.rank())) {}
 
-  [[nodiscard]] Tensor wide(std::size_t input) const {
-    return cast(call.in(input), DType::float64);
-  }
+  [[nodiscard]] Tensor wide(const Tensor& tensor) const { return cast(tensor, DType::float64); }
   [[nodiscard]] Tensor over(Op op, const Tensor& tensor) const { return reduce(op, tensor, axes); }
-  [[nodiscard]] Tensor epsilon(float otherwise) const {
-    return Tensor::scalar(call.node.real("epsilon", otherwise));
+  [[nodiscard]] Tensor centred() const { return (*this)("Sub", x, over(Op::mean, x)); }
+  [[nodiscard]] Tensor root_mean_square(const Tensor& tensor, double epsilon) const {
+    return (*this)("Sqrt", (*this)("Add", over(Op::mean, (*this)("Mul", tensor, tensor)),
+                                   Tensor::scalar(epsilon)));
   }
-  [[nodiscard]] Tensor mean_square(const Tensor& tensor) const {
-    return over(Op::mean, (*this)("Mul", tensor, tensor));
-  }
-  [[nodiscard]] Tensor root_mean_square(const Tensor& tensor) const {
-    return (*this)("Sqrt", (*this)("Add", mean_square(tensor), epsilon(kUsualEpsilon)));
-  }
-  void give(const Tensor& result) const {
-    call.outputs.push_back(cast(result, call.dtype(call.outputs.size())));
+  [[nodiscard]] Tensor over_norm(Op norm, double least) const {
+    return (*this)("Div", x, (*this)("Max", over(norm, x), Tensor::scalar(least)));
   }
 
-  Call& call;
   Tensor x;
   AxisSet axes;
 };
 
-void run_softmax(Call& call) {
-  const Parts f(call);
+Tensor composed_softmax(const Parts& f, bool logarithm) {
   const Tensor shifted = f("Sub", f.x, f.over(Op::max, f.x));
   const Tensor weights = f("Exp", shifted);
-  if (call.node.type == "Softmax") return f.give(f("Div", weights, f.over(Op::sum, weights)));
+  if (!logarithm) return f("Div", weights, f.over(Op::sum, weights));
   // The largest's weight of 1 is kept apart, so that a result near 0 keeps its digits.
   const Tensor ones = f("Floor", weights);
   const Tensor ties = f("Sub", f.over(Op::sum, ones), Tensor::scalar(1));
-  const Tensor rest = f("Add", f.over(Op::sum, f("Sub", weights, ones)), ties);
-  f.give(f("Sub", shifted, f("Log1p", rest)));
+  return f("Sub", shifted, f("Log1p", f("Add", f.over(Op::sum, f("Sub", weights, ones)), ties)));
+}
+
+Tensor composed(const Call& call, const Normalization& form) {
+  const Parts f(call);
+  if (form.op == Op::softmax || form.op == Op::log_softmax)
+    return composed_softmax(f, form.op == Op::log_softmax);
+  if (form.op == Op::l2_normalize) return f.over_norm(Op::l2, form.epsilon);
+  const Tensor x = form.op == Op::layer_norm ? f.centred() : f.x;
+  Tensor result = f("Div", x, f.root_mean_square(x, form.epsilon));
+  if (form.scale) result = f("Mul", result, f.wide(*form.scale));
+  return form.bias ? f("Add", result, f.wide(*form.bias)) : result;
+}
+
+void give(Call& call, const Tensor& result) {
+  call.outputs.push_back(Compute(call.engine).cast(result, call.dtype(call.outputs.size())));
+}
+
+void run(Call& call, const Normalization& form) {
+  if (call.engine.reference) return give(call, composed(call, form));
+  NormalizeOptions options = {.executor = call.engine.executor};
+  if (form.scale) options.weight = form.scale->view();
+  if (form.bias) options.bias = form.bias->view();
+  if (form.op != Op::softmax && form.op != Op::log_softmax) options.eps = form.epsilon;
+  const Tensor result = call.allocate();
+  api::normalize(form.op, call.in(0).view(), normalized_axes(call.node, result.rank()).list(),
+                 result.view_to_fill(), options);
+  call.outputs = {result};
+}
+
+double epsilon_of(const Call& call) { return call.node.real("epsilon", kUsualEpsilon); }
+
+void run_softmax(Call& call) {
+  run(call, {call.node.type == "Softmax" ? Op::softmax : Op::log_softmax});
 }
 
 void run_layer_norm(Call& call) {
+  run(call, {Op::layer_norm, epsilon_of(call), call.in(1),
+             call.site.has(2) ? std::optional(call.in(2)) : std::nullopt});
+  if (call.node.outputs.size() == 1) return;
   const Parts f(call);
-  const Tensor mean = f.over(Op::mean, f.x);
-  const Tensor centred = f("Sub", f.x, mean);
-  const Tensor deviation = f.root_mean_square(centred);
-  const Tensor scaled = f("Mul", f("Div", centred, deviation), f.wide(1));
-  f.give(call.site.has(2) ? f("Add", scaled, f.wide(2)) : scaled);
-  f.give(mean);
-  f.give(f("Reciprocal", deviation));
+  give(call, f.over(Op::mean, f.x));
+  give(call, f("Reciprocal",
+               f("Sqrt", f("Add", f.over(Op::var, f.x), Tensor::scalar(epsilon_of(call))))));
 }
 
-void run_rms_norm(Call& call) {
-  const Parts f(call);
-  f.give(f("Mul", f("Div", f.x, f.root_mean_square(f.x)), f.wide(1)));
-}
+void run_rms_norm(Call& call) { run(call, {Op::rms_norm, epsilon_of(call), call.in(1)}); }
 
 void run_instance_norm(Call& call) {
-  const Parts f(call);
-  Dims per_channel = {f.x.shape[1]};
-  while (per_channel.size() + 1 < f.x.rank()) per_channel.push_back(1);
+  Dims per_channel = {call.in(0).shape[1]};
+  while (per_channel.size() + 1 < call.in(0).rank()) per_channel.push_back(1);
   const auto channels = [&](std::size_t i) {
-    return reshaped(f.wide(i), per_channel, call.executor());
+    return reshaped(call.in(i), per_channel, call.executor());
   };
-  const Tensor centred = f("Sub", f.x, f.over(Op::mean, f.x));
-  f.give(
-      f("Add", f("Mul", f("Div", centred, f.root_mean_square(centred)), channels(1)), channels(2)));
+  run(call, {Op::layer_norm, epsilon_of(call), channels(1), channels(2)});
 }
 
+/// Its epsilon lies outside the root, so it is no layer_norm.
 void run_mean_variance_norm(Call& call) {
   const Parts f(call);
-  const Tensor centred = f("Sub", f.x, f.over(Op::mean, f.x));
-  f.give(f("Div", centred, f("Add", f("Sqrt", f.mean_square(centred)), f.epsilon(1e-9F))));
+  give(call, f("Div", f.centred(),
+               f("Add", f.over(Op::std, f.x), Tensor::scalar(call.node.real("epsilon", 1e-9F)))));
 }
 
 void run_lp_norm(Call& call) {
-  const Parts f(call);
   const std::int64_t p = call.node.integer("p", 2);
   if (p != 1 && p != 2) fail(ErrorCode::invalid_argument, "its p is {}, but must be 1 or 2", p);
-  const Tensor norm = f.over(p == 1 ? Op::l1 : Op::l2, f.x);
   // Only zeros have a norm of zero, and they stay zeros.
-  f.give(f("Div", f.x, f("Max", norm, Tensor::scalar(std::numeric_limits<double>::denorm_min()))));
+  constexpr double kLeast = std::numeric_limits<double>::denorm_min();
+  if (p == 1) return give(call, Parts(call).over_norm(Op::l1, kLeast));
+  run(call, {Op::l2_normalize,
+             call.in(0).dtype == DType::float64 ? kLeast : std::numeric_limits<double>::min()});
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "graph/compute.hpp"
 #include "graph/elements.hpp"
 #include "graph/ops/families.hpp"
+#include "reference/reference.hpp"
 
 namespace tenfold::graph {
 
@@ -90,8 +91,9 @@ AxisSet axes_at(const Call& call) {
 void run_reduce(Call& call) {
   const Reduction& reduction = call.node.reduction;
   const Tensor result = call.allocate();
-  call.engine.reducer(reduction.op, call.in(0).view(), axes_at(call).list(), result.view_to_fill(),
-                      {.last = reduction.last, .executor = call.engine.executor});
+  (call.engine.reference ? &reference::reduce : &reduce)(
+      reduction.op, call.in(0).view(), axes_at(call).list(), result.view_to_fill(),
+      {.last = reduction.last, .executor = call.engine.executor});
   call.outputs = {result};
 }
 

@@ -49,10 +49,5 @@ def test_meaning_survives():
             except Exception as error:
                 failures.append((seed, options, str(error)[:400]))
     assert failures == []
-    # The narrower pass of each pair takes all that is as small as these graphs are.
-    assert {name for name, count in rewrites.items() if count == 0} <= {
-        "softmax-any",
-        "merge-any",
-        "average-pool-any",
-        "max-pool",
-    }
+    # Only this one needs a Conv.
+    assert {name for name, count in rewrites.items() if count == 0} == {"average-pool"}

@@ -6,14 +6,14 @@
 #include "core/dtype_traits.hpp"
 #include "core/problem.hpp"
 
-namespace tenfold::reference {
+namespace tenfold {
 
 /// Holds every value of every dtype exactly, and the square of any.
 using Real = long double;
 static_assert(std::numeric_limits<Real>::digits >= 64);
 static_assert(std::numeric_limits<Real>::max_exponent > 4096);
 
-inline Real load(const std::byte* from, DType dtype, bool swapped) {
+inline Real load_real(const std::byte* from, DType dtype, bool swapped) {
   Element bytes{};
   const std::size_t size = size_of(dtype);
   for (std::size_t i = 0; i < size; ++i) bytes[i] = from[swapped ? size - 1 - i : i];
@@ -30,7 +30,7 @@ inline Real load(const std::byte* from, DType dtype, bool swapped) {
 }
 
 /// `value` is already in range if the dtype is an integer.
-inline void store(Real value, DType dtype, bool swapped, std::byte* to) {
+inline void store_real(Real value, DType dtype, bool swapped, std::byte* to) {
   visit_dtype(dtype, [&]<class T>() {
     if constexpr (std::is_same_v<T, Float16>) {
       write_element(to_float16(round_to_odd(static_cast<double>(value))), to);
@@ -45,4 +45,4 @@ inline void store(Real value, DType dtype, bool swapped, std::byte* to) {
   if (swapped) std::reverse(to, to + size_of(dtype));
 }
 
-}  // namespace tenfold::reference
+}  // namespace tenfold

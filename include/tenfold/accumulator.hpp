@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tenfold/axes.hpp"
+#include "tenfold/export.h"
+#include "tenfold/op.hpp"
+#include "tenfold/options.hpp"
+#include "tenfold/view.hpp"
+
+namespace tenfold {
+
+namespace stream {
+struct State;
+}
+
+/// New members of these two are added at the end, so set them by name.
+struct AccumulatorOptions {
+  /// The whole array's. Without it, chunks stack along the first reduced axis.
+  std::optional<Dims> shape = {};
+  /// The result's type, if not the usual one.
+  std::optional<DType> dtype = {};
+  bool last = false;
+  std::optional<Scalar> initial = {};
+  double correction = 0;
+};
+
+struct ChunkOptions {
+  /// The chunk's place in the whole: one index for each axis, or one for the first reduced axis.
+  /// Without it, the chunk is appended along that axis.
+  std::optional<Dims> offset = {};
+  std::optional<View> mask = {};
+  /// Null for `default_executor()`.
+  Executor* executor = nullptr;
+};
+
+/// Reduces an array that comes in chunks, with the bounds that hold for the whole. It takes every
+/// op with one operand. A call that throws changes nothing. One thread may use it at a time.
+class TENFOLD_API Accumulator {
+ public:
+  Accumulator(Op op, const Axes& axes, const AccumulatorOptions& options = {});
+  Accumulator(const Accumulator& other);
+  Accumulator& operator=(const Accumulator& other);
+  ~Accumulator();
+
+  void update(const View& chunk, const ChunkOptions& options = {});
+  /// Takes in another's chunks: at their offsets if they had any, and otherwise after this one's.
+  void merge(const Accumulator& other);
+
+  [[nodiscard]] Op op() const;
+  /// These and `result` throw until there has been a chunk, which may be empty.
+  [[nodiscard]] Dims result_shape(bool keepdims = false) const;
+  /// Of the first result, if there are two.
+  [[nodiscard]] DType result_dtype() const;
+
+  /// The result of the chunks so far. The second form is for ops with two results. Each returns
+  /// false if some output had too few elements for a mean, a variance or an extreme.
+  bool result(const MutableView& output) const;
+  bool result(const MutableView& first, const MutableView& second) const;
+
+  /// Bytes that every later release reads, on any machine.
+  [[nodiscard]] std::string to_bytes() const;
+  static Accumulator from_bytes(std::string_view bytes);
+
+ private:
+  explicit Accumulator(std::unique_ptr<stream::State> state);
+
+  std::unique_ptr<stream::State> state_;
+};
+
+}  // namespace tenfold

@@ -1,0 +1,34 @@
+#pragma once
+
+// The ops with two results or two operands. Outputs are as for `reduce`.
+
+#include "tenfold/axes.hpp"
+#include "tenfold/export.h"
+#include "tenfold/op.hpp"
+#include "tenfold/options.hpp"
+#include "tenfold/view.hpp"
+
+namespace tenfold {
+
+// Each reads the input once. The two outputs have one shape, and the same strides in elements.
+
+TENFOLD_API void mean_var(const View& input, const Axes& axes, const MutableView& mean,
+                          const MutableView& variance, const Options& options = {});
+TENFOLD_API void min_max(const View& input, const Axes& axes, const MutableView& minimum,
+                         const MutableView& maximum, const Options& options = {});
+TENFOLD_API void min_argmin(const View& input, const Axes& axes, const MutableView& minimum,
+                            const MutableView& index, const Options& options = {});
+TENFOLD_API void max_argmax(const View& input, const Axes& axes, const MutableView& maximum,
+                            const MutableView& index, const Options& options = {});
+
+// The operands broadcast, with no temporary, and `axes` are those of `broadcast_shape`.
+
+TENFOLD_API void vecdot(const View& a, const View& b, const Axes& axes, const MutableView& output,
+                        const Options& options = {});
+TENFOLD_API void squared_distance(const View& a, const View& b, const Axes& axes,
+                                  const MutableView& output, const Options& options = {});
+/// Where the weights add to 0, the result is NaN or infinite.
+TENFOLD_API void average(const View& input, const View& weights, const Axes& axes,
+                         const MutableView& output, const Options& options = {});
+
+}  // namespace tenfold

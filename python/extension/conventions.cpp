@@ -1,0 +1,135 @@
+#include "conventions.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/fail.hpp"
+
+namespace tenfold::python {
+namespace {
+
+/// Raises NumPy's own error, whose attributes callers read.
+std::int64_t in_range(std::int64_t axis, std::size_t rank) {
+  if (axis >= -static_cast<std::int64_t>(rank) && axis < static_cast<std::int64_t>(rank))
+    return axis;
+  const nb::object type = nb::module_::import_("numpy.exceptions").attr("AxisError");
+  PyErr_SetObject(type.ptr(), type(axis, rank).ptr());
+  throw nb::python_error();
+}
+
+}  // namespace
+
+std::int64_t to_axis(nb::handle item) {
+  if (PyBool_Check(item.ptr())) throw nb::type_error("an axis must be an integer, not a bool");
+  const Py_ssize_t axis = PyNumber_AsSsize_t(item.ptr(), PyExc_OverflowError);
+  if (axis == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return axis;
+}
+
+Axes to_axes(nb::handle axis, Op op, std::size_t rank) {
+  if (axis.is_none()) return Axes::all();
+  if (PyList_Check(axis.ptr())) return to_axes(nb::tuple(axis), op, rank);
+  if (PyTuple_Check(axis.ptr())) {
+    Dims axes;
+    for (const nb::handle item : nb::borrow<nb::tuple>(axis))
+      axes.push_back(in_range(to_axis(item), rank));
+    return axes;
+  }
+  const std::int64_t only = to_axis(axis);
+  // NumPy lets a lone 0 or -1 name the axis that a scalar lacks, except in mean and var.
+  if (rank == 0 && (only == 0 || only == -1) && op != Op::mean && !takes_correction(row_of(op)))
+    return Axes::none();
+  return {in_range(only, rank)};
+}
+
+Scalar to_scalar(nb::handle value) {
+  if (std::int64_t integer = 0; nb::try_cast(value, integer, false)) return integer;
+  if (std::uint64_t integer = 0; nb::try_cast(value, integer, false)) return integer;
+  const double real = PyFloat_AsDouble(value.ptr());
+  if (real == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return real;
+}
+
+nb::object result_descr(nb::handle dtype, DType usual, PyArrayObject* like) {
+  if (!dtype.is_none()) {
+    PyArray_Descr* asked = nullptr;
+    if (PyArray_DescrConverter(dtype.ptr(), &asked) == 0) throw nb::python_error();
+    return nb::steal(reinterpret_cast<PyObject*>(asked));
+  }
+  if (usual != DType::bfloat16) return descr_of(usual);
+  const nb::handle own(reinterpret_cast<PyObject*>(PyArray_DESCR(like)));
+  return PyArray_ISBYTESWAPPED(like) ? own.attr("newbyteorder")() : nb::borrow(own);
+}
+
+Dims strides_like(const View& input, const Axes& axes, const Dims& shape, DType dtype) {
+  if (shape.size() < 2) return dense_strides(shape, dtype);
+  const std::uint32_t mask = axes.mask(input.shape.size());
+  Dims distances;
+  for (std::size_t axis = 0; axis < input.shape.size(); ++axis) {
+    if ((mask >> axis & 1U) == 0 || shape.size() == input.shape.size()) {
+      distances.push_back(std::abs(input.strides[axis]));
+    }
+  }
+  // Only axes with an order in memory change places, and only among themselves.
+  PerAxis<std::size_t> order;
+  PerAxis<std::size_t> movable;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    order.push_back(axis);
+    if (shape[axis] > 1 && distances[axis] != 0) movable.push_back(axis);
+  }
+  PerAxis<std::size_t> sorted = movable;
+  std::ranges::sort(sorted, {},
+                    [&](std::size_t axis) { return std::pair(-distances[axis], axis); });
+  for (std::size_t i = 0; i < movable.size(); ++i) order[movable[i]] = sorted[i];
+
+  Dims permuted;
+  for (const std::size_t axis : order) permuted.push_back(shape[axis]);
+  const Dims dense = dense_strides(permuted, dtype);
+  Dims strides = dense;
+  for (std::size_t i = 0; i < order.size(); ++i) strides[order[i]] = dense[i];
+  return strides;
+}
+
+Result::Result(const OpRow& row, nb::handle descr, const Dims& shape, const Dims& strides,
+               nb::handle out)
+    : array_(out.is_none() ? make_array(descr, shape, strides) : nb::borrow(out)),
+      view_(view_of<void*>(as_array(array_))),
+      as_scalar_(out.is_none() && shape.empty() && !descr.is(raw_bfloat16())) {
+  if (out.is_none()) return;
+  if (const DType dtype = dtype_of(reinterpret_cast<PyArray_Descr*>(descr.ptr()));
+      view_.dtype != dtype) {
+    fail(ErrorCode::unsupported_dtype, "out has dtype {}, but the result is {}{}",
+         name_of(view_.dtype), name_of(dtype),
+         lets_caller_choose_dtype(row) && row.form != Form::normalizes ? "; dtype= sets that" : "");
+  }
+  if (view_.shape != shape) {
+    fail(ErrorCode::shape_mismatch, "out has shape {}, but the result has shape {}",
+         to_string(view_.shape), to_string(shape));
+  }
+  if (PyArray_FailUnlessWriteable(as_array(out), "out") != 0) throw nb::python_error();
+}
+
+nb::object Result::release() {
+  return as_scalar_ ? nb::steal(PyArray_Return(as_array(array_.release()))) : std::move(array_);
+}
+
+void fail_without_identity(const OpRow& row) {
+  fail(ErrorCode::empty_reduction,
+       "zero-size array to reduction operation {} which has no identity{}", row.name,
+       takes_initial(row) ? "; give initial=" : "");
+}
+
+void report_starved(const OpRow& row, int frames) {
+  if (row.result == ResultRule::input && row.form != Form::skips_nan) fail_without_identity(row);
+  if (row.finisher == Finisher::divide_by_weight) {
+    PyErr_SetString(PyExc_ZeroDivisionError, "Weights sum to zero, can't be normalized");
+    throw nb::python_error();
+  }
+  const char* message = row.result == ResultRule::input ? "All-NaN slice encountered"
+                        : !takes_correction(row)        ? "Mean of empty slice"
+                        : row.form == Form::skips_nan   ? "Degrees of freedom <= 0 for slice."
+                                                        : "Degrees of freedom <= 0 for slice";
+  if (PyErr_WarnEx(PyExc_RuntimeWarning, message, frames + 1) != 0) throw nb::python_error();
+}
+
+}  // namespace tenfold::python

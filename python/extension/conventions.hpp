@@ -1,0 +1,44 @@
+#pragma once
+
+// NumPy's conventions for arguments, results and warnings.
+
+#include "arrays.hpp"
+#include "core/op_table.hpp"
+
+namespace tenfold::python {
+
+/// Below this many elements the work is shorter than taking the GIL back may be.
+inline constexpr std::int64_t kReleaseGilFrom = 4096;
+
+std::int64_t to_axis(nb::handle item);
+Axes to_axes(nb::handle axis, Op op, std::size_t rank);
+Scalar to_scalar(nb::handle value);
+
+/// What `dtype` asks for; or else `usual`, which as bfloat16 is of the same kind as `like`'s.
+nb::object result_descr(nb::handle dtype, DType usual, PyArrayObject* like);
+
+/// As in NumPy, the result's axes lie in memory in the order of the input's.
+Dims strides_like(const View& input, const Axes& axes, const Dims& shape, DType dtype);
+
+/// An array to fill: `out`, once it is checked, or a new one.
+class Result {
+ public:
+  Result(const OpRow& row, nb::handle descr, const Dims& shape, const Dims& strides,
+         nb::handle out);
+
+  [[nodiscard]] const MutableView& view() const { return view_; }
+  /// A new array of rank 0 becomes a scalar.
+  nb::object release();
+
+ private:
+  nb::object array_;
+  MutableView view_;
+  bool as_scalar_;
+};
+
+/// Raises, or warns of, what NumPy does when a set has too few elements. `frames` is how many of
+/// the package's own lie between the caller and here.
+void report_starved(const OpRow& row, int frames = 2);
+[[noreturn]] void fail_without_identity(const OpRow& row);
+
+}  // namespace tenfold::python

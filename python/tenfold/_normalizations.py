@@ -1,0 +1,65 @@
+"""Reduce, then apply. Each gives an array of the input's shape; integers give float64.
+
+`axis` may be a tuple, or None for all axes. `out` may be `x` itself.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tenfold import _core, _interop
+from tenfold._calls import Axis, as_numpy, deliver, writable
+
+
+def _normalize(
+    op: str,
+    x: Any,
+    axis: Axis,
+    out: Any,
+    eps: float | None = None,
+    weight: Any = None,
+    bias: Any = None,
+) -> Any:
+    weight, bias = (None if each is None else as_numpy(each) for each in (weight, bias))
+    result = _core.normalize(
+        op, as_numpy(x), axis, weight, bias, None if eps is None else float(eps), writable(out)
+    )
+    return deliver(result, _interop.kind_of(x), out)
+
+
+def softmax(x: Any, axis: Axis = -1, *, out: Any = None) -> Any:
+    """Give exp(x) / sum(exp(x)) over `axis`, without overflow. An element of -inf gives 0."""
+    return _normalize("softmax", x, axis, out)
+
+
+def log_softmax(x: Any, axis: Axis = -1, *, out: Any = None) -> Any:
+    """Give x - logsumexp(x) over `axis`. A result near 0 keeps its digits."""
+    return _normalize("log_softmax", x, axis, out)
+
+
+def layer_norm(
+    x: Any,
+    axis: Axis = -1,
+    *,
+    weight: Any = None,
+    bias: Any = None,
+    eps: float = 1e-5,
+    out: Any = None,
+) -> Any:
+    """Give (x - mean) / sqrt(var + eps) * weight + bias over `axis`.
+
+    `weight` and `bias` broadcast against `x`: for the channels of NCHW, their shape is (C, 1, 1).
+    """
+    return _normalize("layer_norm", x, axis, out, eps, weight, bias)
+
+
+def rms_norm(
+    x: Any, axis: Axis = -1, *, weight: Any = None, eps: float = 1e-5, out: Any = None
+) -> Any:
+    """Give x / sqrt(mean(x * x) + eps) * weight over `axis`. `weight` broadcasts against `x`."""
+    return _normalize("rms_norm", x, axis, out, eps, weight)
+
+
+def l2_normalize(x: Any, axis: Axis = -1, *, eps: float = 1e-12, out: Any = None) -> Any:
+    """Give x / max(l2(x), eps) over `axis`, without overflow or underflow."""
+    return _normalize("l2_normalize", x, axis, out, eps)

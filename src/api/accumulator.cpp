@@ -1,0 +1,71 @@
+#include "tenfold/accumulator.hpp"
+
+#include <new>
+#include <stdexcept>
+
+#include "core/fail.hpp"
+#include "stream/state.hpp"
+
+namespace tenfold {
+namespace {
+
+template <class Work>
+decltype(auto) guarded(const Work& work) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {     // NOLINT(bugprone-empty-catch): both fail below.
+  } catch (const std::length_error&) {  // NOLINT(bugprone-empty-catch)
+  }
+  fail(ErrorCode::out_of_memory, "out of memory for the accumulator's state");
+}
+
+}  // namespace
+
+Accumulator::Accumulator(std::unique_ptr<stream::State> state) : state_(std::move(state)) {}
+
+Accumulator::Accumulator(Op op, const Axes& axes, const AccumulatorOptions& options)
+    : state_(std::make_unique<stream::State>(op, axes, options)) {}
+
+Accumulator::Accumulator(const Accumulator& other)
+    : state_(guarded([&] { return std::make_unique<stream::State>(*other.state_); })) {}
+
+Accumulator& Accumulator::operator=(const Accumulator& other) {
+  if (this != &other) state_ = std::move(Accumulator(other).state_);
+  return *this;
+}
+
+Accumulator::~Accumulator() = default;
+
+void Accumulator::update(const View& chunk, const ChunkOptions& options) {
+  guarded([&] { state_->update(chunk, options); });
+}
+
+void Accumulator::merge(const Accumulator& other) {
+  guarded([&] { state_->merge(*other.state_); });
+}
+
+Op Accumulator::op() const { return state_->row->op; }
+
+Dims Accumulator::result_shape(bool keepdims) const {
+  static_cast<void>(state_->input_dtype());
+  return tenfold::result_shape(state_->shape, state_->axes, keepdims);
+}
+
+DType Accumulator::result_dtype() const { return state_->result_dtype(); }
+
+bool Accumulator::result(const MutableView& output) const { return state_->write(output, nullptr); }
+
+bool Accumulator::result(const MutableView& first, const MutableView& second) const {
+  return state_->write(first, &second);
+}
+
+std::string Accumulator::to_bytes() const {
+  return guarded([&] { return stream::encode(*state_); });
+}
+
+Accumulator Accumulator::from_bytes(std::string_view bytes) {
+  return Accumulator(
+      guarded([&] { return std::make_unique<stream::State>(stream::decode(bytes)); }));
+}
+
+}  // namespace tenfold

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "stream/cell.hpp"
+#include "tenfold/accumulator.hpp"
+
+namespace tenfold::stream {
+
+/// All that an `Accumulator` holds.
+struct State {
+  /// Throws for options that the op does not take.
+  State(Op op, const Axes& axes, const AccumulatorOptions& options);
+
+  void update(const View& chunk, const ChunkOptions& chunk_options);
+  void merge(const State& other);
+  /// As `Accumulator::result`.
+  bool write(const MutableView& first, const MutableView* second) const;
+
+  /// Throws unless there has been a chunk.
+  [[nodiscard]] DType input_dtype() const;
+  [[nodiscard]] DType result_dtype() const { return result_dtype(input_dtype()); }
+  /// Throws if the op cannot give the dtype that was asked for.
+  [[nodiscard]] DType result_dtype(DType input) const;
+
+  const OpRow* row;
+  Axes axes;
+  AccumulatorOptions options;
+
+  /// Of the chunks; nothing before the first.
+  std::optional<DType> dtype;
+  /// The whole array's shape if it is known, and otherwise the first chunk's.
+  Dims shape;
+  /// How far the chunks reach along the first reduced axis.
+  std::int64_t end = 0;
+  /// Some chunk had an offset, so all have their places in the whole.
+  bool placed = false;
+  /// In row-major order.
+  std::vector<Cell> cells;
+
+ private:
+  [[nodiscard]] Rule rule(DType input) const {
+    return {*row, input, result_dtype(input), options.last, options.correction};
+  }
+  void check_fits(const Dims& whole, const Dims& part, const char* what) const;
+  [[nodiscard]] Dims offset_of(const Dims& whole, const View& chunk,
+                               const std::optional<Dims>& given) const;
+};
+
+/// The stored form, which begins with its version.
+std::string encode(const State& state);
+State decode(std::string_view bytes);
+
+}  // namespace tenfold::stream
