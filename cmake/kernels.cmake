@@ -35,7 +35,8 @@ foreach(set IN LISTS TENFOLD_INSTRUCTION_SETS)
 endforeach()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Interleaves independent chains, which the CPU cannot look far enough ahead to do by itself.
-  set_property(SOURCE src/cpu/kernels/apply.cpp src/cpu/kernels/logsumexp.cpp PROPERTY
+  set_property(SOURCE src/cpu/kernels/apply.cpp src/cpu/kernels/counted_sum.cpp
+    src/cpu/kernels/logsumexp.cpp  PROPERTY
     COMPILE_OPTIONS -fschedule-insns -fsched-pressure)
 endif()
 

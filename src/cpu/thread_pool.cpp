@@ -60,7 +60,10 @@ std::size_t ThreadPool::start_seats(std::size_t wanted) noexcept {
       seats_[started_] = std::make_unique<Seat>();
       if (started_ == 0) continue;
       const SignalsBlocked blocked;
-      std::thread([this, seat = started_] { serve(seat); }).detach();
+      std::thread thread([this, seat = started_] { serve(seat); });
+      // Shows in debuggers and in top.
+      pthread_setname_np(thread.native_handle(), "tenfold");
+      thread.detach();
     }
   } catch (const std::exception&) {
     return started_;

@@ -53,6 +53,7 @@ class Planner {
         elements_(problem.output_count * problem.set_size),
         beyond_cache_(problem.input_span.end - problem.input_span.begin > kCachedInputBytes),
         reformats_(traits.converts || problem.input_swapped),
+        paired_(problem.other.has_value()),
         may_fuse_(traits.has_short_columns && !problem.initial && schedule.reduced[1].extent == 1) {
   }
 
@@ -173,12 +174,20 @@ class Planner {
         along.extent <= static_cast<std::int64_t>(small_and_dense ? kMaxShortRows : kColumnStreams);
 
     const bool tall = along.extent >= kMinChunkRows;
-    const std::int64_t widest = s_.fused ? kFusedTileOutputs
-                                : tall   ? kTallTileStateBytes / traits_.state_bytes
-                                         : tile_states();
+    const std::int64_t widest =
+        s_.fused ? kFusedTileOutputs
+        : tall   ? std::max(kTallTileStateBytes,
+                            std::min(kTallTileOutputs * traits_.state_bytes, kMaxTileStateBytes)) /
+                     traits_.state_bytes
+               : tile_states();
     const std::int64_t width = std::min(across.extent, widest) * fold;
+    // Whole rows are one dense block, which need not be copied to lie beside a packed second
+    // operand.
+    const bool stays_dense = paired_ && s_.packs && one_line && across.extent <= widest &&
+                             width * std::int64_t{kColumnStreams} <= elements_in(kLeafBytes);
+    const std::int64_t least_rows = stays_dense ? std::int64_t{kColumnStreams} : kMinChunkRows;
     const std::int64_t rows =
-        std::clamp(elements_in(kLeafBytes) / width, kMinChunkRows, kMaxChunkRows);
+        std::clamp(elements_in(kLeafBytes) / width, least_rows, kMaxChunkRows);
     cut_evenly(along, rows * fold, fold);
 
     const std::int64_t packed_width = elements_in(kLeafBytes) / along.block;
@@ -229,6 +238,7 @@ class Planner {
   std::int64_t elements_;
   bool beyond_cache_;
   bool reformats_;
+  bool paired_;
   bool may_fuse_;
 };
 

@@ -26,6 +26,10 @@ inline constexpr std::int64_t kTileStateBytes = 16 * kKiB;
 /// The same for tall columns, where longer streams are worth states that spill to L2.
 inline constexpr std::int64_t kTallTileStateBytes = 32 * kKiB;
 
+/// Larger states may take more, up to a limit, so that streams are still this many elements long.
+inline constexpr std::int64_t kTallTileOutputs = 2048;
+inline constexpr std::int64_t kMaxTileStateBytes = 80 * kKiB;
+
 /// A fused kernel stores no states, so its tiles can be longer.
 inline constexpr std::int64_t kFusedTileOutputs = 8192;
 

@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 
@@ -90,3 +91,19 @@ loader = torch.utils.data.DataLoader(
 assert list(loader) == [2**21] * 4
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=300)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_statistics_and_fused_functions_give_tensors(dtype):
+    x = torch.rand(6, 40, generator=torch.Generator().manual_seed(0)).to(dtype)
+    stream = pickle.loads(pickle.dumps(tenfold.Accumulator("var").update(x[:2]).update(x[2:])))
+    for got, expected in [
+        (tenfold.mean_var(x, 1), torch.var_mean(x, 1, correction=0)[::-1]),
+        (tenfold.max_argmax(x, 0), tuple(x.max(0))),
+        (tenfold.sum(x, 1, where=x > 0.5), (x * (x > 0.5)).sum(1)),
+        (tenfold.vecdot(x, x), torch.linalg.vecdot(x, x)),
+        (tenfold.softmax(x), x.softmax(-1)),
+        (tenfold.layer_norm(x, weight=x[0]), torch.nn.functional.layer_norm(x, [40], x[0])),
+        (stream.result(), x.var(0, correction=0)),
+    ]:
+        torch.testing.assert_close(got, expected)

@@ -219,3 +219,57 @@ def test_info():
     assert lines["instruction set"].startswith(tenfold.instruction_set())
     assert lines["threads"] == str(tenfold.get_num_threads())
     assert lines["back ends"] == "cpu"
+
+
+@pytest.mark.parametrize("axes", [["--axis", "0"], ["--axis", "1"], [], ["--no-axes"]], ids=str)
+@pytest.mark.parametrize("op", ["var", "nanargmax", "count_nonzero", "logsumexp"])
+def test_shards_join_along_axis_0(op, axes):
+    shards = [CUBE[:1], CUBE[:0], np.asfortranarray(CUBE[1:].astype(">f4"))]
+    for i, shard in enumerate(shards):
+        np.save(f"{i}.npy", shard)
+    whole = reduced(op, "cube.npy", "--keepdims", *axes)
+    np.testing.assert_allclose(
+        reduced(op, "0.npy", "1.npy", "2.npy", "--keepdims", *axes), whole, 2e-7, strict=True
+    )
+
+
+def test_shards_that_do_not_join():
+    np.save("other.npy", CUBE[:, 1:])
+    finished = run("reduce", "sum", "cube.npy", "other.npy")
+    assert finished.returncode == 1
+    assert (
+        "other.npy: float32 [3, 3, 5] cannot be joined along axis 0 to float32 [3, 4, 5]"
+        in finished.stderr
+    )
+
+
+@pytest.mark.parametrize("inputs", [["cube.npy"], ["cube.npy", "cube.npy"]])
+def test_two_results(inputs):
+    whole = np.concatenate([CUBE] * len(inputs))
+    assert (
+        run(
+            "reduce",
+            "mean_var",
+            *inputs,
+            "--axis",
+            "0",
+            "--correction",
+            "1",
+            "-o",
+            "m.npy",
+            "-o",
+            "v.npy",
+        ).returncode
+        == 0
+    )
+    np.testing.assert_allclose(
+        [np.load("m.npy"), np.load("v.npy")], [whole.mean(0), whole.var(0, ddof=1)], 1e-6
+    )
+    assert run("reduce", "max_argmax", *inputs).stdout.split() == ["8.0", str(whole.argmax())]
+
+
+@pytest.mark.parametrize(
+    "arguments", [["min_max", "-o", "one.npy"], ["softmax"], ["sum", "--correction", "1"]], ids=str
+)
+def test_usage_that_does_not_suit_the_op(arguments):
+    assert run("reduce", arguments[0], "cube.npy", *arguments[1:]).returncode == 2

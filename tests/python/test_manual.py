@@ -11,7 +11,15 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/models.md", "docs/optimizer.md"]
+    "page",
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/models.md",
+        "docs/optimizer.md",
+        "docs/statistics.md",
+        "docs/scaling-out.md",
+    ],
 )
 def test_examples_give_what_they_show(page, monkeypatch):
     monkeypatch.chdir(ROOT)

@@ -12,16 +12,49 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 
-/// Adjacent vectors that advance together: four vectors of states hide latency and fit in
-/// registers.
+/// Adjacent vectors that advance together.
 template <class Reader>
-inline constexpr std::size_t kColumnRuns = std::max<std::size_t>(4 / kPartsOf<Reader>, 1);
+inline constexpr std::size_t kColumnRuns =
+    std::max<std::size_t>(Reader::kColumnStates / kPartsOf<Reader>, 1);
 
-/// Absorbs `kRuns` adjacent vectors of a group of rows into the states from `index` on.
+/// Takes `kRuns` parked runs through one more group of rows, and closes them after the last.
+template <class Reader, std::size_t kRuns>
+HWY_INLINE void continue_runs(const Reader& reader, const Walk<kRuns>& walk,
+                              const Positions& positions, std::size_t rows, States states,
+                              std::size_t index) {
+  typename Reader::Run runs[kRuns];
+  if (positions.first == 0) {
+    start_runs(reader, walk, runs);
+  } else {
+    TENFOLD_UNROLL
+    for (std::size_t i = 0; i < kRuns; ++i)
+      runs[i] = reader.unpark(states, index + i * Reader::kLanes);
+  }
+  show_all<false>(reader, walk, runs);
+  TENFOLD_UNROLL
+  for (std::size_t i = 0; i < kRuns; ++i) {
+    if (HWY_LIKELY(positions.first + 1 < positions.per_step)) {
+      reader.park(runs[i], states, index + i * Reader::kLanes);
+    } else {
+      typename Reader::State::Vector closed;
+      reader.set_steps(runs[i], rows);
+      reader.close(runs[i], positions, &closed);
+      store_states<typename Reader::State>(closed, states, index + i * Reader::kLanes);
+    }
+  }
+}
+
+/// Absorbs `kRuns` adjacent vectors of a group of a column's `rows` into the states from `index`
+/// on.
 template <class Reader, std::size_t kRuns>
 HWY_INLINE void absorb_group(const Reader& reader, const Walk<kRuns>& walk,
-                             const Positions& positions, States states, std::size_t index) {
+                             const Positions& positions, std::size_t rows, States states,
+                             std::size_t index) {
   using State = typename Reader::State;
+  if constexpr (Reader::kParks) {
+    if (rows <= Reader::kMaxSteps)
+      return continue_runs(reader, walk, positions, rows, states, index);
+  }
   typename Reader::Run runs[kRuns];
   read_runs(reader, walk, runs);
   TENFOLD_UNROLL
@@ -92,7 +125,7 @@ void reduce_columns(const Columns& given, const Constants& constants, States sta
         for (; column + kRuns * kLanes <= columns.width; column += kRuns * kLanes) {
           const Walk<kRuns> walk = {row + column * kSize, kStep, apart, steps};
           lookahead.advance(steps * kRuns * kStep);
-          absorb_group(reader, walk, positions, states, first_state + column);
+          absorb_group(reader, walk, positions, columns.rows, states, first_state + column);
         }
       }
       for (; column < columns.width; column += kLanes) {
@@ -109,7 +142,7 @@ void reduce_columns(const Columns& given, const Constants& constants, States sta
           walk = {copy[0], kStep, kVectorBytes, steps};
         }
         lookahead.advance(steps * std::min(kLanes, columns.width - column) * kSize);
-        absorb_group(own, walk, positions, states, first_state + column);
+        absorb_group(own, walk, positions, columns.rows, states, first_state + column);
       }
     }
   }

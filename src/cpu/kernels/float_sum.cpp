@@ -8,15 +8,6 @@ HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 namespace {
 
-/// `one` is an opaque 1: a fused multiply-add has the bits of an addition, and leaves the adders
-/// free for conversions.
-template <Map kMap, class V>
-HWY_INLINE V add_mapped(V sum, V x, V one) {
-  if constexpr (kMap == Map::square) return hn::MulAdd(x, x, sum);
-  if constexpr (kMap == Map::absolute) x = hn::Abs(x);
-  return HWY_NATIVE_FMA ? hn::MulAdd(x, one, sum) : hn::Add(sum, x);
-}
-
 /// Widens each float32 (or, in a second pass, bfloat16) to float64, where it cannot leave the
 /// range.
 template <class T, Map kMap, std::size_t kVectors>

@@ -6,6 +6,7 @@
 
 #include "cpu/kernels/loops.hpp"
 #include "cpu/kernels/moment_finishers.hpp"
+#include "cpu/kernels/totals.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
@@ -77,10 +78,12 @@ struct MomentReader : PairedReader {
   static constexpr std::size_t kLanes = kLanesOf<double>;
   static constexpr std::size_t kMaxSteps = sizeof(T) == 8 ? 8 : 256;
   static constexpr std::size_t kShortRowSteps = 8;
+  static constexpr std::size_t kColumnStates = sizeof(T) == 8 ? 2 : 4;
   static constexpr std::size_t kShortColumnRuns = 2;
   static constexpr bool kPaired = kReading != Reading::every;
   static constexpr bool kSurveys = sizeof(T) == 8;
   static constexpr bool kPeeks = !kSurveys && kReading == Reading::every;
+  static constexpr bool kParks = !kSurveys && kReading != Reading::careful;
   struct Run {
     Vec<double> shift;
     Vec<double> sum;
@@ -93,6 +96,7 @@ struct MomentReader : PairedReader {
 
   explicit MomentReader(const Constants& constants)
       : PairedReader(constants),
+        one(splat(opaque(1.0))),
         scale(power_of_two(splat<std::int64_t>(-constants.exponent))),
         keep(splat_bits<double>(constants.keep)) {}
 
@@ -140,7 +144,7 @@ struct MomentReader : PairedReader {
   }
 
   HWY_INLINE void add(Run& run, Vec<double> difference, std::size_t step) const {
-    run.sum = run.sum + difference;
+    run.sum = add_mapped<Map::identity>(run.sum, difference, one);
     run.squares = hn::MulAdd(difference, difference, run.squares);
     run.steps = step + 1;
   }
@@ -159,6 +163,21 @@ struct MomentReader : PairedReader {
     }
   }
 
+  HWY_INLINE void park(const Run& run, States states, std::size_t index) const {
+    store(run.shift, state_address<State>(states, 1, index));
+    store(run.sum, state_address<State>(states, 2, index));
+    store(run.squares, state_address<State>(states, 3, index));
+    if constexpr (kPaired) store(run.skipped, state_address<State>(states, 0, index));
+  }
+  [[nodiscard]] HWY_INLINE Run unpark(States states, std::size_t index) const {
+    Run run = start(load<double>(state_address<State>(states, 1, index)));
+    run.sum = load<double>(state_address<State>(states, 2, index));
+    run.squares = load<double>(state_address<State>(states, 3, index));
+    if constexpr (kPaired) run.skipped = load<std::int64_t>(state_address<State>(states, 0, index));
+    return run;
+  }
+  HWY_INLINE void set_steps(Run& run, std::size_t steps) const { run.steps = steps; }
+
   HWY_INLINE void close(const Run& run, const Positions& /*at*/,
                         typename State::Vector* parts) const {
     const auto count =
@@ -170,6 +189,7 @@ struct MomentReader : PairedReader {
         State::of(count, hn::IfThenElseZero(hn::Gt(count, splat(0.0)), run.shift), mean, squares);
   }
 
+  Vec<double> one;
   Vec<double> scale;
   Vec<double> keep;
 };

@@ -25,7 +25,9 @@ struct PairSum : PairedReader {
   static constexpr std::size_t kShortRowSteps = 4;
 
   explicit PairSum(const Constants& constants)
-      : PairedReader(constants), scale(power_of_two(splat<std::int64_t>(-constants.exponent))) {}
+      : PairedReader(constants),
+        one(splat(opaque(1.0))),
+        scale(power_of_two(splat<std::int64_t>(-constants.exponent))) {}
 
   [[nodiscard]] HWY_INLINE Both read(const std::byte* from) const {
     const auto x = load_doubles<T>(from);
@@ -44,7 +46,8 @@ struct PairSum : PairedReader {
     const auto y = kScaled ? hn::IfThenElse(is_finite(x), weight, both.plane[1]) : weight;
     run.plane[0] = kPair == Pair::distance ? hn::MulAdd(x - y, x - y, run.plane[0])
                                            : hn::MulAdd(x, y, run.plane[0]);
-    if constexpr (kPair == Pair::weighted) run.plane[1] = run.plane[1] + weight;
+    if constexpr (kPair == Pair::weighted)
+      run.plane[1] = add_mapped<Map::identity>(run.plane[1], weight, one);
   }
   HWY_INLINE void close(const Run& run, const Positions& /*at*/,
                         typename State::Vector* parts) const {
@@ -55,6 +58,7 @@ struct PairSum : PairedReader {
     }
   }
 
+  Vec<double> one;
   Vec<double> scale;
 };
 

@@ -35,6 +35,10 @@ struct ReaderDefaults {
   static constexpr bool kSurveys = false;
   /// A run begins with `start(x)`, where x is one of its steps.
   static constexpr bool kPeeks = false;
+  /// Closing costs so much that a column's run should wait in its states' memory from one group of
+  /// rows to the next: `park(run, states, index)`, `unpark(states, index)`, `set_steps(run,
+  /// steps)`.
+  static constexpr bool kParks = false;
   /// It also reads at its member `other` past each address.
   static constexpr bool kPaired = false;
   /// `State::settled(vector)` says that no further element can change a row's result.
@@ -43,6 +47,9 @@ struct ReaderDefaults {
   static constexpr std::size_t kRescalesEvery = 0;
   /// Rows of fewer steps than this are transposed.
   static constexpr std::size_t kShortRowSteps = 2;
+  /// Vectors of states that the column kernel takes together: four hide latency, and mostly fit in
+  /// registers.
+  static constexpr std::size_t kColumnStates = 4;
   /// Adjacent vectors that the kernel for short columns takes together.
   static constexpr std::size_t kShortColumnRuns = 4;
 
@@ -159,10 +166,9 @@ HWY_INLINE void show_all(const Reader& reader, const Walk<kRuns>& walk,
   }
 }
 
-/// The inner loop of every kernel.
 template <class Reader, std::size_t kRuns>
-HWY_INLINE void read_runs(const Reader& reader, const Walk<kRuns>& walk,
-                          typename Reader::Run (&runs)[kRuns]) {
+HWY_INLINE void start_runs(const Reader& reader, const Walk<kRuns>& walk,
+                           typename Reader::Run (&runs)[kRuns]) {
   TENFOLD_UNROLL
   for (std::ptrdiff_t i = 0; i < std::ptrdiff_t{kRuns}; ++i) {
     if constexpr (Reader::kPeeks) {
@@ -173,6 +179,13 @@ HWY_INLINE void read_runs(const Reader& reader, const Walk<kRuns>& walk,
       runs[i] = reader.start();
     }
   }
+}
+
+/// The inner loop of every kernel.
+template <class Reader, std::size_t kRuns>
+HWY_INLINE void read_runs(const Reader& reader, const Walk<kRuns>& walk,
+                          typename Reader::Run (&runs)[kRuns]) {
+  start_runs(reader, walk, runs);
   if constexpr (Reader::kSurveys) {
     show_all<true>(reader, walk, runs);
     TENFOLD_UNROLL

@@ -8,6 +8,15 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 
+/// `one` is an opaque 1: a fused multiply-add has the bits of an addition, and leaves the adders
+/// free for conversions.
+template <Map kMap, class V>
+HWY_INLINE V add_mapped(V sum, V x, V one) {
+  if constexpr (kMap == Map::square) return hn::MulAdd(x, x, sum);
+  if constexpr (kMap == Map::absolute) x = hn::Abs(x);
+  return HWY_NATIVE_FMA ? hn::MulAdd(x, one, sum) : hn::Add(sum, x);
+}
+
 /// For inputs of up to 32 bits: their bound, 2^-36, allows a chain of 2^17 additions.
 struct Total {
   using Lane = double;

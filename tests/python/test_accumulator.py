@@ -1,0 +1,149 @@
+import copy
+import pickle
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import tenfold
+from tenfold import Accumulator
+
+X = np.random.default_rng(0).integers(0, 4, (12, 5)).astype(np.float32)
+STORED = Path(__file__).parents[1] / "data/accumulators"
+
+
+def test_appending_and_reading_on_the_way():
+    accumulator = Accumulator("argmax", keepdims=True, last=True)
+    for start in range(0, 12, 5):
+        accumulator.update(X[start : start + 5])
+        expected = tenfold.argmax(X[: start + 5], 0, keepdims=True, last=True)
+        np.testing.assert_array_equal(accumulator.result(), expected, strict=True)
+
+
+def test_without_offsets_the_other_comes_after():
+    first, second = (
+        Accumulator("argmin", None).update(X[:7] + 1),
+        Accumulator("argmin", None).update(X[7:]),
+    )
+    assert copy.copy(first).merge(second).result() == 35 + X[7:].argmin()
+    assert second.merge(first).result() == X[7:].argmin()
+
+
+def test_with_offsets_the_order_does_not_matter():
+    parts = [
+        Accumulator("max_argmax", None, X.shape).update(X[i : i + 4, j : j + 3], (i, j))
+        for i in (8, 0, 4)
+        for j in (3, 0)
+    ]
+    for part in parts[1:]:
+        parts[0].merge(part)
+    assert parts[0].result() == (X.max(), X.argmax())
+    assert (
+        Accumulator("argmax", 1).update(X[:, 3:], 3).update(X[:, :3], 0).result().tolist()
+        == X.argmax(1).tolist()
+    )
+
+
+def test_the_state_stays_wide():
+    assert Accumulator("sum").update([1e308, 1e308]).update([-1e308]).result() == 1e308
+    assert Accumulator("prod").update([1e200, 1e200]).update([1e-300]).result() == pytest.approx(
+        1e100
+    )
+    halves = (
+        Accumulator("mean").update(np.full(3, 60000, np.float16)).update(np.full(1, 4, np.float16))
+    )
+    assert halves.result() == np.float16(45001)
+    assert (
+        Accumulator("sum").update(np.ones(3, ml_dtypes.bfloat16)).result().dtype
+        == ml_dtypes.bfloat16
+    )
+
+
+def test_a_million_values_around_1e9():
+    x = np.random.default_rng(1).standard_normal(1_000_000) + 1e9
+    accumulator = Accumulator("var")
+    for chunk in np.array_split(x, 777):
+        accumulator.update(chunk)
+    exact = np.var(x.astype(np.longdouble) - 1e9)
+    assert [accumulator.result(), tenfold.var(x)] == pytest.approx([exact] * 2, 2**-45, 0)
+
+
+def test_too_few_elements():
+    with pytest.raises(ValueError, match="has had no chunk"):
+        Accumulator("sum").result()
+    with pytest.raises(ValueError, match="no identity"):
+        Accumulator("max").update(X[:0]).result()
+    with pytest.raises(ValueError, match="All-NaN"):
+        Accumulator("nanargmax").update([np.nan]).result()
+    with pytest.warns(RuntimeWarning, match="Mean of empty slice"):
+        assert np.isnan(Accumulator("mean").update([1.0], where=[False]).result())
+    assert Accumulator("max", initial=7).update(X[:0]).result().tolist() == [7] * 5
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (Accumulator("std").update(X), "different ops: var and std"),
+        (Accumulator("var", 1).update(X), "different axes"),
+        (Accumulator("var", shape=(99, 5)), r"different shapes: unknown and \[99, 5\]"),
+        (Accumulator("var").update(X.astype(np.float64)), "different dtypes: float32 and float64"),
+        (Accumulator("var").update(X[:, :4]), r"shape \[12, 4\] does not fit"),
+        (Accumulator("var", ddof=1), "correction"),
+        (Accumulator("var", keepdims=True), "keepdims"),
+    ],
+)
+def test_a_mismatched_merge_is_refused_and_changes_nothing(other, message):
+    accumulator = Accumulator("var").update(X)
+    before = pickle.dumps(accumulator)
+    with pytest.raises(ValueError, match=message):
+        accumulator.merge(other)
+    assert pickle.dumps(accumulator) == before
+
+
+@pytest.mark.parametrize(
+    ("shape", "chunk", "offset", "message"),
+    [
+        (None, X[:, :4], None, "does not fit earlier chunks"),
+        (None, X, (0, 1), "give the accumulator a shape"),
+        (None, X, -1, "lies outside"),
+        (None, X, (0, 0, 0), "must have 2 entries"),
+        ((20, 5), X, None, "at offset 12 along axis 0 lies outside"),
+        ((30, 5), X[:, :4], None, "give its offset along every axis"),
+    ],
+)
+def test_a_chunk_that_does_not_fit(shape, chunk, offset, message):
+    accumulator = Accumulator("sum", 0, shape).update(X)
+    with pytest.raises(ValueError, match=message):
+        accumulator.update(chunk, offset)
+    assert accumulator.result().tolist() == X.sum(0).tolist()
+
+
+def test_bad_arguments():
+    with pytest.raises(ValueError, match="one operand"):
+        Accumulator("softmax")
+    with pytest.raises(ValueError, match="'last' is for"):
+        Accumulator("sum", last=True)
+    with pytest.raises(TypeError, match="cannot follow chunks of float32"):
+        Accumulator("sum").update(X).update(X.astype(int))
+
+
+def test_damaged_and_later_pickles_are_refused():
+    stored, *rest = Accumulator("var").update(X).__getstate__()
+    for length in range(len(stored)):
+        with pytest.raises(ValueError, match="stored accumulator"):
+            Accumulator("sum").__setstate__((stored[:length], *rest))
+    with pytest.raises(ValueError, match="format version 2"):
+        Accumulator("sum").__setstate__((stored[:8] + b"\2" + stored[9:], *rest))
+
+
+def test_pickles_of_format_1_still_open():
+    """They were made of the first chunk below, one for each kind of state."""
+    first, second = np.array([[1e150, 3], [2, 3], [-3e150, 0.5]]), np.array([[4.0, 3]])
+    stored = pickle.loads((STORED / "format-1.pickle").read_bytes())
+    assert len(stored) == 8
+    for op, options, accumulator in stored:
+        expected = getattr(tenfold, op)(np.vstack([first, second]), 0, **options)
+        np.testing.assert_allclose(
+            accumulator.update(second).result(), expected, 1e-14, strict=True
+        )

@@ -1,0 +1,135 @@
+import os
+import signal
+import time
+import warnings
+
+import dask.array as da
+import distributed
+import numpy as np
+import pytest
+import xarray
+
+import exact
+import tenfold
+
+X = np.random.default_rng(0).integers(1, 5, (11, 8, 6)).astype(np.float32)
+CHUNKS = ((3, 0, 7, 1), (1, 1, 2, 1, 1, 2), (6,))
+STATISTICS = ["var", "std", "count_nonzero", "mean_var", "min_max", "min_argmin", "max_argmax"]
+NAN_FAMILY = [f"nan{op}" for op in ("sum", "mean", "var", "std", "min", "max", "argmin", "argmax")]
+
+
+def assert_same(lazy, expected):
+    for got, part in (
+        zip(lazy, expected, strict=True) if isinstance(expected, tuple) else [(lazy, expected)]
+    ):
+        assert isinstance(got, da.Array)
+        assert (got.shape, got.dtype) == (part.shape, part.dtype)
+        np.testing.assert_allclose(got.compute(scheduler="synchronous"), part, 2e-7, strict=True)
+
+
+@pytest.mark.parametrize("op", [*exact.OPS, *STATISTICS, *NAN_FAMILY])
+def test_every_op_over_uneven_chunks(op):
+    function = getattr(tenfold, op)
+    for axis, keepdims in [(None, False), (0, True), (-2, False), (2, False), ((0, 2), False)]:
+        assert_same(
+            function(da.from_array(X, CHUNKS), axis, keepdims=keepdims),
+            function(X, axis, keepdims=keepdims),
+        )
+
+
+@pytest.mark.parametrize(
+    ("op", "options"),
+    [
+        ("argmax", {"last": True}),
+        ("std", {"ddof": 1, "dtype": np.float64}),
+        ("max", {"initial": 3.5, "where": X > 1}),
+        ("mean", {"where": np.arange(8)[:, None] > 2}),
+        ("sum", {"where": da.from_array(X > 2, 4)}),
+    ],
+)
+def test_options(op, options):
+    eager = {
+        name: np.asarray(value) if name == "where" else value for name, value in options.items()
+    }
+    function = getattr(tenfold, op)
+    assert_same(function(da.from_array(X, CHUNKS), (0, 1), **options), function(X, (0, 1), **eager))
+
+
+def test_nothing_is_computed_early_and_mistakes_show_at_once():
+    def never(block):
+        raise AssertionError("computed")
+
+    x = da.ones((4, 4), chunks=2).map_blocks(never, meta=np.empty((0, 0)))
+    assert tenfold.var(x, 0).shape == (4,)
+    with pytest.raises(np.exceptions.AxisError):
+        tenfold.var(x, 2)
+    with pytest.raises(TypeError, match="map_blocks"):
+        tenfold.softmax(x)
+    with pytest.raises(TypeError, match="cannot go to out"):
+        tenfold.sum(x, out=np.empty(()))
+
+
+def test_chunks_of_unknown_size():
+    x = da.from_array(X, CHUNKS)
+    assert tenfold.var(x[x > 1]).compute() == tenfold.var(X[X > 1])
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        tenfold.argmax(x[x > 1])
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_xarray(chunked):
+    labelled = xarray.DataArray(da.from_array(X, CHUNKS) if chunked else X, dims=("time", "y", "x"))
+    for dim in ("time", ("x", "y"), ...):
+        got = labelled.reduce(tenfold.mean, dim=dim)
+        assert isinstance(got.data, da.Array) == chunked
+        xarray.testing.assert_allclose(got, labelled.mean(dim))
+
+
+def test_a_cluster_survives_the_loss_of_a_worker(tmp_path):
+    x = np.random.default_rng(1).standard_normal((3000, 700)) + 1e9
+    gate = tmp_path / "gate"
+
+    def held_back(block, block_id=None):
+        while block_id[0] >= 3 and not gate.exists():
+            time.sleep(0.01)
+        return block
+
+    def own_threads():
+        names = (path.read_text() for path in type(gate)("/proc/self/task").glob("*/comm"))
+        return sum(name.startswith("tenfold") for name in names)
+
+    lazy = da.from_array(x, ((1100, 7, 793, 1, 1099), (650, 50))).map_blocks(
+        held_back, meta=x[:0, :0]
+    )
+    with warnings.catch_warnings():
+        # The cluster warns of the lost worker, and of sockets that it leaves to the collector.
+        warnings.simplefilter("ignore")
+        settings = {
+            "host": "127.0.0.1",
+            "dashboard_address": None,
+            "silence_logs": 50,
+            "local_directory": tmp_path,
+        }
+        with (
+            distributed.LocalCluster(n_workers=2, threads_per_worker=3, **settings) as cluster,
+            distributed.Client(cluster) as client,
+        ):
+            futures = client.compute([tenfold.var(lazy, 0), tenfold.argmax(lazy)])
+            while not (
+                holders := [
+                    worker
+                    for worker, keys in client.has_what().items()
+                    if any("var" in str(key) for key in keys)
+                ]
+            ):
+                time.sleep(0.01)
+            os.kill(client.run(os.getpid)[holders[0]], signal.SIGKILL)
+            assert not any(future.done() for future in futures)
+            gate.touch()
+            variance, index = client.gather(futures)
+            assert not any(client.run(own_threads, on_error="ignore").values())
+    np.testing.assert_allclose(variance, (x - 1e9).var(0), 1e-13)
+    assert index == x.argmax()
+    tenfold.set_num_threads(2)
+    tenfold.var(x)
+    assert own_threads() > 0
