@@ -265,7 +265,7 @@ def test_two_results(inputs):
     np.testing.assert_allclose(
         [np.load("m.npy"), np.load("v.npy")], [whole.mean(0), whole.var(0, ddof=1)], 1e-6
     )
-    assert run("reduce", "max_argmax", *inputs).stdout.split() == ["8.0", str(whole.argmax())]
+    assert run("reduce", "max_argmax", *inputs).stdout.split() == ["8", str(whole.argmax())]
 
 
 @pytest.mark.parametrize(

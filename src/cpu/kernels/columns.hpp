@@ -12,10 +12,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 
-/// Adjacent vectors that advance together.
+/// Adjacent vectors that advance together: four vectors of states hide latency and fit in
+/// registers.
 template <class Reader>
-inline constexpr std::size_t kColumnRuns =
-    std::max<std::size_t>(Reader::kColumnStates / kPartsOf<Reader>, 1);
+inline constexpr std::size_t kColumnRuns = std::max<std::size_t>(4 / kPartsOf<Reader>, 1);
 
 /// Takes `kRuns` parked runs through one more group of rows, and closes them after the last.
 template <class Reader, std::size_t kRuns>

@@ -78,7 +78,7 @@ struct MomentReader : PairedReader {
   static constexpr std::size_t kLanes = kLanesOf<double>;
   static constexpr std::size_t kMaxSteps = sizeof(T) == 8 ? 8 : 256;
   static constexpr std::size_t kShortRowSteps = 8;
-  static constexpr std::size_t kColumnStates = sizeof(T) == 8 ? 2 : 4;
+
   static constexpr std::size_t kShortColumnRuns = 2;
   static constexpr bool kPaired = kReading != Reading::every;
   static constexpr bool kSurveys = sizeof(T) == 8;

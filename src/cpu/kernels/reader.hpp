@@ -47,9 +47,6 @@ struct ReaderDefaults {
   static constexpr std::size_t kRescalesEvery = 0;
   /// Rows of fewer steps than this are transposed.
   static constexpr std::size_t kShortRowSteps = 2;
-  /// Vectors of states that the column kernel takes together: four hide latency, and mostly fit in
-  /// registers.
-  static constexpr std::size_t kColumnStates = 4;
   /// Adjacent vectors that the kernel for short columns takes together.
   static constexpr std::size_t kShortColumnRuns = 4;
 
