@@ -146,7 +146,7 @@ def _random(dtype_name: str, count: int, holes: bool = False, seed: int = 0) -> 
             part[:] = unit * 100 if dtype.kind in "iu" else unit + 0.5
         if holes:
             part[generator.random(part.size, dtype=np.float32) < 0.1] = np.nan
-    return data
+    return np.asarray(data)
 
 
 def workloads() -> list[Case]:

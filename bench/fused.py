@@ -32,14 +32,20 @@ def case_of(op: str, layout: str) -> Case:
 
 def cell(result: Result) -> str:
     peer = result.fastest_peer
-    return f"{result.seconds['tenfold'] * 1e3:.2f}; **{result.speedup:.2f}** ({report.NAMES.get(peer, peer)})"
+    return (
+        f"{result.seconds['tenfold'] * 1e3:.2f}; "
+        f"**{result.speedup:.2f}** ({report.NAMES.get(peer, peer)})"
+    )
 
 
 def summary(results: list[Result]) -> str:
     lost = sorted((r for r in results if round(r.speedup, 2) < 1), key=lambda r: r.speedup)
     losses = "; ".join(f"{r.case.name} ({r.speedup:.2f})" for r in lost) or "none"
     mean = statistics.geometric_mean(r.speedup for r in results)
-    return f"Geometric mean: **{mean:.2f} times** the fastest peer. Rows where a peer is faster: {losses}."
+    return (
+        f"Geometric mean: **{mean:.2f} times** the fastest "
+        f"peer. Rows where a peer is faster: {losses}."
+    )
 
 
 def cost_of_mean_var() -> Iterable[str]:
@@ -77,7 +83,10 @@ def main() -> None:
     print(summary(results))
     if arguments.ops:
         return
-    cost = f"On 256 and 512 MB, `mean_var` takes this many times as long as `mean`: {', '.join(cost_of_mean_var())}."
+    cost = (
+        "On 256 and 512 MB, `mean_var` takes this many times "
+        f"as long as `mean`: {', '.join(cost_of_mean_var())}."
+    )
     print(cost)
     report.publish(
         "fused",

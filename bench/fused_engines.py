@@ -77,7 +77,7 @@ def torch_calls(case: Case, stored: Array, threads: int) -> Calls:
 
     torch.set_num_threads(threads)
     x, (axis,) = torch.from_numpy(stored), case.axes
-    y, z = (*map(torch.from_numpy, case.operands()), None, None)[:2]
+    y, z = (*map(torch.from_numpy, case.operands()), x, x)[:2]
     out = torch.empty_like(x) if case.op in NORMALIZATIONS else None
     infinity = float("inf")
 
@@ -173,7 +173,10 @@ def _onnx_bodies(case: Case) -> list[str]:
         "squared_distance": [f"d = Sub(x, p)  s = Mul(d, d)  y = {over('Sum', 's')}"],
         "average": [
             f"s = Mul(x, p)  t = {over('Sum', 's')}  u = ReduceSum<keepdims = 0>(p)  y = Div(t, u)",
-            f"w = Reshape(p, flat)  t = MatMul({'x, w' if axis else 'w, x'})  u = ReduceSum<keepdims = 0>(p)  y = Div(t, u)",
+            (
+                f"w = Reshape(p, flat)  t = MatMul({'x, w' if axis else 'w, x'}) "
+                " u = ReduceSum<keepdims = 0>(p)  y = Div(t, u)"
+            ),
         ],
         "softmax": [f"y = Softmax<axis = {axis}>(x)", f"{exponentials}  y = Div(e, t)"],
         "log_softmax": [

@@ -82,17 +82,26 @@ def test_windows_agree_with_onnx_runtime(op_type):
         ("y = Flatten<axis = 2>(x)", ("n*m", 6)),
         ("y = Concat<axis = 1>(x, x)", ("n", "2*m", 6)),
         (
-            "s = Shape<end = 2>(x)  p = ReduceProd(s)  r = Concat<axis = 0>(p, rest)  y = Reshape(x, r)",
+            (
+                "s = Shape<end = 2>(x)  p = ReduceProd(s)  r "
+                "= Concat<axis = 0>(p, rest)  y = Reshape(x, r)"
+            ),
             ("n*m", 6),
         ),
         ("s = Shape(x)  m = Gather(s, one)  y = Range(zero, m, one)", ("m",)),
         ("s = Shape(x)  m = Gather(s, one)  e = Sub(m, one)  y = Range(zero, e, one)", (None,)),
         (
-            "s = Shape(x)  a, b, c = Split<num_outputs = 3>(s)  t = Concat<axis = 0>(c, a)  y = ConstantOfShape(t)",
+            (
+                "s = Shape(x)  a, b, c = Split<num_outputs = 3>(s) "
+                " t = Concat<axis = 0>(c, a)  y = ConstantOfShape(t)"
+            ),
             (6, "n"),
         ),
         (
-            "s = Shape<start = -1>(x)  f = Cast<to = 1>(s)  r = Sqrt(f)  c = Ceil(r)  i = Cast<to = 7>(c)  y = ConstantOfShape(i)",
+            (
+                "s = Shape<start = -1>(x)  f = Cast<to = 1>(s)  r = Sqrt(f) "
+                " c = Ceil(r)  i = Cast<to = 7>(c)  y = ConstantOfShape(i)"
+            ),
             (3,),
         ),
         ("s = Constant<value_floats = [1.0, 2.0, 1.5]>()  y = Resize(x, , s)", ("n", "2*m", 9)),
@@ -149,14 +158,16 @@ def test_branches_keep_what_they_share():
 def test_an_empty_constant_with_a_long_axis_is_not_computed():
     # Were it folded, the reshape would have its extents.
     model = parse("""(float[n] x) => (y) <int64[300, 0] w = {}> {
-        r = ReduceSum<keepdims = 0>(w)  s = Unsqueeze(r, zero)  zero = Constant<value_ints = [0]>()  y = ConstantOfShape(s) }""")
+        r = ReduceSum<keepdims = 0>(w)  s = Unsqueeze(r, zero)
+            zero = Constant<value_ints = [0]>()  y = ConstantOfShape(s) }""")
     assert load(model).outputs[0].shape == (None,)
 
 
 def test_a_known_condition_picks_its_branch():
     for condition, shape in [(1, ("n",)), (0, ("n", 1))]:
         model = parse(f"""(float[n, 1] x) => (y) <bool c = {{{condition}}}, int64[1] a = {{1}}> {{
-            y = If(c) <else_branch = b () => (q) {{ q = Relu(x) }}, then_branch = a () => (p) {{ p = Squeeze(x, a) }}> }}""")
+            y = If(c) <else_branch = b () => (q) {{ q = Relu(x) }}, then_branch = a () => (p)
+                {{ p = Squeeze(x, a) }}> }}""")
         assert load(model).outputs[0].shape == shape
 
 

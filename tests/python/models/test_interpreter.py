@@ -148,7 +148,8 @@ def test_attributes_of_old_opsets():
 def test_outputs_own_their_memory():
     model = load(
         parse(
-            "(float[2] x) => (x, same, twin, w) <float[1] w = {7}> { same = Neg(x)  twin = Identity(same) }"
+            "(float[2] x) => (x, same, twin, w) <float[1] w "
+            "= {7}> { same = Neg(x)  twin = Identity(same) }"
         )
     )
     x = np.array([1, 2], ">f4")

@@ -95,7 +95,8 @@ def test_flags(body, axes, flags):
 
 def test_subgraphs_and_functions():
     model = load(
-        parse("""(float[2, 3] x, bool c, int64 n) => (y, z) <int64[1] last = {1}, int64[1] far = {7}> {
+        parse("""(float[2, 3] x, bool c, int64 n) => (y, z) <int64[1] last = {1},
+            int64[1] far = {7}> {
         [outer] y = Loop(n, c) <body = b (int64 i, bool go) => (go, v) {
             [inner] v = If(go) <then_branch = t () => (p) { p = ReduceSum(x, last) },
                                 else_branch = e () => (q) { q = ReduceMin(x, far) }> }>
@@ -170,7 +171,8 @@ def test_control_characters_broken_text_and_long_names():
 def test_run(options):
     onnx.save(
         parse(
-            "(float[n, 3] x, float[3] w) => (y, i) { p = Mul(x, w)  y = ReduceL1(p)  i = ArgMin(p) }"
+            "(float[n, 3] x, float[3] w) => (y, i) { p "
+            "= Mul(x, w)  y = ReduceL1(p)  i = ArgMin(p) }"
         ),
         "m.onnx",
     )

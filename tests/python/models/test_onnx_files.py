@@ -80,7 +80,8 @@ def test_unknown_fields_functions_and_metadata_survive():
 
 def test_nodes_in_any_order():
     model = parse(
-        "(float[2] x) => (y) { y = ReduceSum(b, axes)  b = Neg(a)  a = Abs(x)  axes = Constant<value_ints = [0]>() }"
+        "(float[2] x) => (y) { y = ReduceSum(b, axes)  b = "
+        "Neg(a)  a = Abs(x)  axes = Constant<value_ints = [0]>() }"
     )
     assert load(model).run({"x": np.float32([1, -2])})["y"] == [-3]
     assert load(model).to_bytes() == model.SerializeToString()
@@ -235,7 +236,9 @@ def text(*arguments, **options):
 
 BAD_FILES = {
     "it is empty": b"",
-    "is a Git LFS pointer": b"version https://git-lfs.github.com/spec/v1\r\noid sha256:00\r\nsize 9\r\n",
+    "is a Git LFS pointer": (
+        b"version https://git-lfs.github.com/spec/v1\r\noid sha256:00\r\nsize 9\r\n"
+    ),
     "is not an ONNX model": b"\x89PNG\r\n\x1a\n" + bytes(40),
     "is truncated or damaged": EXPORTS[0].read_bytes()[:700],
     "which opset it uses; the file may be truncated": EXPORTS[0].read_bytes()[:-4],

@@ -12,7 +12,8 @@ from command import output_of, refusal_of, run, run_in_little_memory
 from onnx_tools import EXPORTS, assert_close, build, load, parse, random_inputs, report, session
 from tenfold._check import check_same
 
-SUMS = """(float[n, 3, 4] x) => (float[n, 1, 1] y) <int64[1] a1 = {1}, int64[1] a2 = {2}, float[n, 3, 1] t>
+SUMS = """(float[n, 3, 4] x) => (float[n, 1, 1] y) <int64[1] a1 = {1}, int64[1] a2 = {2},
+    float[n, 3, 1] t>
     { [inner] t = ReduceSum(x, a2)  [outer] y = ReduceSum(t, a1) }"""
 
 
@@ -87,9 +88,11 @@ def test_names_notes_and_unknown_nodes_survive():
 
 
 def test_subgraphs_are_optimized_and_keep_what_they_capture():
-    model = parse("""(float[2, 3, 1] x, bool c) => (float[?, ?, ?] y, float[?, ?, ?] z) <int64[1] a0 = {0}, int64[1] a1 = {1}, int64[1] a2 = {2}> {
+    model = parse("""(float[2, 3, 1] x, bool c) => (float[?, ?, ?] y, float[?, ?, ?] z)
+        <int64[1] a0 = {0}, int64[1] a1 = {1}, int64[1] a2 = {2}> {
         same = ReduceSum(x, a2)  t = ReduceMax(x, a1)  z = ReduceMax(t, a0)
-        y = If(c) <then_branch = a () => (float[?, ?, ?] p) { u = ReduceSum(same, a0)  p = ReduceSum(u, a1) },
+        y = If(c) <then_branch = a () => (float[?, ?, ?] p) { u = ReduceSum(same, a0)
+            p = ReduceSum(u, a1) },
                    else_branch = b () => (float[?, ?, ?] q) { q = Neg(t) }> }""")
     after = load(model).optimize(check=True)
     onnx.checker.check_model(after.to_bytes(), full_check=True)
@@ -190,16 +193,18 @@ def test_portable(x, node, opset, expected):
 def test_portable_reports_what_it_cannot_respell():
     onnx.save(
         parse("""(float[2, 3] x, int64[1] axes) => (y, z, w) <int64[1] last = {-1}> {
-            [late] y = ReduceSum(x, axes)  u = custom.Mystery(x)  [blind] z = ReduceSum(u, last)  w = custom.F(x) }
-            <domain: "custom", opset_import: ["": 18]> F(a) => (b) { [inside] b = ArgMax<axis = 0>(a) }"""),
+            [late] y = ReduceSum(x, axes)  u = custom.Mystery(x)  [blind] z = ReduceSum(u,
+                last)  w = custom.F(x) }
+            <domain: "custom", opset_import: ["": 18]> F(a) => (b)
+                { [inside] b = ArgMax<axis = 0>(a) }"""),
         "in.onnx",
     )
     finished = run("optimize", "in.onnx", "-o", "out.onnx", "--portable")
     assert finished.returncode == 0
     late, blind, inside = finished.stderr.splitlines()
-    assert (
-        late
-        == "tenfold: in.onnx: not re-spelled: node 'late' (ReduceSum): its axes are known only at run time"
+    assert late == (
+        "tenfold: in.onnx: not re-spelled: node 'late' "
+        "(ReduceSum): its axes are known only at run time"
     )
     assert blind.endswith("node 'blind' (ReduceSum): the rank of its input is unknown")
     assert "node 'inside' (ArgMax) in the function 'F'" in inside

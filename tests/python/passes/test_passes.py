@@ -202,7 +202,10 @@ def test_rewrites(passes, x, body, left):
         (
             "layer-norm",
             "double[n, 4]",
-            "m = ReduceMean(x, last)  d = Sub(x, m)  q = Mul(d, d)  v = ReduceMean(q, last)  r = Sqrt(v)  y = Div(d, r)",
+            (
+                "m = ReduceMean(x, last)  d = Sub(x, m)  q = Mul(d, d) "
+                " v = ReduceMean(q, last)  r = Sqrt(v)  y = Div(d, r)"
+            ),
         ),
         ("rms-norm", CUBE, RMS_NORM.replace("Div(one", "Div(two")),
         ("rms-norm", CUBE, RMS_NORM.replace("Mul(d, i)", "Mul(x, i)")),
