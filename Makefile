@@ -4,9 +4,12 @@ PYTHON ?= python3
 VENV := .venv
 PEERS := .venv-peers
 BUILD := build/main
+ORT := build/onnxruntime
+PLUGIN := $(BUILD)/plugins/onnxruntime/libtenfold_onnxruntime.so
 
 # Builds Tenfold in the folder $(2), and installs it into the environment $(1).
-install = $(1)/bin/python -m pip install --quiet --no-build-isolation -Cbuild-dir=$(2)
+install = $(1)/bin/python -m pip install --quiet --no-build-isolation -Cbuild-dir=$(2) \
+  -Ccmake.define.TENFOLD_ONNXRUNTIME_ROOT=$(CURDIR)/$(ORT)
 build_tools = $(1)/bin/python -m pip install --quiet --upgrade pip scikit-build-core nanobind numpy
 
 # The environment variable that the benchmarks load their plain read from.
@@ -20,6 +23,9 @@ demo: build
 test: build-all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel 2
 	$(VENV)/bin/python -m pytest -q
+	@if [ -e $(PLUGIN) ]; then $(VENV)/bin/python -m pytest -q tests/plugin; \
+	else echo 'Skipped the ONNX Runtime plugin: its headers need micromamba or conda.'; \
+	  [ -z "$(REQUIRE_PLUGIN)" ]; fi
 
 test-peers: peers
 	$(PEERS)/bin/python -m pytest -q tests/peers
@@ -42,14 +48,14 @@ sweep scaling: build-all peers
 bench-%: peers
 	$(PEERS)/bin/python bench/$*.py $(ARGS)
 
-build: $(VENV)/ready
+build: $(VENV)/ready $(ORT)
 	@echo 'Building Tenfold; the first time takes a few minutes.'
 	$(call install,$(VENV),$(BUILD)) -Ccmake.define.TENFOLD_BUILD_TESTS=ON '.[test,lint]'
 
 build-all: build
 	cmake --build $(BUILD)
 
-peers: $(PEERS)/ready
+peers: $(PEERS)/ready $(ORT)
 	$(call install,$(PEERS),build/peers) '.[test,bench]'
 
 $(VENV)/ready: | packages
@@ -66,6 +72,12 @@ $(PEERS)/ready: | packages
 	else $(PYTHON) -m venv $(PEERS); fi
 	$(call build_tools,$(PEERS))
 	touch $@
+
+# Only its headers are used. Without conda there is no plugin, unless CMake finds them installed.
+$(ORT):
+	if conda=$$(command -v micromamba || command -v conda); then \
+	  $$conda create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge \
+	    --no-deps 'onnxruntime-cpp=1.24.2=*cpu*'; fi
 
 packages:
 	@scripts/install-packages.sh g++ cmake ninja-build ccache pkg-config python3-dev python3-venv \

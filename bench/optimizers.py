@@ -20,9 +20,8 @@ from huggingface_hub import hf_hub_download
 
 import report
 import tenfold
-from sessions import open_session, random_inputs, time_in_turns
+from sessions import EXPORTS, open_session, random_inputs, time_in_turns
 
-EXPORTS = sorted((report.DOCS.parent / "tests/data/models").glob("*.onnx"))
 EXTENTS = {"batch": 16, "seq": 128, "batch_size": 1, "sequence_length": 128}
 OPTIMIZERS: dict[str, Callable[[Path], Any]] = {
     "Tenfold": lambda path: onnx.load_from_string(tenfold.load(path).optimize().to_bytes()),

@@ -6,6 +6,7 @@ import os
 import statistics
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ import numpy as np
 import tenfold
 from cases import Array
 from harness import median_seconds
+
+EXPORTS = sorted((Path(__file__).parents[1] / "tests/data/models").glob("*.onnx"))
 
 
 def session_options(threads: int) -> Any:

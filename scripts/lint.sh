@@ -19,7 +19,10 @@ commands = json.loads(re.sub(r" -fsched\S+", "", (build / "compile_commands.json
 once = {entry["file"]: entry for entry in commands if "TARGET=avx512" not in entry["command"]}
 (build / "lint/compile_commands.json").write_text(json.dumps(list(once.values())))
 PYTHON
-git ls-files -z '*.cpp' ':!examples' |
+# Without its headers the plugin is not built, and cannot be read.
+unbuilt=()
+grep -q plugins/onnxruntime "$build/compile_commands.json" || unbuilt=(':!plugins')
+git ls-files -z '*.cpp' ':!examples' "${unbuilt[@]}" |
   xargs -0 -n 1 -P "$(nproc)" clang-tidy-19 --quiet -p "$build/lint" --extra-arg=-fno-caret-diagnostics
 clang-tidy-19 --quiet examples/*.cpp -- -std=c++20 -Iinclude -fno-caret-diagnostics
 clang-tidy-19 --quiet examples/*.c -- -std=c99 -Iinclude -fno-caret-diagnostics

@@ -51,6 +51,9 @@ class TENFOLD_API Accumulator {
   void merge(const Accumulator& other);
 
   [[nodiscard]] Op op() const;
+  [[nodiscard]] const AccumulatorOptions& options() const;
+  /// The memory that it holds.
+  [[nodiscard]] std::size_t state_bytes() const;
   /// These and `result` throw until there has been a chunk, which may be empty.
   [[nodiscard]] Dims result_shape(bool keepdims = false) const;
   /// Of the first result, if there are two.

@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "conventions.hpp"
+#include "core/dtype_traits.hpp"
 #include "cpu/tasks.hpp"
 
 namespace tenfold::python {
@@ -30,6 +31,7 @@ void update(Accumulator& accumulator, nb::handle chunk, const Integers& offset, 
   ChunkOptions options = {.executor = alone ? &cpu::serial_executor() : nullptr};
   if (offset) options.offset = *offset;
   if (!where.is_none()) options.mask = view_of<const void*>(as_array(where));
+  if (options.mask) check_takes_mask(row_of(accumulator.op()), accumulator.options().initial);
   const nb::gil_scoped_release unlocked;
   accumulator.update(view, options);
 }
@@ -49,6 +51,9 @@ nb::object result(const Accumulator& accumulator, bool keepdims) {
     complete = second ? accumulator.result(first.view(), second->view())
                       : accumulator.result(first.view());
   }
+  // Integers are never NaN, so there were none.
+  if (!complete && row.result == ResultRule::input && !is_float(first.view().dtype))
+    fail_without_identity(row);
   if (!complete) report_starved(row, 1);
   return second ? nb::make_tuple(first.release(), second->release()) : first.release();
 }
@@ -63,6 +68,7 @@ void define_accumulator(nb::module_& module) {
       .def("merge", &Accumulator::merge, nb::call_guard<nb::gil_scoped_release>())
       .def("result", &result)
       .def("op", [](const Accumulator& accumulator) { return name_of(accumulator.op()); })
+      .def("state_bytes", &Accumulator::state_bytes)
       .def("copy", [](const Accumulator& accumulator) { return accumulator; })
       .def("to_bytes",
            [](const Accumulator& accumulator) {

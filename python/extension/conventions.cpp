@@ -119,6 +119,14 @@ void fail_without_identity(const OpRow& row) {
        takes_initial(row) ? "; give initial=" : "");
 }
 
+void check_takes_mask(const OpRow& row, const std::optional<Scalar>& initial) {
+  if (row.result != ResultRule::input || initial) return;
+  fail(
+      ErrorCode::invalid_argument,
+      "reduction operation {} has no identity, so to use a where mask one has to specify 'initial'",
+      row.name);
+}
+
 void report_starved(const OpRow& row, int frames) {
   if (row.result == ResultRule::input && row.form != Form::skips_nan) fail_without_identity(row);
   if (row.finisher == Finisher::divide_by_weight) {

@@ -41,4 +41,7 @@ class Result {
 void report_starved(const OpRow& row, int frames = 2);
 [[noreturn]] void fail_without_identity(const OpRow& row);
 
+/// Throws for a minimum or a maximum without `initial`.
+void check_takes_mask(const OpRow& row, const std::optional<Scalar>& initial);
+
 }  // namespace tenfold::python

@@ -67,15 +67,9 @@ struct Call {
 nb::object run(const Call& call, nb::handle out, const Options& options) {
   const std::int64_t elements = element_count(call.input.shape);
   const bool empty_sets = elements == 0 && call.has_empty_sets();
-  if (call.row.result == ResultRule::input && !options.initial) {
-    if (empty_sets) fail_without_identity(call.row);
-    if (options.mask) {
-      fail(ErrorCode::invalid_argument,
-           "reduction operation {} has no identity, so to use a where mask one has to specify "
-           "'initial'",
-           call.row.name);
-    }
-  }
+  if (call.row.result == ResultRule::input && !options.initial && empty_sets)
+    fail_without_identity(call.row);
+  if (options.mask) check_takes_mask(call.row, options.initial);
   const bool pair = call.row.form == Form::two_results;
   Result first =
       call.result(call.descr, pair && !out.is_none() ? nb::object(out[0]) : nb::borrow(out));
@@ -176,6 +170,8 @@ void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
 }  // namespace tenfold::python
 
 NB_MODULE(_core, module) {
+  // Dask and tracebacks may hold objects past the end of the interpreter.
+  nanobind::set_leak_warnings(false);
   using namespace tenfold;
   using namespace tenfold::python;
 

@@ -106,6 +106,6 @@ __all__ = [
 
 def __getattr__(name: str) -> _types.ModuleType:
     """Imports, when they are first used, the modules that need an extra package."""
-    if name == "backend":
+    if name in ("backend", "ort"):
         return _importlib.import_module(f"tenfold.{name}")
     raise AttributeError(f"module 'tenfold' has no attribute {name!r}")

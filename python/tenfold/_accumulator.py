@@ -54,7 +54,7 @@ class Accumulator:
     axis : int or tuple of ints, optional
         The axes to reduce; None for all of them.
     shape : tuple of ints, optional
-        The whole array's. Without it, chunks stack along the first reduced axis.
+        The whole array's. Without it, chunks stack along the lowest reduced axis.
     keepdims, dtype, initial, last, correction, ddof
         As for the op's function.
     """
@@ -128,6 +128,11 @@ class Accumulator:
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._start(_core.Accumulator.from_bytes(state[0]), *state[1:])
+
+    def __sizeof__(self) -> int:
+        """Dask spills and places states by their size."""
+        with self._lock:
+            return super().__sizeof__() + self._core.state_bytes()
 
     def __repr__(self) -> str:
         return f"<tenfold.Accumulator of {self._core.op()}>"

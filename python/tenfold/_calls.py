@@ -73,7 +73,8 @@ def is_lazy(x: object) -> bool:
 def as_numpy(x: Any) -> NDArray[Any]:
     if is_lazy(x):
         raise TypeError(
-            "only the reductions of one array take Dask arrays: use map_blocks, or compute() it"
+            "a Dask array is taken only as the one operand of a reduction, or as its mask: "
+            "use map_blocks, or compute() it"
         )
     return _interop.kind_of(x).to_numpy(x)
 

@@ -76,20 +76,18 @@ def _starts_of(x: Any, axes: tuple[int, ...]) -> dict[int, list[int]]:
 def _with_mask(x: Any, where: Any) -> list[Any]:
     if where is None or where is True:
         return [x]
-    mask = where if is_lazy(where) else da.asarray(as_mask(where))
+    mask = where if is_lazy(where) else da.from_array(as_mask(where), chunks=-1)
     if mask.chunks == x.chunks:
         return [x, mask]
-    # Cut before it is broadcast, so that it stays small.
-    mask = (
-        da.broadcast_to(mask, x.shape)
-        if mask.ndim > x.ndim
-        else mask[(None,) * (x.ndim - mask.ndim)]
-    )
-    cuts = [
-        own if whole == n else -1
-        for own, whole, n in zip(x.chunks, x.shape, mask.shape, strict=True)
-    ]
-    return [x, da.broadcast_to(mask.rechunk(tuple(cuts)), x.shape, chunks=x.chunks)]
+    # It stays small: each task broadcasts its own part.
+    mask = mask[(None,) * max(0, x.ndim - mask.ndim)]
+    if mask.ndim != x.ndim or any(
+        n not in (1, whole) for n, whole in zip(mask.shape, x.shape, strict=True)
+    ):
+        unknown = "; call compute_chunk_sizes()" if math.isnan(x.size + mask.size) else ""
+        raise ValueError(f"a mask of shape {mask.shape} does not broadcast to {x.shape}{unknown}")
+    cuts = {axis: -1 if n == 1 else x.chunks[axis] for axis, n in enumerate(mask.shape)}
+    return [x, mask.rechunk(cuts)]
 
 
 def reduce(
@@ -112,23 +110,24 @@ def reduce(
     axes = tuple(sorted(operator.index(each) % x.ndim for each in listed)) if x.ndim else ()
     chunks = tuple((1,) * len(own) if i in axes else own for i, own in enumerate(x.chunks))
     common = {"chunks": chunks, "dtype": metas[0].dtype, "meta": metas[0], "token": op}
+    initial, last, correction = options
+    make = functools.partial(
+        Accumulator,
+        op,
+        axes,
+        keepdims=True,
+        dtype=dtype,
+        initial=initial,
+        last=last,
+        correction=correction,
+    )
+    # What an accumulator refuses is refused whatever the chunks.
+    make(None)
     if all(x.numblocks[each] == 1 for each in axes):
         blocks = da.map_blocks(
             functools.partial(_reduce_block, op, axes, dtype, options), *operands, **common
         )
     else:
-        initial, last, correction = options
-        make = functools.partial(
-            Accumulator,
-            op,
-            axes,
-            keepdims=True,
-            dtype=dtype,
-            initial=initial,
-            last=last,
-            correction=correction,
-        )
-        make(None)
         starts = _starts_of(x, axes) if "arg" in op else None
         states = da.map_blocks(
             functools.partial(_state_of_block, make, starts), *operands, **common

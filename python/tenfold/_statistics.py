@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from typing import Any, SupportsFloat
+from typing import Any, SupportsFloat, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -204,13 +204,33 @@ def count_nonzero(
     return reduce("count_nonzero", x, axis, keepdims, None, out, where)
 
 
+def _operands(a: Any, b: Any) -> list[NDArray[Any]]:
+    """As in NumPy, a Python number takes the other operand's dtype."""
+    pair = [each if type(each) in (int, float) else as_numpy(each) for each in (a, b)]
+    return [
+        each if isinstance(each, np.ndarray) else np.asarray(each, np.result_type(*pair))
+        for each in pair
+    ]
+
+
 def _reduce_two(op: str, a: Any, b: Any, axis: Axis, keepdims: bool, dtype: Any, out: Any) -> Any:
     kind = _interop.kind_of(a)
     result_dtype = None if dtype is None else kind.numpy_dtype(dtype)
-    result = _core.reduce_two(
-        op, as_numpy(a), as_numpy(b), axis, bool(keepdims), result_dtype, writable(out)
-    )
+    first, second = _operands(a, b)
+    if op == "vecdot" and first.ndim != second.ndim and isinstance(axis, int | np.integer):
+        first, second = (
+            _padded(each, axis, max(first.ndim, second.ndim)) for each in (first, second)
+        )
+    result = _core.reduce_two(op, first, second, axis, bool(keepdims), result_dtype, writable(out))
     return deliver(result, kind, out)
+
+
+def _padded(x: NDArray[Any], axis: SupportsIndex, rank: int) -> NDArray[Any]:
+    """Leaves `x`'s own `axis` at that place, where broadcasting would move it to the right."""
+    own = operator.index(axis)
+    if not 0 <= own < x.ndim:
+        return x
+    return np.moveaxis(x[(None,) * (rank - x.ndim)], own + rank - x.ndim, own)
 
 
 def vecdot(
@@ -218,8 +238,9 @@ def vecdot(
 ) -> Any:
     """Add the products of `a` and `b`, which broadcast with no temporary.
 
-    `axis` counts in their common shape. Their dtypes combine as in NumPy; integers are exact, in 64
-    bits, and wrap. The other arguments are as for `sum`.
+    As in NumPy, a single `axis` counts in each operand; a tuple counts in their common shape. Their
+    dtypes combine as in NumPy; integers are exact, in 64 bits, and wrap. The other arguments are as
+    for `sum`.
     """
     return _reduce_two("vecdot", a, b, axis, keepdims, dtype, out)
 
@@ -227,7 +248,7 @@ def vecdot(
 def squared_distance(
     a: Any, b: Any, axis: Axis = -1, *, keepdims: bool = False, dtype: Any = None, out: Any = None
 ) -> Any:
-    """Add the squares of the differences of `a` and `b`. The arguments are as for `vecdot`.
+    """Find sum((a - b) ** 2, axis) with no temporary. The dtypes are as for `vecdot`.
 
     `squared_distance(a[:, None], b[None])` gives all pairs, and allocates only its result.
     """
@@ -261,6 +282,7 @@ def average(
     x: Any,
     axis: Axis = None,
     weights: Any = None,
+    returned: bool = False,
     *,
     keepdims: bool = False,
     dtype: Any = None,
@@ -269,9 +291,16 @@ def average(
     """Find sum(x * weights) / sum(weights) with no temporary; without weights, the mean.
 
     `weights` lie along the reduced axes, as in NumPy, or else broadcast against `x`. Weights that
-    add to zero raise ZeroDivisionError. The other arguments are as for `mean`.
+    add to zero raise ZeroDivisionError. With `returned`, it gives the sum of the weights as well.
+    The other arguments are as for `mean`.
     """
-    if weights is None:
+    if weights is None and not returned:
         return reduce("mean", x, axis, keepdims, dtype, out)
-    aligned = _aligned(as_numpy(weights), as_numpy(x).shape, axis)
-    return _reduce_two("average", x, aligned, axis, keepdims, dtype, out)
+    shape = as_numpy(x).shape
+    given = np.ones((), bool) if weights is None else _aligned(as_numpy(weights), shape, axis)
+    aligned = np.broadcast_to(given, shape)
+    result = _reduce_two("average", x, aligned, axis, keepdims, dtype, out)
+    if not returned:
+        return result
+    total = reduce("sum", aligned, axis, keepdims, as_numpy(result).dtype)
+    return result, _interop.kind_of(x).from_numpy(np.asarray(total))

@@ -46,6 +46,12 @@ void Accumulator::merge(const Accumulator& other) {
 
 Op Accumulator::op() const { return state_->row->op; }
 
+const AccumulatorOptions& Accumulator::options() const { return state_->options; }
+
+std::size_t Accumulator::state_bytes() const {
+  return sizeof(stream::State) + state_->cells.size() * sizeof(stream::Cell);
+}
+
 Dims Accumulator::result_shape(bool keepdims) const {
   static_cast<void>(state_->input_dtype());
   return tenfold::result_shape(state_->shape, state_->axes, keepdims);

@@ -104,8 +104,8 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
     if (!outputs.empty() &&
         (outputs.size() != results || (results == 2 && outputs[0] == outputs[1]))) {
       throw CLI::ValidationError(
-          "-o",
-          formatted("{} needs {}", row.name, results == 1 ? "one file" : "two different files"));
+          "-o", formatted("{} needs {}", row.name,
+                          results == 1 ? "one file" : "two different files: give -o twice"));
     }
     run_reduce(arguments);
   });

@@ -40,7 +40,8 @@ const std::byte* OtherReader::dense(const std::byte* start, const Extents& exten
   // Innermost first, merged, and padded with extents of 1.
   Extents loops;
   std::size_t used = 0;
-  for (auto extent = extents.rbegin(); extent != extents.rend(); ++extent) {
+  for (std::size_t level = extents.size(); level-- > 0;) {
+    const auto* extent = &extents[level];
     if (extent->count == 1) continue;
     if (used > 0 && extent->other == loops[used - 1].other *
                                          static_cast<std::ptrdiff_t>(loops[used - 1].count)) {

@@ -45,6 +45,7 @@ class OtherReader {
   /// redirected. They are `given` if there is nothing to pair it with, and otherwise in `room`.
   const Constants& pair(std::int64_t offset, const Extents& extents, Columns& block,
                         const Constants& given, Constants& room) {
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it spares tiny tiles a copy.
     if (program_.kernels.pairing == Pairing::none) return given;
     room = given;
     pair(data_ + offset, extents, block, room);

@@ -109,7 +109,22 @@ struct Attribute {
       value;
 };
 
-struct Graph;
+struct Node;
+
+struct Graph {
+  /// The attribute that holds a subgraph, or the name of a function or of the main graph.
+  std::string_view label = {};
+  std::vector<ValueId> inputs = {};
+  std::vector<ValueId> outputs = {};
+  /// Each node comes after those that it reads from.
+  std::list<Node> nodes = {};
+
+  std::string_view source = {};
+  /// It, or a graph inside it, no longer equals `source`.
+  bool edited = false;
+  /// Named values that edits removed, whose weights and types leave the file with them.
+  std::vector<ValueId> removed = {};
+};
 
 struct Node {
   /// Nothing if the attribute is absent. Throws if it has another type.
@@ -151,21 +166,6 @@ struct Node {
   std::size_t source_inputs = 0;
   /// `source` no longer gives the op and its attributes, only notes such as the doc string.
   bool rewritten = false;
-};
-
-struct Graph {
-  /// The attribute that holds a subgraph, or the name of a function or of the main graph.
-  std::string_view label = {};
-  std::vector<ValueId> inputs = {};
-  std::vector<ValueId> outputs = {};
-  /// Each node comes after those that it reads from.
-  std::list<Node> nodes = {};
-
-  std::string_view source = {};
-  /// It, or a graph inside it, no longer equals `source`.
-  bool edited = false;
-  /// Named values that edits removed, whose weights and types leave the file with them.
-  std::vector<ValueId> removed = {};
 };
 
 /// The kind of file that a model came from.

@@ -1,4 +1,5 @@
 #include "core/op_table.hpp"
+#include "graph/elements.hpp"
 #include "graph/operator.hpp"
 #include "passes/passes.hpp"
 
@@ -7,6 +8,14 @@ namespace {
 
 /// A result is held in memory and added to the file, while the weights may have to stay.
 constexpr std::int64_t kMostElements = std::int64_t{1} << 18U;
+
+/// Formats leave integer overflow to their runtimes, and ONNX Runtime saturates.
+bool has_wrapped(const Fold& fold, const graph::Tensor& data, const graph::Tensor& result) {
+  if (is_float(data.dtype) || row_of(fold.op).result != ResultRule::wide_integer) return false;
+  const graph::Tensor real = graph::Tensor::allocate(DType::float64, result.shape);
+  reduce(fold.op, data.view(), fold.axes.list(), real.view_to_fill());
+  return graph::elements_of<double>(real) != graph::elements_of<double>(result);
+}
 
 }  // namespace
 
@@ -27,8 +36,10 @@ void fold_constants(Editor& editor) {
     const Node node = {
         .type = "Reduce",
         .reduction = {.op = fold->op, .keepdims = fold->keepdims, .last = fold->last}};
+    const graph::Tensor result = graph::run_node(node, std::array{&data, &axes}, {})[0];
+    if (has_wrapped(*fold, data, result)) return;
     Rewrite rewrite(editor);
-    rewrite.commit(rewrite.constant(graph::run_node(node, std::array{&data, &axes}, {})[0]));
+    rewrite.commit(rewrite.constant(result));
   });
 }
 

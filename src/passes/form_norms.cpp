@@ -35,11 +35,13 @@ void replace(Editor& editor, ValueId id, const Normalization& found) {
       !editor.sealed(id, {found.input, found.scale, found.bias})) {
     return;
   }
+  // ONNX Runtime's ops refuse an empty set.
+  const auto extents = graph::numbers_of(set);
+  if (!extents || element_count(*extents) == 0) return;
   Rewrite rewrite(editor);
   ValueId scale = found.scale;
   if (scale == kOmitted) {
-    const auto extents = graph::numbers_of(set);
-    if (!extents || element_count(*extents) > kMostOnes) return;
+    if (element_count(*extents) > kMostOnes) return;
     scale = rewrite.constant(graph::Tensor::scalar(1, dtype).broadcast_to(*extents));
   }
   const auto axis =

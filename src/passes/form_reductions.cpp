@@ -36,17 +36,6 @@ std::optional<Fold> match_l1(const Matcher& m, ValueId id) {
   return recast(sum, Op::l1, m.operand(input_of(sum), "Abs"));
 }
 
-std::optional<Fold> match_sum_square(const Matcher& m, ValueId id) {
-  const std::optional<Fold> sum = m.fold(id, Op::sum);
-  return sum ? recast(sum, Op::sum_square, match_square(m, sum->input))
-             : m.fold(id, Op::sum_square);
-}
-
-std::optional<Fold> match_l2(const Matcher& m, ValueId id) {
-  const std::optional<Fold> squares = match_sum_square(m, match_root(m, id));
-  return recast(squares, Op::l2, input_of(squares));
-}
-
 std::optional<Fold> match_log_sum(const Matcher& m, ValueId id) {
   const std::optional<Fold> sum = m.fold(m.operand(id, "Log"), Op::sum);
   return recast(sum, Op::log_sum, input_of(sum));

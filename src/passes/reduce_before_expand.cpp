@@ -37,7 +37,9 @@ ValueId with_repeats(Rewrite& rewrite, const Editor& editor, Op op, ValueId once
       row.accumulator == AccumulatorKind::sum || row.accumulator == AccumulatorKind::exp_sum;
   const bool fits = repeats < 0x1p53 &&
                     graph::elements_of<double>(graph::Tensor::scalar(repeats, dtype))[0] == repeats;
-  if (!adds || !fits) return kOmitted;
+  // A 16-bit square may underflow before it is multiplied.
+  const bool underflows = op == Op::sum_square && size_of(dtype) == 2;
+  if (!adds || !fits || underflows) return kOmitted;
   if (row.finisher == Finisher::identity)
     return rewrite.add("Mul", {once, rewrite.scalar(repeats, once)});
   if (!editor.is_float(once)) return kOmitted;

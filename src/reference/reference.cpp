@@ -115,7 +115,7 @@ Real number_winner_of(const Set& set, Real sign, bool last) {
   const Set numbers = numbers_in(set);
   if (numbers.empty()) fail(ErrorCode::empty_reduction, "All-NaN slice encountered");
   const Real best = extreme_of(numbers, sign);
-  return static_cast<Real>(last ? set.rend() - std::find(set.rbegin(), set.rend(), best) - 1
+  return static_cast<Real>(last ? set.rend() - std::ranges::find(set.rbegin(), set.rend(), best) - 1
                                 : std::ranges::find(set, best) - set.begin());
 }
 

@@ -1,5 +1,6 @@
 import copy
 import pickle
+import sys
 from pathlib import Path
 
 import ml_dtypes
@@ -147,3 +148,12 @@ def test_pickles_of_format_1_still_open():
         np.testing.assert_allclose(
             accumulator.update(second).result(), expected, 1e-14, strict=True
         )
+
+
+def test_a_masked_extreme_needs_initial():
+    with pytest.raises(ValueError, match="initial"):
+        tenfold.Accumulator("max").update(np.int8([[1, 2]]), where=[True, False])
+
+
+def test_it_tells_its_size():
+    assert sys.getsizeof(tenfold.Accumulator("mean").update(np.ones((1, 1000)))) > 80_000

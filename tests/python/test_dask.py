@@ -133,3 +133,23 @@ def test_a_cluster_survives_the_loss_of_a_worker(tmp_path):
     tenfold.set_num_threads(2)
     tenfold.var(x)
     assert own_threads() > 0
+
+
+def test_unknown_chunk_sizes():
+    lazy = da.from_array(X, CHUNKS)
+    chosen, mask = X[:, 0, 0] > 2, np.arange(6) % 2 == 0
+    selection = lazy[lazy[:, 0, 0] > 2]
+    np.testing.assert_array_equal(
+        tenfold.sum(selection, 0, where=mask).compute(), X[chosen].sum(0, where=mask)
+    )
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        tenfold.sum(selection, 0, where=X[chosen] > 1)
+    numbers = da.arange(10, chunks=3)
+    with pytest.raises(ValueError, match="no identity"):
+        tenfold.nanmax(numbers[numbers > 100]).compute()
+
+
+@pytest.mark.parametrize("chunks", [3, -1])
+def test_what_is_refused_does_not_depend_on_the_chunks(chunks):
+    with pytest.raises(TypeError, match="cannot give int64"):
+        tenfold.mean(da.arange(10, chunks=chunks), dtype=int)

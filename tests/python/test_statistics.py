@@ -173,7 +173,7 @@ def test_a_pair_of_outs():
 def test_two_operands_combine_types_as_numpy_does(second):
     for first in exact.DTYPES:
         a, b = (CUBE * 3).astype(first), (CUBE[0, :, :1] * 3).astype(second)
-        got = tenfold.vecdot(a, b, 1)
+        got = tenfold.vecdot(a, b, -2)
         if ml_dtypes.bfloat16 not in (first, second):
             assert got.dtype == np.zeros(1, np.result_type(first, second)).sum().dtype
         a, b = a.astype(np.float64), b.astype(np.float64)
@@ -260,3 +260,35 @@ def test_corners_of_the_normalizations():
         tenfold.layer_norm(x, weight=np.ones(3))
     with pytest.raises(ValueError, match="eps is -1"):
         tenfold.rms_norm(x, eps=-1)
+
+
+@pytest.mark.parametrize("keepdims", [False, True])
+@pytest.mark.parametrize(("shape", "axis"), [((4,), 0), ((4, 4), 0), ((4, 4), 1), ((4, 4), -2)])
+def test_vecdot_counts_its_axis_in_each_operand(shape, axis, keepdims):
+    a, b = np.arange(64.0).reshape(4, 4, 4), np.arange(np.prod(shape)).reshape(shape)
+    for pair in ((a, b), (b, a)):
+        np.testing.assert_array_equal(
+            tenfold.vecdot(*pair, axis, keepdims=keepdims),
+            np.vecdot(*pair, axis=axis, keepdims=keepdims),
+            strict=True,
+        )
+
+
+def test_a_python_number_takes_the_other_operands_dtype():
+    np.testing.assert_array_equal(
+        tenfold.squared_distance(np.float32([3, 4]), 0), np.float32(25), strict=True
+    )
+    assert tenfold.vecdot(np.int8([1, 2]), 0.5) == 1.5
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(6)])
+def test_average_returns_the_weights(weights):
+    for got, expected in zip(
+        tenfold.average(CUBE, 1, weights, True), np.average(CUBE, 1, weights, True), strict=True
+    ):
+        np.testing.assert_allclose(got, expected, 1e-14, strict=True)
+
+
+def test_weights_do_not_widen_the_array():
+    with pytest.raises(ValueError, match="broadcast"):
+        tenfold.average(np.ones((1, 3)), 1, np.ones((5, 3)))

@@ -12,7 +12,7 @@ struct Formulas {
   static constexpr bool kAffine = kFormula == Formula::scaled || kFormula == Formula::centred;
   using Statistic = std::conditional_t<kAffine, double, T>;
   /// Vectors of statistics for one of elements.
-  static constexpr std::size_t kParts = sizeof(Statistic) / sizeof(T);
+  static constexpr std::size_t kParts = std::is_same_v<Statistic, T> ? 1 : 2;
   static constexpr std::size_t kStatistics = statistics_of(kFormula, sizeof(T));
   using Statistics = Vec<Statistic>[kParts][kStatistics];
 

@@ -118,14 +118,9 @@ StoredTensor read_named(std::string_view message, std::string_view name, Externa
 graph::Dim read_dimension(std::string_view message, graph::Symbols& symbols) {
   graph::Dim dim;
   for (Fields field(message); field.next();) {
-    // Exporters write -1, "" and "?" for extents that have nothing to do with each other.
     if (field.tag() == DimensionField::value)
       dim = field.integer() < 0 ? graph::Dim() : field.integer();
-    if (field.tag() == DimensionField::param) {
-      const std::string_view name = field.bytes();
-      dim = name.empty() || name == "?" || name == "-1" || name == "None" ? graph::Dim()
-                                                                          : symbols.named(name);
-    }
+    if (field.tag() == DimensionField::param) dim = symbol_named(field.bytes(), symbols);
   }
   return dim;
 }
@@ -164,6 +159,11 @@ ElementType element_type_named(std::string_view enumerator) {
 std::int64_t code_of(DType dtype) {
   return std::ranges::find(kTypes, decltype(TypeRow::meaning)(dtype), &TypeRow::meaning) -
          kTypes.begin();
+}
+
+graph::Dim symbol_named(std::string_view name, graph::Symbols& symbols) {
+  return name.empty() || name == "?" || name == "-1" || name == "None" ? graph::Dim()
+                                                                       : symbols.named(name);
 }
 
 graph::Data data_in(const Repeated& field, DType dtype, std::vector<std::int64_t> shape) {

@@ -13,6 +13,9 @@ graph::ElementType element_type_of(std::int64_t code);
 graph::ElementType element_type_named(std::string_view enumerator);
 std::int64_t code_of(DType dtype);
 
+/// Unknown for the names that exporters give to extents which have nothing to do with each other.
+graph::Dim symbol_named(std::string_view name, graph::Symbols& symbols);
+
 struct StoredTensor {
   std::string_view name;
   graph::Type type;

@@ -98,8 +98,8 @@ std::optional<std::vector<const Node*>> Matcher::region(
   for (std::size_t next = 0; next < nodes.size(); ++next) {
     const Node& node = *nodes[next];
     // What gives a list of axes or extents is no part of the pattern.
-    const bool has_list =
-        node.type == "Reduce" || node.type == "Reshape" || node.type.ends_with("queeze");
+    const bool has_list = node.type == "Reduce" || node.type == "Reshape" ||
+                          node.type == "Expand" || node.type.ends_with("queeze");
     for (const ValueId id : std::span(node.inputs).first(has_list ? 1 : node.inputs.size())) {
       if (id == kOmitted || std::ranges::count(leaves, id) > 0 || fact(id).data) continue;
       if (producer(id) == nullptr) return std::nullopt;

@@ -140,6 +140,32 @@ std::optional<Operands> match_quotient(const Matcher& m, ValueId id) {
   return m.operands(id, "Div");
 }
 
+std::optional<Fold> match_sum_square(const Matcher& m, ValueId id) {
+  const std::optional<Fold> sum = m.fold(id, Op::sum);
+  if (!sum) return m.fold(id, Op::sum_square);
+  const ValueId x = match_square(m, sum->input);
+  return x == kOmitted ? std::nullopt
+                       : std::optional(Fold{Op::sum_square, x, sum->axes, sum->keepdims});
+}
+
+std::optional<Fold> match_l2(const Matcher& m, ValueId id) {
+  std::optional<Fold> fold = match_sum_square(m, match_root(m, id));
+  if (fold) fold->op = Op::l2;
+  return fold;
+}
+
+Floor match_floor(const Matcher& m, ValueId id) {
+  const Node* clip = m.node(id, "Clip");
+  if (clip != nullptr && clip->input(2) == kOmitted && m.scalar(clip->input(1), 0))
+    return {clip->inputs[0], clip->inputs[1]};
+  const Node* larger = m.node(id, "Max");
+  if (larger == nullptr || larger->inputs.size() != 2) return {id};
+  for (const auto [a, b] : m.either_order(id, "Max")) {
+    if (a != kOmitted && m.scalar(b, m.shape(a).size())) return {a, b};
+  }
+  return {id};
+}
+
 std::optional<Fold> match_logsumexp(const Matcher& m, ValueId id) {
   for (const auto [a, b] : m.either_order(id, "Add")) {
     std::optional<Fold> shifted = match_plain_logsumexp(m, a);
@@ -181,6 +207,20 @@ std::optional<Normalization> match_normalization(const Matcher& m, ValueId id) {
     return found;
   }
   return match_scaled(m, id);
+}
+
+std::optional<Normalization> match_l2_normalization(const Matcher& m, ValueId id) {
+  const std::optional<Operands> quotient = match_quotient(m, id);
+  if (!quotient || !m.same_shape(id, quotient->left)) return std::nullopt;
+  const ValueId unexpanded = m.operand(quotient->right, "Expand");
+  const Floor floor = match_floor(m, unexpanded != kOmitted ? unexpanded : quotient->right);
+  std::optional<Fold> norm = m.fold(floor.input, Op::l2);
+  if (!norm) norm = match_l2(m, floor.input);
+  const double epsilon = m.scalar(floor.bound, max_rank).value_or(0);
+  if (!norm || !norm->keepdims || norm->input != quotient->left || !(epsilon >= 0) ||
+      std::isinf(epsilon))
+    return std::nullopt;
+  return Normalization{norm->input, norm->axes, false, epsilon, {}};
 }
 
 }  // namespace tenfold::passes

@@ -17,6 +17,17 @@ ValueId match_root(const Matcher& m, ValueId id);
 /// a / b, a * Reciprocal(b) or a * (1 / b).
 std::optional<Operands> match_quotient(const Matcher& m, ValueId id);
 
+/// ReduceSumSquare or a sum of squares; and the root of either.
+std::optional<Fold> match_sum_square(const Matcher& m, ValueId id);
+std::optional<Fold> match_l2(const Matcher& m, ValueId id);
+
+/// A value that Clip or Max holds to a constant scalar or above; or else the value itself.
+struct Floor {
+  ValueId input;
+  ValueId bound = kOmitted;
+};
+Floor match_floor(const Matcher& m, ValueId id);
+
 /// ReduceLogSumExp, or log(sum(exp(x))), either one with the maximum taken out and put back or not.
 std::optional<Fold> match_logsumexp(const Matcher& m, ValueId id);
 
@@ -44,5 +55,8 @@ struct Normalization {
 /// A scale or a bias never widens the input. A 16-bit input may be cast to float32 and back around
 /// the part before the scale.
 std::optional<Normalization> match_normalization(const Matcher& m, ValueId id);
+
+/// x / max(l2(x), epsilon), with the norm expanded or not.
+std::optional<Normalization> match_l2_normalization(const Matcher& m, ValueId id);
 
 }  // namespace tenfold::passes

@@ -320,3 +320,23 @@ def test_fused_ops_keep_nan_and_infinities(body, special):
     x[0, range(4), range(4)] = special
     model = load(parse(f"(float[n, 5, 4] x) => (y) {CONSTANTS} {{ {body} }}", 23))
     assert model.optimize(check=True, inputs={"x": x}).optimization.nodes_after <= 2
+
+
+@pytest.mark.parametrize(
+    ("passes", "text"),
+    [
+        ("constants", "() => (y) <int32[2] c = {2147483647, 5}> { y = ReduceSum(c) }"),
+        (
+            "expand",
+            "(float16[1] x) => (y) <int64[1] n = {4096}>"
+            "{ t = Expand(x, n)  y = ReduceSumSquare(t) }",
+        ),
+        (
+            "layer-norm",
+            f"(float[n, k] x, float[k] g) => (y) {CONSTANTS}"
+            f"{{ {CENTRED}  z = Div(d, r)  y = Mul(z, g) }}",
+        ),
+    ],
+)
+def test_what_would_overflow_underflow_or_be_refused_is_left(passes, text):
+    assert sum(load(parse(text)).optimize(passes=passes).optimization.rewrites.values()) == 0

@@ -1,0 +1,86 @@
+"""Runs unmodified ONNX models in ONNX Runtime, with their reductions on Tenfold."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tenfold import _core
+
+__all__ = ["PROVIDER", "Node", "library_path", "placement", "session"]
+
+PROVIDER = "TenfoldExecutionProvider"
+_ADDED = "tenfold.provider_added"
+_registering = threading.Lock()
+
+
+class Node(NamedTuple):
+    name: str
+    op_type: str
+
+
+def library_path() -> str:
+    """The plugin's shared library, for any host to register with ONNX Runtime."""
+    path = Path(_core.__file__).with_name("libtenfold_onnxruntime.so")
+    if not path.exists():
+        raise ImportError(
+            "this Tenfold was built without its ONNX Runtime plugin. Get the runtime's C headers "
+            "(conda-forge's onnxruntime-cpp, or a release archive of 1.24 or later), and install "
+            "again with: pip install -Ccmake.define.TENFOLD_ONNXRUNTIME_ROOT=<their folder> ."
+        )
+    return str(path)
+
+
+def _runtime() -> Any:
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise ImportError("tenfold.ort needs onnxruntime: pip install 'tenfold[onnx]'") from error
+    if not hasattr(onnxruntime.InferenceSession, "get_provider_graph_assignment_info"):
+        raise ImportError(
+            f"tenfold.ort needs onnxruntime 1.24 or later, not {onnxruntime.__version__}"
+        )
+    return onnxruntime
+
+
+def _devices(runtime: Any, library: str) -> list[Any]:
+    with _registering:
+        if not any(device.ep_name == PROVIDER for device in runtime.get_ep_devices()):
+            runtime.register_execution_provider_library(PROVIDER, library)
+        return [device for device in runtime.get_ep_devices() if device.ep_name == PROVIDER]
+
+
+def _has_provider(options: Any) -> bool:
+    with contextlib.suppress(RuntimeError):
+        return bool(options.get_session_config_entry(_ADDED))
+    return False
+
+
+def session(path: str | os.PathLike[str] | bytes, sess_options: Any = None) -> Any:
+    """An `onnxruntime.InferenceSession` of a model's file or bytes, with the plugin.
+
+    The plugin is added to `sess_options`, so any later session made with them has it too.
+    """
+    library, runtime = library_path(), _runtime()
+    options = runtime.SessionOptions() if sess_options is None else sess_options
+    if not _has_provider(options):
+        options.add_provider_for_devices(_devices(runtime, library), {})
+        options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+        options.add_session_config_entry(_ADDED, "1")
+    if sess_options is None:
+        # Otherwise it warns that it runs some of the nodes itself, which is the point.
+        options.log_severity_level = 3
+    # With fallback, an error would silently swap the plugin for the runtime's own kernels.
+    return runtime.InferenceSession(path, options, enable_fallback=0)
+
+
+def placement(session: Any) -> list[list[Node]]:
+    """The nodes that Tenfold took, as one list for each call that it makes."""
+    return [
+        [Node(node.name, node.op_type) for node in group.get_nodes()]
+        for group in session.get_provider_graph_assignment_info()
+        if group.ep_name == PROVIDER
+    ]
