@@ -82,7 +82,7 @@ $(ORT):
 packages:
 	@scripts/install-packages.sh g++ cmake ninja-build ccache pkg-config python3-dev python3-venv \
 	  libhwy-dev libfmt-dev libcli11-dev libprotozero-dev nlohmann-json3-dev \
-	  libgtest-dev libbenchmark-dev graphviz
+	  libflatbuffers-dev libpugixml-dev libgtest-dev libbenchmark-dev graphviz
 
 clean:
 	rm -rf build $(VENV) $(PEERS)

@@ -1,5 +1,5 @@
-# Uses an installed copy of a header-only dependency, or else downloads a pinned release. Either way
-# it defines the target tenfold_<name>, which only adds the headers, so nothing is needed at run time.
+# Uses an installed copy of a dependency, or else downloads a pinned release. Either way
+# it defines the target tenfold_<name>, which only adds the headers.
 function(tenfold_require name)
   cmake_parse_arguments(ARG "" "TARGET;HEADER;VERSION;DEBIAN;URL;INCLUDE" "" ${ARGN})
   add_library(tenfold_${name} INTERFACE)
@@ -48,6 +48,17 @@ if(TENFOLD_BUILD_MODELS)
   tenfold_require(nlohmann_json TARGET nlohmann_json::nlohmann_json VERSION 3.10
     DEBIAN nlohmann-json3-dev INCLUDE include
     URL https://github.com/nlohmann/json/archive/refs/tags/v3.11.3.tar.gz)
+  tenfold_require(flatbuffers HEADER flatbuffers/flatbuffers.h VERSION 2.0.8
+    DEBIAN libflatbuffers-dev INCLUDE include
+    URL https://github.com/google/flatbuffers/archive/refs/tags/v24.3.25.tar.gz)
+  tenfold_require(pugixml TARGET pugixml::pugixml VERSION 1.11 DEBIAN libpugixml-dev INCLUDE src
+    URL https://github.com/zeux/pugixml/archive/refs/tags/v1.14.tar.gz)
+  # Installed copies lack the source that makes it header-only.
+  if(TARGET pugixml::pugixml)
+    target_link_libraries(tenfold_pugixml INTERFACE pugixml::pugixml)
+  else()
+    target_compile_definitions(tenfold_pugixml INTERFACE PUGIXML_HEADER_ONLY)
+  endif()
 endif()
 
 if(TENFOLD_BUILD_CLI)

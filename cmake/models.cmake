@@ -5,7 +5,7 @@ file(GLOB_RECURSE model_sources CONFIGURE_DEPENDS
   src/reference/*.cpp)
 add_library(tenfold_model_objects OBJECT ${model_sources})
 target_link_libraries(tenfold_model_objects PRIVATE
-  tenfold_settings tenfold_nlohmann_json tenfold_protozero)
+  tenfold_settings tenfold_flatbuffers tenfold_nlohmann_json tenfold_protozero tenfold_pugixml)
 
 # Only these loops gain from the vectoriser; the rest builds in far less time without it.
 set(loop_sources ${model_sources})
@@ -14,6 +14,7 @@ list(REMOVE_ITEM model_sources ${loop_sources})
 set_property(SOURCE ${model_sources} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 
 target_sources(tenfold PRIVATE $<TARGET_OBJECTS:tenfold_model_objects>)
+target_link_libraries(tenfold PRIVATE $<BUILD_INTERFACE:tenfold_pugixml>)
 
 add_library(tenfold_models STATIC $<TARGET_OBJECTS:tenfold_model_objects>)
-target_link_libraries(tenfold_models PUBLIC tenfold_engine)
+target_link_libraries(tenfold_models PUBLIC tenfold_engine PRIVATE tenfold_pugixml)

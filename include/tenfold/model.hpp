@@ -45,6 +45,12 @@ struct RunOptions {
   Executor* executor = nullptr;
 };
 
+struct ConvertOptions {
+  /// From 13 on. By default, an ONNX model keeps its own, and another gets the first from 18 that
+  /// has its ops.
+  std::optional<std::int64_t> opset = {};
+};
+
 /// The reductions as a table for people or as JSON, or the graph for Graphviz.
 enum class InspectFormat { text, json, dot };
 
@@ -52,8 +58,8 @@ enum class InspectFormat { text, json, dot };
 /// threads at once.
 class TENFOLD_API Model {
  public:
-  /// Maps the file, and its external data. They may be replaced or removed while the model lives,
-  /// but not written to.
+  /// Reads ONNX, TFLite, OpenVINO IR or a Caffe prototxt. Maps the file, and its external data.
+  /// They may be replaced or removed while the model lives, but not written to.
   static Model load(const std::filesystem::path& path);
   /// A serialized model without external data.
   static Model from_bytes(std::string bytes);
@@ -69,7 +75,12 @@ class TENFOLD_API Model {
   /// What `tenfold inspect` prints.
   [[nodiscard]] std::string inspect(InspectFormat format = InspectFormat::text) const;
 
-  /// A model with the same meaning, at the same opset.
+  /// Standard ONNX with the same meaning. Throws, naming the node, unless Tenfold can run the
+  /// model.
+  [[nodiscard]] Model convert(const ConvertOptions& options = {}) const;
+
+  /// A model with the same meaning, at the same opset. As in `save`, another format is converted
+  /// first.
   [[nodiscard]] Model optimize(const OptimizeOptions& options = {}) const;
   /// What `optimize` did, if this model is its result.
   [[nodiscard]] std::optional<Optimization> optimization() const;

@@ -12,6 +12,9 @@ namespace {
 
 constexpr const char* kName = "TenfoldExecutionProvider";
 
+/// Release 1.24 gives fused nodes in sibling subgraphs one name, and then fails to load the model.
+bool takes_subgraphs = false;
+
 std::vector<std::string> names_of(const std::vector<const OrtValueInfo*>& values) {
   std::vector<std::string> names;
   names.reserve(values.size());
@@ -62,6 +65,7 @@ class Provider : public OrtEp {
 
  private:
   void claim(const OrtGraph* offered, OrtEpGraphSupportInfo* support) {
+    if (!takes_subgraphs && ask(runtime->Graph_GetParentNode, offered) != nullptr) return;
     const Imported imported(offered);
     for (const Group& group : partition(imported.module)) {
       std::vector<const OrtNode*> nodes;
@@ -112,7 +116,7 @@ OrtEpFactory* new_factory() {
   factory->CreateEp = [](OrtEpFactory*, const OrtHardwareDevice* const*,
                          const OrtKeyValuePairs* const*, std::size_t, const OrtSessionOptions*,
                          const OrtLogger*, OrtEp** provider) noexcept {
-    return guarded([&] { *provider = new Provider; });
+    return guarded([&] { *provider = std::make_unique<Provider>().release(); });
   };
   factory->ReleaseEp = [](OrtEpFactory*, OrtEp* provider) noexcept {
     delete static_cast<Provider*>(provider);
@@ -142,6 +146,7 @@ extern "C" TENFOLD_API OrtStatus* CreateEpFactories(const char* /*registered_nam
     return base->GetApi(1)->CreateStatus(ORT_FAIL,
                                          "Tenfold's plugin needs ONNX Runtime 1.24 or later");
   runtime = wanted;
+  takes_subgraphs = !std::string_view(base->GetVersionString()).starts_with("1.24.");
   return guarded([&] {
     if (room > 0) factories[(*count)++] = new_factory();
   });

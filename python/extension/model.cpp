@@ -95,6 +95,12 @@ void define_model(nb::module_& module) {
       .def("check_runnable", &Model::check_runnable)
       .def("run", &run)
       .def("optimize", &optimize, nb::arg().none(), nb::arg())
+      .def(
+          "convert",
+          [](const Model& model, std::optional<std::int64_t> opset) {
+            return without_gil([&] { return model.convert({opset}); });
+          },
+          nb::arg().none())
       .def("optimization", &optimization_of)
       .def("inspect", [](const Model& model,
                          int format) { return model.inspect(static_cast<InspectFormat>(format)); })

@@ -1,7 +1,8 @@
-"""Models: load, inspect, run, optimize and save."""
+"""Models: load, inspect, run, convert, optimize and save."""
 
 from __future__ import annotations
 
+import operator
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -103,6 +104,14 @@ class Model:
             for name, array in self._core.run(arrays, bool(reference)).items()
         }
 
+    def convert(self, *, opset: int | None = None) -> Model:
+        """Standard ONNX with the same meaning, of a model that Tenfold can run.
+
+        `opset` is 13 or later. By default, an ONNX model keeps its own, and another gets the first
+        from 18 that has its ops. `optimize`, `save` and `to_bytes` convert other formats first.
+        """
+        return Model(self._core.convert(None if opset is None else operator.index(opset)))
+
     def optimize(
         self,
         *,
@@ -157,7 +166,7 @@ class Model:
 
 
 def load(path: StrPath) -> Model:
-    """Reads a model and infers its shapes. The weights stay in their files, which are mapped."""
+    """Reads ONNX, TFLite, OpenVINO IR or a Caffe prototxt. The weights' files are mapped."""
     encoded = _encoded(path)
     Path(os.fsdecode(encoded)).stat()  # Raises the subclass of OSError that callers expect.
     return Model(_core.Model.load(encoded))

@@ -10,6 +10,7 @@
 #include "cli/reduce_command.hpp"
 #include "core/op_table.hpp"
 #include "core/text.hpp"
+#include "formats/onnx/convert.hpp"
 #include "io/new_file.hpp"
 #include "passes/optimize.hpp"
 #include "tenfold/tenfold.hpp"
@@ -165,6 +166,22 @@ void add_optimize(CLI::App& app, OptimizeArguments& arguments) {
   command->callback([&arguments] { run_optimize(arguments); });
 }
 
+void add_convert(CLI::App& app, ConvertArguments& arguments) {
+  CLI::App* command =
+      app.add_subcommand("convert", "Write a model that Tenfold can run as standard ONNX");
+  command->add_option("MODEL", arguments.input, "The model's file")->required();
+  command->add_option("-o,--output", arguments.output, "The file to write")
+      ->type_name("OUT.onnx")
+      ->required()
+      ->check(not_empty());
+  command
+      ->add_option("--opset", arguments.opset,
+                   "ONNX's opset (default: the first from 18 that has the ops)")
+      ->transform(decimal())
+      ->check(CLI::Range(onnx::kOldestWrittenOpset, onnx::kNewestOpset));
+  command->callback([&arguments] { run_convert(arguments); });
+}
+
 void print_info() {
   const std::string_view in_use = instruction_set();
   fmt::print("version: {}\ninstruction set: {} (available: {})\nthreads: {}\nback ends: cpu\n",
@@ -179,10 +196,12 @@ int run(int argc, char** argv) {
   InspectArguments inspect;
   RunArguments run;
   OptimizeArguments optimize;
+  ConvertArguments convert;
   add_reduce(app, reduce);
   add_inspect(app, inspect);
   add_run(app, run);
   add_optimize(app, optimize);
+  add_convert(app, convert);
   app.add_subcommand("info", "Show the version, instruction set, threads and back ends")
       ->callback(&print_info);
   try {

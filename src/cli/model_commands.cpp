@@ -123,6 +123,10 @@ void run_model(const RunArguments& arguments) {
   put(written);
 }
 
+void run_convert(const ConvertArguments& arguments) {
+  Model::load(arguments.input).convert({arguments.opset}).save(arguments.output);
+}
+
 void run_optimize(const OptimizeArguments& arguments) {
   OptimizeOptions options = {.portable = arguments.portable};
   if (!arguments.passes.empty()) options.passes = arguments.passes;

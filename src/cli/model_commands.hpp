@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,5 +34,13 @@ struct OptimizeArguments {
 };
 
 void run_optimize(const OptimizeArguments& arguments);
+
+struct ConvertArguments {
+  std::string input;
+  std::string output;
+  std::optional<std::int64_t> opset;
+};
+
+void run_convert(const ConvertArguments& arguments);
 
 }  // namespace tenfold::cli

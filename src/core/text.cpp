@@ -22,4 +22,11 @@ std::string printable(std::string_view text) {
 
 std::string in_quotes(std::string_view text) { return formatted("'{}'", printable(text)); }
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower)
+    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  return lower;
+}
+
 }  // namespace tenfold

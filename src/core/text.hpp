@@ -24,6 +24,9 @@ std::string joined(const Range& items) {
   return text;
 }
 
+/// Of ASCII letters, in any locale.
+std::string lower_case(std::string_view text);
+
 /// "[2, 3]"
 std::string to_string(const Dims& dims);
 

@@ -92,6 +92,8 @@ struct Reduction {
   bool keepdims = false;
   /// Arg ops give the last of equal elements.
   bool last = false;
+  /// The result's type, if that is not the input's.
+  std::optional<DType> dtype = {};
 
   /// How the file spelled it. None of this bears on the meaning.
   bool noop_flag = false;
@@ -160,6 +162,10 @@ struct Node {
   std::string_view name = {};
   /// The op's name in the file.
   std::string_view spelling = {};
+  /// It is not the first of the nodes that one of the file's layers became.
+  bool continues = false;
+  /// Why Tenfold does not run it, where the op's name does not say.
+  std::string_view refusal = {};
   /// The node's bytes in the file, which keep all that Tenfold does not interpret.
   std::string_view source = {};
   /// How many of `inputs` the file has as inputs; the rest were attributes.

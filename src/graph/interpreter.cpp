@@ -37,7 +37,8 @@ void check_value(const Module& module, ValueId id) {
          value.name.empty() ? "an attribute" : in_quotes(value.name), element.name);
   }
   if (value.role == Value::Role::constant && !value.stored) {
-    fail(ErrorCode::unsupported_dtype, "{} is sparse or in segments, which Tenfold does not read",
+    fail(ErrorCode::unsupported_dtype,
+         "{} is sparse, in segments or in another file, which Tenfold does not read",
          in_quotes(value.name));
   }
 }
@@ -45,6 +46,8 @@ void check_value(const Module& module, ValueId id) {
 void check_runnable(const Module& module, const Schedule& schedule) {
   for (const Node* node : schedule.nodes) {
     const Operator* op = find_operator(node->type);
+    if (!node->refusal.empty())
+      fail(ErrorCode::unsupported_op, "{}: {}", module.describe(*node), node->refusal);
     if (op != nullptr && op->kernel != nullptr) continue;
     fail(
         ErrorCode::unsupported_op,
@@ -188,6 +191,8 @@ class Run {
 }  // namespace
 
 void check_runnable(const Module& module) { check_runnable(module, Schedule(module)); }
+
+std::vector<const Node*> needed_nodes(const Module& module) { return Schedule(module).nodes; }
 
 std::vector<Tensor> interpret(const Module& module, const std::map<std::string, View>& inputs,
                               const Engine& engine) {

@@ -1,11 +1,16 @@
 #include "tenfold/model.hpp"
 
 #include "core/fail.hpp"
+#include "formats/caffe/caffe.hpp"
+#include "formats/onnx/convert.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "formats/onnx/vocabulary.hpp"
+#include "formats/openvino/openvino.hpp"
+#include "formats/tflite/tflite.hpp"
 #include "graph/infer.hpp"
 #include "graph/interpreter.hpp"
 #include "graph/report/report.hpp"
+#include "model/format.hpp"
 #include "passes/optimize.hpp"
 
 namespace tenfold {
@@ -15,7 +20,20 @@ struct Model::State {
     if (bytes.empty()) fail(ErrorCode::bad_file, "it is empty");
     if (io::is_git_lfs_pointer(bytes)) fail(ErrorCode::bad_file, "it {}", io::kGitLfsAdvice);
     try {
-      document = onnx::read(bytes, path, module);
+      switch (format_of(bytes, path)) {
+        case Format::onnx:
+          document = onnx::read(bytes, path, module);
+          break;
+        case Format::tflite:
+          tflite::read(bytes, module);
+          break;
+        case Format::openvino:
+          openvino::read(bytes, path, module);
+          break;
+        case Format::caffe:
+          caffe::read(bytes, module);
+          break;
+      }
       graph::infer_shapes(module);
     } catch (const Error& error) {
       // A wrong type here is the file's fault, not an argument's.
@@ -27,7 +45,8 @@ struct Model::State {
   /// What messages call the model.
   std::string name;
   graph::Module module;
-  onnx::Document document;
+  /// Nothing for another format.
+  std::optional<onnx::Document> document;
   std::optional<Optimization> optimization;
 };
 
@@ -119,15 +138,29 @@ std::string Model::inspect(InspectFormat format) const {
   });
 }
 
-Model Model::optimize(const OptimizeOptions& options) const {
+Model Model::convert(const ConvertOptions& options) const {
   return about(state_->name, [&] {
-    if (state_->document.has_training) {
+    graph::check_runnable(state_->module);
+    if (state_->document &&
+        options.opset.value_or(state_->document->opset) == state_->document->opset)
+      return *this;
+    const auto state = std::make_shared<State>();
+    state->name = state_->name;
+    state->read(state->module.keep(onnx::convert(state_->module, options.opset)), std::nullopt);
+    return Model(state);
+  });
+}
+
+Model Model::optimize(const OptimizeOptions& options) const {
+  const std::optional<onnx::Document>& document = state_->document;
+  if (!document) return convert().optimize(options);
+  return about(state_->name, [&] {
+    if (document->has_training) {
       fail(ErrorCode::unsupported_op,
            "it has training graphs, which may read any value and change any weight");
     }
     const auto state = std::make_shared<State>(*state_);
-    state->optimization =
-        passes::optimize(state->module, onnx::Vocabulary(state->document), options);
+    state->optimization = passes::optimize(state->module, onnx::Vocabulary(*document), options);
     return Model(state);
   });
 }
@@ -135,11 +168,15 @@ Model Model::optimize(const OptimizeOptions& options) const {
 std::optional<Optimization> Model::optimization() const { return state_->optimization; }
 
 void Model::save(const std::filesystem::path& path) const {
-  guarded([&] { onnx::save(state_->document, state_->module, path); });
+  const std::optional<onnx::Document>& document = state_->document;
+  if (!document) return convert().save(path);
+  guarded([&] { onnx::save(*document, state_->module, path); });
 }
 
 std::string Model::to_bytes() const {
-  return about(state_->name, [&] { return onnx::to_bytes(state_->document, state_->module); });
+  const std::optional<onnx::Document>& document = state_->document;
+  if (!document) return convert().to_bytes();
+  return about(state_->name, [&] { return onnx::to_bytes(*document, state_->module); });
 }
 
 }  // namespace tenfold

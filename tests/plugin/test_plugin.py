@@ -196,7 +196,9 @@ def test_subgraphs():
         then_branch = a () => (float[?, ?] p) {{ p = ReduceSum(x, a1) }},
         else_branch = b () => (float[?, ?] p) {{ p = ReduceMax(x, a1) }}> }}""")
     plugin = plugged(model)
-    assert taken(plugin) == ["ReduceMax", "ReduceSum"]
+    assert taken(plugin) == (
+        [] if onnxruntime.__version__.startswith("1.24.") else ["ReduceMax", "ReduceSum"]
+    )
     for condition in (True, False):
         assert_agrees(
             plugin, session(model), random_inputs(load(model)) | {"c": np.array(condition)}

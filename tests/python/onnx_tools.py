@@ -126,3 +126,18 @@ def newest_runtime_opset():
             continue
         return opset
     raise AssertionError("ONNX Runtime loads no model")
+
+
+def run_and_convert(model, inputs, opset=None):
+    """A model's outputs, once its conversion has passed the checker and given the same ones."""
+    outputs = model.run(inputs)
+    converted = model.convert(opset=opset)
+    onnx.checker.check_model(converted.to_bytes(), full_check=True)
+    assert [port.name for port in converted.outputs] == list(outputs)
+    for results in (
+        converted.run(inputs).values(),
+        session(converted.to_bytes()).run(None, inputs),
+    ):
+        for got, expected in zip(results, outputs.values(), strict=True):
+            assert_close(np.asarray(got), np.asarray(expected))
+    return [np.asarray(each) for each in outputs.values()]

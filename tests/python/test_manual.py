@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
         "README.md",
         "docs/python.md",
         "docs/models.md",
+        "docs/formats.md",
         "docs/optimizer.md",
         "docs/statistics.md",
         "docs/scaling-out.md",

@@ -110,8 +110,11 @@ StoredTensor read_named(std::string_view message, std::string_view name, Externa
     fail(ErrorCode::bad_file, "{} {} takes {} bytes, but it has {}", name_of(dtype),
          to_string(dims), needed, present);
   }
-  tensor.data =
-      is_raw ? in_place(*raw, dtype, std::move(dims)) : data_in(typed, dtype, std::move(dims));
+  if (is_raw) {
+    tensor.data = in_place(*raw, dtype, std::move(dims));
+  } else {
+    tensor.data = data_in(typed, dtype, std::move(dims));
+  }
   return tensor;
 }
 

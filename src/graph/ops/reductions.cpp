@@ -60,6 +60,7 @@ void reduce_rule(Site& site) {
   result.element = rule == ResultRule::index     ? DType::int64
                    : rule == ResultRule::boolean ? DType::boolean
                                                  : data.element;
+  if (reduction.dtype) result.element = *reduction.dtype;
   const auto listed = site.has(1) ? site.list(1, "axes") : std::nullopt;
   if (reduction.set_by_caller) return;
   if (!data.shape) {

@@ -75,7 +75,8 @@ Finding finding_of(Report& report, const Node& node, const std::string& scope) {
 }
 
 void search(Report& report, const Graph& graph, const std::string& scope) {
-  report.nodes += graph.nodes.size();
+  report.nodes +=
+      static_cast<std::size_t>(std::ranges::count(graph.nodes, false, &Node::continues));
   for (const Node& node : graph.nodes) {
     if (is_reduction(node)) report.findings.push_back(finding_of(report, node, scope));
     for (const Graph& subgraph : node.subgraphs) {

@@ -1,0 +1,236 @@
+#include <algorithm>
+
+#include "core/dtype_traits.hpp"
+#include "formats/tflite/operators.hpp"
+#include "formats/tflite/tflite.hpp"
+#include "graph/operator.hpp"
+
+namespace tenfold::tflite {
+namespace {
+
+using graph::kOmitted;
+
+constexpr std::uint32_t kSchemaVersion = 3;
+
+/// By code: a dtype, or the name that users see.
+constexpr auto kTypes = std::to_array<std::variant<DType, std::string_view>>({
+    DType::float32,  DType::float16, DType::int32, DType::uint8,   DType::int64,   "string",
+    DType::boolean,  DType::int16,   "complex64",  DType::int8,    DType::float64, "complex128",
+    DType::uint64,   "resource",     "variant",    DType::uint32,  DType::uint16,  "int4",
+    DType::bfloat16, "int2",         "uint4",      "float8e4m3fn", "float8e5m2",
+});
+
+graph::ElementType element_type_of(std::uint8_t code) {
+  if (code >= kTypes.size()) return graph::ElementType("a newer type");
+  return std::visit([](auto meaning) { return graph::ElementType(meaning); }, kTypes[code]);
+}
+
+template <class Item>
+Item& at(std::span<Item> items, std::int64_t index, std::string_view what) {
+  if (index < 0 || index >= std::ssize(items))
+    fail(ErrorCode::bad_file, "it refers to {} {}, but there are only {}", what, index,
+         items.size());
+  return items[static_cast<std::size_t>(index)];
+}
+
+std::optional<Quantization> quantization_of(const Table& tensor,
+                                            const graph::ElementType& element) {
+  const Table table = tensor.table(TensorSlot::quantization);
+  const std::vector<float> scales = table.numbers<float>(QuantizationSlot::scale);
+  const std::vector<std::int64_t> zeros = table.numbers<std::int64_t>(QuantizationSlot::zero_point);
+  const bool custom = table.flag(QuantizationSlot::details_type);
+  // Old converters give every tensor a scale, which is 0 where it means nothing.
+  const bool scaled = scales.size() > 1 || (scales.size() == 1 && scales[0] != 0);
+  if (!(scaled || custom) || (element.dtype && !is_integer(*element.dtype))) return std::nullopt;
+  return Quantization{scaled ? scales[0] : 0, zeros.empty() ? 0 : static_cast<double>(zeros[0]),
+                      !custom && scales.size() == 1 && zeros.size() <= 1};
+}
+
+class Reader {
+ public:
+  Reader(std::string_view bytes, graph::Module& module)
+      : bytes_(bytes), file_(bytes), module_(module) {}
+
+  void read() {
+    const Table model = Table::root_of(file_);
+    if (const auto version = model.scalar<std::uint32_t>(ModelSlot::version);
+        version != kSchemaVersion) {
+      fail(ErrorCode::bad_file, "it has version {} of TFLite's schema; Tenfold reads version {}",
+           version, kSchemaVersion);
+    }
+    module_.origin = {"tflite", "TFLite"};
+    buffers_ = model.tables(ModelSlot::buffers);
+    for (const Table& code : model.tables(ModelSlot::operator_codes))
+      kinds_.push_back(kind_of(code));
+    const std::vector<Table> subgraphs = model.tables(ModelSlot::subgraphs);
+    if (subgraphs.empty()) fail(ErrorCode::bad_file, "it has no graph");
+    module_.functions.resize(subgraphs.size() - 1);
+    for (std::size_t i = 0; i < subgraphs.size(); ++i)
+      read_graph(subgraphs[i], i == 0 ? module_.main : module_.functions[i - 1]);
+  }
+
+ private:
+  struct Kind {
+    std::string_view name;
+    bool builtin;
+  };
+
+  Kind kind_of(const Table& code) {
+    // Old files have only the first field, and it holds 127 for any code from there on.
+    const auto number =
+        std::max<std::int32_t>(code.scalar<std::int8_t>(CodeSlot::deprecated_builtin_code),
+                               code.scalar<std::int32_t>(CodeSlot::builtin_code));
+    if (number < 0 || number >= std::ssize(kOperatorNames))
+      return {module_.keep(formatted("operator {}", number)), false};
+    const std::string_view name = kOperatorNames[static_cast<std::size_t>(number)];
+    return name == "CUSTOM" ? Kind{code.text(CodeSlot::custom_code), false} : Kind{name, true};
+  }
+
+  std::string_view bytes_of(const Table& tensor) {
+    const auto index = tensor.scalar<std::uint32_t>(TensorSlot::buffer);
+    if (index == 0) return {};
+    const Table& buffer = at<Table>(buffers_, index, "buffer");
+    const auto offset = buffer.scalar<std::uint64_t>(BufferSlot::offset);
+    const auto size = buffer.scalar<std::uint64_t>(BufferSlot::size);
+    // Writers leave 1 as a placeholder.
+    if (offset <= 1) return buffer.bytes(BufferSlot::data);
+    if (offset > bytes_.size() || size > bytes_.size() - offset) {
+      fail(ErrorCode::bad_file,
+           "the file is truncated: it needs {} bytes from offset {}, but there are only {}", size,
+           offset, bytes_.size());
+    }
+    return bytes_.substr(offset, size);
+  }
+
+  /// `marks_ranks`: the writer tells an unknown rank from a scalar's.
+  Operand read_tensor(graph::Builder& b, const Table& tensor, std::string_view name, bool is_input,
+                      bool marks_ranks) {
+    const graph::ElementType element =
+        element_type_of(tensor.scalar<std::uint8_t>(TensorSlot::type));
+    const std::vector<std::int64_t> extents = tensor.integers(TensorSlot::shape);
+    const std::vector<std::int64_t> signature = tensor.integers(TensorSlot::shape_signature);
+    Operand operand = {name, graph::declared_type(element, extents),
+                       quantization_of(tensor, element)};
+    const std::string_view data = is_input ? "" : bytes_of(tensor);
+    const std::optional<std::int64_t> count = graph::count_of(operand.type);
+    const bool unread = tensor.table(TensorSlot::sparsity).present() ||
+                        tensor.scalar<std::uint32_t>(TensorSlot::external_buffer) != 0 ||
+                        tensor.flag(TensorSlot::is_variable);
+    if (data.empty() && !unread) {
+      if (!signature.empty()) operand.type = graph::declared_type(element, signature);
+      if (extents.empty() && marks_ranks && !tensor.flag(TensorSlot::has_rank))
+        operand.type.shape.reset();
+    } else if (unread || !element.dtype) {
+      operand.id = b.constant(name, operand.type, {});
+    } else {
+      if (!count || data.size() < static_cast<std::size_t>(*count) * size_of(*element.dtype)) {
+        fail(ErrorCode::bad_file, "it is {}, but its buffer has only {} bytes",
+             module_.describe(operand.type), data.size());
+      }
+      operand.id =
+          b.constant(name, operand.type, [start = data.data(), dtype = *element.dtype, extents] {
+            return graph::Tensor::borrow(start, dtype, extents);
+          });
+    }
+    return operand;
+  }
+
+  /// A constant without elements, such as an empty list of axes, shows only by having no source.
+  static const Operand& given(graph::Builder& b, Operand& operand) {
+    if (operand.id != kOmitted) return operand;
+    const auto extents = operand.type.shape ? graph::numbers_of(*operand.type.shape) : std::nullopt;
+    if (!extents || element_count(*extents) > 0 || !operand.type.element.dtype) {
+      fail(ErrorCode::bad_file, "nothing gives the tensor {} before it is read",
+           in_quotes(operand.name));
+    }
+    operand.id =
+        b.constant(operand.name, operand.type,
+                   graph::data_of(graph::Tensor::allocate(*operand.type.element.dtype, *extents)));
+    return operand;
+  }
+
+  void read_operator(graph::Builder& b, const Table& table, std::span<Operand> operands,
+                     std::size_t place) {
+    Operation operation = {.name = {}, .table = table, .inputs = {}, .outputs = {}};
+    graph::Layer layer = {};
+    std::vector<Operand*> results;
+    const Kind kind = graph::with_context(
+        [&] { return formatted("operator {}", place); },
+        [&] {
+          for (const std::int64_t index : table.integers(OperatorSlot::inputs)) {
+            const Operand* operand = operation.inputs.emplace_back(
+                index == -1 ? nullptr : &given(b, at(operands, index, "tensor")));
+            layer.inputs.push_back(operand == nullptr ? kOmitted : operand->id);
+          }
+          for (const std::int64_t index : table.integers(OperatorSlot::outputs)) {
+            if (index == -1) continue;
+            const Operand* result = operation.outputs.emplace_back(
+                results.emplace_back(&at(operands, index, "tensor")));
+            layer.outputs.push_back({result->name, result->type});
+            if (result->id != kOmitted)
+              fail(ErrorCode::bad_file, "it gives the tensor {}, which already has a value",
+                   in_quotes(result->name));
+          }
+          return at<Kind>(kinds_, table.scalar<std::uint32_t>(OperatorSlot::opcode_index),
+                          "operator code");
+        });
+    layer.spelling = operation.name = kind.name;
+    layer.name = results.empty() || results[0]->name.empty()
+                     ? module_.keep(formatted("operator {}", place))
+                     : results[0]->name;
+    const graph::Builder::Values ids = b.layer(std::move(layer), [&] {
+      return kind.builtin ? translate(b, operation) : graph::Builder::Values();
+    });
+    for (std::size_t i = 0; i < ids.size(); ++i) results[i]->id = ids[i];
+  }
+
+  void read_graph(const Table& subgraph, graph::Graph& graph) {
+    graph::Builder b(module_, graph);
+    graph.label = subgraph.text(SubgraphSlot::name);
+    const std::vector<Table> tensors = subgraph.tables(SubgraphSlot::tensors);
+    const std::vector<std::int64_t> inputs = subgraph.integers(SubgraphSlot::inputs);
+    std::vector<char> is_input(tensors.size());
+    for (const std::int64_t index : inputs) at<char>(is_input, index, "tensor") = 1;
+    const bool marks_ranks = std::ranges::any_of(
+        tensors, [](const Table& tensor) { return tensor.flag(TensorSlot::has_rank); });
+    std::vector<Operand> operands;
+    for (const Table& tensor : tensors) {
+      const std::string_view name = tensor.text(TensorSlot::name);
+      operands.push_back(graph::with_context(
+          [&] { return "tensor " + in_quotes(name); },
+          [&] {
+            return read_tensor(b, tensor, name, is_input[operands.size()] != 0, marks_ranks);
+          }));
+    }
+    for (const std::int64_t index : inputs) {
+      Operand& input = at<Operand>(operands, index, "tensor");
+      input.id = b.input(input.name, input.type);
+    }
+    std::size_t place = 0;
+    for (const Table& table : subgraph.tables(SubgraphSlot::operators))
+      read_operator(b, table, operands, place++);
+    for (const std::int64_t index : subgraph.integers(SubgraphSlot::outputs)) {
+      const Operand& output = given(b, at<Operand>(operands, index, "tensor"));
+      b.output(output.id, output.name);
+    }
+    b.finish();
+  }
+
+  std::string_view bytes_;
+  File file_;
+  graph::Module& module_;
+  std::vector<Table> buffers_;
+  std::vector<Kind> kinds_;
+};
+
+}  // namespace
+
+bool is_marked(std::string_view bytes) { return bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3"; }
+
+void read(std::string_view bytes, graph::Module& module) {
+  if (!is_marked(bytes))
+    fail(ErrorCode::bad_file, "it is not a TFLite model: it lacks the identifier TFL3");
+  Reader(bytes, module).read();
+}
+
+}  // namespace tenfold::tflite

@@ -1,0 +1,266 @@
+"""Models that OpenVINO wrote give its results, in Tenfold and, once converted, in ONNX Runtime."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+import pytest
+
+import networks
+import tenfold
+from onnx_tools import assert_close, report, run_and_convert
+
+CORE = ov.Core()
+X = np.random.default_rng(0).uniform(-4, 4, (2, 3, 4)).astype(np.float32)
+AXES = [
+    np.int64([]),
+    np.int32(1),
+    np.int8([-1]),
+    np.uint8([2, 0]),
+    np.int16([1, -1]),
+    np.uint64([0, 1, 2]),
+]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.xml"
+
+
+def save(path, make, inputs, **options):
+    ports = [
+        ops.parameter([-1, *x.shape[1:]] if x.ndim > 1 else x.shape, x.dtype, name=name)
+        for name, x in inputs.items()
+    ]
+    # A mapped file may be replaced, but not written to.
+    path.with_suffix(".bin").unlink(missing_ok=True)
+    ov.save_model(ov.Model(make(*ports), ports), path, **options)
+
+
+def run_openvino(path, inputs):
+    compiled = CORE.compile_model(path, "CPU", {"EXECUTION_MODE_HINT": "ACCURACY"})
+    return list(compiled(list(inputs.values())).values())
+
+
+def check(path, make, **inputs):
+    save(path, make, inputs)
+    for got, expected in zip(
+        run_and_convert(tenfold.load(path), inputs), run_openvino(path, inputs), strict=True
+    ):
+        assert_close(got, expected)
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype"),
+    [
+        *itertools.product(
+            ["sum", "mean", "max", "min", "prod", "l1", "l2"],
+            ["float32", "float16", "int32", "int64", "int8", "uint8"],
+        ),
+        ("logical_and", "bool"),
+        ("logical_or", "bool"),
+    ],
+)
+def test_reductions(path, op, dtype):
+    # Small enough that no result overflows, since the runtime would saturate it.
+    x = np.sign(X) * (1 + (np.abs(X) > 3.5)) if op == "prod" else X
+    x = x > 0 if dtype == "bool" else (np.abs(x) if dtype == "uint8" else x).astype(dtype)
+    reduce = getattr(ops, f"reduce_{op}")
+    check(
+        path, lambda x: [reduce(x, axes, keep) for axes in AXES[1:] for keep in (False, True)], x=x
+    )
+    # For these, the runtime needs constant axes.
+    if x.itemsize > 1 and (op != "l2" or x.dtype.kind == "f"):
+        check(path, lambda x, axes: [reduce(x, axes, True)], x=x, axes=np.int32([2, 0]))
+    check(path, lambda x: [reduce(x, AXES[0], False)], x=x)
+
+
+def f32(*values):
+    return np.float32(values)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_layers_of_two_operands(path, dtype):
+    names = [
+        "add",
+        "subtract",
+        "multiply",
+        "divide",
+        "maximum",
+        "minimum",
+        "floor_mod",
+        "squared_difference",
+        "equal",
+        "not_equal",
+        "less",
+        "less_equal",
+        "greater",
+        "greater_equal",
+    ]
+    check(
+        path,
+        lambda x, y: [getattr(ops, name)(x, y) for name in names],
+        x=(X * 3).astype(dtype),
+        y=np.array([-3, 2, 5, -1], dtype),
+    )
+
+
+def test_layers_of_one_operand(path):
+    names = [
+        "abs",
+        "negative",
+        "sign",
+        "exp",
+        "erf",
+        "sin",
+        "cos",
+        "floor",
+        "ceiling",
+        "relu",
+        "sigmoid",
+        "tanh",
+        "hswish",
+        "hsigmoid",
+        "softplus",
+        "mish",
+        "swish",
+    ]
+    check(path, lambda x: [getattr(ops, name)(x) for name in names], x=X)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: ops.log(ops.sqrt(ops.power(ops.abs(x), f32(3)))),
+        lambda x: ops.select(ops.logical_not(ops.less(x, f32(0))), x, f32(0.1)),
+        lambda x: ops.logical_xor(
+            ops.logical_and(ops.less(x, f32(1)), X[0] > 0),
+            ops.logical_or(ops.less(x, f32(0)), X[1] > 0),
+        ),
+        lambda x: ops.convert_like(ops.convert(x, np.int32), x),
+        lambda x: ops.clamp(ops.elu(x, 0.5), -0.25, 2),
+        lambda x: ops.clamp(ops.convert(x, np.int32), -1.5, 1e30),
+        lambda x: ops.gelu(ops.gelu(x, "tanh"), "erf"),
+        lambda x: ops.swish(x, np.float32(0.5)),
+        lambda x: ops.log_softmax(ops.softmax(x, 1), -1),
+        lambda x: ops.mvn(x, np.int64([1, 2]), True, 0.1, "inside_sqrt"),
+        lambda x: ops.mvn(x, np.int64([2]), True, 0.1, "outside_sqrt"),
+        lambda x: ops.normalize_l2(x, np.int64([1]), 0.5, "add"),
+        lambda x: ops.normalize_l2(x, np.int64([1]), 9, "max"),
+        lambda x: ops.reshape(x, np.int32([0, -1]), True),
+        lambda x: ops.reshape(ops.transpose(x, np.int64([2, 0, 1])), ops.shape_of(x, "i32"), False),
+        lambda x: ops.squeeze(ops.unsqueeze(x, np.int32([0, -1])), np.int64(0)),
+        lambda x: ops.concat([ops.split(x, np.int64(2), 2).output(1), x], -1),
+        lambda x: ops.gather(x, np.int32([[2], [-3]]), np.int64(1)),
+        lambda x: ops.broadcast(x, np.int64([5, 1, 1, 1]), broadcast_spec="BIDIRECTIONAL"),
+        lambda x: ops.slice(x, np.int32([3]), np.int32([0]), np.int32([-2]), np.int32([2])),
+        lambda x: ops.strided_slice(
+            x,
+            np.int64([-1, 0, 0, 2]),
+            np.int64([0] * 4),
+            np.int64([1, 1, 1, -1]),
+            [0] * 4,
+            [0, 0, 0, 1],
+            [0, 1, 0, 0],
+            [1, 0, 0, 0],
+            [0, 0, 1, 0],
+        ),
+    ],
+)
+def test_other_layers(path, make):
+    check(path, lambda x: [make(x)], x=X)
+
+
+def test_constants_are_compressed_by_default(path):
+    check(path, lambda x: [ops.reduce_sum(ops.multiply(x, X), np.int64([1]))], x=X)
+    assert 'element_type="f16"' in path.read_text()
+
+
+def test_version_10(path):
+    x = ops.parameter([ov.Dimension(1, 8), ov.Dimension(3), ov.Dimension(4)], np.float32, name="x")
+    ov.serialize(
+        ov.Model([ops.reduce_l1(x, np.int64([1]), name="norm")], [x]), path, version="IR_V10"
+    )
+    model = tenfold.load(path)
+    assert model.inspect().startswith("OpenVINO IR, version 10: 1 node, 1 reduction")
+    assert model.outputs[0].shape == (None, 4)
+    assert model.outputs[0].name in CORE.read_model(path).output().names
+    assert_close(run_and_convert(model, {"x": X})[0], run_openvino(path, {"x": X})[0])
+
+
+def test_ports_have_their_tensors_names(path):
+    def make(x):
+        x.output(0).set_names({"a,b"})
+        total = ops.reduce_sum(x, np.int64([1]))
+        total.output(0).set_names({"total"})
+        return [total]
+
+    save(path, make, {"x": X})
+    assert list(tenfold.load(path).run({"a,b": X})) == ["total"]
+
+
+def test_a_missing_or_short_bin(path):
+    save(path, lambda x: [ops.add(x, X)], {"x": X})
+    weights = path.with_suffix(".bin")
+    weights.write_bytes(weights.read_bytes()[:-1])
+    with pytest.raises(
+        ValueError, match=r"\(Const\): it needs 48 bytes from offset 0 .* has only 47"
+    ):
+        tenfold.load(path)
+    with pytest.raises(ValueError, match=r"give the \.xml beside it"):
+        tenfold.load(weights)
+    weights.unlink()
+    with pytest.raises(OSError, match=r"model\.bin, which is missing"):
+        tenfold.load(path)
+
+
+def test_a_reduction_in_a_branch_is_listed(path):
+    def make(x, condition):
+        choice, inner = (
+            ops.if_op(condition.output(0)),
+            [ops.parameter([-1, 3, 4]) for _ in range(2)],
+        )
+        results = [
+            ops.result(ops.reduce_max(inner[0], np.int64([1]))),
+            ops.result(ops.reduce_min(inner[1], np.int64([1]))),
+        ]
+        choice.set_then_body(ov.Model([results[0]], [inner[0]]))
+        choice.set_else_body(ov.Model([results[1]], [inner[1]]))
+        choice.set_input(x.output(0), *inner)
+        return [choice.set_output(*results)]
+
+    save(path, make, {"x": X, "condition": np.array(True)})
+    found = report(tenfold.load(path))["reductions"]
+    assert [(each["scope"].split("/")[1], each["op"], each["output_shape"]) for each in found] == [
+        ("then_body", "max", [None, 4]),
+        ("else_body", "min", [None, 4]),
+    ]
+
+
+@pytest.mark.parametrize("name", ["mobilenet_v3", "convnext_v2"])
+def test_inspecting_a_whole_network(path, name):
+    mobilenet = Path(__file__).parents[1] / "data/tflite/mobilenet_v3.tflite"
+    ov.save_model(
+        CORE.read_model(mobilenet if name == "mobilenet_v3" else networks.convnext_v2()), path
+    )
+
+    def shape_of(port):
+        return [dim.get_length() if dim.is_static else None for dim in port.get_partial_shape()]
+
+    expected = {
+        op.friendly_name: (op.get_type_name(), shape_of(op.input(0)), shape_of(op.output(0)))
+        for op in CORE.read_model(path).get_ordered_ops()
+        if op.get_type_name().startswith("Reduce")
+    }
+    model = tenfold.load(path)
+    found = {
+        each["node"]: (each["op_type"], each["input_shape"], each["output_shape"])
+        for each in report(model)["reductions"]
+        if each["op_type"] != "MVN"
+    }
+    assert found == expected
+    assert len(found) >= 10
+    with pytest.raises(NotImplementedError, match=r"\((Convolution|Pad)\)"):
+        model.convert()
