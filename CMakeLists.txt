@@ -5,7 +5,9 @@ project(tenfold VERSION 0.1.0 LANGUAGES C CXX
 option(TENFOLD_BUILD_MODELS "Build tenfold::Model, which all but the kernel library needs" ON)
 option(TENFOLD_BUILD_CLI "Build the tenfold command" ${TENFOLD_BUILD_MODELS})
 option(TENFOLD_BUILD_PYTHON "Build the Python extension" OFF)
+option(TENFOLD_CUDA "Build the CUDA back end" OFF)
 option(TENFOLD_BUILD_TESTS "Build the C++ tests, the examples and the kernel benchmarks" OFF)
+option(TENFOLD_BUILD_FUZZERS "With the tests and Clang, build the readers' libFuzzer targets" OFF)
 
 set(TENFOLD_ONNXRUNTIME_ROOT "" CACHE PATH "A copy of ONNX Runtime, for the plugin's headers")
 
@@ -33,10 +35,17 @@ include(cmake/dependencies.cmake)
 add_library(tenfold_settings INTERFACE)
 target_include_directories(tenfold_settings INTERFACE include src)
 target_compile_options(tenfold_settings INTERFACE
-  -fno-fast-math -ffp-contract=off -fno-math-errno -Wall -Wextra)
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-fno-fast-math;-ffp-contract=off;-fno-math-errno;-Wall;-Wextra>")
 target_link_libraries(tenfold_settings INTERFACE tenfold_fmt Threads::Threads)
 
+add_library(tenfold_exports INTERFACE)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  target_link_options(tenfold_exports INTERFACE
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:--exclude-libs,ALL)
+endif()
+
 include(cmake/kernels.cmake)
+include(cmake/cuda.cmake)
 
 add_library(tenfold_objects OBJECT
   src/core/dtype.cpp
@@ -60,6 +69,8 @@ add_library(tenfold_objects OBJECT
   src/cpu/tasks.cpp
   src/cpu/thread_pool.cpp
   src/cpu/tile_reducer.cpp
+  src/cuda/launch.cpp
+  src/cuda/program.cpp
   src/stream/cell.cpp
   src/stream/encoding.cpp
   src/stream/state.cpp
@@ -76,14 +87,14 @@ set_property(SOURCE src/api/info.cpp PROPERTY
 
 # The command and the Python extension link this one, so that they need no library beside them.
 add_library(tenfold_engine STATIC $<TARGET_OBJECTS:tenfold_objects> ${kernel_objects})
-target_link_libraries(tenfold_engine PUBLIC tenfold_settings)
+target_link_libraries(tenfold_engine PUBLIC tenfold_settings ${cuda_libraries})
 
 add_library(tenfold SHARED $<TARGET_OBJECTS:tenfold_objects> ${kernel_objects})
 add_library(tenfold::tenfold ALIAS tenfold)
 target_include_directories(tenfold INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(tenfold INTERFACE cxx_std_20)
-target_link_libraries(tenfold PRIVATE Threads::Threads)
+target_link_libraries(tenfold PRIVATE Threads::Threads ${cuda_libraries} $<BUILD_INTERFACE:tenfold_exports>)
 set_target_properties(tenfold PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")

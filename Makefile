@@ -15,7 +15,8 @@ build_tools = $(1)/bin/python -m pip install --quiet --upgrade pip scikit-build-
 # The environment variable that the benchmarks load their plain read from.
 export TENFOLD_READ_CEILING := $(CURDIR)/$(BUILD)/bench/read_ceiling.so
 
-.PHONY: demo test lint format test-peers bench sweep scaling build build-all peers packages clean
+.PHONY: demo test lint format test-peers bench sweep scaling build build-all build-cuda gpu-check \
+  test-sanitizers test-arm test-install fuzz peers packages clang clean
 
 demo: build
 	$(VENV)/bin/python examples/demo.py
@@ -30,13 +31,36 @@ test: build-all
 test-peers: peers
 	$(PEERS)/bin/python -m pytest -q tests/peers
 
+test-sanitizers: | packages clang
+	scripts/sanitize.sh address
+	scripts/sanitize.sh thread
+
+fuzz: | packages clang
+	scripts/sanitize.sh fuzz $(ARGS)
+
+test-arm: | packages
+	scripts/install-packages.sh g++-aarch64-linux-gnu qemu-user
+	scripts/test-arm.sh $(ARGS)
+
+test-install: build
+	scripts/install-packages.sh git patchelf
+	scripts/test-install.sh $(VENV) $(ORT)
+
+# Compiles the CUDA back end, where a warning or a spilled register is an error. It needs no GPU.
+build-cuda: build
+	PYTHON=$(VENV)/bin/python scripts/gpu-check.sh build
+	build/gpu/tenfold info | grep '^cuda: ' | grep -v 'without'
+
+gpu-check:
+	scripts/gpu-check.sh $(STEPS)
+
 lint: build
-	scripts/install-packages.sh clang-format-19 clang-tidy-19 git
+	scripts/install-packages.sh clang-format-19 clang-tidy-22 git
 	scripts/lint.sh $(VENV) $(BUILD)
 
 format: build
 	scripts/install-packages.sh clang-format-19 git
-	git ls-files -z '*.c' '*.cpp' '*.h' '*.hpp' | xargs -0 clang-format-19 -i
+	git ls-files -z '*.c' '*.cpp' '*.cu' '*.h' '*.hpp' | xargs -0 clang-format-19 -i
 	$(VENV)/bin/ruff format
 
 bench: build-all peers
@@ -82,7 +106,10 @@ $(ORT):
 packages:
 	@scripts/install-packages.sh g++ cmake ninja-build ccache pkg-config python3-dev python3-venv \
 	  libhwy-dev libfmt-dev libcli11-dev libprotozero-dev nlohmann-json3-dev \
-	  libflatbuffers-dev libpugixml-dev libgtest-dev libbenchmark-dev graphviz
+	  libflatbuffers-dev libpugixml-dev libgtest-dev libbenchmark-dev graphviz locales
+
+clang:
+	@scripts/install-packages.sh clang-19 libclang-rt-19-dev llvm-19
 
 clean:
 	rm -rf build $(VENV) $(PEERS)

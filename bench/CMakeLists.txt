@@ -6,3 +6,8 @@ set_target_properties(tenfold_read_ceiling PROPERTIES PREFIX "" OUTPUT_NAME read
 find_package(benchmark REQUIRED)
 add_executable(kernel_bench kernel_bench.cpp read_ceiling.cpp)
 target_link_libraries(kernel_bench PRIVATE tenfold_engine benchmark::benchmark)
+
+if(TENFOLD_CUDA)
+  add_library(gpu_ceiling MODULE gpu_ceiling.cu)
+  set_target_properties(gpu_ceiling PROPERTIES PREFIX "")
+endif()

@@ -11,9 +11,6 @@ nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   extension/accumulator.cpp extension/arrays.cpp extension/conventions.cpp
   extension/dlpack.cpp extension/model.cpp extension/module.cpp)
 target_include_directories(_core SYSTEM PRIVATE ${numpy_headers})
-target_link_libraries(_core PRIVATE tenfold_models)
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  # Keeps this copy of the engine apart from any other in the process.
-  target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
-endif()
+# Hiding its symbols keeps this copy of the engine apart from any other in the process.
+target_link_libraries(_core PRIVATE tenfold_models tenfold_exports)
 install(TARGETS _core DESTINATION tenfold COMPONENT wheel EXCLUDE_FROM_ALL)

@@ -4,25 +4,25 @@ set -euo pipefail
 venv=$1
 build=$2
 
-git ls-files -z '*.c' '*.cpp' '*.h' '*.hpp' | xargs -0 clang-format-19 --dry-run --Werror
+git ls-files -z '*.c' '*.cpp' '*.cu' '*.h' '*.hpp' | xargs -0 clang-format-19 --dry-run --Werror
 "$venv/bin/ruff" format --check
 "$venv/bin/ruff" check
 "$venv/bin/mypy"
 
 # The kernels are compiled once for each instruction set; one reading of them is enough. Clang does
-# not know GCC's scheduling flags.
+# not know GCC's scheduling flags. What only the CUDA build compiles comes from there, if it exists.
 mkdir -p "$build/lint"
-"$venv/bin/python" - "$build" <<'PYTHON'
+"$venv/bin/python" - "$build" <<'PYTHON' |
 import json, pathlib, re, sys
 build = pathlib.Path(sys.argv[1])
-commands = json.loads(re.sub(r" -fsched\S+", "", (build / "compile_commands.json").read_text()))
-once = {entry["file"]: entry for entry in commands if "TARGET=avx512" not in entry["command"]}
+once = {}
+for path in [*pathlib.Path("build").glob("gpu/compile_commands.json"), build / "compile_commands.json"]:
+    for entry in json.loads(re.sub(r" -fsched\S+", "", path.read_text())):
+        if "TARGET=avx512" not in entry["command"] and entry["file"].endswith(".cpp"):
+            once[entry["file"]] = entry
 (build / "lint/compile_commands.json").write_text(json.dumps(list(once.values())))
+print(*(file for file in once if "site-packages" not in file), sep="\0", end="")
 PYTHON
-# Without its headers the plugin is not built, and cannot be read.
-unbuilt=()
-grep -q plugins/onnxruntime "$build/compile_commands.json" || unbuilt=(':!plugins')
-git ls-files -z '*.cpp' ':!examples' "${unbuilt[@]}" |
-  xargs -0 -n 1 -P "$(nproc)" clang-tidy-19 --quiet -p "$build/lint" --extra-arg=-fno-caret-diagnostics
-clang-tidy-19 --quiet examples/*.cpp -- -std=c++20 -Iinclude -fno-caret-diagnostics
-clang-tidy-19 --quiet examples/*.c -- -std=c99 -Iinclude -fno-caret-diagnostics
+  xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 --quiet -p "$build/lint"
+clang-tidy-22 --quiet examples/*.cpp tests/fuzz/*.cpp -- -std=c++20 -Iinclude -Isrc -DTENFOLD_FORMAT='"onnx"'
+clang-tidy-22 --quiet examples/*.c -- -std=c99 -Iinclude

@@ -15,6 +15,7 @@ tenfold_test(interface_tests api/c_api_test.cpp api/reduce_test.cpp plan/schedul
 tenfold_test(accuracy_tests cpu/corner_test.cpp cpu/property_test.cpp)
 tenfold_test(statistics_tests cpu/normalize_test.cpp cpu/statistics_test.cpp stream/accumulator_test.cpp)
 tenfold_test(thread_tests cpu/same_bits_test.cpp cpu/thread_test.cpp)
+tenfold_test(cuda_walk_tests cuda/walk_test.cpp)
 # On its own, since it replaces operator new.
 tenfold_test(memory_tests cpu/memory_test.cpp)
 
@@ -26,3 +27,14 @@ foreach(target interface_tests accuracy_tests statistics_tests thread_tests memo
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 target_compile_options(tenfold_test_support PRIVATE -O1)
+target_compile_options(cuda_walk_tests PRIVATE -O1)
+
+# It needs a GPU, so `make gpu-check` runs it, and CTest does not.
+if(TENFOLD_CUDA)
+  add_executable(gpu_tests gpu/device_test.cpp)
+  target_link_libraries(gpu_tests PRIVATE tenfold_test_support)
+endif()
+
+if(TENFOLD_BUILD_FUZZERS)
+  add_subdirectory(fuzz)
+endif()

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,5 +17,8 @@ TENFOLD_API std::string_view instruction_set();
 
 /// The instruction sets that both this build and this CPU have, the best last.
 TENFOLD_API std::vector<std::string_view> available_instruction_sets();
+
+/// For people: the CUDA devices, or whether the back end or the driver is missing.
+TENFOLD_API std::string cuda_status();
 
 }  // namespace tenfold

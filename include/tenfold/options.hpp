@@ -25,6 +25,8 @@ struct Options {
   /// Bools that broadcast to the input's shape: only elements where it is true count. Not for the
   /// arg ops or `min_max`.
   std::optional<View> mask = {};
+  /// For views on a CUDA device: the `cudaStream_t` on which the work is ordered.
+  void* stream = nullptr;
 };
 
 }  // namespace tenfold

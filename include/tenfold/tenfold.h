@@ -93,7 +93,7 @@ enum {
   TENFOLD_OP_L2_NORMALIZE = 36
 };
 
-/* Device types, with DLPack's values. Only the CPU has a back end. */
+/* Device types, with DLPack's values.  */
 enum { TENFOLD_DEVICE_CPU = 1, TENFOLD_DEVICE_CUDA = 2 };
 
 /* As `axis_count`, reduces every axis. A count of 0 reduces none. */
@@ -138,8 +138,10 @@ typedef struct tenfold_options {
   const tenfold_view* weight; /* normalisations: they broadcast to the input */
   const tenfold_view* bias;
   const double* eps; /* normalisations: NULL for 1e-5, or 1e-12 in l2_normalize */
+  void* stream;      /* views on a CUDA device: the cudaStream_t on which the work is ordered */
 } tenfold_options;
-#define TENFOLD_OPTIONS_INIT {sizeof(tenfold_options), 0, NULL, NULL, 0, NULL, NULL, NULL, NULL}
+#define TENFOLD_OPTIONS_INIT \
+  {sizeof(tenfold_options), 0, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL}
 
 /* Folds `input` along `axes` into `output`, whose shape may keep the reduced axes as 1s or drop
  * them, and whose dtype names the result's type. `options` may be NULL. */

@@ -9,7 +9,7 @@
 
 namespace tenfold {
 
-/// The values are DLPack's. Only `cpu` has a back end.
+/// The values are DLPack's.
 enum class DeviceType { cpu = 1, cuda = 2 };
 
 struct Device {

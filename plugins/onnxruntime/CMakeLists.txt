@@ -10,9 +10,9 @@ endif()
 
 add_library(tenfold_onnxruntime MODULE import.cpp kernel.cpp partition.cpp provider.cpp)
 target_include_directories(tenfold_onnxruntime SYSTEM PRIVATE ${TENFOLD_ONNXRUNTIME_HEADERS})
-target_link_libraries(tenfold_onnxruntime PRIVATE tenfold_models tenfold_protozero)
+target_link_libraries(tenfold_onnxruntime PRIVATE tenfold_models tenfold_protozero tenfold_exports)
 # A thread's scratch is freed when the thread ends, which may be after the library is unregistered.
-target_link_options(tenfold_onnxruntime PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+target_link_options(tenfold_onnxruntime PRIVATE LINKER:-z,nodelete)
 
 install(TARGETS tenfold_onnxruntime DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT plugin)
 if(TARGET _core)

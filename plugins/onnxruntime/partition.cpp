@@ -73,9 +73,30 @@ class Partitioner {
     return step(InterpretedStep{std::move(node)}, result);
   }
 
+  /// Between its own nodes the runtime holds float16 values as float32, and models come to rely on
+  /// that range.
+  bool rounds_to_float16(const std::vector<const Node*>& nodes) {
+    const std::unordered_set<const Node*> inside(nodes.begin(), nodes.end());
+    const auto widens = [&](const Node* node) {
+      return node != nullptr && !inside.contains(node) && node->type != "Cast";
+    };
+    const auto is_half = [&](ValueId id) {
+      return id != kOmitted && module_.fact(id).element == DType::float16;
+    };
+    return std::ranges::any_of(nodes, [&](const Node* node) {
+      return std::ranges::any_of(
+                 node->inputs,
+                 [&](ValueId id) { return is_half(id) && widens(m_.producer(id)); }) ||
+             std::ranges::any_of(node->outputs, [&](ValueId id) {
+               return is_half(id) && std::ranges::any_of(readers_[id], widens);
+             });
+    });
+  }
+
   bool take(const std::vector<const Node*>& nodes, std::vector<Step> steps) {
     if (std::ranges::any_of(nodes, [&](const Node* node) { return settled_.contains(node); }))
       return false;
+    if (rounds_to_float16(nodes)) return false;
     settled_.insert(nodes.begin(), nodes.end());
     Recipe recipe = {.steps = std::move(steps), .description = module_.describe(*nodes[0])};
     for (const Node* node : nodes) {

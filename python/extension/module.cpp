@@ -1,5 +1,7 @@
 // tenfold._core: applies NumPy's conventions to NumPy arrays, and calls the engine.
 
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -12,6 +14,7 @@
 #include "core/fail.hpp"
 #include "cpu/execute.hpp"
 #include "cpu/tasks.hpp"
+#include "cuda/runtime.hpp"
 #include "dlpack.hpp"
 #include "model.hpp"
 
@@ -30,6 +33,11 @@ DType dtype_in(nb::handle descr) { return dtype_of(reinterpret_cast<PyArray_Desc
 std::optional<View> optional_view(nb::handle array) {
   return array.is_none() ? std::nullopt : std::optional(view_of<const void*>(as_array(array)));
 }
+
+/// An address, and strides in bytes.
+using Memory = std::pair<std::uintptr_t, std::vector<std::int64_t>>;
+
+void* to_pointer(std::uintptr_t address) { return std::bit_cast<void*>(address); }
 
 /// The arguments that `reduce` and `explain` share.
 struct Call {
@@ -105,6 +113,33 @@ nb::object reduce_array(std::string_view name, nb::handle x, nb::handle axis, bo
   return run(Call(name, x, axis, keepdims, dtype), out, options);
 }
 
+/// `like` has the input's dtype and shape. `allocate` takes the result's shape and dtype, and gives
+/// a `Memory`.
+void reduce_at(std::string_view name, nb::handle like, nb::handle axis, bool keepdims,
+               nb::handle dtype, nb::handle initial, bool last, double correction,
+               const Memory& source, const nb::callable& allocate, std::optional<int> device,
+               std::uintptr_t stream, bool wait) {
+  Call call(name, like, axis, keepdims, dtype);
+  Options options = {.last = last, .correction = correction, .stream = to_pointer(stream)};
+  if (!initial.is_none()) options.initial = to_scalar(initial);
+  if (call.row.result == ResultRule::input && !options.initial && call.has_empty_sets())
+    fail_without_identity(call.row);
+  const Device place = {device ? DeviceType::cuda : DeviceType::cpu, device.value_or(0)};
+  const View input = {to_pointer(source.first), call.input.dtype, call.input.shape, source.second,
+                      place};
+  const auto target = nb::cast<Memory>(
+      allocate(std::vector(call.shape.begin(), call.shape.end()), name_of(call.dtype)));
+  bool starved = false;
+  {
+    const nb::gil_scoped_release unlocked;
+    starved = api::reduce_one(
+        call.row.op, input, call.axes,
+        {to_pointer(target.first), call.dtype, call.shape, target.second, place}, nullptr, options);
+    if (device && wait) cuda::wait_for(*device, options.stream);
+  }
+  if (starved || (call.row.op == Op::mean && call.has_empty_sets())) report_starved(call.row, 3);
+}
+
 nb::object reduce_two(std::string_view name, nb::handle a, nb::handle b, nb::handle axis,
                       bool keepdims, nb::handle dtype, nb::handle out) {
   const OpRow& row = row_of(parse_op(name));
@@ -160,6 +195,8 @@ void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
     if (error.code() == ErrorCode::unsupported_dtype) type = PyExc_TypeError;
     if (error.code() == ErrorCode::unsupported_op) type = PyExc_NotImplementedError;
     if (error.code() == ErrorCode::out_of_memory) type = PyExc_MemoryError;
+    if (error.code() == ErrorCode::unsupported_device || error.code() == ErrorCode::internal)
+      type = PyExc_RuntimeError;
     if (error.code() == ErrorCode::io) type = PyExc_OSError;
     // This, unlike PyErr_SetString, takes a path that is not UTF-8.
     PyErr_Format(type, "%s", error.what());
@@ -184,6 +221,10 @@ NB_MODULE(_core, module) {
   const auto any = nb::arg().none();
   module.def("reduce_plainly", &reduce_plainly, any, any, any, any);
   module.def("reduce", &reduce_array, any, any, any, any, any, any, any, any, any, any, any);
+  module.def("reduce_at", &reduce_at, any, any, any, any, any, any, any, any, any, any, any, any,
+             any);
+  module.def("require_cuda", &cuda::require);
+  module.def("cuda_status", &cuda_status);
   module.def("reduce_two", &reduce_two, any, any, any, any, any, any, any);
   module.def("normalize", &normalize, any, any, any, any, any, any, any);
   module.def("explain", &explain_array, any, any, any, any);

@@ -26,6 +26,7 @@ from tenfold._reductions import (
 )
 from tenfold._settings import (
     available_instruction_sets,
+    cuda_status,
     get_num_threads,
     instruction_set,
     set_num_threads,
@@ -65,6 +66,7 @@ __all__ = [
     "available_instruction_sets",
     "average",
     "count_nonzero",
+    "cuda_status",
     "explain",
     "get_num_threads",
     "instruction_set",

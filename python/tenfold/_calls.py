@@ -10,7 +10,7 @@ from typing import Any, SupportsFloat, SupportsIndex, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from tenfold import _core, _interop
+from tenfold import _core, _cuda, _interop
 
 Axis: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | list[int] | None
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -21,7 +21,8 @@ _ndarray, _reduce_plainly = np.ndarray, _core.reduce_plainly
 _PARAMETERS = {
     "x": """x : array
         A NumPy array, a PyTorch tensor or another DLPack array on the CPU, which is not copied;
-        a Dask array, which gives a lazy result; or anything else that `numpy.asarray` takes.""",
+        a CUDA array; a Dask array, which gives a lazy result; or anything else
+        that `numpy.asarray` takes.""",
     "axis": """axis : int or tuple of ints, optional
         The axes to reduce. None reduces all of them, and () none.""",
     "keepdims": """keepdims : bool
@@ -147,6 +148,10 @@ def reduce(
         if out is not None:
             raise TypeError("a Dask array gives a lazy result, which cannot go to out")
         return _dask.reduce(op, x, axis, bool(keepdims), dtype, where, options)
+    if _cuda.holds(x):
+        return _cuda.reduce(
+            _cuda.library_of(x), op, axis, bool(keepdims), dtype, out, where, options
+        )
     if op in TWO_RESULTS and out is not None and not (isinstance(out, tuple) and len(out) == 2):
         raise TypeError(f"{op} has two results, so out must be a pair of arrays")
     kind = _interop.kind_of(x)

@@ -37,6 +37,11 @@ def _refuse_masks(value: object, masked_array: type) -> None:
                 _refuse_masks(item, masked_array)
 
 
+def refuse_autograd(tensor: Any) -> None:
+    if tensor.requires_grad:
+        raise TypeError("Tenfold has no autograd, and the tensor requires grad: use x.detach()")
+
+
 class NumPyKind:
     """NumPy's arrays, and whatever `numpy.asarray` takes."""
 
@@ -68,12 +73,9 @@ class TorchKind(NumPyKind):
 
     def to_numpy(self, x: Any) -> NDArray[Any]:
         torch = sys.modules["torch"]
-        if x.requires_grad:
-            raise TypeError("Tenfold has no autograd, and the tensor requires grad: use x.detach()")
+        refuse_autograd(x)
         if not x.is_cpu:
-            raise TypeError(
-                f"Tenfold runs on the CPU, and the tensor is on {x.device}: use x.cpu()"
-            )
+            raise TypeError(f"this runs on the CPU, and the tensor is on {x.device}: use x.cpu()")
         if x.is_neg() or x.is_conj():
             x = x.resolve_neg().resolve_conj()
         try:
@@ -106,7 +108,7 @@ class DLPackKind(NumPyKind):
         if not hasattr(x, "__dlpack_device__"):
             raise TypeError("Tenfold needs an array with data: call it outside jit, grad and vmap")
         if x.__dlpack_device__()[0] not in _HOST_DEVICES:
-            raise TypeError("Tenfold runs on the CPU, and the array is on another device: copy it")
+            raise TypeError("this runs on the CPU, and the array is on another device: copy it")
         return _core.from_dlpack(x)
 
     def from_numpy(self, result: Any) -> Any:
@@ -131,12 +133,8 @@ class ArrayApiKind(DLPackKind):
             converted = self._namespace.asarray(array)
         # JAX, unless its 64-bit types are turned on, narrows without a word.
         held = _core.from_dlpack(converted)
-        if held.dtype != array.dtype and not _survives(array, held):
-            raise OverflowError(
-                f"the {array.dtype} result does not fit the {held.dtype} that "
-                f"{self._namespace.__name__} turns it into: enable its 64-bit types, or pass "
-                "numpy.asarray(x)"
-            )
+        if held.dtype != array.dtype:
+            check_survives(np, array, held, self._namespace.__name__)
         return converted
 
     def numpy_dtype(self, dtype: Any) -> Any:
@@ -150,13 +148,17 @@ class ArrayApiKind(DLPackKind):
         return _core.raw_bfloat16
 
 
-def _survives(wide: NDArray[Any], narrow: NDArray[Any]) -> bool:
+def check_survives(xp: Any, wide: Any, narrow: Any, library: str) -> None:
     """A float may be rounded to its library's widest type, but must stay in its range."""
     if wide.dtype.kind == "f":
-        return bool(
-            np.all((np.isfinite(wide) == np.isfinite(narrow)) & ((wide == 0) == (narrow == 0)))
+        kept = (xp.isfinite(wide) == xp.isfinite(narrow)) & ((wide == 0) == (narrow == 0))
+    else:
+        kept = wide == narrow
+    if not xp.all(kept):
+        raise OverflowError(
+            f"the {wide.dtype} result does not fit the {narrow.dtype} that {library} turns it "
+            "into: enable its 64-bit types, or pass numpy.asarray(x)"
         )
-    return np.array_equal(wide, narrow)
 
 
 _NUMPY, _TORCH, _DLPACK = NumPyKind(), TorchKind(), DLPackKind()

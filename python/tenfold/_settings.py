@@ -1,4 +1,4 @@
-"""Threads and instruction sets."""
+"""Threads, instruction sets and devices."""
 
 import operator
 
@@ -31,3 +31,8 @@ def instruction_set() -> str:
 def available_instruction_sets() -> list[str]:
     """Return the instruction sets that both this build and this CPU have, the best last."""
     return _core.available_instruction_sets()
+
+
+def cuda_status() -> str:
+    """Describe the CUDA devices, or say whether the back end or the driver is missing."""
+    return _core.cuda_status()

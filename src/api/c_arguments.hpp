@@ -151,6 +151,7 @@ inline Options to_options(const tenfold_options* pointer, DType input, HostExecu
   if (given.initial != nullptr) options.initial = to_scalar(given.initial, input);
   if (given.executor != nullptr) options.executor = executor.adopt(given.executor);
   options.correction = given.correction;
+  options.stream = given.stream;
   options.mask = optional_view(given.mask, "mask");
   return options;
 }

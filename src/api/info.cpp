@@ -1,6 +1,7 @@
 #include "tenfold/info.hpp"
 
 #include "cpu/instruction_sets.hpp"
+#include "cuda/runtime.hpp"
 
 namespace tenfold {
 
@@ -13,5 +14,7 @@ std::vector<std::string_view> available_instruction_sets() {
   for (const cpu::KernelTable* table : cpu::runnable_tables()) names.emplace_back(table->name);
   return names;
 }
+
+std::string cuda_status() { return cuda::status(); }
 
 }  // namespace tenfold

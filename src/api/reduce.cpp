@@ -3,6 +3,7 @@
 #include "api/calls.hpp"
 #include "core/fail.hpp"
 #include "cpu/execute.hpp"
+#include "cuda/runtime.hpp"
 
 namespace tenfold {
 namespace {
@@ -29,8 +30,13 @@ bool run(const cpu::Program& program, const cpu::Tensors& tensors, Executor* exe
 bool api::reduce_one(Op op, const View& input, const Axes& axes, const MutableView& output,
                      const MutableView* second, const Options& options,
                      const cpu::KernelTable& table) {
-  const cpu::Program program(checked(op, second != nullptr), input, axes, output, options, table,
-                             {.second_output = second});
+  checked(op, second != nullptr);
+  if (input.device.type == DeviceType::cuda) {
+    const cuda::Program program(op, input, axes, output, options);
+    cuda::enqueue(program, input.data, output.data, options.stream);
+    return program.starves();
+  }
+  const cpu::Program program(op, input, axes, output, options, table, {.second_output = second});
   if (second != nullptr && second->data == output.data && program.problem.output_count > 0) {
     fail(ErrorCode::invalid_argument, "the two outputs of {} are the same memory", name_of(op));
   }
@@ -47,20 +53,33 @@ void reduce(Op op, const View& input, const Axes& axes, const MutableView& outpu
 }
 
 struct Plan::Prepared {
-  cpu::Program program;
+  std::variant<cpu::Program, cuda::Program> program;
   Executor* executor;
+  void* stream;
 };
 
 Plan::Plan(Op op, const View& input, const Axes& axes, const MutableView& output,
-           const Options& options)
-    : prepared_(
-          new Prepared{{checked(op, false), input, axes, output, options, cpu::active_table()},
-                       options.executor}) {}
-
-void Plan::execute(const void* input, void* output, const void* mask) const {
-  run(prepared_->program, {input, {output}, mask}, prepared_->executor);
+           const Options& options) {
+  using Program = decltype(Prepared::program);
+  checked(op, false);
+  prepared_.reset(new Prepared{
+      input.device.type == DeviceType::cuda
+          ? Program(std::in_place_type<cuda::Program>, op, input, axes, output, options)
+          : Program(std::in_place_type<cpu::Program>, op, input, axes, output, options,
+                    cpu::active_table()),
+      options.executor, options.stream});
 }
 
-std::string Plan::explain() const { return cpu::explain(prepared_->program, prepared_->executor); }
+void Plan::execute(const void* input, void* output, const void* mask) const {
+  if (const auto* program = std::get_if<cuda::Program>(&prepared_->program))
+    return cuda::enqueue(*program, input, output, prepared_->stream);
+  run(std::get<cpu::Program>(prepared_->program), {input, {output}, mask}, prepared_->executor);
+}
+
+std::string Plan::explain() const {
+  if (const auto* program = std::get_if<cuda::Program>(&prepared_->program))
+    return program->explain();
+  return cpu::explain(std::get<cpu::Program>(prepared_->program), prepared_->executor);
+}
 
 }  // namespace tenfold

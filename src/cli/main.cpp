@@ -184,8 +184,8 @@ void add_convert(CLI::App& app, ConvertArguments& arguments) {
 
 void print_info() {
   const std::string_view in_use = instruction_set();
-  fmt::print("version: {}\ninstruction set: {} (available: {})\nthreads: {}\nback ends: cpu\n",
-             version(), in_use, joined(available_instruction_sets()), get_num_threads());
+  fmt::print("version: {}\ninstruction set: {} (available: {})\nthreads: {}\ncuda: {}\n", version(),
+             in_use, joined(available_instruction_sets()), get_num_threads(), cuda_status());
 }
 
 int run(int argc, char** argv) {

@@ -11,11 +11,11 @@ namespace tenfold {
 enum class Float16 : std::uint16_t {};
 enum class BFloat16 : std::uint16_t {};
 
-inline float to_float(BFloat16 value) {
+constexpr float to_float(BFloat16 value) {
   return std::bit_cast<float>(static_cast<std::uint32_t>(value) << 16U);
 }
 
-inline float to_float(Float16 value) {
+constexpr float to_float(Float16 value) {
   const auto bits = static_cast<std::uint32_t>(value);
   const std::uint32_t magnitude = (bits & 0x7FFFU) << 13U;
   // Multiplying moves the exponent's bias from 15 to 127, and normalises a subnormal.
@@ -24,13 +24,13 @@ inline float to_float(Float16 value) {
   return std::bit_cast<float>(finite | special | (bits & 0x8000U) << 16U);
 }
 
-inline BFloat16 to_bfloat16(float value) {
+constexpr BFloat16 to_bfloat16(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
   const std::uint32_t rounded = (bits + 0x7FFFU + (bits >> 16U & 1U)) >> 16U;
   return static_cast<BFloat16>((bits & 0x7FFFFFFFU) > 0x7F800000U ? 0x7FC0U : rounded);
 }
 
-inline Float16 to_float16(float value) {
+constexpr Float16 to_float16(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
   const std::uint32_t magnitude = bits & 0x7FFFFFFFU;
   // The last place of 0.5 is 2^-24, float16's smallest step, so the addition does the rounding.
@@ -48,7 +48,7 @@ inline constexpr std::uint64_t kBitsBelowOdd = (std::uint64_t{1} << 39U) - 1;
 
 /// Narrows so that a second rounding, to 16 bits, gives what one direct rounding would: the
 /// dropped bits are folded into a low bit that even a float32 subnormal near bfloat16's range has.
-inline float round_to_odd(double value) {
+constexpr float round_to_odd(double value) {
   const auto bits = std::bit_cast<std::uint64_t>(value);
   return static_cast<float>(
       std::bit_cast<double>((bits | ((bits & kBitsBelowOdd) + kBitsBelowOdd)) & ~kBitsBelowOdd));

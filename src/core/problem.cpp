@@ -14,9 +14,11 @@ namespace {
 constexpr std::int64_t kMaxSpan = std::int64_t{1} << 56;
 
 template <class Pointer>
-Dims strides_of(const BasicView<Pointer>& view, const char* role) {
-  if (view.device.type != DeviceType::cpu) {
-    fail(ErrorCode::unsupported_device, "the {} is not on the CPU, the only back end", role);
+Dims strides_of(const BasicView<Pointer>& view, const char* role, Device device = {}) {
+  if (view.device.type != device.type ||
+      (device.type != DeviceType::cpu && view.device.index != device.index)) {
+    fail(ErrorCode::unsupported_device, "the {} must be on {}", role,
+         device.type == DeviceType::cpu ? "the CPU" : formatted("CUDA device {}", device.index));
   }
   element_count(view.shape);
   if (view.strides.empty()) return dense_strides(view.shape, view.dtype);
@@ -152,7 +154,7 @@ Problem::Problem(Op op, const View& input, const Axes& axes, const MutableView& 
       last(options.last),
       mask(axes.mask(input.shape.size())),
       shape(input.shape),
-      input_strides(strides_of(input, "input")),
+      input_strides(strides_of(input, "input", extras.device)),
       masked(options.mask.has_value()),
       partial(extras.partial),
       correction(options.correction),
@@ -164,7 +166,7 @@ Problem::Problem(Op op, const View& input, const Axes& axes, const MutableView& 
                        operand != nullptr ? common_dtype(input_dtype, operand->dtype) : input_dtype,
                        output_dtype);
   }
-  const Dims strides = strides_of(output, "output");
+  const Dims strides = strides_of(output, "output", extras.device);
   const bool keepdims = output.shape.size() == shape.size();
   if (output.shape != result_shape(shape, axes, keepdims)) {
     fail(ErrorCode::shape_mismatch, "the output has shape {}, but {} of {} gives {}",

@@ -29,6 +29,8 @@ struct Extras {
   /// The results are a state that can be merged with others, as several planes laid out alike.
   bool partial = false;
   double epsilon = 0;
+  /// Where the input and the output must lie.
+  Device device = {};
 };
 
 /// A tensor beside the input or the output.

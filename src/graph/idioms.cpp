@@ -19,7 +19,11 @@ ValueId squared_difference(Builder& b, ValueId x, ValueId y) {
 
 ValueId floor_quotient(Builder& b, ValueId x, ValueId y) {
   if (is_float(b.dtype(x))) return b.add("Floor", {b.add("Div", {x, y})});
-  return b.add("Div", {b.add("Sub", {x, b.add("Mod", {x, y})}), y});
+  // One less than the truncated quotient, where the two remainders differ.
+  const ValueId truncated = b.add("Div", {x, y});
+  const ValueId agree =
+      b.add("Equal", {b.add("Mod", {x, y}), b.add("Sub", {x, b.add("Mul", {truncated, y})})});
+  return b.add("Sub", {truncated, b.cast(b.add("Not", {agree}), b.dtype(x))});
 }
 
 ValueId floor_remainder(Builder& b, ValueId x, ValueId y) {
@@ -30,20 +34,40 @@ ValueId floor_remainder(Builder& b, ValueId x, ValueId y) {
   return b.add("Where", {opposed, b.add("Add", {remainder, y}), remainder});
 }
 
-ValueId strided_slice(Builder& b, ValueId x, const StridedSlice& slice) {
-  constexpr std::int64_t kEnd = std::numeric_limits<std::int64_t>::max();
-  const std::size_t count = slice.begins.size();
-  if (count > max_rank || slice.ends.size() != count || slice.steps.size() != count)
-    fail(ErrorCode::bad_file, "its begins, ends and strides differ in number, or are over {}",
-         max_rank);
-  const std::uint64_t listed = (std::uint64_t{1} << count) - 1;
-  const Shape shape = b.shape(x);
-  const std::int64_t unnamed =
-      std::ssize(shape) - std::popcount(listed & ~(slice.ellipses | slice.new_axes));
-  if (unnamed < 0 || std::popcount(slice.ellipses & listed) > 1)
-    fail(ErrorCode::bad_file, "its indices do not fit rank {}", shape.size());
+namespace {
 
-  Builder::Integers begins, ends, axes, steps, dropped, added;
+constexpr std::int64_t kEnd = std::numeric_limits<std::int64_t>::max();
+
+/// Each bound of a slice as factor * (the listed one) + offset, since the list may come at run
+/// time.
+struct Bounds {
+  void add(std::int64_t factor, std::int64_t offset) {
+    factors.push_back(factor);
+    offsets.push_back(offset);
+  }
+  ValueId of(Builder& b, ValueId listed, const Builder::Integers& entries) const {
+    return b.add(
+        "Add", {b.add("Mul", {b.add("Gather", {listed, b.integers(entries)}), b.integers(factors)}),
+                b.integers(offsets)});
+  }
+
+  Builder::Integers factors;
+  Builder::Integers offsets;
+};
+
+}  // namespace
+
+ValueId strided_slice(Builder& b, ValueId x, const StridedSlice& slice) {
+  const std::size_t count = slice.steps.size();
+  if (count > max_rank) fail(ErrorCode::limit_exceeded, "it has over {} strides", max_rank);
+  const std::uint64_t listed = (std::uint64_t{1} << count) - 1;
+  const std::int64_t unnamed =
+      b.rank(x) - std::popcount(listed & ~(slice.ellipses | slice.new_axes));
+  if (unnamed < 0 || std::popcount(slice.ellipses & listed) > 1)
+    fail(ErrorCode::bad_file, "its indices do not fit rank {}", b.rank(x));
+
+  Builder::Integers entries, axes, steps, singles, reversed, dropped, added;
+  Bounds begins, ends;
   std::int64_t axis = 0;
   for (std::size_t i = 0; i < count; ++i) {
     const auto has = [i](std::uint64_t mask) { return (mask >> i & 1U) != 0; };
@@ -56,22 +80,34 @@ ValueId strided_slice(Builder& b, ValueId x, const StridedSlice& slice) {
       continue;
     }
     const bool single = has(slice.dropped_axes);
-    const std::int64_t step = single ? 1 : slice.steps[i];
-    std::int64_t begin = has(slice.open_begins) ? (step > 0 ? 0 : -1) : slice.begins[i];
-    std::int64_t end = has(slice.open_ends) ? (step > 0 ? kEnd : -kEnd) : slice.ends[i];
-    if (single) end = begin == -1 || begin == kEnd ? kEnd : begin + 1;
-    // Going backward from before the first element gives none, where ONNX gives that one.
-    const Dim extent = shape[static_cast<std::size_t>(axis)];
-    if (step < 0 && extent.known() && begin < -extent.number()) begin = end = 0;
+    // ONNX clamps a backward slice otherwise than NumPy, so it goes forward on the reversed axis.
+    const bool backward = !single && slice.steps[i] < 0;
+    const auto add_bound = [backward](Bounds& bounds, bool fixed, std::int64_t value) {
+      fixed ? bounds.add(0, value) : bounds.add(backward ? -1 : 1, backward ? -1 : 0);
+    };
+    add_bound(begins, has(slice.open_begins), 0);
+    add_bound(ends, single || has(slice.open_ends), single ? 1 : kEnd);
     if (single) dropped.push_back(axis);
-    begins.push_back(begin);
-    ends.push_back(end);
-    steps.push_back(step);
+    if (backward) reversed.push_back(axis);
+    entries.push_back(static_cast<std::int64_t>(i));
+    singles.push_back(single ? 1 : 0);
+    steps.push_back(single ? 1 : std::abs(std::max(slice.steps[i], -kEnd)));
     axes.push_back(axis++);
   }
-  if (!axes.empty())
-    x = b.add("Slice",
-              {x, b.integers(begins), b.integers(ends), b.integers(axes), b.integers(steps)});
+  if (!reversed.empty()) {
+    const auto each = [&](std::int64_t value) {
+      return b.integers(Builder::Integers(reversed.size(), value));
+    };
+    x = b.add("Slice", {x, each(-1), each(-kEnd), b.integers(reversed), each(-1)});
+  }
+  if (!axes.empty()) {
+    const ValueId first = begins.of(b, slice.begins, entries);
+    // A single index ends one further on; and that of the last element, at the end.
+    const ValueId own = b.add("Where", {b.with("Equal", first, -1), b.integers({kEnd - 1}), first});
+    const ValueId end =
+        b.add("Add", {ends.of(b, slice.ends, entries), b.add("Mul", {own, b.integers(singles)})});
+    x = b.add("Slice", {x, first, end, b.integers(axes), b.integers(steps)});
+  }
   if (!dropped.empty()) x = b.add("Squeeze", {x, b.integers(dropped)});
   return added.empty() ? x : b.add("Unsqueeze", {x, b.integers(added)});
 }

@@ -16,8 +16,9 @@ ValueId floor_remainder(Builder& b, ValueId x, ValueId y);
 
 /// Each mask has a bit for each entry of the lists.
 struct StridedSlice {
-  Builder::Integers begins;
-  Builder::Integers ends;
+  /// As from `Builder::list`.
+  ValueId begins;
+  ValueId ends;
   Builder::Integers steps;
   std::uint64_t open_begins;
   std::uint64_t open_ends;

@@ -49,11 +49,10 @@ void check_runnable(const Module& module, const Schedule& schedule) {
     if (!node->refusal.empty())
       fail(ErrorCode::unsupported_op, "{}: {}", module.describe(*node), node->refusal);
     if (op != nullptr && op->kernel != nullptr) continue;
-    fail(
-        ErrorCode::unsupported_op,
-        "{}: Tenfold runs reductions and the ops around them, but not this one; whole networks run "
-        "in ONNX Runtime",
-        module.describe(*node));
+    fail(ErrorCode::unsupported_op,
+         "{}: Tenfold runs reductions and the ops around them, but not this one{}",
+         module.describe(*node),
+         module.origin.opset > 0 ? "; whole networks run in ONNX Runtime" : "");
   }
   for (const Node* node : schedule.nodes) {
     with_context([&] { return module.describe(*node); },

@@ -22,11 +22,13 @@ Format format_of(std::string_view bytes, const std::optional<std::filesystem::pa
     fail(ErrorCode::bad_file, "it holds Caffe's weights; give the network's .prototxt");
 
   const std::string_view head = bytes.substr(0, 4096);
-  if (head.find("<net") != std::string_view::npos) return Format::openvino;
+  // A byte order mark and space may come first.
+  const std::size_t first = head.find_first_not_of("\xEF\xBB\xBF \t\r\n");
+  if (first != std::string_view::npos && head[first] == '<') return Format::openvino;
   const bool is_text = std::ranges::all_of(head, [](unsigned char byte) {
     return byte >= ' ' || byte == '\t' || byte == '\n' || byte == '\r';
   });
-  return is_text && head.find("layer") != std::string_view::npos ? Format::caffe : Format::onnx;
+  return is_text && bytes.find("layer") != std::string_view::npos ? Format::caffe : Format::onnx;
 }
 
 }  // namespace tenfold

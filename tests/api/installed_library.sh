@@ -8,6 +8,10 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 cmake --install "$build" --prefix "$work/prefix" --component library
+if nm -DC --defined-only "$(find "$work/prefix" -name libtenfold.so)" | grep -Ev '^\S+ . ([a-z ]+ for )?tenfold(_[a-z_]+$|::([A-Z]|[a-z0-9_]+[[(]))'; then
+  echo "The library exports those, which are not public." >&2
+  exit 1
+fi
 cmake -S "$examples" -B "$work/build" -DCMAKE_PREFIX_PATH="$work/prefix"
 cmake --build "$work/build"
 

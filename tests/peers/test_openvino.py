@@ -173,6 +173,16 @@ def test_other_layers(path, make):
     check(path, lambda x: [make(x)], x=X)
 
 
+def test_float16_is_normalized_in_float32(path):
+    def make(x):
+        return [
+            ops.normalize_l2(x, np.int64([1]), 1e-12, "add"),
+            ops.mvn(x, np.int64([1]), True, 1e-9, "inside_sqrt"),
+        ]
+
+    check(path, make, x=np.float16([[0, 300, 900], [0, 0, 0]]))
+
+
 def test_constants_are_compressed_by_default(path):
     check(path, lambda x: [ops.reduce_sum(ops.multiply(x, X), np.int64([1]))], x=X)
     assert 'element_type="f16"' in path.read_text()

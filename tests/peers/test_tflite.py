@@ -196,6 +196,10 @@ def ints(*values):
         ("SHAPE", [fed(X)], [ints(0, 0, 0)], "ShapeOptions", {"outType": 2}),
         ("FILL", [fed(ints(2, 3, 4)), np.float32(2)], [X], None, {}),
         ("RANGE", [fed(np.int32(1)), np.int32(6), np.int32(2)], [ints(0, 0, 0)], None, {}),
+        ("RANGE", [fed(np.float32(0)), np.float32(0.3), np.float32(0.1)], [X[0, :, 0]], None, {}),
+        ("FLOOR_DIV", [fed(np.int8([-128, 127])), np.int8(3)], [np.int8([0, 0])], None, {}),
+        ("SELECT_V2", [X[0] > 0, fed(X > 1), X < 1], [X > 0], None, {}),
+        ("MAXIMUM", [fed(X.astype(np.int16)), np.int16(1)], [X.astype(np.int16)], None, {}),
         ("RESHAPE", [fed(X), ints(-1, 4)], [X.reshape(6, 4)], None, {}),
         ("RESHAPE", [fed(X)], [X.reshape(6, 4)], "ReshapeOptions", {"newShape": [6, -1]}),
         ("SQUEEZE", [fed(X[:1, :1])], [X[0, :1]], "SqueezeOptions", {"squeezeDims": [-2]}),
@@ -226,6 +230,16 @@ def ints(*values):
 )
 def test_other_ops(op, inputs, outputs, options, fields):
     check_op(op, inputs, outputs, options, **fields)
+
+
+@pytest.mark.parametrize("step", [1, 2, -1, -2])
+def test_slices_with_bounds_at_run_time(step):
+    x = Tensor(X[0, 0], fed=True, signature=[-1])
+    for begin, end in itertools.product((-9, -4, -1, 0, 2, 9), repeat=2):
+        inputs = [x, fed(ints(begin)), fed(ints(end)), ints(step)]
+        model, feeds = describe("STRIDED_SLICE", inputs, [Tensor(x.value, signature=[-1])])
+        (got,) = run_and_convert(tenfold.Model.from_bytes(pack(model)), feeds)
+        np.testing.assert_array_equal(got, x.value[begin:end:step])
 
 
 def test_an_old_file_has_only_the_first_field_of_a_code():

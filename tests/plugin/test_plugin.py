@@ -253,3 +253,12 @@ def test_a_build_without_the_plugin_says_how_to_get_it(monkeypatch, tmp_path):
     monkeypatch.setattr(tenfold._core, "__file__", str(tmp_path / "_core.so"))
     with pytest.raises(ImportError, match="TENFOLD_ONNXRUNTIME_ROOT"):
         tenfold.ort.session(EXPORTS[0])
+
+
+def test_float16_keeps_the_range_that_the_runtime_gives_it():
+    model = parse(
+        "(float16[2] x, float16[2] z) => (y){ d = Sub(x, z)  s = ReduceSumSquare(d)  y = Sqrt(s) }"
+    )
+    plugin = plugged(model)
+    assert taken(plugin) == []
+    assert plugin.run(None, {"x": np.float16([300, 400]), "z": np.float16([0, 0])}) == [500]

@@ -218,7 +218,7 @@ def test_info():
     assert lines["version"] == tenfold.__version__
     assert lines["instruction set"].startswith(tenfold.instruction_set())
     assert lines["threads"] == str(tenfold.get_num_threads())
-    assert lines["back ends"] == "cpu"
+    assert lines["cuda"] == tenfold.cuda_status()
 
 
 @pytest.mark.parametrize("axes", [["--axis", "0"], ["--axis", "1"], [], ["--no-axes"]], ids=str)

@@ -97,7 +97,7 @@ def test_dlpack_arrays_come_back_in_kind():
     [
         (np.ones(2, complex), "x.real and x.imag"),
         (OnlyDLPack(np.ones(2, complex)), "real and imaginary"),
-        (OnlyDLPack(np.ones(2), device=(2, 0)), "another device"),
+        (OnlyDLPack(np.ones(2), device=(10, 0)), "another device"),
         (np.ones(2, object), "numpy.asarray"),
         ([2**70], "object"),
         (None, "object"),
@@ -130,3 +130,13 @@ def test_calls_leak_no_references():
         tenfold.sum(x, 0, out=out)
         tenfold.sum(OnlyDLPack(x), dtype=ml_dtypes.bfloat16)
     assert [sys.getrefcount(item) for item in watched] == before
+
+
+def test_a_cuda_array_says_that_the_back_end_is_missing():
+    class OnCuda:
+        def __dlpack_device__(self):
+            return (2, 0)
+
+    with pytest.raises(RuntimeError, match="without its CUDA back end") as raised:
+        tenfold.sum(OnCuda())
+    assert str(raised.value).endswith(tenfold.cuda_status())

@@ -66,6 +66,8 @@ ValueId reduction(Builder& b, const Operation& operation) {
 }
 
 Builder::Values global_pooling(Builder& b, const Operation& operation) {
+  if (!operation.layer.message("pooling_param").flag("global_pooling"))
+    graph::refuse("Tenfold runs it only with global_pooling: true");
   const Field& given =
       operation.parameters("pooling_param", {"pool", "global_pooling", "kernel_size", "kernel_h",
                                              "kernel_w", "pad", "pad_h", "pad_w", "stride",
@@ -249,10 +251,7 @@ ValueId with_one_top(Builder& b, const Operation& operation) {
 }  // namespace
 
 Builder::Values translate(Builder& b, const Operation& operation) {
-  if (operation.type == "Pooling")
-    return operation.layer.message("pooling_param").flag("global_pooling")
-               ? global_pooling(b, operation)
-               : Builder::Values();
+  if (operation.type == "Pooling") return global_pooling(b, operation);
   Builder::Values tops;
   if (operation.type == "Split") {
     tops.assign(operation.tops, operation.bottom());

@@ -130,7 +130,8 @@ std::string convert(const Module& original, std::optional<std::int64_t> asked) {
   graph::UniqueNames names;
   for (Node& node : module.main.nodes) {
     std::string notes;
-    if (!node.name.empty()) pbf_writer(notes).add_string(NodeField::name, names.take(node.name));
+    if (!node.name.empty() && (!node.continues || node.type == "Reduce"))
+      pbf_writer(notes).add_string(NodeField::name, names.take(node.name));
     node.source = module.keep(std::move(notes));
     node.rewritten = true;
   }

@@ -93,8 +93,16 @@ ValueId reduce_plainly(Builder& b, const Node& node, Reduction reduction, ValueI
   std::optional<Builder::Integers> axes = known_list(b.module(), node.input(1));
   if (const std::optional<graph::AxisSet> set = graph::reduced_axes(b.module(), node)) {
     axes = set->list();
-  } else if (reduction.span == Span::all || reduction.span == Span::trailing) {
+  } else if (reduction.span == Span::all) {
     return b.reduce(reduction, x);
+  } else if (reduction.span == Span::trailing) {
+    reduction.span = Span::listed;
+    const ValueId end =
+        reduction.first_axis < 0 ? b.scalar(0, DType::int64) : b.add("Size", {b.add("Shape", {x})});
+    return b.reduce(
+        reduction, x,
+        b.add("Range", {b.scalar(static_cast<double>(reduction.first_axis), DType::int64), end,
+                        b.scalar(1, DType::int64)}));
   } else if (!axes) {
     return is_arg ? arg_along(b, reduction, x, node.inputs[1])
                   : b.reduce(reduction, x, b.list(node.inputs[1]));
@@ -136,6 +144,18 @@ ValueId lower_reduction(Builder& b, const Node& node) {
   return b.cast(y, result);
 }
 
+/// The runtime chooses among floats and signed integers of 32 bits or more.
+ValueId lower_choice(Builder& b, const Node& node) {
+  const DType dtype = b.dtype(node.inputs.back());
+  const DType wide = is_float(dtype) || size_of(dtype) == 8 ? dtype
+                     : dtype == DType::uint32               ? DType::int64
+                                                            : DType::int32;
+  Builder::Values inputs = node.inputs;
+  for (std::size_t i = node.type == "Where" ? 1 : 0; i < inputs.size(); ++i)
+    inputs[i] = b.cast(inputs[i], wide);
+  return b.cast(b.add(node.type, inputs), dtype);
+}
+
 void set_integer(Node& node, std::string_view name, std::int64_t value) {
   std::erase_if(node.attributes, [&](const graph::Attribute& old) { return old.name == name; });
   node.attributes.push_back({name, value});
@@ -150,7 +170,9 @@ std::int64_t first_opset_of(const graph::Module& module, const Node& node) {
   if (needs_allowzero(module, node)) return kAllowZeroFrom;
   if (node.type == "Shape" && !node.attributes.empty()) return kShapeRangeFrom;
   if (node.type == "Split" && node.integer("num_outputs", 0) > 0) return kCountedSplitFrom;
-  if (node.type == "Reduce" && !known_list(module, node.input(1))) {
+  if (node.type == "Reduce" &&
+      (!known_list(module, node.input(1)) ||
+       (node.reduction.span == Span::trailing && !graph::reduced_axes(module, node)))) {
     const ResultRule result = row_of(node.reduction.op).result;
     if (result == ResultRule::index) return kAllowZeroFrom;
     if (result != ResultRule::boolean && node.reduction.op != Op::sum) return kAxesInputsFrom;
@@ -181,6 +203,8 @@ Builder::Values lower(Builder& b, Node node, std::int64_t opset) {
     node.reduction.op = Op::sum;
     return {b.with("Pow", reduce_plainly(b, node, node.reduction, powers), 1 / p)};
   }
+  if (node.type == "Where" || node.type == "Max" || node.type == "Min")
+    return {lower_choice(b, node)};
   if (node.type == "Concat") set_integer(node, "axis", node.integer("axis", 1));
   if (node.type == "Split" && node.input(1) == kOmitted && opset >= kCountedSplitFrom)
     set_integer(node, "num_outputs", std::ssize(node.outputs));

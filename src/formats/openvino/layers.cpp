@@ -48,41 +48,24 @@ constexpr auto kReductions = std::to_array<ReductionRow>({
 
 /// Layers that are one node of the same inputs.
 constexpr auto kDirect = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"Add", "Add"},
-    {"Subtract", "Sub"},
-    {"Multiply", "Mul"},
-    {"Power", "Pow"},
-    {"Maximum", "Max"},
-    {"Minimum", "Min"},
-    {"Abs", "Abs"},
-    {"Negative", "Neg"},
-    {"Sign", "Sign"},
-    {"Exp", "Exp"},
-    {"Log", "Log"},
-    {"Sqrt", "Sqrt"},
-    {"Erf", "Erf"},
-    {"Sin", "Sin"},
-    {"Cos", "Cos"},
-    {"Floor", "Floor"},
+    {"Add", "Add"},          {"Subtract", "Sub"},
+    {"Multiply", "Mul"},     {"Power", "Pow"},
+    {"Maximum", "Max"},      {"Minimum", "Min"},
+    {"Abs", "Abs"},          {"Negative", "Neg"},
+    {"Sign", "Sign"},        {"Exp", "Exp"},
+    {"Log", "Log"},          {"Sqrt", "Sqrt"},
+    {"Erf", "Erf"},          {"Sin", "Sin"},
+    {"Cos", "Cos"},          {"Floor", "Floor"},
     {"Ceiling", "Ceil"},
-    {"ReLU", "Relu"},
-    {"Relu", "Relu"},
-    {"Sigmoid", "Sigmoid"},
-    {"Tanh", "Tanh"},
-    {"HSwish", "HardSwish"},
-    {"SoftPlus", "Softplus"},
-    {"Mish", "Mish"},
-    {"Equal", "Equal"},
-    {"Less", "Less"},
-    {"LessEqual", "LessOrEqual"},
-    {"Greater", "Greater"},
-    {"GreaterEqual", "GreaterOrEqual"},
-    {"LogicalAnd", "And"},
-    {"LogicalOr", "Or"},
-    {"LogicalXor", "Xor"},
-    {"LogicalNot", "Not"},
-    {"Select", "Where"},
-    {"Identity", "Identity"},
+
+    {"Sigmoid", "Sigmoid"},  {"Tanh", "Tanh"},
+    {"HSwish", "HardSwish"}, {"SoftPlus", "Softplus"},
+    {"Mish", "Mish"},        {"Equal", "Equal"},
+    {"Less", "Less"},        {"LessEqual", "LessOrEqual"},
+    {"Greater", "Greater"},  {"GreaterEqual", "GreaterOrEqual"},
+    {"LogicalAnd", "And"},   {"LogicalOr", "Or"},
+    {"LogicalXor", "Xor"},   {"LogicalNot", "Not"},
+    {"Select", "Where"},     {"Identity", "Identity"},
 });
 
 ValueId reduction(Builder& b, const Operation& operation, Era era) {
@@ -104,12 +87,11 @@ DType dtype_in(const Attributes& data, const char* name, const char* otherwise =
   return *dtype;
 }
 
-ValueId mean_variance_normalization(Builder& b, const Operation& operation) {
-  if (!operation.data.has("eps_mode")) graph::refuse("Tenfold runs only the form of opset 6");
+ValueId mean_variance_normalization(Builder& b, const Operation& operation, ValueId x) {
   const auto mean = [&](ValueId of) {
     return b.reduce({.op = Op::mean, .keepdims = true}, of, operation.in(1));
   };
-  const ValueId centred = b.add("Sub", {operation.in(0), mean(operation.in(0))});
+  const ValueId centred = b.add("Sub", {x, mean(x)});
   if (!operation.data.flag("normalize_variance", true)) return centred;
   const ValueId variance = mean(b.add("Mul", {centred, centred}));
   const double epsilon = operation.data.real("eps");
@@ -118,16 +100,25 @@ ValueId mean_variance_normalization(Builder& b, const Operation& operation) {
                                        : b.with("Add", b.add("Sqrt", {variance}), epsilon)});
 }
 
-ValueId l2_normalization(Builder& b, const Operation& operation) {
-  // With no axes, the layer has another formula.
-  if (b.numbers(operation.in(1), "axes").empty())
-    graph::refuse("Tenfold does not run it over no axes");
-  const ValueId squares =
-      b.reduce({.op = Op::sum_square, .keepdims = true}, operation.in(0), operation.in(1));
+ValueId l2_normalization(Builder& b, const Operation& operation, ValueId x) {
+  const ValueId squares = b.reduce({.op = Op::sum_square, .keepdims = true}, x, operation.in(1));
   const bool adds = lower_case(operation.data.text("eps_mode")) == "add";
   return b.add(
-      "Div", {operation.in(0),
-              b.add("Sqrt", {b.with(adds ? "Add" : "Max", squares, operation.data.real("eps"))})});
+      "Div",
+      {x, b.add("Sqrt", {b.with(adds ? "Add" : "Max", squares, operation.data.real("eps"))})});
+}
+
+ValueId normalization(Builder& b, const Operation& operation) {
+  if (!operation.data.has("eps_mode")) graph::refuse("Tenfold runs only the form of opset 6");
+  // With no axes, these layers have other formulas.
+  if (b.numbers(operation.in(1), "axes").empty())
+    graph::refuse("Tenfold does not run it over no axes");
+  // A 16-bit float holds neither the squares nor the epsilon.
+  const DType dtype = b.dtype(operation.in(0));
+  const ValueId x = b.cast(operation.in(0), fits_float32(dtype) ? DType::float32 : dtype);
+  return b.cast(
+      (operation.type == "MVN" ? mean_variance_normalization : l2_normalization)(b, operation, x),
+      dtype);
 }
 
 ValueId arithmetic(Builder& b, const Operation& operation) {
@@ -166,21 +157,24 @@ ValueId arithmetic(Builder& b, const Operation& operation) {
   if (type == "SoftMax" || type == "Softmax" || type == "LogSoftmax")
     return b.add(type == "LogSoftmax" ? "LogSoftmax" : "Softmax", {x},
                  {{"axis", data.integer("axis", 1)}});
-  if (type == "MVN") return mean_variance_normalization(b, operation);
-  return type == "NormalizeL2" ? l2_normalization(b, operation) : kOmitted;
+  if (type == "ReLU" || type == "Relu") return b.with("Max", x, 0);
+  return type == "MVN" || type == "NormalizeL2" ? normalization(b, operation) : kOmitted;
 }
 
 ValueId strided_slice(Builder& b, const Operation& operation) {
   const Attributes& data = operation.data;
-  const Builder::Integers begins = b.numbers(operation.in(1), "begins");
+  const ValueId begins = b.list(operation.in(1));
+  const auto count = static_cast<std::size_t>(
+      std::min<std::int64_t>(graph::count_of(b.fact(begins)).value_or(0), graph::kMaxListLength));
   const Builder::Integers steps = operation.inputs.size() > 3
                                       ? b.numbers(operation.in(3), "strides")
-                                      : Builder::Integers(begins.size(), 1);
+                                      : Builder::Integers(count, 1);
+  if (steps.size() != count)
+    graph::refuse("Tenfold needs the number of its begins before the run, and a stride for each");
   return graph::strided_slice(
       b, operation.in(0),
-      {begins, b.numbers(operation.in(2), "ends"), steps, data.mask("begin_mask"),
-       data.mask("end_mask"), data.mask("ellipsis_mask"), data.mask("new_axis_mask"),
-       data.mask("shrink_axis_mask")});
+      {begins, b.list(operation.in(2)), steps, data.mask("begin_mask"), data.mask("end_mask"),
+       data.mask("ellipsis_mask"), data.mask("new_axis_mask"), data.mask("shrink_axis_mask")});
 }
 
 graph::Attribute axis_in(const Builder& b, ValueId id) {

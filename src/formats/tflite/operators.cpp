@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/dtype_traits.hpp"
 #include "graph/idioms.hpp"
 
 namespace tenfold::tflite {
@@ -77,22 +78,22 @@ constexpr auto kDirect = std::to_array<Direct>({
     {"LOGICAL_OR", "Or"},
     {"LOGICAL_NOT", "Not"},
     {"SELECT_V2", "Where"},
-    {"RANGE", "Range"},
+
 });
 
 /// The runtime's least norm.
 constexpr double kNormFloor = 1e-6F;
 
-/// In the order of their codes.
+/// In the order of their codes. The runtime ignores the later ones.
 constexpr auto kActivations =
-    std::to_array<std::string_view>({"", "RELU", "RELU_N1_TO_1", "RELU6", "TANH"});
+    std::to_array<std::string_view>({"", "RELU", "RELU_N1_TO_1", "RELU6"});
 
 ValueId activation(Builder& b, std::string_view name, ValueId x) {
   if (name == "RELU") return b.with("Max", x, 0);
   if (name == "RELU6") return graph::clipped(b, x, 0, 6);
   if (name == "RELU_N1_TO_1") return graph::clipped(b, x, -1, 1);
   if (name == "RELU_0_TO_1") return graph::clipped(b, x, 0, 1);
-  return name == "TANH" ? b.add("Tanh", {x}) : kOmitted;
+  return kOmitted;
 }
 
 ValueId activated(Builder& b, ValueId x, const Table& options, int slot = 0) {
@@ -123,6 +124,18 @@ ValueId select(Builder& b, const Operation& operation) {
   return b.add("Where", {condition, operation.in(1), operation.in(2)});
 }
 
+/// The runtime counts floats in their own type, where ONNX does in float64.
+ValueId range(Builder& b, const Operation& operation) {
+  const DType dtype = b.dtype(operation.in(0));
+  if (!is_float(dtype)) return b.add("Range", all_inputs(operation));
+  const ValueId count = b.add(
+      "Ceil", {b.add("Div", {b.add("Sub", {operation.in(1), operation.in(0)}), operation.in(2)})});
+  return b.add("Add",
+               {operation.in(0),
+                b.add("Mul", {b.add("Range", {b.scalar(0, dtype), count, b.scalar(1, dtype)}),
+                              operation.in(2)})});
+}
+
 ValueId arithmetic(Builder& b, const Operation& operation) {
   const std::string_view name = operation.name;
   if (const auto* row = std::ranges::find(kDirect, name, &Direct::name); row != kDirect.end()) {
@@ -137,6 +150,7 @@ ValueId arithmetic(Builder& b, const Operation& operation) {
   if (name == "FLOOR_DIV") return graph::floor_quotient(b, x, operation.in(1));
   if (name == "FLOOR_MOD") return graph::floor_remainder(b, x, operation.in(1));
   if (name == "NOT_EQUAL") return b.add("Not", {b.add("Equal", {x, operation.in(1)})});
+  if (name == "RANGE") return range(b, operation);
   if (name == "SELECT") return select(b, operation);
   if (name == "ADD_N") {
     const Builder::Values terms = all_inputs(operation);
@@ -188,8 +202,8 @@ ValueId strided_slice(Builder& b, const Operation& operation) {
   const auto mask = [&](int slot) { return options.scalar<std::uint32_t>(slot); };
   return graph::strided_slice(
       b, operation.in(0),
-      {b.numbers(operation.in(1), "begins"), b.numbers(operation.in(2), "ends"),
-       b.numbers(operation.in(3), "strides"), mask(0), mask(1), mask(2), mask(3), mask(4)});
+      {b.list(operation.in(1)), b.list(operation.in(2)), b.numbers(operation.in(3), "strides"),
+       mask(0), mask(1), mask(2), mask(3), mask(4)});
 }
 
 /// These only move elements, so they run on quantized ones too.

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tenfold
-from onnx_tools import assert_close, report, run_and_convert
+from onnx_tools import assert_close, report, run_and_convert, session
 
 X = np.random.default_rng(0).uniform(0.5, 2, (2, 3, 4, 5)).astype(np.float32)
 SIGNED = X - 1
@@ -201,3 +201,11 @@ def test_a_whole_network_is_inspected_but_not_run():
         model.convert()
     with pytest.raises(NotImplementedError, match="top_k of 1"):
         load(INPUT + layer("ArgMax", "argmax_param { top_k: 5 }")).check_runnable()
+
+
+@pytest.mark.parametrize("axis", [2, -2])
+def test_an_input_without_a_shape_converts(axis):
+    model = load(
+        "# <net>\n" * 999 + 'input: "x"' + layer("Reduction", f"reduction_param {{ axis: {axis} }}")
+    )
+    assert_close(session(model.to_bytes()).run(None, {"x": X})[0], X.sum((2, 3)))

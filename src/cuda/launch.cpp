@@ -1,0 +1,127 @@
+#include "cuda/launch.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "core/fail.hpp"
+
+namespace tenfold::cuda {
+namespace {
+
+// These follow from the sizes of current GPUs, and have not been tuned on one.
+
+/// About two waves on 132 multiprocessors. With a quarter as many tiles, the reduced axes are not
+/// sliced.
+constexpr std::int64_t kWantedBlocks = 2048;
+/// The packs that a thread should read, to pay for its part in the merge.
+constexpr std::int64_t kLeastRun = 16;
+/// The elements that one state absorbs. A plain float64 sum then loses at most 2^-39 of its terms.
+constexpr std::int64_t kLongestRun = 1 << 14;
+/// Rows that a narrow view needs, to pay for its second launch.
+constexpr std::int64_t kTall = 4096;
+
+std::int64_t parts_of(std::int64_t count, std::int64_t size) {
+  return count / size + (count % size != 0 ? 1 : 0);
+}
+
+/// The power of two at or above `count`, from 1 to `most`.
+int threads_for(std::int64_t count, int most) {
+  return static_cast<int>(
+      std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(count, 1, most))));
+}
+
+Nest nest_of(const plan::LoopList& loops, int pack, bool empty) {
+  Nest nest = {};
+  nest.elements = {loops[0].extent, loops[0].stride, loops[0].step};
+  nest.packs = empty ? 0 : 1;
+  for (const plan::Loop& loop : loops) {
+    if (nest.depth > 0 && loop.extent == 1) continue;
+    const int size = nest.depth == 0 ? pack : 1;
+    nest.loops[nest.depth++] = {parts_of(loop.extent, size), loop.stride * size, loop.step * size};
+    nest.packs *= parts_of(loop.extent, size);
+  }
+  return nest;
+}
+
+/// A thread, part of a warp, a warp or a block for each row, by its length; or a tile for columns.
+void arrange(Launch& launch, std::int64_t longest_run, bool may_slice) {
+  const std::int64_t packs = launch.reduced.packs;
+  if (launch.across) {
+    launch.lanes =
+        threads_for(packs / (2 * kLeastRun),
+                    kBlockThreads / threads_for(launch.kept.loops[0].count, kWarpThreads));
+  } else {
+    launch.lanes = std::max(threads_for(packs / 4, kWarpThreads),
+                            threads_for(packs / kLeastRun, kBlockThreads));
+  }
+  launch.width = kBlockThreads / launch.lanes;
+  launch.tiles = parts_of(launch.kept.packs, launch.width);
+  const std::int64_t run = std::max<std::int64_t>(parts_of(packs, launch.lanes), 1);
+  const std::int64_t wanted = launch.tiles < kWantedBlocks / 4
+                                  ? kWantedBlocks / std::max<std::int64_t>(launch.tiles, 1)
+                                  : 1;
+  const std::int64_t sliced_run =
+      may_slice ? std::min({run, longest_run, std::max(parts_of(run, wanted), 2 * kLeastRun)})
+                : run;
+  launch.slice_length = sliced_run * launch.lanes;
+  launch.slices = parts_of(run, sliced_run);
+}
+
+/// Joins rows until they are whole packs, so that the loads are wide.
+void fold_narrow_columns(Launch& launch, plan::LoopList& kept, plan::LoopList& reduced,
+                         const Sizes& sizes) {
+  plan::Loop& columns = kept[0];
+  plan::Loop& rows = reduced[0];
+  const bool dense = columns.stride == sizes.element_bytes &&
+                     rows.stride == columns.extent * columns.stride && reduced[1].extent == 1;
+  if (!launch.across || !dense || rows.extent < kTall) return;
+  launch.folds = sizes.pack_across /
+                 static_cast<int>(std::gcd<std::int64_t>(columns.extent, sizes.pack_across));
+  launch.fold_step = rows.step;
+  launch.last_row_width = ((rows.extent - 1) % launch.folds + 1) * columns.extent;
+  columns.extent *= launch.folds;
+  rows.extent = parts_of(rows.extent, launch.folds);
+  rows.stride *= launch.folds;
+  rows.step *= launch.folds;
+}
+
+/// Each output's states are a row of the scratch.
+Launch merge_of(plan::LoopList kept, std::int64_t partials, int state_bytes) {
+  std::int64_t stride = partials * state_bytes;
+  for (plan::Loop& loop : kept) {
+    loop.stride = stride;
+    stride *= loop.extent;
+  }
+  Launch launch = {};
+  launch.folds = 1;
+  launch.kept = nest_of(kept, 1, false);
+  launch.reduced = nest_of({plan::Loop{partials, state_bytes, 0, 1, partials, 0}}, 1, false);
+  arrange(launch, 0, false);
+  return launch;
+}
+
+}  // namespace
+
+Stages::Stages(const Problem& problem, const plan::Layout& layout, const Sizes& sizes, bool staged)
+    : first() {
+  plan::LoopList kept = layout.kept;
+  plan::LoopList reduced = layout.reduced;
+  first.across = depth_of(kept[0]) < depth_of(reduced[0]);
+  first.folds = 1;
+  first.columns = first.last_row_width = kept[0].extent;
+  fold_narrow_columns(first, kept, reduced, sizes);
+  first.kept = nest_of(kept, first.across ? sizes.pack_across : 1, problem.output_count == 0);
+  first.reduced = nest_of(reduced, first.across ? 1 : sizes.pack_along, problem.set_size == 0);
+  arrange(first, kLongestRun / (first.across ? 1 : sizes.pack_along), true);
+  if (problem.output_count == 0 || !(staged || first.slices > 1 || first.folds > 1)) return;
+
+  first.partials = first.slices * first.folds;
+  if (first.partials > (std::int64_t{1} << 56U) / sizes.state_bytes / problem.output_count)
+    fail(ErrorCode::out_of_memory, "its scratch would take over 2^56 bytes");
+  scratch_bytes =
+      static_cast<std::size_t>(problem.output_count * first.partials * sizes.state_bytes);
+  second = merge_of(layout.kept, first.partials, sizes.state_bytes);
+}
+
+}  // namespace tenfold::cuda

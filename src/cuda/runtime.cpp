@@ -1,0 +1,147 @@
+#include "cuda/runtime.hpp"
+
+#include <cuda_runtime_api.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "core/fail.hpp"
+
+namespace tenfold::cuda {
+namespace {
+
+/// A pool keeps this much between calls. The default one gives all back at each synchronisation.
+constexpr std::uint64_t kKeptScratch = std::uint64_t{64} << 20U;
+/// A larger grid is walked in strides.
+constexpr std::int64_t kMostBlocks = std::numeric_limits<std::int32_t>::max();
+
+void check(cudaError_t code, const char* doing) {
+  if (code == cudaSuccess) return;
+  // Otherwise the host's next check would find it.
+  static_cast<void>(cudaGetLastError());
+  fail(code == cudaErrorMemoryAllocation ? ErrorCode::out_of_memory : ErrorCode::unsupported_device,
+       "CUDA could not {}: {}", doing, cudaGetErrorString(code));
+}
+
+/// Empty if nothing is.
+std::string what_is_missing() {
+  int count = 0;
+  const cudaError_t code = cudaGetDeviceCount(&count);
+  if (code == cudaSuccess) return {};
+  static_cast<void>(cudaGetLastError());
+  int driver = 0;
+  check(cudaDriverGetVersion(&driver), "tell the driver's version");
+  if (driver == 0) return "the CUDA back end is built, but no NVIDIA driver is installed";
+  return formatted("the CUDA back end is built, but the driver says: {}", cudaGetErrorString(code));
+}
+
+/// Runs `work`, and then `finally` whether or not it threw.
+template <class Work, class Finally>
+void with_cleanup(const Work& work, const Finally& finally, const char* doing) {
+  try {
+    work();
+  } catch (...) {
+    // The first fault is the one to report.
+    static_cast<void>(finally());
+    throw;
+  }
+  check(finally(), doing);
+}
+
+template <class Work>
+void on_device(int device, const Work& work) {
+  require();
+  int current = 0;
+  check(cudaGetDevice(&current), "tell the current device");
+  if (current == device) return work();
+  check(cudaSetDevice(device), "select the tensor's device");
+  with_cleanup(work, [current] { return cudaSetDevice(current); }, "restore the current device");
+}
+
+cudaMemPool_t pool_of(int device) {
+  static std::mutex mutex;
+  static std::map<int, cudaMemPool_t> pools;
+  const std::scoped_lock lock(mutex);
+  cudaMemPool_t& pool = pools[device];
+  if (pool != nullptr) return pool;
+  cudaMemPoolProps properties = {};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location.type = cudaMemLocationTypeDevice;
+  properties.location.id = device;
+  check(cudaMemPoolCreate(&pool, &properties), "make a memory pool");
+  std::uint64_t kept = kKeptScratch;
+  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept),
+        "set up its memory pool");
+  return pool;
+}
+
+/// A kernel that faults would take the whole context with it.
+void check_on_device(const void* data, int device, const char* role) {
+  cudaPointerAttributes attributes = {};
+  check(cudaPointerGetAttributes(&attributes, data), "tell where a tensor lies");
+  if (attributes.type == cudaMemoryTypeUnregistered ||
+      (attributes.type == cudaMemoryTypeDevice && attributes.device != device)) {
+    fail(ErrorCode::unsupported_device, "the {}'s data is not on CUDA device {}", role, device);
+  }
+}
+
+void launch(const void* kernel, Job job, cudaStream_t stream) {
+  const auto blocks =
+      static_cast<unsigned>(std::min(job.launch.tiles * job.launch.slices, kMostBlocks));
+  void* arguments[] = {&job};
+  check(cudaLaunchKernel(kernel, dim3(blocks), dim3(kBlockThreads), arguments, 0, stream),
+        "launch a kernel");
+}
+
+}  // namespace
+
+void require() {
+  if (const std::string missing = what_is_missing(); !missing.empty())
+    fail(ErrorCode::unsupported_device, "the tensor is on a CUDA device; {}", missing);
+}
+
+std::string status() {
+  if (std::string missing = what_is_missing(); !missing.empty()) return missing;
+  int count = 0;
+  check(cudaGetDeviceCount(&count), "count the devices");
+  std::vector<std::string> names;
+  for (int device = 0; device < count; ++device) {
+    cudaDeviceProp properties = {};
+    check(cudaGetDeviceProperties(&properties, device), "describe a device");
+    names.push_back(formatted("{} (sm_{}{})", properties.name, properties.major, properties.minor));
+  }
+  return joined(names);
+}
+
+void enqueue(const Program& program, const void* input, void* output, void* given_stream) {
+  on_device(program.device, [&] {
+    const Stages stages = program.stages_for(input, output);
+    if (program.problem.output_count == 0) return;
+    if (program.problem.set_size > 0) check_on_device(input, program.device, "input");
+    check_on_device(output, program.device, "output");
+    auto* stream = static_cast<cudaStream_t>(given_stream);
+    void* scratch = nullptr;
+    if (stages.second)
+      check(
+          cudaMallocFromPoolAsync(&scratch, stages.scratch_bytes, pool_of(program.device), stream),
+          "allocate scratch");
+    const auto run = [&] {
+      const Kernels kernels = kernels_for(program.problem);
+      const std::vector<Job> jobs = program.jobs(stages, input, output, scratch);
+      launch(stages.first.across ? kernels.across : kernels.along, jobs[0], stream);
+      if (stages.second) launch(kernels.merge, jobs[1], stream);
+    };
+    with_cleanup(
+        run, [&] { return scratch == nullptr ? cudaSuccess : cudaFreeAsync(scratch, stream); },
+        "free its scratch");
+  });
+}
+
+void wait_for(int device, void* stream) {
+  on_device(device, [&] {
+    check(cudaStreamSynchronize(static_cast<cudaStream_t>(stream)), "wait for the stream");
+  });
+}
+
+}  // namespace tenfold::cuda

@@ -1,0 +1,18 @@
+# CTest replays each target's seeds and past findings; `make fuzz` searches for more.
+
+foreach(objects tenfold_objects tenfold_model_objects)
+  target_compile_options(${objects} PRIVATE -fsanitize=fuzzer-no-link)
+endforeach()
+
+foreach(format npy onnx tflite openvino caffe)
+  if(format STREQUAL npy)
+    add_executable(fuzz_${format} npy_fuzzer.cpp)
+  else()
+    add_executable(fuzz_${format} model_fuzzer.cpp)
+    target_compile_definitions(fuzz_${format} PRIVATE TENFOLD_FORMAT="${format}")
+  endif()
+  target_link_libraries(fuzz_${format} PRIVATE tenfold_models)
+  target_link_options(fuzz_${format} PRIVATE -fsanitize=fuzzer)
+  string(REPLACE onnx models seeds ${format})
+  add_test(NAME fuzz_${format} COMMAND fuzz_${format} -runs=0 ${PROJECT_SOURCE_DIR}/tests/data/${seeds})
+endforeach()

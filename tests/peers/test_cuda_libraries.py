@@ -1,0 +1,34 @@
+"""The way that CUDA arrays take to the engine and back, run on the same libraries' CPU arrays."""
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+
+from tenfold import _cuda
+
+X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+
+
+def reduce(library, op, axis, dtype=None, out=None):
+    return _cuda.reduce(library, op, axis, False, dtype, out, True, (None, False, 0))
+
+
+def test_torch():
+    view = _cuda.Torch(torch.from_numpy(X).bfloat16().permute(2, 0, 1)[1:])
+    torch.testing.assert_close(reduce(view, "max", (0, 1)), view.x.amax((0, 1)))
+    out = torch.zeros(3, 6, dtype=torch.float64)
+    reduce(view, "sum", 1, torch.float64, out[:, ::2])
+    torch.testing.assert_close(out[:, ::2], view.x.double().sum(1))
+    with pytest.raises(ValueError, match=r"out must be bfloat16 \[3, 3\]"):
+        reduce(view, "sum", 1, out=out)
+    with pytest.raises(ValueError, match="no identity"):
+        reduce(_cuda.Torch(torch.zeros(0)), "max", 0)
+
+
+def test_jax():
+    array = _cuda.Jax(jnp.asarray(X))
+    np.testing.assert_array_equal(reduce(array, "mean", None), X.mean(), strict=True)
+    np.testing.assert_array_equal(reduce(array, "argmax", 1), array.x.argmax(1), strict=True)
+    with pytest.raises(OverflowError, match="64-bit types"):
+        reduce(_cuda.Jax(jnp.full(2, 2**31 - 1)), "sum", 0)

@@ -1,0 +1,82 @@
+"""The public names, arguments, defaults and flags. A released one must keep working.
+
+After adding to them, record it with `python tests/python/test_surface.py`.
+"""
+
+import inspect
+import re
+from pathlib import Path
+
+import tenfold
+from command import output_of
+
+ROOT = Path(__file__).parents[2]
+RECORD = ROOT / "tests/data/surface.txt"
+
+
+def of_python(name, thing):
+    yield f"python {name}"
+    if inspect.ismodule(thing):
+        for member in thing.__all__:
+            yield from of_python(f"{name}.{member}", getattr(thing, member))
+    elif inspect.isclass(thing):
+        for member in [*vars(thing), *inspect.get_annotations(thing)]:
+            if not member.startswith("_") or member == "__init__":
+                yield from of_python(f"{name}.{member}", getattr(thing, member, None))
+    elif inspect.isroutine(thing):
+        for place, each in enumerate(inspect.signature(thing).parameters.values()):
+            position = "by name" if each.kind is each.KEYWORD_ONLY else place
+            yield f"python {name}({each.replace(annotation=each.empty)}) {position}"
+
+
+def of_command():
+    for command in re.findall(r"^  (\w+) ", output_of("--help").split("Subcommands:")[1], re.M):
+        usage, options = output_of(command, "--help").split("Options:")
+        yield "command " + re.search(r"Usage: (.*)", usage)[1].strip()
+        for flags in re.findall(r"^  (-\S+)", options, re.M):
+            yield from (f"command {command} {flag}" for flag in flags.split(","))
+
+
+def of_headers():
+    """Each declaration and each enumerator, without comments or layout."""
+    for path in (ROOT / "include/tenfold").iterdir():
+        text = re.sub(
+            r"//.*|/\*[\s\S]*?\*/|#(?:include|pragma|if|endif).*|\\\n", "", path.read_text()
+        )
+        text = re.sub(
+            r"(enum[^{;]*)\{(.*?)\}",
+            lambda m: ";".join(m[1] + each for each in m[2].split(",") if each.strip()),
+            text,
+            flags=re.S,
+        )
+        # In C, a member's place is part of the ABI.
+        for name, members in re.findall(r"typedef struct (\w+) \{(.*?);\s*\}", text, re.S):
+            yield from (
+                f"{name} member {i}: {each.split()[-1]}"
+                for i, each in enumerate(members.split(";"))
+            )
+        for statement in re.split(r";|\n\n", text):
+            if words := " ".join(statement.strip("} \n").split()):
+                yield f"{path.name} {words}"
+
+
+def surface():
+    modules = {"tenfold": tenfold, "tenfold.backend": tenfold.backend, "tenfold.ort": tenfold.ort}
+    python = (line for name, module in modules.items() for line in of_python(name, module))
+    return {*python, *of_command(), *of_headers()}
+
+
+def test_the_surface_is_as_recorded():
+    recorded, present = set(RECORD.read_text().splitlines()), surface()
+    assert recorded - present == set(), "these are gone or changed, which may break users"
+    assert present - recorded == set(), "these are new: record them"
+
+
+def test_nothing_else_looks_public():
+    assert {name for name in vars(tenfold) if name[0] != "_"} - {"backend", "ort"} <= set(
+        tenfold.__all__
+    )
+
+
+if __name__ == "__main__":
+    RECORD.write_text("".join(f"{line}\n" for line in sorted(surface())))
