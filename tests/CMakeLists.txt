@@ -1,8 +1,9 @@
 find_package(GTest REQUIRED)
 
-add_library(tenfold_test_support STATIC support/bounds.cpp support/random_case.cpp support/tensor.cpp)
+add_library(tenfold_test_support STATIC support/bounds.cpp support/random_case.cpp support/tensor.cpp
+  ../src/reference/reference.cpp)
 target_include_directories(tenfold_test_support PUBLIC .)
-target_link_libraries(tenfold_test_support PUBLIC tenfold_models GTest::gtest_main)
+target_link_libraries(tenfold_test_support PUBLIC tenfold_engine GTest::gtest_main)
 
 function(tenfold_test name)
   add_executable(${name} ${ARGN})
@@ -27,6 +28,7 @@ foreach(target interface_tests accuracy_tests statistics_tests thread_tests memo
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 target_compile_options(tenfold_test_support PRIVATE -O1)
+set_property(SOURCE ../src/reference/reference.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 target_compile_options(cuda_walk_tests PRIVATE -O1)
 
 # It needs a GPU, so `make gpu-check` runs it, and CTest does not.
