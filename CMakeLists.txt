@@ -95,8 +95,8 @@ target_include_directories(tenfold INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(tenfold INTERFACE cxx_std_20)
 target_link_libraries(tenfold PRIVATE Threads::Threads ${cuda_libraries} $<BUILD_INTERFACE:tenfold_exports>)
-set_target_properties(tenfold PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+# The C ABI never breaks, so the soname never changes.
+set_target_properties(tenfold PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # The pool's threads never end, so their code must never be unloaded.
   target_link_options(tenfold PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)

@@ -25,19 +25,19 @@ PATTERNS: dict[str, list[tuple[str, list[tuple[str, str]]]]] = {
     "constants": [("t = ReduceL2(table, A)  y = Mul(x, t)", [("[768, 1]", "last")])],
     "share": [("a = ReduceSum(x, A)  b = ReduceSum(x, A)  y = Add(a, b)", BOTH_WAYS)],
     "softmax": [(body, [(TOKENS, "last"), (TINY, "a1")]) for body in SOFTMAXES],
-    "softmax-any": [(body, BOTH_WAYS[1:]) for body in SOFTMAXES],
-    "layer-norm": [
+    "softmax_any": [(body, BOTH_WAYS[1:]) for body in SOFTMAXES],
+    "layer_norm": [
         (
             f"m = ReduceMean(x, A)  d = Sub(x, m)  {ROOT}  g = Mul(z, w)  y = Add(g, w)",
             BOTH_WAYS[:1],
         )
     ],
-    "rms-norm": [(f"d = Neg(x)  {ROOT}  y = Mul(z, w)", BOTH_WAYS[:1])],
+    "rms_norm": [(f"d = Neg(x)  {ROOT}  y = Mul(z, w)", BOTH_WAYS[:1])],
     "logsumexp": [(f"{SHIFTED}  l = Log(t)  y = Add(l, m)", BOTH_WAYS)],
     "l2": [("q = Mul(x, x)  t = ReduceSum(q, A)  y = Sqrt(t)", BOTH_WAYS)],
     "l1": [("q = Abs(x)  y = ReduceSum(q, A)", BOTH_WAYS)],
-    "sum-square": [("q = Mul(x, x)  y = ReduceSum(q, A)", BOTH_WAYS)],
-    "log-sum": [("t = ReduceSum(x, A)  y = Log(t)", BOTH_WAYS)],
+    "sum_square": [("q = Mul(x, x)  y = ReduceSum(q, A)", BOTH_WAYS)],
+    "log_sum": [("t = ReduceSum(x, A)  y = Log(t)", BOTH_WAYS)],
     "mean": [
         ("t = ReduceSum(x, A)  y = Div(t, n)", [(TOKENS, "last"), ("[8, 768, 14, 14]", "a1")])
     ],
@@ -61,21 +61,21 @@ PATTERNS: dict[str, list[tuple[str, list[tuple[str, str]]]]] = {
         ("t = ReduceMean(x, last)  y = ReduceMean(t, A)", [(IMAGES, "a2"), (TINY, "a1")]),
         ("t = ReduceSum(x, a2)  y = ReduceSum(t, A)", [(IMAGES, "last")]),
     ],
-    "merge-any": [
+    "merge_any": [
         ("t = ReduceSum(x, a1)  y = ReduceSum(t, A)", [(IMAGES, "a2"), (IMAGES, "last")])
     ],
     "keepdims": [("t = ReduceSum<keepdims = 0>(x, A)  y = Unsqueeze(t, A)", BOTH_WAYS)],
-    "unit-axes": [
+    "unit_axes": [
         ("t = ReduceL2(x, A)  y = Neg(t)", [("[8, 1, 224, 224]", "a1"), ("[64, 8400, 1]", "last")])
     ],
-    "average-pool": [
+    "average_pool": [
         (
             "c = Conv(x, kernel)  m = ReduceMean(c, A)  y = Conv(m, kernel)",
             [("[8, 32, 56, 56]", "a23")],
         ),
     ],
-    "average-pool-any": [("y = ReduceMean(x, A)", [(IMAGES, "a23")])],
-    "max-pool": [
+    "average_pool_any": [("y = ReduceMean(x, A)", [(IMAGES, "a23")])],
+    "max_pool": [
         ("y = ReduceMax(x, A)", [(IMAGES, "a23")]),
         (
             "c = Conv(x, kernel)  m = ReduceMax(c, A)  y = Conv(m, kernel)",

@@ -13,15 +13,16 @@ git ls-files -z '*.c' '*.cpp' '*.cu' '*.h' '*.hpp' | xargs -0 clang-format-19 --
 # not know GCC's scheduling flags. What only the CUDA build compiles comes from there, if it exists.
 mkdir -p "$build/lint"
 "$venv/bin/python" - "$build" <<'PYTHON' |
-import json, pathlib, re, sys
+import json, pathlib, re, subprocess, sys
 build = pathlib.Path(sys.argv[1])
 once = {}
 for path in [*pathlib.Path("build").glob("gpu/compile_commands.json"), build / "compile_commands.json"]:
     for entry in json.loads(re.sub(r" -fsched\S+", "", path.read_text())):
         if "TARGET=avx512" not in entry["command"] and entry["file"].endswith(".cpp"):
-            once[entry["file"]] = entry
+            once[str(pathlib.Path(entry["file"]).resolve())] = entry
 (build / "lint/compile_commands.json").write_text(json.dumps(list(once.values())))
-print(*(file for file in once if "site-packages" not in file), sep="\0", end="")
+ours = subprocess.check_output(["git", "ls-files", "*.cpp"], text=True).splitlines()
+print(*(file for file in ours if str(pathlib.Path(file).resolve()) in once), sep="\0", end="")
 PYTHON
   xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 --quiet -p "$build/lint"
 clang-tidy-22 --quiet examples/*.cpp tests/fuzz/*.cpp -- -std=c++20 -Iinclude -Isrc -DTENFOLD_FORMAT='"onnx"'

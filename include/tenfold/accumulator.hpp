@@ -13,10 +13,6 @@
 
 namespace tenfold {
 
-namespace stream {
-struct State;
-}
-
 /// New members of these two are added at the end, so set them by name.
 struct AccumulatorOptions {
   /// The whole array's. Without it, chunks stack along the first reduced axis.
@@ -44,6 +40,9 @@ class TENFOLD_API Accumulator {
   Accumulator(Op op, const Axes& axes, const AccumulatorOptions& options = {});
   Accumulator(const Accumulator& other);
   Accumulator& operator=(const Accumulator& other);
+  /// One that was moved from may only be assigned to or destroyed.
+  Accumulator(Accumulator&& other) noexcept;
+  Accumulator& operator=(Accumulator&& other) noexcept;
   ~Accumulator();
 
   void update(const View& chunk, const ChunkOptions& options = {});
@@ -69,9 +68,10 @@ class TENFOLD_API Accumulator {
   static Accumulator from_bytes(std::string_view bytes);
 
  private:
-  explicit Accumulator(std::unique_ptr<stream::State> state);
+  struct State;
+  explicit Accumulator(std::unique_ptr<State> state);
 
-  std::unique_ptr<stream::State> state_;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace tenfold

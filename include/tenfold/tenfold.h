@@ -175,6 +175,8 @@ TENFOLD_API tenfold_status tenfold_dtype_size(tenfold_dtype dtype, size_t* size)
 /* The type of the result when the caller asks for no other. */
 TENFOLD_API tenfold_status tenfold_result_dtype(tenfold_op op, tenfold_dtype input,
                                                 tenfold_dtype* result);
+TENFOLD_API tenfold_status tenfold_result_dtype_two(tenfold_op op, tenfold_dtype a, tenfold_dtype b,
+                                                    tenfold_dtype* result);
 
 /* Writes the result's rank, and its shape into `shape`, which has room for the input's rank. */
 TENFOLD_API tenfold_status tenfold_result_shape(const tenfold_view* input, const int64_t* axes,
@@ -216,10 +218,19 @@ TENFOLD_API tenfold_status tenfold_accumulator_update(tenfold_accumulator* accum
                                                       const tenfold_options* options);
 TENFOLD_API tenfold_status tenfold_accumulator_merge(tenfold_accumulator* accumulator,
                                                      const tenfold_accumulator* other);
-/* `second` is NULL unless the op has two results. */
+/* These three fail until there has been a chunk, which may be empty. `shape` has room for the
+ * chunks' rank, and the dtype is that of the first result. */
+TENFOLD_API tenfold_status tenfold_accumulator_result_shape(const tenfold_accumulator* accumulator,
+                                                            int32_t keepdims, int64_t* shape,
+                                                            int32_t* rank);
+TENFOLD_API tenfold_status tenfold_accumulator_result_dtype(const tenfold_accumulator* accumulator,
+                                                            tenfold_dtype* result);
+/* `second` is NULL unless the op has two results. Unless it is NULL, *complete becomes 0 if some
+ * output had too few elements for a mean, a variance or an extreme, and otherwise 1. */
 TENFOLD_API tenfold_status tenfold_accumulator_result(const tenfold_accumulator* accumulator,
                                                       const tenfold_view* first,
-                                                      const tenfold_view* second);
+                                                      const tenfold_view* second,
+                                                      int32_t* complete);
 /* Sets *size to that of the stored form, and writes it if it fits in `capacity` bytes. */
 TENFOLD_API tenfold_status tenfold_accumulator_to_bytes(const tenfold_accumulator* accumulator,
                                                         void* bytes, size_t capacity, size_t* size);

@@ -18,7 +18,7 @@ class PlanCache {
 
   template <class Make>
   std::shared_ptr<const Plan> get(const Key& key, const Make& make) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     for (const auto& [known, plan] : entries_) {
       if (plan && known == key) return plan;
     }

@@ -42,8 +42,10 @@ nb::list to_list(const std::vector<Port>& ports) {
                    : symbol != nullptr ? to_name(*symbol)
                                        : nb::none());
     }
-    all.append(nb::make_tuple(to_name(port.name),
-                              port.dtype ? to_name(std::string(name_of(*port.dtype))) : nb::none(),
+    nb::object dtype = nb::none();
+    if (const std::optional<DType> known = port.dtype)
+      dtype = to_name(std::string(name_of(*known)));
+    all.append(nb::make_tuple(to_name(port.name), dtype,
                               port.shape ? nb::object(shape) : nb::none(), port.has_default));
   }
   return all;

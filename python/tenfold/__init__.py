@@ -105,6 +105,10 @@ __all__ = [
     "vecdot",
 ]
 
+# Pickles name each by its public place, so that the private modules can move.
+for _name in __all__:
+    globals()[_name].__module__ = __name__
+
 
 def __getattr__(name: str) -> _types.ModuleType:
     """Imports, when they are first used, the modules that need an extra package."""

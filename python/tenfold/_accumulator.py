@@ -19,9 +19,11 @@ Indices = SupportsIndex | Iterable[SupportsIndex] | None
 def _listed(indices: Indices) -> list[int] | None:
     if indices is None:
         return None
-    if isinstance(indices, Iterable) and np.ndim(indices) > 0:  # type: ignore[arg-type]
-        return [operator.index(each) for each in indices]
-    return [operator.index(indices)]  # type: ignore[arg-type]
+    several = isinstance(indices, Iterable) and np.ndim(indices) > 0  # type: ignore[arg-type]
+    items: list[Any] = list(indices) if several else [indices]  # type: ignore[arg-type]
+    if any(isinstance(each, bool) for each in items):
+        raise TypeError("an integer is required, not a bool")
+    return [operator.index(each) for each in items]
 
 
 def _library_of(chunk: Any) -> str:
@@ -121,6 +123,17 @@ class Accumulator:
             result = self._core.result(self._keepdims)
         return _in_kind(result, self._library or "numpy")
 
+    def to_bytes(self) -> bytes:
+        """The stored form, which every later release reads, in Python, C++ and C."""
+        return self.__getstate__()[0]
+
+    @classmethod
+    def from_bytes(cls, data: bytes, *, keepdims: bool = False) -> Accumulator:
+        """Reads what `to_bytes` gave. Its results are NumPy's arrays."""
+        accumulator = cls.__new__(cls)
+        accumulator.__setstate__((bytes(memoryview(data)), bool(keepdims), "numpy"))
+        return accumulator
+
     def __getstate__(self) -> tuple[bytes, bool, str | None]:
         """The bytes begin with the format's version."""
         with self._lock:
@@ -136,7 +149,3 @@ class Accumulator:
 
     def __repr__(self) -> str:
         return f"<tenfold.Accumulator of {self._core.op()}>"
-
-
-# Pickles name the class by its public place, so that this file can move.
-Accumulator.__module__ = "tenfold"

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold import _core, _cuda, _interop
+from tenfold._interop import TWO_RESULTS
 
 Axis: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | list[int] | None
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -63,9 +64,6 @@ def documented(function: _Function) -> _Function:
     return function
 
 
-TWO_RESULTS = frozenset({"mean_var", "min_max", "min_argmin", "max_argmax"})
-
-
 def is_lazy(x: object) -> bool:
     dask = sys.modules.get("dask.array")
     return dask is not None and isinstance(x, dask.Array)
@@ -74,8 +72,8 @@ def is_lazy(x: object) -> bool:
 def as_numpy(x: Any) -> NDArray[Any]:
     if is_lazy(x):
         raise TypeError(
-            "a Dask array is taken only as the one operand of a reduction, or as its mask: "
-            "use map_blocks, or compute() it"
+            "a Dask array is taken only as the one operand of a reduction, or as the mask of an "
+            "operand that is a Dask array too: use map_blocks, or compute() it"
         )
     return _interop.kind_of(x).to_numpy(x)
 
@@ -102,7 +100,10 @@ def as_number(value: Any) -> int | float | None:
 def correction_of(correction: SupportsFloat, ddof: SupportsFloat) -> float:
     if correction and ddof:
         raise ValueError("ddof and correction can't be provided simultaneously")
-    return float(correction or ddof)
+    given = correction or ddof
+    if isinstance(given, str | bytes):
+        raise TypeError(f"correction must be a real number, not {given!r}")
+    return float(given)
 
 
 def writable(out: Any) -> NDArray[Any] | None:

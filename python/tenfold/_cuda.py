@@ -48,7 +48,7 @@ class Library:
         raise NotImplementedError
 
     def check_out(self, out: Any) -> None:
-        if not isinstance(out, type(self.x)) or out.device != self.x.device:
+        if _adapter_of(out) is not type(self) or out.device != self.x.device:
             raise TypeError("out must be an array of the input's library, on its device")
 
     def finished(self, result: Any) -> Any:
@@ -123,15 +123,21 @@ class Jax(Library):
         return narrow
 
 
-def library_of(x: Any) -> Library:
-    _core.require_cuda()
+def _adapter_of(x: Any) -> type[Library] | None:
     for module, array, library in (
         ("torch", "Tensor", Torch),
         ("cupy", "ndarray", CuPy),
         ("jax", "Array", Jax),
     ):
         if module in sys.modules and isinstance(x, getattr(sys.modules[module], array)):
-            return library(x)
+            return library
+    return None
+
+
+def library_of(x: Any) -> Library:
+    _core.require_cuda()
+    if adapter := _adapter_of(x):
+        return adapter(x)
     raise TypeError(f"Tenfold takes CUDA arrays of PyTorch, CuPy and JAX, not {type(x).__name__}")
 
 
@@ -147,6 +153,8 @@ def reduce(
 ) -> Any:
     if where is not True and where is not None:
         raise NotImplementedError(f"{op} with a mask runs only on the CPU")
+    if op in _interop.TWO_RESULTS:
+        raise NotImplementedError(f"{op} runs only on the CPU")
     x, name = library.x, library.dtype_name(library.x)
     like = np.broadcast_to(
         np.zeros((), _core.raw_bfloat16 if name == "bfloat16" else name), tuple(x.shape)

@@ -17,7 +17,8 @@ from dask.core import flatten
 
 from tenfold import _core, _interop
 from tenfold._accumulator import Accumulator
-from tenfold._calls import TWO_RESULTS, Axis, as_mask, as_numpy, is_lazy
+from tenfold._calls import Axis, as_mask, as_numpy, is_lazy
+from tenfold._interop import TWO_RESULTS
 
 #: initial, last and correction.
 Options = tuple[int | float | None, bool, float]

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 from tenfold import _core
 
+TWO_RESULTS = frozenset({"mean_var", "min_max", "min_argmin", "max_argmax"})
+
 # DLPack's codes for ordinary memory, and for memory that CUDA has pinned.
 _HOST_DEVICES = (1, 3)
 _FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, range)
@@ -39,7 +41,7 @@ def _refuse_masks(value: object, masked_array: type) -> None:
 
 def refuse_autograd(tensor: Any) -> None:
     if tensor.requires_grad:
-        raise TypeError("Tenfold has no autograd, and the tensor requires grad: use x.detach()")
+        raise TypeError("Tenfold has no autograd, and a tensor requires grad: pass its detach()")
 
 
 class NumPyKind:

@@ -47,8 +47,10 @@ def _ports(rows: list[Any]) -> list[Port]:
 
 def _encoded(path: StrPath) -> bytes:
     encoded = os.fsencode(path)
+    if isinstance(path, bytes):
+        raise TypeError("a path is a str or a Path; for a model's bytes, use Model.from_bytes")
     if b"\0" in encoded:
-        raise ValueError("the path has a null byte; for a model's bytes, use Model.from_bytes")
+        raise ValueError("the path has a null byte")
     return encoded
 
 

@@ -207,14 +207,19 @@ def count_nonzero(
 def _operands(a: Any, b: Any) -> list[NDArray[Any]]:
     """As in NumPy, a Python number takes the other operand's dtype."""
     pair = [each if type(each) in (int, float) else as_numpy(each) for each in (a, b)]
-    return [
-        each if isinstance(each, np.ndarray) else np.asarray(each, np.result_type(*pair))
-        for each in pair
-    ]
+    return [each if isinstance(each, np.ndarray) else _typed(each, pair) for each in pair]
+
+
+def _typed(number: float, pair: list[Any]) -> NDArray[Any]:
+    if any(getattr(each, "dtype", None) is _core.raw_bfloat16 for each in pair):
+        # NumPy cannot convert to the stand-in for another library's bfloat16.
+        rounded = reduce("sum", np.array([float(number)]), (), False, _core.raw_bfloat16)
+        return np.reshape(rounded, ())
+    return np.asarray(number, np.result_type(*pair))
 
 
 def _reduce_two(op: str, a: Any, b: Any, axis: Axis, keepdims: bool, dtype: Any, out: Any) -> Any:
-    kind = _interop.kind_of(a)
+    kind = _interop.kind_of(b if type(a) in (int, float) else a)
     result_dtype = None if dtype is None else kind.numpy_dtype(dtype)
     first, second = _operands(a, b)
     if op == "vecdot" and first.ndim != second.ndim and isinstance(axis, int | np.integer):
@@ -228,6 +233,8 @@ def _reduce_two(op: str, a: Any, b: Any, axis: Axis, keepdims: bool, dtype: Any,
 def _padded(x: NDArray[Any], axis: SupportsIndex, rank: int) -> NDArray[Any]:
     """Leaves `x`'s own `axis` at that place, where broadcasting would move it to the right."""
     own = operator.index(axis)
+    if x.ndim > 0 and not -x.ndim <= own < x.ndim:
+        raise np.exceptions.AxisError(own, x.ndim)
     if not 0 <= own < x.ndim:
         return x
     return np.moveaxis(x[(None,) * (rank - x.ndim)], own + rank - x.ndim, own)
@@ -298,9 +305,13 @@ def average(
         return reduce("mean", x, axis, keepdims, dtype, out)
     shape = as_numpy(x).shape
     given = np.ones((), bool) if weights is None else _aligned(as_numpy(weights), shape, axis)
+    if any(
+        own not in (1, extent) for own, extent in zip(given.shape[::-1], shape[::-1], strict=False)
+    ):
+        raise ValueError(f"weights of shape {given.shape} do not broadcast to shape {shape}")
     aligned = np.broadcast_to(given, shape)
     result = _reduce_two("average", x, aligned, axis, keepdims, dtype, out)
     if not returned:
         return result
     total = reduce("sum", aligned, axis, keepdims, as_numpy(result).dtype)
-    return result, _interop.kind_of(x).from_numpy(np.asarray(total))
+    return result, _interop.kind_of(x).from_numpy(np.asarray(total)[()])

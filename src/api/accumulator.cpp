@@ -21,19 +21,25 @@ decltype(auto) guarded(const Work& work) {
 
 }  // namespace
 
-Accumulator::Accumulator(std::unique_ptr<stream::State> state) : state_(std::move(state)) {}
+struct Accumulator::State : stream::State {
+  explicit State(stream::State state) : stream::State(std::move(state)) {}
+};
+
+Accumulator::Accumulator(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 Accumulator::Accumulator(Op op, const Axes& axes, const AccumulatorOptions& options)
-    : state_(std::make_unique<stream::State>(op, axes, options)) {}
+    : state_(std::make_unique<State>(stream::State(op, axes, options))) {}
 
 Accumulator::Accumulator(const Accumulator& other)
-    : state_(guarded([&] { return std::make_unique<stream::State>(*other.state_); })) {}
+    : state_(guarded([&] { return std::make_unique<State>(*other.state_); })) {}
 
 Accumulator& Accumulator::operator=(const Accumulator& other) {
   if (this != &other) state_ = std::move(Accumulator(other).state_);
   return *this;
 }
 
+Accumulator::Accumulator(Accumulator&& other) noexcept = default;
+Accumulator& Accumulator::operator=(Accumulator&& other) noexcept = default;
 Accumulator::~Accumulator() = default;
 
 void Accumulator::update(const View& chunk, const ChunkOptions& options) {
@@ -49,7 +55,7 @@ Op Accumulator::op() const { return state_->row->op; }
 const AccumulatorOptions& Accumulator::options() const { return state_->options; }
 
 std::size_t Accumulator::state_bytes() const {
-  return sizeof(stream::State) + state_->cells.size() * sizeof(stream::Cell);
+  return sizeof(State) + state_->cells.size() * sizeof(stream::Cell);
 }
 
 Dims Accumulator::result_shape(bool keepdims) const {
@@ -70,8 +76,7 @@ std::string Accumulator::to_bytes() const {
 }
 
 Accumulator Accumulator::from_bytes(std::string_view bytes) {
-  return Accumulator(
-      guarded([&] { return std::make_unique<stream::State>(stream::decode(bytes)); }));
+  return Accumulator(guarded([&] { return std::make_unique<State>(stream::decode(bytes)); }));
 }
 
 }  // namespace tenfold

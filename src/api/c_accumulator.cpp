@@ -5,6 +5,15 @@ using namespace tenfold::c;
 
 struct tenfold_accumulator {
   Accumulator state;
+  /// The chunks' dtype, if it was given at creation.
+  std::optional<DType> declared = {};
+
+  void check_dtype(DType given) const {
+    if (declared && given != *declared) {
+      fail(ErrorCode::invalid_argument, "the accumulator is for chunks of {}, not {}",
+           name_of(*declared), name_of(given));
+    }
+  }
 };
 
 tenfold_status tenfold_accumulator_create(tenfold_op op, const tenfold_view* whole,
@@ -25,7 +34,7 @@ tenfold_status tenfold_accumulator_create(tenfold_op op, const tenfold_view* who
     if (static_cast<DType>(result) != result_dtype(static_cast<Op>(op), input))
       settings.dtype = static_cast<DType>(result);
     *accumulator =
-        new tenfold_accumulator{{static_cast<Op>(op), to_axes(axes, axis_count), settings}};
+        new tenfold_accumulator{{static_cast<Op>(op), to_axes(axes, axis_count), settings}, input};
   });
 }
 
@@ -38,23 +47,45 @@ tenfold_status tenfold_accumulator_update(tenfold_accumulator* accumulator,
     const Options given = to_options(options, view.dtype, executor);
     ChunkOptions settings = {.mask = given.mask, .executor = given.executor};
     if (offset != nullptr) settings.offset = std::span(offset, view.shape.size());
-    required(accumulator, "accumulator").state.update(view, settings);
+    required(accumulator, "accumulator").check_dtype(view.dtype);
+    accumulator->state.update(view, settings);
   });
 }
 
 tenfold_status tenfold_accumulator_merge(tenfold_accumulator* accumulator,
                                          const tenfold_accumulator* other) {
-  return guarded(
-      [&] { required(accumulator, "accumulator").state.merge(required(other, "other").state); });
+  return guarded([&] {
+    tenfold_accumulator& own = required(accumulator, "accumulator");
+    if (const std::optional<DType> theirs = required(other, "other").declared)
+      own.check_dtype(*theirs);
+    own.state.merge(other->state);
+  });
+}
+
+tenfold_status tenfold_accumulator_result_shape(const tenfold_accumulator* accumulator,
+                                                int32_t keepdims, int64_t* shape, int32_t* rank) {
+  return guarded([&] {
+    write_dims(required(accumulator, "accumulator").state.result_shape(keepdims != 0), shape, rank);
+  });
+}
+
+tenfold_status tenfold_accumulator_result_dtype(const tenfold_accumulator* accumulator,
+                                                tenfold_dtype* result) {
+  return guarded([&] {
+    required(result, "result") =
+        static_cast<tenfold_dtype>(required(accumulator, "accumulator").state.result_dtype());
+  });
 }
 
 tenfold_status tenfold_accumulator_result(const tenfold_accumulator* accumulator,
-                                          const tenfold_view* first, const tenfold_view* second) {
+                                          const tenfold_view* first, const tenfold_view* second,
+                                          int32_t* complete) {
   return guarded([&] {
     const Accumulator& state = required(accumulator, "accumulator").state;
     const MutableView output = to_view<void*>(first, "first");
-    second == nullptr ? state.result(output)
-                      : state.result(output, to_view<void*>(second, "second"));
+    const bool enough = second == nullptr ? state.result(output)
+                                          : state.result(output, to_view<void*>(second, "second"));
+    if (complete != nullptr) *complete = enough ? 1 : 0;
   });
 }
 

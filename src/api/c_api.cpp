@@ -71,14 +71,21 @@ tenfold_status tenfold_result_dtype(tenfold_op op, tenfold_dtype input, tenfold_
   });
 }
 
+tenfold_status tenfold_result_dtype_two(tenfold_op op, tenfold_dtype a, tenfold_dtype b,
+                                        tenfold_dtype* result) {
+  return guarded([&] {
+    required(result, "result") = static_cast<tenfold_dtype>(
+        result_dtype(static_cast<Op>(op), static_cast<DType>(a), static_cast<DType>(b)));
+  });
+}
+
 tenfold_status tenfold_result_shape(const tenfold_view* input, const int64_t* axes,
                                     int32_t axis_count, int32_t keepdims, int64_t* shape,
                                     int32_t* rank) {
   return guarded([&] {
     const Dims result = result_shape(to_view<const void*>(input, "input").shape,
                                      to_axes(axes, axis_count), keepdims != 0);
-    required(rank, "rank") = static_cast<int32_t>(result.size());
-    if (!result.empty()) std::ranges::copy(result, &required(shape, "shape"));
+    write_dims(result, shape, rank);
   });
 }
 

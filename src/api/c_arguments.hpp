@@ -81,6 +81,11 @@ inline Dims to_dims(const std::int64_t* values, std::int32_t count, const char* 
   return std::span(&required(values, name), static_cast<std::size_t>(count));
 }
 
+inline void write_dims(const Dims& dims, std::int64_t* shape, std::int32_t* rank) {
+  required(rank, "rank") = static_cast<std::int32_t>(dims.size());
+  if (!dims.empty()) std::ranges::copy(dims, &required(shape, "shape"));
+}
+
 template <class Pointer>
 BasicView<Pointer> to_view(const tenfold_view* pointer, const char* name) {
   const tenfold_view view = sized(pointer, name);
@@ -160,8 +165,9 @@ inline NormalizeOptions to_normalize_options(const tenfold_options* pointer,
                                              HostExecutor& executor) {
   const tenfold_options given = given_or_default(pointer);
   if (given.last != 0 || given.initial != nullptr || given.correction != 0 ||
-      given.mask != nullptr) {
-    fail(ErrorCode::invalid_argument, "a normalisation takes no last, initial, correction or mask");
+      given.mask != nullptr || given.stream != nullptr) {
+    fail(ErrorCode::invalid_argument,
+         "a normalisation takes no last, initial, correction, mask or stream");
   }
   return {optional_view(given.weight, "weight"), optional_view(given.bias, "bias"),
           given.eps != nullptr ? std::optional(*given.eps) : std::nullopt,

@@ -62,6 +62,7 @@ Plan::Plan(Op op, const View& input, const Axes& axes, const MutableView& output
            const Options& options) {
   using Program = decltype(Prepared::program);
   checked(op, false);
+  // NOLINTNEXTLINE(modernize-make-shared): it would move the program, which is large.
   prepared_.reset(new Prepared{
       input.device.type == DeviceType::cuda
           ? Program(std::in_place_type<cuda::Program>, op, input, axes, output, options)

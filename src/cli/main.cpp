@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstdio>
 #include <exception>
+#include <filesystem>
 #include <new>
 #include <string>
 
@@ -33,6 +34,10 @@ CLI::Validator one_of(Parse parse) {
     }
   };
   return {check, ""};
+}
+
+std::filesystem::path place_of(const std::string& file) {
+  return std::filesystem::weakly_canonical(std::filesystem::absolute(file));
 }
 
 /// CLI11 would read "010" as octal, and saturate a number that is too long.
@@ -83,9 +88,10 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
   command->add_flag("--keepdims", arguments.keepdims, "Keep the reduced axes, with extent 1");
   command->add_option("--dtype", arguments.dtype, "The result's type, such as float64")
       ->check(one_of(parse_dtype));
-  command->add_flag("--last", arguments.last, "argmin, argmax: give the last of equal elements");
+  command->add_flag("--last", arguments.last,
+                    "The ops that give an index: give the last of equal elements");
   command->add_option("--correction", arguments.correction,
-                      "var, std: divide by the count less this (default: 0)");
+                      "var, std and their kin: divide by the count less this (default: 0)");
   add_threads(*command, arguments.threads);
   command
       ->add_option("-o,--output", arguments.outputs,
@@ -99,11 +105,12 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
     if (!has_one_operand(row))
       throw CLI::ValidationError("OP", arguments.op + " is no reduction of one array");
     if (arguments.last && row.result != ResultRule::index)
-      throw CLI::ValidationError("--last", "only argmin and argmax take it");
+      throw CLI::ValidationError("--last", "only the ops that give an index take it");
     if (arguments.correction != 0 && !takes_correction(row))
-      throw CLI::ValidationError("--correction", "only var and std take it");
-    if (!outputs.empty() &&
-        (outputs.size() != results || (results == 2 && outputs[0] == outputs[1]))) {
+      throw CLI::ValidationError("--correction",
+                                 "only the variances and standard deviations take it");
+    if (!outputs.empty() && (outputs.size() != results ||
+                             (results == 2 && place_of(outputs[0]) == place_of(outputs[1])))) {
       throw CLI::ValidationError(
           "-o", formatted("{} needs {}", row.name,
                           results == 1 ? "one file" : "two different files: give -o twice"));
@@ -175,8 +182,9 @@ void add_convert(CLI::App& app, ConvertArguments& arguments) {
       ->required()
       ->check(not_empty());
   command
-      ->add_option("--opset", arguments.opset,
-                   "ONNX's opset (default: the first from 18 that has the ops)")
+      ->add_option(
+          "--opset", arguments.opset,
+          "ONNX's opset (default: an ONNX model's own, or else the first from 18 that has the ops)")
       ->transform(decimal())
       ->check(CLI::Range(onnx::kOldestWrittenOpset, onnx::kNewestOpset));
   command->callback([&arguments] { run_convert(arguments); });

@@ -15,7 +15,7 @@ constexpr auto kRedrawnEvery = std::chrono::milliseconds(100);
 
 struct Meter {
   void task_done() {
-    const std::lock_guard lock(mutex);
+    const std::scoped_lock lock(mutex);
     ++done;
     if (Clock::now() < next_draw) return;
     next_draw = Clock::now() + kRedrawnEvery;

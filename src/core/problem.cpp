@@ -127,13 +127,14 @@ Element to_element(const Scalar& scalar, DType dtype) {
 
 void check_options(const OpRow& row, const Options& options) {
   if (options.last && row.result != ResultRule::index) {
-    fail(ErrorCode::invalid_argument, "'last' is for argmin and argmax, not {}", row.name);
+    fail(ErrorCode::invalid_argument, "'last' is for the ops that give an index, not {}", row.name);
   }
   if (options.initial && !takes_initial(row)) {
-    fail(ErrorCode::invalid_argument, "'initial' is for min and max, not {}", row.name);
+    fail(ErrorCode::invalid_argument, "'initial' is for the minima and maxima, not {}", row.name);
   }
   if (options.correction != 0 && !takes_correction(row)) {
-    fail(ErrorCode::invalid_argument, "'correction' is for var and std, not {}", row.name);
+    fail(ErrorCode::invalid_argument,
+         "'correction' is for the variances and standard deviations, not {}", row.name);
   }
   if (!std::isfinite(options.correction))
     fail(ErrorCode::invalid_argument, "the correction must be finite");

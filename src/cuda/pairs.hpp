@@ -54,7 +54,7 @@ TENFOLD_COLD double offset_logarithm(double offset, Pair<> x, int exponent) {
   }
   // The first part of ln 2 has 32 bits, so its product is exact.
   const double power = own + exponent;
-  const Pair<> sum = two_sum(offset, power * 0x1.62E42FEEp-1);
+  const Pair<> sum = two_sum(offset, power * 0x1.62E42FEEp-1);  // NOLINT(*-use-std-numbers)
   return sum.high +
          (sum.low + (std::log(fraction) + (power * 0x1.A39EF35793C76p-33 + x.low / x.high)));
 }

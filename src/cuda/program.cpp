@@ -68,9 +68,7 @@ Stages Program::stages_for(const void* input, const void* output) const {
   return {problem, layout, sizes, overlap(input, problem.input_span, output, problem.output_span)};
 }
 
-std::vector<Job> Program::jobs(const Stages& stages, const void* input, void* output,
-                               void* scratch) const {
-  if (problem.output_count == 0) return {};
+Jobs Program::jobs(const Stages& stages, const void* input, void* output, void* scratch) const {
   auto alignment = reinterpret_cast<std::uintptr_t>(input);
   for (const plan::LoopList* loops : {&layout.kept, &layout.reduced}) {
     for (const plan::Loop& loop : *loops) alignment |= static_cast<std::uintptr_t>(loop.stride);
@@ -79,10 +77,9 @@ std::vector<Job> Program::jobs(const Stages& stages, const void* input, void* ou
       problem.input_swapped || alignment % static_cast<unsigned>(sizes.element_bytes) != 0;
   std::byte* results = static_cast<std::byte*>(output) + layout.output_offset;
   auto* states = static_cast<std::byte*>(scratch);
-  std::vector<Job> all = {{stages.first, parameters,
-                           static_cast<const std::byte*>(input) + layout.input_offset,
-                           stages.second ? states : results, bytewise, problem.input_swapped}};
-  if (stages.second) all.push_back({*stages.second, parameters, states, results, false, false});
+  Jobs all = {{stages.first, parameters, static_cast<const std::byte*>(input) + layout.input_offset,
+               stages.second ? states : results, bytewise, problem.input_swapped}};
+  if (stages.second) all.second = {*stages.second, parameters, states, results, false, false};
   return all;
 }
 

@@ -1,11 +1,17 @@
 #pragma once
 
+#include <optional>
 #include <string>
-#include <vector>
 
 #include "cuda/worker.hpp"
 
 namespace tenfold::cuda {
+
+/// To be run in order.
+struct Jobs {
+  Job first;
+  std::optional<Job> second = {};
+};
 
 /// A reduction on a CUDA device, checked and planned. Making one needs neither a GPU nor CUDA.
 struct Program {
@@ -15,9 +21,9 @@ struct Program {
 
   /// Throws for a null pointer that would be used.
   [[nodiscard]] Stages stages_for(const void* input, const void* output) const;
-  /// One or two, to be run in order. `scratch` has the room that `stages` asks for.
-  [[nodiscard]] std::vector<Job> jobs(const Stages& stages, const void* input, void* output,
-                                      void* scratch) const;
+  /// There must be an output. `scratch` has the room that `stages` asks for.
+  [[nodiscard]] Jobs jobs(const Stages& stages, const void* input, void* output,
+                          void* scratch) const;
 
   /// Whether the sets are too small for a variance.
   [[nodiscard]] bool starves() const;

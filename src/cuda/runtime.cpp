@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <vector>
 
 #include "core/fail.hpp"
 
@@ -59,12 +60,9 @@ void on_device(int device, const Work& work) {
   with_cleanup(work, [current] { return cudaSetDevice(current); }, "restore the current device");
 }
 
-cudaMemPool_t pool_of(int device) {
-  static std::mutex mutex;
-  static std::map<int, cudaMemPool_t> pools;
-  const std::scoped_lock lock(mutex);
-  cudaMemPool_t& pool = pools[device];
-  if (pool != nullptr) return pool;
+cudaMemPool_t new_pool(int device) {
+  cudaMemPool_t pool = nullptr;
+
   cudaMemPoolProps properties = {};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location.type = cudaMemLocationTypeDevice;
@@ -74,6 +72,20 @@ cudaMemPool_t pool_of(int device) {
   check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept),
         "set up its memory pool");
   return pool;
+}
+
+cudaMemPool_t pool_of(int device) {
+  static std::mutex mutex;
+  static std::map<int, cudaMemPool_t> pools;
+  const std::scoped_lock lock(mutex);
+  if (const auto found = pools.find(device); found != pools.end()) return found->second;
+  // While a graph is captured, these calls would spoil it in any other mode.
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  check(cudaThreadExchangeStreamCaptureMode(&mode), "relax the capture mode");
+  with_cleanup([&] { pools.emplace(device, new_pool(device)); },
+               [&] { return cudaThreadExchangeStreamCaptureMode(&mode); },
+               "restore the capture mode");
+  return pools.at(device);
 }
 
 /// A kernel that faults would take the whole context with it.
@@ -128,9 +140,9 @@ void enqueue(const Program& program, const void* input, void* output, void* give
           "allocate scratch");
     const auto run = [&] {
       const Kernels kernels = kernels_for(program.problem);
-      const std::vector<Job> jobs = program.jobs(stages, input, output, scratch);
-      launch(stages.first.across ? kernels.across : kernels.along, jobs[0], stream);
-      if (stages.second) launch(kernels.merge, jobs[1], stream);
+      const Jobs jobs = program.jobs(stages, input, output, scratch);
+      launch(stages.first.across ? kernels.across : kernels.along, jobs.first, stream);
+      if (jobs.second) launch(kernels.merge, *jobs.second, stream);
     };
     with_cleanup(
         run, [&] { return scratch == nullptr ? cudaSuccess : cudaFreeAsync(scratch, stream); },

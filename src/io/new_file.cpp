@@ -50,7 +50,7 @@ NewFile::NewFile(const fs::path& target)
   struct stat old = {};
   replaces_ = stat(target_.c_str(), &old) == 0;
   if (replaces_) fchmod(file_.number(), old.st_mode & 0777U);
-  const std::lock_guard lock(list_lock);
+  const std::scoped_lock lock(list_lock);
   older_ = newest.load();
   if (NewFile* older = older_) older->newer_ = this;
   newest = this;
@@ -58,7 +58,7 @@ NewFile::NewFile(const fs::path& target)
 
 NewFile::~NewFile() {
   if (!committed_) unlink(temporary_.c_str());
-  const std::lock_guard lock(list_lock);
+  const std::scoped_lock lock(list_lock);
   if (NewFile* older = older_) older->newer_ = newer_;
   (newer_ != nullptr ? newer_->older_ : newest) = older_.load();
 }

@@ -103,10 +103,40 @@ TEST_F(CApi, AnAccumulatorIsStoredAndMerged) {
             TENFOLD_ERROR_BAD_FILE);
   ASSERT_EQ(tenfold_accumulator_from_bytes(stored.data(), size, &second), TENFOLD_OK);
   EXPECT_EQ(tenfold_accumulator_merge(second, first), TENFOLD_OK);
-  EXPECT_EQ(tenfold_accumulator_result(second, &output, nullptr), TENFOLD_OK);
+  std::array<int64_t, 2> extents = {};
+  int32_t rank = 0;
+  int32_t complete = 0;
+  tenfold_dtype dtype = TENFOLD_DTYPE_BOOL;
+  EXPECT_EQ(tenfold_accumulator_result_shape(second, 1, extents.data(), &rank), TENFOLD_OK);
+  EXPECT_EQ(tenfold_accumulator_result_dtype(second, &dtype), TENFOLD_OK);
+  EXPECT_EQ(tenfold_accumulator_result(second, &output, nullptr, &complete), TENFOLD_OK);
+  EXPECT_EQ(std::tuple(rank, extents[0], extents[1], dtype, complete),
+            std::tuple(2, 2, 1, TENFOLD_DTYPE_FLOAT32, 1));
+
   EXPECT_EQ(result, (std::array<float, 2>{22, 12}));
   tenfold_accumulator_destroy(first);
   tenfold_accumulator_destroy(second);
+}
+
+TEST_F(CApi, AnAccumulatorKeepsToItsDtype) {
+  tenfold_view whole = TENFOLD_VIEW_INIT;
+  whole.dtype = TENFOLD_DTYPE_INT32;
+  tenfold_accumulator* sums = nullptr;
+  ASSERT_EQ(tenfold_accumulator_create(TENFOLD_OP_SUM, &whole, &axis, 1, TENFOLD_DTYPE_INT64,
+                                       nullptr, &sums),
+            TENFOLD_OK);
+  EXPECT_EQ(tenfold_accumulator_update(sums, &input, nullptr, nullptr),
+            TENFOLD_ERROR_INVALID_ARGUMENT);
+  EXPECT_STREQ(tenfold_last_error(), "the accumulator is for chunks of int32, not float32");
+  tenfold_accumulator_destroy(sums);
+}
+
+TEST_F(CApi, TheDtypesOfTwoOperandsCombine) {
+  tenfold_dtype dtype = TENFOLD_DTYPE_BOOL;
+  EXPECT_EQ(tenfold_result_dtype_two(TENFOLD_OP_VECDOT, TENFOLD_DTYPE_INT32, TENFOLD_DTYPE_FLOAT32,
+                                     &dtype),
+            TENFOLD_OK);
+  EXPECT_EQ(dtype, TENFOLD_DTYPE_FLOAT64);
 }
 
 TEST_F(CApi, ReportsFailuresByStatusAndMessage) {

@@ -114,7 +114,7 @@ TEST_F(Threads, AnExecutorMayReduceWhileItWaits) {
 
 TEST_F(Threads, ADestructorMayReduceAfterTheThreadsScratchIsGone) {
   struct Late {
-    ~Late() {
+    ~Late() {  // NOLINT(bugprone-exception-escape): ending the test fails it too.
       const Tensor column = Tensor::of(DType::float32, {10, 1000}, {1});
       // Where freed scratch would be handed out again.
       const std::vector<std::vector<char>> bystanders(16, std::vector<char>(4096, 'x'));

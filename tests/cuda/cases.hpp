@@ -76,7 +76,7 @@ inline void check_hard_values(const OnDevice& run) {
            {Op::var, DType::float64, 300'000, {1e9L + 0.1L, 1e9L - 0.7L, 1e9L + 1.3L}},
            {Op::std, DType::float64, 2, {1.7e308L, -1.7e308L}},
            {Op::var, DType::int64, 3, {0x1p62L + 1, 0x1p62L + 2, 0x1p62L + 4}},
-           {Op::logsumexp, DType::float32, 2, {-INFINITY}},
+           {Op::logsumexp, DType::float32, 2, {-HUGE_VALL}},
            {Op::logsumexp, DType::float64, 600, {INFINITY, 1, -1e308L}},
            {Op::argmax, DType::float16, 900, {1, NAN, 2}}}) {
     const Tensor input = Tensor::of(hard.dtype, {hard.length}, hard.values);

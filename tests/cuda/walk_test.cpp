@@ -48,10 +48,10 @@ void walk_all(const cuda::Program& program, const void* input, void* output) {
   const cuda::Stages stages = program.stages_for(input, output);
   const Tensor scratch(DType::uint8, {static_cast<std::int64_t>(stages.scratch_bytes)}, {},
                        Guard::before);
-  const std::vector<Job> jobs = program.jobs(stages, input, output, scratch.mutable_view.data);
-  if (!jobs.empty())
-    (jobs[0].launch.across ? walk<Accumulator, T, true> : walk<Accumulator, T, false>)(jobs[0]);
-  if (jobs.size() > 1) walk<Accumulator, cuda::Partial<Accumulator>, false>(jobs[1]);
+  if (program.problem.output_count == 0) return;
+  const cuda::Jobs jobs = program.jobs(stages, input, output, scratch.mutable_view.data);
+  (stages.first.across ? walk<Accumulator, T, true> : walk<Accumulator, T, false>)(jobs.first);
+  if (jobs.second) walk<Accumulator, cuda::Partial<Accumulator>, false>(*jobs.second);
 }
 
 void walk_reduction(Op op, const View& input, const Axes& axes, const MutableView& output,
@@ -125,7 +125,7 @@ TEST(CudaWalk, EachElementIsReadOnceAndEachOutputWrittenOnce) {
   Random random(3);
   for (std::uint64_t seed = 0; seed < 1500 && !HasFailure(); ++seed) {
     const RandomCase c(seed, seed % 20 == 0 ? 300'000 : seed % 4 == 0 ? 20'000 : 900, {Op::argmax});
-    const DType dtype =
+    const auto dtype =
         random.pick<DType>({DType::uint8, DType::uint16, DType::uint32, DType::uint64});
     const bool narrow = seed % 30 == 1;
     const Tensor input = narrow ? Tensor(dtype, {2, 4096 + random.below(9000), 3})

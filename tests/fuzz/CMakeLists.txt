@@ -1,8 +1,6 @@
 # CTest replays each target's seeds and past findings; `make fuzz` searches for more.
 
-foreach(objects tenfold_objects tenfold_model_objects)
-  target_compile_options(${objects} PRIVATE -fsanitize=fuzzer-no-link)
-endforeach()
+target_compile_options(tenfold_model_objects PRIVATE -fsanitize=fuzzer-no-link)
 
 foreach(format npy onnx tflite openvino caffe)
   if(format STREQUAL npy)

@@ -32,3 +32,13 @@ def test_jax():
     np.testing.assert_array_equal(reduce(array, "argmax", 1), array.x.argmax(1), strict=True)
     with pytest.raises(OverflowError, match="64-bit types"):
         reduce(_cuda.Jax(jnp.full(2, 2**31 - 1)), "sum", 0)
+
+
+def test_a_subclass_may_write_to_a_plain_tensor():
+    frozen, out = torch.nn.Parameter(torch.ones(3), requires_grad=False), torch.zeros(())
+    assert reduce(_cuda.Torch(frozen), "sum", 0, out=out) == 3
+
+
+def test_two_results_are_refused_by_name():
+    with pytest.raises(NotImplementedError, match="min_max runs only on the CPU"):
+        reduce(_cuda.Torch(torch.ones(3)), "min_max", 0)

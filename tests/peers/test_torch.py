@@ -63,7 +63,7 @@ def test_a_lazily_negated_view_keeps_its_sign():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: torch.ones(2, requires_grad=True), r"x\.detach\(\)"),
+        (lambda: torch.ones(2, requires_grad=True), r"detach\(\)"),
         (lambda: torch.ones(2, dtype=torch.complex64), "x.real and x.imag"),
         (lambda: torch.ones(2, device="meta"), r"x\.cpu\(\)"),
         (lambda: torch.ones(2).to_sparse(), "dense"),
@@ -107,3 +107,8 @@ def test_statistics_and_fused_functions_give_tensors(dtype):
         (stream.result(), x.var(0, correction=0)),
     ]:
         torch.testing.assert_close(got, expected)
+
+
+def test_a_python_number_becomes_bfloat16():
+    got = tenfold.squared_distance(0.5, torch.ones(3, dtype=torch.bfloat16))
+    torch.testing.assert_close(got, torch.tensor(0.75, dtype=torch.bfloat16))

@@ -157,3 +157,14 @@ def test_a_masked_extreme_needs_initial():
 
 def test_it_tells_its_size():
     assert sys.getsizeof(tenfold.Accumulator("mean").update(np.ones((1, 1000)))) > 80_000
+
+
+def test_the_stored_form_is_open_to_other_languages():
+    stored = tenfold.Accumulator("max").update(np.array([[1, 5], [4, 2]])).to_bytes()
+    assert stored.startswith(b"TENFOLDA")
+    assert tenfold.Accumulator.from_bytes(stored, keepdims=True).result().tolist() == [[4, 5]]
+
+
+def test_a_bool_is_no_axis():
+    with pytest.raises(TypeError, match="integer"):
+        tenfold.Accumulator("sum", axis=True)

@@ -273,3 +273,9 @@ def test_two_results(inputs):
 )
 def test_usage_that_does_not_suit_the_op(arguments):
     assert run("reduce", arguments[0], "cube.npy", *arguments[1:]).returncode == 2
+
+
+def test_two_results_refuse_one_file_under_two_names():
+    finished = run("reduce", "mean_var", "cube.npy", "-o", "a.npy", "-o", "./a.npy")
+    assert finished.returncode == 2
+    assert "two different files" in finished.stderr

@@ -292,3 +292,18 @@ def test_average_returns_the_weights(weights):
 def test_weights_do_not_widen_the_array():
     with pytest.raises(ValueError, match="broadcast"):
         tenfold.average(np.ones((1, 3)), 1, np.ones((5, 3)))
+
+
+@pytest.mark.parametrize("axis", [1, -2])
+def test_vecdot_refuses_an_axis_that_one_operand_lacks(axis):
+    with pytest.raises(np.exceptions.AxisError):
+        tenfold.vecdot(np.ones((3, 3)), np.ones(3), axis)
+
+
+def test_a_whole_average_and_its_weight_are_scalars():
+    assert [type(each) for each in tenfold.average(CUBE, returned=True)] == [CUBE.dtype.type] * 2
+
+
+def test_a_correction_is_a_number():
+    with pytest.raises(TypeError, match="real number"):
+        tenfold.var(CUBE, correction="1")

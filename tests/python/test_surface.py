@@ -4,6 +4,8 @@ After adding to them, record it with `python tests/python/test_surface.py`.
 """
 
 import inspect
+import json
+import pickle
 import re
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from command import output_of
 
 ROOT = Path(__file__).parents[2]
 RECORD = ROOT / "tests/data/surface.txt"
+MODEL = ROOT / "tests/data/models/softmax_manual_opset18.onnx"
 
 
 def of_python(name, thing):
@@ -35,24 +38,40 @@ def of_command():
         yield "command " + re.search(r"Usage: (.*)", usage)[1].strip()
         for flags in re.findall(r"^  (-\S+)", options, re.M):
             yield from (f"command {command} {flag}" for flag in flags.split(","))
+    passes = output_of("optimize", "--help").split("Passes:")[1]
+    yield from (f"pass {name}" for name in re.findall(r"^  (\w+) ", passes, re.M))
+    report = json.loads(output_of("inspect", "--json", MODEL))
+    yield from (f"report {key}" for key in report)
+    for part in ("inputs", "reductions"):
+        yield from (f"report {part}.{key}" for key in report[part][0])
+
+
+def enumerators(match):
+    """One without a value gets its place, since C passes C++'s by number."""
+    items = [each for each in match[2].split(",") if each.strip()]
+    return ";".join(
+        match[1] + each + ("" if "=" in each else f" at {i}") for i, each in enumerate(items)
+    )
 
 
 def of_headers():
-    """Each declaration and each enumerator, without comments or layout."""
+    """Each declaration and each enumerator, without comments, layout, bodies or private parts."""
     for path in (ROOT / "include/tenfold").iterdir():
         text = re.sub(
             r"//.*|/\*[\s\S]*?\*/|#(?:include|pragma|if|endif).*|\\\n", "", path.read_text()
         )
+        text = re.sub(r"^ private:.*?^\};", "};", text, flags=re.S | re.M)
         text = re.sub(
-            r"(enum[^{;]*)\{(.*?)\}",
-            lambda m: ";".join(m[1] + each for each in m[2].split(",") if each.strip()),
+            r"^( *)(\S.*(?:\)|const|noexcept)) \{(?:.*\}.*|\n(?:.*\n)*?\1\})$",
+            r"\2;",
             text,
-            flags=re.S,
+            flags=re.M,
         )
+        text = re.sub(r"(enum[^{;]*)\{(.*?)\}", enumerators, text, flags=re.S)
         # In C, a member's place is part of the ABI.
         for name, members in re.findall(r"typedef struct (\w+) \{(.*?);\s*\}", text, re.S):
             yield from (
-                f"{name} member {i}: {each.split()[-1]}"
+                f"{name} member {i}: {' '.join(each.split())}"
                 for i, each in enumerate(members.split(";"))
             )
         for statement in re.split(r";|\n\n", text):
@@ -76,6 +95,11 @@ def test_nothing_else_looks_public():
     assert {name for name in vars(tenfold) if name[0] != "_"} - {"backend", "ort"} <= set(
         tenfold.__all__
     )
+
+
+def test_pickles_name_no_private_module():
+    for name in tenfold.__all__:
+        assert b"tenfold._" not in pickle.dumps(getattr(tenfold, name))
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ std::optional<Shape> shape_of_top(const graph::Builder& b, const Operation& oper
     const std::int64_t axis = given.integer("axis", 1);
     if (axis < -std::ssize(*shape) || axis >= std::ssize(*shape)) return std::nullopt;
     shape->resize(static_cast<std::size_t>(axis < 0 ? axis + std::ssize(*shape) : axis));
-    shape->push_back(given.integer("num_output", 0));
+    shape->emplace_back(given.integer("num_output", 0));
     return shape;
   }
   if (type != "Convolution" && type != "Deconvolution" && type != "Pooling") return std::nullopt;

@@ -15,6 +15,6 @@ inline constexpr std::int64_t kNewestOpset = 29;
 
 /// A new file for a module that Tenfold can run. Throws, naming the node, if the opset cannot say
 /// it.
-std::string convert(const graph::Module& module, std::optional<std::int64_t> opset);
+std::string convert(const graph::Module& original, std::optional<std::int64_t> asked);
 
 }  // namespace tenfold::onnx

@@ -139,13 +139,13 @@ class Reader {
   static const Operand& given(graph::Builder& b, Operand& operand) {
     if (operand.id != kOmitted) return operand;
     const auto extents = operand.type.shape ? graph::numbers_of(*operand.type.shape) : std::nullopt;
-    if (!extents || element_count(*extents) > 0 || !operand.type.element.dtype) {
+    const std::optional<DType> dtype = operand.type.element.dtype;
+    if (!extents || element_count(*extents) > 0 || !dtype) {
       fail(ErrorCode::bad_file, "nothing gives the tensor {} before it is read",
            in_quotes(operand.name));
     }
-    operand.id =
-        b.constant(operand.name, operand.type,
-                   graph::data_of(graph::Tensor::allocate(*operand.type.element.dtype, *extents)));
+    operand.id = b.constant(operand.name, operand.type,
+                            graph::data_of(graph::Tensor::allocate(*dtype, *extents)));
     return operand;
   }
 
@@ -203,7 +203,7 @@ class Reader {
           }));
     }
     for (const std::int64_t index : inputs) {
-      Operand& input = at<Operand>(operands, index, "tensor");
+      auto& input = at<Operand>(operands, index, "tensor");
       input.id = b.input(input.name, input.type);
     }
     std::size_t place = 0;

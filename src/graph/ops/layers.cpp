@@ -171,11 +171,12 @@ void einsum_rule(Site& site) {
   for (const Fact* input : site.inputs) {
     const std::size_t end = std::min(equation.find(',', at), arrow);
     if (!input->shape || at > end) return;
-    auto next = input->shape->begin();
+    const Shape& shape = *input->shape;
+    auto next = shape.begin();
     for (; at < end; ++at) {
       const bool ellipsis = equation[at] == '.';
       at += ellipsis ? 2 : 0;
-      const std::ptrdiff_t left = input->shape->end() - next;
+      const std::ptrdiff_t left = shape.end() - next;
       const std::ptrdiff_t count =
           ellipsis ? left - (static_cast<std::ptrdiff_t>(end - at) - 1) : 1;
       if (count < 0 || count > left) refuse();

@@ -321,3 +321,8 @@ def test_damage_anywhere_is_an_error_or_a_model():
             assert model.inspect("dot").endswith("}\n")
             loaded += 1
     assert 0 < loaded < 150 * len(EXPORTS)
+
+
+def test_bytes_are_not_taken_for_a_path():
+    with pytest.raises(TypeError, match="from_bytes"):
+        tenfold.load(nested(1))

@@ -44,12 +44,12 @@ def test_exports(path, options):
 @pytest.mark.parametrize(
     ("name", "passes", "rewrites"),
     [
-        ("layernorm_manual", None, {"layer-norm": 1}),
+        ("layernorm_manual", None, {"layer_norm": 1}),
         ("softmax_manual", None, {"softmax": 1}),
         ("logsumexp_manual", "all", {"logsumexp": 2}),
-        ("instnorm_var", None, {"share": 1, "layer-norm": 1}),
+        ("instnorm_var", None, {"share": 1, "layer_norm": 1}),
         ("meanpool_l2", None, {"expand": 1}),
-        ("se_chained", None, {"merge": 1, "keepdims": 1, "average-pool": 1}),
+        ("se_chained", None, {"merge": 1, "keepdims": 1, "average_pool": 1}),
         ("convnext_ln", "all", {}),
     ],
 )
@@ -109,9 +109,9 @@ def test_stale_shapes_are_not_believed():
     """The batch was made dynamic after the shapes were written."""
     text = """(float[N, 4] x) => (y) <float[1, 4] r, float[1, 4] u, int64[1] a0 = {0}> {
         r = Relu(x)  u = custom.Same(r)  y = ReduceSum(u, a0) }"""
-    assert load(parse(text)).optimize().optimization.rewrites["unit-axes"] == 0
+    assert load(parse(text)).optimize().optimization.rewrites["unit_axes"] == 0
     assert (
-        load(parse(text.replace("N, 4", "1, 4"))).optimize().optimization.rewrites["unit-axes"] == 1
+        load(parse(text.replace("N, 4", "1, 4"))).optimize().optimization.rewrites["unit_axes"] == 1
     )
 
 

@@ -50,4 +50,4 @@ def test_meaning_survives():
                 failures.append((seed, options, str(error)[:400]))
     assert failures == []
     # Only this one needs a Conv.
-    assert {name for name, count in rewrites.items() if count == 0} == {"average-pool"}
+    assert {name for name, count in rewrites.items() if count == 0} == {"average_pool"}
