@@ -43,5 +43,5 @@ endif()
 if(TARGET tenfold_kernels_neon)
   # Highway's pragma names this extension, which GCC does not pass on to implicit constructors. No
   # kernel uses its instructions, so a CPU without it still runs them.
-  target_compile_options(tenfold_kernels_neon PRIVATE -march=armv8-a+crypto)
+  target_compile_options(tenfold_kernels_neon PRIVATE -march=armv8-a+crypto -Wno-psabi)
 endif()

@@ -86,14 +86,20 @@ TENFOLD_COLD T load_bytewise(const std::byte* from, bool swapped) {
   return element;
 }
 
+template <class T, int kCount>
+TENFOLD_HOT bool is_one_load(const Job& job, const std::byte* from, std::int64_t stride,
+                             int count) {
+  return count == kCount && (kCount == 1 || stride == sizeof(T)) && !job.bytewise &&
+         reinterpret_cast<std::uintptr_t>(from) % alignof(Pack<T, kCount>) == 0;
+}
+
 /// One wide load where it can be. How it is loaded never changes which thread gets an element.
 template <class T, int kCount>
 TENFOLD_HOT Pack<T, kCount> load(const Job& job, const std::byte* from, std::int64_t stride,
                                  int count) {
   using Whole = Pack<T, kCount>;
-  const bool whole = count == kCount && (kCount == 1 || stride == sizeof(T)) &&
-                     reinterpret_cast<std::uintptr_t>(from) % alignof(Whole) == 0;
-  if (whole && !job.bytewise) return *reinterpret_cast<const Whole*>(from);
+  if (is_one_load<T, kCount>(job, from, stride, count))
+    return *reinterpret_cast<const Whole*>(from);
   Whole pack = {};
   TENFOLD_UNROLL
   for (int i = 0; i < kCount; ++i) {
@@ -156,6 +162,8 @@ struct Worker {
       Pack<T, kPack> packs[kBatch];
       std::int64_t indices[kBatch];
       int counts[kBatch];
+      const std::byte* sources[kBatch];
+      bool whole = true;
       TENFOLD_UNROLL
       for (int b = 0; b < kBatch; ++b) {
         const std::int64_t number = next + b * launch.lanes;
@@ -164,7 +172,18 @@ struct Worker {
             kAcross && number + 1 == launch.reduced.packs ? launch.last_row_width : packed.count;
         counts[b] = number < end ? count_from(kAcross ? column : spot.inner * kPack, width) : 0;
         indices[b] = spot.step;
-        packs[b] = load<T, kPack>(job, base + spot.offset, packed.stride, counts[b]);
+        sources[b] = base + spot.offset;
+        whole = whole && is_one_load<T, kPack>(job, sources[b], packed.stride, counts[b]);
+      }
+      // With a branch between two loads, the first would be waited for before the second began.
+      if (whole) {
+        TENFOLD_UNROLL
+        for (int b = 0; b < kBatch; ++b)
+          packs[b] = *reinterpret_cast<const Pack<T, kPack>*>(sources[b]);
+      } else {
+        TENFOLD_UNROLL
+        for (int b = 0; b < kBatch; ++b)
+          packs[b] = load<T, kPack>(job, sources[b], packed.stride, counts[b]);
       }
       TENFOLD_UNROLL
       for (int b = 0; b < kBatch; ++b) {
