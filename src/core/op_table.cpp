@@ -66,6 +66,13 @@ constexpr bool rows_follow_the_enum() {
 }
 static_assert(rows_follow_the_enum());
 
+/// Each finisher has exact kernels for only one map.
+bool may_give_integers(const OpRow& row) {
+  if (row.accumulator == A::moments || row.form == Form::normalizes) return false;
+  return row.finisher == F::identity ||
+         row.map == (row.finisher == F::square_root ? Map::square : Map::identity);
+}
+
 }  // namespace
 
 std::span<const OpRow> op_table() { return kOps; }
@@ -140,8 +147,7 @@ void check_result_dtype(const OpRow& row, DType input, DType result) {
     fail(ErrorCode::unsupported_dtype, "{} of {} gives {}, not {}", row.name, name_of(input),
          name_of(usual), asked);
   }
-  const bool only_floats = is_float(input) || row.accumulator == A::moments ||
-                           row.finisher == F::divide_by_weight || row.form == Form::normalizes;
+  const bool only_floats = is_float(input) || !may_give_integers(row);
   if (is_float(result) || (is_integer(result) && !only_floats)) return;
   fail(ErrorCode::unsupported_dtype, "{} of {} cannot give {}; ask for {} type", row.name,
        name_of(input), asked, only_floats ? "a float" : "an integer or a float");

@@ -204,8 +204,8 @@ RandomCase::RandomCase(std::uint64_t seed, std::int64_t budget, const std::vecto
     }
   }
   if (lets_caller_choose_dtype(row) && random.one_in(2)) {
-    const bool only_floats =
-        is_float(dtype) || row.accumulator == AccumulatorKind::moments || mask || !is_simple(row);
+    const bool gives_integers = op <= Op::logsumexp || op == Op::nansum || op == Op::nanmean;
+    const bool only_floats = is_float(dtype) || mask || !gives_integers;
     const DType asked = random.pick(only_floats ? float_dtypes() : every_dtype());
     if (asked != DType::boolean) result = asked;
   }
