@@ -82,6 +82,8 @@ inline bool has_one_operand(const OpRow& row) {
   return is_simple(row) || row.form == Form::two_results;
 }
 inline bool takes_mask(const OpRow& row) {
+  // The loop that counts what a mask keeps has no map.
+  if (row.finisher == Finisher::divide_by_count && row.map != Map::identity) return false;
   return has_one_operand(row) && row.result != ResultRule::index &&
          row.accumulator != AccumulatorKind::extremes;
 }

@@ -46,19 +46,16 @@ class RealFinish {
 
 template <class State>
 decltype(Kernels::finish) real_finisher(const OpRow& row) {
-  switch (row.finisher) {
-    case Finisher::divide_by_count:
-      return &finish_states<Stored<State, RealFinish<State, Finisher::divide_by_count>>>;
-    case Finisher::square_root:
-      return &finish_states<Stored<State, RealFinish<State, Finisher::square_root>>>;
-    case Finisher::logarithm:
-      return &finish_states<Stored<State, RealFinish<State, Finisher::logarithm>>>;
-    default:
-      break;
+  using enum Finisher;
+  if (row.finisher == square_root) return kFinishWith<State, RealFinish<State, square_root>>;
+  if (row.finisher == logarithm) return kFinishWith<State, RealFinish<State, logarithm>>;
+  const bool squared = row.map == Map::square;
+  if (row.finisher == divide_by_count) {
+    return squared ? kFinishWith<State, RealFinish<State, divide_by_count, true>>
+                   : kFinishWith<State, RealFinish<State, divide_by_count>>;
   }
-  return row.map == Map::square
-             ? &finish_states<Stored<State, RealFinish<State, Finisher::identity, true>>>
-             : &finish_states<Stored<State, RealFinish<State, Finisher::identity>>>;
+  return squared ? kFinishWith<State, RealFinish<State, identity, true>>
+                 : kFinishWith<State, RealFinish<State, identity>>;
 }
 
 /// The same into float32, where a cheaper division and root are good enough. Not for a second pass.
