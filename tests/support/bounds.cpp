@@ -56,13 +56,14 @@ std::vector<Real> allowances(Op op, const View& input, const Axes& axes, const O
   const OpRow& row = row_of(op);
   const Real c = by_input(input.dtype, 0x1p-16L, 0x1p-36L, 0x1p-49L);
   const Real n = static_cast<Real>(element_count(input.shape)) / static_cast<Real>(values.size());
+  // Where no term is negative, the bound is c times the result.
   const bool signed_terms = row.accumulator == AccumulatorKind::sum && row.map == Map::identity;
   const auto [magnitudes, counts] =
       signed_terms ? magnitudes_of(op, input, axes, options) : std::pair(values, values);
   std::vector<Real> result;
   for (std::size_t i = 0; i < values.size(); ++i) {
     Real allowed = c * magnitudes[i];
-    if (row.finisher == Finisher::divide_by_count) allowed /= counts[i];
+    if (signed_terms && row.finisher == Finisher::divide_by_count) allowed /= counts[i];
     if (row.accumulator == AccumulatorKind::moments) allowed *= 16;
     if (op == Op::log_sum) allowed /= std::exp(values[i]);
     if (op == Op::prod) allowed = n * 0x1p-52L * std::abs(values[i]);
