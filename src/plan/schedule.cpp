@@ -141,6 +141,10 @@ class Planner {
   /// many states, so each must have absorbed enough rows.
   [[nodiscard]] std::int64_t choose_fold(const Loop& across, const Loop& along) const {
     if (along.stride != across.stride * across.extent || across.extent == 1) return 1;
+    if (may_fuse_ && across.extent >= kMinFusedColumns &&
+        along.extent <= std::int64_t{kMaxShortRows}) {
+      return 1;
+    }
     const std::int64_t rows_each =
         across.extent < elements_in(kLineBytes) ? kRowsPerNarrowFold : kRowsPerWideFold;
     std::int64_t fold = 1;

@@ -39,6 +39,10 @@ inline constexpr std::int64_t kMinChunkRows = 64;
 /// Columns of up to this many rows may be finished in registers.
 inline constexpr std::size_t kMaxShortRows = 64;
 
+/// Short columns at least this wide are fused, not folded: argmax of [A,32,5] is then 1.6 times as
+/// fast, but a sum of [A,48,2] would be half as fast.
+inline constexpr std::int64_t kMinFusedColumns = 5;
+
 /// A dense matrix under this size gives streams too short for the hardware to prefetch (8 to 12
 /// GB/s).
 inline constexpr std::int64_t kSmallMatrixBytes = 32 * kKiB;
