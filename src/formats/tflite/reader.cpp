@@ -138,12 +138,14 @@ class Reader {
   /// A constant without elements, such as an empty list of axes, shows only by having no source.
   static const Operand& given(graph::Builder& b, Operand& operand) {
     if (operand.id != kOmitted) return operand;
-    const auto extents = operand.type.shape ? graph::numbers_of(*operand.type.shape) : std::nullopt;
+    const auto refusal = [&] {
+      return Error(ErrorCode::bad_file, formatted("nothing gives the tensor {} before it is read",
+                                                  in_quotes(operand.name)));
+    };
     const std::optional<DType> dtype = operand.type.element.dtype;
-    if (!extents || element_count(*extents) > 0 || !dtype) {
-      fail(ErrorCode::bad_file, "nothing gives the tensor {} before it is read",
-           in_quotes(operand.name));
-    }
+    if (!dtype || !operand.type.shape) throw refusal();
+    const std::optional<Dims> extents = graph::numbers_of(*operand.type.shape);
+    if (!extents || element_count(*extents) > 0) throw refusal();
     operand.id = b.constant(operand.name, operand.type,
                             graph::data_of(graph::Tensor::allocate(*dtype, *extents)));
     return operand;
