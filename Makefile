@@ -42,9 +42,9 @@ test-arm: | packages
 	scripts/install-packages.sh g++-aarch64-linux-gnu qemu-user
 	scripts/test-arm.sh $(ARGS)
 
-test-install: build
-	scripts/install-packages.sh git patchelf
-	scripts/test-install.sh $(VENV) $(ORT)
+test-install: build build/patchelf
+	scripts/install-packages.sh git
+	PATH="$(CURDIR)/build/patchelf/bin:$$PATH" scripts/test-install.sh $(VENV) $(ORT)
 
 # Compiles the CUDA back end, where a warning or a spilled register is an error. It needs no GPU.
 build-cuda: build
@@ -102,6 +102,12 @@ $(ORT):
 	if conda=$$(command -v micromamba || command -v conda); then \
 	  $$conda create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge \
 	    --no-deps 'onnxruntime-cpp=1.24.2=*cpu*'; fi
+
+# auditwheel needs 0.14.5, which is newer than Debian 12's. Without conda, it must be on the path.
+build/patchelf:
+	if conda=$$(command -v micromamba || command -v conda); then \
+	  $$conda create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge \
+	    patchelf; fi
 
 packages:
 	@scripts/install-packages.sh g++ cmake ninja-build ccache pkg-config python3-dev python3-venv \
