@@ -25,9 +25,13 @@ import sys, tenfold
 assert tenfold.sum([1, 2]) == 3
 assert tenfold.ort.placement(tenfold.ort.session(sys.argv[1]))
 PYTHON
-  if [[ $source == *.whl ]] && ldd env/bin/tenfold env/lib/*/site-packages/tenfold/*.so | grep 'pugixml.*=> /\(usr/\)\?lib/'; then
-    echo "The wheel needs a system package." >&2
-    exit 1
+  if [[ $source == *.whl ]]; then
+    # auditwheel moves the command, and leaves a script that starts it.
+    ldd env/lib/*/site-packages/{tenfold/*.so,tenfold.scripts/tenfold} >libraries
+    if grep '=> /\(usr/\)\?lib' libraries | grep -Ev 'lib(c|m|gcc_s|stdc\+\+)\.so'; then
+      echo "The wheel needs these from a system package." >&2
+      exit 1
+    fi
   fi
   echo "Installed and ran $source"
 done
