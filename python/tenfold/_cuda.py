@@ -19,7 +19,7 @@ _OWN_STREAM = 2
 
 
 def holds(x: Any) -> bool:
-    if isinstance(_interop.kind_of(x), _interop.TorchKind):
+    if _interop.is_torch(x, "Tensor"):
         return bool(x.is_cuda)
     return hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] in _CUDA_DEVICES
 
@@ -72,8 +72,7 @@ class Torch(Library):
     def check_out(self, out: Any) -> None:
         super().check_out(out)
         _interop.refuse_autograd(out)
-        if out.is_neg():
-            raise TypeError("out is a lazily negated view: use out.resolve_neg()")
+        _interop.refuse_negated(out)
 
     def finished(self, result: Any) -> Any:
         _interop.note_write(result)

@@ -21,7 +21,7 @@ _HOST_DEVICES = (1, 3)
 _FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, range)
 
 
-def _is_torch(value: object, type_name: str) -> bool:
+def is_torch(value: object, type_name: str) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, getattr(torch, type_name))
 
@@ -44,6 +44,11 @@ def refuse_autograd(tensor: Any) -> None:
         raise TypeError("Tenfold has no autograd, and a tensor requires grad: pass its detach()")
 
 
+def refuse_negated(out: Any) -> None:
+    if out.is_neg():
+        raise TypeError("out is a lazily negated view: use out.resolve_neg()")
+
+
 class NumPyKind:
     """NumPy's arrays, and whatever `numpy.asarray` takes."""
 
@@ -56,7 +61,7 @@ class NumPyKind:
         return result
 
     def numpy_dtype(self, dtype: Any) -> Any:
-        if _is_torch(dtype, "dtype"):
+        if is_torch(dtype, "dtype"):
             dtype = str(dtype).removeprefix("torch.")
         if isinstance(dtype, str) and dtype == "bfloat16":
             return self.bfloat16()
@@ -167,7 +172,7 @@ _NUMPY, _TORCH, _DLPACK = NumPyKind(), TorchKind(), DLPackKind()
 
 
 def kind_of(x: object) -> NumPyKind:
-    if _is_torch(x, "Tensor"):
+    if is_torch(x, "Tensor"):
         return _TORCH
     if isinstance(x, np.ndarray | np.generic) or not hasattr(x, "__dlpack__"):
         return _NUMPY
@@ -179,14 +184,13 @@ def kind_of(x: object) -> NumPyKind:
 def writable_view(out: Any) -> NDArray[Any]:
     if isinstance(out, np.ndarray):
         return _NUMPY.to_numpy(out)
-    if not _is_torch(out, "Tensor"):
+    if not is_torch(out, "Tensor"):
         raise TypeError(f"out must be a NumPy array or a PyTorch tensor, not {type(out).__name__}")
-    if out.is_neg():
-        raise TypeError("out is a lazily negated view: use out.resolve_neg()")
+    refuse_negated(out)
     return _TORCH.to_numpy(out)
 
 
 def note_write(out: Any) -> None:
     """Lets autograd notice that a tensor which it saved has changed."""
-    if _is_torch(out, "Tensor"):
+    if is_torch(out, "Tensor"):
         sys.modules["torch"].autograd.graph.increment_version(out)

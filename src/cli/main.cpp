@@ -63,6 +63,13 @@ void add_threads(CLI::App& command, int& threads) {
       ->check(CLI::Range(1, max_threads));
 }
 
+void add_onnx_output(CLI::App& command, std::string& path) {
+  command.add_option("-o,--output", path, "The file to write")
+      ->type_name("OUT.onnx")
+      ->required()
+      ->check(not_empty());
+}
+
 void add_reduce(CLI::App& app, ReduceArguments& arguments) {
   std::string ops = "One of:";
   for (const OpRow& row : op_table()) {
@@ -147,10 +154,7 @@ void add_optimize(CLI::App& app, OptimizeArguments& arguments) {
   CLI::App* command =
       app.add_subcommand("optimize", "Remove, merge and fuse the reductions in an ONNX model");
   command->add_option("IN.onnx", arguments.input, "The model")->required();
-  command->add_option("-o,--output", arguments.output, "The file to write")
-      ->type_name("OUT.onnx")
-      ->required()
-      ->check(not_empty());
+  add_onnx_output(*command, arguments.output);
   CLI::Option* names =
       command
           ->add_option("--passes", arguments.passes,
@@ -177,10 +181,7 @@ void add_convert(CLI::App& app, ConvertArguments& arguments) {
   CLI::App* command =
       app.add_subcommand("convert", "Write a model that Tenfold can run as standard ONNX");
   command->add_option("MODEL", arguments.input, "The model's file")->required();
-  command->add_option("-o,--output", arguments.output, "The file to write")
-      ->type_name("OUT.onnx")
-      ->required()
-      ->check(not_empty());
+  add_onnx_output(*command, arguments.output);
   command
       ->add_option(
           "--opset", arguments.opset,

@@ -5,9 +5,12 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "plan/schedule.hpp"
 
 namespace tenfold::cuda {
 namespace {
+
+using plan::divide_up;
 
 // These follow from the sizes of current GPUs, and have not been tuned on one.
 
@@ -20,10 +23,6 @@ constexpr std::int64_t kLeastRun = 16;
 constexpr std::int64_t kLongestRun = 1 << 14;
 /// Rows that a narrow view needs, to pay for its second launch.
 constexpr std::int64_t kTall = 4096;
-
-std::int64_t parts_of(std::int64_t count, std::int64_t size) {
-  return count / size + (count % size != 0 ? 1 : 0);
-}
 
 /// The power of two at or above `count`, from 1 to `most`.
 int threads_for(std::int64_t count, int most) {
@@ -38,8 +37,8 @@ Nest nest_of(const plan::LoopList& loops, int pack, bool empty) {
   for (const plan::Loop& loop : loops) {
     if (nest.depth > 0 && loop.extent == 1) continue;
     const int size = nest.depth == 0 ? pack : 1;
-    nest.loops[nest.depth++] = {parts_of(loop.extent, size), loop.stride * size, loop.step * size};
-    nest.packs *= parts_of(loop.extent, size);
+    nest.loops[nest.depth++] = {divide_up(loop.extent, size), loop.stride * size, loop.step * size};
+    nest.packs *= divide_up(loop.extent, size);
   }
   return nest;
 }
@@ -56,16 +55,16 @@ void arrange(Launch& launch, std::int64_t longest_run, bool may_slice) {
                             threads_for(packs / kLeastRun, kBlockThreads));
   }
   launch.width = kBlockThreads / launch.lanes;
-  launch.tiles = parts_of(launch.kept.packs, launch.width);
-  const std::int64_t run = std::max<std::int64_t>(parts_of(packs, launch.lanes), 1);
+  launch.tiles = divide_up(launch.kept.packs, launch.width);
+  const std::int64_t run = std::max<std::int64_t>(divide_up(packs, launch.lanes), 1);
   const std::int64_t wanted = launch.tiles < kWantedBlocks / 4
                                   ? kWantedBlocks / std::max<std::int64_t>(launch.tiles, 1)
                                   : 1;
   const std::int64_t sliced_run =
-      may_slice ? std::min({run, longest_run, std::max(parts_of(run, wanted), 2 * kLeastRun)})
+      may_slice ? std::min({run, longest_run, std::max(divide_up(run, wanted), 2 * kLeastRun)})
                 : run;
   launch.slice_length = sliced_run * launch.lanes;
-  launch.slices = parts_of(run, sliced_run);
+  launch.slices = divide_up(run, sliced_run);
 }
 
 /// Joins rows until they are whole packs, so that the loads are wide.
@@ -81,7 +80,7 @@ void fold_narrow_columns(Launch& launch, plan::LoopList& kept, plan::LoopList& r
   launch.fold_step = rows.step;
   launch.last_row_width = ((rows.extent - 1) % launch.folds + 1) * columns.extent;
   columns.extent *= launch.folds;
-  rows.extent = parts_of(rows.extent, launch.folds);
+  rows.extent = divide_up(rows.extent, launch.folds);
   rows.stride *= launch.folds;
   rows.step *= launch.folds;
 }

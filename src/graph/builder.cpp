@@ -126,10 +126,15 @@ const Shape& Builder::shape(ValueId id) const {
 }
 
 Builder::Integers Builder::numbers(ValueId id, std::string_view what) const {
-  const auto terms = terms_of(fact(id));
-  const auto numbers = terms ? numbers_of(*terms) : std::nullopt;
+  const auto numbers = known_list(fact(id));
   if (!numbers) refuse("Tenfold needs its {} as a short list of integers, before the run", what);
   return *numbers;
+}
+
+Attribute Builder::axis_in(ValueId id) const {
+  const Integers axis = numbers(id, "axis");
+  if (axis.size() != 1) fail(ErrorCode::bad_file, "it must have exactly one axis");
+  return {"axis", axis[0]};
 }
 
 Builder::Values Builder::add(Node node, std::size_t outputs) {
@@ -163,8 +168,7 @@ ValueId Builder::cast(ValueId x, DType dtype) {
 ValueId Builder::list(ValueId x) {
   if (!is_integer(dtype(x)))
     fail(ErrorCode::bad_file, "it has {} where it needs integers", name_of(dtype(x)));
-  const auto terms = terms_of(fact(x));
-  if (const auto known = terms ? numbers_of(*terms) : std::nullopt) return integers(*known);
+  if (const auto known = known_list(fact(x))) return integers(*known);
   x = cast(x, DType::int64);
   const std::optional<Shape>& own = fact(x).shape;
   return own && own->size() == 1 ? x : add("Reshape", {x, integers({-1})});

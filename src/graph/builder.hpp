@@ -68,6 +68,8 @@ class Builder {
   [[nodiscard]] const Shape& shape(ValueId id) const;
   [[nodiscard]] std::int64_t rank(ValueId id) const { return std::ssize(shape(id)); }
   [[nodiscard]] Integers numbers(ValueId id, std::string_view what) const;
+  /// An input of one integer, as the attribute "axis".
+  [[nodiscard]] Attribute axis_in(ValueId id) const;
 
   Values add(Node node, std::size_t outputs);
   ValueId add(std::string_view type, Values inputs, std::vector<Attribute> attributes = {});

@@ -56,6 +56,16 @@ std::optional<std::vector<Dim>> Site::list(std::size_t input, std::string_view w
   return terms;
 }
 
+std::optional<std::vector<std::int64_t>> known_list(const Fact& fact) {
+  const auto terms = terms_of(fact);
+  return terms ? numbers_of(*terms) : std::nullopt;
+}
+
+std::optional<std::vector<std::int64_t>> known_list(const Module& module, ValueId id) {
+  if (id == kOmitted) return std::vector<std::int64_t>();
+  return known_list(module.fact(id));
+}
+
 std::optional<std::vector<std::int64_t>> Site::numbers(std::size_t input,
                                                        std::string_view what) const {
   const auto terms = list(input, what);

@@ -17,6 +17,10 @@ inline constexpr std::int64_t kMaxListLength = 256;
 /// The elements of an integer vector or scalar, as far as they are known. Nothing if not even their
 /// number is, or if there are more than `limit`.
 std::optional<std::vector<Dim>> terms_of(const Fact& fact, std::int64_t limit = kMaxListLength);
+/// The same, if all are numbers.
+std::optional<std::vector<std::int64_t>> known_list(const Fact& fact);
+/// Of an input, which is an empty list if it is omitted.
+std::optional<std::vector<std::int64_t>> known_list(const Module& module, ValueId id);
 
 /// The number of elements, if the shape is wholly known. Throws if it overflows.
 std::optional<std::int64_t> count_of(const Type& type);

@@ -8,17 +8,10 @@ namespace {
 
 using Span = graph::Reduction::Span;
 
-std::optional<std::vector<std::int64_t>> listed_axes(const graph::Module& module,
-                                                     const Node& node) {
-  if (node.input(1) == kOmitted) return std::vector<std::int64_t>();
-  const auto terms = graph::terms_of(module.fact(node.inputs[1]));
-  return terms ? graph::numbers_of(*terms) : std::nullopt;
-}
-
 /// The axes in their portable form, if they can be known.
 std::optional<std::vector<std::int64_t>> plain_axes(const graph::Module& module, const Node& node) {
   if (const std::optional<AxisSet> axes = graph::reduced_axes(module, node)) return axes->list();
-  auto axes = listed_axes(module, node);
+  auto axes = graph::known_list(module, node.input(1));
   if (graph::lists_no_axes(module, node)) return axes;
   if (!axes || axes->empty() || std::ranges::min(*axes) < 0 || node.reduction.set_by_caller)
     return std::nullopt;
@@ -33,7 +26,7 @@ std::optional<std::string_view> why_not_portable(const graph::Module& module, co
   const graph::Reduction& reduction = node.reduction;
   if (node.type != "Reduce" || reduction.span == Span::trailing) return std::nullopt;
   if (reduction.set_by_caller) return "each call of its function sets its axes or keepdims";
-  const auto listed = listed_axes(module, node);
+  const auto listed = graph::known_list(module, node.input(1));
   if (!listed) return "its axes are known only at run time";
   const auto plain = plain_axes(module, node);
   if (!plain) return "the rank of its input is unknown";

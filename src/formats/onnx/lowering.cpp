@@ -44,15 +44,9 @@ constexpr auto kAttributes = std::to_array<std::string_view>(
      "end", "epsilon", "fmod", "gamma", "num_outputs", "p", "perm", "start", "stash_type", "to",
      "trailing"});
 
-std::optional<Builder::Integers> known_list(const graph::Module& module, ValueId id) {
-  if (id == kOmitted) return Builder::Integers();
-  const auto terms = graph::terms_of(module.fact(id));
-  return terms ? graph::numbers_of(*terms) : std::nullopt;
-}
-
 bool needs_allowzero(const graph::Module& module, const Node& node) {
   if (node.type != "Reshape" || node.integer("allowzero", 0) == 0) return false;
-  const auto extents = known_list(module, node.inputs[1]);
+  const auto extents = graph::known_list(module, node.inputs[1]);
   return !extents || std::ranges::count(*extents, 0) > 0;
 }
 
@@ -90,7 +84,7 @@ ValueId arg_along(Builder& b, Reduction reduction, ValueId x, ValueId listed) {
 /// With the axes in the form that all engines read alike.
 ValueId reduce_plainly(Builder& b, const Node& node, Reduction reduction, ValueId x) {
   const bool is_arg = row_of(reduction.op).result == ResultRule::index;
-  std::optional<Builder::Integers> axes = known_list(b.module(), node.input(1));
+  std::optional<Builder::Integers> axes = graph::known_list(b.module(), node.input(1));
   if (const std::optional<graph::AxisSet> set = graph::reduced_axes(b.module(), node)) {
     axes = set->list();
   } else if (reduction.span == Span::all) {
@@ -171,7 +165,7 @@ std::int64_t first_opset_of(const graph::Module& module, const Node& node) {
   if (node.type == "Shape" && !node.attributes.empty()) return kShapeRangeFrom;
   if (node.type == "Split" && node.integer("num_outputs", 0) > 0) return kCountedSplitFrom;
   if (node.type == "Reduce" &&
-      (!known_list(module, node.input(1)) ||
+      (!graph::known_list(module, node.input(1)) ||
        (node.reduction.span == Span::trailing && !graph::reduced_axes(module, node)))) {
     const ResultRule result = row_of(node.reduction.op).result;
     if (result == ResultRule::index) return kAllowZeroFrom;

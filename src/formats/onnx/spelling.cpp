@@ -205,12 +205,6 @@ void translate_types(Node& node) {
   }
 }
 
-std::optional<Integers> constant_integers(const Module& module, ValueId id) {
-  if (id == kOmitted) return Integers();
-  const auto terms = graph::terms_of(module.fact(id));
-  return terms ? graph::numbers_of(*terms) : std::nullopt;
-}
-
 std::optional<Spelled> spell_reduction(const Module& module, const Node& node, std::int64_t opset) {
   const graph::Reduction& reduction = node.reduction;
   const bool pool = reduction.span == Span::trailing;
@@ -224,7 +218,7 @@ std::optional<Spelled> spell_reduction(const Module& module, const Node& node, s
     return fits ? std::optional(spelled) : std::nullopt;
   }
   spelled.attributes.push_back({"keepdims", std::int64_t{reduction.keepdims ? 1 : 0}});
-  const std::optional<Integers> axes = constant_integers(module, node.input(1));
+  const std::optional<Integers> axes = graph::known_list(module, node.input(1));
   if (row->form == Form::arg) {
     if (!axes || axes->size() != 1 || (reduction.last && opset < kLastIndexFrom))
       return std::nullopt;
@@ -311,7 +305,7 @@ std::optional<Spelled> spell(const Module& module, const Node& node, std::int64_
     if (moved.op_type != node.type || opset >= moved.input_from ||
         node.input(moved.input) == kOmitted)
       continue;
-    const std::optional<Integers> integers = constant_integers(module, node.inputs[moved.input]);
+    const std::optional<Integers> integers = graph::known_list(module, node.inputs[moved.input]);
     if (!integers) return std::nullopt;
     set_attribute(spelled.attributes, {moved.attribute, *integers});
     spelled.inputs[moved.input] = kOmitted;

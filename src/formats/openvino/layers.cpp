@@ -177,12 +177,6 @@ ValueId strided_slice(Builder& b, const Operation& operation) {
        data.mask("ellipsis_mask"), data.mask("new_axis_mask"), data.mask("shrink_axis_mask")});
 }
 
-graph::Attribute axis_in(const Builder& b, ValueId id) {
-  const Builder::Integers axis = b.numbers(id, "axis");
-  if (axis.size() != 1) fail(ErrorCode::bad_file, "it must have exactly one axis");
-  return {"axis", axis[0]};
-}
-
 ValueId movement(Builder& b, const Operation& operation) {
   const std::string_view type = operation.type;
   const Attributes& data = operation.data;
@@ -211,7 +205,7 @@ ValueId movement(Builder& b, const Operation& operation) {
     if (data.integer("batch_dims", 0) != 0)
       graph::refuse("Tenfold does not run it with batch_dims");
     return b.add("Gather", {x, b.cast(operation.in(1), DType::int64)},
-                 {axis_in(b, operation.in(2))});
+                 {b.axis_in(operation.in(2))});
   }
   if (type != "Broadcast") return kOmitted;
   const std::string mode = lower_case(data.text("mode", "numpy"));
@@ -229,7 +223,7 @@ Builder::Values translate(Builder& b, const Operation& operation) {
     return {};
   if (operation.type == "Split")
     return b.add(
-        {.type = "Split", .inputs = {operation.in(0)}, .attributes = {axis_in(b, operation.in(1))}},
+        {.type = "Split", .inputs = {operation.in(0)}, .attributes = {b.axis_in(operation.in(1))}},
         operation.outputs);
   ValueId result = reduction(b, operation, Era::current);
   if (result == kOmitted) result = arithmetic(b, operation);

@@ -256,9 +256,8 @@ Builder::Values movement(Builder& b, const Operation& operation) {
     return parts;
   }
   if (name != "SPLIT") return {};
-  const Builder::Integers axis = b.numbers(x, "axis");
-  if (axis.size() != 1) fail(ErrorCode::bad_file, "it must have exactly one axis");
-  return b.add({.type = "Split", .inputs = {operation.in(1)}, .attributes = {{"axis", axis[0]}}},
+  const graph::Attribute axis = b.axis_in(x);
+  return b.add({.type = "Split", .inputs = {operation.in(1)}, .attributes = {axis}},
                operation.outputs.size());
 }
 

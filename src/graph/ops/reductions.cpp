@@ -20,8 +20,7 @@ std::optional<AxisSet> reduced_axes(const Reduction& reduction, std::size_t rank
   }
   AxisSet set = {0, rank};
   if (axes == nullptr) return set;
-  const auto terms = terms_of(*axes);
-  const auto numbers = terms ? numbers_of(*terms) : std::nullopt;
+  const auto numbers = known_list(*axes);
   if (!numbers) return std::nullopt;
   if (numbers->empty() && reduction.span == Span::listed_or_all) return set.others();
   for (const std::int64_t axis : *numbers) set.add(wrap_axis(axis, rank));
