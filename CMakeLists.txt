@@ -36,7 +36,7 @@ add_library(tenfold_settings INTERFACE)
 target_include_directories(tenfold_settings INTERFACE include src)
 target_compile_options(tenfold_settings INTERFACE
   "$<$<COMPILE_LANGUAGE:C,CXX>:-fno-fast-math;-ffp-contract=off;-fno-math-errno;-Wall;-Wextra>")
-target_link_libraries(tenfold_settings INTERFACE tenfold_fmt Threads::Threads)
+target_link_libraries(tenfold_settings INTERFACE tenfold_fmt Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(tenfold_exports INTERFACE)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
@@ -56,6 +56,8 @@ add_library(tenfold_objects OBJECT
   src/plan/explain.cpp
   src/plan/layout.cpp
   src/plan/schedule.cpp
+  src/cpu/affinity.cpp
+  src/cpu/cgroup.cpp
   src/cpu/cpu_count.cpp
   src/cpu/default_executor.cpp
   src/cpu/execute.cpp
@@ -94,7 +96,8 @@ add_library(tenfold::tenfold ALIAS tenfold)
 target_include_directories(tenfold INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(tenfold INTERFACE cxx_std_20)
-target_link_libraries(tenfold PRIVATE Threads::Threads ${cuda_libraries} $<BUILD_INTERFACE:tenfold_exports>)
+target_link_libraries(tenfold PRIVATE Threads::Threads ${CMAKE_DL_LIBS} ${cuda_libraries}
+  $<BUILD_INTERFACE:tenfold_exports>)
 # The C ABI never breaks, so the soname never changes.
 set_target_properties(tenfold PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")

@@ -12,7 +12,9 @@ function(tenfold_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endfunction()
 
-tenfold_test(interface_tests api/c_api_test.cpp api/reduce_test.cpp plan/schedule_test.cpp)
+tenfold_test(interface_tests api/c_api_test.cpp api/reduce_test.cpp cpu/instruction_sets_test.cpp
+  plan/schedule_test.cpp)
+target_link_libraries(interface_tests PRIVATE tenfold_hwy)
 tenfold_test(accuracy_tests cpu/corner_test.cpp cpu/property_test.cpp)
 tenfold_test(statistics_tests cpu/normalize_test.cpp cpu/statistics_test.cpp stream/accumulator_test.cpp)
 tenfold_test(thread_tests cpu/same_bits_test.cpp cpu/thread_test.cpp)

@@ -21,6 +21,8 @@ namespace {
 constinit std::atomic<cpu::ThreadPool*> pool = nullptr;
 constinit std::atomic<int> chosen_threads = 0;
 constinit std::atomic<int> default_threads = 0;
+/// Whether the process was pinned to one CPU when the default was found.
+constinit std::atomic<bool> found_while_pinned = false;
 
 /// The child has none of the workers, and their locks may be held, so it abandons the pool.
 void forget_pool() {
@@ -37,9 +39,9 @@ cpu::ThreadPool& current_pool() {
   return pool.compare_exchange_strong(current, fresh.get()) ? *fresh.release() : *current;
 }
 
-int find_default_threads() {
+int find_default_threads(const cpu::Affinity& cpus) {
   const char* variable = std::getenv("TENFOLD_NUM_THREADS");
-  if (variable == nullptr || *variable == 0) return std::min(cpu::usable_cpus(), max_threads);
+  if (variable == nullptr || *variable == 0) return std::min(cpu::usable_cpus(cpus), max_threads);
   const std::string_view text = variable;
   int count = 0;
   const char* end = variable + text.size();
@@ -83,7 +85,12 @@ void set_num_threads(int count) {
 int get_num_threads() {
   if (const int chosen = chosen_threads.load(); chosen != 0) return chosen;
   int count = default_threads.load();
-  if (count == 0) default_threads = count = find_default_threads();
+  // A pin that has since been lifted must not leave the process on one thread for good.
+  if (count == 0 || (found_while_pinned && cpu::Affinity::of_this_thread().count() > 1)) {
+    const cpu::Affinity cpus = cpu::Affinity::of_process();
+    default_threads = count = find_default_threads(cpus);
+    found_while_pinned = cpus.count() == 1;
+  }
   return count;
 }
 

@@ -1,5 +1,9 @@
 #include "cpu/instruction_sets.hpp"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -22,14 +26,13 @@ namespace {
 #if defined(__x86_64__)
 constexpr std::array<std::string_view, 3> kLevels = {"baseline", "avx2", "avx512"};
 
-// The features that Highway lets the compiler use for each target.
-[[maybe_unused]] bool has_avx2() {
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-         __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
-}
-[[maybe_unused]] bool has_avx512() {
-  return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+/// Clang's `__builtin_cpu_supports` knows this feature only in its recent releases.
+bool has_f16c() {
+  unsigned eax = 0;
+  unsigned ebx = 0;
+  unsigned ecx = 0;
+  unsigned edx = 0;
+  return __get_cpuid(1, &eax, &ebx, &ecx, &edx) != 0 && (ecx & bit_F16C) != 0;
 }
 #else
 // NEON is AArch64's baseline.
@@ -47,23 +50,51 @@ std::ptrdiff_t level_of(std::string_view name) {
 
 }  // namespace
 
-std::vector<const KernelTable*> runnable_tables() {
-  std::vector<const KernelTable*> tables;
+std::vector<CpuFeature> cpu_features() {
 #if defined(__x86_64__)
   __builtin_cpu_init();
+// The builtin takes only a literal.
+#define TENFOLD_FEATURE(name, first_set) {name, first_set, __builtin_cpu_supports(name) != 0}
+  // Highway does not name sse3 and popcnt, but to the compiler ssse3 and sse4.2 imply them.
+  return {
+      TENFOLD_FEATURE("sse2", "baseline"),   TENFOLD_FEATURE("sse3", "baseline"),
+      TENFOLD_FEATURE("ssse3", "baseline"),  TENFOLD_FEATURE("sse4.1", "avx2"),
+      TENFOLD_FEATURE("sse4.2", "avx2"),     TENFOLD_FEATURE("popcnt", "avx2"),
+      TENFOLD_FEATURE("pclmul", "avx2"),     TENFOLD_FEATURE("aes", "avx2"),
+      TENFOLD_FEATURE("avx", "avx2"),        TENFOLD_FEATURE("avx2", "avx2"),
+      TENFOLD_FEATURE("bmi", "avx2"),        TENFOLD_FEATURE("bmi2", "avx2"),
+      TENFOLD_FEATURE("fma", "avx2"),        {"f16c", "avx2", has_f16c()},
+      TENFOLD_FEATURE("avx512f", "avx512"),  TENFOLD_FEATURE("avx512cd", "avx512"),
+      TENFOLD_FEATURE("avx512vl", "avx512"), TENFOLD_FEATURE("avx512dq", "avx512"),
+      TENFOLD_FEATURE("avx512bw", "avx512"),
+  };
+#undef TENFOLD_FEATURE
+#else
+  return {};
 #endif
+}
+
+std::vector<const KernelTable*> runnable_tables(std::span<const CpuFeature> features) {
+  std::vector<const KernelTable*> tables = {
 #if defined(TENFOLD_WITH_baseline)
-  if (__builtin_cpu_supports("ssse3")) tables.push_back(&baseline::kTable);
+      &baseline::kTable,
 #endif
 #if defined(TENFOLD_WITH_avx2)
-  if (has_avx2()) tables.push_back(&avx2::kTable);
+      &avx2::kTable,
 #endif
 #if defined(TENFOLD_WITH_avx512)
-  if (has_avx512()) tables.push_back(&avx512::kTable);
+      &avx512::kTable,
 #endif
 #if defined(TENFOLD_WITH_neon)
-  tables.push_back(&neon::kTable);
+      &neon::kTable,
 #endif
+  };
+  for (const CpuFeature& feature : features) {
+    if (feature.present) continue;
+    std::erase_if(tables, [&](const KernelTable* table) {
+      return level_of(table->name) >= level_of(feature.first_set);
+    });
+  }
   return tables;
 }
 

@@ -1,13 +1,26 @@
 #pragma once
 
+#include <span>
+#include <string_view>
 #include <vector>
 
 #include "cpu/kernel_table.hpp"
 
 namespace tenfold::cpu {
 
-/// The tables that this CPU can run, the best last.
-std::vector<const KernelTable*> runnable_tables();
+/// An extension that the compiler may use in the kernels of `first_set`, and of the sets above it.
+struct CpuFeature {
+  std::string_view name;
+  std::string_view first_set;
+  bool present;
+};
+
+/// Each feature that Highway's targets turn on, and whether this CPU has it.
+std::vector<CpuFeature> cpu_features();
+
+/// The tables that a CPU with these features can run, the best last.
+std::vector<const KernelTable*> runnable_tables(
+    std::span<const CpuFeature> features = cpu_features());
 
 /// The best table at or below `cap`, an instruction set's name; null or empty for no cap.
 const KernelTable& best_table(const char* cap);

@@ -8,6 +8,7 @@
 #include <exception>
 #include <thread>
 
+#include "cpu/affinity.hpp"
 #include "plan/tuning.hpp"
 
 namespace tenfold::cpu {
@@ -55,12 +56,16 @@ class SignalsBlocked {
 
 /// Returns how many seats there are to use: fewer than wanted if the system refuses a thread.
 std::size_t ThreadPool::start_seats(std::size_t wanted) noexcept {
+  if (started_ >= wanted) return wanted;
   try {
+    // A new thread inherits its creator's CPUs, and the caller may be pinned to one.
+    const Affinity cpus = Affinity::of_process();
     for (; started_ < wanted; ++started_) {
       seats_[started_] = std::make_unique<Seat>();
       if (started_ == 0) continue;
       const SignalsBlocked blocked;
       std::thread thread([this, seat = started_] { serve(seat); });
+      cpus.apply_to(thread);
       // Shows in debuggers and in top.
       pthread_setname_np(thread.native_handle(), "tenfold");
       thread.detach();

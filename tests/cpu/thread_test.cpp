@@ -8,6 +8,7 @@
 #include <fstream>
 #include <thread>
 
+#include "cpu/affinity.hpp"
 #include "cpu/cpu_count.hpp"
 #include "support/tensor.hpp"
 
@@ -44,6 +45,18 @@ class Threads : public testing::Test {
     };
     default_executor().run(4, meet, &arrived);
     return arrived == 4;
+  }
+
+  static bool pin_this_thread() {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    return sched_setaffinity(0, sizeof one, &one) == 0;
+  }
+
+  static void restore_the_default() {
+    unsetenv("TENFOLD_NUM_THREADS");
+    set_num_threads(0);
   }
 
   Tensor ones = Tensor::of(DType::float32, {1000, 1000}, {1});
@@ -130,16 +143,53 @@ TEST_F(Threads, ADestructorMayReduceAfterTheThreadsScratchIsGone) {
 
 TEST_F(Threads, TheDefaultFollowsAffinity) {
   EXPECT_TRUE(holds_in_a_child([] {
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    unsetenv("TENFOLD_NUM_THREADS");
-    set_num_threads(0);
-    return sched_setaffinity(0, sizeof one, &one) == 0 && get_num_threads() == 1;
+    restore_the_default();
+    return pin_this_thread() && get_num_threads() == 1;
   }));
 }
 
-TEST(CpuQuota, IsTheTightestOnTheWayToTheRoot) {
+TEST_F(Threads, APinnedFirstCallerDoesNotDecideTheDefault) {
+  const int unpinned = cpu::usable_cpus(cpu::Affinity::of_this_thread());
+  restore_the_default();
+  std::thread([&] {
+    ASSERT_TRUE(pin_this_thread());
+    EXPECT_EQ(get_num_threads(), unpinned);
+  }).join();
+}
+
+TEST_F(Threads, TheDefaultRecoversWhenAPinIsLifted) {
+  const int unpinned = cpu::usable_cpus(cpu::Affinity::of_this_thread());
+  EXPECT_TRUE(holds_in_a_child([&] {
+    cpu_set_t all;
+    restore_the_default();
+    return sched_getaffinity(0, sizeof all, &all) == 0 && pin_this_thread() &&
+           get_num_threads() == 1 && sched_setaffinity(0, sizeof all, &all) == 0 &&
+           get_num_threads() == unpinned;
+  }));
+}
+
+TEST_F(Threads, WorkersDoNotInheritTheCallersPin) {
+  struct Meeting {
+    cpu::Affinity process = cpu::Affinity::of_this_thread();
+    std::atomic<int> arrived = 0;
+    std::atomic<int> unpinned = 0;
+  };
+  const Executor::Task meet = [](void* context, std::size_t /*index*/) {
+    Meeting& meeting = *static_cast<Meeting*>(context);
+    for (++meeting.arrived; meeting.arrived < 4;) std::this_thread::yield();
+    if (cpu::Affinity::of_this_thread() == meeting.process) ++meeting.unpinned;
+  };
+  // The child has no workers yet, so the pinned thread starts them.
+  EXPECT_TRUE(holds_in_a_child([&] {
+    Meeting meeting;
+    std::thread([&] {
+      if (pin_this_thread()) default_executor().run(4, meet, &meeting);
+    }).join();
+    return meeting.unpinned >= 3;
+  }));
+}
+
+TEST(CgroupLimit, IsTheTightestOnTheWayToTheRoot) {
   namespace fs = std::filesystem;
   const fs::path root = fs::path(testing::TempDir()) / ("quota-" + std::to_string(getpid()));
   const auto write = [&root](const fs::path& file, const char* text) {
@@ -151,13 +201,20 @@ TEST(CpuQuota, IsTheTightestOnTheWayToTheRoot) {
   EXPECT_EQ(cpu::cgroup_cpu_quota(root), std::nullopt);
   write("sys/fs/cgroup/pods/cpu.max", "250000 100000\n");
   EXPECT_EQ(cpu::cgroup_cpu_quota(root), 3);
+  write("sys/fs/cgroup/pods/one/memory.max", "max\n");
+  EXPECT_EQ(cpu::cgroup_memory_limit(root), std::nullopt);
+  write("sys/fs/cgroup/pods/memory.max", "8589934592\n");
+  EXPECT_EQ(cpu::cgroup_memory_limit(root), 8589934592);
 
-  write("proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/abc\n");
+  write("proc/self/cgroup", "6:memory:/job\n5:cpuset:/\n4:cpu,cpuacct:/docker/abc\n");
   write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
   write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
   EXPECT_EQ(cpu::cgroup_cpu_quota(root), std::nullopt);
   write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n");
   EXPECT_EQ(cpu::cgroup_cpu_quota(root), 1);
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+  write("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "4096\n");
+  EXPECT_EQ(cpu::cgroup_memory_limit(root), 4096);
   fs::remove_all(root);
 }
 
