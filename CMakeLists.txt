@@ -49,6 +49,7 @@ include(cmake/cuda.cmake)
 
 add_library(tenfold_objects OBJECT
   src/core/dtype.cpp
+  src/core/interrupt.cpp
   src/core/op_table.cpp
   src/core/problem.cpp
   src/core/shape.cpp

@@ -22,6 +22,7 @@ enum class ErrorCode {
   bad_file = 11,
   internal = 12,
   unsupported_op = 13,
+  interrupted = 14,
 };
 
 /// The one exception type that Tenfold throws.

@@ -9,6 +9,7 @@
 #include "tenfold/error.hpp"
 #include "tenfold/executor.hpp"
 #include "tenfold/info.hpp"
+#include "tenfold/interrupt.hpp"
 #include "tenfold/model.hpp"
 #include "tenfold/normalize.hpp"
 #include "tenfold/op.hpp"

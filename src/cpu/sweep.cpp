@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "core/interrupt.hpp"
 #include "cpu/scratch.hpp"
 #include "cpu/tasks.hpp"
 #include "plan/schedule.hpp"
@@ -63,6 +64,7 @@ class Sweep::Worker {
     const Scratch scratch(direct_ ? 0 : (Application::roles + 2) * kBufferBytes);
     scratch_ = scratch.data();
     for (std::int64_t number = first; number < end; ++number) {
+      if (number % 16 == 0) check_interrupt();
       const Piece piece = piece_of(number);
       direct_ ? run_direct(piece) : run_buffered(piece);
     }

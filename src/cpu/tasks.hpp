@@ -1,12 +1,8 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
-#include <new>
 
-#include "core/float_mode.hpp"
 #include "plan/tuning.hpp"
-#include "tenfold/error.hpp"
 #include "tenfold/executor.hpp"
 
 namespace tenfold::cpu {
@@ -14,28 +10,18 @@ namespace tenfold::cpu {
 /// Runs every task on the calling thread.
 Executor& serial_executor();
 
-/// Calls `body(task)` for each task, in the default floating-point mode. It may fail only for lack
-/// of memory.
+using TaskBody = void (*)(const void* body, std::int64_t task);
+void run_tasks(Executor& executor, std::int64_t tasks, TaskBody call, const void* body);
+
+/// Calls `body(task)` for each task, in the default floating-point mode and under the caller's
+/// interrupt scope. If one throws, those that have not begun are dropped, and the caller gets that
+/// exception.
 template <class Body>
 void run_tasks(Executor& executor, std::int64_t tasks, const Body& body) {
-  std::atomic<bool> out_of_memory = false;
-  auto guarded = [&](std::size_t task) {
-    try {
-      const DefaultFloatMode mode;
-      body(static_cast<std::int64_t>(task));
-    } catch (const std::exception&) {
-      out_of_memory = true;
-    }
-  };
-  const Executor::Task call = [](void* context, std::size_t task) {
-    (*static_cast<decltype(guarded)*>(context))(task);
-  };
-  if (tasks == 1) {
-    guarded(0);
-  } else {
-    executor.run(static_cast<std::size_t>(tasks), call, &guarded);
-  }
-  if (out_of_memory) throw std::bad_alloc();
+  run_tasks(
+      executor, tasks,
+      [](const void* erased, std::int64_t task) { (*static_cast<const Body*>(erased))(task); },
+      &body);
 }
 
 /// Modest work does not repay waking the default pool, unless calls come so close that it then

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "cpu/affinity.hpp"
+#include "core/interrupt.hpp"
 #include "plan/tuning.hpp"
 
 namespace tenfold::cpu {
@@ -136,7 +137,11 @@ void ThreadPool::run(std::size_t count, Executor::Task task, void* context, int 
 
   work(0);
   const auto done = [this] { return unfinished_.load() == 0; };
-  while (!spin_until(done)) std::this_thread::yield();
+  while (!spin_until(done)) {
+    // The workers learn of an interruption only if this thread keeps asking the host.
+    Watch::current().is_stopped();
+    std::this_thread::yield();
+  }
   busy_ = false;
 }
 

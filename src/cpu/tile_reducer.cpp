@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "core/interrupt.hpp"
+
 namespace tenfold::cpu {
 
 std::int64_t left_subtree(std::int64_t count) {
@@ -33,6 +35,8 @@ void TileReducer::complete(std::int64_t tile_number) const {
 
 void TileReducer::read_leaf(Pass pass, const plan::Box& tile, std::int64_t chunk_number,
                             std::byte* results, States states) const {
+  // A kernel call takes at most some tens of microseconds.
+  if ((tile.number + chunk_number) % 16 == 15) check_interrupt();
   leaves_.read({pass, tile, plan::Box(program_.schedule.reduced, chunk_number), results, states,
                 level(kSpareLevel)});
 }

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "core/dtype_traits.hpp"
+#include "core/interrupt.hpp"
 #include "graph/infer.hpp"
 #include "graph/operator.hpp"
 
@@ -54,6 +55,7 @@ Builder::Values Builder::layer(Layer layer, const std::function<Values()>& trans
                 .name = layer.name,
                 .spelling = layer.spelling};
   Values results;
+  check_interrupt();
   try {
     results = translate();
   } catch (const Error& error) {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "core/float_mode.hpp"
+#include "cpu/tasks.hpp"
 
 namespace tenfold::graph {
 namespace {
@@ -145,16 +145,10 @@ TENFOLD_INSTANTIATE(std::uint64_t);
 
 void for_each_part(std::int64_t total, Executor& executor,
                    const std::function<void(std::int64_t, std::int64_t)>& work) {
-  auto part = [&](std::size_t index) {
-    const DefaultFloatMode mode;
-    const std::int64_t first = static_cast<std::int64_t>(index) * kElementsPerPart;
+  cpu::run_tasks(executor, (total - 1) / kElementsPerPart + 1, [&](std::int64_t part) {
+    const std::int64_t first = part * kElementsPerPart;
     work(first, std::min(kElementsPerPart, total - first));
-  };
-  if (total <= kElementsPerPart) return part(0);
-  executor.run(
-      static_cast<std::size_t>((total - 1) / kElementsPerPart + 1),
-      [](void* context, std::size_t index) { (*static_cast<decltype(part)*>(context))(index); },
-      &part);
+  });
 }
 
 Tensor dense_copy(const Tensor& tensor, Executor& executor) {

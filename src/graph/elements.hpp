@@ -38,7 +38,7 @@ void store_elements(const Lane* lanes, std::size_t count, DType dtype, std::byte
 template <class Lane>
 std::vector<Lane> elements_of(const Tensor& tensor);
 
-/// Calls `work(first, count)` on parts that cover `total` elements. It must not throw.
+/// Calls `work(first, count)` on parts that cover `total` elements.
 void for_each_part(std::int64_t total, Executor& executor,
                    const std::function<void(std::int64_t, std::int64_t)>& work);
 

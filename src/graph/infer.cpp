@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/float_mode.hpp"
+#include "core/interrupt.hpp"
 #include "core/text.hpp"
 #include "graph/elements.hpp"
 #include "graph/operator.hpp"
@@ -101,7 +102,11 @@ class Inference {
       if (in_main || trust_ != Trust::inputs) complete(value, in_main);
       name_unknowns(value.fact);
     }
-    for (const Node& node : graph.nodes) infer(node, in_main);
+    for (const Node& node : graph.nodes) {
+      infer(node, in_main);
+      // This also raises an interruption that `infer` took for a node that cannot be computed.
+      check_interrupt();
+    }
   }
 
   std::vector<Fact> facts_of(const Node& node, bool in_main) {

@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
+#include "core/interrupt.hpp"
 #include "graph/elements.hpp"
 
 namespace tenfold::graph {
@@ -170,6 +171,7 @@ class Run {
   }
 
   void run(const Node& node) {
+    check_interrupt();
     std::vector<const Tensor*> inputs;
     inputs.reserve(node.inputs.size());
     for (const ValueId id : node.inputs) inputs.push_back(id == kOmitted ? nullptr : &fetch(id));

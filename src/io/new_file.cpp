@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/interrupt.hpp"
 
 namespace tenfold::io {
 namespace {
@@ -85,6 +86,7 @@ void NewFile::write_through(std::string_view bytes) {
   // Short writes let a signal end the program promptly.
   constexpr std::size_t kMostAtOnce = std::size_t{1} << 24U;
   while (!bytes.empty()) {
+    check_interrupt();
     const ssize_t written =
         write(file_.number(), bytes.data(), std::min(bytes.size(), kMostAtOnce));
     if (written < 0 && errno != EINTR) fail_with_errno(shown_, "write");

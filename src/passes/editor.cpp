@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/interrupt.hpp"
 #include "graph/infer.hpp"
 #include "graph/operator.hpp"
 
@@ -20,6 +21,7 @@ bool agree(const graph::Type& old, const graph::Type& fresh) {
 
 void Editor::sweep(const std::function<void(ValueId)>& visit) {
   for (next_ = graph_.nodes.begin(); next_ != graph_.nodes.end();) {
+    check_interrupt();
     visited_ = next_++;
     for (ValueId& id : visited_->inputs) {
       if (const auto found = redirects_.find(id); found != redirects_.end()) id = found->second;

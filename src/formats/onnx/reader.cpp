@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "core/fail.hpp"
+#include "core/interrupt.hpp"
 #include "formats/onnx/attributes.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "formats/onnx/schema.hpp"
@@ -179,6 +180,7 @@ class GraphReader {
 
   template <class Work>
   void about(const Node& node, const Work& work) {
+    check_interrupt();
     try {
       work();
     } catch (const Error& error) {

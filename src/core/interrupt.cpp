@@ -1,0 +1,55 @@
+#include "core/interrupt.hpp"
+
+#include <ctime>
+#include <utility>
+
+#include "core/fail.hpp"
+
+namespace tenfold {
+namespace {
+
+constexpr std::int64_t kMillisecondsBetweenQuestions = 50;
+
+constinit thread_local Watch watch;
+
+/// The coarse clock is read in a few nanoseconds, so even a short step can afford it.
+std::int64_t now_ms() {
+  timespec now = {};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+}  // namespace
+
+InterruptScope::InterruptScope(ShouldStop should_stop, void* context)
+    : should_stop_(should_stop),
+      context_(context),
+      outer_(watch.scope),
+      owned_outer_(watch.is_owner) {
+  watch = {this, true};
+}
+
+InterruptScope::~InterruptScope() { watch = {outer_, owned_outer_}; }
+
+Watch& Watch::current() { return watch; }
+
+bool Watch::is_stopped() noexcept {
+  if (scope == nullptr) return false;
+  if (scope->stopped_.load(std::memory_order_relaxed)) return true;
+  if (!is_owner) return false;
+  const std::int64_t now = now_ms();
+  if (now < scope->next_question_ms_) return false;
+  // The first step only starts the clock, so a short call never asks.
+  if (std::exchange(scope->next_question_ms_, now + kMillisecondsBetweenQuestions) == 0)
+    return false;
+  const Watch own = std::exchange(*this, {});
+  own.scope->stopped_ = own.scope->should_stop_(own.scope->context_);
+  *this = own;
+  return scope->stopped_;
+}
+
+void check_interrupt() {
+  if (watch.is_stopped()) fail(ErrorCode::interrupted, "the call was interrupted");
+}
+
+}  // namespace tenfold
