@@ -1,3 +1,6 @@
+// The engine's accumulator, which changes in place and has no lock. The package changes only one
+// that no other thread can reach, and shares only one that it no longer changes.
+
 #include "accumulator.hpp"
 
 #include <nanobind/stl/optional.h>
@@ -7,33 +10,51 @@
 #include "conventions.hpp"
 #include "core/dtype_traits.hpp"
 #include "cpu/tasks.hpp"
+#include "gil.hpp"
+#include "request.hpp"
 
 namespace tenfold::python {
 namespace {
 
 using Integers = std::optional<std::vector<std::int64_t>>;
 
-void construct(Accumulator* place, std::string_view op, const Integers& axes, const Integers& shape,
-               nb::handle dtype, bool last, nb::handle initial, double correction) {
-  AccumulatorOptions options = {.last = last, .correction = correction};
-  if (shape) options.shape = *shape;
-  if (!dtype.is_none())
-    options.dtype =
-        dtype_of(reinterpret_cast<PyArray_Descr*>(result_descr(dtype, {}, nullptr).ptr()));
-  if (!initial.is_none()) options.initial = to_scalar(initial);
-  new (place) Accumulator(parse_op(op), axes ? Axes(*axes) : Axes::all(), options);
+/// A state's size as a number of elements, to judge whether work on it is long.
+std::int64_t elements_in(std::size_t bytes) {
+  return static_cast<std::int64_t>(bytes / sizeof(double));
 }
 
-/// The package holds a lock, since the GIL is released.
+std::int64_t elements_in(const Accumulator& accumulator) {
+  return elements_in(accumulator.state_bytes());
+}
+
+/// The request's axis is None or a sequence of integers.
+void construct(Accumulator* place, const nb::tuple& fields, const Integers& shape) {
+  const Request request(fields);
+  AccumulatorOptions options = {
+      .last = request.last, .initial = request.initial, .correction = request.correction};
+  if (shape) options.shape = *shape;
+  if (!request.dtype.is_none()) options.dtype = dtype_of(result_descr(request.dtype, {}, nullptr));
+  const auto axes = nb::cast<Integers>(request.axis);
+  new (place) Accumulator(request.row.op, axes ? Axes(*axes) : Axes::all(), options);
+}
+
 void update(Accumulator& accumulator, nb::handle chunk, const Integers& offset, nb::handle where,
-            bool alone) {
+            bool single_threaded) {
   const View view = view_of<const void*>(as_array(chunk));
-  ChunkOptions options = {.executor = alone ? &cpu::serial_executor() : nullptr};
+  ChunkOptions options = {.mask = optional_view(where),
+                          .executor = single_threaded ? &cpu::serial_executor() : nullptr};
   if (offset) options.offset = *offset;
-  if (!where.is_none()) options.mask = view_of<const void*>(as_array(where));
   if (options.mask) check_takes_mask(row_of(accumulator.op()), accumulator.options().initial);
-  const nb::gil_scoped_release unlocked;
-  accumulator.update(view, options);
+  // Even a small chunk takes long if it is the first, for which the whole state is made.
+  without_gil([&] { accumulator.update(view, options); });
+}
+
+void merge(Accumulator& accumulator, const Accumulator& other) {
+  without_gil_if_long(elements_in(other), [&] { accumulator.merge(other); });
+}
+
+Accumulator copy(const Accumulator& accumulator) {
+  return without_gil_if_long(elements_in(accumulator), [&] { return accumulator; });
 }
 
 nb::object result(const Accumulator& accumulator, bool keepdims) {
@@ -45,17 +66,32 @@ nb::object result(const Accumulator& accumulator, bool keepdims) {
   Result first = fresh(accumulator.result_dtype());
   std::optional<Result> second;
   if (row.form == Form::two_results) second = fresh(second_dtype(row, first.view().dtype));
-  bool complete = false;
-  {
-    const nb::gil_scoped_release unlocked;
-    complete = second ? accumulator.result(first.view(), second->view())
-                      : accumulator.result(first.view());
-  }
-  // Integers are never NaN, so there were none.
+  const bool complete = without_gil_if_long(elements_in(accumulator), [&] {
+    return second ? accumulator.result(first.view(), second->view())
+                  : accumulator.result(first.view());
+  });
+  // Integers are never NaN, so an incomplete extreme of them had no elements at all.
   if (!complete && row.result == ResultRule::input && !is_float(first.view().dtype))
     fail_without_identity(row);
-  if (!complete) report_starved(row, 1);
+  if (!complete) report_too_few_elements(row);
   return second ? nb::make_tuple(first.release(), second->release()) : first.release();
+}
+
+std::vector<std::int64_t> result_extents(const Accumulator& accumulator) {
+  const Dims shape = accumulator.result_shape(true);
+  return {shape.begin(), shape.end()};
+}
+
+nb::bytes to_bytes(const Accumulator& accumulator) {
+  const std::string bytes =
+      without_gil_if_long(elements_in(accumulator), [&] { return accumulator.to_bytes(); });
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+Accumulator from_bytes(const nb::bytes& bytes) {
+  const std::string_view stored(bytes.c_str(), bytes.size());
+  return without_gil_if_long(elements_in(stored.size()),
+                             [stored] { return Accumulator::from_bytes(stored); });
 }
 
 }  // namespace
@@ -63,21 +99,16 @@ nb::object result(const Accumulator& accumulator, bool keepdims) {
 void define_accumulator(nb::module_& module) {
   const auto any = nb::arg().none();
   nb::class_<Accumulator>(module, "Accumulator")
-      .def("__init__", &construct, any, any, any, any, any, any, any)
+      .def("__init__", &construct, any, any)
       .def("update", &update, any, any, any, any)
-      .def("merge", &Accumulator::merge, nb::call_guard<nb::gil_scoped_release>())
+      .def("merge", &merge)
+      .def("copy", &copy)
       .def("result", &result)
+      .def("result_extents", &result_extents)
       .def("op", [](const Accumulator& accumulator) { return name_of(accumulator.op()); })
       .def("state_bytes", &Accumulator::state_bytes)
-      .def("copy", [](const Accumulator& accumulator) { return accumulator; })
-      .def("to_bytes",
-           [](const Accumulator& accumulator) {
-             const std::string bytes = accumulator.to_bytes();
-             return nb::bytes(bytes.data(), bytes.size());
-           })
-      .def_static("from_bytes", [](const nb::bytes& bytes) {
-        return Accumulator::from_bytes({bytes.c_str(), bytes.size()});
-      });
+      .def("to_bytes", &to_bytes)
+      .def_static("from_bytes", &from_bytes);
 }
 
 }  // namespace tenfold::python

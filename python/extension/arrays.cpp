@@ -18,22 +18,24 @@ constexpr std::array<int, kDTypeCount> kTypeNumbers = {
     NPY_BOOL,   NPY_INT8,   NPY_INT16, NPY_INT32,  NPY_INT64,   NPY_UINT8,  NPY_UINT16,
     NPY_UINT32, NPY_UINT64, NPY_HALF,  NPY_NOTYPE, NPY_FLOAT32, NPY_FLOAT64};
 
-const char* advice_for(const PyArray_Descr* descr) {
-  switch (descr->kind) {
+}  // namespace
+
+const char* advice_for_dtype(char kind) {
+  switch (kind) {
     case 'c':
-      return "reduce x.real and x.imag apart, or abs(x) for a norm";
+      return "a sum or a mean can take the real and imaginary parts, x.real and x.imag, one at a "
+             "time, and a norm can take abs(x)";
     case 'O':
-      return "Python objects are not numbers of one type; convert with numpy.asarray(x, "
-             "dtype=float)";
+      return "Python objects are not numbers of one type; if all are real numbers, "
+             "numpy.asarray(x, dtype=float) rounds them to float64";
     case 'M':
     case 'm':
       return "convert dates and durations with x.astype('int64'), after removing NaT";
     default:
-      return "convert it with astype() to bool, an integer, or a float of 16, 32 or 64 bits";
+      return "convert it, with astype() or a tensor's to(), to bool, an integer, or a float of 16, "
+             "32 or 64 bits";
   }
 }
-
-}  // namespace
 
 void import_numpy() {
   if (_import_array() < 0) throw nb::python_error();
@@ -51,7 +53,7 @@ DType dtype_of(PyArray_Descr* descr) {
   if (number == NPY_HALF) return DType::float16;
   if (number == NPY_BOOL) return DType::boolean;
   if (PyTypeNum_ISINTEGER(number)) {
-    // By size, since long and long long are distinct types with the same bits.
+    // The size decides, since long and long long are distinct types with the same bits.
     const DType narrowest = PyTypeNum_ISSIGNED(number) ? DType::int8 : DType::uint8;
     const auto size = static_cast<unsigned>(PyDataType_ELSIZE(descr));
     return static_cast<DType>(static_cast<int>(narrowest) + std::countr_zero(size));
@@ -62,7 +64,7 @@ DType dtype_of(PyArray_Descr* descr) {
     return DType::bfloat16;
   }
   const std::string message = std::string("Tenfold does not support dtype ") +
-                              nb::str(object).c_str() + ": " + advice_for(descr);
+                              nb::str(object).c_str() + ": " + advice_for_dtype(descr->kind);
   throw nb::type_error(message.c_str());
 }
 
@@ -75,6 +77,10 @@ nb::object descr_of(DType dtype) {
 PyArrayObject* as_array(nb::handle object) {
   if (!PyArray_Check(object.ptr())) throw nb::type_error("expected a NumPy array");
   return reinterpret_cast<PyArrayObject*>(object.ptr());
+}
+
+std::optional<View> optional_view(nb::handle array) {
+  return array.is_none() ? std::nullopt : std::optional(view_of<const void*>(as_array(array)));
 }
 
 nb::object make_array(nb::handle descr, const Dims& shape, const Dims& strides, const void* data,

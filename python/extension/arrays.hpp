@@ -12,6 +12,8 @@
 #endif
 #include <numpy/arrayobject.h>
 
+#include <optional>
+
 #include "tenfold/tenfold.hpp"
 
 namespace tenfold::python {
@@ -25,8 +27,15 @@ void import_numpy();
 /// do not need the ml_dtypes package.
 nb::handle raw_bfloat16();
 
+/// What a message advises for a dtype that is not supported, by NumPy's letter for its kind.
+const char* advice_for_dtype(char kind);
+
 /// Raises TypeError, with advice, for a dtype that is not supported.
 DType dtype_of(PyArray_Descr* descr);
+
+inline DType dtype_of(nb::handle descr) {
+  return dtype_of(reinterpret_cast<PyArray_Descr*>(descr.ptr()));
+}
 
 /// bfloat16 gives `raw_bfloat16()`.
 nb::object descr_of(DType dtype);
@@ -46,6 +55,9 @@ BasicView<Pointer> view_of(PyArrayObject* array) {
   view.byte_swapped = PyArray_ISBYTESWAPPED(array);
   return view;
 }
+
+/// None gives nothing.
+std::optional<View> optional_view(nb::handle array);
 
 /// A new array; or, given `data`, a read-only view that keeps `owner` alive.
 nb::object make_array(nb::handle descr, const Dims& shape, const Dims& strides,

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <string_view>
 
+#include "core/dtype_traits.hpp"
 #include "core/fail.hpp"
+#include "gil.hpp"
 
 namespace tenfold::python {
 namespace {
@@ -13,15 +16,30 @@ std::int64_t in_range(std::int64_t axis, std::size_t rank) {
   if (axis >= -static_cast<std::int64_t>(rank) && axis < static_cast<std::int64_t>(rank))
     return axis;
   const nb::object type = nb::module_::import_("numpy.exceptions").attr("AxisError");
-  PyErr_SetObject(type.ptr(), type(axis, rank).ptr());
+  const nb::tuple arguments = nb::make_tuple(axis, rank);
+  const nb::object error =
+      nb::steal(enter_python([&] { return PyObject_CallObject(type.ptr(), arguments.ptr()); }));
+  if (error.is_valid()) PyErr_SetObject(type.ptr(), error.ptr());
   throw nb::python_error();
+}
+
+/// The stack level of the nearest caller outside the package, at which a warning should point.
+int level_of_users_frame() {
+  int level = 1;
+  nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
+  for (; frame.is_valid() && !frame.is_none(); frame = frame.attr("f_back"), ++level) {
+    const nb::str module(frame.attr("f_globals").attr("get")("__name__"));
+    if (!std::string_view(module.c_str()).starts_with("tenfold._")) break;
+  }
+  return level;
 }
 
 }  // namespace
 
 std::int64_t to_axis(nb::handle item) {
   if (PyBool_Check(item.ptr())) throw nb::type_error("an axis must be an integer, not a bool");
-  const Py_ssize_t axis = PyNumber_AsSsize_t(item.ptr(), PyExc_OverflowError);
+  const Py_ssize_t axis =
+      enter_python([&] { return PyNumber_AsSsize_t(item.ptr(), PyExc_OverflowError); });
   if (axis == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
   return axis;
 }
@@ -51,6 +69,10 @@ Scalar to_scalar(nb::handle value) {
 }
 
 nb::object result_descr(nb::handle dtype, DType usual, PyArrayObject* like) {
+  // NumPy knows this name only if the package ml_dtypes has been imported.
+  if (PyUnicode_Check(dtype.ptr()) &&
+      PyUnicode_CompareWithASCIIString(dtype.ptr(), "bfloat16") == 0)
+    return nb::borrow(raw_bfloat16());
   if (!dtype.is_none()) {
     PyArray_Descr* asked = nullptr;
     if (PyArray_DescrConverter(dtype.ptr(), &asked) == 0) throw nb::python_error();
@@ -70,7 +92,7 @@ Dims strides_like(const View& input, const Axes& axes, const Dims& shape, DType 
       distances.push_back(std::abs(input.strides[axis]));
     }
   }
-  // Only axes with an order in memory change places, and only among themselves.
+  // An axis of extent 1 or stride 0 has no order in memory, so it stays in its place.
   PerAxis<std::size_t> order;
   PerAxis<std::size_t> movable;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -96,11 +118,12 @@ Result::Result(const OpRow& row, nb::handle descr, const Dims& shape, const Dims
       view_(view_of<void*>(as_array(array_))),
       as_scalar_(out.is_none() && shape.empty() && !descr.is(raw_bfloat16())) {
   if (out.is_none()) return;
-  if (const DType dtype = dtype_of(reinterpret_cast<PyArray_Descr*>(descr.ptr()));
-      view_.dtype != dtype) {
+  if (const DType dtype = dtype_of(descr); view_.dtype != dtype) {
+    // Only a float type can be asked for whatever the input.
+    const bool can_ask =
+        lets_caller_choose_dtype(row) && row.form != Form::normalizes && is_float(view_.dtype);
     fail(ErrorCode::unsupported_dtype, "out has dtype {}, but the result is {}{}",
-         name_of(view_.dtype), name_of(dtype),
-         lets_caller_choose_dtype(row) && row.form != Form::normalizes ? "; dtype= sets that" : "");
+         name_of(view_.dtype), name_of(dtype), can_ask ? "; dtype= sets that" : "");
   }
   if (view_.shape != shape) {
     fail(ErrorCode::shape_mismatch, "out has shape {}, but the result has shape {}",
@@ -127,7 +150,7 @@ void check_takes_mask(const OpRow& row, const std::optional<Scalar>& initial) {
       row.name);
 }
 
-void report_starved(const OpRow& row, int frames) {
+void report_too_few_elements(const OpRow& row) {
   if (row.result == ResultRule::input && row.form != Form::skips_nan) fail_without_identity(row);
   if (row.finisher == Finisher::divide_by_weight) {
     PyErr_SetString(PyExc_ZeroDivisionError, "Weights sum to zero, can't be normalized");
@@ -137,7 +160,9 @@ void report_starved(const OpRow& row, int frames) {
                         : !takes_correction(row)        ? "Mean of empty slice"
                         : row.form == Form::skips_nan   ? "Degrees of freedom <= 0 for slice."
                                                         : "Degrees of freedom <= 0 for slice";
-  if (PyErr_WarnEx(PyExc_RuntimeWarning, message, frames + 1) != 0) throw nb::python_error();
+  const int level = level_of_users_frame();
+  if (enter_python([&] { return PyErr_WarnEx(PyExc_RuntimeWarning, message, level); }) != 0)
+    throw nb::python_error();
 }
 
 }  // namespace tenfold::python

@@ -7,14 +7,12 @@
 
 namespace tenfold::python {
 
-/// Below this many elements the work is shorter than taking the GIL back may be.
-inline constexpr std::int64_t kReleaseGilFrom = 4096;
-
 std::int64_t to_axis(nb::handle item);
 Axes to_axes(nb::handle axis, Op op, std::size_t rank);
 Scalar to_scalar(nb::handle value);
 
-/// What `dtype` asks for; or else `usual`, which as bfloat16 is of the same kind as `like`'s.
+/// The dtype that the user asked for, or else the `usual` one. NumPy has no bfloat16 of its own, so
+/// a usual bfloat16 is spelled as the array `like` spells it.
 nb::object result_descr(nb::handle dtype, DType usual, PyArrayObject* like);
 
 /// As in NumPy, the result's axes lie in memory in the order of the input's.
@@ -36,9 +34,8 @@ class Result {
   bool as_scalar_;
 };
 
-/// Raises, or warns of, what NumPy does when a set has too few elements. `frames` is how many of
-/// the package's own lie between the caller and here.
-void report_starved(const OpRow& row, int frames = 2);
+/// Raises, or warns of, what NumPy does when a set has too few elements.
+void report_too_few_elements(const OpRow& row);
 [[noreturn]] void fail_without_identity(const OpRow& row);
 
 /// Throws for a minimum or a maximum without `initial`.

@@ -6,8 +6,9 @@
 
 namespace tenfold::python {
 
-/// A read-only NumPy view of a DLPack array on the CPU.
-nanobind::object from_dlpack(nanobind::handle source);
+/// A NumPy view of the array in a DLPack capsule, which must lie in the host's memory. Only a
+/// caller that knows the array's library can tell whether it is `writable`.
+nanobind::object from_dlpack(nanobind::handle capsule, bool writable);
 
 /// A DLPack array that shares a NumPy array's memory.
 nanobind::object to_dlpack(nanobind::handle array);

@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.hpp"
+#include "gil.hpp"
 
 namespace tenfold::python {
 namespace {
@@ -23,12 +24,6 @@ std::string string_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.siz
 
 std::string from_name(nb::handle name) {
   return string_of(nb::bytes(name.attr("encode")("utf-8", "surrogateescape")));
-}
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const nb::gil_scoped_release unlocked;
-  return work();
 }
 
 nb::list to_list(const std::vector<Port>& ports) {
@@ -91,10 +86,14 @@ void define_model(nb::module_& module) {
                     return without_gil([name = string_of(path)] { return Model::load(name); });
                   })
       .def_static("from_bytes",
-                  [](const nb::bytes& bytes) { return Model::from_bytes(string_of(bytes)); })
+                  [](const nb::bytes& bytes) {
+                    const std::string_view data(bytes.c_str(), bytes.size());
+                    return without_gil([data] { return Model::from_bytes(std::string(data)); });
+                  })
       .def("inputs", [](const Model& model) { return to_list(model.inputs()); })
       .def("outputs", [](const Model& model) { return to_list(model.outputs()); })
-      .def("check_runnable", &Model::check_runnable)
+      .def("check_runnable",
+           [](const Model& model) { without_gil([&] { model.check_runnable(); }); })
       .def("run", &run)
       .def("optimize", &optimize, nb::arg().none(), nb::arg())
       .def(
@@ -104,11 +103,13 @@ void define_model(nb::module_& module) {
           },
           nb::arg().none())
       .def("optimization", &optimization_of)
-      .def("inspect", [](const Model& model,
-                         int format) { return model.inspect(static_cast<InspectFormat>(format)); })
+      .def("inspect",
+           [](const Model& model, int format) {
+             return without_gil([&] { return model.inspect(static_cast<InspectFormat>(format)); });
+           })
       .def("to_bytes",
            [](const Model& model) {
-             const std::string bytes = model.to_bytes();
+             const std::string bytes = without_gil([&] { return model.to_bytes(); });
              return nb::bytes(bytes.data(), bytes.size());
            })
       .def("save", [](const Model& model, const nb::bytes& path) {

@@ -32,7 +32,6 @@ from tenfold._settings import (
     set_num_threads,
 )
 from tenfold._statistics import (
-    average,
     count_nonzero,
     max_argmax,
     mean_var,
@@ -46,11 +45,10 @@ from tenfold._statistics import (
     nanstd,
     nansum,
     nanvar,
-    squared_distance,
     std,
     var,
-    vecdot,
 )
+from tenfold._two_operands import average, squared_distance, vecdot
 
 __version__: str = _core.version
 

@@ -1,124 +1,35 @@
-"""What the functions share: their arguments' way to the engine, and their results' way back."""
+"""Sends a reduction of one array to the CPU, a GPU or Dask, and gives the result back in kind."""
 
 from __future__ import annotations
 
-import operator
-import sys
-from collections.abc import Callable
-from typing import Any, SupportsFloat, SupportsIndex, TypeAlias, TypeVar
+from typing import Any, SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tenfold import _core, _cuda, _interop
-from tenfold._interop import TWO_RESULTS
-
-Axis: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | list[int] | None
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+from tenfold import _core, _device, _labels
+from tenfold._arrays import Kind, as_mask, is_lazy, kind_of
+from tenfold._request import TWO_RESULTS, Axis, Request, as_initial
 
 # On a tiny array, looking these up in their modules is a tenth of the call.
 _ndarray, _reduce_plainly = np.ndarray, _core.reduce_plainly
 
-_PARAMETERS = {
-    "x": """x : array
-        A NumPy array, a PyTorch tensor or another DLPack array on the CPU, which is not copied;
-        a CUDA array; a Dask array, which gives a lazy result; or anything else
-        that `numpy.asarray` takes.""",
-    "axis": """axis : int or tuple of ints, optional
-        The axes to reduce. None reduces all of them, and () none.""",
-    "keepdims": """keepdims : bool
-        Keep the reduced axes, with extent 1.""",
-    "dtype": """dtype : dtype, optional
-        The result's type: any float type, or any integer type if `x` is not float. It never
-        narrows the accumulator.""",
-    "initial": """initial : scalar, optional
-        One more element for every output. Without it, reducing nothing is an error.""",
-    "last": """last : bool
-        Give the last of equal elements instead of the first.""",
-    "correction": """correction : float
-        Divide by the count less this: 1 gives the sample variance.""",
-    "ddof": """ddof : float
-        NumPy's name for `correction`.""",
-    "where": """where : array of bool, optional
-        Only elements where it is true count. It broadcasts to `x`.""",
-    "out": """out : array, optional
-        A NumPy array or a PyTorch tensor with the result's shape and dtype. It may overlap `x`.
-        For two results, a pair of them.""",
-}
-
-
-def documented(function: _Function) -> _Function:
-    """Append the parameters and the result, which all the reductions share, to a docstring."""
-    names = ["x", "axis", *(function.__kwdefaults__ or {})]
-    parameters = "\n    ".join(_PARAMETERS[name] for name in names)
-    function.__doc__ = f"""{(function.__doc__ or "").rstrip()}
-
-    Parameters
-    ----------
-    {parameters}
-
-    Returns
-    -------
-    `out`, or a new array of the same kind as `x`. NumPy's rank-0 results are scalars.
-    """
-    return function
-
-
-def is_lazy(x: object) -> bool:
-    dask = sys.modules.get("dask.array")
-    return dask is not None and isinstance(x, dask.Array)
-
-
-def as_numpy(x: Any) -> NDArray[Any]:
-    if is_lazy(x):
-        raise TypeError(
-            "a Dask array is taken only as the one operand of a reduction, or as the mask of an "
-            "operand that is a Dask array too: use map_blocks, or compute() it"
-        )
-    return _interop.kind_of(x).to_numpy(x)
-
-
-def as_mask(where: Any) -> NDArray[Any] | None:
-    if where is None or where is True:
-        return None
-    return np.asarray(where, dtype=bool) if isinstance(where, list | tuple) else as_numpy(where)
-
-
-def as_number(value: Any) -> int | float | None:
-    """An integer stays one, since a float cannot hold every int64."""
-    if value is None:
-        return None
-    try:
-        return operator.index(value)
-    except TypeError:
-        if isinstance(value, str | bytes) or np.iscomplexobj(value):
-            raise TypeError(f"initial must be a real number, not {value!r}") from None
-        real = float(value)
-        return int(value) if real.is_integer() and real != 0 and int(value) == value else real
-
-
-def correction_of(correction: SupportsFloat, ddof: SupportsFloat) -> float:
-    if correction and ddof:
-        raise ValueError("ddof and correction can't be provided simultaneously")
-    given = correction or ddof
-    if isinstance(given, str | bytes):
-        raise TypeError(f"correction must be a real number, not {given!r}")
-    return float(given)
-
 
 def writable(out: Any) -> NDArray[Any] | None:
-    return None if out is None else _interop.writable_view(out)
+    return None if out is None else kind_of(out).writable_view(out)
 
 
-def deliver(result: Any, kind: _interop.NumPyKind, out: Any) -> Any:
+def deliver(result: Any, kind: Kind, out: Any) -> Any:
+    """What the caller gets for the extension's result, or for its pair of results."""
     if isinstance(result, tuple):
         return tuple(
             deliver(each, kind, own) for each, own in zip(result, out or (None, None), strict=True)
         )
-    if out is None:
-        return kind.from_numpy(result)
-    _interop.note_write(out)
-    return out
+    if out is not None:
+        return kind_of(out).written(out)
+    own = kind.from_numpy(result)
+    # The extension makes NumPy's results of rank 0 scalars, except those of `raw_bfloat16`.
+    return own[()] if type(own) is _ndarray and own.ndim == 0 else own
 
 
 def reduce(
@@ -142,29 +53,22 @@ def reduce(
         and not (last or correction)
     ):
         return _reduce_plainly(op, x, axis, keepdims)
-    options = (as_number(initial), bool(last), correction)
+    kind = kind_of(x)
+    dtype = None if dtype is None else kind.engine_dtype(dtype)
+    request = Request(op, axis, bool(keepdims), dtype, as_initial(initial), bool(last), correction)
+    if where is not True:
+        where = _labels.aligned(where, x, "the mask")
     if is_lazy(x):
+        # It imports Dask, which only a caller with a Dask array is known to have.
         from tenfold import _dask
 
         if out is not None:
             raise TypeError("a Dask array gives a lazy result, which cannot go to out")
-        return _dask.reduce(op, x, axis, bool(keepdims), dtype, where, options)
-    if _cuda.holds(x):
-        return _cuda.reduce(
-            _cuda.library_of(x), op, axis, bool(keepdims), dtype, out, where, options
-        )
-    if op in TWO_RESULTS and out is not None and not (isinstance(out, tuple) and len(out) == 2):
+        return _dask.reduce(request, x, where)
+    if kind.cuda_device(x) is not None:
+        return _device.reduce(request, x, where, out)
+    pair = op in TWO_RESULTS and out is not None
+    if pair and not (isinstance(out, tuple) and len(out) == 2):
         raise TypeError(f"{op} has two results, so out must be a pair of arrays")
-    kind = _interop.kind_of(x)
-    result = _core.reduce(
-        op,
-        kind.to_numpy(x),
-        axis,
-        bool(keepdims),
-        None if dtype is None else kind.numpy_dtype(dtype),
-        tuple(map(writable, out)) if op in TWO_RESULTS and out is not None else writable(out),
-        *options,
-        as_mask(where),
-        False,
-    )
-    return deliver(result, kind, out)
+    target = tuple(map(writable, out)) if pair else writable(out)
+    return deliver(_core.reduce(request, kind.to_numpy(x), as_mask(where), target), kind, out)

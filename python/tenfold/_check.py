@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from tenfold._model import Model
+from tenfold._arrays import as_numpy
 
 #: By the bytes in a float: the share of an output's largest magnitude by which it may differ.
 _TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-10}
@@ -19,6 +18,16 @@ _TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-10}
 _INTEGER_RANGES = ((-9, 10), (0, 2), (0, 1), (1, 2))
 #: Symbols get different extents, unless the model needs them equal or larger.
 _EXTENTS = ((3, 5, 4, 7, 6), (4,), (64,), (1,))
+
+
+class Model(Protocol):
+    """What the check uses of a `tenfold.Model`."""
+
+    @property
+    def inputs(self) -> Sequence[Any]: ...
+    @property
+    def outputs(self) -> Sequence[Any]: ...
+    def save(self, path: Path) -> None: ...
 
 
 def _random_inputs(
@@ -30,7 +39,9 @@ def _random_inputs(
     for port in model.inputs:
         if port.has_default:
             continue
-        if port.dtype in (None, "bfloat16") or port.shape is None:
+        if port.dtype == "bfloat16":
+            raise ValueError(f"check cannot pass the bfloat16 input {port.name!r} to ONNX Runtime")
+        if port.dtype is None or port.shape is None:
             raise ValueError(f"check cannot make up the input {port.name!r}: give inputs=")
         shape = [
             extent
@@ -66,7 +77,7 @@ def _first_run(
 ) -> tuple[Any, list[Any]]:
     """Inputs that the model takes, and its outputs for them."""
     if given is not None:
-        inputs = {name: np.asarray(value) for name, value in given.items()}
+        inputs = {name: as_numpy(value) for name, value in given.items()}
         return inputs, session.run(None, inputs)
     failure = None
     for extents in _EXTENTS:

@@ -7,61 +7,29 @@ version: str
 max_threads: int
 raw_bfloat16: np.dtype[np.void]
 
+# A `tenfold._request.Request`.
+_Request = tuple[Any, ...]
+_Optional = NDArray[Any] | None
+
 def reduce_plainly(op: str, x: NDArray[Any], axis: object, keepdims: bool, /) -> Any: ...
-def reduce(
-    op: str,
-    x: NDArray[Any],
-    axis: object,
-    keepdims: bool,
-    dtype: object,
-    out: object,
-    initial: int | float | None,
-    last: bool,
-    correction: float,
-    where: NDArray[Any] | None,
-    alone: bool,
-    /,
-) -> Any: ...
-def reduce_two(
-    op: str,
-    a: NDArray[Any],
-    b: NDArray[Any],
-    axis: object,
-    keepdims: bool,
-    dtype: object,
-    out: object,
-    /,
-) -> Any: ...
+def reduce(request: _Request, x: NDArray[Any], where: _Optional, out: object, /) -> Any: ...
+def reduce_two(request: _Request, a: NDArray[Any], b: NDArray[Any], out: _Optional, /) -> Any: ...
 def normalize(
-    op: str,
-    x: NDArray[Any],
-    axis: object,
-    weight: NDArray[Any] | None,
-    bias: NDArray[Any] | None,
-    eps: float | None,
-    out: object,
-    /,
+    request: _Request, x: NDArray[Any], weight: _Optional, bias: _Optional, out: _Optional, /
 ) -> Any: ...
-def explain(op: str, x: NDArray[Any], axis: object, dtype: object, /) -> str: ...
-def check_dtype(x: NDArray[Any], /) -> None: ...
-def from_dlpack(source: object, /) -> NDArray[Any]: ...
-def to_dlpack(array: NDArray[Any], /) -> object: ...
-def reduce_at(
-    op: str,
+def explain(request: _Request, x: NDArray[Any], /) -> str: ...
+def describe_result(request: _Request, like: NDArray[Any], /) -> tuple[list[int], str]: ...
+def reduce_memory(
+    request: _Request,
     like: NDArray[Any],
-    axis: Any,
-    keepdims: bool,
-    dtype: Any,
-    initial: float | None,
-    last: bool,
-    correction: float,
     source: tuple[int, list[int]],
-    allocate: Any,
-    device: int | None,
-    stream: int,
-    wait: bool,
+    target: tuple[int, list[int]],
+    queue: tuple[int, int, bool] | None,
     /,
 ) -> None: ...
+def check_dtype(x: NDArray[Any], /) -> None: ...
+def from_dlpack(capsule: object, writable: bool, /) -> NDArray[Any]: ...
+def to_dlpack(array: NDArray[Any], /) -> object: ...
 def require_cuda() -> None: ...
 def cuda_status() -> str: ...
 def set_num_threads(count: int, /) -> None: ...
@@ -90,27 +58,18 @@ class Model:
     def save(self, path: bytes, /) -> None: ...
 
 class Accumulator:
-    def __init__(
-        self,
-        op: str,
-        axes: list[int] | None,
-        shape: list[int] | None,
-        dtype: object,
-        last: bool,
-        initial: int | float | None,
-        correction: float,
-        /,
-    ) -> None: ...
+    def __init__(self, request: _Request, shape: list[int] | None, /) -> None: ...
     def update(
         self,
         chunk: NDArray[Any],
         offset: list[int] | None,
         where: NDArray[Any] | None,
-        alone: bool,
+        single_threaded: bool,
         /,
     ) -> None: ...
     def merge(self, other: Accumulator, /) -> None: ...
     def result(self, keepdims: bool, /) -> Any: ...
+    def result_extents(self) -> list[int]: ...
     def op(self) -> str: ...
     def state_bytes(self) -> int: ...
     def copy(self) -> Accumulator: ...

@@ -15,57 +15,82 @@ import dask.array as da
 import numpy as np
 from dask.core import flatten
 
-from tenfold import _core, _interop
-from tenfold._accumulator import Accumulator
-from tenfold._calls import Axis, as_mask, as_numpy, is_lazy
-from tenfold._interop import TWO_RESULTS
-
-#: initial, last and correction.
-Options = tuple[int | float | None, bool, float]
+from tenfold import _core
+from tenfold._arrays import NUMPY, as_mask, as_numpy, is_lazy
+from tenfold._request import TWO_RESULTS, Request, listed_axes
 
 
-def _reduce_block(
-    op: str, axis: Axis, dtype: Any, options: Options, block: Any, mask: Any = None
-) -> Any:
-    return _core.reduce(op, as_numpy(block), axis, True, dtype, None, *options, as_mask(mask), True)
+class _Partial:
+    """The reduction of some blocks, as it passes from task to task."""
+
+    def __init__(self, state: _core.Accumulator | bytes, empty_block: Any) -> None:
+        self.state = _core.Accumulator.from_bytes(state) if isinstance(state, bytes) else state
+        #: One of the blocks if all are empty along the reduced axes, and otherwise None.
+        self.empty_block = empty_block
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Partial, (self.state.to_bytes(), self.empty_block)
+
+    def __sizeof__(self) -> int:
+        """Dask spills and places its tasks' results by their size."""
+        return super().__sizeof__() + self.state.state_bytes()
 
 
-def _state_of_block(
-    make: Any,
+def _as_blocks(result: Any) -> Any:
+    if isinstance(result, tuple):
+        return tuple(map(_as_blocks, result))
+    return np.asarray(NUMPY.from_numpy(result))
+
+
+def _reduce_block(request: Request, block: Any, mask: Any = None) -> Any:
+    return _as_blocks(_core.reduce(request, as_numpy(block), as_mask(mask), None))
+
+
+def _partial_of_block(
+    request: Request,
     starts: dict[int, list[int]] | None,
     block: Any,
     mask: Any = None,
     block_id: tuple[int, ...] = (),
-) -> Accumulator:
+) -> _Partial:
     """`starts` has each reduced axis' block boundaries, if the op needs indices in the whole."""
+    values = as_numpy(block)
     shape = offset = None
     if starts is not None:
-        shape = [starts[axis][-1] if axis in starts else n for axis, n in enumerate(block.shape)]
+        shape = [starts[axis][-1] if axis in starts else n for axis, n in enumerate(values.shape)]
         offset = [starts[axis][i] if axis in starts else 0 for axis, i in enumerate(block_id)]
-    state: Accumulator = make(shape)
-    state._core.update(as_numpy(block), offset, as_mask(mask), True)
-    return state
+    state = _core.Accumulator(request, shape)
+    state.update(values, offset, as_mask(mask), request.single_threaded)
+    is_empty = any(values.shape[axis] == 0 for axis in listed_axes(request.axis, values.ndim))
+    return _Partial(state, values.copy() if is_empty else None)
 
 
-def _same(state: Any, **_: Any) -> Any:
-    return state
+def _same(partial: Any, **_: Any) -> Any:
+    return partial
 
 
-def _merged(states: Any, computing_meta: bool = False, **_: Any) -> Any:
+def _merged(partials: Any, computing_meta: bool = False, **_: Any) -> Any:
     if computing_meta:
-        return states
-    first, *others = flatten(states) if isinstance(states, list) else [states]
+        return partials
+    first, *others = flatten(partials) if isinstance(partials, list) else [partials]
+    if not others:
+        return first
     # A task may be run again, so it must leave its inputs as they are.
-    merged = Accumulator.__new__(Accumulator)
-    merged._start(first._core.copy(), True, None)
-    return functools.reduce(Accumulator.merge, others, merged)
+    state = first.state.copy()
+    for other in others:
+        state.merge(other.state)
+    all_empty = all(other.empty_block is not None for other in others)
+    return _Partial(state, first.empty_block if all_empty else None)
 
 
-def _finished(states: Any, computing_meta: bool = False, **_: Any) -> Any:
+def _finished(request: Request, partials: Any, computing_meta: bool = False, **_: Any) -> Any:
     if computing_meta:
-        return states
-    result = _merged(states).result()
-    return result if isinstance(result, tuple) else np.asarray(result)
+        return partials
+    whole = _merged(partials)
+    # An accumulator's rule for empty sets is not quite the functions', which one chunk would get.
+    if whole.empty_block is not None:
+        return _reduce_block(request, whole.empty_block)
+    return _as_blocks(whole.state.result(True))
 
 
 def _starts_of(x: Any, axes: tuple[int, ...]) -> dict[int, list[int]]:
@@ -80,7 +105,7 @@ def _with_mask(x: Any, where: Any) -> list[Any]:
     mask = where if is_lazy(where) else da.from_array(as_mask(where), chunks=-1)
     if mask.chunks == x.chunks:
         return [x, mask]
-    # It stays small: each task broadcasts its own part.
+    # The mask is not broadcast here, so it stays small: each task broadcasts its own part.
     mask = mask[(None,) * max(0, x.ndim - mask.ndim)]
     if mask.ndim != x.ndim or any(
         n not in (1, whole) for n, whole in zip(mask.shape, x.shape, strict=True)
@@ -91,52 +116,35 @@ def _with_mask(x: Any, where: Any) -> list[Any]:
     return [x, mask.rechunk(cuts)]
 
 
-def reduce(
-    op: str, x: Any, axis: Axis, keepdims: bool, dtype: Any, where: Any, options: Options
-) -> Any:
-    operands = _with_mask(x, where)
-    dtype = None if dtype is None else _interop.NumPyKind().numpy_dtype(dtype)
+def reduce(asked: Request, x: Any, where: Any) -> Any:
+    op, operands = asked.op, _with_mask(x, where)
+    request = asked._replace(keepdims=True, single_threaded=True)
     # A tiny array raises now what the arguments would raise later, and gives the results' dtypes.
-    samples = [
-        np.ones([min(1, n) if n == n else 1 for n in x.shape], each.dtype) for each in operands
-    ]
+    samples = [np.ones([0 if n == 0 else 1 for n in x.shape], each.dtype) for each in operands]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        sample = _reduce_block(op, axis, dtype, options, *samples)
+        sample = _reduce_block(request, *samples)
     metas = [
         np.empty((0,) * x.ndim, each.dtype) for each in (sample if op in TWO_RESULTS else [sample])
     ]
 
-    listed = range(x.ndim) if axis is None else axis if isinstance(axis, tuple | list) else [axis]
-    axes = tuple(sorted(operator.index(each) % x.ndim for each in listed)) if x.ndim else ()
+    axes = tuple(sorted(listed_axes(asked.axis, x.ndim))) if x.ndim else ()
+    request = request._replace(axis=axes)
     chunks = tuple((1,) * len(own) if i in axes else own for i, own in enumerate(x.chunks))
     common = {"chunks": chunks, "dtype": metas[0].dtype, "meta": metas[0], "token": op}
-    initial, last, correction = options
-    make = functools.partial(
-        Accumulator,
-        op,
-        axes,
-        keepdims=True,
-        dtype=dtype,
-        initial=initial,
-        last=last,
-        correction=correction,
-    )
     # What an accumulator refuses is refused whatever the chunks.
-    make(None)
+    _core.Accumulator(request, None)
     if all(x.numblocks[each] == 1 for each in axes):
-        blocks = da.map_blocks(
-            functools.partial(_reduce_block, op, axes, dtype, options), *operands, **common
-        )
+        blocks = da.map_blocks(functools.partial(_reduce_block, request), *operands, **common)
     else:
         starts = _starts_of(x, axes) if "arg" in op else None
-        states = da.map_blocks(
-            functools.partial(_state_of_block, make, starts), *operands, **common
+        partials = da.map_blocks(
+            functools.partial(_partial_of_block, request, starts), *operands, **common
         )
         blocks = da.reduction(
-            states,
+            partials,
             _same,
-            _finished,
+            functools.partial(_finished, request),
             axis=axes,
             keepdims=True,
             dtype=metas[0].dtype,
@@ -152,7 +160,7 @@ def reduce(
             blocks.map_blocks(operator.itemgetter(i), dtype=meta.dtype, meta=meta)
             for i, meta in enumerate(metas)
         ]
-    if not keepdims and axes:
+    if not asked.keepdims and axes:
         results = [
             each[tuple(0 if i in axes else slice(None) for i in range(x.ndim))] for each in results
         ]

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tenfold import _core
+from tenfold._arrays import kind_of
 from tenfold._check import check_same
-from tenfold._interop import kind_of
 
 StrPath = str | os.PathLike[str]
 
@@ -99,12 +99,8 @@ class Model:
             except TypeError as error:
                 raise TypeError(f"input {name!r}: {error}") from error
         kind = kind_of(next(iter(inputs.values()), None))
-        return {
-            name: kind.from_numpy(
-                array.view(kind.bfloat16()) if array.dtype is _core.raw_bfloat16 else array
-            )
-            for name, array in self._core.run(arrays, bool(reference)).items()
-        }
+        outputs = self._core.run(arrays, bool(reference))
+        return {name: kind.from_numpy(array) for name, array in outputs.items()}
 
     def convert(self, *, opset: int | None = None) -> Model:
         """Standard ONNX with the same meaning, of a model that Tenfold can run.

@@ -7,8 +7,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from tenfold import _core, _interop
-from tenfold._calls import Axis, as_numpy, deliver, writable
+from tenfold import _core, _labels
+from tenfold._arrays import as_numpy, kind_of
+from tenfold._calls import deliver, writable
+from tenfold._request import Axis, Request, as_real
 
 
 def _normalize(
@@ -20,11 +22,13 @@ def _normalize(
     weight: Any = None,
     bias: Any = None,
 ) -> Any:
-    weight, bias = (None if each is None else as_numpy(each) for each in (weight, bias))
-    result = _core.normalize(
-        op, as_numpy(x), axis, weight, bias, None if eps is None else float(eps), writable(out)
-    )
-    return deliver(result, _interop.kind_of(x), out)
+    request = Request(op, axis, eps=None if eps is None else as_real(eps, "eps"))
+    if weight is not None:
+        weight = as_numpy(_labels.aligned(weight, x, "the weight"))
+    if bias is not None:
+        bias = as_numpy(_labels.aligned(bias, x, "the bias"))
+    result = _core.normalize(request, as_numpy(x), weight, bias, writable(out))
+    return deliver(result, kind_of(x), out)
 
 
 def softmax(x: Any, axis: Axis = -1, *, out: Any = None) -> Any:

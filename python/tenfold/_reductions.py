@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import Any, SupportsFloat
 
-from tenfold import _core, _interop
-from tenfold._calls import Axis, as_numpy, documented, reduce
+from tenfold import _core
+from tenfold._arrays import as_numpy, kind_of
+from tenfold._calls import reduce
+from tenfold._docstrings import documented
+from tenfold._request import Axis, Request, op_name
 
 
 @documented
@@ -191,8 +194,5 @@ def explain(op: str, x: Any, axis: Axis = None, *, dtype: Any = None) -> str:
 
     The text is for people to read, and may change between releases.
     """
-    if not isinstance(op, str):
-        raise TypeError(f"op must be a reduction's name, such as 'sum', not {op!r}")
-    kind = _interop.kind_of(x)
-    result_dtype = None if dtype is None else kind.numpy_dtype(dtype)
-    return _core.explain(op, as_numpy(x), axis, result_dtype)
+    request = Request(op_name(op), axis, dtype=kind_of(x).engine_dtype(dtype))
+    return _core.explain(request, as_numpy(x))

@@ -1,15 +1,12 @@
-"""Variances, the NaN-skipping family, and the reductions with two results or two operands."""
+"""Variances, the NaN-skipping family, and the reductions with two results."""
 
 from __future__ import annotations
 
-import operator
-from typing import Any, SupportsFloat, SupportsIndex
+from typing import Any, SupportsFloat
 
-import numpy as np
-from numpy.typing import NDArray
-
-from tenfold import _core, _interop
-from tenfold._calls import Axis, as_numpy, correction_of, deliver, documented, reduce, writable
+from tenfold._calls import reduce
+from tenfold._docstrings import documented
+from tenfold._request import NO_CORRECTION, Axis, correction_of
 
 
 @documented
@@ -18,7 +15,7 @@ def var(
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    correction: float = 0,
+    correction: float = NO_CORRECTION,
     ddof: float = 0,
     dtype: Any = None,
     where: Any = True,
@@ -36,7 +33,7 @@ def std(
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    correction: float = 0,
+    correction: float = NO_CORRECTION,
     ddof: float = 0,
     dtype: Any = None,
     where: Any = True,
@@ -54,7 +51,7 @@ def mean_var(
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    correction: float = 0,
+    correction: float = NO_CORRECTION,
     ddof: float = 0,
     dtype: Any = None,
     where: Any = True,
@@ -122,7 +119,7 @@ def nanvar(
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    correction: float = 0,
+    correction: float = NO_CORRECTION,
     ddof: float = 0,
     dtype: Any = None,
     where: Any = True,
@@ -140,7 +137,7 @@ def nanstd(
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    correction: float = 0,
+    correction: float = NO_CORRECTION,
     ddof: float = 0,
     dtype: Any = None,
     where: Any = True,
@@ -202,116 +199,3 @@ def count_nonzero(
 ) -> Any:
     """Count the elements that are not zero. NaN counts."""
     return reduce("count_nonzero", x, axis, keepdims, None, out, where)
-
-
-def _operands(a: Any, b: Any) -> list[NDArray[Any]]:
-    """As in NumPy, a Python number takes the other operand's dtype."""
-    pair = [each if type(each) in (int, float) else as_numpy(each) for each in (a, b)]
-    return [each if isinstance(each, np.ndarray) else _typed(each, pair) for each in pair]
-
-
-def _typed(number: float, pair: list[Any]) -> NDArray[Any]:
-    if any(getattr(each, "dtype", None) is _core.raw_bfloat16 for each in pair):
-        # NumPy cannot convert to the stand-in for another library's bfloat16.
-        rounded = reduce("sum", np.array([float(number)]), (), False, _core.raw_bfloat16)
-        return np.reshape(rounded, ())
-    return np.asarray(number, np.result_type(*pair))
-
-
-def _reduce_two(op: str, a: Any, b: Any, axis: Axis, keepdims: bool, dtype: Any, out: Any) -> Any:
-    kind = _interop.kind_of(b if type(a) in (int, float) else a)
-    result_dtype = None if dtype is None else kind.numpy_dtype(dtype)
-    first, second = _operands(a, b)
-    if op == "vecdot" and first.ndim != second.ndim and isinstance(axis, int | np.integer):
-        first, second = (
-            _padded(each, axis, max(first.ndim, second.ndim)) for each in (first, second)
-        )
-    result = _core.reduce_two(op, first, second, axis, bool(keepdims), result_dtype, writable(out))
-    return deliver(result, kind, out)
-
-
-def _padded(x: NDArray[Any], axis: SupportsIndex, rank: int) -> NDArray[Any]:
-    """Leaves `x`'s own `axis` at that place, where broadcasting would move it to the right."""
-    own = operator.index(axis)
-    if x.ndim > 0 and not -x.ndim <= own < x.ndim:
-        raise np.exceptions.AxisError(own, x.ndim)
-    if not 0 <= own < x.ndim:
-        return x
-    return np.moveaxis(x[(None,) * (rank - x.ndim)], own + rank - x.ndim, own)
-
-
-def vecdot(
-    a: Any, b: Any, axis: Axis = -1, *, keepdims: bool = False, dtype: Any = None, out: Any = None
-) -> Any:
-    """Add the products of `a` and `b`, which broadcast with no temporary.
-
-    As in NumPy, a single `axis` counts in each operand; a tuple counts in their common shape. Their
-    dtypes combine as in NumPy; integers are exact, in 64 bits, and wrap. The other arguments are as
-    for `sum`.
-    """
-    return _reduce_two("vecdot", a, b, axis, keepdims, dtype, out)
-
-
-def squared_distance(
-    a: Any, b: Any, axis: Axis = -1, *, keepdims: bool = False, dtype: Any = None, out: Any = None
-) -> Any:
-    """Find sum((a - b) ** 2, axis) with no temporary. The dtypes are as for `vecdot`.
-
-    `squared_distance(a[:, None], b[None])` gives all pairs, and allocates only its result.
-    """
-    return _reduce_two("squared_distance", a, b, axis, keepdims, dtype, out)
-
-
-def _aligned(weights: NDArray[Any], shape: tuple[int, ...], axis: Axis) -> NDArray[Any]:
-    """As in NumPy, weights with one axis for each reduced axis lie along those."""
-    if weights.ndim in (0, len(shape)):
-        return weights
-    if axis is not None:
-        axes = [
-            operator.index(each) for each in (axis if isinstance(axis, tuple | list) else (axis,))
-        ]
-        for each in axes:
-            if not -len(shape) <= each < len(shape):
-                raise np.exceptions.AxisError(each, len(shape))
-        if weights.shape == tuple(shape[each] for each in axes):
-            padded = weights[(..., *[None] * (len(shape) - weights.ndim))]
-            return np.moveaxis(padded, range(weights.ndim), axes)
-    if weights.ndim == 1 and axis is None:
-        raise TypeError("Axis must be specified when shapes of a and weights differ.")
-    if weights.ndim == 1 or weights.ndim > len(shape):
-        raise ValueError(
-            f"weights of shape {weights.shape} do not fit axis {axis} of shape {shape}"
-        )
-    return weights
-
-
-def average(
-    x: Any,
-    axis: Axis = None,
-    weights: Any = None,
-    returned: bool = False,
-    *,
-    keepdims: bool = False,
-    dtype: Any = None,
-    out: Any = None,
-) -> Any:
-    """Find sum(x * weights) / sum(weights) with no temporary; without weights, the mean.
-
-    `weights` lie along the reduced axes, as in NumPy, or else broadcast against `x`. Weights that
-    add to zero raise ZeroDivisionError. With `returned`, it gives the sum of the weights as well.
-    The other arguments are as for `mean`.
-    """
-    if weights is None and not returned:
-        return reduce("mean", x, axis, keepdims, dtype, out)
-    shape = as_numpy(x).shape
-    given = np.ones((), bool) if weights is None else _aligned(as_numpy(weights), shape, axis)
-    if any(
-        own not in (1, extent) for own, extent in zip(given.shape[::-1], shape[::-1], strict=False)
-    ):
-        raise ValueError(f"weights of shape {given.shape} do not broadcast to shape {shape}")
-    aligned = np.broadcast_to(given, shape)
-    result = _reduce_two("average", x, aligned, axis, keepdims, dtype, out)
-    if not returned:
-        return result
-    total = reduce("sum", aligned, axis, keepdims, as_numpy(result).dtype)
-    return result, _interop.kind_of(x).from_numpy(np.asarray(total)[()])

@@ -5,40 +5,42 @@ import numpy as np
 import pytest
 import torch
 
-from tenfold import _cuda
+from tenfold import _device
+from tenfold._arrays import kind_of
+from tenfold._request import Request
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 
 
-def reduce(library, op, axis, dtype=None, out=None):
-    return _cuda.reduce(library, op, axis, False, dtype, out, True, (None, False, 0))
+def reduce(x, op, axis, dtype=None, out=None):
+    return _device.reduce(Request(op, axis, dtype=kind_of(x).engine_dtype(dtype)), x, True, out)
 
 
 def test_torch():
-    view = _cuda.Torch(torch.from_numpy(X).bfloat16().permute(2, 0, 1)[1:])
-    torch.testing.assert_close(reduce(view, "max", (0, 1)), view.x.amax((0, 1)))
+    view = torch.from_numpy(X).bfloat16().permute(2, 0, 1)[1:]
+    torch.testing.assert_close(reduce(view, "max", (0, 1)), view.amax((0, 1)))
     out = torch.zeros(3, 6, dtype=torch.float64)
     reduce(view, "sum", 1, torch.float64, out[:, ::2])
-    torch.testing.assert_close(out[:, ::2], view.x.double().sum(1))
+    torch.testing.assert_close(out[:, ::2], view.double().sum(1))
     with pytest.raises(ValueError, match=r"out must be bfloat16 \[3, 3\]"):
         reduce(view, "sum", 1, out=out)
     with pytest.raises(ValueError, match="no identity"):
-        reduce(_cuda.Torch(torch.zeros(0)), "max", 0)
+        reduce(torch.zeros(0), "max", 0)
 
 
 def test_jax():
-    array = _cuda.Jax(jnp.asarray(X))
+    array = jnp.asarray(X)
     np.testing.assert_array_equal(reduce(array, "mean", None), X.mean(), strict=True)
-    np.testing.assert_array_equal(reduce(array, "argmax", 1), array.x.argmax(1), strict=True)
+    np.testing.assert_array_equal(reduce(array, "argmax", 1), array.argmax(1), strict=True)
     with pytest.raises(OverflowError, match="64-bit types"):
-        reduce(_cuda.Jax(jnp.full(2, 2**31 - 1)), "sum", 0)
+        reduce(jnp.full(2, 2**31 - 1), "sum", 0)
 
 
 def test_a_subclass_may_write_to_a_plain_tensor():
     frozen, out = torch.nn.Parameter(torch.ones(3), requires_grad=False), torch.zeros(())
-    assert reduce(_cuda.Torch(frozen), "sum", 0, out=out) == 3
+    assert reduce(frozen, "sum", 0, out=out) == 3
 
 
 def test_two_results_are_refused_by_name():
     with pytest.raises(NotImplementedError, match="min_max runs only on the CPU"):
-        reduce(_cuda.Torch(torch.ones(3)), "min_max", 0)
+        reduce(torch.ones(3), "min_max", 0)

@@ -5,6 +5,9 @@ import sys
 import numpy as np
 import pytest
 import torch
+from torch._subclasses import FakeTensorMode
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import exact
 import tenfold
@@ -65,7 +68,10 @@ def test_a_lazily_negated_view_keeps_its_sign():
     [
         (lambda: torch.ones(2, requires_grad=True), r"detach\(\)"),
         (lambda: torch.ones(2, dtype=torch.complex64), "x.real and x.imag"),
-        (lambda: torch.ones(2, device="meta"), r"x\.cpu\(\)"),
+        (lambda: torch.ones(2, device="meta"), "no data"),
+        (lambda: torch._efficientzerotensor(2), "no data"),
+        (lambda: torch.nested.as_nested_tensor([torch.ones(2)], layout=torch.jagged), "unbind"),
+        (lambda: FakeTensorMode().from_tensor(torch.ones(2)), "FakeTensor"),
         (lambda: torch.ones(2).to_sparse(), "dense"),
         (lambda: torch.ones(2).to(torch.float8_e5m2), "float of 16"),
     ],
@@ -112,3 +118,70 @@ def test_statistics_and_fused_functions_give_tensors(dtype):
 def test_a_python_number_becomes_bfloat16():
     got = tenfold.squared_distance(0.5, torch.ones(3, dtype=torch.bfloat16))
     torch.testing.assert_close(got, torch.tensor(0.75, dtype=torch.bfloat16))
+
+
+PLAIN = np.ones(3, np.float32)
+#: Each passes a tensor of three float32 in another place.
+USES = {
+    "input": tenfold.sum,
+    "item": lambda t: tenfold.sum([[t], [PLAIN]]),
+    "second operand": lambda t: tenfold.vecdot(PLAIN, t),
+    "weights": lambda t: tenfold.average(PLAIN, weights=t),
+    "weight": lambda t: tenfold.rms_norm(PLAIN, weight=t),
+    "bias": lambda t: tenfold.layer_norm(PLAIN, bias=t),
+    "out": lambda t: tenfold.softmax(PLAIN, out=t),
+    "initial": lambda t: tenfold.max(PLAIN, initial=t[0]),
+    "eps": lambda t: tenfold.l2_normalize(PLAIN, eps=t[0]),
+    "chunk": lambda t: tenfold.Accumulator("sum").update(t).result(),
+}
+USES_AND_MASK = {**USES, "mask": lambda t: tenfold.sum(PLAIN, where=t > 0)}
+
+
+@pytest.mark.parametrize("use", USES.values(), ids=USES)
+def test_a_tensor_can_be_resized_after_a_call(use):
+    tensor = torch.ones(3)
+    use(tensor)
+    assert tensor.resize_(1000).shape == (1000,)
+
+
+@pytest.mark.parametrize("use", USES.values(), ids=USES)
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_tangent_is_not_dropped(use):
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(torch.ones(3), torch.ones(3))
+        with pytest.raises(TypeError, match=r"tangent.*detach"):
+            use(dual)
+        use(dual.detach())
+
+
+@pytest.mark.parametrize("use", USES_AND_MASK.values(), ids=USES_AND_MASK)
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_trace_does_not_record_a_constant(use):
+    with pytest.raises(TypeError, match="cannot be traced"):
+        torch.jit.trace(lambda t: use(t), torch.ones(3))
+    with pytest.raises(TypeError, match="cannot be traced"):
+        make_fx(lambda t: use(t))(torch.ones(3))
+
+
+@pytest.mark.parametrize("transform", [torch.vmap, torch.func.grad, torch.func.functionalize])
+def test_a_transformed_tensor_is_told_so(transform):
+    with pytest.raises(TypeError, match="inside vmap, grad"):
+        transform(lambda t: tenfold.sum(t))(torch.ones(2, 3))
+
+
+def test_a_freed_storage_is_refused():
+    tensor = torch.ones(9)[3:]
+    tensor.untyped_storage().resize_(0)
+    with pytest.raises(TypeError, match="no data"):
+        tenfold.sum(tensor)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_compiled_function_reads_each_new_input():
+    compiled = torch.compile(lambda t: tenfold.mean(t * 2, 1) + 1, backend="eager")
+    assert [compiled(torch.full((2, 3), n)).tolist() for n in (1.0, 4.0)] == [[3, 3], [9, 9]]
+
+
+def test_a_numpy_result_has_a_real_bfloat16():
+    got = tenfold.vecdot(np.ones(3, bool), torch.ones(3, dtype=torch.bfloat16))
+    assert (type(got), got) == (exact.FLOATS[1].type, 3)

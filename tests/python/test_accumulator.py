@@ -1,6 +1,7 @@
 import copy
 import pickle
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import ml_dtypes
@@ -168,3 +169,27 @@ def test_the_stored_form_is_open_to_other_languages():
 def test_a_bool_is_no_axis():
     with pytest.raises(TypeError, match="integer"):
         tenfold.Accumulator("sum", axis=True)
+
+
+def test_small_boxes_of_a_large_state_survive_failures_and_changes_to_their_memory():
+    whole = np.random.default_rng(2).integers(0, 99, (4, 30_000)).astype(np.float64)
+    total = Accumulator("sum", 0, whole.shape)
+    box, mask = np.empty((4, 50)), np.empty((4, 50), bool)
+    for start in range(0, 30_000, 50):
+        box[...] = whole[:, start : start + 50]
+        np.greater(box, 9, out=mask)
+        total.update(box, (0, start), where=mask)
+        if start % 7000 == 0:
+            with pytest.raises(ValueError, match="lies outside"):
+                total.update(box, (1, start))
+        if start == 20_000:
+            assert total.result()[start] == whole[:, start].sum(where=mask[:, 0])
+    np.testing.assert_array_equal(total.result(), whole.sum(0, where=whole > 9))
+
+
+def test_threads_may_share_one():
+    total, chunk = Accumulator("sum"), np.ones((2, 9000))
+    with ThreadPoolExecutor(4) as pool:
+        for seen in pool.map(lambda _: total.update(chunk).result(), range(60)):
+            assert (seen == seen[0]).all()
+    assert (total.result() == 120).all()

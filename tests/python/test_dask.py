@@ -3,6 +3,7 @@ import signal
 import time
 import warnings
 
+import dask
 import dask.array as da
 import distributed
 import numpy as np
@@ -153,3 +154,34 @@ def test_unknown_chunk_sizes():
 def test_what_is_refused_does_not_depend_on_the_chunks(chunks):
     with pytest.raises(TypeError, match="cannot give int64"):
         tenfold.mean(da.arange(10, chunks=chunks), dtype=int)
+
+
+@pytest.mark.parametrize("op", [*exact.OPS, *STATISTICS, *NAN_FAMILY])
+@pytest.mark.parametrize("case", ["nothing", "only NaN", "one number"])
+def test_too_few_elements_give_the_same_in_any_chunks(op, case):
+    x = np.array([[np.nan], [np.nan], [2]])
+    chosen = {"nothing": [0, 0, 0], "only NaN": [1, 1, 0], "one number": [0, 0, 1]}[case]
+    chosen = np.array(chosen, bool)
+
+    def outcome(make):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                result = getattr(tenfold, op)(make(), 0)
+                values = dask.compute(result, scheduler="synchronous")
+            except ValueError:
+                return ValueError
+        return repr(values), {str(each.message) for each in caught}
+
+    def selection(chunks):
+        lazy = da.from_array(x, chunks)[da.from_array(chosen, chunks)]
+        return lazy.compute_chunk_sizes() if "arg" in op else lazy
+
+    expected = outcome(lambda: x[chosen])
+    assert [outcome(lambda n=n: selection(n)) for n in (1, 2, 3)] == [expected] * 3
+
+
+def test_bfloat16_comes_back_as_it_went_in():
+    lazy = da.from_array(X.astype(exact.FLOATS[1]), CHUNKS)
+    for result in (tenfold.max(lazy, 0), tenfold.mean(lazy, 2, dtype="bfloat16")):
+        assert result.dtype == result.compute().dtype == exact.FLOATS[1]

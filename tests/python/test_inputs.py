@@ -101,9 +101,9 @@ def test_dlpack_arrays_come_back_in_kind():
         (np.ones(2, object), "numpy.asarray"),
         ([2**70], "object"),
         (None, "object"),
-        (np.ma.array([1, 2], mask=[0, 1]), "filled"),
-        ([[np.ma.array([1, 2], mask=[0, 1])]], "filled"),
-        (collections.deque([np.ma.array([1, 2], mask=[0, 1])]), "filled"),
+        (np.ma.array([1, 2], mask=[0, 1]), "getmaskarray"),
+        ([[np.ma.array([1, 2], mask=[0, 1])]], "getmaskarray"),
+        (collections.deque([np.ma.array([1, 2], mask=[0, 1])]), "getmaskarray"),
         (np.array(["1"]), "astype"),
         (np.ones(2, "m8[s]"), "NaT"),
         (np.ones(2, np.longdouble), "astype"),
@@ -140,3 +140,25 @@ def test_a_cuda_array_says_that_the_back_end_is_missing():
     with pytest.raises(RuntimeError, match="without its CUDA back end") as raised:
         tenfold.sum(OnCuda())
     assert str(raised.value).endswith(tenfold.cuda_status())
+
+
+def test_the_advice_for_masked_arrays_gives_their_own_values():
+    x = np.ma.array([1.0, 9, 5], mask=[0, 1, 0])
+    with pytest.raises(TypeError, match=r"data, and where=~numpy.ma.getmaskarray\(x\)"):
+        tenfold.mean(x)
+    assert tenfold.mean(x.data, where=~np.ma.getmaskarray(x)) == x.mean()
+    with pytest.raises(TypeError, match=r"where.filled\(False\)"):
+        tenfold.mean(x.data, where=x > 2)
+    assert tenfold.mean(x.data, where=(x > 2).filled(False)) == x[x > 2].mean()
+
+
+def test_a_mask_of_objects_is_not_advised_to_become_floats():
+    with pytest.raises(TypeError, match=r"a mask must be bool, not object$"):
+        tenfold.sum([1, 2], where=np.array([True, None]))
+
+
+def test_dtype_is_advised_only_where_it_would_be_taken():
+    with pytest.raises(TypeError, match="dtype= sets that"):
+        tenfold.sum(MATRIX, out=np.zeros(()))
+    with pytest.raises(TypeError, match=r"the result is float32$"):
+        tenfold.sum(MATRIX, out=np.zeros((), int))

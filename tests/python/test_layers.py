@@ -1,3 +1,5 @@
+import ast
+import graphlib
 import re
 from pathlib import Path
 
@@ -18,3 +20,28 @@ def test_includes_run_as_the_architecture_page_says():
             assert depth_of(included) <= depth_of(own), f"{own} includes {included}"
             if own.startswith("formats/") and included.startswith("formats/"):
                 assert own.split("/")[1] == included.split("/")[1], f"{own} includes {included}"
+
+
+def test_the_packages_modules_import_each_other_in_no_circle():
+    """Imports inside functions, and those only for types, count too."""
+    paths = {
+        ".".join(path.relative_to(ROOT / "python").with_suffix("").parts).removesuffix(
+            ".__init__"
+        ): path
+        for path in (ROOT / "python/tenfold").rglob("*.py*")
+        if path.suffix in (".py", ".pyi")
+    }
+
+    def imported_by(path):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (each.name for each in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level == 0, f"{path} has a relative import"
+                for each in node.names:
+                    member = f"{node.module}.{each.name}"
+                    yield member if member in paths else node.module
+
+    imports = {name: set(imported_by(path)) & set(paths) for name, path in paths.items()}
+    assert "tenfold._dask" in imports["tenfold._calls"]
+    graphlib.TopologicalSorter(imports).prepare()

@@ -1,5 +1,6 @@
 """The statistics and the fused functions, against NumPy's conventions and exact arithmetic."""
 
+import functools
 import warnings
 from fractions import Fraction
 
@@ -307,3 +308,46 @@ def test_a_whole_average_and_its_weight_are_scalars():
 def test_a_correction_is_a_number():
     with pytest.raises(TypeError, match="real number"):
         tenfold.var(CUBE, correction="1")
+
+
+@pytest.mark.parametrize("op", ["var", "std", "nanvar", "nanstd", "mean_var"])
+def test_any_correction_conflicts_with_a_ddof(op):
+    for call in (
+        functools.partial(getattr(tenfold, op), CUBE),
+        functools.partial(tenfold.Accumulator, op),
+    ):
+        for correction in (0, 0.0, 1):
+            with pytest.raises(ValueError, match="simultaneously"):
+                call(ddof=1, correction=correction)
+    assert getattr(tenfold, op)(CUBE, ddof=0, correction=1) == getattr(tenfold, op)(CUBE, ddof=1)
+
+
+@pytest.mark.parametrize(
+    ("x", "weights"),
+    [(2049.0, np.float16(1)), (300, np.uint8(1)), (-1, np.uint8(2)), (0.1, np.float32(3)), (1, 2)],
+)
+def test_a_python_number_keeps_its_own_dtype_in_an_average(x, weights):
+    got = tenfold.average(x, weights=weights, returned=True)
+    assert got == (pytest.approx(x, 1e-15), weights)
+    assert [each.dtype for each in got] == [np.float64] * 2
+
+
+@pytest.mark.parametrize("axis", [(2, 0), (2, 0, 1), (-1, 1, 0), (1, 0, 2)])
+@pytest.mark.parametrize("shape", [(2, 3, 4), (3, 3, 3), (1, 3, 1)])
+def test_weights_follow_the_order_of_their_axes(axis, shape):
+    random = np.random.default_rng(3)
+    x, weights = random.random(shape), random.random([shape[each] for each in axis])
+    np.testing.assert_allclose(
+        tenfold.average(x, axis, weights, True), np.average(x, axis, weights, True), 1e-14
+    )
+
+
+def test_every_route_warns_at_the_caller():
+    for call in (
+        lambda: tenfold.nanmean([np.nan]),
+        lambda: tenfold.average(np.empty(0)),
+        tenfold.Accumulator("var", ddof=1).update([1.0]).result,
+    ):
+        with pytest.warns(RuntimeWarning) as caught:
+            call()
+        assert caught[0].filename == __file__

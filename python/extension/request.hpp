@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+
+#include "arrays.hpp"
+#include "core/op_table.hpp"
+
+namespace tenfold::python {
+
+/// All that a call asks for, apart from its arrays. The package passes it as the named tuple
+/// `Request` of `_request.py`, which has the same fields in the same order.
+struct Request {
+  /// A request with no further option.
+  Request(Op op, nb::handle axis, bool keepdims);
+  explicit Request(const nb::tuple& fields);
+
+  /// Null for the default one.
+  [[nodiscard]] Executor* executor() const;
+
+  const OpRow& row;
+  /// The axis and the dtype are as the user gave them, since their meaning depends on the input.
+  /// The call's arguments keep them alive.
+  nb::handle axis;
+  bool keepdims;
+  nb::handle dtype = Py_None;
+  std::optional<Scalar> initial;
+  bool last = false;
+  double correction = 0;
+  std::optional<double> eps;
+  bool single_threaded = false;
+};
+
+}  // namespace tenfold::python

@@ -1,0 +1,119 @@
+"""What Tenfold needs to know about a kind of array, with the answers for NumPy's own."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tenfold import _core
+
+#: An address, and strides in bytes. No strides stand for a dense, row-major array.
+Memory = tuple[int, list[int]]
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    """Like `isinstance`, for a class of a module that may not have been imported."""
+    # Another thread may be half way through importing the module, which then lacks the class.
+    found = getattr(sys.modules.get(module), name, None)
+    return found is not None and isinstance(value, found)
+
+
+def dtype_name(dtype: Any) -> str:
+    """Such as "float32", for a dtype of NumPy, PyTorch, CuPy or JAX."""
+    return str(dtype).removeprefix("torch.")
+
+
+def is_bfloat16(array: NDArray[Any]) -> bool:
+    """Of the dtypes that the engine takes, only the two spellings of bfloat16 have this kind."""
+    return array.dtype.kind == "V"
+
+
+def check_survives(xp: Any, wide: Any, narrow: Any, library: str) -> None:
+    """A float may be rounded to its library's widest type, but must stay in its range."""
+    if wide.dtype.kind == "f":
+        kept = (xp.isfinite(wide) == xp.isfinite(narrow)) & ((wide == 0) == (narrow == 0))
+    else:
+        kept = wide == narrow
+    if not xp.all(kept):
+        raise OverflowError(
+            f"the {wide.dtype} result does not fit the {narrow.dtype} that {library} turns it "
+            "into: enable its 64-bit types, or pass numpy.asarray(x)"
+        )
+
+
+class Kind:
+    """NumPy's arrays, and whatever `numpy.asarray` takes. Other kinds override what differs.
+
+    On the CPU the engine sees NumPy's views of arrays, in which another library's bfloat16 has
+    the dtype `_core.raw_bfloat16`. On a GPU it is given addresses.
+    """
+
+    #: The module that makes this kind's results.
+    library = "numpy"
+
+    def check_readable(self, x: Any) -> None:
+        """Raises if the values of `x` are not all that its library expects a function to use."""
+
+    def engine_dtype(self, dtype: Any) -> Any:
+        """The `dtype` argument, in a spelling that the extension reads."""
+        return dtype_name(dtype) if is_instance(dtype, "torch", "dtype") else dtype
+
+    def to_numpy(self, x: Any) -> NDArray[Any]:
+        if is_instance(x, "numpy.ma", "MaskedArray"):
+            raise TypeError(
+                "Tenfold does not support masked arrays: if the function takes where, pass the "
+                "array's data, and where=~numpy.ma.getmaskarray(x) to leave out what is masked"
+            )
+        return np.asarray(x)
+
+    def from_numpy(self, result: Any) -> Any:
+        if result.dtype is not _core.raw_bfloat16:
+            return result
+        try:
+            import ml_dtypes
+        except ImportError:
+            raise TypeError("a bfloat16 NumPy array needs the package ml_dtypes") from None
+        return result.view(ml_dtypes.bfloat16)
+
+    def writable_view(self, out: Any) -> NDArray[Any]:
+        if is_instance(out, "numpy.ma", "MaskedArray"):
+            raise TypeError("out cannot be a masked array, whose mask would not be written")
+        if not isinstance(out, np.ndarray):
+            raise TypeError(
+                f"out must be a NumPy array or a PyTorch tensor, not {type(out).__name__}"
+            )
+        return np.asarray(out)
+
+    def written(self, result: Any) -> Any:
+        """What the caller gets for an array of this kind that the engine has written to."""
+        return result
+
+    def cuda_device(self, x: Any) -> int | None:
+        """The index of the GPU that holds `x`, or None if it is not on one."""
+        return None
+
+    # The rest is asked only of a kind whose arrays can lie on a GPU.
+
+    #: Whether a call must wait for the GPU, because the library's arrays carry no stream.
+    waits = False
+
+    def addressable(self, x: Any) -> Any:
+        """`x`, or an equal array, whose `memory` holds its values."""
+        raise TypeError(
+            f"Tenfold takes CUDA arrays of PyTorch, CuPy and JAX, not {type(x).__name__}"
+        )
+
+    def memory(self, array: Any) -> Memory:
+        raise NotImplementedError
+
+    def stream(self, device: int) -> int:
+        raise NotImplementedError
+
+    def empty_beside(self, x: Any, shape: list[int], dtype: str) -> Any:
+        raise NotImplementedError
+
+    def check_writable(self, out: Any) -> None:
+        """Raises unless the engine may write to the `memory` of `out`."""

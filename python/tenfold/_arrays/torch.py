@@ -1,0 +1,123 @@
+"""PyTorch's tensors."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tenfold import _core
+from tenfold._arrays.kind import Kind, Memory, is_bfloat16
+
+
+def _is_recording(torch: Any) -> bool:
+    """Whether PyTorch is recording its operations as a graph, of which ours would be no part."""
+    if torch.jit.is_tracing():
+        return True
+    return bool(torch._C._len_torch_dispatch_stack()) and (
+        torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
+    )
+
+
+def _check_has_memory(torch: Any, x: Any) -> None:
+    """Raises unless the elements of `x` lie at the address and the strides that it reports."""
+    if x.is_nested:
+        raise TypeError("Tenfold cannot read a nested tensor: pass each tensor of its unbind()")
+    if x.layout is not torch.strided:
+        raise TypeError(f"Tenfold cannot read a tensor of layout {x.layout}: use x.to_dense()")
+    if x.is_quantized:
+        raise TypeError("Tenfold cannot read a quantized tensor: use x.dequantize()")
+    if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        raise TypeError(
+            f"Tenfold cannot read a {type(x).__name__}, whose values only its own operations know"
+        )
+    if x.is_meta:
+        raise TypeError("a tensor on the meta device has a shape, but no data")
+    # Code that shards parameters frees a tensor's storage and keeps its shape. The extension
+    # refuses a null address, but an offset would hide that from it.
+    if x.storage_offset() and x.numel() and not x.untyped_storage().nbytes():
+        raise TypeError("the tensor has a shape, but no data: its storage has been freed")
+
+
+class TorchKind(Kind):
+    library = "torch"
+
+    def check_readable(self, x: Any) -> None:
+        torch = sys.modules["torch"]
+        if _is_recording(torch):
+            raise TypeError(
+                "Tenfold cannot be traced by torch.jit.trace or make_fx, which would record its "
+                "result as a constant: use PyTorch's own function there"
+            )
+        if torch._C._functorch.is_functorch_wrapped_tensor(x):
+            raise TypeError(
+                "Tenfold cannot read a tensor inside vmap, grad, jvp or another transform of "
+                "torch.func: call it outside, or use PyTorch's own function there"
+            )
+        if x.requires_grad:
+            raise TypeError(
+                "Tenfold has no autograd, and a tensor requires grad: if no gradient is needed, "
+                "pass its detach()"
+            )
+        _check_has_memory(torch, x)
+        if torch.autograd.forward_ad.unpack_dual(x).tangent is not None:
+            raise TypeError(
+                "Tenfold has no forward-mode autograd, and a tensor has a tangent: if no "
+                "derivative is needed, pass its detach()"
+            )
+
+    def check_writable(self, out: Any) -> None:
+        self.check_readable(out)
+        if out.is_neg():
+            raise TypeError(
+                "out cannot be a lazily negated view: copy_() the result into it instead"
+            )
+
+    def addressable(self, x: Any) -> Any:
+        self.check_readable(x)
+        return x.resolve_neg() if x.is_neg() else x
+
+    def to_numpy(self, x: Any) -> NDArray[Any]:
+        return self._view(self.addressable(x), writable=False)
+
+    def writable_view(self, out: Any) -> NDArray[Any]:
+        self.check_writable(out)
+        if not out.is_cpu:
+            raise TypeError(f"the result is on the CPU, and out is on {out.device}")
+        return self._view(out, writable=True)
+
+    def _view(self, x: Any, *, writable: bool) -> NDArray[Any]:
+        if not x.is_cpu:
+            raise TypeError(f"this runs on the CPU, and the tensor is on {x.device}: use x.cpu()")
+        # The tensor's own numpy() would forbid resizing it for the rest of its life.
+        try:
+            capsule = sys.modules["torch"].utils.dlpack.to_dlpack(x)
+        except (BufferError, RuntimeError) as error:
+            raise TypeError(f"Tenfold cannot read this tensor of {x.dtype}: {error}") from error
+        return _core.from_dlpack(capsule, writable)
+
+    def from_numpy(self, result: Any) -> Any:
+        torch = sys.modules["torch"]
+        array = np.asarray(result)
+        if is_bfloat16(array):
+            return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+        return torch.from_numpy(array)
+
+    def written(self, result: Any) -> Any:
+        # This lets autograd notice that a tensor which it saved has changed.
+        sys.modules["torch"].autograd.graph.increment_version(result)
+        return result
+
+    def cuda_device(self, x: Any) -> int | None:
+        return int(x.device.index) if x.is_cuda else None
+
+    def memory(self, array: Any) -> Memory:
+        return array.data_ptr(), [stride * array.element_size() for stride in array.stride()]
+
+    def stream(self, device: int) -> int:
+        return int(sys.modules["torch"].cuda.current_stream(device).cuda_stream)
+
+    def empty_beside(self, x: Any, shape: list[int], dtype: str) -> Any:
+        return x.new_empty(shape, dtype=getattr(sys.modules["torch"], dtype))

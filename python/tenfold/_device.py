@@ -1,0 +1,46 @@
+"""Reduces an array where it lies, by its address: the way that CUDA arrays take."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tenfold import _core
+from tenfold._arrays import Kind, dtype_name, kind_of
+from tenfold._request import TWO_RESULTS, Request
+
+
+def _check_out(kind: Kind, out: Any, x: Any, shape: list[int], dtype: str) -> None:
+    if kind_of(out) is not kind or out.device != x.device:
+        raise TypeError("out must be an array of the input's library, on its device")
+    kind.check_writable(out)
+    if (list(out.shape), dtype_name(out.dtype)) != (shape, dtype):
+        raise ValueError(
+            f"out must be {dtype} {shape}, not {dtype_name(out.dtype)} {list(out.shape)}"
+        )
+
+
+def reduce(request: Request, x: Any, where: Any, out: Any) -> Any:
+    """An array on the CPU can take this way too, which tests all of it but the kernels."""
+    kind = kind_of(x)
+    device = kind.cuda_device(x)
+    if device is not None:
+        _core.require_cuda()
+    if where is not True and where is not None:
+        raise NotImplementedError(f"{request.op} with a mask runs only on the CPU")
+    if request.op in TWO_RESULTS:
+        raise NotImplementedError(f"{request.op} runs only on the CPU")
+    x = kind.addressable(x)
+    # The extension reads the input's shape and dtype from this stand-in, which takes no memory.
+    name = dtype_name(x.dtype)
+    element = np.zeros((), _core.raw_bfloat16 if name == "bfloat16" else name)
+    like = np.broadcast_to(element, tuple(x.shape))
+    shape, dtype = _core.describe_result(request, like)
+    if out is None:
+        out = kind.empty_beside(x, shape, dtype)
+    else:
+        _check_out(kind, out, x, shape, dtype)
+    queue = None if device is None else (device, kind.stream(device), kind.waits)
+    _core.reduce_memory(request, like, kind.memory(x), kind.memory(out), queue)
+    return kind.written(out)

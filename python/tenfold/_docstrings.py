@@ -1,0 +1,53 @@
+"""The descriptions of the parameters that the reductions share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_PARAMETERS = {
+    "x": """x : array
+        A NumPy array, a PyTorch tensor or another DLPack array on the CPU, which is not copied;
+        a CUDA array; a Dask array, which gives a lazy result; or anything else
+        that `numpy.asarray` takes.""",
+    "axis": """axis : int or tuple of ints, optional
+        The axes to reduce. None reduces all of them, and () none.""",
+    "keepdims": """keepdims : bool
+        Keep the reduced axes, with extent 1.""",
+    "dtype": """dtype : dtype, optional
+        The result's type: any float type, or any integer type if `x` is not float. It never
+        narrows the accumulator.""",
+    "initial": """initial : scalar, optional
+        One more element for every output. Without it, reducing nothing is an error.""",
+    "last": """last : bool
+        Give the last of equal elements instead of the first.""",
+    "correction": """correction : float
+        Divide by the count less this: 1 gives the sample variance.""",
+    "ddof": """ddof : float
+        NumPy's name for `correction`.""",
+    "where": """where : array of bool, optional
+        Only elements where it is true count. It broadcasts to `x`, or is matched to its
+        labels if both are xarray's or pandas'.""",
+    "out": """out : array, optional
+        A NumPy array or a PyTorch tensor with the result's shape and dtype. It may overlap `x`.
+        For two results, a pair of them.""",
+}
+
+
+def documented(function: _Function) -> _Function:
+    """Append the parameters and the result, which all the reductions share, to a docstring."""
+    names = ["x", "axis", *(function.__kwdefaults__ or {})]
+    parameters = "\n    ".join(_PARAMETERS[name] for name in names)
+    function.__doc__ = f"""{(function.__doc__ or "").rstrip()}
+
+    Parameters
+    ----------
+    {parameters}
+
+    Returns
+    -------
+    `out`, or a new array of the same kind as `x`. NumPy's rank-0 results are scalars.
+    """
+    return function

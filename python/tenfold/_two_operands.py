@@ -1,0 +1,158 @@
+"""The reductions of two arrays: products, distances and weighted means."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tenfold import _core, _labels
+from tenfold._arrays import Kind, as_numpy, kind_of
+from tenfold._calls import deliver, reduce, writable
+from tenfold._request import Axis, Request, listed_axes
+
+
+def _operands(a: Any, b: Any) -> list[NDArray[Any]]:
+    """As in NumPy, a Python number takes the other operand's dtype."""
+    pair = [each if type(each) in (int, float) else as_numpy(each) for each in (a, b)]
+    return [each if isinstance(each, np.ndarray) else _typed(each, pair) for each in pair]
+
+
+def _typed(number: float, pair: list[Any]) -> NDArray[Any]:
+    if any(getattr(each, "dtype", None) is _core.raw_bfloat16 for each in pair):
+        # NumPy cannot convert to the stand-in for another library's bfloat16.
+        request = Request("sum", (), dtype="bfloat16")
+        return np.reshape(_core.reduce(request, np.array([float(number)]), None, None), ())
+    return np.asarray(number, np.result_type(*pair))
+
+
+def _by_labels(a: Any, b: Any, axis: Axis, axis_is_shared: bool) -> tuple[Any, Any, Axis]:
+    """Lays the operand with fewer axes along those of the other that have the same labels.
+
+    With `axis_is_shared`, `axis` counts in `a` and must be one that `b` has too.
+    """
+    first, second = _labels.labels_of(a), _labels.labels_of(b)
+    if not second:
+        return a, b, axis
+    if not first:
+        along = listed_axes(axis, len(second)) if axis_is_shared else []
+        return a, _labels.aligned(b, a, "the second operand", along), axis
+    along = listed_axes(axis, max(len(first), len(second))) if axis_is_shared else []
+    if len(first) < len(second):
+        if axis_is_shared:
+            places = _labels.places_in(first, second, "the first operand", along)
+            axis = places[listed_axes(axis, len(first))[0]]
+        return _labels.aligned(a, b, "the first operand", along), b, axis
+    if along and along[0] not in _labels.places_in(second, first, "the second operand", along):
+        raise ValueError(f"the second operand has no axis with the labels of the first's {axis}")
+    return a, _labels.aligned(b, a, "the second operand", along), axis
+
+
+def _reduce_two(request: Request, kind: Kind, a: NDArray[Any], b: NDArray[Any], out: Any) -> Any:
+    request = request._replace(dtype=kind.engine_dtype(request.dtype))
+    return deliver(_core.reduce_two(request, a, b, writable(out)), kind, out)
+
+
+def _reduce_pair(op: str, a: Any, b: Any, axis: Axis, keepdims: bool, dtype: Any, out: Any) -> Any:
+    kind = kind_of(b if type(a) in (int, float) else a)
+    axis_is_shared = op == "vecdot" and isinstance(axis, int | np.integer)
+    a, b, axis = _by_labels(a, b, axis, axis_is_shared)
+    first, second = _operands(a, b)
+    if axis_is_shared and first.ndim != second.ndim:
+        rank = max(first.ndim, second.ndim)
+        first, second = (_padded(each, axis, rank) for each in (first, second))
+    return _reduce_two(Request(op, axis, bool(keepdims), dtype), kind, first, second, out)
+
+
+def _padded(x: NDArray[Any], axis: Any, rank: int) -> NDArray[Any]:
+    """Leaves `x`'s own `axis` at that place, where broadcasting would move it to the right."""
+    own = operator.index(axis)
+    if x.ndim > 0 and not -x.ndim <= own < x.ndim:
+        raise np.exceptions.AxisError(own, x.ndim)
+    if not 0 <= own < x.ndim:
+        return x
+    return np.moveaxis(x[(None,) * (rank - x.ndim)], own + rank - x.ndim, own)
+
+
+def vecdot(
+    a: Any, b: Any, axis: Axis = -1, *, keepdims: bool = False, dtype: Any = None, out: Any = None
+) -> Any:
+    """Add the products of `a` and `b`, which broadcast with no temporary.
+
+    As in NumPy, a single `axis` counts in each operand; a tuple counts in their common shape. Their
+    dtypes combine as in NumPy; integers are exact, in 64 bits, and wrap. The other arguments are as
+    for `sum`.
+    """
+    return _reduce_pair("vecdot", a, b, axis, keepdims, dtype, out)
+
+
+def squared_distance(
+    a: Any, b: Any, axis: Axis = -1, *, keepdims: bool = False, dtype: Any = None, out: Any = None
+) -> Any:
+    """Find sum((a - b) ** 2, axis) with no temporary. The dtypes are as for `vecdot`.
+
+    `squared_distance(a[:, None], b[None])` gives all pairs, and allocates only its result.
+    """
+    return _reduce_pair("squared_distance", a, b, axis, keepdims, dtype, out)
+
+
+def _along_axes(weights: NDArray[Any], shape: tuple[int, ...], axis: Axis) -> NDArray[Any]:
+    """As in NumPy, weights with one axis for each reduced axis lie along those, in that order."""
+    if weights.shape in ((), shape):
+        return weights
+    if axis is not None:
+        axes = listed_axes(axis, len(shape))
+        if weights.shape == tuple(shape[each] for each in axes):
+            padded = weights[(..., *[None] * (len(shape) - weights.ndim))]
+            return np.moveaxis(padded, range(weights.ndim), axes)
+    if weights.ndim == len(shape):
+        return weights
+    if weights.ndim == 1 and axis is None:
+        raise TypeError("Axis must be specified when shapes of a and weights differ.")
+    if weights.ndim == 1 or weights.ndim > len(shape):
+        raise ValueError(
+            f"weights of shape {weights.shape} do not fit axis {axis} of shape {shape}"
+        )
+    return weights
+
+
+def average(
+    x: Any,
+    axis: Axis = None,
+    weights: Any = None,
+    returned: bool = False,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+) -> Any:
+    """Find sum(x * weights) / sum(weights) with no temporary; without weights, the mean.
+
+    `weights` lie along the reduced axes, as in NumPy, or else broadcast against `x`. Weights that
+    add to zero raise ZeroDivisionError. With `returned`, it gives the sum of the weights as well.
+    The other arguments are as for `mean`.
+    """
+    if weights is None and not returned:
+        return reduce("mean", x, axis, keepdims, dtype, out)
+    kind, values = kind_of(x), as_numpy(x)
+    shape = values.shape
+    given: NDArray[Any]
+    if weights is None:
+        given = np.ones((), bool)
+    else:
+        along = listed_axes(axis, len(shape)) if shape and axis is not None else []
+        weights = as_numpy(_labels.aligned(weights, x, "the array of weights", along))
+        given = _along_axes(weights, shape, axis)
+    if any(
+        own not in (1, extent) for own, extent in zip(given.shape[::-1], shape[::-1], strict=False)
+    ):
+        raise ValueError(f"weights of shape {given.shape} do not broadcast to shape {shape}")
+    spread = np.broadcast_to(given, shape)
+    request = Request("average", axis, bool(keepdims), dtype)
+    result = _reduce_two(request, kind, values, spread, out)
+    if not returned:
+        return result
+    request = request._replace(op="sum", dtype=as_numpy(result).dtype)
+    return result, deliver(_core.reduce(request, spread, None, None), kind, None)
