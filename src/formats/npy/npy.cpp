@@ -1,43 +1,16 @@
 #include "formats/npy/npy.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <charconv>
-#include <optional>
 
 #include "core/dtype_traits.hpp"
 #include "core/fail.hpp"
+#include "formats/npy/descriptor.hpp"
 
 namespace tenfold::npy {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr char kNativeOrder = std::endian::native == std::endian::little ? '<' : '>';
-constexpr char kOtherOrder = kNativeOrder == '<' ? '>' : '<';
-
-/// In the order of `DType`.
-constexpr std::array<std::string_view, kDTypeCount> kCodes = {
-    "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "(none)", "f4", "f8"};
-
-std::string_view kind_of_code(std::string_view code) {
-  if (code == "V2")
-    return "raw bytes, perhaps bfloat16, which .npy cannot name; save it as float32";
-  switch (code.empty() ? '?' : code.front()) {
-    case 'c':
-      return "complex; save its real and imaginary parts apart";
-    case 'O':
-      return "pickled Python objects; save it with a numeric dtype";
-    case 'S':
-    case 'U':
-      return "text; save it with a numeric dtype";
-    case 'M':
-    case 'm':
-      return "dates or durations; save it as int64";
-    default:
-      return "not supported; save it as bool, an integer, or a float of up to 64 bits";
-  }
-}
 
 /// Reads the header: a Python dictionary of a string, a bool and a tuple of integers.
 class HeaderParser {
@@ -92,6 +65,7 @@ class HeaderParser {
 
   /// Only short, printable text, since it may be shown in a message.
   std::string_view quoted() {
+    accept("u");  // Python 2 marked its Unicode strings.
     const char quote = accept("'") ? '\'' : accept("\"") ? '"' : '\0';
     const std::string_view text = rest_.substr(0, rest_.find(quote));
     const bool printable = std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
@@ -106,14 +80,7 @@ class HeaderParser {
     if (accept("[") || accept("(")) {
       fail(ErrorCode::unsupported_dtype, "it holds records; save one numeric field");
     }
-    const std::string_view descr = quoted();
-    const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-    const auto* found = std::ranges::find(kCodes, code);
-    layout.dtype = static_cast<DType>(found - kCodes.begin());
-    if (found == kCodes.end() || layout.dtype == DType::bfloat16) {
-      fail(ErrorCode::unsupported_dtype, "its dtype '{}' is {}", descr, kind_of_code(code));
-    }
-    layout.byte_swapped = descr.front() == kOtherOrder;
+    read_descriptor(quoted(), layout);
   }
 
   Dims extents() {
@@ -200,13 +167,9 @@ Array read(std::span<const std::byte> file, std::string_view name) {
 }
 
 std::string header_of(const Layout& layout) {
-  if (layout.dtype == DType::bfloat16) fail(ErrorCode::unsupported_dtype, ".npy has no bfloat16");
-  const char order = layout.byte_swapped ? kOtherOrder : kNativeOrder;
-  std::string text = formatted("{{'descr': '{}{}', 'fortran_order': {}, 'shape': ({}{}), }}",
-                               size_of(layout.dtype) == 1 ? '|' : order,
-                               kCodes[static_cast<std::size_t>(layout.dtype)],
-                               layout.fortran_order ? "True" : "False", joined(layout.shape),
-                               layout.shape.size() == 1 ? "," : "");
+  std::string text = formatted("{{'descr': '{}', 'fortran_order': {}, 'shape': ({}{}), }}",
+                               descriptor_of(layout), layout.fortran_order ? "True" : "False",
+                               joined(layout.shape), layout.shape.size() == 1 ? "," : "");
   // The data starts at a multiple of 64 bytes.
   constexpr std::size_t kPrefixBytes = kMagic.size() + 4;
   text.append(63 - (kPrefixBytes + text.size()) % 64, ' ').push_back('\n');
