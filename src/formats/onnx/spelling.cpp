@@ -184,6 +184,34 @@ void translate_reduction(Module& module, Node& node, const ReductionRow& row, st
 
 bool is_softmax(std::string_view type) { return type == "Softmax" || type == "LogSoftmax"; }
 
+/// A form from an early opset that the graph has no meaning for, so that the node stays opaque.
+bool is_obsolete(const Node& node, std::int64_t opset) {
+  const std::string_view op = node.spelling;
+  const bool aligned = opset < kNumPyBroadcastFrom && node.integer("broadcast", 0) != 0 &&
+                       find_attribute(node, "axis") != nullptr;
+  return aligned || (op == "Tile" && opset < 6) ||
+         (op == "MeanVarianceNormalization" && opset < 9) ||
+         (op == "PRelu" && opset < kNumPyBroadcastFrom) ||
+         (op == "Split" && opset < 2 && node.input(1) != kOmitted) ||
+         (op == "Reshape" && opset < 5 && node.inputs.size() == 1 &&
+          find_attribute(node, "shape") == nullptr);
+}
+
+/// Gives the attributes of an op's first version the names and the defaults of its second.
+void translate_first_version(Node& node, std::int64_t opset) {
+  if (node.type == "Pad" && opset < 2 && find_attribute(node, "paddings") != nullptr)
+    set_attribute(node.attributes, {"pads", node.integers("paddings")});
+  if (node.type == "Upsample" && opset < 7 && find_attribute(node, "height_scale") != nullptr) {
+    const std::vector<double> scales = {1, 1, node.real("height_scale", 1),
+                                        node.real("width_scale", 1)};
+    set_attribute(node.attributes, {"scales", scales});
+  }
+  if (node.type == "Selu" && opset < 6) {
+    set_attribute(node.attributes, {"alpha", node.real("alpha", 1.6732F)});
+    set_attribute(node.attributes, {"gamma", node.real("gamma", 1.0507F)});
+  }
+}
+
 void translate_types(Node& node) {
   for (Attribute& attribute : node.attributes) {
     if (attribute.name != "to" && attribute.name != "stash_type" &&
@@ -265,14 +293,10 @@ void translate(Module& module, Node& node, std::int64_t opset, bool by_caller) {
     node.reduction.set_by_caller = by_caller;
     return;
   }
-  const bool aligned = opset < kNumPyBroadcastFrom && node.integer("broadcast", 0) != 0 &&
-                       find_attribute(node, "axis") != nullptr;
-  const bool first_form = (node.spelling == "Tile" && opset < 6) ||
-                          (node.spelling == "MeanVarianceNormalization" && opset < 9) ||
-                          (node.spelling == "PRelu" && opset < kNumPyBroadcastFrom);
-  if (by_caller || aligned || first_form) return;
+  if (by_caller || is_obsolete(node, opset)) return;
 
   node.type = node.spelling;
+  translate_first_version(node, opset);
   for (const Moved& moved : kMoved) {
     const Attribute* attribute =
         moved.op_type == node.type ? find_attribute(node, moved.attribute) : nullptr;

@@ -112,7 +112,9 @@ void conv_transpose_rule(Site& site) {
   const std::size_t count = shape->size() - 2;
   const std::vector<Window> windows = windows_of(site, count, &weights);
   const auto extra = sized(site.node, "output_padding", count, 0);
-  const auto asked = sized(site.node, "output_shape", count, -1);
+  // Some exporters list the batch and the channels too, which ONNX Runtime accepts.
+  const std::size_t listed = std::max(count, site.node.integers("output_shape").size());
+  const auto asked = sized(site.node, "output_shape", std::min(listed, count + 2), -1);
   (*shape)[1] = site.symbols.product(extent_of(weights, 1), site.node.integer("group", 1));
   for (std::size_t i = 0; i < count; ++i) {
     const Window& window = windows[i];
@@ -122,7 +124,7 @@ void conv_transpose_rule(Site& site) {
       dim = dim + (window.reach + extra[i] - window.padding - window.stride);
     // With a window shorter than its stride, runtimes give less than the specification does.
     if (pads_to_same(site.node) && !(window.reach - window.stride).never_negative()) dim = {};
-    if (asked[i] >= 0) dim = asked[i];
+    if (const std::int64_t extent = asked[listed - count + i]; extent >= 0) dim = extent;
   }
   site.out().shape = shape;
 }
@@ -153,6 +155,8 @@ void gemm_rule(Site& site) {
   site.out().element = site.in(0).element;
   if (!site.in(0).shape && site.node.integer("any_rank", 0) != 0) return;
   if (shape.empty()) refuse();
+  // The first exporters left it to their runtime to flatten an image, which no opset describes.
+  if (shape.size() > 2 && site.node.integer("any_rank", 0) == 0) return;
   if (flipped("transA") && shape.size() > 1) shape[shape.size() - 2] = shape.back();
   shape.back() = extent_of(site.in(1), flipped("transB") ? 0 : 1);
   site.out().shape = shape;
