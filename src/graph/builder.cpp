@@ -34,8 +34,10 @@ std::string UniqueNames::take(std::string_view wish) {
 
 ValueId Builder::input(std::string_view name, const Type& type) {
   if (name.empty()) name = "input";
+  Fact fact = {type};
+  name_unknowns(fact, module_.symbols);
   return graph_.inputs.emplace_back(
-      module_.add({.name = name, .role = Value::Role::input, .declared = type, .fact = {type}}));
+      module_.add({.name = name, .role = Value::Role::input, .declared = type, .fact = fact}));
 }
 
 ValueId Builder::constant(std::string_view name, const Type& type, const Data& data) {
@@ -44,6 +46,12 @@ ValueId Builder::constant(std::string_view name, const Type& type, const Data& d
                       .declared = type,
                       .stored = data,
                       .fact = {type, data}});
+}
+
+ValueId Builder::unreadable(std::string_view name, const Type& type, const Error& reason) {
+  const ValueId id = constant(name, type, {});
+  module_.unreadable.emplace(id, reason);
+  return id;
 }
 
 Builder::Values Builder::layer(Layer layer, const std::function<Values()>& translate) {
@@ -66,6 +74,8 @@ Builder::Values Builder::layer(Layer layer, const std::function<Values()>& trans
   if (results.empty()) {
     graph_.nodes.resize(nodes_before_);
     module_.values.resize(values_before);
+    module_.unreadable.erase(module_.unreadable.lower_bound(static_cast<ValueId>(values_before)),
+                             module_.unreadable.end());
     results = add(std::move(whole), layer.outputs.size());
   } else if (results.size() != layer.outputs.size()) {
     fail(ErrorCode::bad_file, "{}: it has {} outputs, but gives {}", module_.describe(whole),

@@ -52,6 +52,8 @@ class Builder {
   ValueId input(std::string_view name, const Type& type);
   /// `data` is empty if Tenfold cannot read it.
   ValueId constant(std::string_view name, const Type& type, const Data& data);
+  /// A constant without elements. A run that needs it fails with `reason`.
+  ValueId unreadable(std::string_view name, const Type& type, const Error& reason);
   /// `translate` adds nodes, and gives the layer's outputs. If it gives none or refuses, the layer
   /// is opaque.
   Values layer(Layer layer, const std::function<Values()>& translate);

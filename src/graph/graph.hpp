@@ -206,6 +206,8 @@ struct Module {
   Symbols symbols;
   /// The nodes of the main graph that fail on every run, by their first output.
   std::map<ValueId, Error> faults;
+  /// Constants whose elements are not to be had, each with the error of a run that needs it.
+  std::map<ValueId, Error> unreadable;
   /// Whatever the text and the weights are borrowed from.
   std::vector<std::shared_ptr<const void>> storage;
 };

@@ -1,9 +1,11 @@
 #include "graph/idioms.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "core/dtype_traits.hpp"
+#include "graph/operator.hpp"
 
 namespace tenfold::graph {
 
@@ -18,7 +20,11 @@ ValueId squared_difference(Builder& b, ValueId x, ValueId y) {
 }
 
 ValueId floor_quotient(Builder& b, ValueId x, ValueId y) {
-  if (is_float(b.dtype(x))) return b.add("Floor", {b.add("Div", {x, y})});
+  if (is_float(b.dtype(x))) {
+    // In float32, 1 / 0.1 rounds up to 10, although the float nearest 0.1 goes into 1 nine times.
+    const ValueId quotient = b.add("Div", {b.cast(x, DType::float64), b.cast(y, DType::float64)});
+    return b.cast(b.add("Floor", {quotient}), b.dtype(x));
+  }
   // One less than the truncated quotient, where the two remainders differ.
   const ValueId truncated = b.add("Div", {x, y});
   const ValueId agree =
@@ -55,7 +61,92 @@ struct Bounds {
   Builder::Integers offsets;
 };
 
+ValueId entry_of(Builder& b, ValueId list, std::size_t index) {
+  return b.add("Gather", {list, b.integers({static_cast<std::int64_t>(index)})});
+}
+
+/// A Reduce node would be reported as one of the model's reductions.
+ValueId product_of(Builder& b, ValueId list, std::size_t count) {
+  ValueId product = b.integers({1});
+  for (std::size_t i = 0; i < count; ++i) product = b.add("Mul", {product, entry_of(b, list, i)});
+  return product;
+}
+
+/// The extent that -1 stands for, worked out in each run. It stays -1 where ONNX finds it itself.
+ValueId free_extent(Builder& b, ValueId x, ValueId extents, std::size_t count, Zero zero) {
+  const std::size_t rank = b.shape(x).size();
+  const ValueId shape = b.add("Shape", {x});
+  const ValueId one = b.integers({1});
+  ValueId total = one;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    ValueId extent = entry_of(b, shape, axis);
+    if (zero == Zero::itself || axis < count) {
+      const ValueId mark = zero == Zero::itself ? extent : entry_of(b, extents, axis);
+      extent = b.add("Where", {b.with("Equal", mark, 0), one, extent});
+    }
+    total = b.add("Mul", {total, extent});
+  }
+  const ValueId free = b.add("Div", {total, product_of(b, b.with("Max", extents, 1), count)});
+  const ValueId needed =
+      b.add("And", {b.with("Equal", product_of(b, extents, count), 0), b.with("Greater", free, 0)});
+  return b.add("Where", {needed, free, b.integers({-1})});
+}
+
+/// If an axis that is not copied is always empty, -1 stands for 0. A list can say that only if its
+/// zeros copy nothing, so this gives the list with the copies made; in other cases, `kOmitted`.
+ValueId extents_of_nothing(Builder& b, ValueId x, ValueId extents) {
+  const std::optional<Shape> from = b.fact(x).shape;
+  const auto asked = known_list(b.fact(extents));
+  if (!from || !asked || std::ranges::count(*asked, -1) != 1) return kOmitted;
+  const auto is_copied = [&](std::size_t axis) {
+    return axis < std::min(from->size(), asked->size()) && (*asked)[axis] == 0;
+  };
+  bool copies = false;
+  bool empty = false;
+  for (std::size_t axis = 0; axis < from->size(); ++axis) {
+    copies = copies || is_copied(axis);
+    empty = empty || (!is_copied(axis) && (*from)[axis].is(0));
+  }
+  if (!copies || !empty) return kOmitted;
+  const ValueId shape = b.add("Shape", {x});
+  Builder::Values parts;
+  for (std::size_t axis = 0; axis < asked->size(); ++axis) {
+    const std::int64_t extent = (*asked)[axis] == -1 ? 0 : (*asked)[axis];
+    parts.push_back(is_copied(axis) ? entry_of(b, shape, axis) : b.integers({extent}));
+  }
+  return b.add("Concat", parts, {{"axis", std::int64_t{0}}});
+}
+
+/// The same list, with a number for its -1 if another extent may be 0.
+ValueId without_free_extent(Builder& b, ValueId x, ValueId extents, Zero zero) {
+  const std::optional<Shape> from = b.fact(x).shape;
+  const std::optional<Shape> asked = terms_of(b.fact(extents), max_rank);
+  if (!from || !asked || std::ranges::all_of(*asked, &Dim::never_negative)) return extents;
+  Symbols& symbols = b.module().symbols;
+  Dim named = 1;
+  for (std::size_t axis = 0; axis < asked->size(); ++axis) {
+    const Dim dim = (*asked)[axis];
+    const bool copied = dim.is(0) && zero == Zero::copied_extent && axis < from->size();
+    if (!dim.is(-1)) named = symbols.product(named, copied ? (*from)[axis] : dim);
+  }
+  const Dim total = symbols.product(*from);
+  if (differ(named, 0) || differ(total, 0)) return extents;
+  const Dim free = symbols.quotient(total, named);
+  const ValueId number = differ(free, 0) ? b.integers({free.number()})
+                                         : free_extent(b, x, extents, asked->size(), zero);
+  return b.add("Where", {b.with("Equal", extents, -1), number, extents});
+}
+
 }  // namespace
+
+ValueId reshape(Builder& b, ValueId x, ValueId extents, Zero zero) {
+  if (zero == Zero::copied_extent) {
+    if (const ValueId whole = extents_of_nothing(b, x, extents); whole != kOmitted)
+      return b.add("Reshape", {x, whole}, {{"allowzero", std::int64_t{1}}});
+  }
+  return b.add("Reshape", {x, without_free_extent(b, x, extents, zero)},
+               {{"allowzero", std::int64_t{zero == Zero::itself ? 1 : 0}}});
+}
 
 ValueId strided_slice(Builder& b, ValueId x, const StridedSlice& slice) {
   const std::size_t count = slice.steps.size();

@@ -14,6 +14,13 @@ ValueId squared_difference(Builder& b, ValueId x, ValueId y);
 ValueId floor_quotient(Builder& b, ValueId x, ValueId y);
 ValueId floor_remainder(Builder& b, ValueId x, ValueId y);
 
+/// What a 0 among the extents of a reshape stands for.
+enum class Zero { itself, copied_extent };
+
+/// Unlike ONNX's Reshape, it finds the extent that -1 stands for even if another is 0, by leaving
+/// the zeros out of both shapes. `extents` is as from `Builder::list`.
+ValueId reshape(Builder& b, ValueId x, ValueId extents, Zero zero);
+
 /// Each mask has a bit for each entry of the lists.
 struct StridedSlice {
   /// As from `Builder::list`.

@@ -90,7 +90,7 @@ class Inference {
       value.fact = std::move(facts[i]);
       if (trust_ != Trust::inputs) complete(value, in_main);
       if (!value.fact.element.known()) value.fact.element = value.declared.element;
-      name_unknowns(value.fact);
+      name_unknowns(value.fact, module_.symbols);
     }
   }
 
@@ -100,7 +100,7 @@ class Inference {
       Value& value = module_.values[id];
       value.fact = {{value.declared.element}};
       if (in_main || trust_ != Trust::inputs) complete(value, in_main);
-      name_unknowns(value.fact);
+      name_unknowns(value.fact, module_.symbols);
     }
     for (const Node& node : graph.nodes) {
       infer(node, in_main);
@@ -166,20 +166,19 @@ class Inference {
     }
   }
 
-  /// An unknown extent still equals itself further on.
-  void name_unknowns(Fact& fact) {
-    if (!fact.shape) return;
-    for (Dim& dim : *fact.shape) {
-      if (!dim.never_negative()) dim = module_.symbols.fresh();
-    }
-  }
-
   Module& module_;
   Trust trust_;
   bool consistent_ = true;
 };
 
 }  // namespace
+
+void name_unknowns(Type& type, Symbols& symbols) {
+  if (!type.shape) return;
+  for (Dim& dim : *type.shape) {
+    if (!dim.never_negative()) dim = symbols.fresh();
+  }
+}
 
 bool infer_shapes(Module& module, Trust trust) {
   const DefaultFloatMode mode;

@@ -27,4 +27,7 @@ void infer_shapes(Module& module);
 /// Sets the facts of one new node's outputs, from the rules alone.
 void infer_node(Module& module, const Node& node);
 
+/// Gives each unknown extent a symbol, so that it still equals itself further on.
+void name_unknowns(Type& type, Symbols& symbols);
+
 }  // namespace tenfold::graph

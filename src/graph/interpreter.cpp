@@ -37,6 +37,8 @@ void check_value(const Module& module, ValueId id) {
     fail(ErrorCode::unsupported_dtype, "{} has the type {}, which Tenfold does not compute with",
          value.name.empty() ? "an attribute" : in_quotes(value.name), element.name);
   }
+  if (const auto found = module.unreadable.find(id); found != module.unreadable.end())
+    throw found->second;
   if (value.role == Value::Role::constant && !value.stored) {
     fail(ErrorCode::unsupported_dtype,
          "{} is sparse, in segments or in another file, which Tenfold does not read",
@@ -45,6 +47,11 @@ void check_value(const Module& module, ValueId id) {
 }
 
 void check_runnable(const Module& module, const Schedule& schedule) {
+  // A missing file is named first, since a layer may have been refused only for want of its
+  // constants. What Tenfold does not support in a constant matters only if its reader runs.
+  for (const auto& [id, reason] : module.unreadable) {
+    if (schedule.reads[id] > 0 && reason.code() != ErrorCode::unsupported_op) throw reason;
+  }
   for (const Node* node : schedule.nodes) {
     const Operator* op = find_operator(node->type);
     if (!node->refusal.empty())

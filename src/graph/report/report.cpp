@@ -109,7 +109,10 @@ std::string axes_text(const Finding& finding) {
   if (reduction.span == Span::all) return "all";
   if (reduction.span == Span::trailing) return formatted("{} on", reduction.first_axis);
   if (finding.node->input(1) == kOmitted) return "[]";
-  if (!finding.listed_axes) return "at run time";
+  if (!finding.listed_axes) {
+    const bool later = std::ranges::count(finding.flags, kRuntime.name, &Flag::name) > 0;
+    return later ? "at run time" : "unknown";
+  }
   if (finding.listed_axes->empty() && reduction.span == Span::listed_or_all) return "all";
   return formatted("[{}]", joined(*finding.listed_axes));
 }
