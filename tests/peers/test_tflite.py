@@ -242,6 +242,94 @@ def test_slices_with_bounds_at_run_time(step):
         np.testing.assert_array_equal(got, x.value[begin:end:step])
 
 
+@pytest.mark.parametrize("op", ["FLOOR_DIV", "FLOOR_MOD"])
+def test_a_float_quotient_just_below_a_whole_number(op):
+    x = np.float32([[1], [0.5], [6], [3], [-1], [-6], [1e-30], [3e9]])
+    y = np.float32([0.1, 0.2, 0.3, -0.1, -0.3, 7, 1e30])
+    model, inputs = describe(op, [fed(x), y], [x * y[0] + y])
+    (got,) = run_and_convert(tenfold.Model.from_bytes(pack(model)), inputs)
+    np.testing.assert_array_equal(got, run_litert(pack(model), inputs)[0], strict=True)
+
+
+@pytest.mark.parametrize("signature", [None, [-1, 3, 4], [-1, -1, -1]])
+@pytest.mark.parametrize("at_run_time", [False, True])
+def test_reshape_of_an_empty_batch(signature, at_run_time):
+    for extents in ([0, -1], [-1, 0], [0, 2, -1], [-1, 6]):
+        inputs = [Tensor(X[:0], True, signature=signature), Tensor(ints(*extents), at_run_time)]
+        result = Tensor(np.zeros([0] * len(extents), np.float32), signature=[-1] * len(extents))
+        check_op("RESHAPE", inputs, [result])
+
+
+def test_the_options_give_the_type_of_an_index():
+    result = X.argmax(0).astype(np.int32)
+    check_op("ARG_MAX", [fed(X), ints(0)], [result], "ArgMaxOptions", outputType=4)
+    check_op("SHAPE", [fed(X)], [ints(0, 0, 0)], "ShapeOptions", outType=4)
+
+
+def custom_then_sum(reads=(0,), writes=(1,)):
+    """Tensor 0 is the input, and 4 is free. A custom operator gives 1, which SUM reduces to 3."""
+    model, _ = describe("SUM", [fed(X), X, ints(1)], [X[:, 0]], "ReducerOptions")
+    graph = model.subgraphs[0]
+    graph.tensors.append(filled(schema.TensorT(), name="scratch", shape=[64]))
+    graph.tensors[1].buffer = 0
+    graph.operators[0].inputs = [1, 2]
+    custom = filled(schema.OperatorT(), opcodeIndex=1, inputs=list(reads), outputs=list(writes))
+    graph.operators.insert(0, custom)
+    code = schema.BuiltinOperator.CUSTOM
+    model.operatorCodes.append(
+        filled(
+            schema.OperatorCodeT(), builtinCode=code, deprecatedBuiltinCode=code, customCode="npu"
+        )
+    )
+    return model
+
+
+@pytest.mark.parametrize(
+    ("reads", "writes"), [([0, 4], [1]), ([0, 4], [1, 4]), ([0, -1], [1, 0]), ([0, 1], [1])]
+)
+def test_a_custom_op_with_scratch_tensors_is_inspected(reads, writes):
+    content = pack(custom_then_sum(reads, writes))
+    open_litert(content)
+    model = tenfold.Model.from_bytes(content)
+    assert report(model)["reductions"][0]["input_shape"] == [2, 3, 4]
+    with pytest.raises(NotImplementedError, match=r"\(npu\)"):
+        model.check_runnable()
+
+
+@pytest.mark.parametrize("unstated", [None, []])
+@pytest.mark.parametrize("marks_ranks", [False, True])
+def test_a_shape_that_the_file_omits_is_unknown(unstated, marks_ranks):
+    model = custom_then_sum()
+    tensors = model.subgraphs[0].tensors
+    for place, tensor in enumerate(tensors):
+        tensor.hasRank = marks_ranks and place not in (1, 3)
+    tensors[1].shape = tensors[3].shape = unstated
+    open_litert(pack(model))
+    loaded = tenfold.Model.from_bytes(pack(model))
+    assert report(loaded)["reductions"][0]["input_shape"] is None
+    assert loaded.outputs[0].shape is None
+
+
+@pytest.mark.parametrize(("name", "shape"), [("npu", ()), ("TFLite_Detection_PostProcess", None)])
+def test_a_marked_scalar_is_one_unless_it_stands_for_detections(name, shape):
+    model, _ = describe("CUSTOM", [fed(X)], [np.float32(0)])
+    model.operatorCodes[0].customCode = name
+    assert tenfold.Model.from_bytes(pack(model)).outputs[0].shape == shape
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [({}, "nothing gives the tensor 't1'"), ({"isVariable": True}, "'t1' is a variable")],
+)
+def test_a_tensor_without_a_value_is_named_by_the_run(fields, message):
+    model, inputs = describe("ADD", [fed(X), X], [X])
+    filled(model.subgraphs[0].tensors[1], buffer=0, **fields)
+    open_litert(pack(model))
+    loaded = tenfold.Model.from_bytes(pack(model))
+    with pytest.raises(NotImplementedError, match=message):
+        loaded.run(inputs)
+
+
 def test_an_old_file_has_only_the_first_field_of_a_code():
     model, inputs = describe("MEAN", [fed(X), ints(0)], [X[0]], "ReducerOptions")
     model.operatorCodes[0].builtinCode = 0

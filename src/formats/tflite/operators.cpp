@@ -29,6 +29,11 @@ DType Operation::result_dtype() const {
   return *element.dtype;
 }
 
+DType Operation::index_dtype(OptionsTag tag) const {
+  const graph::ElementType asked = element_type_of(options(tag).scalar<std::uint8_t>(0));
+  return asked.dtype && is_integer(*asked.dtype) ? *asked.dtype : result_dtype();
+}
+
 Table Operation::options(OptionsTag tag) const {
   const bool given =
       table.scalar<std::uint8_t>(OperatorSlot::options_type) == static_cast<std::uint8_t>(tag);
@@ -182,9 +187,9 @@ ValueId reshape(Builder& b, const Operation& operation) {
   Builder::Integers extents = operation.options(OptionsTag::reshape).integers(0);
   // Old files write a scalar's shape so.
   if (extents == Builder::Integers{0}) extents.clear();
-  return b.add("Reshape",
-               {operation.in(0), by_input ? b.list(operation.in(1)) : b.integers(extents)},
-               {{"allowzero", std::int64_t{1}}});
+  return graph::reshape(b, operation.in(0),
+                        by_input ? b.list(operation.in(1)) : b.integers(extents),
+                        graph::Zero::itself);
 }
 
 ValueId slice(Builder& b, const Operation& operation) {
@@ -266,7 +271,7 @@ Builder::Values movement(Builder& b, const Operation& operation) {
 Builder::Values translate(Builder& b, const Operation& operation) {
   if (!operation.has(0) || operation.outputs.empty()) return {};
   if (operation.name == "SHAPE")
-    return {b.cast(b.add("Shape", {operation.in(0)}), operation.result_dtype())};
+    return {b.cast(b.add("Shape", {operation.in(0)}), operation.index_dtype(OptionsTag::shape))};
   for (const auto translation : {&translate_reduction, &translate_requantization}) {
     if (const ValueId result = translation(b, operation); result != kOmitted) return {result};
   }

@@ -35,6 +35,8 @@ struct Operation {
   [[nodiscard]] graph::ValueId in(std::size_t input) const { return operand(input).id; }
   [[nodiscard]] const Operand& result() const;
   [[nodiscard]] DType result_dtype() const;
+  /// The integer type that its options ask for, which the runtime prefers to the result's own.
+  [[nodiscard]] DType index_dtype(OptionsTag tag) const;
   /// As in the runtime, options of another kind count as none.
   [[nodiscard]] Table options(OptionsTag tag) const;
 

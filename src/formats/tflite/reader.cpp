@@ -12,18 +12,9 @@ using graph::kOmitted;
 
 constexpr std::uint32_t kSchemaVersion = 3;
 
-/// By code: a dtype, or the name that users see.
-constexpr auto kTypes = std::to_array<std::variant<DType, std::string_view>>({
-    DType::float32,  DType::float16, DType::int32, DType::uint8,   DType::int64,   "string",
-    DType::boolean,  DType::int16,   "complex64",  DType::int8,    DType::float64, "complex128",
-    DType::uint64,   "resource",     "variant",    DType::uint32,  DType::uint16,  "int4",
-    DType::bfloat16, "int2",         "uint4",      "float8e4m3fn", "float8e5m2",
-});
-
-graph::ElementType element_type_of(std::uint8_t code) {
-  if (code >= kTypes.size()) return graph::ElementType("a newer type");
-  return std::visit([](auto meaning) { return graph::ElementType(meaning); }, kTypes[code]);
-}
+/// TensorFlow's exporters put scalars in the place of this custom operator's results, which never
+/// are scalars.
+constexpr std::string_view kDetectionOperator = "TFLite_Detection_PostProcess";
 
 template <class Item>
 Item& at(std::span<Item> items, std::int64_t index, std::string_view what) {
@@ -44,6 +35,27 @@ std::optional<Quantization> quantization_of(const Table& tensor,
   if (!(scaled || custom) || (element.dtype && !is_integer(*element.dtype))) return std::nullopt;
   return Quantization{scaled ? scales[0] : 0, zeros.empty() ? 0 : static_cast<double>(zeros[0]),
                       !custom && scales.size() == 1 && zeros.size() <= 1};
+}
+
+/// Empty for a tensor whose elements, if it has any, lie plainly in its buffer.
+std::string_view why_unread(const Table& tensor) {
+  if (tensor.flag(TensorSlot::is_variable))
+    return "is a variable, and Tenfold keeps no state between runs";
+  if (tensor.table(TensorSlot::sparsity).present()) return "is sparse, which Tenfold does not read";
+  if (tensor.scalar<std::uint32_t>(TensorSlot::external_buffer) != 0)
+    return "is in another file, which Tenfold does not read";
+  return {};
+}
+
+/// The tensors that a list names. An index of -1 leaves one out.
+std::vector<std::int64_t> present_in(const Table& table, int slot) {
+  std::vector<std::int64_t> indices = table.integers(slot);
+  std::erase(indices, -1);
+  return indices;
+}
+
+std::string lack_of(const Operand& operand) {
+  return formatted("nothing gives the tensor {} before it is read", in_quotes(operand.name));
 }
 
 class Reader {
@@ -113,14 +125,19 @@ class Reader {
                        quantization_of(tensor, element)};
     const std::string_view data = is_input ? "" : bytes_of(tensor);
     const std::optional<std::int64_t> count = graph::count_of(operand.type);
-    const bool unread = tensor.table(TensorSlot::sparsity).present() ||
-                        tensor.scalar<std::uint32_t>(TensorSlot::external_buffer) != 0 ||
-                        tensor.flag(TensorSlot::is_variable);
-    if (data.empty() && !unread) {
+    const std::string_view unread = why_unread(tensor);
+    if (is_input || (data.empty() && unread.empty())) {
       if (!signature.empty()) operand.type = graph::declared_type(element, signature);
-      if (extents.empty() && marks_ranks && !tensor.flag(TensorSlot::has_rank))
+      // Without the mark, the runtime takes an input for a scalar. Any other tensor gets its shape
+      // from the operator that writes it.
+      if (extents.empty() && signature.empty() && (marks_ranks || !is_input) &&
+          !tensor.flag(TensorSlot::has_rank))
         operand.type.shape.reset();
-    } else if (unread || !element.dtype) {
+    } else if (!unread.empty()) {
+      operand.id = b.unreadable(
+          name, operand.type,
+          Error(ErrorCode::unsupported_op, formatted("the tensor {} {}", in_quotes(name), unread)));
+    } else if (!element.dtype) {
       operand.id = b.constant(name, operand.type, {});
     } else {
       if (!count || data.size() < static_cast<std::size_t>(*count) * size_of(*element.dtype)) {
@@ -135,20 +152,32 @@ class Reader {
     return operand;
   }
 
-  /// A constant without elements, such as an empty list of axes, shows only by having no source.
+  /// A tensor with no source is a constant without elements, such as an empty list of axes, or
+  /// else scratch space that a custom operator fills itself.
   static const Operand& given(graph::Builder& b, Operand& operand) {
     if (operand.id != kOmitted) return operand;
-    const auto refusal = [&] {
-      return Error(ErrorCode::bad_file, formatted("nothing gives the tensor {} before it is read",
-                                                  in_quotes(operand.name)));
-    };
-    const std::optional<DType> dtype = operand.type.element.dtype;
-    if (!dtype || !operand.type.shape) throw refusal();
-    const std::optional<Dims> extents = graph::numbers_of(*operand.type.shape);
-    if (!extents || element_count(*extents) > 0) throw refusal();
-    operand.id = b.constant(operand.name, operand.type,
-                            graph::data_of(graph::Tensor::allocate(*dtype, *extents)));
+    const graph::Type& type = operand.type;
+    const auto extents = type.shape ? graph::numbers_of(*type.shape) : std::nullopt;
+    if (type.element.dtype && extents && element_count(*extents) == 0) {
+      operand.id =
+          b.constant(operand.name, type,
+                     graph::data_of(graph::Tensor::allocate(*type.element.dtype, *extents)));
+    } else {
+      operand.id =
+          b.unreadable(operand.name, type, Error(ErrorCode::unsupported_op, lack_of(operand)));
+    }
     return operand;
+  }
+
+  /// A built-in operator may write neither a constant nor its own input. A custom one may.
+  void check_writable(const Operand& result, const Operation& operation) const {
+    if (result.id == kOmitted) return;
+    const bool is_read = std::ranges::count(operation.inputs, &result) > 0;
+    if (is_read && module_.unreadable.contains(result.id))
+      fail(ErrorCode::bad_file, "{}", lack_of(result));
+    if (is_read || module_.values[result.id].stored)
+      fail(ErrorCode::bad_file, "it gives the tensor {}, which already has a value",
+           in_quotes(result.name));
   }
 
   void read_operator(graph::Builder& b, const Table& table, std::span<Operand> operands,
@@ -159,23 +188,25 @@ class Reader {
     const Kind kind = graph::with_context(
         [&] { return formatted("operator {}", place); },
         [&] {
+          const Kind own = at<Kind>(kinds_, table.scalar<std::uint32_t>(OperatorSlot::opcode_index),
+                                    "operator code");
           for (const std::int64_t index : table.integers(OperatorSlot::inputs)) {
             const Operand* operand = operation.inputs.emplace_back(
                 index == -1 ? nullptr : &given(b, at(operands, index, "tensor")));
             layer.inputs.push_back(operand == nullptr ? kOmitted : operand->id);
           }
-          for (const std::int64_t index : table.integers(OperatorSlot::outputs)) {
-            if (index == -1) continue;
+          for (const std::int64_t index : present_in(table, OperatorSlot::outputs)) {
             const Operand* result = operation.outputs.emplace_back(
                 results.emplace_back(&at(operands, index, "tensor")));
             layer.outputs.push_back({result->name, result->type});
-            if (result->id != kOmitted)
-              fail(ErrorCode::bad_file, "it gives the tensor {}, which already has a value",
-                   in_quotes(result->name));
+            if (own.builtin) check_writable(*result, operation);
           }
-          return at<Kind>(kinds_, table.scalar<std::uint32_t>(OperatorSlot::opcode_index),
-                          "operator code");
+          return own;
         });
+    for (graph::Layer::Output& output : layer.outputs) {
+      std::optional<graph::Shape>& shape = output.declared.shape;
+      if (kind.name == kDetectionOperator && shape && shape->empty()) shape.reset();
+    }
     layer.spelling = operation.name = kind.name;
     layer.name = results.empty() || results[0]->name.empty()
                      ? module_.keep(formatted("operator {}", place))
@@ -190,7 +221,7 @@ class Reader {
     graph::Builder b(module_, graph);
     graph.label = subgraph.text(SubgraphSlot::name);
     const std::vector<Table> tensors = subgraph.tables(SubgraphSlot::tensors);
-    const std::vector<std::int64_t> inputs = subgraph.integers(SubgraphSlot::inputs);
+    const std::vector<std::int64_t> inputs = present_in(subgraph, SubgraphSlot::inputs);
     std::vector<char> is_input(tensors.size());
     for (const std::int64_t index : inputs) at<char>(is_input, index, "tensor") = 1;
     const bool marks_ranks = std::ranges::any_of(
@@ -211,7 +242,7 @@ class Reader {
     std::size_t place = 0;
     for (const Table& table : subgraph.tables(SubgraphSlot::operators))
       read_operator(b, table, operands, place++);
-    for (const std::int64_t index : subgraph.integers(SubgraphSlot::outputs)) {
+    for (const std::int64_t index : present_in(subgraph, SubgraphSlot::outputs)) {
       const Operand& output = given(b, at<Operand>(operands, index, "tensor"));
       b.output(output.id, output.name);
     }

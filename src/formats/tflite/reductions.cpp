@@ -72,7 +72,8 @@ ValueId translate_reduction(Builder& b, const Operation& operation) {
   if (row->second == Op::argmax || row->second == Op::argmin) {
     if (graph::count_of(b.fact(axes)).value_or(1) != 1)
       fail(ErrorCode::bad_file, "it must have exactly one axis");
-    return b.cast(b.reduce({.op = row->second}, x, axes), operation.result_dtype());
+    const OptionsTag tag = row->second == Op::argmax ? OptionsTag::arg_max : OptionsTag::arg_min;
+    return b.cast(b.reduce({.op = row->second}, x, axes), operation.index_dtype(tag));
   }
   // The runtime ignores the axes of a scalar.
   if (const auto& shape = b.fact(x).shape; shape && shape->empty()) axes = kOmitted;

@@ -5,6 +5,9 @@
 #include <array>
 #include <cstdint>
 #include <string_view>
+#include <variant>
+
+#include "graph/graph.hpp"
 
 namespace tenfold::tflite {
 
@@ -20,8 +23,8 @@ struct QuantizationSlot { enum : std::uint8_t { scale = 2, zero_point, details_t
 /// The tags of the tables of options.
 enum class OptionsTag : std::uint8_t {
   none = 0, softmax = 9, concatenation = 10, add = 11, l2_norm = 12, reshape = 17, mul = 21, gather = 23,
-  reducer = 27, sub = 28, div = 29, squeeze = 30, strided_slice = 32, pack = 59, unpack = 64,
-  leaky_relu = 75, gelu = 116,
+  reducer = 27, sub = 28, div = 29, squeeze = 30, strided_slice = 32, arg_max = 40, shape = 55,
+  arg_min = 57, pack = 59, unpack = 64, leaky_relu = 75, gelu = 116,
 };
 
 /// By code.
@@ -65,5 +68,18 @@ inline constexpr auto kOperatorNames = std::to_array<std::string_view>({
     "STABLEHLO_CBRT", "STABLEHLO_CASE",
 });
 // clang-format on
+
+/// By code: a dtype, or the name that users see.
+inline constexpr auto kTypes = std::to_array<std::variant<DType, std::string_view>>({
+    DType::float32,  DType::float16, DType::int32, DType::uint8,   DType::int64,   "string",
+    DType::boolean,  DType::int16,   "complex64",  DType::int8,    DType::float64, "complex128",
+    DType::uint64,   "resource",     "variant",    DType::uint32,  DType::uint16,  "int4",
+    DType::bfloat16, "int2",         "uint4",      "float8e4m3fn", "float8e5m2",
+});
+
+inline graph::ElementType element_type_of(std::uint8_t code) {
+  if (code >= kTypes.size()) return graph::ElementType("a newer type");
+  return std::visit([](auto meaning) { return graph::ElementType(meaning); }, kTypes[code]);
+}
 
 }  // namespace tenfold::tflite
