@@ -44,12 +44,15 @@ def run_openvino(path, inputs):
     return list(compiled(list(inputs.values())).values())
 
 
+def compare(path, inputs):
+    results = run_and_convert(tenfold.load(path), inputs)
+    for got, expected in zip(results, run_openvino(path, inputs), strict=True):
+        assert_close(got, expected)
+
+
 def check(path, make, **inputs):
     save(path, make, inputs)
-    for got, expected in zip(
-        run_and_convert(tenfold.load(path), inputs), run_openvino(path, inputs), strict=True
-    ):
-        assert_close(got, expected)
+    compare(path, inputs)
 
 
 @pytest.mark.parametrize(
@@ -183,6 +186,82 @@ def test_float16_is_normalized_in_float32(path):
     check(path, make, x=np.float16([[0, 300, 900], [0, 0, 0]]))
 
 
+def save_static(path, make, inputs):
+    ports = [ops.parameter(x.shape, x.dtype, name=name) for name, x in inputs.items()]
+    ov.save_model(ov.Model(make(*ports), ports), path)
+
+
+def add_pre_process(path, channels, attributes=""):
+    """The channels are listed backwards, so that their ids matter."""
+    listed = [f'<channel id="{place}">{each}</channel>' for place, each in enumerate(channels)]
+    element = f"<pre-process {attributes}>{''.join(reversed(listed))}</pre-process>"
+    path.write_text(path.read_text().replace("</net>", f"{element}</net>"))
+
+
+@pytest.mark.parametrize("shape", [(3, 2), (2, 3, 4), (3, 2, 2, 4), (1, 2, 3, 2, 4)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int32])
+@pytest.mark.parametrize("images", [False, True])
+def test_pre_process_subtracts_the_means(path, shape, dtype, images):
+    inputs = {"x": np.resize(X * 9, shape).astype(dtype)}
+    save_static(path, lambda x: [ops.reduce_mean(x, np.int64([-1])), x], inputs)
+    # The runtime passes over a scale.
+    means = [f'<mean value="{value}"/><scale value="2"/>' for value in (100.75, -10)]
+    if images:
+        plane = np.resize(X.T * 20, shape[1 if len(shape) == 3 else 2 :]).astype(dtype)
+        with path.with_suffix(".bin").open("ab") as weights:
+            means = []
+            for image in (plane, plane + 7):
+                means.append(f'<mean offset="{weights.tell()}" size="{image.nbytes}"/>')
+                weights.write(image.tobytes())
+    add_pre_process(path, means)
+    compare(path, inputs)
+
+
+@pytest.mark.parametrize("attributes", ["", 'reference-layer-name=" a "'])
+def test_pre_process_takes_the_named_input_or_the_first_image(path, attributes):
+    inputs = {"a": X, "b": X[None]}
+    save_static(path, lambda a, b: [ops.subtract(a, b)], inputs)
+    add_pre_process(path, ['<mean value="100"/>', '<mean value="10"/>'], attributes)
+    compare(path, inputs)
+
+
+@pytest.mark.parametrize("extents", [[0, -1], [0, 2, -1], [0, 0, -1], [-1, 0], [0, -1, 0]])
+@pytest.mark.parametrize("shape", [(0, 3, 4), (2, 3, 4), (2, 0, 4), (0, 3, 0)])
+def test_reshape_of_an_empty_batch(path, shape, extents):
+    inputs = {"x": np.resize(X, shape)}
+
+    def make(x):
+        return [ops.reshape(x, np.int64(extents), True)]
+
+    for write in (save, save_static):
+        write(path, make, inputs)
+        compare(path, inputs)
+
+
+@pytest.mark.parametrize("shape", [(0, 3, 4), (2, 3, 4), (2, 0, 4)])
+def test_reshape_with_all_extents_at_run_time(path, shape):
+    x, extents = ops.parameter([-1] * 3, name="x"), ops.parameter([2], np.int64, name="extents")
+    ov.save_model(ov.Model([ops.reshape(x, extents, True)], [x, extents]), path)
+    compare(path, {"x": np.resize(X, shape), "extents": np.int64([0, -1])})
+
+
+def test_reshape_to_an_extent_of_zero_itself(path):
+    save_static(path, lambda x: [ops.reshape(x, np.int64([0, -1]), False)], {"x": X[:0]})
+    compare(path, {"x": X[:0]})
+
+
+def test_squeeze_keeps_an_axis_of_another_extent(path):
+    check(path, lambda x: [ops.squeeze(x, np.int64(axes)) for axes in ([1, 2], [2])], x=X[:, :1])
+
+
+def test_a_constant_with_spare_bytes(path):
+    save(path, lambda x: [ops.reduce_sum(x, np.int64([1]))], {"x": X})
+    path.write_text(path.read_text().replace('size="8"', 'size="16"'))
+    with path.with_suffix(".bin").open("ab") as weights:
+        weights.write(bytes(8))
+    compare(path, {"x": X})
+
+
 def test_constants_are_compressed_by_default(path):
     check(path, lambda x: [ops.reduce_sum(ops.multiply(x, X), np.int64([1]))], x=X)
     assert 'element_type="f16"' in path.read_text()
@@ -211,7 +290,7 @@ def test_ports_have_their_tensors_names(path):
     assert list(tenfold.load(path).run({"a,b": X})) == ["total"]
 
 
-def test_a_missing_or_short_bin(path):
+def test_a_short_bin(path):
     save(path, lambda x: [ops.add(x, X)], {"x": X})
     weights = path.with_suffix(".bin")
     weights.write_bytes(weights.read_bytes()[:-1])
@@ -221,9 +300,33 @@ def test_a_missing_or_short_bin(path):
         tenfold.load(path)
     with pytest.raises(ValueError, match=r"give the \.xml beside it"):
         tenfold.load(weights)
-    weights.unlink()
-    with pytest.raises(OSError, match=r"model\.bin, which is missing"):
-        tenfold.load(path)
+
+
+@pytest.mark.parametrize(
+    ("lack", "error", "message"),
+    [
+        ("file", OSError, r"model\.bin, which is missing"),
+        ("path", ValueError, "must be loaded from a path"),
+        ("download", ValueError, "Git LFS"),
+    ],
+)
+def test_without_its_bin_a_model_is_inspected(path, lack, error, message):
+    def make(x):
+        turned = ops.reshape(ops.transpose(x, np.int64([0, 2, 1])), np.int64([0, 2, -1]), True)
+        return [ops.reduce_sum(turned, np.int64([1]))]
+
+    save(path, make, {"x": X})
+    path.with_suffix(".bin").unlink()
+    if lack == "download":
+        path.with_suffix(".bin").write_text("version https://git-lfs.github.com/spec/v1\n")
+    model = tenfold.Model.from_bytes(path.read_bytes()) if lack == "path" else tenfold.load(path)
+    (found,) = report(model)["reductions"]
+    assert (found["input_shape"], found["axes"]) == ([None, 2, 6], None)
+    assert model.outputs[0].shape == (None, 6)
+    assert "at run time" not in model.inspect()
+    for attempt in (lambda: model.run({"x": X}), model.convert):
+        with pytest.raises(error, match=message):
+            attempt()
 
 
 def test_a_reduction_in_a_branch_is_listed(path):

@@ -30,12 +30,6 @@ constexpr auto kTypes = std::to_array<TypeRow>({
     {"f64", "fp64", DType::float64},
 });
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
-
 template <class Number>
 Number parse(std::string_view text, std::string_view what) {
   text = trimmed(text);
@@ -50,6 +44,12 @@ Number parse(std::string_view text, std::string_view what) {
 }
 
 }  // namespace
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
 
 std::vector<std::string_view> items_of(std::string_view text) {
   std::vector<std::string_view> items;

@@ -8,6 +8,9 @@
 
 namespace tenfold::openvino {
 
+/// Without the space around it.
+std::string_view trimmed(std::string_view text);
+
 /// Between commas, and trimmed. Empty text has none.
 std::vector<std::string_view> items_of(std::string_view text);
 

@@ -111,8 +111,8 @@ ValueId l2_normalization(Builder& b, const Operation& operation, ValueId x) {
 ValueId normalization(Builder& b, const Operation& operation) {
   if (!operation.data.has("eps_mode")) graph::refuse("Tenfold runs only the form of opset 6");
   // With no axes, these layers have other formulas.
-  if (b.numbers(operation.in(1), "axes").empty())
-    graph::refuse("Tenfold does not run it over no axes");
+  if (graph::count_of(b.fact(operation.in(1))).value_or(0) == 0)
+    graph::refuse("Tenfold runs it only over axes that are known to be one or more");
   // A 16-bit float holds neither the squares nor the epsilon.
   const DType dtype = b.dtype(operation.in(0));
   const ValueId x = b.cast(operation.in(0), fits_float32(dtype) ? DType::float32 : dtype);
@@ -177,26 +177,48 @@ ValueId strided_slice(Builder& b, const Operation& operation) {
        data.mask("ellipsis_mask"), data.mask("new_axis_mask"), data.mask("shrink_axis_mask")});
 }
 
+ValueId reshape(Builder& b, const Operation& operation) {
+  const ValueId x = operation.in(0);
+  ValueId extents = b.list(operation.in(1));
+  if (operation.data.flag("special_zero", false))
+    return graph::reshape(b, x, extents, graph::Zero::copied_extent);
+  // Beside an extent of 0, any would do for -1, and OpenVINO takes 1.
+  if (auto known = graph::known_list(b.fact(extents)); known && std::ranges::count(*known, 0) > 0) {
+    std::ranges::replace(*known, -1, 1);
+    extents = b.integers(*known);
+  }
+  return b.add("Reshape", {x, extents}, {{"allowzero", std::int64_t{1}}});
+}
+
+/// OpenVINO keeps a listed axis whose extent the model gives as other than 1.
+ValueId squeeze(Builder& b, const Operation& operation) {
+  const ValueId x = operation.in(0);
+  if (operation.inputs.size() < 2 || graph::count_of(b.fact(operation.in(1))) == 0)
+    return b.add("Squeeze", {x});
+  const ValueId listed = b.list(operation.in(1));
+  std::optional<Builder::Integers> axes = graph::known_list(b.fact(listed));
+  if (!axes || !b.fact(x).shape) return b.add("Squeeze", {x, listed});
+  const graph::Shape& shape = b.shape(x);
+  std::erase_if(*axes, [&](std::int64_t axis) {
+    return differ(shape[graph::wrap_axis(axis, shape.size())], 1);
+  });
+  return axes->empty() ? x : b.add("Squeeze", {x, b.integers(*axes)});
+}
+
 ValueId movement(Builder& b, const Operation& operation) {
   const std::string_view type = operation.type;
   const Attributes& data = operation.data;
   const ValueId x = operation.in(0);
   const auto list = [&](std::size_t input) { return b.list(operation.in(input)); };
   if (type == "ShapeOf") return b.cast(b.add("Shape", {x}), dtype_in(data, "output_type", "i64"));
-  if (type == "Reshape")
-    return b.add("Reshape", {x, list(1)},
-                 {{"allowzero", std::int64_t{data.flag("special_zero", false) ? 0 : 1}}});
+  if (type == "Reshape") return reshape(b, operation);
   if (type == "Unsqueeze") return b.add("Unsqueeze", {x, list(1)});
   if (type == "Concat") return b.add("Concat", operation.inputs, {{"axis", data.integer("axis")}});
   if (type == "StridedSlice") return strided_slice(b, operation);
   if (type == "Slice")
     return b.add("Slice",
                  {x, list(1), list(2), operation.inputs.size() > 4 ? list(4) : kOmitted, list(3)});
-  if (type == "Squeeze") {
-    const bool listed =
-        operation.inputs.size() > 1 && graph::count_of(b.fact(operation.in(1))) != 0;
-    return b.add("Squeeze", listed ? Builder::Values{x, list(1)} : Builder::Values{x});
-  }
+  if (type == "Squeeze") return squeeze(b, operation);
   if (type == "Transpose") {
     const Builder::Integers order = b.numbers(operation.in(1), "order of axes");
     return order.empty() ? b.add("Transpose", {x}) : b.add("Transpose", {x}, {{"perm", order}});

@@ -2,9 +2,9 @@
 
 #include "formats/openvino/layers.hpp"
 #include "formats/openvino/openvino.hpp"
+#include "formats/openvino/preprocess.hpp"
 #include "formats/openvino/wiring.hpp"
 #include "graph/operator.hpp"
-#include "io/mapped_file.hpp"
 
 namespace tenfold::openvino {
 namespace {
@@ -29,23 +29,32 @@ std::string name_among(std::string_view names, std::string_view preferred) {
 class Reader {
  public:
   Reader(const std::optional<fs::path>& path, graph::Module& module, bool legacy)
-      : path_(path), module_(module), legacy_(legacy) {}
+      : weights_(path), module_(module), legacy_(legacy) {}
 
   void read_graph(pugi::xml_node element, graph::Graph& graph, int depth) {
     if (depth > graph::kMaxNesting)
       fail(ErrorCode::limit_exceeded, "its subgraphs are nested over {} deep", graph::kMaxNesting);
-    const Wiring wiring(element);
+    const Wiring wiring(element, legacy_ && depth > 0);
     Builder b(module_, graph);
     std::vector<Builder::Values> values(wiring.layers.size());
     std::vector<bool> is_read;
-    for (const std::size_t index : wiring.order) {
+    const auto read = [&](std::size_t index) {
       const Wired& layer = wiring.layers[index];
       Builder::Values inputs;
-      for (const auto [from, output] : layer.sources) inputs.push_back(values[from][output]);
+      for (const auto [from, output] : layer.sources) {
+        inputs.push_back(from == Wired::kLoose
+                             ? b.input("", type_of(layer, layer.inputs[inputs.size()], {}))
+                             : values[from][output]);
+      }
       is_read.resize(module_.values.size());
       for (const ValueId id : inputs) is_read[id] = true;
       values[index] = read_layer(b, layer, inputs, depth);
-    }
+    };
+    const auto first_reader = std::ranges::find_if(
+        wiring.order, [&](std::size_t index) { return !wiring.layers[index].sources.empty(); });
+    std::for_each(wiring.order.begin(), first_reader, read);
+    if (depth == 0) pre_process(b, element.child("pre-process"), wiring, values);
+    std::for_each(first_reader, wiring.order.end(), read);
     is_read.resize(module_.values.size());
     for (std::size_t index = 0; index < values.size(); ++index) {
       const Wired& layer = wiring.layers[index];
@@ -65,16 +74,32 @@ class Reader {
   }
 
  private:
+  [[nodiscard]] bool is_input(const Wired& layer) const {
+    return Attributes{layer.element}.text("type") == (legacy_ ? "Input" : "Parameter");
+  }
+
+  void pre_process(Builder& b, pugi::xml_node element, const Wiring& wiring,
+                   std::vector<Builder::Values>& values) {
+    std::vector<PreProcess::Input> inputs;
+    for (std::size_t index = 0; index < values.size(); ++index) {
+      const Wired& layer = wiring.layers[index];
+      if (is_input(layer) && !values[index].empty())
+        inputs.push_back({Attributes{layer.element}.text("name"), values[index].data()});
+    }
+    PreProcess{element, weights_, legacy_}.apply(b, std::move(inputs));
+  }
+
   /// From <data> if that says, as for Parameter and Const, and otherwise from the port.
   static graph::Type type_of(const Wired& layer, pugi::xml_node port, const Attributes& data) {
     const char* precision =
         port.attribute("precision").as_string(layer.element.attribute("precision").value());
     const graph::ElementType element = element_type_of(data.text("element_type", precision));
-    if (data.text("shape") == "...") return {element};
+    std::string_view shape = trimmed(data.text("shape"));
+    if (shape.starts_with('[') && shape.ends_with(']')) shape = shape.substr(1, shape.size() - 2);
+    if (shape == "...") return {element};
     std::vector<std::int64_t> extents;
     if (data.has("shape")) {
-      for (const std::string_view item : items_of(data.text("shape")))
-        extents.push_back(parse_extent(item));
+      for (const std::string_view item : items_of(shape)) extents.push_back(parse_extent(item));
     } else {
       for (const pugi::xml_node dim : port.children("dim"))
         extents.push_back(parse_extent(dim.text().get()));
@@ -82,44 +107,6 @@ class Reader {
       if (extents.empty() && data.element.empty() && !layer.sources.empty()) return {element};
     }
     return graph::declared_type(element, extents);
-  }
-
-  std::string_view weights() {
-    if (weights_) return weights_->text();
-    if (!path_)
-      fail(ErrorCode::bad_file,
-           "its elements are in the .bin file, so the model must be loaded from a path");
-    const fs::path bin = fs::path(*path_).replace_extension(".bin");
-    if (!fs::exists(bin))
-      fail(ErrorCode::io, "its elements are in {}, which is missing", printable(bin.string()));
-    weights_ = std::make_shared<const io::MappedFile>(bin);
-    module_.storage.push_back(weights_);
-    if (io::is_git_lfs_pointer(weights_->text()))
-      fail(ErrorCode::bad_file, "{} {}", printable(bin.string()), io::kGitLfsAdvice);
-    return weights_->text();
-  }
-
-  graph::Data data_of(const graph::Type& type, const Attributes& place) {
-    const auto extents = type.shape ? graph::numbers_of(*type.shape) : std::nullopt;
-    if (!extents || !type.element.known())
-      fail(ErrorCode::bad_file, "a constant must have a known type and shape");
-    const std::int64_t offset = place.integer("offset");
-    const std::int64_t size = place.integer("size");
-    const std::string_view file = size == 0 ? "" : weights();
-    if (offset < 0 || size < 0 || (size > 0 && size > std::ssize(file) - offset)) {
-      fail(ErrorCode::bad_file,
-           "it needs {} bytes from offset {} of the .bin file, which has only {}", size, offset,
-           file.size());
-    }
-    if (!type.element.dtype) return {};
-    const DType dtype = *type.element.dtype;
-    // OpenVINO writes one byte for a constant without elements.
-    const std::int64_t needed = element_count(*extents) * static_cast<std::int64_t>(size_of(dtype));
-    if (needed > 0 && size != needed)
-      fail(ErrorCode::bad_file, "it is {}, but has {} bytes", module_.describe(type), size);
-    return [start = file.data() + (size > 0 ? offset : 0), dtype, shape = *extents] {
-      return graph::Tensor::borrow(start, dtype, shape);
-    };
   }
 
   ValueId read_source(Builder& b, const Wired& wired, std::string_view name, bool is_constant) {
@@ -130,15 +117,14 @@ class Reader {
     const pugi::xml_node blob = wired.element.child("blobs").child("custom");
     if (const pugi::xml_attribute own = blob.attribute("precision"))
       type.element = element_type_of(own.value());
-    return b.constant(name, type, data_of(type, legacy_ ? Attributes{blob} : data));
+    return weights_.constant(b, name, type, legacy_ ? Attributes{blob} : data);
   }
 
   Builder::Values read_layer(Builder& b, const Wired& wired, const Builder::Values& inputs,
                              int depth) {
     const Attributes attributes = {wired.element};
     graph::Layer layer = {attributes.text("name"), attributes.text("type"), inputs, {}};
-    const bool is_source =
-        layer.spelling == "Const" || layer.spelling == (legacy_ ? "Input" : "Parameter");
+    const bool is_source = layer.spelling == "Const" || is_input(wired);
     const bool is_result = layer.spelling == "Result" && !legacy_;
     Builder::Values sources;
     graph::with_context(
@@ -173,10 +159,9 @@ class Reader {
                    [&] { return (legacy_ ? translate_legacy : translate)(b, operation); });
   }
 
-  const std::optional<fs::path>& path_;
+  Weights weights_;
   graph::Module& module_;
   bool legacy_;
-  std::shared_ptr<const io::MappedFile> weights_;
 };
 
 }  // namespace

@@ -13,10 +13,10 @@ std::string Wired::describe() const {
                    printable(element.attribute("type").value()));
 }
 
-Wiring::Wiring(pugi::xml_node graph) {
+Wiring::Wiring(pugi::xml_node graph, bool allows_loose) {
   // By the ids of the layer and the port.
   using Ports = std::map<std::pair<std::int64_t, std::int64_t>, Wired::Source>;
-  constexpr std::size_t kLoose = ~std::size_t{0};
+  constexpr std::size_t kLoose = Wired::kLoose;
   Ports inputs, outputs;
   for (const pugi::xml_node element : graph.child("layers").children("layer")) {
     Wired& layer = layers.emplace_back(Wired{element});
@@ -36,6 +36,7 @@ Wiring::Wiring(pugi::xml_node graph) {
           for (const pugi::xml_node port : element.child("input").children("port")) {
             add(inputs, port, layer.sources.size());
             layer.sources.push_back({kLoose, 0});
+            layer.inputs.push_back(port);
           }
           for (const pugi::xml_node port : element.child("output").children("port")) {
             add(outputs, port, layer.outputs.size());
@@ -69,10 +70,12 @@ Wiring::Wiring(pugi::xml_node graph) {
 
   std::vector<std::size_t> waiting;
   for (const Wired& layer : layers) {
-    if (std::ranges::count(layer.sources, kLoose, &Wired::Source::layer) > 0)
+    const auto loose =
+        static_cast<std::size_t>(std::ranges::count(layer.sources, kLoose, &Wired::Source::layer));
+    if (loose > 0 && !allows_loose)
       fail(ErrorCode::bad_file, "{}: no edge leads to one of its inputs", layer.describe());
-    if (layer.sources.empty()) order.push_back(waiting.size());
-    waiting.push_back(layer.sources.size());
+    if (layer.sources.size() == loose) order.push_back(waiting.size());
+    waiting.push_back(layer.sources.size() - loose);
   }
   // The earliest that is ready goes next, so a file that is in order stays so.
   std::vector<std::size_t> ready;

@@ -15,18 +15,23 @@ struct Wired {
     std::size_t output;
   };
 
+  /// The layer of a source to which no edge leads.
+  static constexpr std::size_t kLoose = ~std::size_t{0};
+
   /// "layer 'pool' (ReduceMean)"
   [[nodiscard]] std::string describe() const;
 
   pugi::xml_node element;
   /// In the order of its input ports.
   std::vector<Source> sources = {};
+  std::vector<pugi::xml_node> inputs = {};
   std::vector<pugi::xml_node> outputs = {};
 };
 
 struct Wiring {
-  /// `graph` holds <layers> and <edges>. Throws for a loose end or a cycle.
-  explicit Wiring(pugi::xml_node graph);
+  /// `graph` holds <layers> and <edges>. Throws for a cycle, and for a loose end unless
+  /// `allows_loose`: the body of a legacy loop has those in place of input layers.
+  Wiring(pugi::xml_node graph, bool allows_loose);
 
   /// In the file's order.
   std::vector<Wired> layers;

@@ -101,3 +101,55 @@ def test_a_wrong_file_names_the_cause(tmp_path, old, new, message):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises((ValueError, IndexError), match=message):
         tenfold.load(path)
+
+
+def with_pre_process(folder, channels, attributes=""):
+    path = write(folder)
+    listed = "".join(f"<channel>{each}</channel>" for each in channels)
+    element = f"<pre-process {attributes}>{listed}</pre-process>"
+    path.write_text(path.read_text().replace("</net>", f"{element}</net>"))
+    return path
+
+
+def test_a_mean_image_has_its_own_precision(tmp_path):
+    means = [f'<mean offset="{8 + 12 * channel}" size="12"/>' for channel in range(2)]
+    path = with_pre_process(tmp_path, means, 'mean-precision="FP16"')
+    image = np.arange(12, dtype=np.float16).reshape(X.shape)
+    with path.with_suffix(".bin").open("ab") as weights:
+        weights.write(image.tobytes())
+    (got,) = run_and_convert(tenfold.load(path), {"x": X})
+    assert_close(got, (X - image).sum(1, keepdims=True))
+
+
+def test_a_scale_other_than_one_is_refused(tmp_path):
+    channel = '<mean value="3"/><scale value="{}"/>'
+    path = with_pre_process(tmp_path, [channel.format(1)] * 2)
+    assert_close(tenfold.load(path).run({"x": X})["y"], (X - 3).sum(1, keepdims=True))
+    model = tenfold.load(with_pre_process(tmp_path, [channel.format(2)] * 2))
+    assert "float32 [2, 3, 2]  [1]" in model.inspect()
+    with pytest.raises(NotImplementedError, match=r"\(pre-process\).*scales"):
+        model.convert()
+
+
+@pytest.mark.parametrize(
+    ("channels", "attributes", "message"),
+    [
+        (['<mean value="1"/>'], "", "one mean for each channel"),
+        (['<mean value="1"/>', '<mean offset="0" size="24"/>'], "", "must all have a value"),
+        (['<mean offset="0" size="4"/>'] * 2, "", "but has 4 bytes"),
+        (['<mean value="1"/>'] * 2, 'reference-layer-name="y"', "'y', which is no input"),
+    ],
+)
+def test_a_wrong_pre_process_names_the_cause(tmp_path, channels, attributes, message):
+    with pytest.raises(ValueError, match=f"pre-process.*{message}"):
+        tenfold.load(with_pre_process(tmp_path, channels, attributes))
+
+
+def test_the_body_of_a_loop_has_no_input_layers(tmp_path):
+    path = write(tmp_path)
+    text = path.read_text()
+    body = text[text.index("<layers>") : text.index("</net>")]
+    body = body.replace('<edge from-layer="0"', '<gone from-layer="0"')
+    outer = text.replace('"ReduceSum"', '"TensorIterator"')
+    path.write_text(outer.replace("<input>", f"<body>{body}</body><input>"))
+    assert "y (in y/body)" in tenfold.load(path).inspect()
