@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "graph/idioms.hpp"
 #include "graph/operator.hpp"
@@ -12,18 +13,6 @@ using graph::Builder;
 using graph::kOmitted;
 using graph::ValueId;
 using Span = graph::Reduction::Span;
-
-const Field& Operation::parameters(std::string_view block,
-                                   const std::vector<std::string_view>& known) const {
-  std::vector<std::string_view> fields = {"name",  "type",          "bottom",  "top",
-                                          "phase", "include",       "exclude", "loss_weight",
-                                          "param", "propagate_down"};
-  if (!block.empty()) fields.push_back(block);
-  layer.allow(fields);
-  const Field& found = layer.message(block);
-  found.allow(known);
-  return found;
-}
 
 ValueId Operation::bottom() const {
   if (bottoms.size() != 1)
@@ -48,15 +37,31 @@ std::int64_t axis_in(const Builder& b, ValueId x, const Field& parameters, std::
   return axis < 0 ? axis + rank : axis;
 }
 
+/// As `Field::choice`, but another name may be one that a fork has added.
+std::int64_t method_in(const Field& parameters, std::string_view field, Field::Names names,
+                       std::int64_t first, std::int64_t otherwise) {
+  const Field* given = parameters.find(field);
+  if (given != nullptr && given->kind == Field::Kind::word && given->value[0] >= 'A' &&
+      std::ranges::count(names, given->value) == 0) {
+    graph::refuse("{}: its {} is {}, and Tenfold knows only {}", given->place.text(), field,
+                  in_quotes(given->value), joined(names));
+  }
+  return parameters.choice(field, names, first, otherwise);
+}
+
+bool may_be_equal(std::span<const graph::Dim> a, std::span<const graph::Dim> b) {
+  return std::ranges::equal(a, b, [](graph::Dim x, graph::Dim y) { return !differ(x, y); });
+}
+
 ValueId times(Builder& b, ValueId x, double factor) {
   return factor == 1 ? x : b.with("Mul", x, factor);
 }
 
 ValueId reduction(Builder& b, const Operation& operation) {
   constexpr std::array kOps = {Op::sum, Op::l1, Op::sum_square, Op::mean};
-  const Field& given = operation.parameters("reduction_param", {"operation", "axis", "coeff"});
+  const Field& given = operation.parameters();
   const Op op = kOps[static_cast<std::size_t>(
-      given.choice("operation", {"SUM", "ASUM", "SUMSQ", "MEAN"}, 1, 1) - 1)];
+      method_in(given, "operation", {"SUM", "ASUM", "SUMSQ", "MEAN"}, 1, 1) - 1)];
   const ValueId x = operation.bottom();
   return times(
       b,
@@ -66,24 +71,24 @@ ValueId reduction(Builder& b, const Operation& operation) {
 }
 
 Builder::Values global_pooling(Builder& b, const Operation& operation) {
-  if (!operation.layer.message("pooling_param").flag("global_pooling"))
+  const Field& given = operation.parameters();
+  if (!given.flag("global_pooling"))
     graph::refuse("Tenfold runs it only with global_pooling: true");
-  const Field& given =
-      operation.parameters("pooling_param", {"pool", "global_pooling", "kernel_size", "kernel_h",
-                                             "kernel_w", "pad", "pad_h", "pad_w", "stride",
-                                             "stride_h", "stride_w", "round_mode", "engine"});
   for (const Field& field : given.fields) {
-    if (field.name.starts_with("kernel") ||
-        (field.name.starts_with("pad") && field.integer() != 0) ||
-        (field.name.starts_with("stride") && field.integer() != 1)) {
+    const auto is_among = [&](Field::Names names) {
+      return std::ranges::count(names, field.name) > 0;
+    };
+    if (is_among({"kernel_size", "kernel_h", "kernel_w"}) ||
+        (is_among({"pad", "pad_h", "pad_w"}) && field.integer() != 0) ||
+        (is_among({"stride", "stride_h", "stride_w"}) && field.integer() != 1)) {
       field.place.fail("global pooling takes no kernel, padding or stride");
     }
   }
-  const std::int64_t method = given.choice("pool", {"MAX", "AVE", "STOCHASTIC"}, 0, 0);
+  const std::int64_t method = method_in(given, "pool", {"MAX", "AVE", "STOCHASTIC"}, 0, 0);
   if (method == 2) graph::refuse("Tenfold does not run stochastic pooling");
   const ValueId x = operation.bottom();
   if (const auto& shape = b.fact(x).shape; shape && shape->size() != 4)
-    operation.layer.place.fail(formatted("its bottom must have rank 4, not {}", shape->size()));
+    graph::refuse("Tenfold runs it only on a bottom of rank 4, not {}", shape->size());
   Builder::Values tops = {b.reduce({.op = method == 0 ? Op::max : Op::mean,
                                     .span = Span::trailing,
                                     .first_axis = 2,
@@ -99,7 +104,7 @@ Builder::Values global_pooling(Builder& b, const Operation& operation) {
 
 /// Indices are floats, and the last of equal elements wins.
 ValueId arg_max(Builder& b, const Operation& operation) {
-  const Field& given = operation.parameters("argmax_param", {"out_max_val", "top_k", "axis"});
+  const Field& given = operation.parameters();
   if (given.integer("top_k", 1) != 1) graph::refuse("Tenfold runs it only with a top_k of 1");
   const ValueId x = operation.bottom();
   const ValueId source = given.has("axis") ? x : b.add("Flatten", {x});
@@ -117,11 +122,10 @@ ValueId arg_max(Builder& b, const Operation& operation) {
 }
 
 ValueId element_wise(Builder& b, const Operation& operation) {
-  const Field& given =
-      operation.parameters("eltwise_param", {"operation", "coeff", "stable_prod_grad"});
+  const Field& given = operation.parameters();
   const std::string_view type = std::array{
       "Mul", "Add",
-      "Max"}[static_cast<std::size_t>(given.choice("operation", {"PROD", "SUM", "MAX"}, 0, 1))];
+      "Max"}[static_cast<std::size_t>(method_in(given, "operation", {"PROD", "SUM", "MAX"}, 0, 1))];
   const std::vector<const Field*> factors = given.all("coeff");
   const Builder::Values& bottoms = operation.bottoms;
   if (bottoms.size() < 2) operation.layer.place.fail("it must have two bottoms or more");
@@ -131,9 +135,7 @@ ValueId element_wise(Builder& b, const Operation& operation) {
   for (std::size_t i = 0; i < bottoms.size(); ++i) {
     const auto& first = b.fact(bottoms[0]).shape;
     const auto& own = b.fact(bottoms[i]).shape;
-    if (first && own && !std::ranges::equal(*first, *own, [](graph::Dim x, graph::Dim y) {
-          return !differ(x, y);
-        })) {
+    if (first && own && !may_be_equal(*first, *own)) {
       operation.layer.place.fail(formatted("its bottoms must have one shape, but are {} and {}",
                                            b.module().symbols.text(*first),
                                            b.module().symbols.text(*own)));
@@ -146,10 +148,14 @@ ValueId element_wise(Builder& b, const Operation& operation) {
 }
 
 /// Power, Exp and Log, which each begin with shift + scale * x.
-ValueId of_affine(Builder& b, const Operation& operation, std::string_view block) {
+ValueId of_affine(Builder& b, const Operation& operation) {
   const bool is_power = operation.type == "Power";
-  const Field& given = operation.parameters(block, {is_power ? "power" : "base", "scale", "shift"});
-  ValueId x = times(b, operation.bottom(), given.real("scale", 1));
+  const Field& given = operation.parameters();
+  ValueId x = operation.bottom();
+  // With a scale of 0, Power does not read its bottom, so an infinity there gives no NaN.
+  x = is_power && given.real("scale", 1) == 0
+          ? b.add("Expand", {b.scalar(0, DType::float32), b.add("Shape", {x})})
+          : times(b, x, given.real("scale", 1));
   if (given.real("shift", 0) != 0) x = b.with("Add", x, given.real("shift", 0));
   if (is_power) return given.real("power", 1) == 1 ? x : b.with("Pow", x, given.real("power", 1));
   const double base = given.real("base", -1);
@@ -159,6 +165,41 @@ ValueId of_affine(Builder& b, const Operation& operation, std::string_view block
                                  : times(b, b.add("Log", {x}), 1 / log_base);
 }
 
+/// Scale and Bias, whose second bottom has the first one's extents from `axis` on.
+ValueId with_aligned_bottom(Builder& b, const Operation& operation) {
+  const Field& given = operation.parameters();
+  const Builder::Values& bottoms = operation.bottoms;
+  if (bottoms.empty() || bottoms.size() > 2)
+    operation.layer.place.fail("it must have one bottom or two");
+  if (bottoms.size() == 1 || given.flag("bias_term"))
+    graph::refuse("it has learned weights, which Tenfold does not read");
+  const std::string_view type = operation.type == "Scale" ? "Mul" : "Add";
+  const graph::Shape part = b.shape(bottoms[1]);
+  if (part.empty()) return b.add(type, bottoms);
+  const graph::Shape whole = b.shape(bottoms[0]);
+  const std::int64_t axis = axis_in(b, bottoms[0], given, "axis", 1);
+  const std::int64_t after = std::ssize(whole) - axis - std::ssize(part);
+  if (after < 0 || !may_be_equal({whole.begin() + axis, part.size()}, part)) {
+    operation.layer.place.fail(
+        formatted("its second bottom is {}, which is no part of {} from axis {}",
+                  b.module().symbols.text(part), b.module().symbols.text(whole), axis));
+  }
+  if (after == 0) return b.add(type, bottoms);
+  Builder::Integers added(static_cast<std::size_t>(after));
+  std::iota(added.begin(), added.end(), std::ssize(part));
+  return b.add(type, {bottoms[0], b.add("Unsqueeze", {bottoms[1], b.integers(added)})});
+}
+
+ValueId tile(Builder& b, const Operation& operation) {
+  const Field& given = operation.parameters();
+  const ValueId x = operation.bottom();
+  const std::int64_t tiles = given.integer("tiles", 0);
+  if (tiles < 1) operation.layer.place.fail("it needs a positive number of tiles");
+  Builder::Integers repeats(b.shape(x).size(), 1);
+  repeats[static_cast<std::size_t>(axis_in(b, x, given, "axis", 1))] = tiles;
+  return b.add("Tile", {x, b.integers(repeats)});
+}
+
 /// Puts `middle` in place of the axes from `first` to before `end`.
 ValueId reshaped(Builder& b, ValueId x, std::int64_t first, std::int64_t end,
                  const Builder::Integers& middle) {
@@ -166,13 +207,14 @@ ValueId reshaped(Builder& b, ValueId x, std::int64_t first, std::int64_t end,
   const auto part = [&](std::int64_t from, std::int64_t to) {
     return b.add("Slice", {shape, b.integers({from}), b.integers({to})});
   };
-  return b.add("Reshape",
-               {x, b.add("Concat", {part(0, first), b.integers(middle), part(end, b.rank(x))},
-                         {{"axis", std::int64_t{0}}})});
+  const ValueId extents =
+      b.add("Concat", {part(0, first), b.integers(middle), part(end, b.rank(x))},
+            {{"axis", std::int64_t{0}}});
+  return graph::reshape(b, x, extents, graph::Zero::copied_extent);
 }
 
 ValueId reshape(Builder& b, const Operation& operation) {
-  const Field& given = operation.parameters("reshape_param", {"shape", "axis", "num_axes"});
+  const Field& given = operation.parameters();
   given.message("shape").allow({"dim"});
   const std::int64_t rank = b.rank(operation.bottom());
   const std::int64_t axis = given.integer("axis", 0);
@@ -185,7 +227,7 @@ ValueId reshape(Builder& b, const Operation& operation) {
 }
 
 ValueId flatten(Builder& b, const Operation& operation) {
-  const Field& given = operation.parameters("flatten_param", {"axis", "end_axis"});
+  const Field& given = operation.parameters();
   const ValueId x = operation.bottom();
   static_cast<void>(b.rank(x));
   return reshaped(b, x, axis_in(b, x, given, "axis", 1), axis_in(b, x, given, "end_axis", -1) + 1,
@@ -194,56 +236,46 @@ ValueId flatten(Builder& b, const Operation& operation) {
 
 ValueId with_one_top(Builder& b, const Operation& operation) {
   const std::string_view type = operation.type;
-  const auto plain = [&](std::string_view node, std::string_view block) {
-    static_cast<void>(operation.parameters(block, {"engine", "dropout_ratio"}));
-    return b.add(node, {operation.bottom()});
-  };
+  const Field& given = operation.parameters();
+  const auto plain = [&](std::string_view node) { return b.add(node, {operation.bottom()}); };
   if (type == "Reduction") return reduction(b, operation);
   if (type == "ArgMax") return arg_max(b, operation);
   if (type == "Eltwise") return element_wise(b, operation);
-  if (type == "Power") return of_affine(b, operation, "power_param");
-  if (type == "Exp") return of_affine(b, operation, "exp_param");
-  if (type == "Log") return of_affine(b, operation, "log_param");
+  if (type == "Power" || type == "Exp" || type == "Log") return of_affine(b, operation);
+  if (type == "Scale" || type == "Bias") return with_aligned_bottom(b, operation);
   if (type == "Reshape") return reshape(b, operation);
   if (type == "Flatten") return flatten(b, operation);
-  if (type == "AbsVal") return plain("Abs", "");
-  if (type == "BNLL") return plain("Softplus", "");
-  if (type == "Sigmoid") return plain("Sigmoid", "sigmoid_param");
-  if (type == "TanH") return plain("Tanh", "tanh_param");
-  if (type == "Dropout") return plain("Identity", "dropout_param");
-  if (type == "ELU")
-    return b.add("Elu", {operation.bottom()},
-                 {{"alpha", operation.parameters("elu_param", {"alpha"}).real("alpha", 1)}});
+  if (type == "Tile") return tile(b, operation);
+  if (type == "AbsVal") return plain("Abs");
+  if (type == "BNLL") return plain("Softplus");
+  if (type == "Sigmoid") return plain("Sigmoid");
+  if (type == "TanH") return plain("Tanh");
+  if (type == "Dropout") {
+    if (operation.training && given.real("dropout_ratio", 0.5) != 0)
+      graph::refuse("in the training phase it drops elements at random, which Tenfold does not");
+    return plain("Identity");
+  }
+  if (type == "ELU") return b.add("Elu", {operation.bottom()}, {{"alpha", given.real("alpha", 1)}});
   if (type == "ReLU") {
-    const double slope =
-        operation.parameters("relu_param", {"negative_slope", "engine"}).real("negative_slope", 0);
-    return slope == 0 ? b.add("Relu", {operation.bottom()})
+    const double slope = given.real("negative_slope", 0);
+    return slope == 0 ? plain("Relu")
                       : b.add("LeakyRelu", {operation.bottom()}, {{"alpha", slope}});
   }
   if (type == "Threshold")
-    return b.cast(
-        b.with("Greater", operation.bottom(),
-               operation.parameters("threshold_param", {"threshold"}).real("threshold", 0)),
-        DType::float32);
+    return b.cast(b.with("Greater", operation.bottom(), given.real("threshold", 0)),
+                  DType::float32);
   if (type == "Swish")
-    return b.add(
-        "Mul",
-        {operation.bottom(),
-         b.add("Sigmoid", {times(b, operation.bottom(),
-                                 operation.parameters("swish_param", {"beta"}).real("beta", 1))})});
+    return b.add("Mul", {operation.bottom(),
+                         b.add("Sigmoid", {times(b, operation.bottom(), given.real("beta", 1))})});
   if (type == "Clip") {
-    const Field& given = operation.parameters("clip_param", {"min", "max"});
     if (!given.has("min") || !given.has("max"))
       operation.layer.place.fail("it needs a min and a max");
     return graph::clipped(b, operation.bottom(), given.real("min", 0), given.real("max", 0));
   }
   if (type == "Softmax")
-    return b.add(
-        "Softmax", {operation.bottom()},
-        {{"axis", axis_in(b, operation.bottom(),
-                          operation.parameters("softmax_param", {"axis", "engine"}), "axis", 1)}});
+    return b.add("Softmax", {operation.bottom()},
+                 {{"axis", axis_in(b, operation.bottom(), given, "axis", 1)}});
   if (type != "Concat") return kOmitted;
-  const Field& given = operation.parameters("concat_param", {"axis", "concat_dim"});
   return b.add("Concat", operation.bottoms,
                {{"axis", given.integer("concat_dim", given.integer("axis", 1))}});
 }

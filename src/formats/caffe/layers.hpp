@@ -2,16 +2,14 @@
 
 // What Caffe's layers mean, as the graph's nodes.
 
-#include "formats/caffe/field.hpp"
+#include "formats/caffe/schema.hpp"
 #include "graph/builder.hpp"
 
 namespace tenfold::caffe {
 
 struct Operation {
-  /// The layer's own block of parameters. Throws if it or the layer has a field that Caffe does
-  /// not.
-  [[nodiscard]] const Field& parameters(std::string_view block,
-                                        const std::vector<std::string_view>& known) const;
+  /// The layer's own block of parameters.
+  [[nodiscard]] const Field& parameters() const { return known_in_parameters(type, layer).message; }
   /// Throws unless there is exactly one.
   [[nodiscard]] graph::ValueId bottom() const;
 
@@ -19,6 +17,7 @@ struct Operation {
   const Field& layer;
   graph::Builder::Values bottoms;
   std::size_t tops;
+  bool training;
 };
 
 /// The tops; none for a layer that Tenfold does not run.

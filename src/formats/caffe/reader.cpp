@@ -4,6 +4,7 @@
 
 #include "formats/caffe/caffe.hpp"
 #include "formats/caffe/layers.hpp"
+#include "formats/caffe/state.hpp"
 
 namespace tenfold::caffe {
 namespace {
@@ -62,10 +63,13 @@ std::string_view old_type_of(const Field& field) {
   if (named != kOldTypes.end()) return *named;
   const std::int64_t number =
       name.find_first_not_of("0123456789") == std::string::npos ? field.integer() : -1;
-  if (number < 0 || number >= std::ssize(kOldTypes))
+  if (number >= 0 && number < std::ssize(kOldTypes))
+    return kOldTypes[static_cast<std::size_t>(number)];
+  if (field.kind != Field::Kind::word)
     field.place.fail(formatted("{} is no type of an old 'layers' block; newer types need 'layer'",
                                in_quotes(field.value)));
-  return kOldTypes[static_cast<std::size_t>(number)];
+  // It is a fork's.
+  return field.value;
 }
 
 graph::Type type_of(const std::vector<std::int64_t>& extents, const Place& place) {
@@ -80,45 +84,21 @@ graph::Type type_of(const Field& shape) {
   return type_of(shape.integers("dim"), shape.place);
 }
 
-/// Which layers a network has. The phase is always TEST.
-class State {
- public:
-  explicit State(const Field& state) : level_(state.integer("level", 0)) {
-    for (const Field* stage : state.all("stage")) stages_.insert(stage->text());
-  }
-
-  [[nodiscard]] bool includes(const Field& layer) const {
-    const auto meets = [this](const Field* rule) {
-      rule->allow({"phase", "min_level", "max_level", "stage", "not_stage"});
-      const auto is_on = [this](const Field* stage) { return stages_.contains(stage->text()); };
-      return rule->choice("phase", {"TRAIN", "TEST"}, 0, 1) == 1 &&
-             level_ >= rule->integer("min_level", level_) &&
-             level_ <= rule->integer("max_level", level_) &&
-             std::ranges::all_of(rule->all("stage"), is_on) &&
-             std::ranges::none_of(rule->all("not_stage"), is_on);
-    };
-    return layer.has("include") ? std::ranges::any_of(layer.all("include"), meets)
-                                : std::ranges::none_of(layer.all("exclude"), meets);
-  }
-
- private:
-  std::int64_t level_;
-  std::set<std::string_view> stages_;
-};
+/// The first field that is a fork's, or null. Throws for one that is only misspelled.
+const Field* foreign_in(const Known& known) {
+  const Field* foreign = known.foreign();
+  if (foreign != nullptr) known.check_spelling();
+  return foreign;
+}
 
 class Reader {
  public:
-  explicit Reader(graph::Module& module) : b_(module, module.main) {}
+  Reader(graph::Module& module, State state) : b_(module, module.main), state_(std::move(state)) {}
 
-  void read(const Field& network) {
-    network.allow({"name", "layer", "layers", "input", "input_shape", "input_dim", "state",
-                   "force_backward", "debug_info"});
-    read_old_inputs(network);
-    const State state(network.message("state"));
-    for (const Field& field : network.fields) {
-      if ((field.name == "layer" || field.name == "layers") && state.includes(field))
-        read_layer(field);
-    }
+  void read(const Known& network) {
+    foreign_ = foreign_in(network);
+    read_old_inputs(network.message);
+    for (const Field* layer : state_.layers_of(network.message)) read_layer(*layer);
     if (blobs_.empty()) fail(ErrorCode::bad_file, "it has no layer");
     // The outputs are the blobs that nothing reads.
     for (const ValueId id : unread_) b_.output(id, b_.module().values[id].name);
@@ -144,22 +124,28 @@ class Reader {
     const std::vector<const Field*> names = network.all("input");
     const std::vector<const Field*> shapes = network.all("input_shape");
     const std::vector<std::int64_t> extents = network.integers("input_dim");
+    // The forks for video give five.
+    const std::size_t rank = extents.size() == 5 * names.size() ? 5 : 4;
     if (!(extents.empty() && (shapes.empty() || shapes.size() == names.size())) &&
-        !(shapes.empty() && extents.size() == 4 * names.size())) {
+        !(shapes.empty() && extents.size() == rank * names.size())) {
       network.all(shapes.empty() ? "input_dim" : "input_shape")[0]->place.fail(
           "each input needs either one input_shape or four input_dim");
     }
     for (std::size_t i = 0; i < names.size(); ++i) {
       graph::Type type = {DType::float32};
       if (!shapes.empty()) type = type_of(*shapes[i]);
-      if (!extents.empty()) type = type_of({&extents[4 * i], &extents[4 * i] + 4}, names[i]->place);
+      if (!extents.empty())
+        type = type_of({&extents[rank * i], &extents[rank * i] + rank}, names[i]->place);
       add_input(*names[i], type);
     }
   }
 
   void read_inputs(const Operation& operation, const std::vector<const Field*>& tops) {
-    const std::vector<const Field*> shapes =
-        operation.parameters("input_param", {"shape"}).all("shape");
+    for (const Known& known :
+         {known_in_layer(operation.layer), known_in_parameters(operation.type, operation.layer)}) {
+      if (const Field* foreign = foreign_in(known)) foreign_ = foreign;
+    }
+    const std::vector<const Field*> shapes = operation.parameters().all("shape");
     if (shapes.size() > 1 && shapes.size() != tops.size())
       shapes[0]->place.fail("give one shape for all tops, or one for each");
     for (std::size_t i = 0; i < tops.size(); ++i)
@@ -167,13 +153,38 @@ class Reader {
                                          : type_of(*shapes[shapes.size() == 1 ? 0 : i]));
   }
 
+  /// A layer with a fork's field is reported as Caffe would read it, but is not run. If the field
+  /// is among the layer's own parameters, even the shapes of its tops are in doubt.
+  void refuse_if_foreign(const Operation& operation, Builder::Values& tops) {
+    const Field* of_layer = foreign_in(known_in_layer(operation.layer));
+    const Field* parameter = foreign_in(known_in_parameters(operation.type, operation.layer));
+    const Field* foreign = parameter != nullptr  ? parameter
+                           : of_layer != nullptr ? of_layer
+                                                 : foreign_;
+    if (foreign == nullptr) return;
+    const std::string_view refusal = b_.module().keep(formatted(
+        "{}: BVLC's Caffe has no field {}, so Tenfold cannot tell what it does to the result",
+        foreign->place.text(), in_quotes(foreign->name)));
+    for (ValueId& top : tops) {
+      top = b_.add(
+          {.type = parameter == nullptr ? "Identity" : "", .inputs = {top}, .refusal = refusal},
+          1)[0];
+    }
+  }
+
   void read_layer(const Field& field) {
-    const Field* type = field.find("type");
+    // The oldest files have all but the blobs in an inner block, and types such as "conv".
+    const bool is_oldest = field.name == "layers" && field.has("layer");
+    const Field& head = is_oldest ? field.message("layer") : field;
+    const Field* type = head.find("type");
     if (type == nullptr) field.place.fail("the layer has no type");
     const std::vector<const Field*> bottoms = field.all("bottom");
     const std::vector<const Field*> tops = field.all("top");
-    Operation operation = {
-        field.name == "layers" ? old_type_of(*type) : type->text(), field, {}, tops.size()};
+    Operation operation = {head.name == "layers" ? old_type_of(*type) : type->text(),
+                           head,
+                           {},
+                           tops.size(),
+                           state_.trains(head)};
     if (operation.type == "Input") return read_inputs(operation, tops);
     for (const Field* bottom : bottoms) {
       const auto found = blobs_.find(bottom->text());
@@ -182,16 +193,22 @@ class Reader {
             formatted("no earlier layer or input gives the bottom {}", in_quotes(bottom->text())));
       unread_.erase(operation.bottoms.emplace_back(found->second));
     }
-    const Field* name = field.find("name");
+    const Field* name = head.find("name");
     graph::Layer layer = {name != nullptr ? name->text() : b_.module().keep(field.place.text()),
                           operation.type,
                           operation.bottoms,
                           {}};
-    const graph::Type declared = {DType::float32, shape_of_top(b_, operation)};
-    for (const Field* top : tops) layer.outputs.push_back({top->text(), declared});
+    const std::optional<graph::Shape> shape = shape_of_top(b_, operation);
+    // The further tops of a fork's BatchNorm hold its statistics.
+    for (const Field* top : tops) {
+      const bool is_shaped = layer.outputs.empty() || operation.type != "BatchNorm";
+      layer.outputs.push_back({top->text(), {DType::float32, is_shaped ? shape : std::nullopt}});
+    }
     const Builder::Values ids = b_.layer(std::move(layer), [&] {
       Builder::Values results = translate(b_, operation);
-      if (!results.empty() && results.size() != tops.size())
+      if (results.empty()) return results;
+      refuse_if_foreign(operation, results);
+      if (results.size() != tops.size())
         field.place.fail(formatted("it must have one top, but has {}", tops.size()));
       return results;
     });
@@ -200,6 +217,9 @@ class Reader {
   }
 
   Builder b_;
+  State state_;
+  /// A fork's field of the network or of an input, which may bear on any layer.
+  const Field* foreign_ = nullptr;
   std::map<std::string_view, ValueId> blobs_;
   std::set<ValueId> unread_;
 };
@@ -209,8 +229,10 @@ class Reader {
 void read(std::string_view text, graph::Module& module) {
   const auto network = std::make_shared<const Field>(parse(text));
   module.storage.push_back(network);
-  module.origin = {"caffe", "Caffe"};
-  Reader(module).read(*network);
+  const Known known = known_in_network(*network);
+  const State state = State::of(*network);
+  module.origin = {"caffe", "Caffe" + state.text()};
+  Reader(module, state).read(known);
 }
 
 }  // namespace tenfold::caffe

@@ -10,8 +10,10 @@ namespace {
 using graph::Dim;
 using graph::Shape;
 
-constexpr auto kKeepShape =
-    std::to_array<std::string_view>({"BatchNorm", "Scale", "Bias", "LRN", "MVN", "PReLU"});
+/// The ones that Tenfold runs are here too, since a fork's field may keep them from running.
+constexpr auto kKeepShape = std::to_array<std::string_view>(
+    {"BatchNorm", "Scale", "Bias", "LRN", "MVN", "PReLU", "Clip", "Dropout", "ELU", "Exp", "Log",
+     "Power", "ReLU", "Sigmoid", "Softmax", "Swish", "TanH", "Threshold"});
 
 /// A setting of one spatial axis, which may be given for all, for each, or by "_h" and "_w".
 std::int64_t setting(const Field& given, std::string_view field, std::size_t axis,
@@ -21,6 +23,11 @@ std::int64_t setting(const Field& given, std::string_view field, std::size_t axi
   return given.integer(
       formatted("{}_{}", field == "kernel_size" ? "kernel" : field, axis == 0 ? 'h' : 'w'),
       otherwise);
+}
+
+bool rounds_down(const Field& pooling) {
+  return pooling.has("ceil_mode") ? !pooling.flag("ceil_mode")
+                                  : pooling.choice("round_mode", {"CEIL", "FLOOR"}, 0, 0) == 1;
 }
 
 Dim slide(std::string_view type, const Field& given, std::size_t axis, Dim extent) {
@@ -34,12 +41,12 @@ Dim slide(std::string_view type, const Field& given, std::size_t axis, Dim exten
   const std::int64_t size = extent.number();
   if (type == "Deconvolution") return (size - 1) * stride + reach - 2 * pad;
   const std::int64_t slack = size + 2 * pad - reach;
-  if (slack < 0) return {};
-  if (type == "Convolution" || given.choice("round_mode", {"CEIL", "FLOOR"}, 0, 0) == 1)
-    return slack / stride + 1;
-  // With padding, the last window must still start inside the image or the padding before it.
+  if (type == "Convolution" || rounds_down(given)) return slack < 0 ? Dim() : slack / stride + 1;
+  if (slack <= -stride) return {};
+  // If either axis is padded, the last window of both must start before the image ends.
+  const bool clips = setting(given, "pad", 0, 0) > 0 || setting(given, "pad", 1, 0) > 0;
   const std::int64_t steps = (slack + stride - 1) / stride;
-  return pad > 0 && steps * stride >= size + pad ? steps : steps + 1;
+  return clips && steps * stride >= size + pad ? steps : steps + 1;
 }
 
 }  // namespace
@@ -49,8 +56,8 @@ std::optional<Shape> shape_of_top(const graph::Builder& b, const Operation& oper
       operation.bottoms.empty() ? std::nullopt : b.fact(operation.bottoms[0]).shape;
   const std::string_view type = operation.type;
   if (!shape || std::ranges::count(kKeepShape, type) > 0) return shape;
+  const Field& given = operation.parameters();
   if (type == "InnerProduct") {
-    const Field& given = operation.layer.message("inner_product_param");
     const std::int64_t axis = given.integer("axis", 1);
     if (axis < -std::ssize(*shape) || axis >= std::ssize(*shape)) return std::nullopt;
     shape->resize(static_cast<std::size_t>(axis < 0 ? axis + std::ssize(*shape) : axis));
@@ -58,13 +65,18 @@ std::optional<Shape> shape_of_top(const graph::Builder& b, const Operation& oper
     return shape;
   }
   if (type != "Convolution" && type != "Deconvolution" && type != "Pooling") return std::nullopt;
-  const Field& given =
-      operation.layer.message(type == "Pooling" ? "pooling_param" : "convolution_param");
   if (shape->size() < 3 || given.integer("axis", 1) != 1) return std::nullopt;
   if (type != "Pooling") (*shape)[1] = given.integer("num_output", 0);
-  for (std::size_t axis = 2; axis < shape->size(); ++axis)
-    (*shape)[axis] =
-        given.flag("global_pooling") ? 1 : slide(type, given, axis - 2, (*shape)[axis]);
+  // A fork's field may move the windows, as one for dilation or for the padding of one side does.
+  const bool is_standard = known_in_parameters(type, operation.layer).foreign() == nullptr;
+  for (std::size_t axis = 2; axis < shape->size(); ++axis) {
+    Dim& extent = (*shape)[axis];
+    if (given.flag("global_pooling")) {
+      extent = 1;
+    } else {
+      extent = is_standard ? slide(type, given, axis - 2, extent) : Dim();
+    }
+  }
   return shape;
 }
 

@@ -164,6 +164,8 @@ def test_text_as_people_type_it(text):
         (layer("Reduction", bottoms="é"), "bottom", "no earlier layer or input gives"),
         (layer("Reduction", bottoms="xx"), "layer", "one bottom"),
         (layer("Reduction", tops="yz"), "layer", "one top"),
+        (layer("Tile"), "layer", "a positive number of tiles"),
+        (layer("Scale", bottoms="xx"), "layer", "no part of [2, 3, 4, 5] from axis 1"),
         (layer("Split", tops="yx"), 'top: "x"', "already exists"),
         (layer("Pooling", "pooling_param { global_pooling: true pad: 1 }"), "pad", "no kernel"),
         ('layer { name: "é" type: \u201cReLU\u201d }', "\u201c", "plain ASCII"),
@@ -209,3 +211,152 @@ def test_an_input_without_a_shape_converts(axis):
         "# <net>\n" * 999 + 'input: "x"' + layer("Reduction", f"reduction_param {{ axis: {axis} }}")
     )
     assert_close(session(model.to_bytes()).run(None, {"x": X})[0], X.sum((2, 3)))
+
+
+NORM = layer("Reduction", "reduction_param { operation: SUMSQ axis: 1 }", tops="n") + layer(
+    "Power", "power_param { power: -0.5 shift: 1e-12 }", "n", "n"
+)
+UNIT = X / np.sqrt((X * X).sum((1, 2, 3), keepdims=True))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (layer("Scale", "scale_param { axis: 0 }", "xn"), UNIT),
+        (
+            layer("Reshape", "reshape_param { shape { dim: 1 } axis: -1 num_axes: 0 }", "n", "c")
+            + layer("Tile", "tile_param { tiles: 60 }", "c", "t")
+            + layer("Flatten", "", "x", "f")
+            + layer("Eltwise", "eltwise_param { operation: PROD }", "ft"),
+            UNIT.reshape(2, 60),
+        ),
+    ],
+)
+def test_l2_normalization(text, expected):
+    check(INPUT + NORM + text, X, expected)
+
+
+@pytest.mark.parametrize(("kind", "op"), [("Scale", np.multiply), ("Bias", np.add)])
+def test_a_second_bottom_is_aligned_at_the_axis(kind, op):
+    for first, end in itertools.combinations_with_replacement(range(5), 2):
+        other = np.asarray(np.random.default_rng(end).random(X.shape[first:end], np.float32))
+        start = INPUT + layer(
+            "Input", f"input_param {{ shape {{ dim: {list(other.shape)} }} }}", "", "s"
+        )
+        expected = op(X, other.reshape(other.shape + (1,) * (4 - end)))
+        for axis in (first, first - 4):
+            model = load(start + layer(kind, f"{kind.lower()}_param {{ axis: {axis} }}", "xs"))
+            assert_close(run_and_convert(model, {"x": X, "s": other})[0], expected)
+
+
+def test_tile_repeats_the_whole_axis():
+    check(INPUT + layer("Tile", "tile_param { axis: -2 tiles: 3 }"), X, np.tile(X, (1, 1, 3, 1)))
+
+
+def test_a_power_with_no_scale_ignores_its_bottom():
+    power = layer("Power", "power_param { scale: 0 shift: 3 power: 2 }")
+    check(INPUT + power, X * np.inf, np.full(X.shape, 9))
+
+
+def test_an_empty_batch_is_flattened():
+    check(INPUT.replace("[2,", "[0,") + layer("Flatten"), X[:0], np.zeros((0, 60)))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (layer("Scale"), "learned weights"),
+        (layer("Bias", "bias_param { filler { value: 1 } }"), "learned weights"),
+        (layer("Scale", "scale_param { axis: 0 bias_term: true }", "xx"), "learned weights"),
+        (layer("Dropout", "phase: TRAIN"), "at random"),
+        (layer("ReLU", "relu_param { relu6: true }"), "line 2, .* no field 'relu6'"),
+        (layer("ReLU", "quantization_param { bw_layer_out: 8 }"), "no field 'quantization_param'"),
+        (layer("Split", "forward_type: FLOAT16"), "no field 'forward_type'"),
+        ("default_forward_type: FLOAT16 " + layer("ReLU"), "no field 'default_forward_type'"),
+        (layer("Input", "input_param { swap: true }", "", "y"), "no field 'swap'"),
+        ('layers { type: DROPOUT bottom: "x" top: "y" gate: 1 }', "no field 'gate'"),
+    ],
+)
+def test_a_layer_that_is_not_run_keeps_its_shape_and_names_the_cause(text, message):
+    model = load(INPUT + text + layer("Reduction", "", "x" if "Input" in text else "y", "z"))
+    assert report(model)["reductions"][0]["input_shape"] == [2, 3, 4, 5]
+    for attempt in (model.check_runnable, model.convert):
+        with pytest.raises(NotImplementedError, match=message):
+            attempt()
+
+
+@pytest.mark.parametrize(
+    ("text", "reductions", "message"),
+    [
+        (layer("Reduction", "reduction_param { end_axis: 2 }"), 1, "no field 'end_axis'"),
+        (layer("Reduction", "reduction_param { operation: MAX }"), 0, "its operation is 'MAX'"),
+        (layer("Eltwise", "eltwise_param { operation: DIV }", "xx"), 0, "its operation is 'DIV'"),
+        ('layers { type: NORMALIZE bottom: "x" top: "y" }', 0, r"\(NORMALIZE\)"),
+        ('layers { layer { name: "c" type: "conv" } bottom: "x" top: "y" }', 0, r"'c' \(conv\)"),
+    ],
+)
+def test_what_a_fork_may_have_changed_is_unknown(text, reductions, message):
+    model = load(INPUT + text)
+    assert (len(report(model)["reductions"]), model.outputs[0].shape) == (reductions, None)
+    with pytest.raises(NotImplementedError, match=message):
+        model.check_runnable()
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "loss_param { normalize: true }",
+        "transform_param { scale: 2 } softmax_param { axis: 1 }",
+        "blobs { data: 1 } param { lr_mult: 0 } loss_weight: 2 phase: TRAIN",
+    ],
+)
+def test_standard_fields_that_the_type_ignores(rest):
+    check(INPUT + layer("Reduction", rest), X, X.sum())
+
+
+@pytest.mark.parametrize(
+    ("rule", "title"),
+    [
+        ("include { phase: TEST }", "Caffe"),
+        ("include { phase: TRAIN }", "Caffe, training phase"),
+        ("exclude { phase: TEST }", "Caffe, training phase"),
+        ('include { stage: "deploy" }', "Caffe, stage deploy"),
+    ],
+)
+def test_the_state_is_one_that_has_a_network(rule, title):
+    for text in (
+        INPUT.replace("top", f"{rule} top") + SUM,
+        INPUT + SUM.replace("top", f"{rule} top"),
+    ):
+        assert load(text).inspect().startswith(f"{title}: 1 node, 1 reduction")
+        check(text, X, X.sum((2, 3)))
+
+
+def test_a_field_for_another_axis_is_no_misspelling():
+    model = load(INPUT + layer("Pooling", "pooling_param { global_pooling: true pad_d: 1 }"))
+    with pytest.raises(NotImplementedError, match="no field 'pad_d'"):
+        model.check_runnable()
+
+
+def test_dropout_is_not_run_in_a_training_network():
+    with pytest.raises(NotImplementedError, match="at random"):
+        load(INPUT + layer("Dropout", "include { phase: TRAIN }")).check_runnable()
+
+
+@pytest.mark.parametrize(
+    ("settings", "extents"),
+    [
+        # With no padding, the third window across starts past the image, and still counts.
+        ("kernel_h: 2 kernel_w: 1 stride: 3", (2, 3)),
+        ("kernel_h: 2 kernel_w: 1 stride: 3 pad_h: 1 pad_w: 0", (2, 2)),
+        ("kernel_h: 1 kernel_w: 2 stride: 2 pad_h: 0 pad_w: 1", (2, 3)),
+        ("kernel_size: 5 stride: 2", (1, 1)),
+        ("kernel_size: 2 stride: 2", (2, 3)),
+        ("kernel_size: 2 stride: 2 round_mode: FLOOR", (2, 2)),
+        ("kernel_size: 2 stride: 2 ceil_mode: false", (2, 2)),
+        ("kernel_size: 2 stride: 2 pad_r: 1", (None, None)),
+    ],
+)
+def test_the_number_of_pooling_windows(settings, extents):
+    model = load(INPUT + layer("Pooling", f"pooling_param {{ {settings} }}"))
+    assert model.outputs[0].shape == (2, 3, *extents)
