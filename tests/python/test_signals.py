@@ -93,6 +93,30 @@ def test_an_interrupted_update_or_merge_changes_nothing():
     """)
 
 
+def test_an_update_counts_only_if_it_returned_wherever_the_signal_falls():
+    check_script("""
+    total, chunk, returned = tenfold.Accumulator("sum").update([0.0]), np.ones(1), [0]
+    # Python 3.10 also runs handlers as a function returns, which nothing inside it can prevent.
+    update = (total.update if sys.version_info >= (3, 11) else total._change).__code__
+
+    def interrupt_inside_update(_, frame):
+        while frame is not None and frame.f_code is not update:
+            frame = frame.f_back
+        if frame is None:
+            return after(1e-5, interrupt_inside_update)
+        raise KeyboardInterrupt
+
+    for attempt in range(2000):
+        try:
+            after(2e-5 + attempt * 1e-7, interrupt_inside_update)
+            while True:
+                total.update(chunk)
+                returned[0] += 1
+        except KeyboardInterrupt:
+            assert total.result() == returned[0], attempt
+    """)
+
+
 def test_a_handler_may_read_and_change_the_accumulator_that_it_interrupted():
     check_script("""
     total, seen = tenfold.Accumulator("sum", None).update(ENDLESS[:1]), []
