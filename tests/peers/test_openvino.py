@@ -146,6 +146,8 @@ def test_layers_of_one_operand(path):
         lambda x: ops.clamp(ops.elu(x, 0.5), -0.25, 2),
         lambda x: ops.clamp(ops.convert(x, np.int32), -1.5, 1e30),
         lambda x: ops.gelu(ops.gelu(x, "tanh"), "erf"),
+        lambda x: ops.ceiling(ops.floor(ops.convert(x, np.int32))),
+        lambda x: ops.unsqueeze(x, np.int32([1, 1])),
         lambda x: ops.swish(x, np.float32(0.5)),
         lambda x: ops.log_softmax(ops.softmax(x, 1), -1),
         lambda x: ops.mvn(x, np.int64([1, 2]), True, 0.1, "inside_sqrt"),
@@ -217,6 +219,14 @@ def test_pre_process_subtracts_the_means(path, shape, dtype, images):
     compare(path, inputs)
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_pre_process_saturates_bytes(path, dtype):
+    inputs = {"x": np.uint8([[3, 130], [200, 250]]).view(dtype)}
+    save_static(path, lambda x: [x, ops.reduce_sum(ops.convert(x, "f32"), np.int64([0]))], inputs)
+    add_pre_process(path, ['<mean value="100"/>', '<mean value="10"/>'])
+    compare(path, inputs)
+
+
 @pytest.mark.parametrize("attributes", ["", 'reference-layer-name=" a "'])
 def test_pre_process_takes_the_named_input_or_the_first_image(path, attributes):
     inputs = {"a": X, "b": X[None]}
@@ -252,6 +262,18 @@ def test_reshape_to_an_extent_of_zero_itself(path):
 
 def test_squeeze_keeps_an_axis_of_another_extent(path):
     check(path, lambda x: [ops.squeeze(x, np.int64(axes)) for axes in ([1, 2], [2])], x=X[:, :1])
+
+
+def test_flags_that_are_absent_or_empty(path):
+    def make(x):
+        centred = ops.mvn(x, np.int64([2]), True, 0.1, "inside_sqrt")
+        return [ops.reduce_max(centred, np.int64([1]), True)]
+
+    save(path, make, {"x": X})
+    path.write_text(
+        path.read_text().replace('normalize_variance="true"', "").replace('"true"', '""')
+    )
+    compare(path, {"x": X})
 
 
 def test_a_constant_with_spare_bytes(path):

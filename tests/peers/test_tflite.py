@@ -99,6 +99,18 @@ def test_quantized_reductions(op, dtype, zero):
         )
 
 
+@pytest.mark.parametrize("op", ["SUM", "MEAN"])
+def test_the_scales_of_wide_integers_are_ignored(op):
+    result = Tensor(np.int32(0), quantization=(2, 0))
+    check_op(op, [fed(np.int32([100, 103]), (0.5, 0)), np.int32([0])], [result], "ReducerOptions")
+
+
+def test_integers_without_a_scale_are_not_dequantized():
+    model, _ = describe("DEQUANTIZE", [fed(X.astype(np.int8))], [X])
+    with pytest.raises(NotImplementedError, match="one positive scale"):
+        tenfold.Model.from_bytes(pack(model)).check_runnable()
+
+
 def test_a_quantized_sum_is_exact_past_32_bits():
     x = np.full(1 << 17, 32767, np.int16)
     model, inputs = describe(
@@ -202,6 +214,13 @@ def ints(*values):
         ("MAXIMUM", [fed(X.astype(np.int16)), np.int16(1)], [X.astype(np.int16)], None, {}),
         ("RESHAPE", [fed(X), ints(-1, 4)], [X.reshape(6, 4)], None, {}),
         ("RESHAPE", [fed(X)], [X.reshape(6, 4)], "ReshapeOptions", {"newShape": [6, -1]}),
+        (
+            "RESHAPE",
+            [fed(X), np.int64([4, 6])],
+            [X.reshape(6, 4)],
+            "ReshapeOptions",
+            {"newShape": [6, 4]},
+        ),
         ("SQUEEZE", [fed(X[:1, :1])], [X[0, :1]], "SqueezeOptions", {"squeezeDims": [-2]}),
         ("EXPAND_DIMS", [fed(X), np.int32(-1)], [X[..., None]], None, {}),
         ("TRANSPOSE", [fed(X), ints(-1, 1, 0)], [X.T], None, {}),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/dtype_traits.hpp"
 #include "graph/idioms.hpp"
@@ -92,7 +93,7 @@ ValueId mean_variance_normalization(Builder& b, const Operation& operation, Valu
     return b.reduce({.op = Op::mean, .keepdims = true}, of, operation.in(1));
   };
   const ValueId centred = b.add("Sub", {x, mean(x)});
-  if (!operation.data.flag("normalize_variance", true)) return centred;
+  if (!operation.data.flag("normalize_variance", false)) return centred;
   const ValueId variance = mean(b.add("Mul", {centred, centred}));
   const double epsilon = operation.data.real("eps");
   const bool inside = lower_case(operation.data.text("eps_mode")) == "inside_sqrt";
@@ -126,6 +127,8 @@ ValueId arithmetic(Builder& b, const Operation& operation) {
   const Attributes& data = operation.data;
   if (lower_case(data.text("auto_broadcast")) == "pdpd")
     graph::refuse("Tenfold does not run PaddlePaddle's broadcasting");
+  if ((type == "Floor" || type == "Ceiling") && !is_float(b.dtype(operation.in(0))))
+    return operation.in(0);
   if (const auto* row = std::ranges::find(kDirect, type, &decltype(kDirect)::value_type::first);
       row != kDirect.end())
     return b.add(row->second, operation.inputs);
@@ -190,6 +193,13 @@ ValueId reshape(Builder& b, const Operation& operation) {
   return b.add("Reshape", {x, extents}, {{"allowzero", std::int64_t{1}}});
 }
 
+ValueId without_repeats(Builder& b, ValueId list) {
+  const std::optional<Builder::Integers> known = graph::known_list(b.fact(list));
+  if (!known) return list;
+  const std::set<std::int64_t> distinct(known->begin(), known->end());
+  return b.integers({distinct.begin(), distinct.end()});
+}
+
 /// OpenVINO keeps a listed axis whose extent the model gives as other than 1.
 ValueId squeeze(Builder& b, const Operation& operation) {
   const ValueId x = operation.in(0);
@@ -212,7 +222,7 @@ ValueId movement(Builder& b, const Operation& operation) {
   const auto list = [&](std::size_t input) { return b.list(operation.in(input)); };
   if (type == "ShapeOf") return b.cast(b.add("Shape", {x}), dtype_in(data, "output_type", "i64"));
   if (type == "Reshape") return reshape(b, operation);
-  if (type == "Unsqueeze") return b.add("Unsqueeze", {x, list(1)});
+  if (type == "Unsqueeze") return b.add("Unsqueeze", {x, without_repeats(b, list(1))});
   if (type == "Concat") return b.add("Concat", operation.inputs, {{"axis", data.integer("axis")}});
   if (type == "StridedSlice") return strided_slice(b, operation);
   if (type == "Slice")

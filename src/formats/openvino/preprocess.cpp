@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "core/dtype_traits.hpp"
+#include "graph/idioms.hpp"
+
 namespace tenfold::openvino {
 namespace {
 
@@ -14,7 +17,7 @@ constexpr std::size_t kImageRank = 4;
 /// The input that is named, or else the first image, or else the first of all.
 ValueId& input_of(const Builder& b, const PreProcess& step, std::vector<PreProcess::Input> inputs) {
   if (inputs.empty()) fail(ErrorCode::bad_file, "the network has no input");
-  if (step.legacy) std::ranges::stable_sort(inputs, {}, &PreProcess::Input::layer);
+  if (step.legacy) std::ranges::sort(inputs, {}, &PreProcess::Input::layer);
   const std::string_view name = trimmed(Attributes{step.element}.text("reference-layer-name"));
   for (const auto [layer, value] : inputs) {
     const std::optional<graph::Shape>& shape = b.fact(*value).shape;
@@ -63,6 +66,8 @@ ValueId mean_of(Builder& b, const PreProcess& step, ValueId x,
   }
   plane[0] = 1;
   const DType dtype = b.dtype(x);
+  if (dtype == DType::boolean || (step.legacy && !is_float(dtype)))
+    graph::refuse("Tenfold does not subtract its means from {}", name_of(dtype));
   const Attributes attributes = {step.element};
   const graph::ElementType stored = step.legacy && attributes.has("mean-precision")
                                         ? element_type_of(attributes.text("mean-precision"))
@@ -81,6 +86,17 @@ ValueId mean_of(Builder& b, const PreProcess& step, ValueId x,
   return b.cast(b.add("Concat", parts, {{"axis", std::int64_t{0}}}), dtype);
 }
 
+/// Bytes saturate, as in OpenVINO, since a wrapped difference would turn dark pixels bright.
+ValueId centred(Builder& b, ValueId x, ValueId mean) {
+  const DType dtype = b.dtype(x);
+  if (size_of(dtype) > 1) return b.add("Sub", {x, mean});
+  const IntegerRange range = integer_range(dtype);
+  const ValueId wide = b.add("Sub", {b.cast(x, DType::int32), b.cast(mean, DType::int32)});
+  return b.cast(graph::clipped(b, wide, static_cast<double>(range.lowest),
+                               static_cast<double>(range.highest)),
+                dtype);
+}
+
 }  // namespace
 
 void PreProcess::apply(Builder& b, std::vector<Input> inputs) const {
@@ -93,7 +109,7 @@ void PreProcess::apply(Builder& b, std::vector<Input> inputs) const {
   const graph::Value& input = b.module().values[x];
   x = b.layer({input.name, "pre-process", {x}, {{input.name, input.declared}}}, [&] {
     if (scales) graph::refuse("Tenfold applies the means of its channels, but not their scales");
-    return Builder::Values{b.add("Sub", {x, mean_of(b, *this, x, means)})};
+    return Builder::Values{centred(b, x, mean_of(b, *this, x, means))};
   })[0];
 }
 

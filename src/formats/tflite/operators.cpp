@@ -183,8 +183,11 @@ ValueId arithmetic(Builder& b, const Operation& operation) {
 }
 
 ValueId reshape(Builder& b, const Operation& operation) {
-  const bool by_input = operation.has(1) && b.rank(operation.in(1)) == 1;
-  Builder::Integers extents = operation.options(OptionsTag::reshape).integers(0);
+  const Table options = operation.options(OptionsTag::reshape);
+  // The runtime prefers an input to the options only if it is a vector of int32.
+  const bool by_input = operation.has(1) && b.rank(operation.in(1)) == 1 &&
+                        (b.dtype(operation.in(1)) == DType::int32 || !options.present());
+  Builder::Integers extents = options.integers(0);
   // Old files write a scalar's shape so.
   if (extents == Builder::Integers{0}) extents.clear();
   return graph::reshape(b, operation.in(0),

@@ -79,6 +79,10 @@ ValueId translate_reduction(Builder& b, const Operation& operation) {
   if (const auto& shape = b.fact(x).shape; shape && shape->empty()) axes = kOmitted;
   const graph::Reduction reduction = {.op = row->second,
                                       .keepdims = operation.options(OptionsTag::reducer).flag(0)};
+  // The runtime ignores the scales of wide integers.
+  if (const graph::ElementType& element = b.fact(x).element;
+      element == DType::int32 || element == DType::int64)
+    return b.reduce(reduction, x, axes);
   const std::optional<Quantization>& from = operation.operand(0).quantization;
   const std::optional<Quantization>& to = operation.result().quantization;
   if (from && to && is_usable(from) && is_usable(to) && reduction.op != Op::prod) {
@@ -96,7 +100,8 @@ ValueId translate_requantization(Builder& b, const Operation& operation) {
   if (operation.name != "QUANTIZE" && operation.name != "DEQUANTIZE") return kOmitted;
   const std::optional<Quantization>& given = operation.operand(0).quantization;
   const std::optional<Quantization>& to = operation.result().quantization;
-  if ((given && !is_usable(given)) || (to && !is_usable(to)))
+  if ((is_integer(b.dtype(operation.in(0))) && !is_usable(given)) ||
+      (is_integer(operation.result_dtype()) && !is_usable(to)))
     graph::refuse("Tenfold does not run it unless each tensor has one positive scale");
   // As for float16 weights.
   if (!given && !to) return b.cast(operation.in(0), operation.result_dtype());
