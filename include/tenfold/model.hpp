@@ -58,8 +58,9 @@ enum class InspectFormat { text, json, dot };
 /// threads at once.
 class TENFOLD_API Model {
  public:
-  /// Reads ONNX, TFLite, OpenVINO IR or a Caffe prototxt. Maps the file, and its external data.
-  /// They may be replaced or removed while the model lives, but not written to.
+  /// Reads ONNX, TFLite, OpenVINO IR or a Caffe prototxt. The model keeps a copy of its file and
+  /// of its weights, each up to 1 GiB or an eighth of memory. A larger file is mapped: it may be
+  /// replaced or removed while the model lives, but not written to.
   static Model load(const std::filesystem::path& path);
   /// A serialized model without external data.
   static Model from_bytes(std::string bytes);

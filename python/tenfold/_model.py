@@ -164,7 +164,11 @@ class Model:
 
 
 def load(path: StrPath) -> Model:
-    """Reads ONNX, TFLite, OpenVINO IR or a Caffe prototxt. The weights' files are mapped."""
+    """Reads ONNX, TFLite, OpenVINO IR or a Caffe prototxt.
+
+    Files of up to 1 GiB, or an eighth of memory, are copied. A larger one is mapped, and must not
+    be written to while the model lives.
+    """
     encoded = _encoded(path)
     Path(os.fsdecode(encoded)).stat()  # Raises the subclass of OSError that callers expect.
     return Model(_core.Model.load(encoded))

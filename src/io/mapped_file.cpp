@@ -14,12 +14,14 @@
 namespace tenfold::io {
 namespace {
 
-std::span<std::byte> map(const Descriptor& file, std::size_t size, int protection,
-                         const std::filesystem::path& path) {
-  if (size == 0) return {};
-  void* start = mmap(nullptr, size, protection, MAP_SHARED, file.number(), 0);
-  if (start == MAP_FAILED) fail_with_errno(path, "map");
-  return {static_cast<std::byte*>(start), size};
+void read_whole(const Descriptor& file, std::span<std::byte> room,
+                const std::filesystem::path& path) {
+  while (!room.empty()) {
+    const ssize_t count = read(file.number(), room.data(), room.size());
+    if (count == 0) fail(ErrorCode::io, "{}: it shrank while it was being read", path.string());
+    if (count < 0 && errno != EINTR) fail_with_errno(path, "read");
+    if (count > 0) room = room.subspan(static_cast<std::size_t>(count));
+  }
 }
 
 }  // namespace
@@ -33,7 +35,21 @@ Descriptor::~Descriptor() { close(); }
 
 bool Descriptor::close() { return number_ < 0 || ::close(std::exchange(number_, -1)) == 0; }
 
-MappedFile::MappedFile(const std::filesystem::path& path) {
+bool MappedFile::try_map(std::size_t size, int protection, int flags, int descriptor) {
+  if (size == 0) return true;
+  void* start = mmap(nullptr, size, protection, flags, descriptor, 0);
+  if (start == MAP_FAILED) return false;
+  bytes_ = {static_cast<std::byte*>(start), size};
+  return true;
+}
+
+bool MappedFile::try_allocate(std::size_t size) {
+  is_copy_ = try_map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+  return is_copy_;
+}
+
+// Delegating makes the destructor run, and free the copy, if reading it fails.
+MappedFile::MappedFile(const std::filesystem::path& path, std::size_t copy_limit) : MappedFile() {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status = {};
@@ -43,18 +59,33 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
     fail(ErrorCode::io, "{}: is a pipe or a device, which cannot be mapped; save it to a file",
          path.string());
   }
-  bytes_ = map(file, static_cast<std::size_t>(status.st_size), PROT_READ, path);
   identity_ = {status.st_dev, status.st_ino};
+  const auto size = static_cast<std::size_t>(status.st_size);
+  if (size <= copy_limit && try_allocate(size)) {
+    read_whole(file, bytes_, path);
+    return;
+  }
+  // FUSE with direct I/O refuses a shared mapping, and to a reader a private one is the same.
+  if (!try_map(size, PROT_READ, MAP_PRIVATE, file.number())) fail_with_errno(path, "map");
 }
 
-bool MappedFile::is(const std::filesystem::path& path) const {
+bool MappedFile::maps(const std::filesystem::path& path) const {
   struct stat status = {};
-  return stat(path.c_str(), &status) == 0 &&
+  return !is_copy_ && stat(path.c_str(), &status) == 0 &&
          identity_ == decltype(identity_)(status.st_dev, status.st_ino);
 }
 
-MappedFile::MappedFile(const Descriptor& file, std::size_t size, const std::filesystem::path& path)
-    : bytes_(map(file, size, PROT_READ | PROT_WRITE, path)) {}
+MappedFile::MappedFile(const Descriptor& file, std::size_t size,
+                       const std::filesystem::path& path) {
+  if (try_map(size, PROT_READ | PROT_WRITE, MAP_SHARED, file.number())) return;
+  // ENODEV is the answer of a file system without shared mappings, such as FUSE with direct I/O.
+  if (errno != ENODEV) fail_with_errno(path, "map");
+  if (!try_allocate(size)) {
+    fail(ErrorCode::out_of_memory,
+         "{}: its file system cannot map it, and its {} bytes do not fit in memory", path.string(),
+         size);
+  }
+}
 
 MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());

@@ -38,9 +38,11 @@ class Descriptor {
 /// A whole file in the address space. The system pages it in and out, so it may exceed memory.
 class MappedFile {
  public:
-  /// Maps an existing file for reading.
-  explicit MappedFile(const std::filesystem::path& path);
-  /// Maps an open file for writing. `path` is for messages.
+  /// Maps an existing file for reading. One of at most `copy_limit` bytes is copied instead, if the
+  /// system grants the memory, so that nothing that later happens to the file can be seen.
+  explicit MappedFile(const std::filesystem::path& path, std::size_t copy_limit = 0);
+  /// Maps an open file for writing. If its file system cannot do that, this is a copy, which the
+  /// caller must write out. `path` is for messages.
   MappedFile(const Descriptor& file, std::size_t size, const std::filesystem::path& path);
   ~MappedFile();
   MappedFile(const MappedFile&) = delete;
@@ -51,11 +53,17 @@ class MappedFile {
     return {reinterpret_cast<const char*>(bytes_.data()), bytes_.size()};
   }
 
-  /// Whether `path` still leads to the file that was mapped for reading.
-  [[nodiscard]] bool is(const std::filesystem::path& path) const;
+  [[nodiscard]] bool is_copy() const { return is_copy_; }
+  /// Whether the bytes are a mapping, for reading, of the file that `path` now leads to.
+  [[nodiscard]] bool maps(const std::filesystem::path& path) const;
 
  private:
+  MappedFile() = default;
+  bool try_map(std::size_t size, int protection, int flags, int descriptor);
+  bool try_allocate(std::size_t size);
+
   std::span<std::byte> bytes_;
+  bool is_copy_ = false;
   /// The device and the inode.
   std::pair<std::uint64_t, std::uint64_t> identity_;
 };

@@ -12,6 +12,7 @@
 
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
+#include "io/file_metadata.hpp"
 
 namespace tenfold::io {
 namespace {
@@ -46,11 +47,11 @@ NewFile::NewFile(const fs::path& target)
       target_(checked_target(target)),
       temporary_(target_.parent_path() /
                  formatted(".tenfold-{}-{:08x}", getpid(), std::random_device()())),
-      file_(open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
+      replaces_(access(target_.c_str(), F_OK) == 0),
+      // The successor of a private file must not be open to others, even for a moment.
+      file_(open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+                 replaces_ ? 0600 : 0666)) {
   if (file_.number() < 0) fail_with_errno(shown_, "write");
-  struct stat old = {};
-  replaces_ = stat(target_.c_str(), &old) == 0;
-  if (replaces_) fchmod(file_.number(), old.st_mode & 0777U);
   const std::scoped_lock lock(list_lock);
   older_ = newest.load();
   if (NewFile* older = older_) older->newer_ = this;
@@ -97,7 +98,9 @@ void NewFile::write_through(std::string_view bytes) {
 void NewFile::finish() {
   if (file_.number() < 0) return;
   write_through(std::exchange(buffer_, {}));
+  if (mapping_ && mapping_->is_copy()) write_through(mapping_->text());
   mapping_.reset();
+  if (replaces_) copy_metadata(target_, file_);
   // An earlier file must outlive a power cut until this one is on the disk.
   if ((replaces_ && fsync(file_.number()) != 0) || !file_.close()) fail_with_errno(shown_, "write");
 }

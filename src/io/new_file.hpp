@@ -10,6 +10,7 @@
 namespace tenfold::io {
 
 /// A file that is written beside its target and renamed into place, so a failure loses nothing.
+/// It takes over the metadata of the file that it replaces.
 class NewFile {
  public:
   explicit NewFile(const std::filesystem::path& target);
@@ -36,10 +37,10 @@ class NewFile {
   /// With links followed, so that a link to the target stays a link.
   std::filesystem::path target_;
   std::filesystem::path temporary_;
+  bool replaces_;
   Descriptor file_;
   std::optional<MappedFile> mapping_;
   std::string buffer_;
-  bool replaces_ = false;
   bool committed_ = false;
   std::atomic<NewFile*> older_ = nullptr;
   NewFile* newer_ = nullptr;

@@ -10,6 +10,7 @@
 #include "graph/infer.hpp"
 #include "graph/interpreter.hpp"
 #include "graph/report/report.hpp"
+#include "io/file_loader.hpp"
 #include "model/format.hpp"
 #include "passes/optimize.hpp"
 
@@ -87,7 +88,7 @@ std::vector<Port> ports_of(const graph::Module& module, const std::vector<graph:
 }  // namespace
 
 Model Model::load(const std::filesystem::path& path) {
-  const auto file = std::make_shared<const io::MappedFile>(path);
+  const auto file = guarded([&] { return io::FileLoader().load(path); });
   const auto state = std::make_shared<State>();
   state->name = path.string();
   state->module.storage.push_back(file);

@@ -56,7 +56,7 @@ const io::MappedFile& ExternalData::open(std::string_view location) {
       climbs_out(real.lexically_relative(fs::canonical(*model_).parent_path()))) {
     outside();
   }
-  return *(files_[relative] = std::make_shared<const io::MappedFile>(real));
+  return *(files_[relative] = loader_.load(real));
 }
 
 std::string_view ExternalData::bytes_of(std::string_view tensor, std::optional<std::size_t> size) {
@@ -86,13 +86,15 @@ std::string_view ExternalData::bytes_of(std::string_view tensor, std::optional<s
 
 std::list<io::NewFile> ExternalData::copy_beside(const fs::path& target) const {
   std::list<io::NewFile> copies;
+  const fs::path own_folder = model_.value_or(fs::path()).parent_path();
   for (const auto& [relative, file] : files_) {
     const fs::path to = target.parent_path() / relative;
-    if (relative == target.filename() || file->is(target)) {
+    std::error_code absent;
+    if (relative == target.filename() || fs::equivalent(own_folder / relative, target, absent)) {
       fail(ErrorCode::io, "{}: the model's external data has that name", target.string());
     }
     if (fs::exists(to)) {
-      if (file->is(to) || io::MappedFile(to).text() == file->text()) continue;
+      if (file->maps(to) || io::MappedFile(to).text() == file->text()) continue;
       fail(ErrorCode::io,
            "{}: the model's external data goes there, but a different file has that name; remove "
            "it, or save to another folder",

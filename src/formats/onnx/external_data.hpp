@@ -7,11 +7,12 @@
 #include <optional>
 #include <string>
 
+#include "io/file_loader.hpp"
 #include "io/new_file.hpp"
 
 namespace tenfold::onnx {
 
-/// The files that hold a model's weights. Each is mapped once.
+/// The files that hold a model's weights. Each is loaded once.
 class ExternalData {
  public:
   /// Without a path, the model came as bytes and can have none.
@@ -30,6 +31,7 @@ class ExternalData {
   const io::MappedFile& open(std::string_view location);
 
   std::optional<std::filesystem::path> model_;
+  io::FileLoader loader_;
   /// By their path from the model's folder.
   std::map<std::filesystem::path, std::shared_ptr<const io::MappedFile>> files_;
 };
