@@ -29,9 +29,41 @@ std::int64_t ir_version_of(std::int64_t opset) {
   return 7 + std::ranges::count_if(kLastOpsetsFromIr7, [opset](int last) { return last < opset; });
 }
 
-/// Results that follow from constants and the inputs' shapes become constants.
+/// Results that follow from constants and the inputs' shapes become constants, and need no node.
+std::vector<const Node*> nodes_to_write(const Module& source) {
+  std::vector<const Node*> nodes = graph::needed_nodes(source);
+  std::erase_if(nodes, [&](const Node* node) {
+    return std::ranges::all_of(node->outputs,
+                               [&](ValueId id) { return id == kOmitted || source.fact(id).data; });
+  });
+  return nodes;
+}
+
+/// Names the node that needs the latest opset, so that the one in the message suits them all.
+void check_opset(const Module& source, const std::vector<const Node*>& nodes, std::int64_t opset) {
+  if (nodes.empty()) return;
+  const Node* neediest =
+      std::ranges::max(nodes, {}, [&](const Node* node) { return first_opset_of(source, *node); });
+  graph::with_context([&] { return source.describe(*neediest); },
+                      [&] { require_opset(source, *neediest, opset); });
+}
+
+/// Casts back the results that were computed in a wider type than `source` has them in.
+Builder::Values lower_to_own_types(Builder& b, const Module& source, const Node& node,
+                                   std::int64_t opset) {
+  Builder::Values results = lower(b, node, opset);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (node.outputs[i] == kOmitted || !b.fact(results[i]).element.known()) continue;
+    if (const std::optional<DType> own = source.fact(node.outputs[i]).element.dtype)
+      results[i] = b.cast(results[i], *own);
+  }
+  return results;
+}
+
 Module lowered(Module source, std::int64_t opset) {
   graph::infer_shapes(source, graph::Trust::inputs);
+  const std::vector<const Node*> nodes = nodes_to_write(source);
+  check_opset(source, nodes, opset);
   Module module;
   module.symbols = source.symbols;
   Builder b(module, module.main);
@@ -45,17 +77,14 @@ Module lowered(Module source, std::int64_t opset) {
     if (made[id] == kOmitted) made[id] = b.constant("", source.fact(id), source.fact(id).data);
     return made[id];
   };
-  for (const Node* original : graph::needed_nodes(source)) {
-    if (std::ranges::all_of(original->outputs,
-                            [&](ValueId id) { return id == kOmitted || source.fact(id).data; }))
-      continue;
+  for (const Node* original : nodes) {
     Node node = *original;
     for (ValueId& id : node.inputs) id = find(id);
     graph::Layer layer = {node.name, node.spelling, node.inputs, {}};
     for (const ValueId id : node.outputs)
       layer.outputs.push_back({id == kOmitted ? "" : source.values[id].name});
     const Builder::Values results =
-        b.layer(std::move(layer), [&] { return lower(b, node, opset); });
+        b.layer(std::move(layer), [&] { return lower_to_own_types(b, source, node, opset); });
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (node.outputs[i] != kOmitted) made[node.outputs[i]] = results[i];
     }

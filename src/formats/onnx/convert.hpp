@@ -4,14 +4,13 @@
 #include <optional>
 #include <string>
 
+#include "formats/onnx/signatures.hpp"
+
 namespace tenfold::graph {
 struct Module;
 }
 
 namespace tenfold::onnx {
-
-inline constexpr std::int64_t kOldestWrittenOpset = 13;
-inline constexpr std::int64_t kNewestOpset = 29;
 
 /// A new file for a module that Tenfold can run. Throws, naming the node, if the opset cannot say
 /// it.

@@ -5,7 +5,8 @@
 
 #include "core/dtype_traits.hpp"
 #include "core/op_table.hpp"
-#include "formats/onnx/convert.hpp"
+#include "formats/onnx/operand_types.hpp"
+#include "formats/onnx/signatures.hpp"
 #include "graph/axis_set.hpp"
 #include "graph/idioms.hpp"
 #include "graph/operator.hpp"
@@ -21,33 +22,22 @@ using graph::ValueId;
 using Span = Reduction::Span;
 
 constexpr std::int64_t kAllowZeroFrom = 14;
-constexpr std::int64_t kShapeRangeFrom = 15;
 constexpr std::int64_t kAxesInputsFrom = 18;
 constexpr std::int64_t kCountedSplitFrom = 18;
+constexpr std::int64_t kFlooredFloatModFrom = 28;
 
-constexpr auto kLaterOps = std::to_array<std::pair<std::string_view, std::int64_t>>({
-    {"HardSwish", 14},
-    {"CastLike", 15},
-    {"LayerNormalization", 17},
-    {"Mish", 18},
-    {"Gelu", 20},
-    {"RMSNormalization", 23},
-    {"Swish", 24},
-    {"Expm1", 29},
-    {"Log1p", 29},
-});
-
-/// The attributes that bear on an op that Tenfold runs. Any other is obsolete, or has become an
-/// input.
-constexpr auto kAttributes = std::to_array<std::string_view>(
-    {"allowzero", "alpha", "approximate", "axis", "beta", "detect_negative", "detect_positive",
-     "end", "epsilon", "fmod", "gamma", "num_outputs", "p", "perm", "start", "stash_type", "to",
-     "trailing"});
-
-bool needs_allowzero(const graph::Module& module, const Node& node) {
-  if (node.type != "Reshape" || node.integer("allowzero", 0) == 0) return false;
-  const auto extents = graph::known_list(module, node.inputs[1]);
-  return !extents || std::ranges::count(*extents, 0) > 0;
+/// Whether the node would mean the same without this attribute.
+bool is_idle(const graph::Module& module, const Node& node, std::string_view attribute) {
+  if (!first_opset_with(node.type, attribute)) return true;
+  if (attribute == "allowzero") {
+    const auto extents = graph::known_list(module, node.inputs[1]);
+    return node.integer("allowzero", 0) == 0 || (extents && std::ranges::count(*extents, 0) == 0);
+  }
+  if (attribute == "num_outputs") return node.input(1) != kOmitted;
+  if (attribute == "perm") return node.integers("perm").empty();
+  constexpr double kFixedEpsilon = 1e-9F;
+  return node.type == "MeanVarianceNormalization" && attribute == "epsilon" &&
+         node.real("epsilon", 0) == kFixedEpsilon;
 }
 
 /// The type to reduce in. Narrow sums wrap when they are cast back, where the runtime's own
@@ -147,44 +137,124 @@ ValueId lower_choice(Builder& b, const Node& node) {
   Builder::Values inputs = node.inputs;
   for (std::size_t i = node.type == "Where" ? 1 : 0; i < inputs.size(); ++i)
     inputs[i] = b.cast(inputs[i], wide);
-  return b.cast(b.add(node.type, inputs), dtype);
+  return b.add(node.type, inputs);
 }
 
-void set_integer(Node& node, std::string_view name, std::int64_t value) {
-  std::erase_if(node.attributes, [&](const graph::Attribute& old) { return old.name == name; });
-  node.attributes.push_back({name, value});
+/// One node of a longer formula. The result has the type of the first operand.
+ValueId lower_part(Builder& b, std::string_view type, Builder::Values inputs, std::int64_t opset) {
+  const DType dtype = b.dtype(inputs[0]);
+  return b.cast(
+      lower(b, {.type = type, .inputs = std::move(inputs), .outputs = {kOmitted}}, opset)[0],
+      dtype);
+}
+
+/// ONNX has Sum and Mean only of floats.
+ValueId lower_integer_sum(Builder& b, const Node& node, std::int64_t opset) {
+  ValueId total = node.inputs[0];
+  for (const ValueId next : std::span(node.inputs).subspan(1))
+    total = lower_part(b, "Add", {total, next}, opset);
+  if (node.type == "Sum") return total;
+  // The count may not fit a narrow type.
+  if (size_of(b.dtype(total)) < 8) total = b.cast(total, DType::int64);
+  return b.with("Div", total, static_cast<double>(node.inputs.size()));
+}
+
+/// A power with a float for its exponent saturates at the limits of the base's type.
+ValueId lower_integer_power(Builder& b, Node node, std::int64_t opset) {
+  const DType base = b.dtype(node.inputs[0]);
+  fit_operands(b, node, opset);
+  const ValueId power = b.add("Pow", node.inputs);
+  if (b.dtype(power) == base) return power;
+  const IntegerRange range = integer_range(base);
+  return graph::clipped(b, power, static_cast<double>(range.lowest),
+                        static_cast<double>(range.highest));
+}
+
+ValueId lower_floored_remainder(Builder& b, const Node& node) {
+  const DType working = b.dtype(node.inputs[0]) == DType::float64 ? DType::float64 : DType::float32;
+  const ValueId divisor = b.cast(node.inputs[1], working);
+  const ValueId remainder = graph::floor_remainder(b, b.cast(node.inputs[0], working), divisor);
+  // Even a remainder of zero has the divisor's sign.
+  return b.add("Mul", {b.add("Abs", {remainder}), b.add("Sign", {divisor})});
+}
+
+/// For the types that no wider one can stand in for. Nothing if the node needs no formula.
+std::optional<ValueId> lower_by_formula(Builder& b, const Node& node, std::int64_t opset) {
+  const std::string_view type = node.type;
+  const ValueId x = node.inputs[0];
+  const std::optional<DType> dtype = b.fact(x).element.dtype;
+  if (!dtype) return std::nullopt;
+  if (type == "Not" || type == "And" || type == "Or" || type == "Xor") {
+    Builder::Values flags = node.inputs;
+    for (ValueId& flag : flags) flag = b.cast(flag, DType::boolean);
+    return b.add(type, flags);
+  }
+  if (is_float(*dtype)) {
+    const bool floored = type == "Mod" && node.integer("fmod", 0) == 0;
+    if (floored && opset < kFlooredFloatModFrom) return lower_floored_remainder(b, node);
+    return std::nullopt;
+  }
+  // Unlike Relu, Max takes every integer in every opset.
+  if (type == "Relu") return lower_part(b, "Max", {x, b.scalar(0, *dtype)}, opset);
+  // Negation gives the same bits, signed or not.
+  if (type == "Neg" && *dtype == DType::uint64) return b.add("Neg", {b.cast(x, DType::int64)});
+  if (type == "Sum" || type == "Mean") return lower_integer_sum(b, node, opset);
+  if (type == "Pow" && is_float(b.dtype(node.inputs[1])))
+    return lower_integer_power(b, node, opset);
+  return std::nullopt;
+}
+
+/// The mean and the deviation that LayerNormalization gives can only be float32 or bfloat16.
+void fit_statistics(Node& node) {
+  const auto stash = node.find<graph::ElementType>("stash_type");
+  if (!stash || node.outputs.size() == 1) return;
+  if (stash->dtype == DType::float64)
+    graph::refuse(
+        "ONNX's LayerNormalization does not give its statistics as float64, in any opset");
+  if (stash->dtype != DType::bfloat16)
+    std::erase_if(node.attributes, [](const auto& each) { return each.name == "stash_type"; });
+}
+
+void set_attribute(Node& node, const graph::Attribute& attribute) {
+  std::erase_if(node.attributes, [&](const auto& old) { return old.name == attribute.name; });
+  node.attributes.push_back(attribute);
+}
+
+std::int64_t first_opset_of_reduction(const graph::Module& module, const Node& node) {
+  const bool has_fixed_axes =
+      graph::known_list(module, node.input(1)) &&
+      (node.reduction.span != Span::trailing || graph::reduced_axes(module, node));
+  if (has_fixed_axes) return kOldestWrittenOpset;
+  const ResultRule result = row_of(node.reduction.op).result;
+  if (result == ResultRule::index) return kAllowZeroFrom;
+  const bool is_sum = result == ResultRule::boolean || node.reduction.op == Op::sum;
+  return is_sum ? kOldestWrittenOpset : kAxesInputsFrom;
 }
 
 }  // namespace
 
 std::int64_t first_opset_of(const graph::Module& module, const Node& node) {
-  const auto* later =
-      std::ranges::find(kLaterOps, node.type, &decltype(kLaterOps)::value_type::first);
-  if (later != kLaterOps.end()) return later->second;
-  if (needs_allowzero(module, node)) return kAllowZeroFrom;
-  if (node.type == "Shape" && !node.attributes.empty()) return kShapeRangeFrom;
-  if (node.type == "Split" && node.integer("num_outputs", 0) > 0) return kCountedSplitFrom;
-  if (node.type == "Reduce" &&
-      (!graph::known_list(module, node.input(1)) ||
-       (node.reduction.span == Span::trailing && !graph::reduced_axes(module, node)))) {
-    const ResultRule result = row_of(node.reduction.op).result;
-    if (result == ResultRule::index) return kAllowZeroFrom;
-    if (result != ResultRule::boolean && node.reduction.op != Op::sum) return kAxesInputsFrom;
+  if (node.type == "Reduce") return first_opset_of_reduction(module, node);
+  // Where no opset has the types, `lower` writes a formula or refuses, in all of them alike.
+  std::int64_t first = first_opset_for_types(module, node).value_or(kOldestWrittenOpset);
+  for (const graph::Attribute& attribute : node.attributes) {
+    if (!is_idle(module, node, attribute.name))
+      first = std::max(first, first_opset_with(node.type, attribute.name).value_or(first));
   }
-  return kOldestWrittenOpset;
+  return first;
+}
+
+void require_opset(const graph::Module& module, const Node& node, std::int64_t opset) {
+  if (const std::int64_t first = first_opset_of(module, node); opset < first)
+    graph::refuse("it needs opset {} or later", first);
 }
 
 Builder::Values lower(Builder& b, Node node, std::int64_t opset) {
-  if (const std::int64_t first = first_opset_of(b.module(), node); opset < first)
-    graph::refuse("it needs opset {} or later", first);
+  require_opset(b.module(), node, opset);
   if (node.type == "Reduce") return {lower_reduction(b, node)};
+  if (const std::optional<ValueId> result = lower_by_formula(b, node, opset)) return {*result};
+  fit_operands(b, node, opset);
   const ValueId x = node.inputs[0];
-  const bool keeps_allowzero = needs_allowzero(b.module(), node);
-  std::erase_if(node.attributes, [&](const graph::Attribute& attribute) {
-    if (attribute.name == "axes") return node.type != "MeanVarianceNormalization";
-    return std::ranges::count(kAttributes, attribute.name) == 0 ||
-           (attribute.name == "allowzero" && !keeps_allowzero);
-  });
   if (node.integer("trailing", 0) != 0) {
     const ValueId rows = b.add("Flatten", {x}, {{"axis", node.integer("axis", 1)}});
     return {b.add("Reshape", {b.add(node.type, {rows}), b.add("Shape", {x})})};
@@ -199,14 +269,19 @@ Builder::Values lower(Builder& b, Node node, std::int64_t opset) {
   }
   if (node.type == "Where" || node.type == "Max" || node.type == "Min")
     return {lower_choice(b, node)};
-  if (node.type == "Concat") set_integer(node, "axis", node.integer("axis", 1));
-  if (node.type == "Split" && node.input(1) == kOmitted && opset >= kCountedSplitFrom)
-    set_integer(node, "num_outputs", std::ssize(node.outputs));
-  for (ValueId& bound : node.inputs) {
-    if (node.type == "Clip" && bound != kOmitted) bound = b.cast(bound, b.dtype(x));
+
+  Node written = {.type = node.type, .inputs = node.inputs, .outputs = node.outputs};
+  for (const graph::Attribute& attribute : node.attributes) {
+    if (!is_idle(b.module(), node, attribute.name)) written.attributes.push_back(attribute);
   }
-  return b.add({.type = node.type, .inputs = node.inputs, .attributes = node.attributes},
-               node.outputs.size());
+  if (node.type == "LayerNormalization") fit_statistics(written);
+  if (node.type == "Concat") set_attribute(written, {"axis", node.integer("axis", 1)});
+  if (node.type == "Split" && node.input(1) == kOmitted && opset >= kCountedSplitFrom)
+    set_attribute(written, {"num_outputs", std::int64_t{std::ssize(node.outputs)}});
+  // Tenfold counts a negative axis here from the end, and ONNX has none.
+  if (const std::size_t rank = written.integers("perm").size(); rank > 0)
+    set_attribute(written, {"perm", graph::permutation_of(node, rank)});
+  return b.add(std::move(written), node.outputs.size());
 }
 
 }  // namespace tenfold::onnx

@@ -5,23 +5,16 @@
 
 #include "core/dtype_traits.hpp"
 #include "formats/onnx/schema.hpp"
+#include "formats/onnx/signatures.hpp"
 #include "formats/onnx/spelling.hpp"
 
 namespace tenfold::onnx {
 namespace {
 
-using DTypes = std::uint32_t;
-
-template <class... Each>
-constexpr DTypes any_of(Each... dtypes) {
-  return ((1U << static_cast<unsigned>(dtypes)) | ...);
-}
-
 // For want of a float16 kernel, the runtime casts around its float32 one.
 constexpr DTypes kFloats = any_of(DType::float16, DType::float32, DType::float64);
 constexpr DTypes kNumbers = kFloats | any_of(DType::int32, DType::int64);
 constexpr DTypes kBytes = any_of(DType::int8, DType::uint8);
-constexpr DTypes kEvery = ~DTypes{0};
 
 /// An op that passes write: the first opset with a kernel for it, and that kernel's input types.
 struct Kernel {
@@ -31,15 +24,15 @@ struct Kernel {
 };
 
 constexpr auto kKernels = std::to_array<Kernel>({
-    {"Identity", 1, kEvery},
-    {"Squeeze", 1, kEvery},
-    {"Unsqueeze", 1, kEvery},
-    {"Transpose", 1, kEvery},
-    {"Shape", 1, kEvery},
-    {"Gather", 1, kEvery},
-    {"Cast", 6, kEvery},
-    {"Expand", 8, kEvery & ~any_of(DType::bfloat16)},
-    {"ConstantOfShape", 9, kEvery},
+    {"Identity", 1, kEveryDType},
+    {"Squeeze", 1, kEveryDType},
+    {"Unsqueeze", 1, kEveryDType},
+    {"Transpose", 1, kEveryDType},
+    {"Shape", 1, kEveryDType},
+    {"Gather", 1, kEveryDType},
+    {"Cast", 6, kEveryDType},
+    {"Expand", 8, kEveryDType & ~any_of(DType::bfloat16)},
+    {"ConstantOfShape", 9, kEveryDType},
     {"Abs", 6, kNumbers},
     {"Log", 6, kFloats},
     {"Add", 7, kNumbers},
