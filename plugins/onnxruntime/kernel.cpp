@@ -1,5 +1,7 @@
 #include "kernel.hpp"
 
+#include <algorithm>
+
 #include "api/calls.hpp"
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
@@ -57,6 +59,28 @@ class Kernel::Run {
 
   void perform(const Step& step) {
     std::visit([&](const auto& work) { perform(work, step); }, step.work);
+  }
+
+  bool assumptions_hold() {
+    return std::ranges::all_of(kernel_.recipe_.assumptions, [&](const auto& entry) {
+      return entry.second.holds_for(*find(entry.first));
+    });
+  }
+
+  /// Like the runtime, this holds float16 values as float32 between one node and the next.
+  void perform_unfused(const graph::Node& node, DType dtype) {
+    const graph::Compute compute(engine_);
+    std::vector<const Tensor*> inputs;
+    inputs.reserve(node.inputs.size());
+    for (const ValueId id : node.inputs) {
+      const Tensor* input = find(id);
+      if (input != nullptr && input->dtype == DType::float16)
+        input = &(values_[id] = compute.cast(*input, DType::float32));
+      inputs.push_back(input);
+    }
+    const Tensor result = graph::run_node(node, inputs, engine_)[0];
+    const ValueId id = node.outputs[0];
+    give(id, kernel_.outputs_.contains(id) ? compute.cast(result, dtype) : result);
   }
 
  private:
@@ -203,7 +227,12 @@ void Kernel::compute(OrtKernelContext* context) {
   graph::with_context([&] { return "Tenfold: " + recipe_.description; },
                       [&] {
                         Run run(*this, context);
-                        for (const Step& step : recipe_.steps) run.perform(step);
+                        if (run.assumptions_hold()) {
+                          for (const Step& step : recipe_.steps) run.perform(step);
+                        } else {
+                          for (const auto& [node, dtype] : recipe_.unfused)
+                            run.perform_unfused(node, dtype);
+                        }
                       });
 }
 

@@ -15,11 +15,25 @@ namespace {
 using graph::Node;
 using passes::Fold;
 
+/// The reduction as it is meant for any list of axes, since the session may replace the model's.
+graph::Reduction for_any_axes(const graph::Module& module, const Node& node) {
+  graph::Reduction reduction = node.reduction;
+  const bool axes_are_input =
+      node.input(1) != kOmitted && !module.values[node.inputs[1]].name.empty();
+  if (node.type == "Reduce" && axes_are_input && !reduction.noop_flag)
+    reduction.span = graph::Reduction::Span::listed_or_all;
+  return reduction;
+}
+
 /// Visits the nodes last to first, so that a pattern is met before its parts.
 class Partitioner {
  public:
-  explicit Partitioner(const graph::Module& module) : module_(module), m_(module, module.main) {
+  explicit Partitioner(const graph::Module& module)
+      : module_(module),
+        m_(module, module.main),
+        text_(std::make_shared<const decltype(module.storage)>(module.storage)) {
     for (const Node& node : module.main.nodes) {
+      places_.emplace(&node, places_.size());
       graph::for_each_read(node, [&](ValueId id) { readers_[id].push_back(&node); });
       note_shape_arithmetic(node);
     }
@@ -93,6 +107,23 @@ class Partitioner {
     });
   }
 
+  /// Notes what a pattern was matched on, and how to run its nodes should that turn out untrue.
+  void add_safeguard(Recipe& recipe, std::vector<const Node*> nodes) const {
+    std::ranges::sort(nodes, {}, [&](const Node* node) { return places_.at(node); });
+    std::unordered_set<ValueId> made_inside;
+    for (const Node* node : nodes) {
+      for (const ValueId id : node->inputs) {
+        if (id != kOmitted && !made_inside.contains(id) && !recipe.constants.contains(id))
+          recipe.assumptions.try_emplace(id, module_.fact(id));
+      }
+      made_inside.insert(node->outputs[0]);
+      Node copy = *node;
+      copy.reduction = for_any_axes(module_, *node);
+      recipe.unfused.emplace_back(std::move(copy), dtype_of(node->outputs[0]));
+    }
+    recipe.text = text_;
+  }
+
   bool take(const std::vector<const Node*>& nodes, std::vector<Step> steps) {
     if (std::ranges::any_of(nodes, [&](const Node* node) { return settled_.contains(node); }))
       return false;
@@ -112,6 +143,8 @@ class Partitioner {
         }
       }
     }
+    // A reduction that is taken alone reads all that it needs at run time.
+    if (!std::holds_alternative<ReduceStep>(recipe.steps[0].work)) add_safeguard(recipe, nodes);
     groups_.push_back({nodes, std::move(recipe)});
     return true;
   }
@@ -280,11 +313,15 @@ class Partitioner {
         may_be_fused_by_runtime(id)) {
       return false;
     }
-    return take({node}, {step(ReduceStep{node->reduction, node->inputs[0], node->input(1)}, id)});
+    return take(
+        {node},
+        {step(ReduceStep{for_any_axes(module_, *node), node->inputs[0], node->input(1)}, id)});
   }
 
   const graph::Module& module_;
   passes::Matcher m_;
+  std::shared_ptr<const void> text_;
+  std::unordered_map<const Node*, std::size_t> places_;
   std::unordered_map<ValueId, std::vector<const Node*>> readers_;
   std::unordered_set<ValueId> from_shapes_;
   /// Taken, or left to the runtime on purpose.

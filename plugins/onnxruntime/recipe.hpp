@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "assumption.hpp"
 #include "graph/axis_set.hpp"
 
 namespace tenfold::ort {
@@ -45,7 +46,7 @@ struct NormalizeStep {
   ValueId bias = kOmitted;
 };
 
-/// A view, or an op on small tensors, as the interpreter runs it. Its text is static.
+/// A view, or an op on small tensors, as the interpreter runs it.
 struct InterpretedStep {
   graph::Node node;
 };
@@ -58,6 +59,12 @@ struct Step {
 
 struct Recipe {
   std::vector<Step> steps;
+  /// What the steps take for granted about the group's inputs.
+  std::map<ValueId, Assumption> assumptions = {};
+  /// The group's own nodes in order, each with its result's type, for when an assumption fails.
+  std::vector<std::pair<graph::Node, DType>> unfused = {};
+  /// Owns the text that nodes refer to.
+  std::shared_ptr<const void> text = {};
   /// The runtime's values that the steps read or give.
   std::map<std::string, ValueId, std::less<>> names = {};
   /// Those that were attributes.
