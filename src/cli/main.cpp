@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <charconv>
 #include <csignal>
 #include <cstdio>
@@ -8,7 +9,9 @@
 #include <string>
 
 #include "cli/model_commands.hpp"
+#include "cli/output_names.hpp"
 #include "cli/reduce_command.hpp"
+#include "core/fail.hpp"
 #include "core/op_table.hpp"
 #include "core/text.hpp"
 #include "formats/onnx/convert.hpp"
@@ -57,8 +60,14 @@ CLI::Validator not_empty() {
   return {[](const std::string& path) { return path.empty() ? "the path is empty" : ""; }, ""};
 }
 
+CLI::Validator named_for(const OutputFormat& format) {
+  return one_of([&format](const std::string& path) { check_output_name(path, format); });
+}
+
 void add_threads(CLI::App& command, int& threads) {
-  command.add_option("--threads", threads, "Threads to use (default: the usable CPUs)")
+  command
+      .add_option("--threads", threads,
+                  "Threads to use (default: TENFOLD_NUM_THREADS, or the usable CPUs)")
       ->transform(decimal())
       ->check(CLI::Range(1, max_threads));
 }
@@ -67,17 +76,32 @@ void add_onnx_output(CLI::App& command, std::string& path) {
   command.add_option("-o,--output", path, "The file to write")
       ->type_name("OUT.onnx")
       ->required()
-      ->check(not_empty());
+      ->check(not_empty())
+      ->check(named_for(kOnnxOutput));
+}
+
+std::vector<std::string_view> ops_of_one_array() {
+  std::vector<std::string_view> names;
+  for (const OpRow& row : op_table()) {
+    if (has_one_operand(row)) names.push_back(row.name);
+  }
+  return names;
+}
+
+void check_op(const std::string& name) {
+  const std::vector<std::string_view> ops = ops_of_one_array();
+  if (std::ranges::count(ops, name) > 0) return;
+  const bool exists = std::ranges::count(op_table(), name, &OpRow::name) > 0;
+  fail(ErrorCode::invalid_argument, "{}; the ops are {}",
+       exists ? name + " is no reduction of one array" : formatted("unknown op '{}'", name),
+       joined(ops));
 }
 
 void add_reduce(CLI::App& app, ReduceArguments& arguments) {
-  std::string ops = "One of:";
-  for (const OpRow& row : op_table()) {
-    if (has_one_operand(row)) ops.append(" ").append(row.name);
-  }
-
   CLI::App* command = app.add_subcommand("reduce", "Reduce the array in a .npy file");
-  command->add_option("OP", arguments.op, ops)->required()->check(one_of(parse_op));
+  command->add_option("OP", arguments.op, "One of: " + joined(ops_of_one_array()))
+      ->required()
+      ->check(one_of(check_op));
   command
       ->add_option("IN.npy", arguments.inputs,
                    "The array, or its shards along axis 0; it may be larger than memory")
@@ -104,13 +128,12 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
       ->add_option("-o,--output", arguments.outputs,
                    "Write a .npy file instead of printing; give two for two results")
       ->allow_extra_args(false)
-      ->check(not_empty());
+      ->check(not_empty())
+      ->check(named_for(kNpyOutput));
   command->callback([&arguments] {
     const OpRow& row = row_of(parse_op(arguments.op));
     const std::vector<std::string>& outputs = arguments.outputs;
     const std::size_t results = row.form == Form::two_results ? 2 : 1;
-    if (!has_one_operand(row))
-      throw CLI::ValidationError("OP", arguments.op + " is no reduction of one array");
     if (arguments.last && row.result != ResultRule::index)
       throw CLI::ValidationError("--last", "only the ops that give an index take it");
     if (arguments.correction != 0 && !takes_correction(row))
@@ -123,6 +146,7 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
                           results == 1 ? "one file" : "two different files: give -o twice"));
     }
     run_reduce(arguments);
+    for (const std::string& path : outputs) note_unusual_name(path, kNpyOutput);
   });
 }
 
@@ -174,7 +198,10 @@ void add_optimize(CLI::App& app, OptimizeArguments& arguments) {
                          pass.on_by_default ? "" : " (off by default)");
   }
   command->footer(listing);
-  command->callback([&arguments] { run_optimize(arguments); });
+  command->callback([&arguments] {
+    run_optimize(arguments);
+    note_unusual_name(arguments.output, kOnnxOutput);
+  });
 }
 
 void add_convert(CLI::App& app, ConvertArguments& arguments) {
@@ -188,7 +215,10 @@ void add_convert(CLI::App& app, ConvertArguments& arguments) {
           "ONNX's opset (default: an ONNX model's own, or else the first from 18 that has the ops)")
       ->transform(decimal())
       ->check(CLI::Range(onnx::kOldestWrittenOpset, onnx::kNewestOpset));
-  command->callback([&arguments] { run_convert(arguments); });
+  command->callback([&arguments] {
+    run_convert(arguments);
+    note_unusual_name(arguments.output, kOnnxOutput);
+  });
 }
 
 void print_info() {
@@ -252,7 +282,7 @@ int main(int argc, char** argv) {
   try {
     return tenfold::cli::run(argc, argv);
   } catch (const std::bad_alloc&) {
-    std::fputs("tenfold: out of memory; with -o, a result need not fit in it\n", stderr);
+    std::fputs("tenfold: out of memory\n", stderr);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "tenfold: %s\n", error.what());
   }

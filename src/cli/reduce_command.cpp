@@ -42,6 +42,15 @@ npy::Layout whole_of(const std::vector<std::string>& paths) {
   return whole;
 }
 
+std::vector<std::byte> room_to_print(std::size_t bytes) {
+  try {
+    return std::vector<std::byte>(bytes);
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::out_of_memory,
+         "out of memory for a result of {} bytes; with -o, it goes straight to a file", bytes);
+  }
+}
+
 /// One result, in a file or in memory. A bfloat16 becomes the high half of a zeroed float32.
 class Output {
  public:
@@ -51,7 +60,7 @@ class Output {
     const std::size_t offset = dtype == DType::bfloat16 ? 2 : 0;
     std::byte* data = nullptr;
     if (path == nullptr) {
-      memory_.resize(stored_.data_bytes() + offset);
+      memory_ = room_to_print(stored_.data_bytes() + offset);
       data = memory_.data();
     } else {
       const std::string header = npy::header_of(stored_);

@@ -279,3 +279,64 @@ def test_two_results_refuse_one_file_under_two_names():
     finished = run("reduce", "mean_var", "cube.npy", "-o", "a.npy", "-o", "./a.npy")
     assert finished.returncode == 2
     assert "two different files" in finished.stderr
+
+
+@pytest.mark.parametrize("wrong", ["median", "softmax", "vecdot"])
+def test_the_ops_that_an_error_lists_all_work(wrong):
+    finished = run("reduce", wrong, "cube.npy")
+    assert finished.returncode == 2
+    offered = finished.stderr.splitlines()[0].split("the ops are ")[1].split(", ")
+    assert set(offered) > set(exact.OPS)
+    assert [op for op in offered if run("reduce", op, "cube.npy").returncode != 0] == []
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.TXT", "out.npz", "out.npy.gz", "out.onnx"])
+def test_an_output_named_as_another_format_is_refused(name):
+    Path(name).write_text("earlier")
+    finished = run("reduce", "sum", "cube.npy", "-o", name)
+    assert finished.returncode == 2
+    assert "end the name with .npy" in finished.stderr
+    assert Path(name).read_text() == "earlier"
+
+
+@pytest.mark.parametrize(
+    ("name", "noted"),
+    [("out", False), ("out.NPY", False), (".out", False), ("out.tmp", True), ("run.1", True)],
+)
+def test_other_output_names_are_written(name, noted):
+    finished = run("reduce", "sum", "cube.npy", "-o", name)
+    assert (finished.returncode, "written as NumPy's binary format" in finished.stderr) == (0, noted)
+    assert np.load(name) == CUBE.sum()
+
+
+def test_the_output_may_be_a_redirected_standard_output():
+    with Path("result.txt").open("wb") as file:
+        finished = run("reduce", "sum", "cube.npy", "-o", "/dev/stdout", stdout=file)
+    assert (finished.returncode, finished.stderr) == (0, "")
+    assert np.load("result.txt") == CUBE.sum()
+
+
+@pytest.mark.parametrize("command", ["convert", "optimize"])
+def test_onnx_is_not_written_under_another_formats_name(command):
+    model = Path(__file__).parents[1] / "data/tflite/reductions.tflite"
+    finished = run(command, model, "-o", "out.tflite")
+    assert (finished.returncode, Path("out.tflite").exists()) == (2, False)
+    assert "end the name with .onnx" in finished.stderr
+    assert "written as binary ONNX" in run(command, model, "-o", "out.pb").stderr
+
+
+def test_an_output_file_is_advised_only_where_it_saves_memory():
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (32 << 20, 32 << 20))
+
+    def outcome(*arguments):
+        options = ("--axis", "0", "--threads", "1")
+        return run("reduce", "sum", *arguments, *options, preexec_fn=limit_memory)
+
+    np.save("wide.npy", np.zeros((0, 1 << 23)))
+    assert "with -o" in outcome("wide.npy").stderr
+    assert outcome("wide.npy", "-o", "out.npy").returncode == 0
+    # Shards are joined by an accumulator, whose state is in memory.
+    sharded = outcome("wide.npy", "wide.npy", "-o", "out.npy").stderr
+    assert "out of memory" in sharded
+    assert "with -o" not in sharded
