@@ -72,6 +72,7 @@ add_library(tenfold_objects OBJECT
   src/cpu/tasks.cpp
   src/cpu/thread_pool.cpp
   src/cpu/tile_reducer.cpp
+  src/cuda/architectures.cpp
   src/cuda/launch.cpp
   src/cuda/program.cpp
   src/stream/cell.cpp

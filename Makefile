@@ -49,6 +49,7 @@ test-install: build build/patchelf
 # Compiles the CUDA back end, where a warning or a spilled register is an error. It needs no GPU.
 build-cuda: build
 	PYTHON=$(VENV)/bin/python scripts/gpu-check.sh build
+	build/gpu/tests/cuda_runtime_tests
 	build/gpu/tenfold info | grep '^cuda: ' | grep -v 'without'
 
 gpu-check:

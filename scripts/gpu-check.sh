@@ -23,7 +23,7 @@ step_build() {
     -DTENFOLD_INSTRUCTION_SETS="$([ "$(uname -m)" = aarch64 ] && echo neon || echo avx2)" \
     -DPython_EXECUTABLE="$python" -DCMAKE_PREFIX_PATH="$deps/usr" \
     -DCMAKE_CUDA_FLAGS='-Werror all-warnings -Xptxas --warning-as-error'
-  cmake --build "$build" --target gpu_tests gpu_ceiling tenfold_cli _core
+  cmake --build "$build" --target cuda_runtime_tests gpu_tests gpu_ceiling tenfold_cli _core
   mkdir -p "$build/package/tenfold"
   cp python/tenfold/*.py "$build"/python/_core*.so "$build/package/tenfold"
 }

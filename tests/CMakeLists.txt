@@ -18,7 +18,7 @@ target_link_libraries(interface_tests PRIVATE tenfold_hwy)
 tenfold_test(accuracy_tests cpu/corner_test.cpp cpu/property_test.cpp)
 tenfold_test(statistics_tests cpu/normalize_test.cpp cpu/statistics_test.cpp stream/accumulator_test.cpp)
 tenfold_test(thread_tests cpu/same_bits_test.cpp cpu/thread_test.cpp)
-tenfold_test(cuda_walk_tests cuda/walk_test.cpp)
+tenfold_test(cuda_walk_tests cuda/architectures_test.cpp cuda/walk_test.cpp)
 # On its own, since it replaces operator new.
 tenfold_test(memory_tests cpu/memory_test.cpp)
 
@@ -37,6 +37,9 @@ target_compile_options(cuda_walk_tests PRIVATE -O1)
 if(TENFOLD_CUDA)
   add_executable(gpu_tests gpu/device_test.cpp)
   target_link_libraries(gpu_tests PRIVATE tenfold_test_support)
+  # It defines CUDA's functions itself, so it needs only the headers, and no GPU.
+  tenfold_test(cuda_runtime_tests cuda/runtime_test.cpp ../src/cuda/runtime.cpp)
+  target_compile_definitions(cuda_runtime_tests PRIVATE TENFOLD_CUDA_ARCHITECTURES="80-real 90")
 endif()
 
 if(TENFOLD_BUILD_FUZZERS)

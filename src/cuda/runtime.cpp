@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/fail.hpp"
+#include "cuda/architectures.hpp"
 
 namespace tenfold::cuda {
 namespace {
@@ -37,6 +38,29 @@ std::string what_is_missing() {
   return formatted("the CUDA back end is built, but the driver says: {}", cudaGetErrorString(code));
 }
 
+/// The list in CMAKE_CUDA_ARCHITECTURES.
+constexpr std::string_view kBuiltFor = TENFOLD_CUDA_ARCHITECTURES;
+
+/// Asking this makes no context on the device.
+int attribute_of(int device, cudaDeviceAttr attribute) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, attribute, device), "describe a device");
+  return value;
+}
+
+/// Such as 86 for sm_86.
+int architecture_of(int device) {
+  return 10 * attribute_of(device, cudaDevAttrComputeCapabilityMajor) +
+         attribute_of(device, cudaDevAttrComputeCapabilityMinor);
+}
+
+/// Empty if the build has kernels for it.
+std::string why_unusable(int architecture) {
+  if (has_code_for(kBuiltFor, architecture)) return {};
+  return formatted("this Tenfold has no code for it; build it with -DCMAKE_CUDA_ARCHITECTURES={}",
+                   architecture);
+}
+
 /// Runs `work`, and then `finally` whether or not it threw.
 template <class Work, class Finally>
 void with_cleanup(const Work& work, const Finally& finally, const char* doing) {
@@ -50,6 +74,16 @@ void with_cleanup(const Work& work, const Finally& finally, const char* doing) {
   check(finally(), doing);
 }
 
+/// A thread that has chosen no device counts as being on device 0, and returning to that makes a
+/// context there. Another process may hold the device exclusively, or have filled its memory. This
+/// process has then never used it, so nothing relies on the return, and the queued work is sound.
+cudaError_t return_to(int device) {
+  const cudaError_t code = cudaSetDevice(device);
+  if (code != cudaErrorDevicesUnavailable && code != cudaErrorMemoryAllocation) return code;
+  static_cast<void>(cudaGetLastError());
+  return cudaSuccess;
+}
+
 template <class Work>
 void on_device(int device, const Work& work) {
   require();
@@ -57,7 +91,7 @@ void on_device(int device, const Work& work) {
   check(cudaGetDevice(&current), "tell the current device");
   if (current == device) return work();
   check(cudaSetDevice(device), "select the tensor's device");
-  with_cleanup(work, [current] { return cudaSetDevice(current); }, "restore the current device");
+  with_cleanup(work, [current] { return return_to(current); }, "restore the current device");
 }
 
 cudaMemPool_t new_pool(int device) {
@@ -86,6 +120,31 @@ cudaMemPool_t pool_of(int device) {
                [&] { return cudaThreadExchangeStreamCaptureMode(&mode); },
                "restore the capture mode");
   return pools.at(device);
+}
+
+/// Gives `work` memory on the device, which lasts until all that it queues on the stream has run.
+template <class Work>
+void with_scratch(std::size_t bytes, int device, cudaStream_t stream, const Work& work) {
+  const bool has_pools = attribute_of(device, cudaDevAttrMemoryPoolsSupported) != 0;
+  void* scratch = nullptr;
+  check(has_pools ? cudaMallocFromPoolAsync(&scratch, bytes, pool_of(device), stream)
+                  : cudaMalloc(&scratch, bytes),
+        "allocate scratch");
+  const auto release = [&] {
+    if (has_pools) return cudaFreeAsync(scratch, stream);
+    // Plain memory is not freed in the stream's order, so the kernels must finish first.
+    const cudaError_t waited = cudaStreamSynchronize(stream);
+    const cudaError_t freed = cudaFree(scratch);
+    return waited != cudaSuccess ? waited : freed;
+  };
+  with_cleanup([&] { work(scratch); }, release, "free its scratch");
+}
+
+void check_usable(int device) {
+  const int architecture = architecture_of(device);
+  if (const std::string why = why_unusable(architecture); !why.empty())
+    fail(ErrorCode::unsupported_device, "CUDA device {} is sm_{}, and {}", device, architecture,
+         why);
 }
 
 /// A kernel that faults would take the whole context with it.
@@ -121,32 +180,29 @@ std::string status() {
   for (int device = 0; device < count; ++device) {
     cudaDeviceProp properties = {};
     check(cudaGetDeviceProperties(&properties, device), "describe a device");
-    names.push_back(formatted("{} (sm_{}{})", properties.name, properties.major, properties.minor));
+    const int architecture = architecture_of(device);
+    const std::string why = why_unusable(architecture);
+    names.push_back(formatted("{} (sm_{}{}{})", properties.name, architecture,
+                              why.empty() ? "" : ", not usable: ", why));
   }
   return joined(names);
 }
 
 void enqueue(const Program& program, const void* input, void* output, void* given_stream) {
   on_device(program.device, [&] {
+    check_usable(program.device);
     const Stages stages = program.stages_for(input, output);
     if (program.problem.output_count == 0) return;
     if (program.problem.set_size > 0) check_on_device(input, program.device, "input");
     check_on_device(output, program.device, "output");
     auto* stream = static_cast<cudaStream_t>(given_stream);
-    void* scratch = nullptr;
-    if (stages.second)
-      check(
-          cudaMallocFromPoolAsync(&scratch, stages.scratch_bytes, pool_of(program.device), stream),
-          "allocate scratch");
-    const auto run = [&] {
+    const auto run = [&](void* scratch) {
       const Kernels kernels = kernels_for(program.problem);
       const Jobs jobs = program.jobs(stages, input, output, scratch);
       launch(stages.first.across ? kernels.across : kernels.along, jobs.first, stream);
       if (jobs.second) launch(kernels.merge, *jobs.second, stream);
     };
-    with_cleanup(
-        run, [&] { return scratch == nullptr ? cudaSuccess : cudaFreeAsync(scratch, stream); },
-        "free its scratch");
+    stages.second ? with_scratch(stages.scratch_bytes, program.device, stream, run) : run(nullptr);
   });
 }
 
