@@ -5,11 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/interrupt.hpp"
 
 namespace tenfold::io {
 namespace {
@@ -17,7 +19,8 @@ namespace {
 void read_whole(const Descriptor& file, std::span<std::byte> room,
                 const std::filesystem::path& path) {
   while (!room.empty()) {
-    const ssize_t count = read(file.number(), room.data(), room.size());
+    check_interrupt();
+    const ssize_t count = read(file.number(), room.data(), std::min(room.size(), kMostAtOnce));
     if (count == 0) fail(ErrorCode::io, "{}: it shrank while it was being read", path.string());
     if (count < 0 && errno != EINTR) fail_with_errno(path, "read");
     if (count > 0) room = room.subspan(static_cast<std::size_t>(count));

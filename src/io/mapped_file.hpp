@@ -9,6 +9,9 @@
 
 namespace tenfold::io {
 
+/// Short reads and writes let a signal or an interrupt end the work promptly.
+inline constexpr std::size_t kMostAtOnce = std::size_t{1} << 24U;
+
 /// Throws an `Error` that names the file and, from errno, the cause.
 [[noreturn]] void fail_with_errno(const std::filesystem::path& path, const char* doing);
 

@@ -84,8 +84,6 @@ void NewFile::append(std::string_view bytes) {
 }
 
 void NewFile::write_through(std::string_view bytes) {
-  // Short writes let a signal end the program promptly.
-  constexpr std::size_t kMostAtOnce = std::size_t{1} << 24U;
   while (!bytes.empty()) {
     check_interrupt();
     const ssize_t written =
