@@ -19,14 +19,22 @@ tenfold.sum(torch.ones(4_000_000))
 threads = pathlib.Path("/proc/self/task").iterdir()
 workers = [int(thread.name) for thread in threads if (thread / "comm").read_text() == "tenfold\\n"]
 assert os.sched_getaffinity(0) == pinned
-print(json.dumps([len(pinned), default, [sorted(os.sched_getaffinity(worker)) for worker in workers]]))
+placed = [sorted(os.sched_getaffinity(worker)) for worker in workers]
+print(json.dumps([len(pinned), default, placed]))
 """
 
 
-@pytest.mark.parametrize(("imports", "count"), [("torch, tenfold", 2), ("tenfold, torch", 2), ("torch, tenfold", 1)])
+@pytest.mark.parametrize(
+    ("imports", "count"), [("torch, tenfold", 2), ("tenfold, torch", 2), ("torch, tenfold", 1)]
+)
 def test_the_process_keeps_the_cpus_that_it_started_with(imports, count):
     cpus = sorted(os.sched_getaffinity(0))[-count:]
-    environment = {**os.environ, "OMP_PROC_BIND": "true", "OMP_PLACES": "threads", "TENFOLD_NUM_THREADS": ""}
+    environment = {
+        **os.environ,
+        "OMP_PROC_BIND": "true",
+        "OMP_PLACES": "threads",
+        "TENFOLD_NUM_THREADS": "",
+    }
     command = [sys.executable, "-c", SCRIPT.format(cpus=cpus, imports=imports)]
     finished = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
     assert finished.returncode == 0, finished.stderr

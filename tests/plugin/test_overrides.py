@@ -93,7 +93,7 @@ def check(model, replacements, devices, group_size, x=X, **options):
     ],
 )
 def test_a_replaced_constant_gives_the_stock_answer(devices, body, group_size, name, value):
-    model = parse(f"(float[a, b, c] x) => (y) {CONSTANTS} {{ {body} }}")
+    model = parse(f"(float[a, b, 4] x) => (y) {CONSTANTS} {{ {body} }}")
     replaced = check(model, {name: value}, devices, group_size)
     own = check(model, {}, devices, group_size)
     assert replaced.shape != own.shape or not np.allclose(replaced, own)

@@ -305,7 +305,10 @@ def test_an_output_named_as_another_format_is_refused(name):
 )
 def test_other_output_names_are_written(name, noted):
     finished = run("reduce", "sum", "cube.npy", "-o", name)
-    assert (finished.returncode, "written as NumPy's binary format" in finished.stderr) == (0, noted)
+    assert (finished.returncode, "written as NumPy's binary format" in finished.stderr) == (
+        0,
+        noted,
+    )
     assert np.load(name) == CUBE.sum()
 
 

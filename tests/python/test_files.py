@@ -217,5 +217,7 @@ def test_a_file_system_without_shared_mappings():
 
     np.save("empty.npy", np.zeros((0, 1 << 23)))
     arguments = ("reduce", "sum", "empty.npy", "--axis", "0", "-o", "y.npy")
-    assert "do not fit in memory" in refusal_of(*arguments, env=environment, preexec_fn=limit_memory)
+    assert "do not fit in memory" in refusal_of(
+        *arguments, env=environment, preexec_fn=limit_memory
+    )
     np.testing.assert_array_equal(np.load("y.npy"), WEIGHTS)

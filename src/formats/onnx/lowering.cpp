@@ -45,6 +45,9 @@ bool is_idle(const graph::Module& module, const Node& node, std::string_view att
 DType working_type(const OpRow& row, DType dtype) {
   if (is_float(dtype)) return dtype == DType::bfloat16 ? DType::float32 : dtype;
   if (row.finisher == Finisher::logarithm) return DType::float64;
+  // Only a result that wraps is the same when large values of uint64 are read as negative.
+  const bool wraps = row.op == Op::sum || row.op == Op::prod || row.op == Op::sum_square;
+  if (dtype == DType::uint64 && !wraps) return dtype;
   if (row.result != ResultRule::input && row.result != ResultRule::index) return DType::int64;
   if (dtype == DType::uint32) return DType::int64;
   return dtype == DType::boolean ? DType::uint8 : size_of(dtype) == 2 ? DType::int32 : dtype;
@@ -120,8 +123,9 @@ ValueId lower_reduction(Builder& b, const Node& node) {
   reduction.dtype.reset();
   ValueId y = reduce_plainly(b, node, reduction, b.cast(x, working));
   if (row.result == ResultRule::index) return y;
-  if (row.result == ResultRule::input && working != result && !is_float(result)) {
-    // An empty set gives the wider type's identity.
+  // The extreme of an empty set is the wider type's identity, and a root saturates.
+  const bool saturates = row.result == ResultRule::input || row.op == Op::l2;
+  if (saturates && working != result && !is_float(result)) {
     const IntegerRange range = integer_range(result);
     y = graph::clipped(b, y, static_cast<double>(range.lowest), static_cast<double>(range.highest));
   }

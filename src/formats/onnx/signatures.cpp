@@ -40,9 +40,8 @@ constexpr std::string_view kWithBrainFloatFrom22 =
 constexpr auto kTypes = std::to_array<TypeRow>({
     {"Abs Sign Clip Max Min Mod Less Greater", 13, kNumbers},
     {"Not And Or Xor", 13, kBool},
-    {"Reciprocal Sqrt Exp Log Floor Ceil Erf Tanh Sigmoid IsNaN Sum Mean Softmax LogSoftmax "
-     "MeanVarianceNormalization",
-     13, kFloats},
+    {"Reciprocal Sqrt Exp Log Floor Ceil Erf Tanh Sigmoid IsNaN Sum Mean Softmax LogSoftmax", 13,
+     kFloats},
     {kWithBrainFloatFrom22, 13, kIeeeFloats},
     {kWithBrainFloatFrom22, 22, kBrainFloat},
     {kArithmetic, 13, kFloats | kWideIntegers},
@@ -66,6 +65,9 @@ constexpr auto kTypes = std::to_array<TypeRow>({
     {"Range", 27, kFloats},
     {"Celu", 13, any_of(DType::float32)},
     {"Celu", 28, kFloats},
+    // Its schema lists all floats, but its definition long added an epsilon of float32 to them.
+    {"MeanVarianceNormalization", 13, any_of(DType::float32)},
+    {"MeanVarianceNormalization", 29, kFloats},
     {"HardSwish", 14, kIeeeFloats},
     {"Mish", 18, kIeeeFloats},
     {"HardSwish Mish", 22, kBrainFloat},

@@ -1,4 +1,4 @@
-"""Every op that Tenfold runs, on every dtype, converts to valid ONNX at every opset, or says why not."""
+"""Each op that Tenfold runs converts to valid ONNX at every dtype and opset, or says why not."""
 
 import functools
 import itertools
@@ -64,7 +64,7 @@ def uses(schema, dtype):
 
 
 def model_of(op_type, operands, attributes):
-    """Arrays become inputs, whose extents are symbols so that nothing folds. Lists are constants."""
+    """Arrays become inputs, with symbolic extents so that nothing folds. Lists are constants."""
     named = dict(zip("abcd", operands, strict=False))
     inputs = {name: each for name, each in named.items() if not isinstance(each, list)}
     ports = {
@@ -102,7 +102,7 @@ def assert_same_result(got, expected):
 
 
 def check_targets(model, inputs):
-    """The first opset that takes the model, or None. It and all later ones must give valid files."""
+    """The first opset that takes the model, if any does, and whether Tenfold runs it."""
     try:
         expected = model.run(inputs)["y"]
     except TypeError:
