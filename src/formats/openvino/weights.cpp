@@ -1,6 +1,7 @@
 #include "formats/openvino/weights.hpp"
 
 #include "core/dtype_traits.hpp"
+#include "io/file_loader.hpp"
 
 namespace tenfold::openvino {
 
@@ -19,7 +20,7 @@ void Weights::open(graph::Module& module) {
                   formatted("its constants are in {}, which is missing", printable(bin.string())));
     return;
   }
-  file_ = std::make_shared<const io::MappedFile>(bin);
+  file_ = io::FileLoader().load(bin);
   module.storage.push_back(file_);
   if (io::is_git_lfs_pointer(file_->text()))
     lack_.emplace(ErrorCode::bad_file,
