@@ -32,10 +32,11 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 
 # The error bounds and the equal bits hold only for arithmetic done exactly as it is written.
+# A switch without a default must name every enumerator, so a new one is handled everywhere.
 add_library(tenfold_settings INTERFACE)
 target_include_directories(tenfold_settings INTERFACE include src)
 target_compile_options(tenfold_settings INTERFACE
-  "$<$<COMPILE_LANGUAGE:C,CXX>:-fno-fast-math;-ffp-contract=off;-fno-math-errno;-Wall;-Wextra>")
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-fno-fast-math;-ffp-contract=off;-fno-math-errno;-Wall;-Wextra;-Werror=switch>")
 target_link_libraries(tenfold_settings INTERFACE tenfold_fmt Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(tenfold_exports INTERFACE)
@@ -47,43 +48,11 @@ endif()
 include(cmake/kernels.cmake)
 include(cmake/cuda.cmake)
 
-add_library(tenfold_objects OBJECT
-  src/core/dtype.cpp
-  src/core/interrupt.cpp
-  src/core/op_table.cpp
-  src/core/problem.cpp
-  src/core/shape.cpp
-  src/core/text.cpp
-  src/plan/explain.cpp
-  src/plan/layout.cpp
-  src/plan/schedule.cpp
-  src/cpu/affinity.cpp
-  src/cpu/cgroup.cpp
-  src/cpu/cpu_count.cpp
-  src/cpu/default_executor.cpp
-  src/cpu/execute.cpp
-  src/cpu/instruction_sets.cpp
-  src/cpu/leaf.cpp
-  src/cpu/normalizer.cpp
-  src/cpu/other_reader.cpp
-  src/cpu/program.cpp
-  src/cpu/scratch.cpp
-  src/cpu/sweep.cpp
-  src/cpu/tasks.cpp
-  src/cpu/thread_pool.cpp
-  src/cpu/tile_reducer.cpp
-  src/cuda/architectures.cpp
-  src/cuda/launch.cpp
-  src/cuda/program.cpp
-  src/stream/cell.cpp
-  src/stream/encoding.cpp
-  src/stream/state.cpp
-  src/api/accumulator.cpp
-  src/api/c_accumulator.cpp
-  src/api/c_api.cpp
-  src/api/info.cpp
-  src/api/reduce.cpp
-  src/api/statistics.cpp)
+file(GLOB engine_sources CONFIGURE_DEPENDS
+  src/core/*.cpp src/algebra/*.cpp src/plan/*.cpp src/cpu/*.cpp src/cpu/threads/*.cpp
+  src/cpu/axes/*.cpp src/cpu/normalize/*.cpp src/stream/*.cpp src/api/*.cpp)
+add_library(tenfold_objects OBJECT ${engine_sources}
+  src/cuda/architectures.cpp src/cuda/launch.cpp src/cuda/program.cpp)
 target_link_libraries(tenfold_objects PRIVATE tenfold_settings)
 target_compile_options(tenfold_objects PRIVATE -fno-semantic-interposition)
 set_property(SOURCE src/api/info.cpp PROPERTY

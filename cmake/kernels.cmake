@@ -15,8 +15,9 @@ set(highway_target_avx512 HWY_AVX3)
 set(highway_target_neon HWY_NEON)
 
 set(kernel_sources
-  apply arg convert count counted_sum extreme float_sum inner_sum integer_sum logsumexp min_max
-  moments movers pair_sum product single table truth wide_moments wide_sum)
+  apply arg bounds convert count counted_sum extreme float_sum integer_sum logsumexp moments
+  moments_and_bounds movers one_element_sets pair_sum product streams table truth wide_moments
+  wide_sum)
 list(TRANSFORM kernel_sources REPLACE "(.+)" "src/cpu/kernels/\\1.cpp")
 
 set(kernel_objects)
@@ -28,7 +29,7 @@ foreach(set IN LISTS TENFOLD_INSTRUCTION_SETS)
   target_link_libraries(tenfold_kernels_${set} PRIVATE tenfold_settings tenfold_hwy)
   target_compile_definitions(tenfold_kernels_${set} PRIVATE
     TENFOLD_TARGET=${set} HWY_BASELINE_TARGETS=${highway_target_${set}} HWY_COMPILE_ONLY_STATIC
-    HWY_IS_DEBUG_BUILD=0)
+    HWY_IS_DEBUG_BUILD=0 TENFOLD_LANES_HEADER="cpu/simd/lanes.hpp")
   list(APPEND kernel_objects $<TARGET_OBJECTS:tenfold_kernels_${set}>)
   set_property(SOURCE src/cpu/instruction_sets.cpp APPEND PROPERTY
     COMPILE_DEFINITIONS TENFOLD_WITH_${set})

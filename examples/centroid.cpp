@@ -10,8 +10,8 @@ int main() try {
   const std::vector<Point> points(20'000'000, {0.1F, 2, -3});
   Point centroid{};
 
-  const tenfold::View input = {points.data(), tenfold::DType::float32, {std::ssize(points), 3}};
-  const tenfold::MutableView output = {centroid.data(), tenfold::DType::float32, {3}};
+  const tenfold::View input = tenfold::view(points[0].data(), {std::ssize(points), 3});
+  const tenfold::MutableView output = tenfold::view(centroid);
   tenfold::reduce(tenfold::Op::mean, input, {0}, output);
   std::cout << "centroid: " << centroid[0] << ' ' << centroid[1] << ' ' << centroid[2] << '\n';
 

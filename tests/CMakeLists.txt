@@ -12,15 +12,17 @@ function(tenfold_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endfunction()
 
-tenfold_test(interface_tests api/c_api_test.cpp api/reduce_test.cpp cpu/instruction_sets_test.cpp
+tenfold_test(interface_tests api/c_api_test.cpp api/plan_test.cpp api/reduce_test.cpp
+  algebra/long_total_test.cpp cpu/instruction_sets_test.cpp
   plan/schedule_test.cpp)
 target_link_libraries(interface_tests PRIVATE tenfold_hwy)
-tenfold_test(accuracy_tests cpu/corner_test.cpp cpu/property_test.cpp)
-tenfold_test(statistics_tests cpu/normalize_test.cpp cpu/statistics_test.cpp stream/accumulator_test.cpp)
-tenfold_test(thread_tests cpu/same_bits_test.cpp cpu/thread_test.cpp)
+tenfold_test(accuracy_tests cpu/axes/corner_test.cpp cpu/axes/property_test.cpp)
+tenfold_test(statistics_tests cpu/normalize/normalize_test.cpp cpu/axes/statistics_test.cpp
+  stream/accumulator_test.cpp)
+tenfold_test(thread_tests cpu/axes/same_bits_test.cpp cpu/threads/thread_test.cpp)
 tenfold_test(cuda_walk_tests cuda/architectures_test.cpp cuda/walk_test.cpp)
 # On its own, since it replaces operator new.
-tenfold_test(memory_tests cpu/memory_test.cpp)
+tenfold_test(memory_tests cpu/axes/memory_test.cpp)
 
 add_test(NAME installed_library COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/api/installed_library.sh
   ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR}/examples)

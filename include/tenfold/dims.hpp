@@ -45,6 +45,7 @@ class PerAxis {
     }
     items_[size_++] = item;
   }
+  void clear() noexcept { size_ = 0; }
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }

@@ -25,6 +25,9 @@ class TENFOLD_API Executor {
 /// Tenfold's own pool. It starts its threads when they are first needed, and survives `fork`.
 TENFOLD_API Executor& default_executor();
 
+/// Runs every task on the calling thread.
+TENFOLD_API Executor& serial_executor();
+
 inline constexpr int max_threads = 1024;
 
 /// Sets the size of the default pool, the calling thread included. 0 restores the default: the

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tenfold/export.h"
+#include "tenfold/view.hpp"
 
 namespace tenfold {
 
@@ -20,5 +21,11 @@ TENFOLD_API std::vector<std::string_view> available_instruction_sets();
 
 /// For people: the CUDA devices, or whether the back end or the driver is missing.
 TENFOLD_API std::string cuda_status();
+
+/// Throws, saying what is missing, unless calls can run on devices of this type.
+TENFOLD_API void require_device(DeviceType type);
+
+/// Waits for the work that calls have ordered on a device's stream. On the CPU there is none.
+TENFOLD_API void synchronize(Device device, void* stream);
 
 }  // namespace tenfold

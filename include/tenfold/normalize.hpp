@@ -12,7 +12,8 @@
 
 namespace tenfold {
 
-/// New members are added at the end, so set these by name. The softmaxes take only the executor.
+/// New members are added at the end, so set these by name. The softmaxes take no weight, bias or
+/// eps.
 struct NormalizeOptions {
   /// They broadcast to the input's shape. The result is multiplied by one, and then has the other
   /// added.
@@ -22,6 +23,9 @@ struct NormalizeOptions {
   std::optional<double> eps = {};
   /// Null for `default_executor()`.
   Executor* executor = nullptr;
+  /// Bools that broadcast to the input's shape. An element where it is false does not count, and
+  /// its result is 0, or -inf in `log_softmax`.
+  std::optional<View> mask = {};
 };
 
 TENFOLD_API void softmax(const View& input, const Axes& axes, const MutableView& output,

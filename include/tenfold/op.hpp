@@ -47,6 +47,12 @@ enum class Op {
   layer_norm,
   rms_norm,
   l2_normalize,
+
+  // New ops go at the end, since C passes these by number.
+  count,
+  linf,
+  nanprod,
+  nanaverage,
 };
 
 TENFOLD_API std::string_view name_of(Op op);

@@ -1,16 +1,17 @@
 #pragma once
 
-// The ops with two results or two operands. Outputs are as for `reduce`.
+// The ops with several results or two operands. Outputs are as for `reduce`.
 
 #include "tenfold/axes.hpp"
 #include "tenfold/export.h"
+#include "tenfold/list.hpp"
 #include "tenfold/op.hpp"
 #include "tenfold/options.hpp"
 #include "tenfold/view.hpp"
 
 namespace tenfold {
 
-// Each reads the input once. The two outputs have one shape, and the same strides in elements.
+// Each reads the input once. The outputs have one shape, and the same strides in elements.
 
 TENFOLD_API void mean_var(const View& input, const Axes& axes, const MutableView& mean,
                           const MutableView& variance, const Options& options = {});
@@ -20,6 +21,9 @@ TENFOLD_API void min_argmin(const View& input, const Axes& axes, const MutableVi
                             const MutableView& index, const Options& options = {});
 TENFOLD_API void max_argmax(const View& input, const Axes& axes, const MutableView& maximum,
                             const MutableView& index, const Options& options = {});
+/// Any reductions of one operand. `outputs` take their results in order.
+TENFOLD_API void summarize(List<Op> ops, const View& input, const Axes& axes,
+                           List<MutableView> outputs, const Options& options = {});
 
 // The operands broadcast, with no temporary, and `axes` are those of `broadcast_shape`.
 
@@ -30,5 +34,8 @@ TENFOLD_API void squared_distance(const View& a, const View& b, const Axes& axes
 /// Where the weights add to 0, the result is NaN or infinite.
 TENFOLD_API void average(const View& input, const View& weights, const Axes& axes,
                          const MutableView& output, const Options& options = {});
+/// It passes over each element that is NaN, together with its weight.
+TENFOLD_API void nanaverage(const View& input, const View& weights, const Axes& axes,
+                            const MutableView& output, const Options& options = {});
 
 }  // namespace tenfold

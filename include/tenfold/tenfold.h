@@ -91,7 +91,13 @@ enum {
   TENFOLD_OP_LOG_SOFTMAX = 33,
   TENFOLD_OP_LAYER_NORM = 34,
   TENFOLD_OP_RMS_NORM = 35,
-  TENFOLD_OP_L2_NORMALIZE = 36
+  TENFOLD_OP_L2_NORMALIZE = 36,
+  /* For tenfold_reduce. */
+  TENFOLD_OP_COUNT = 37,
+  TENFOLD_OP_LINF = 38,
+  TENFOLD_OP_NANPROD = 39,
+  /* For tenfold_reduce_two. */
+  TENFOLD_OP_NANAVERAGE = 40
 };
 
 /* Device types, with DLPack's values.  */
@@ -170,6 +176,33 @@ TENFOLD_API tenfold_status tenfold_normalize(tenfold_op op, const tenfold_view* 
                                              const tenfold_view* output,
                                              const tenfold_options* options);
 
+/* Several reductions of one operand, from one reading of memory. `outputs` take their results in
+ * order, and have one shape and the same strides in elements. */
+TENFOLD_API tenfold_status tenfold_summarize(const tenfold_op* ops, size_t op_count,
+                                             const tenfold_view* input, const int64_t* axes,
+                                             int32_t axis_count, const tenfold_view* const* outputs,
+                                             size_t output_count, const tenfold_options* options);
+
+/* Any call: one op of any kind, or several as in tenfold_summarize. */
+typedef struct tenfold_call {
+  size_t size;
+  const tenfold_op* ops;
+  size_t op_count;
+  const tenfold_view* first;
+  const tenfold_view* second; /* NULL unless the op has two operands */
+  const int64_t* axes;
+  int64_t axis_count;
+  const tenfold_view* const* outputs;
+  size_t output_count;
+  const tenfold_options* options; /* may be NULL */
+} tenfold_call;
+#define TENFOLD_CALL_INIT \
+  {sizeof(tenfold_call), NULL, 0, NULL, NULL, NULL, TENFOLD_ALL_AXES, NULL, 0, NULL}
+
+/* Unless `too_few` is NULL, its bit i is set if some set of output i had too few elements for a
+ * mean, a variance or an extreme, or weights that add to 0. */
+TENFOLD_API tenfold_status tenfold_evaluate(const tenfold_call* call, uint32_t* too_few);
+
 /* Bytes in one element. */
 TENFOLD_API tenfold_status tenfold_dtype_size(tenfold_dtype dtype, size_t* size);
 
@@ -184,7 +217,7 @@ TENFOLD_API tenfold_status tenfold_result_shape(const tenfold_view* input, const
                                                 int32_t axis_count, int32_t keepdims,
                                                 int64_t* shape, int32_t* rank);
 
-/* A reduction that is checked and planned once, and is then immutable. */
+/* A call that is checked and planned once, and is then immutable. */
 typedef struct tenfold_plan tenfold_plan;
 
 /* Takes tenfold_reduce's arguments, but ignores the views' data. On failure, *plan is NULL. */
@@ -197,6 +230,24 @@ TENFOLD_API tenfold_status tenfold_plan_execute(const tenfold_plan* plan, const 
 /* For a plan that was made with a mask. */
 TENFOLD_API tenfold_status tenfold_plan_execute_masked(const tenfold_plan* plan, const void* input,
                                                        const void* mask, void* output);
+
+/* Where the tensors that a plan reads lie. Those that it was made without stay NULL. */
+typedef struct tenfold_inputs {
+  size_t size;
+  const void* first;
+  const void* second;
+  const void* mask;
+  const void* weight;
+  const void* bias;
+} tenfold_inputs;
+#define TENFOLD_INPUTS_INIT {sizeof(tenfold_inputs), NULL, NULL, NULL, NULL, NULL}
+
+/* These two plan and run any call. `outputs` has one pointer for each of the call's outputs, and
+ * `too_few` is as in tenfold_evaluate. */
+TENFOLD_API tenfold_status tenfold_plan_create_call(const tenfold_call* call, tenfold_plan** plan);
+TENFOLD_API tenfold_status tenfold_plan_run(const tenfold_plan* plan, const tenfold_inputs* inputs,
+                                            void* const* outputs, uint32_t* too_few);
+
 /* The plan as text, which lives as long as the plan. */
 TENFOLD_API const char* tenfold_plan_explain(const tenfold_plan* plan);
 TENFOLD_API void tenfold_plan_destroy(tenfold_plan* plan);

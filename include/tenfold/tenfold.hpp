@@ -10,6 +10,7 @@
 #include "tenfold/executor.hpp"
 #include "tenfold/info.hpp"
 #include "tenfold/interrupt.hpp"
+#include "tenfold/list.hpp"
 #include "tenfold/model.hpp"
 #include "tenfold/normalize.hpp"
 #include "tenfold/op.hpp"
@@ -17,4 +18,5 @@
 #include "tenfold/options.hpp"
 #include "tenfold/reduce.hpp"
 #include "tenfold/statistics.hpp"
+#include "tenfold/typed_view.hpp"
 #include "tenfold/view.hpp"

@@ -18,7 +18,7 @@ struct Device {
 };
 
 /// A tensor in memory that the caller owns. Every byte between its lowest and its highest element
-/// must be readable.
+/// must be readable. `tenfold::view` makes one from a typed pointer or container.
 template <class Pointer>
 struct BasicView {
   /// The element at index (0, ..., 0). It need not be aligned.

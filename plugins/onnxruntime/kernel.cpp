@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "api/calls.hpp"
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
-#include "cpu/execute.hpp"
+#include "core/op_table.hpp"
 #include "graph/compute.hpp"
 #include "graph/elements.hpp"
 #include "import.hpp"
@@ -115,16 +114,19 @@ class Kernel::Run {
         0, tensor.count(), static_cast<std::byte*>(make(id, tensor.dtype, tensor.shape).data));
   }
 
-  void reduce(ValueId step, Op op, const Tensor& input, AxisSet axes, bool last,
-              const MutableView& output, void* indices = nullptr) {
-    const auto program = kernel_.programs_.get(key_of(step, axes, {&input}), [&] {
-      const MutableView second = {nullptr, DType::int64, output.shape};
-      const Extras extras = {.second_output =
-                                 row_of(op).form == Form::two_results ? &second : nullptr};
-      return std::make_shared<cpu::Program>(op, input.view(), axes.list(), output,
-                                            Options{.last = last}, cpu::active_table(), extras);
+  /// `other` is null, or the second operand; `indices` is null, or the second result.
+  void reduce(ValueId step, Op op, const Tensor& input, const Tensor* other, AxisSet axes,
+              bool last, const MutableView& output, void* indices = nullptr) {
+    const std::size_t results = row_of(op).results;
+    const Plan plan = kernel_.plans_.get(key_of(step, axes, {&input, other}), [&] {
+      std::vector<View> operands = {input.view()};
+      if (other != nullptr) operands.push_back(other->view());
+      const std::array outputs = {output, MutableView{nullptr, DType::int64, output.shape}};
+      return Plan(op, operands, axes.list(), std::span(outputs).first(results), {.last = last});
     });
-    cpu::execute(*program, {input.data, {output.data, indices}}, &threads_);
+    const std::array addresses = {output.data, indices};
+    plan.run({input.data, other != nullptr ? other->data : nullptr},
+             std::span(addresses).first(results), &threads_);
   }
 
   void perform(const ReduceStep& work, const Step& step) {
@@ -139,7 +141,7 @@ class Kernel::Run {
            graph::kMaxListLength);
     const MutableView output = make(
         step.result, step.dtype, result_shape(input.shape, axes->list(), work.reduction.keepdims));
-    reduce(step.result, work.reduction.op, input, *axes, work.reduction.last, output);
+    reduce(step.result, work.reduction.op, input, nullptr, *axes, work.reduction.last, output);
   }
 
   void perform(const FusedStep& work, const Step& step) {
@@ -161,16 +163,12 @@ class Kernel::Run {
                      work.averages ? DType::float64 : step.dtype,
                      other != nullptr ? shape : result_shape(input.shape, axes, work.keepdims));
     const MutableView output = direct ? make(step.result, step.dtype, shape) : aside.view_to_fill();
-    if (other != nullptr) {
-      api::reduce_two(work.op, input.view(), other->view(), axes, output, {.executor = &threads_});
-    } else {
-      void* indices =
-          work.indices == kOmitted
-              ? nullptr
-              : make(work.indices, DType::int64, result_shape(whole, axes, work.indices_keepdims))
-                    .data;
-      reduce(step.result, work.op, input, work.axes, work.last, output, indices);
-    }
+    void* indices =
+        work.indices == kOmitted
+            ? nullptr
+            : make(work.indices, DType::int64, result_shape(whole, axes, work.indices_keepdims))
+                  .data;
+    reduce(step.result, work.op, input, other, work.axes, work.last, output, indices);
     if (direct) return;
     const graph::Compute compute(engine_);
     double count = 1;
@@ -188,17 +186,17 @@ class Kernel::Run {
     const Tensor* bias = find(work.bias);
     check_rank(work.axes, input.shape);
     const MutableView output = make(step.result, step.dtype, input.shape);
-    const auto normalizer =
-        kernel_.normalizers_.get(key_of(step.result, work.axes, {&input, scale, bias}), [&] {
-          NormalizeOptions options = {.eps = work.epsilon};
+    const Plan plan =
+        kernel_.plans_.get(key_of(step.result, work.axes, {&input, scale, bias}), [&] {
+          Options options = {.eps = work.epsilon};
           if (scale != nullptr) options.weight = scale->view();
           if (bias != nullptr) options.bias = bias->view();
-          return std::make_shared<cpu::Normalizer>(work.op, input.view(), work.axes.list(), output,
-                                                   options, cpu::active_table());
+          return Plan(work.op, input.view(), work.axes.list(), output, options);
         });
-    normalizer->execute({input.data, output.data, scale != nullptr ? scale->data : nullptr,
-                         bias != nullptr ? bias->data : nullptr},
-                        &threads_);
+    plan.run({.first = input.data,
+              .weight = scale != nullptr ? scale->data : nullptr,
+              .bias = bias != nullptr ? bias->data : nullptr},
+             output.data, &threads_);
   }
 
   void perform(const InterpretedStep& work, const Step& step) {

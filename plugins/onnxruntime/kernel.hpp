@@ -1,35 +1,34 @@
 #pragma once
 
-#include <memory>
 #include <mutex>
+#include <optional>
 
-#include "cpu/normalizer.hpp"
 #include "recipe.hpp"
 #include "runtime.hpp"
+#include "tenfold/reduce.hpp"
 
 namespace tenfold::ort {
 
 /// The plans for the last few shapes. It may be used from many threads at once.
-template <class Plan>
 class PlanCache {
  public:
-  static constexpr std::size_t kCapacity = 8;
+  static constexpr std::size_t kCapacity = 16;
   using Key = std::vector<std::int64_t>;
 
   template <class Make>
-  std::shared_ptr<const Plan> get(const Key& key, const Make& make) {
+  Plan get(const Key& key, const Make& make) {
     const std::scoped_lock lock(mutex_);
     for (const auto& [known, plan] : entries_) {
-      if (plan && known == key) return plan;
+      if (plan && known == key) return *plan;
     }
-    std::shared_ptr<const Plan> plan = make();
+    Plan plan = make();
     entries_[made_++ % kCapacity] = {key, plan};
     return plan;
   }
 
  private:
   std::mutex mutex_;
-  std::array<std::pair<Key, std::shared_ptr<const Plan>>, kCapacity> entries_;
+  std::array<std::pair<Key, std::optional<Plan>>, kCapacity> entries_;
   std::size_t made_ = 0;
 };
 
@@ -48,8 +47,7 @@ class Kernel {
   Recipe recipe_;
   std::map<ValueId, std::size_t> inputs_;
   std::map<ValueId, std::size_t> outputs_;
-  PlanCache<cpu::Program> programs_;
-  PlanCache<cpu::Normalizer> normalizers_;
+  PlanCache plans_;
 };
 
 }  // namespace tenfold::ort

@@ -9,7 +9,6 @@
 
 #include "conventions.hpp"
 #include "core/dtype_traits.hpp"
-#include "cpu/tasks.hpp"
 #include "gil.hpp"
 #include "request.hpp"
 
@@ -42,9 +41,10 @@ void update(Accumulator& accumulator, nb::handle chunk, const Integers& offset, 
             bool single_threaded) {
   const View view = view_of<const void*>(as_array(chunk));
   ChunkOptions options = {.mask = optional_view(where),
-                          .executor = single_threaded ? &cpu::serial_executor() : nullptr};
+                          .executor = single_threaded ? &serial_executor() : nullptr};
   if (offset) options.offset = *offset;
-  if (options.mask) check_takes_mask(row_of(accumulator.op()), accumulator.options().initial);
+  if (options.mask && !accumulator.options().initial)
+    check_initial_for_mask(row_of(accumulator.op()));
   // Even a small chunk takes long if it is the first, for which the whole state is made.
   without_gil([&] { accumulator.update(view, options); });
 }
@@ -65,7 +65,7 @@ nb::object result(const Accumulator& accumulator, bool keepdims) {
   };
   Result first = fresh(accumulator.result_dtype());
   std::optional<Result> second;
-  if (row.form == Form::two_results) second = fresh(second_dtype(row, first.view().dtype));
+  if (row.results == 2) second = fresh(second_dtype(row, first.view().dtype));
   const bool complete = without_gil_if_long(elements_in(accumulator), [&] {
     return second ? accumulator.result(first.view(), second->view())
                   : accumulator.result(first.view());

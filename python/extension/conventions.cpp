@@ -55,7 +55,8 @@ Axes to_axes(nb::handle axis, Op op, std::size_t rank) {
   }
   const std::int64_t only = to_axis(axis);
   // NumPy lets a lone 0 or -1 name the axis that a scalar lacks, except in mean and var.
-  if (rank == 0 && (only == 0 || only == -1) && op != Op::mean && !takes_correction(row_of(op)))
+  if (rank == 0 && (only == 0 || only == -1) && op != Op::mean &&
+      row_of(op).accumulator != AccumulatorKind::moments)
     return Axes::none();
   return {in_range(only, rank)};
 }
@@ -121,7 +122,7 @@ Result::Result(const OpRow& row, nb::handle descr, const Dims& shape, const Dims
   if (const DType dtype = dtype_of(descr); view_.dtype != dtype) {
     // Only a float type can be asked for whatever the input.
     const bool can_ask =
-        lets_caller_choose_dtype(row) && row.form != Form::normalizes && is_float(view_.dtype);
+        lets_caller_choose_dtype(row) && row.epilogue == Epilogue::none && is_float(view_.dtype);
     fail(ErrorCode::unsupported_dtype, "out has dtype {}, but the result is {}{}",
          name_of(view_.dtype), name_of(dtype), can_ask ? "; dtype= sets that" : "");
   }
@@ -138,12 +139,11 @@ nb::object Result::release() {
 
 void fail_without_identity(const OpRow& row) {
   fail(ErrorCode::empty_reduction,
-       "zero-size array to reduction operation {} which has no identity{}", row.name,
-       takes_initial(row) ? "; give initial=" : "");
+       "zero-size array to reduction operation {} which has no identity; give initial=", row.name);
 }
 
-void check_takes_mask(const OpRow& row, const std::optional<Scalar>& initial) {
-  if (row.result != ResultRule::input || initial) return;
+void check_initial_for_mask(const OpRow& row) {
+  if (row.result != ResultRule::input || row.results > 1) return;
   fail(
       ErrorCode::invalid_argument,
       "reduction operation {} has no identity, so to use a where mask one has to specify 'initial'",
@@ -151,15 +151,16 @@ void check_takes_mask(const OpRow& row, const std::optional<Scalar>& initial) {
 }
 
 void report_too_few_elements(const OpRow& row) {
-  if (row.result == ResultRule::input && row.form != Form::skips_nan) fail_without_identity(row);
-  if (row.finisher == Finisher::divide_by_weight) {
+  const bool skips = row.elements == Elements::not_nan;
+  if (row.result == ResultRule::input && !skips) fail_without_identity(row);
+  if (row.finisher == Finisher::divide_by_weight && !skips) {
     PyErr_SetString(PyExc_ZeroDivisionError, "Weights sum to zero, can't be normalized");
     throw nb::python_error();
   }
-  const char* message = row.result == ResultRule::input ? "All-NaN slice encountered"
-                        : !takes_correction(row)        ? "Mean of empty slice"
-                        : row.form == Form::skips_nan   ? "Degrees of freedom <= 0 for slice."
-                                                        : "Degrees of freedom <= 0 for slice";
+  const char* message = row.result == ResultRule::input               ? "All-NaN slice encountered"
+                        : row.accumulator != AccumulatorKind::moments ? "Mean of empty slice"
+                        : skips ? "Degrees of freedom <= 0 for slice."
+                                : "Degrees of freedom <= 0 for slice";
   const int level = level_of_users_frame();
   if (enter_python([&] { return PyErr_WarnEx(PyExc_RuntimeWarning, message, level); }) != 0)
     throw nb::python_error();

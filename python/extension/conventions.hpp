@@ -38,7 +38,7 @@ class Result {
 void report_too_few_elements(const OpRow& row);
 [[noreturn]] void fail_without_identity(const OpRow& row);
 
-/// Throws for a minimum or a maximum without `initial`.
-void check_takes_mask(const OpRow& row, const std::optional<Scalar>& initial);
+/// For a masked call without `initial`. As in NumPy, it throws for a minimum or a maximum alone.
+void check_initial_for_mask(const OpRow& row);
 
 }  // namespace tenfold::python

@@ -6,7 +6,7 @@
 
 #include "accumulator.hpp"
 #include "arrays.hpp"
-#include "cuda/runtime.hpp"
+#include "core/op_table.hpp"
 #include "dlpack.hpp"
 #include "gil.hpp"
 #include "model.hpp"
@@ -47,8 +47,18 @@ NB_MODULE(_core, module) {
   module.attr("version") = version();
   module.attr("max_threads") = max_threads;
   module.attr("raw_bfloat16") = raw_bfloat16();
-  module.def("require_cuda", &cuda::require);
+  module.def("require_cuda", [] { require_device(DeviceType::cuda); });
   module.def("cuda_status", &cuda_status);
+  module.def("options_of", [](std::string_view op) {
+    const OpRow& row = row_of(parse_op(op));
+    const Parameter read = parameter_of(row);
+    nb::dict reads;
+    reads["dtype"] = lets_caller_choose_dtype(row);
+    reads["initial"] = read == Parameter::initial;
+    reads["last"] = read == Parameter::last;
+    reads["correction"] = read == Parameter::correction;
+    return reads;
+  });
   module.def("check_dtype", [](nb::handle x) { dtype_of(PyArray_DESCR(as_array(x))); });
   module.def("from_dlpack", &from_dlpack, nb::arg().none(), nb::arg());
   module.def("to_dlpack", &to_dlpack);

@@ -4,15 +4,35 @@
 #include <nanobind/stl/string_view.h>
 
 #include "conventions.hpp"
-#include "cpu/tasks.hpp"
+#include "core/fail.hpp"
 
 namespace tenfold::python {
+namespace {
+
+/// Takes a name, or a tuple of one or more.
+PerAxis<Op> ops_named(nb::handle names) {
+  if (!PyTuple_Check(names.ptr())) return {parse_op(nb::cast<std::string_view>(names))};
+  if (nb::len(names) > max_outputs)
+    fail(ErrorCode::limit_exceeded, "a call may have at most {} results", max_outputs);
+  PerAxis<Op> ops;
+  for (const nb::handle name : names) {
+    const OpRow& row = row_of(parse_op(nb::cast<std::string_view>(name)));
+    if (!reduces_one_operand(row))
+      fail(ErrorCode::invalid_argument, "{} is no reduction of one array", row.name);
+    ops.push_back(row.op);
+  }
+  return ops;
+}
+
+}  // namespace
 
 Request::Request(Op op, nb::handle axis, bool keepdims)
-    : row(row_of(op)), axis(axis), keepdims(keepdims) {}
+    : ops{op}, row(row_of(op)), axis(axis), keepdims(keepdims) {}
 
 Request::Request(const nb::tuple& fields)
-    : row(row_of(parse_op(nb::cast<std::string_view>(fields[0])))),
+    : ops(ops_named(fields[0])),
+      is_list(PyTuple_Check(fields[0].ptr())),
+      row(row_of(ops[0])),
       axis(fields[1].ptr()),
       keepdims(nb::cast<bool>(fields[2])),
       dtype(fields[3].ptr()),
@@ -22,6 +42,6 @@ Request::Request(const nb::tuple& fields)
       eps(nb::cast<std::optional<double>>(fields[7])),
       single_threaded(nb::cast<bool>(fields[8])) {}
 
-Executor* Request::executor() const { return single_threaded ? &cpu::serial_executor() : nullptr; }
+Executor* Request::executor() const { return single_threaded ? &serial_executor() : nullptr; }
 
 }  // namespace tenfold::python

@@ -17,6 +17,9 @@ struct Request {
   /// Null for the default one.
   [[nodiscard]] Executor* executor() const;
 
+  /// One op, or the list of a `summarize`, and the row of the first.
+  PerAxis<Op> ops;
+  bool is_list = false;
   const OpRow& row;
   /// The axis and the dtype are as the user gave them, since their meaning depends on the input.
   /// The call's arguments keep them alive.

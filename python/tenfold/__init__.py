@@ -15,6 +15,7 @@ from tenfold._reductions import (
     explain,
     l1,
     l2,
+    linf,
     log_sum,
     logsumexp,
     max,
@@ -32,6 +33,7 @@ from tenfold._settings import (
     set_num_threads,
 )
 from tenfold._statistics import (
+    count,
     count_nonzero,
     max_argmax,
     mean_var,
@@ -42,13 +44,15 @@ from tenfold._statistics import (
     nanmax,
     nanmean,
     nanmin,
+    nanprod,
     nanstd,
     nansum,
     nanvar,
     std,
     var,
 )
-from tenfold._two_operands import average, squared_distance, vecdot
+from tenfold._summaries import summarize
+from tenfold._two_operands import average, nanaverage, squared_distance, vecdot
 
 __version__: str = _core.version
 
@@ -63,6 +67,7 @@ __all__ = [
     "argmin",
     "available_instruction_sets",
     "average",
+    "count",
     "count_nonzero",
     "cuda_status",
     "explain",
@@ -72,6 +77,7 @@ __all__ = [
     "l2",
     "l2_normalize",
     "layer_norm",
+    "linf",
     "load",
     "log_softmax",
     "log_sum",
@@ -85,9 +91,11 @@ __all__ = [
     "min_max",
     "nanargmax",
     "nanargmin",
+    "nanaverage",
     "nanmax",
     "nanmean",
     "nanmin",
+    "nanprod",
     "nanstd",
     "nansum",
     "nanvar",
@@ -99,6 +107,7 @@ __all__ = [
     "std",
     "sum",
     "sum_square",
+    "summarize",
     "var",
     "vecdot",
 ]

@@ -9,8 +9,9 @@ import functools
 import math
 import operator
 import warnings
-from typing import Any
+from typing import Any, cast
 
+import dask
 import dask.array as da
 import numpy as np
 from dask.core import flatten
@@ -19,21 +20,35 @@ from tenfold import _core
 from tenfold._arrays import NUMPY, as_mask, as_numpy, is_lazy
 from tenfold._request import TWO_RESULTS, Request, listed_axes
 
+#: A block with at most this many bytes for each output is no larger than its state would be. It is
+#: passed on as it is, so that one state takes in several such blocks.
+_SHALLOW_BYTES = 16
+#: If all the blocks are such, they are joined and reduced this many bytes at a time, in the cache.
+_SLAB_BYTES = 1 << 21
+
+#: The arguments of an accumulator's `update`: the values, their offset and their mask.
+_Block = tuple[Any, list[int] | None, Any]
+
 
 class _Partial:
     """The reduction of some blocks, as it passes from task to task."""
 
-    def __init__(self, state: _core.Accumulator | bytes, empty_block: Any) -> None:
+    def __init__(
+        self, state: _core.Accumulator | bytes, waiting: _Block | None, empty_block: Any
+    ) -> None:
         self.state = _core.Accumulator.from_bytes(state) if isinstance(state, bytes) else state
+        #: A shallow block that the state has yet to take in.
+        self.waiting = waiting
         #: One of the blocks if all are empty along the reduced axes, and otherwise None.
         self.empty_block = empty_block
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Partial, (self.state.to_bytes(), self.empty_block)
+        return _Partial, (self.state.to_bytes(), self.waiting, self.empty_block)
 
     def __sizeof__(self) -> int:
         """Dask spills and places its tasks' results by their size."""
-        return super().__sizeof__() + self.state.state_bytes()
+        waiting_bytes = 0 if self.waiting is None else int(self.waiting[0].nbytes)
+        return super().__sizeof__() + self.state.state_bytes() + waiting_bytes
 
 
 def _as_blocks(result: Any) -> Any:
@@ -60,9 +75,12 @@ def _partial_of_block(
         shape = [starts[axis][-1] if axis in starts else n for axis, n in enumerate(values.shape)]
         offset = [starts[axis][i] if axis in starts else 0 for axis, i in enumerate(block_id)]
     state = _core.Accumulator(request, shape)
+    set_size = math.prod(values.shape[axis] for axis in listed_axes(request.axis, values.ndim))
+    # Another library's bfloat16 has a stand-in dtype that does not survive pickling.
+    if 0 < set_size * values.itemsize <= _SHALLOW_BYTES and values.dtype is not _core.raw_bfloat16:
+        return _Partial(state, (values, offset, as_mask(mask)), None)
     state.update(values, offset, as_mask(mask), request.single_threaded)
-    is_empty = any(values.shape[axis] == 0 for axis in listed_axes(request.axis, values.ndim))
-    return _Partial(state, values.copy() if is_empty else None)
+    return _Partial(state, None, values.copy() if set_size == 0 else None)
 
 
 def _same(partial: Any, **_: Any) -> Any:
@@ -73,19 +91,42 @@ def _merged(partials: Any, computing_meta: bool = False, **_: Any) -> Any:
     if computing_meta:
         return partials
     first, *others = flatten(partials) if isinstance(partials, list) else [partials]
-    if not others:
+    if not others and first.waiting is None:
         return first
     # A task may be run again, so it must leave its inputs as they are.
     state = first.state.copy()
     for other in others:
         state.merge(other.state)
+    for each in (first, *others):
+        if each.waiting is not None:
+            state.update(*each.waiting, True)
     all_empty = all(other.empty_block is not None for other in others)
-    return _Partial(state, first.empty_block if all_empty else None)
+    return _Partial(state, None, first.empty_block if all_empty else None)
+
+
+def _reduce_joined(request: Request, blocks: list[Any], axis: int) -> Any:
+    """Reduces blocks that follow one another along the one reduced axis, with no state at all."""
+    extents = [-1 if i == axis else n for i, n in enumerate(blocks[0].shape)]
+    longest = int(np.argmax(extents))
+    all_bytes = sum(block.nbytes for block in blocks)
+    step = max(1, extents[longest] * _SLAB_BYTES // max(all_bytes, 1))
+    found = []
+    for start in range(0, max(extents[longest], 1), step):
+        slab = (slice(None),) * longest + (slice(start, start + step),)
+        found.append(_reduce_block(request, np.concatenate([each[slab] for each in blocks], axis)))
+    if isinstance(found[0], tuple):
+        return tuple(np.concatenate(each, longest) for each in zip(*found, strict=True))
+    return np.concatenate(found, longest)
 
 
 def _finished(request: Request, partials: Any, computing_meta: bool = False, **_: Any) -> Any:
     if computing_meta:
         return partials
+    axes = cast("tuple[int, ...]", request.axis)
+    waiting = [each.waiting for each in flatten([partials])]
+    blocks = [each[0] for each in waiting if each is not None and each[2] is None]
+    if len(blocks) == len(waiting) and len(axes) == 1 and blocks[0].ndim > 1:
+        return _reduce_joined(request, blocks, axes[0])
     whole = _merged(partials)
     # An accumulator's rule for empty sets is not quite the functions', which one chunk would get.
     if whole.empty_block is not None:
@@ -97,6 +138,12 @@ def _starts_of(x: Any, axes: tuple[int, ...]) -> dict[int, list[int]]:
     if any(math.isnan(x.shape[axis]) for axis in axes):
         raise ValueError("an arg op needs the sizes of the chunks: call x.compute_chunk_sizes()")
     return {axis: np.cumsum((0, *x.chunks[axis])).tolist() for axis in axes}
+
+
+def _fan_in(x: Any, axes: tuple[int, ...]) -> int | None:
+    """How many blocks one task takes. A state pays for itself only over many shallow blocks."""
+    is_shallow = len(axes) == 1 and max(x.chunks[axes[0]]) * x.dtype.itemsize <= _SHALLOW_BYTES
+    return dask.config.get("split_every", 16) if is_shallow else None
 
 
 def _with_mask(x: Any, where: Any) -> list[Any]:
@@ -117,7 +164,7 @@ def _with_mask(x: Any, where: Any) -> list[Any]:
 
 
 def reduce(asked: Request, x: Any, where: Any) -> Any:
-    op, operands = asked.op, _with_mask(x, where)
+    op, operands = str(asked.op), _with_mask(x, where)
     request = asked._replace(keepdims=True, single_threaded=True)
     # A tiny array raises now what the arguments would raise later, and gives the results' dtypes.
     samples = [np.ones([0 if n == 0 else 1 for n in x.shape], each.dtype) for each in operands]
@@ -150,6 +197,7 @@ def reduce(asked: Request, x: Any, where: Any) -> Any:
             dtype=metas[0].dtype,
             combine=_merged,
             name=op,
+            split_every=_fan_in(x, axes),
             concatenate=False,
             meta=metas[0],
         )
@@ -165,3 +213,21 @@ def reduce(asked: Request, x: Any, where: Any) -> Any:
             each[tuple(0 if i in axes else slice(None) for i in range(x.ndim))] for each in results
         ]
     return tuple(results) if op in TWO_RESULTS else results[0]
+
+
+def summarize(asked: Request, x: Any, where: Any) -> dict[str, Any]:
+    """Results that are computed together share their blocks, so each is still loaded once."""
+    # A tiny array raises now what an option that no op reads would raise.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        _reduce_block(asked, np.ones((1,) * x.ndim, x.dtype))
+    results = {}
+    for op in asked.op:
+        unread = (name for name, is_read in _core.options_of(op).items() if not is_read)
+        request = asked._replace(op=op, **{name: Request._field_defaults[name] for name in unread})
+        if op in ("min", "max") and where is not True:
+            # The pair can tell a set that is wholly hidden, and so needs no initial value.
+            results[op] = reduce(request._replace(op="min_max"), x, where)[op == "max"]
+        else:
+            results[op] = reduce(request, x, where)
+    return results

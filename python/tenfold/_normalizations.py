@@ -1,6 +1,7 @@
 """Reduce, then apply. Each gives an array of the input's shape; integers give float64.
 
-`axis` may be a tuple, or None for all axes. `out` may be `x` itself.
+`axis` may be a tuple, or None for all axes. `out` may be `x` itself. An element that `where` hides
+does not count, and its result is 0, or -inf in `log_softmax`.
 """
 
 from __future__ import annotations
@@ -8,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from tenfold import _core, _labels
-from tenfold._arrays import as_numpy, kind_of
+from tenfold._arrays import as_mask, as_numpy, kind_of
 from tenfold._calls import deliver, writable
 from tenfold._request import Axis, Request, as_real
 
@@ -17,6 +18,7 @@ def _normalize(
     op: str,
     x: Any,
     axis: Axis,
+    where: Any,
     out: Any,
     eps: float | None = None,
     weight: Any = None,
@@ -27,18 +29,22 @@ def _normalize(
         weight = as_numpy(_labels.aligned(weight, x, "the weight"))
     if bias is not None:
         bias = as_numpy(_labels.aligned(bias, x, "the bias"))
-    result = _core.normalize(request, as_numpy(x), weight, bias, writable(out))
+    mask = as_mask(_labels.aligned(where, x, "the mask"))
+    result = _core.normalize(request, as_numpy(x), (weight, bias), mask, writable(out))
     return deliver(result, kind_of(x), out)
 
 
-def softmax(x: Any, axis: Axis = -1, *, out: Any = None) -> Any:
-    """Give exp(x) / sum(exp(x)) over `axis`, without overflow. An element of -inf gives 0."""
-    return _normalize("softmax", x, axis, out)
+def softmax(x: Any, axis: Axis = -1, *, where: Any = True, out: Any = None) -> Any:
+    """Give exp(x) / sum(exp(x)) over `axis`, without overflow. An element of -inf gives 0.
+
+    So does one that `where` hides, and the others then add to 1.
+    """
+    return _normalize("softmax", x, axis, where, out)
 
 
-def log_softmax(x: Any, axis: Axis = -1, *, out: Any = None) -> Any:
+def log_softmax(x: Any, axis: Axis = -1, *, where: Any = True, out: Any = None) -> Any:
     """Give x - logsumexp(x) over `axis`. A result near 0 keeps its digits."""
-    return _normalize("log_softmax", x, axis, out)
+    return _normalize("log_softmax", x, axis, where, out)
 
 
 def layer_norm(
@@ -48,22 +54,31 @@ def layer_norm(
     weight: Any = None,
     bias: Any = None,
     eps: float = 1e-5,
+    where: Any = True,
     out: Any = None,
 ) -> Any:
     """Give (x - mean) / sqrt(var + eps) * weight + bias over `axis`.
 
     `weight` and `bias` broadcast against `x`: for the channels of NCHW, their shape is (C, 1, 1).
     """
-    return _normalize("layer_norm", x, axis, out, eps, weight, bias)
+    return _normalize("layer_norm", x, axis, where, out, eps, weight, bias)
 
 
 def rms_norm(
-    x: Any, axis: Axis = -1, *, weight: Any = None, eps: float = 1e-5, out: Any = None
+    x: Any,
+    axis: Axis = -1,
+    *,
+    weight: Any = None,
+    eps: float = 1e-5,
+    where: Any = True,
+    out: Any = None,
 ) -> Any:
     """Give x / sqrt(mean(x * x) + eps) * weight over `axis`. `weight` broadcasts against `x`."""
-    return _normalize("rms_norm", x, axis, out, eps, weight)
+    return _normalize("rms_norm", x, axis, where, out, eps, weight)
 
 
-def l2_normalize(x: Any, axis: Axis = -1, *, eps: float = 1e-12, out: Any = None) -> Any:
+def l2_normalize(
+    x: Any, axis: Axis = -1, *, eps: float = 1e-12, where: Any = True, out: Any = None
+) -> Any:
     """Give x / max(l2(x), eps) over `axis`, without overflow or underflow."""
-    return _normalize("l2_normalize", x, axis, out, eps)
+    return _normalize("l2_normalize", x, axis, where, out, eps)

@@ -82,6 +82,20 @@ def l2(
 
 
 @documented
+def linf(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    where: Any = True,
+    out: Any = None,
+) -> Any:
+    """Find the largest magnitude, or 0 for no elements. Integers give float64."""
+    return reduce("linf", x, axis, keepdims, dtype, out, where)
+
+
+@documented
 def sum_square(
     x: Any,
     axis: Axis = None,
@@ -169,24 +183,36 @@ def any(
 
 @documented
 def argmin(
-    x: Any, axis: Axis = None, *, keepdims: bool = False, last: bool = False, out: Any = None
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    last: bool = False,
+    where: Any = True,
+    out: Any = None,
 ) -> Any:
     """Find the index of the first NaN, or else of the least element.
 
     Over several axes, the index counts through them in row-major order.
     """
-    return reduce("argmin", x, axis, keepdims, None, out, last=last)
+    return reduce("argmin", x, axis, keepdims, None, out, where, last=last)
 
 
 @documented
 def argmax(
-    x: Any, axis: Axis = None, *, keepdims: bool = False, last: bool = False, out: Any = None
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    last: bool = False,
+    where: Any = True,
+    out: Any = None,
 ) -> Any:
     """Find the index of the first NaN, or else of the greatest element.
 
     Over several axes, the index counts through them in row-major order.
     """
-    return reduce("argmax", x, axis, keepdims, None, out, last=last)
+    return reduce("argmax", x, axis, keepdims, None, out, where, last=last)
 
 
 def explain(op: str, x: Any, axis: Axis = None, *, dtype: Any = None) -> str:

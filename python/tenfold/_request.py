@@ -17,7 +17,8 @@ TWO_RESULTS = frozenset({"mean_var", "min_max", "min_argmin", "max_argmax"})
 class Request(NamedTuple):
     """The extension reads these fields by their order, in `request.cpp`."""
 
-    op: str
+    #: A tuple is the list of a `summarize`, whose results always come as a tuple.
+    op: str | tuple[str, ...]
     axis: Axis
     keepdims: bool = False
     dtype: Any = None

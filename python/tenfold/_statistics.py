@@ -64,25 +64,45 @@ def mean_var(
 
 
 @documented
-def min_max(x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None) -> Any:
+def min_max(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    initial: SupportsFloat | None = None,
+    where: Any = True,
+    out: Any = None,
+) -> Any:
     """Find the least and the greatest element, as a pair, reading `x` once."""
-    return reduce("min_max", x, axis, keepdims, None, out)
+    return reduce("min_max", x, axis, keepdims, None, out, where, initial)
 
 
 @documented
 def min_argmin(
-    x: Any, axis: Axis = None, *, keepdims: bool = False, last: bool = False, out: Any = None
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    last: bool = False,
+    where: Any = True,
+    out: Any = None,
 ) -> Any:
     """Find the least element and its index, as a pair, reading `x` once."""
-    return reduce("min_argmin", x, axis, keepdims, None, out, last=last)
+    return reduce("min_argmin", x, axis, keepdims, None, out, where, last=last)
 
 
 @documented
 def max_argmax(
-    x: Any, axis: Axis = None, *, keepdims: bool = False, last: bool = False, out: Any = None
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    last: bool = False,
+    where: Any = True,
+    out: Any = None,
 ) -> Any:
     """Find the greatest element and its index, as a pair, reading `x` once."""
-    return reduce("max_argmax", x, axis, keepdims, None, out, last=last)
+    return reduce("max_argmax", x, axis, keepdims, None, out, where, last=last)
 
 
 @documented
@@ -97,6 +117,20 @@ def nansum(
 ) -> Any:
     """Add the elements that are not NaN."""
     return reduce("nansum", x, axis, keepdims, dtype, out, where)
+
+
+@documented
+def nanprod(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    where: Any = True,
+    out: Any = None,
+) -> Any:
+    """Multiply the elements that are not NaN."""
+    return reduce("nanprod", x, axis, keepdims, dtype, out, where)
 
 
 @documented
@@ -179,18 +213,38 @@ def nanmax(
 
 @documented
 def nanargmin(
-    x: Any, axis: Axis = None, *, keepdims: bool = False, last: bool = False, out: Any = None
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    last: bool = False,
+    where: Any = True,
+    out: Any = None,
 ) -> Any:
     """Find the index of the least element that is not NaN. With none, it raises ValueError."""
-    return reduce("nanargmin", x, axis, keepdims, None, out, last=last)
+    return reduce("nanargmin", x, axis, keepdims, None, out, where, last=last)
 
 
 @documented
 def nanargmax(
-    x: Any, axis: Axis = None, *, keepdims: bool = False, last: bool = False, out: Any = None
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    last: bool = False,
+    where: Any = True,
+    out: Any = None,
 ) -> Any:
     """Find the index of the greatest element that is not NaN. With none, it raises ValueError."""
-    return reduce("nanargmax", x, axis, keepdims, None, out, last=last)
+    return reduce("nanargmax", x, axis, keepdims, None, out, where, last=last)
+
+
+@documented
+def count(
+    x: Any, axis: Axis = None, *, keepdims: bool = False, where: Any = True, out: Any = None
+) -> Any:
+    """Count the elements that are not NaN."""
+    return reduce("count", x, axis, keepdims, None, out, where)
 
 
 @documented

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold import _core, _labels
-from tenfold._arrays import Kind, as_numpy, kind_of
+from tenfold._arrays import Kind, as_mask, as_numpy, kind_of
 from tenfold._calls import deliver, reduce, writable
 from tenfold._request import Axis, Request, listed_axes
 
@@ -50,20 +50,27 @@ def _by_labels(a: Any, b: Any, axis: Axis, axis_is_shared: bool) -> tuple[Any, A
     return a, _labels.aligned(b, a, "the second operand", along), axis
 
 
-def _reduce_two(request: Request, kind: Kind, a: NDArray[Any], b: NDArray[Any], out: Any) -> Any:
+def _reduce_two(
+    request: Request, kind: Kind, operands: list[NDArray[Any]], mask: NDArray[Any] | None, out: Any
+) -> Any:
     request = request._replace(dtype=kind.engine_dtype(request.dtype))
-    return deliver(_core.reduce_two(request, a, b, writable(out)), kind, out)
+    return deliver(
+        _core.reduce_two(request, operands[0], operands[1], mask, writable(out)), kind, out
+    )
 
 
-def _reduce_pair(op: str, a: Any, b: Any, axis: Axis, keepdims: bool, dtype: Any, out: Any) -> Any:
+def _reduce_pair(request: Request, a: Any, b: Any, where: Any, out: Any) -> Any:
+    op, axis = request.op, request.axis
     kind = kind_of(b if type(a) in (int, float) else a)
+    most_labelled = max(a, b, key=lambda each: len(_labels.labels_of(each)))
+    mask = as_mask(_labels.aligned(where, most_labelled, "the mask"))
     axis_is_shared = op == "vecdot" and isinstance(axis, int | np.integer)
     a, b, axis = _by_labels(a, b, axis, axis_is_shared)
     first, second = _operands(a, b)
     if axis_is_shared and first.ndim != second.ndim:
         rank = max(first.ndim, second.ndim)
         first, second = (_padded(each, axis, rank) for each in (first, second))
-    return _reduce_two(Request(op, axis, bool(keepdims), dtype), kind, first, second, out)
+    return _reduce_two(request._replace(axis=axis), kind, [first, second], mask, out)
 
 
 def _padded(x: NDArray[Any], axis: Any, rank: int) -> NDArray[Any]:
@@ -77,25 +84,39 @@ def _padded(x: NDArray[Any], axis: Any, rank: int) -> NDArray[Any]:
 
 
 def vecdot(
-    a: Any, b: Any, axis: Axis = -1, *, keepdims: bool = False, dtype: Any = None, out: Any = None
+    a: Any,
+    b: Any,
+    axis: Axis = -1,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    where: Any = True,
+    out: Any = None,
 ) -> Any:
     """Add the products of `a` and `b`, which broadcast with no temporary.
 
     As in NumPy, a single `axis` counts in each operand; a tuple counts in their common shape. Their
-    dtypes combine as in NumPy; integers are exact, in 64 bits, and wrap. The other arguments are as
-    for `sum`.
+    dtypes combine as in NumPy; integers are exact, in 64 bits, and wrap. `where` broadcasts to
+    their common shape. The other arguments are as for `sum`.
     """
-    return _reduce_pair("vecdot", a, b, axis, keepdims, dtype, out)
+    return _reduce_pair(Request("vecdot", axis, bool(keepdims), dtype), a, b, where, out)
 
 
 def squared_distance(
-    a: Any, b: Any, axis: Axis = -1, *, keepdims: bool = False, dtype: Any = None, out: Any = None
+    a: Any,
+    b: Any,
+    axis: Axis = -1,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    where: Any = True,
+    out: Any = None,
 ) -> Any:
     """Find sum((a - b) ** 2, axis) with no temporary. The dtypes are as for `vecdot`.
 
     `squared_distance(a[:, None], b[None])` gives all pairs, and allocates only its result.
     """
-    return _reduce_pair("squared_distance", a, b, axis, keepdims, dtype, out)
+    return _reduce_pair(Request("squared_distance", axis, bool(keepdims), dtype), a, b, where, out)
 
 
 def _along_axes(weights: NDArray[Any], shape: tuple[int, ...], axis: Axis) -> NDArray[Any]:
@@ -118,24 +139,14 @@ def _along_axes(weights: NDArray[Any], shape: tuple[int, ...], axis: Axis) -> ND
     return weights
 
 
-def average(
-    x: Any,
-    axis: Axis = None,
-    weights: Any = None,
-    returned: bool = False,
-    *,
-    keepdims: bool = False,
-    dtype: Any = None,
-    out: Any = None,
+def _weighted_mean(
+    request: Request, x: Any, weights: Any, returned: bool, where: Any, out: Any
 ) -> Any:
-    """Find sum(x * weights) / sum(weights) with no temporary; without weights, the mean.
-
-    `weights` lie along the reduced axes, as in NumPy, or else broadcast against `x`. Weights that
-    add to zero raise ZeroDivisionError. With `returned`, it gives the sum of the weights as well.
-    The other arguments are as for `mean`.
-    """
+    skips_nan, axis = request.op == "nanaverage", request.axis
     if weights is None and not returned:
-        return reduce("mean", x, axis, keepdims, dtype, out)
+        return reduce(
+            "nanmean" if skips_nan else "mean", x, axis, request.keepdims, request.dtype, out, where
+        )
     kind, values = kind_of(x), as_numpy(x)
     shape = values.shape
     given: NDArray[Any]
@@ -150,9 +161,52 @@ def average(
     ):
         raise ValueError(f"weights of shape {given.shape} do not broadcast to shape {shape}")
     spread = np.broadcast_to(given, shape)
-    request = Request("average", axis, bool(keepdims), dtype)
-    result = _reduce_two(request, kind, values, spread, out)
+    mask = as_mask(_labels.aligned(where, x, "the mask"))
+    result = _reduce_two(request, kind, [values, spread], mask, out)
     if not returned:
         return result
+    if skips_nan:
+        mask = np.asarray(_core.reduce(Request("count", ()), values, mask, None), bool)
     request = request._replace(op="sum", dtype=as_numpy(result).dtype)
-    return result, deliver(_core.reduce(request, spread, None, None), kind, None)
+    return result, deliver(_core.reduce(request, spread, mask, None), kind, None)
+
+
+def average(
+    x: Any,
+    axis: Axis = None,
+    weights: Any = None,
+    returned: bool = False,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    where: Any = True,
+    out: Any = None,
+) -> Any:
+    """Find sum(x * weights) / sum(weights) with no temporary; without weights, the mean.
+
+    `weights` lie along the reduced axes, as in NumPy, or else broadcast against `x`. Weights that
+    add to zero raise ZeroDivisionError. With `returned`, it gives the sum of the weights as well.
+    The other arguments are as for `mean`.
+    """
+    request = Request("average", axis, bool(keepdims), dtype)
+    return _weighted_mean(request, x, weights, returned, where, out)
+
+
+def nanaverage(
+    x: Any,
+    axis: Axis = None,
+    weights: Any = None,
+    returned: bool = False,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    where: Any = True,
+    out: Any = None,
+) -> Any:
+    """Find the weighted mean of the elements that are not NaN, passing over their weights too.
+
+    A set whose remaining weights add to zero gives NaN or infinity, and a warning. The arguments
+    are as for `average`.
+    """
+    request = Request("nanaverage", axis, bool(keepdims), dtype)
+    return _weighted_mean(request, x, weights, returned, where, out)

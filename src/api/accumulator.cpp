@@ -55,7 +55,8 @@ Op Accumulator::op() const { return state_->row->op; }
 const AccumulatorOptions& Accumulator::options() const { return state_->options; }
 
 std::size_t Accumulator::state_bytes() const {
-  return sizeof(State) + state_->cells.size() * sizeof(stream::Cell);
+  const auto& states = state_->states;
+  return sizeof(State) + (states ? states->count() * states->planes() * states->kLaneBytes : 0);
 }
 
 Dims Accumulator::result_shape(bool keepdims) const {
@@ -65,10 +66,12 @@ Dims Accumulator::result_shape(bool keepdims) const {
 
 DType Accumulator::result_dtype() const { return state_->result_dtype(); }
 
-bool Accumulator::result(const MutableView& output) const { return state_->write(output, nullptr); }
+bool Accumulator::result(const MutableView& output) const {
+  return guarded([&] { return state_->write(output); });
+}
 
 bool Accumulator::result(const MutableView& first, const MutableView& second) const {
-  return state_->write(first, &second);
+  return guarded([&] { return state_->write({first, second}); });
 }
 
 std::string Accumulator::to_bytes() const {

@@ -1,21 +1,74 @@
 #include <memory>
+#include <vector>
 
 #include "api/c_arguments.hpp"
-#include "api/calls.hpp"
+#include "core/op_table.hpp"
 
 using namespace tenfold;
 using namespace tenfold::c;
 
+namespace {
+
+/// A `tenfold_call` as the arguments of `evaluate`.
+struct Arguments {
+  Arguments(const tenfold_call& call, HostExecutor& executor)
+      : operands{to_view<const void*>(call.first, "input")},
+        axes(to_axes(call.axes, static_cast<std::int32_t>(
+                                    std::clamp<std::int64_t>(call.axis_count, -2, 1 << 16)))),
+        options(to_options(call.options, operands[0].dtype, executor)) {
+    if (std::max(call.op_count, call.output_count) > max_outputs)
+      fail(ErrorCode::limit_exceeded, "a call may have at most {} results", max_outputs);
+    if (call.second != nullptr) operands.push_back(to_view<const void*>(call.second, "second"));
+    for (std::size_t i = 0; i < call.op_count; ++i)
+      ops.push_back(static_cast<Op>((&required(call.ops, "ops"))[i]));
+    for (std::size_t i = 0; i < call.output_count; ++i)
+      outputs.push_back(to_view<void*>((&required(call.outputs, "outputs"))[i], "output"));
+  }
+
+  std::vector<Op> ops;
+  std::vector<View> operands;
+  Axes axes;
+  std::vector<MutableView> outputs;
+  Options options;
+};
+
+void report(Outcome outcome, std::uint32_t* too_few) {
+  if (too_few != nullptr) *too_few = outcome.too_few;
+}
+
+}  // namespace
+
 struct tenfold_plan {
-  tenfold_plan(Op op, const View& input, const Axes& axes, const MutableView& output,
-               const tenfold_options* options)
-      : plan(op, input, axes, output, to_options(options, input.dtype, executor)),
+  explicit tenfold_plan(const tenfold_call& call)
+      : outputs(call.output_count),
+        plan([&] {
+          const Arguments given(call, executor);
+          return Plan(given.ops, given.operands, given.axes, given.outputs, given.options);
+        }()),
         text(plan.explain()) {}
 
   HostExecutor executor;
+  std::size_t outputs;
   Plan plan;
   std::string text;
 };
+
+tenfold_status tenfold_evaluate(const tenfold_call* call, uint32_t* too_few) {
+  return guarded([&] {
+    HostExecutor executor;
+    const Arguments given(sized(call, "call"), executor);
+    report(evaluate(given.ops, given.operands, given.axes, given.outputs, given.options), too_few);
+  });
+}
+
+tenfold_status tenfold_summarize(const tenfold_op* ops, size_t op_count, const tenfold_view* input,
+                                 const int64_t* axes, int32_t axis_count,
+                                 const tenfold_view* const* outputs, size_t output_count,
+                                 const tenfold_options* options) {
+  const tenfold_call call = {sizeof call, ops,        op_count, input,        nullptr,
+                             axes,        axis_count, outputs,  output_count, options};
+  return tenfold_evaluate(&call, nullptr);
+}
 
 tenfold_status tenfold_reduce(tenfold_op op, const tenfold_view* input, const int64_t* axes,
                               int32_t axis_count, const tenfold_view* output,
@@ -33,11 +86,10 @@ tenfold_status tenfold_reduce_to_pair(tenfold_op op, const tenfold_view* input, 
                                       const tenfold_view* second, const tenfold_options* options) {
   return guarded([&] {
     const View from = to_view<const void*>(input, "input");
-    const MutableView other = to_view<void*>(second, "second");
     HostExecutor executor;
-    api::reduce_one(static_cast<Op>(op), from, to_axes(axes, axis_count),
-                    to_view<void*>(first, "first"), &other,
-                    to_options(options, from.dtype, executor));
+    evaluate(static_cast<Op>(op), from, to_axes(axes, axis_count),
+             {to_view<void*>(first, "first"), to_view<void*>(second, "second")},
+             to_options(options, from.dtype, executor));
   });
 }
 
@@ -47,9 +99,8 @@ tenfold_status tenfold_reduce_two(tenfold_op op, const tenfold_view* a, const te
   return guarded([&] {
     const View from = to_view<const void*>(a, "a");
     HostExecutor executor;
-    api::reduce_two(static_cast<Op>(op), from, to_view<const void*>(b, "b"),
-                    to_axes(axes, axis_count), to_view<void*>(output, "output"),
-                    to_options(options, from.dtype, executor));
+    evaluate(static_cast<Op>(op), {from, to_view<const void*>(b, "b")}, to_axes(axes, axis_count),
+             to_view<void*>(output, "output"), to_options(options, from.dtype, executor));
   });
 }
 
@@ -57,10 +108,12 @@ tenfold_status tenfold_normalize(tenfold_op op, const tenfold_view* input, const
                                  int32_t axis_count, const tenfold_view* output,
                                  const tenfold_options* options) {
   return guarded([&] {
+    if (const OpRow& row = row_of(static_cast<Op>(op)); row.epilogue == Epilogue::none)
+      fail(ErrorCode::invalid_argument, "{} is no normalisation", row.name);
+    const View from = to_view<const void*>(input, "input");
     HostExecutor executor;
-    api::normalize(static_cast<Op>(op), to_view<const void*>(input, "input"),
-                   to_axes(axes, axis_count), to_view<void*>(output, "output"),
-                   to_normalize_options(options, executor));
+    evaluate(static_cast<Op>(op), from, to_axes(axes, axis_count), to_view<void*>(output, "output"),
+             to_options(options, from.dtype, executor));
   });
 }
 
@@ -92,12 +145,24 @@ tenfold_status tenfold_result_shape(const tenfold_view* input, const int64_t* ax
 tenfold_status tenfold_plan_create(tenfold_op op, const tenfold_view* input, const int64_t* axes,
                                    int32_t axis_count, const tenfold_view* output,
                                    const tenfold_options* options, tenfold_plan** plan) {
+  const tenfold_call call = {sizeof call, &op,        1,       input, nullptr,
+                             axes,        axis_count, &output, 1,     options};
+  return tenfold_plan_create_call(&call, plan);
+}
+
+tenfold_status tenfold_plan_create_call(const tenfold_call* call, tenfold_plan** plan) {
   return guarded([&] {
     required(plan, "plan") = nullptr;
-    *plan = std::make_unique<tenfold_plan>(
-                static_cast<Op>(op), to_view<const void*>(input, "input"),
-                to_axes(axes, axis_count), to_view<void*>(output, "output"), options)
-                .release();
+    *plan = std::make_unique<tenfold_plan>(sized(call, "call")).release();
+  });
+}
+
+tenfold_status tenfold_plan_run(const tenfold_plan* plan, const tenfold_inputs* inputs,
+                                void* const* outputs, uint32_t* too_few) {
+  return guarded([&] {
+    const tenfold_inputs at = sized(inputs, "inputs");
+    const std::span addresses(&required(outputs, "outputs"), required(plan, "plan").outputs);
+    report(plan->plan.run({at.first, at.second, at.mask, at.weight, at.bias}, addresses), too_few);
   });
 }
 

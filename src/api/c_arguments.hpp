@@ -17,8 +17,8 @@
 namespace tenfold::c {
 
 static_assert(TENFOLD_DTYPE_FLOAT64 == static_cast<int>(DType::float64));
-static_assert(TENFOLD_OP_L2_NORMALIZE == static_cast<int>(Op::l2_normalize));
-static_assert(TENFOLD_ERROR_UNSUPPORTED_OP == static_cast<int>(ErrorCode::unsupported_op));
+static_assert(TENFOLD_OP_NANAVERAGE == static_cast<int>(Op::nanaverage));
+static_assert(TENFOLD_ERROR_INTERRUPTED == static_cast<int>(ErrorCode::interrupted));
 static_assert(TENFOLD_MAX_RANK == max_rank);
 
 /// Fixed in size, so that recording a failure cannot fail.
@@ -53,7 +53,10 @@ T& required(T* pointer, const char* name) {
 
 /// The size that each struct was first released with. These never change.
 template <class Struct>
-constexpr std::size_t kFirstSize = std::is_same_v<Struct, tenfold_view> ? 56 : 32;
+constexpr std::size_t kFirstSize = std::is_same_v<Struct, tenfold_view>     ? 56
+                                   : std::is_same_v<Struct, tenfold_call>   ? 80
+                                   : std::is_same_v<Struct, tenfold_inputs> ? 48
+                                                                            : 32;
 
 /// A struct from an earlier header is padded with zeros; one from a later header is taken if it
 /// sets none of the fields that are unknown here.
@@ -149,29 +152,16 @@ inline Options to_options(const tenfold_options* pointer, DType input, HostExecu
   Options options;
   if (pointer == nullptr) return options;
   const tenfold_options given = sized(pointer, "options");
-  if (given.weight != nullptr || given.bias != nullptr || given.eps != nullptr) {
-    fail(ErrorCode::invalid_argument, "weight, bias and eps are for tenfold_normalize");
-  }
   options.last = given.last != 0;
   if (given.initial != nullptr) options.initial = to_scalar(given.initial, input);
   if (given.executor != nullptr) options.executor = executor.adopt(given.executor);
   options.correction = given.correction;
   options.stream = given.stream;
   options.mask = optional_view(given.mask, "mask");
+  options.weight = optional_view(given.weight, "weight");
+  options.bias = optional_view(given.bias, "bias");
+  if (given.eps != nullptr) options.eps = *given.eps;
   return options;
-}
-
-inline NormalizeOptions to_normalize_options(const tenfold_options* pointer,
-                                             HostExecutor& executor) {
-  const tenfold_options given = given_or_default(pointer);
-  if (given.last != 0 || given.initial != nullptr || given.correction != 0 ||
-      given.mask != nullptr || given.stream != nullptr) {
-    fail(ErrorCode::invalid_argument,
-         "a normalisation takes no last, initial, correction, mask or stream");
-  }
-  return {optional_view(given.weight, "weight"), optional_view(given.bias, "bias"),
-          given.eps != nullptr ? std::optional(*given.eps) : std::nullopt,
-          given.executor != nullptr ? executor.adopt(given.executor) : nullptr};
 }
 
 }  // namespace tenfold::c

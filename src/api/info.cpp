@@ -17,4 +17,12 @@ std::vector<std::string_view> available_instruction_sets() {
 
 std::string cuda_status() { return cuda::status(); }
 
+void require_device(DeviceType type) {
+  if (type != DeviceType::cpu) cuda::require();
+}
+
+void synchronize(Device device, void* stream) {
+  if (device.type != DeviceType::cpu) cuda::wait_for(device.index, stream);
+}
+
 }  // namespace tenfold

@@ -6,6 +6,7 @@
 #include <exception>
 #include <filesystem>
 #include <new>
+#include <set>
 #include <string>
 
 #include "cli/model_commands.hpp"
@@ -80,28 +81,14 @@ void add_onnx_output(CLI::App& command, std::string& path) {
       ->check(named_for(kOnnxOutput));
 }
 
-std::vector<std::string_view> ops_of_one_array() {
-  std::vector<std::string_view> names;
-  for (const OpRow& row : op_table()) {
-    if (has_one_operand(row)) names.push_back(row.name);
-  }
-  return names;
-}
-
-void check_op(const std::string& name) {
-  const std::vector<std::string_view> ops = ops_of_one_array();
-  if (std::ranges::count(ops, name) > 0) return;
-  const bool exists = std::ranges::count(op_table(), name, &OpRow::name) > 0;
-  fail(ErrorCode::invalid_argument, "{}; the ops are {}",
-       exists ? name + " is no reduction of one array" : formatted("unknown op '{}'", name),
-       joined(ops));
-}
-
 void add_reduce(CLI::App& app, ReduceArguments& arguments) {
   CLI::App* command = app.add_subcommand("reduce", "Reduce the array in a .npy file");
-  command->add_option("OP", arguments.op, "One of: " + joined(ops_of_one_array()))
+  command
+      ->add_option(
+          "OP", arguments.ops,
+          "One of these, or several with commas between them: " + joined(ops_of_one_array()))
       ->required()
-      ->check(one_of(check_op));
+      ->check(one_of(parse_ops));
   command
       ->add_option("IN.npy", arguments.inputs,
                    "The array, or its shards along axis 0; it may be larger than memory")
@@ -126,24 +113,32 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
   add_threads(*command, arguments.threads);
   command
       ->add_option("-o,--output", arguments.outputs,
-                   "Write a .npy file instead of printing; give two for two results")
+                   "Write a .npy file instead of printing; give one for each result")
       ->allow_extra_args(false)
       ->check(not_empty())
       ->check(named_for(kNpyOutput));
   command->callback([&arguments] {
-    const OpRow& row = row_of(parse_op(arguments.op));
-    const std::vector<std::string>& outputs = arguments.outputs;
-    const std::size_t results = row.form == Form::two_results ? 2 : 1;
-    if (arguments.last && row.result != ResultRule::index)
+    const std::vector<Op> ops = parse_ops(arguments.ops);
+    const auto reads = [&](Parameter parameter) {
+      return std::ranges::any_of(ops, [&](Op op) { return parameter_of(row_of(op)) == parameter; });
+    };
+    if (arguments.last && !reads(Parameter::last))
       throw CLI::ValidationError("--last", "only the ops that give an index take it");
-    if (arguments.correction != 0 && !takes_correction(row))
+    if (arguments.correction != 0 && !reads(Parameter::correction))
       throw CLI::ValidationError("--correction",
                                  "only the variances and standard deviations take it");
-    if (!outputs.empty() && (outputs.size() != results ||
-                             (results == 2 && place_of(outputs[0]) == place_of(outputs[1])))) {
+    const std::vector<std::string>& outputs = arguments.outputs;
+    std::size_t results = 0;
+    for (const Op op : ops) results += row_of(op).results;
+    std::set<decltype(place_of(""))> places;
+    for (const std::string& path : outputs) places.insert(place_of(path));
+    if (!outputs.empty() && (outputs.size() != results || places.size() != results)) {
       throw CLI::ValidationError(
-          "-o", formatted("{} needs {}", row.name,
-                          results == 1 ? "one file" : "two different files: give -o twice"));
+          "-o",
+          formatted("{} needs {}", arguments.ops,
+                    results == 1   ? "one file"
+                    : results == 2 ? "two different files: give -o twice"
+                                   : formatted("{} different files: give -o for each", results)));
     }
     run_reduce(arguments);
     for (const std::string& path : outputs) note_unusual_name(path, kNpyOutput);

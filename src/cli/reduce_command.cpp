@@ -1,19 +1,24 @@
 #include "cli/reduce_command.hpp"
 
 #include <bit>
+#include <cstdio>
 #include <cstring>
 #include <list>
 
-#include "api/calls.hpp"
 #include "cli/print.hpp"
 #include "cli/progress.hpp"
 #include "core/fail.hpp"
+#include "core/op_table.hpp"
 #include "formats/npy/npy.hpp"
 #include "io/new_file.hpp"
+#include "plan/slabs.hpp"
 #include "tenfold/tenfold.hpp"
 
 namespace tenfold::cli {
 namespace {
+
+/// Shards are accumulated for this many outputs at a time, which bounds the memory of the states.
+constexpr std::int64_t kSetsAtOnce = std::int64_t{1} << 17U;
 
 template <class Work>
 decltype(auto) about(const std::string& path, const Work& work) {
@@ -72,19 +77,14 @@ class Output {
   }
 
   [[nodiscard]] const MutableView& view() const { return view_; }
-  [[nodiscard]] MutableView rows(std::int64_t first, std::int64_t count) const {
-    MutableView part = view_;
-    part.shape[0] = count;
-    if (element_count(part.shape) > 0)
-      part.data = static_cast<std::byte*>(part.data) + first * part.strides[0];
-    return part;
-  }
 
   void finish() {
     if (file_) file_->finish();
   }
-  void deliver() {
+  /// A label that is not empty is printed first.
+  void deliver(std::string_view label) {
     if (file_) return file_->commit();
+    if (!label.empty()) std::fputs(formatted("{}: ", label).c_str(), stdout);
     print({memory_.data(), stored_.dtype, stored_.shape, stored_.strides()});
   }
 
@@ -99,27 +99,38 @@ class Job {
  public:
   explicit Job(const ReduceArguments& arguments)
       : arguments_(arguments),
-        row_(row_of(parse_op(arguments.op))),
+        ops_(parse_ops(arguments.ops)),
         axes_(arguments.axes.empty() && !arguments.no_axes ? Axes::all() : Axes(arguments.axes)),
         whole_(whole_of(arguments.inputs)),
-        progress_(arguments.op) {
-    const DType dtype =
-        arguments.dtype ? parse_dtype(*arguments.dtype) : result_dtype(row_.op, whole_.dtype);
-    const Dims shape = about(arguments.inputs[0], [&] {
-      check_result_dtype(row_, whole_.dtype, dtype);
-      return result_shape(whole_.shape, axes_, arguments.keepdims);
-    });
-    for (std::size_t i = 0; i < (row_.form == Form::two_results ? 2 : 1); ++i) {
-      outputs_.emplace_back(i == 0 ? dtype : second_dtype(row_, dtype), shape, whole_.fortran_order,
-                            arguments.outputs.empty() ? nullptr : &arguments.outputs[i]);
+        progress_(arguments.ops) {
+    for (const Op op : ops_) {
+      const OpRow& row = row_of(op);
+      // In a list, the dtype is for the ops that take one.
+      const bool asks = arguments.dtype && (ops_.size() == 1 || lets_caller_choose_dtype(row));
+      const DType dtype = asks ? parse_dtype(*arguments.dtype) : result_dtype(op, whole_.dtype);
+      const Dims shape = about(arguments.inputs[0], [&] {
+        check_result_dtype(row, whole_.dtype, dtype);
+        return result_shape(whole_.shape, axes_, arguments.keepdims);
+      });
+      for (std::size_t i = 0; i < row.results; ++i) {
+        labels_.push_back(ops_.size() > 1 ? name_of(row.parts[i]) : "");
+        outputs_.emplace_back(
+            i == 0 ? dtype : second_dtype(row, dtype), shape, whole_.fortran_order,
+            arguments.outputs.empty() ? nullptr : &arguments.outputs[outputs_.size()]);
+      }
     }
   }
 
   void run() {
-    const bool sharded = arguments_.inputs.size() > 1;
-    sharded && (axes_.mask(whole_.shape.size()) & 1U) != 0 ? accumulate() : reduce_each(sharded);
+    const std::uint32_t reduced = axes_.mask(whole_.shape.size());
+    if (arguments_.inputs.size() > 1 && (reduced & 1U) != 0) {
+      plan::for_each_slab(whole_.shape, reduced, kSetsAtOnce,
+                          [&](const plan::Slab& slab) { accumulate(slab); });
+    } else {
+      reduce_each();
+    }
     for (Output& output : outputs_) output.finish();
-    for (Output& output : outputs_) output.deliver();
+    for (std::size_t i = 0; Output & output : outputs_) output.deliver(labels_[i++]);
   }
 
  private:
@@ -133,39 +144,94 @@ class Job {
     }
   }
 
-  void reduce_each(bool sharded) {
-    std::int64_t done = 0;
+  /// The parts of the outputs that belong to a slab of the whole. They keep the reduced axes.
+  [[nodiscard]] std::vector<MutableView> outputs_in(plan::Slab slab) const {
+    const std::uint32_t reduced = axes_.mask(whole_.shape.size());
+    slab.shape = result_shape(slab.shape, axes_, true);
+    std::vector<MutableView> parts;
+    for (const Output& output : outputs_) {
+      MutableView view = output.view();
+      view.shape = result_shape(whole_.shape, axes_, true);
+      view.strides.clear();
+      for (std::size_t axis = 0, own = 0; axis < view.shape.size(); ++axis) {
+        const bool is_dropped = (reduced >> axis & 1U) != 0 && !arguments_.keepdims;
+        view.strides.push_back(is_dropped ? 0 : output.view().strides[own++]);
+      }
+      parts.push_back(slab.of(view, view.shape));
+    }
+    return parts;
+  }
+
+  void reduce_each() {
+    Dims first = whole_.shape;
+    std::ranges::fill(first, 0);
     for_each_shard([&](const View& shard) {
-      const auto part = [&](const Output& output) {
-        return sharded ? output.rows(done, shard.shape[0]) : output.view();
-      };
-      const MutableView second = part(outputs_.back());
-      api::reduce_one(
-          row_.op, shard, axes_, part(outputs_.front()), outputs_.size() > 1 ? &second : nullptr,
+      evaluate(
+          ops_, shard, axes_, outputs_in({first, shard.shape}),
           {.last = arguments_.last, .executor = &progress_, .correction = arguments_.correction});
-      done += sharded ? shard.shape[0] : 0;
+      if (!first.empty()) first[0] += shard.shape[0];
     });
   }
 
-  void accumulate() {
-    const MutableView& first = outputs_.front().view();
-    Accumulator accumulator(
-        row_.op, axes_,
-        {.dtype = first.dtype, .last = arguments_.last, .correction = arguments_.correction});
-    for_each_shard([&](const View& shard) { accumulator.update(shard, {.executor = &progress_}); });
-    outputs_.size() > 1 ? accumulator.result(first, outputs_.back().view())
-                        : accumulator.result(first);
+  void accumulate(plan::Slab slab) {
+    const std::vector<MutableView> parts = outputs_in(slab);
+    std::vector<Accumulator> accumulators;
+    for (std::size_t next = 0; const Op op : ops_) {
+      const Parameter parameter = parameter_of(row_of(op));
+      const AccumulatorOptions options = {
+          .dtype = parts[next].dtype,
+          .last = parameter == Parameter::last && arguments_.last,
+          .correction = parameter == Parameter::correction ? arguments_.correction : 0};
+      accumulators.emplace_back(op, axes_, options);
+      next += row_of(op).results;
+    }
+    for_each_shard([&](const View& shard) {
+      slab.shape[0] = shard.shape[0];
+      for (Accumulator& accumulator : accumulators)
+        accumulator.update(slab.of(shard, shard.shape), {.executor = &progress_});
+    });
+    for (const MutableView* part = parts.data(); const Accumulator& accumulator : accumulators) {
+      const std::size_t results = row_of(accumulator.op()).results;
+      results > 1 ? accumulator.result(part[0], part[1]) : accumulator.result(part[0]);
+      part += results;
+    }
   }
 
   const ReduceArguments& arguments_;
-  const OpRow& row_;
+  std::vector<Op> ops_;
   Axes axes_;
   npy::Layout whole_;
   Progress progress_;
   std::list<Output> outputs_;
+  std::vector<std::string_view> labels_;
 };
 
 }  // namespace
+
+std::vector<std::string_view> ops_of_one_array() {
+  std::vector<std::string_view> names;
+  for (const OpRow& row : op_table()) {
+    if (reduces_one_operand(row)) names.push_back(row.name);
+  }
+  return names;
+}
+
+std::vector<Op> parse_ops(const std::string& list) {
+  std::vector<Op> ops;
+  for (std::size_t start = 0; start <= list.size();) {
+    const std::string name = list.substr(start, list.find(',', start) - start);
+    start += name.size() + 1;
+    const auto row = std::ranges::find(op_table(), name, &OpRow::name);
+    const bool exists = row != op_table().end();
+    if (!exists || !reduces_one_operand(*row)) {
+      fail(ErrorCode::invalid_argument, "{}; the ops are {}",
+           exists ? name + " is no reduction of one array" : formatted("unknown op '{}'", name),
+           joined(ops_of_one_array()));
+    }
+    ops.push_back(row->op);
+  }
+  return ops;
+}
 
 void run_reduce(const ReduceArguments& arguments) {
   set_num_threads(arguments.threads);

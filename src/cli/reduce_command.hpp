@@ -5,10 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "tenfold/op.hpp"
+
 namespace tenfold::cli {
 
 struct ReduceArguments {
-  std::string op;
+  /// One name, or several with commas between them.
+  std::string ops;
   /// Shards along axis 0.
   std::vector<std::string> inputs;
   std::vector<std::int64_t> axes;
@@ -21,6 +24,11 @@ struct ReduceArguments {
   /// None, or one for each result.
   std::vector<std::string> outputs;
 };
+
+/// The names that `ReduceArguments::ops` may list.
+std::vector<std::string_view> ops_of_one_array();
+/// Throws for a name that is not among those.
+std::vector<Op> parse_ops(const std::string& list);
 
 void run_reduce(const ReduceArguments& arguments);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -34,6 +35,30 @@ template <class T>
 inline constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 template <class T>
 inline constexpr bool kIsFloat = kIsHalf<T> || std::is_floating_point_v<T>;
+
+/// The integers of T's size.
+template <class T>
+using Unsigned = std::conditional_t<
+    sizeof(T) == 1, std::uint8_t,
+    std::conditional_t<sizeof(T) == 2, std::uint16_t,
+                       std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>>;
+template <class T>
+using Signed = std::make_signed_t<Unsigned<T>>;
+
+constexpr std::uint64_t bits_of_infinity(DType dtype) {
+  if (dtype == DType::float64) return 0x7FF0000000000000;
+  return dtype == DType::float32 ? 0x7F800000 : dtype == DType::bfloat16 ? 0x7F80 : 0x7C00;
+}
+
+/// The unsigned dtype of this size.
+constexpr DType unsigned_dtype(std::size_t bytes) {
+  return static_cast<DType>(static_cast<int>(DType::uint8) + std::countr_zero(bytes));
+}
+
+/// The dtype of 8 bytes that holds every value of `dtype`.
+constexpr DType widest_like(DType dtype) {
+  return is_float(dtype) ? DType::float64 : dtype == DType::uint64 ? dtype : DType::int64;
+}
 
 /// Calls `visitor.operator()<T>()` with the C++ type that stores `dtype`.
 template <class Visitor>

@@ -15,60 +15,102 @@ using A = AccumulatorKind;
 using F = Finisher;
 using R = ResultRule;
 
-// clang-format off
-constexpr auto kOps = std::to_array<OpRow>({
-    {Op::sum,        "sum",        Map::identity, A::sum,         F::identity,        R::wide_integer},
-    {Op::mean,       "mean",       Map::identity, A::sum,         F::divide_by_count, R::real},
-    {Op::prod,       "prod",       Map::identity, A::product,     F::identity,        R::wide_integer},
-    {Op::min,        "min",        Map::identity, A::minimum,     F::identity,        R::input},
-    {Op::max,        "max",        Map::identity, A::maximum,     F::identity,        R::input},
-    {Op::l1,         "l1",         Map::absolute, A::sum,         F::identity,        R::wide_integer},
-    {Op::l2,         "l2",         Map::square,   A::sum,         F::square_root,     R::real},
-    {Op::sum_square, "sum_square", Map::square,   A::sum,         F::identity,        R::wide_integer},
-    {Op::log_sum,    "log_sum",    Map::identity, A::sum,         F::logarithm,       R::real},
-    {Op::logsumexp,  "logsumexp",  Map::identity, A::exp_sum,     F::logarithm,       R::real},
-    {Op::all,        "all",        Map::identity, A::all,         F::identity,        R::boolean},
-    {Op::any,        "any",        Map::identity, A::any,         F::identity,        R::boolean},
-    {Op::argmin,     "argmin",     Map::identity, A::arg_minimum, F::identity,        R::index},
-    {Op::argmax,     "argmax",     Map::identity, A::arg_maximum, F::identity,        R::index},
+constexpr OpRow definition_of(Op op);
 
-    {Op::var,              "var",              Map::identity,           A::moments,     F::variance,         R::real},
-    {Op::std,              "std",              Map::identity,           A::moments,     F::deviation,        R::real},
-    {Op::nansum,           "nansum",           Map::identity,           A::sum,         F::identity,         R::wide_integer, Form::skips_nan},
-    {Op::nanmean,          "nanmean",          Map::identity,           A::sum,         F::divide_by_count,  R::real, Form::skips_nan},
-    {Op::nanvar,           "nanvar",           Map::identity,           A::moments,     F::variance,         R::real, Form::skips_nan},
-    {Op::nanstd,           "nanstd",           Map::identity,           A::moments,     F::deviation,        R::real, Form::skips_nan},
-    {Op::nanmin,           "nanmin",           Map::identity,           A::minimum,     F::identity,         R::input, Form::skips_nan},
-    {Op::nanmax,           "nanmax",           Map::identity,           A::maximum,     F::identity,         R::input, Form::skips_nan},
-    {Op::nanargmin,        "nanargmin",        Map::identity,           A::arg_minimum, F::identity,         R::index, Form::skips_nan},
-    {Op::nanargmax,        "nanargmax",        Map::identity,           A::arg_maximum, F::identity,         R::index, Form::skips_nan},
-    {Op::count_nonzero,    "count_nonzero",    Map::nonzero,            A::sum,         F::identity,         R::count},
-    {Op::mean_var,         "mean_var",         Map::identity,           A::moments,     F::variance,         R::real, Form::two_results},
-    {Op::min_max,          "min_max",          Map::identity,           A::extremes,    F::identity,         R::input, Form::two_results},
-    {Op::min_argmin,       "min_argmin",       Map::identity,           A::arg_minimum, F::identity,         R::index, Form::two_results},
-    {Op::max_argmax,       "max_argmax",       Map::identity,           A::arg_maximum, F::identity,         R::index, Form::two_results},
-    {Op::vecdot,           "vecdot",           Map::product,            A::sum,         F::identity,         R::wide_integer, Form::two_operands},
-    {Op::squared_distance, "squared_distance", Map::squared_difference, A::sum,         F::identity,         R::wide_integer, Form::two_operands},
-    {Op::average,          "average",          Map::product,            A::sum,         F::divide_by_weight, R::real, Form::two_operands},
-    {Op::softmax,          "softmax",          Map::shifted_exp,        A::sum,         F::identity,         R::real, Form::normalizes},
-    {Op::log_softmax,      "log_softmax",      Map::shifted_exp,        A::sum,         F::logarithm,        R::real, Form::normalizes},
-    {Op::layer_norm,       "layer_norm",       Map::identity,           A::moments,     F::deviation,        R::real, Form::normalizes},
-    {Op::rms_norm,         "rms_norm",         Map::square,             A::sum,         F::divide_by_count,  R::real, Form::normalizes},
-    {Op::l2_normalize,     "l2_normalize",     Map::square,             A::sum,         F::square_root,      R::real, Form::normalizes},
-});
-// clang-format on
-
-constexpr bool rows_follow_the_enum() {
-  for (std::size_t i = 0; i < kOps.size(); ++i) {
-    if (static_cast<std::size_t>(kOps[i].op) != i) return false;
-  }
-  return true;
+constexpr OpRow row(std::string_view name, Map map, A accumulator, F finisher, R result) {
+  return {{map, accumulator, finisher, result}, name};
 }
-static_assert(rows_follow_the_enum());
 
-/// Each finisher has exact kernels for only one map.
+constexpr OpRow without_nan(std::string_view name, Op plain) {
+  OpRow made = definition_of(plain);
+  made.name = name;
+  made.elements = Elements::not_nan;
+  return made;
+}
+
+constexpr OpRow pair(std::string_view name, Op first, Op second) {
+  return {Statistic(definition_of(second)), name, Epilogue::none, {first, second}, 2};
+}
+
+constexpr OpRow normalization(std::string_view name, Map map, A accumulator, F finisher,
+                              Epilogue epilogue) {
+  return {{map, accumulator, finisher, R::real}, name, epilogue};
+}
+
+/// The table is a switch, so that an op without a row does not compile.
+constexpr OpRow definition_of(Op op) {
+  // clang-format off
+  switch (op) {
+    case Op::sum:              return row("sum",              Map::identity,           A::sum,         F::identity,         R::wide_integer);
+    case Op::mean:             return row("mean",             Map::identity,           A::sum,         F::divide_by_count,  R::real);
+    case Op::prod:             return row("prod",             Map::identity,           A::product,     F::identity,         R::wide_integer);
+    case Op::min:              return row("min",              Map::identity,           A::minimum,     F::identity,         R::input);
+    case Op::max:              return row("max",              Map::identity,           A::maximum,     F::identity,         R::input);
+    case Op::l1:               return row("l1",               Map::absolute,           A::sum,         F::identity,         R::wide_integer);
+    case Op::l2:               return row("l2",               Map::square,             A::sum,         F::square_root,      R::real);
+    case Op::linf:             return row("linf",             Map::absolute,           A::maximum,     F::identity,         R::real);
+    case Op::sum_square:       return row("sum_square",       Map::square,             A::sum,         F::identity,         R::wide_integer);
+    case Op::log_sum:          return row("log_sum",          Map::identity,           A::sum,         F::logarithm,        R::real);
+    case Op::logsumexp:        return row("logsumexp",        Map::identity,           A::exp_sum,     F::logarithm,        R::real);
+    case Op::all:              return row("all",              Map::identity,           A::all,         F::identity,         R::boolean);
+    case Op::any:              return row("any",              Map::identity,           A::any,         F::identity,         R::boolean);
+    case Op::argmin:           return row("argmin",           Map::identity,           A::arg_minimum, F::identity,         R::index);
+    case Op::argmax:           return row("argmax",           Map::identity,           A::arg_maximum, F::identity,         R::index);
+    case Op::var:              return row("var",              Map::identity,           A::moments,     F::variance,         R::real);
+    case Op::std:              return row("std",              Map::identity,           A::moments,     F::deviation,        R::real);
+    case Op::count_nonzero:    return row("count_nonzero",    Map::nonzero,            A::sum,         F::identity,         R::count);
+    case Op::vecdot:           return row("vecdot",           Map::product,            A::sum,         F::identity,         R::wide_integer);
+    case Op::squared_distance: return row("squared_distance", Map::squared_difference, A::sum,         F::identity,         R::wide_integer);
+    case Op::average:          return row("average",          Map::product,            A::sum,         F::divide_by_weight, R::real);
+
+    case Op::count:      return {{Map::one, A::sum, F::identity, R::count, Elements::not_nan}, "count"};
+    case Op::nansum:     return without_nan("nansum", Op::sum);
+    case Op::nanmean:    return without_nan("nanmean", Op::mean);
+    case Op::nanprod:    return without_nan("nanprod", Op::prod);
+    case Op::nanvar:     return without_nan("nanvar", Op::var);
+    case Op::nanstd:     return without_nan("nanstd", Op::std);
+    case Op::nanmin:     return without_nan("nanmin", Op::min);
+    case Op::nanmax:     return without_nan("nanmax", Op::max);
+    case Op::nanargmin:  return without_nan("nanargmin", Op::argmin);
+    case Op::nanargmax:  return without_nan("nanargmax", Op::argmax);
+    case Op::nanaverage: return without_nan("nanaverage", Op::average);
+
+    case Op::mean_var:   return pair("mean_var", Op::mean, Op::var);
+    case Op::min_max:    return pair("min_max", Op::min, Op::max);
+    case Op::min_argmin: return pair("min_argmin", Op::min, Op::argmin);
+    case Op::max_argmax: return pair("max_argmax", Op::max, Op::argmax);
+
+    case Op::softmax:      return normalization("softmax",      Map::shifted_exp, A::sum,     F::identity,        Epilogue::softmax);
+    case Op::log_softmax:  return normalization("log_softmax",  Map::shifted_exp, A::sum,     F::logarithm,       Epilogue::log_softmax);
+    case Op::layer_norm:   return normalization("layer_norm",   Map::identity,    A::moments, F::deviation,       Epilogue::layer_norm);
+    case Op::rms_norm:     return normalization("rms_norm",     Map::square,      A::sum,     F::divide_by_count, Epilogue::rms_norm);
+    case Op::l2_normalize: return normalization("l2_normalize", Map::square,      A::sum,     F::square_root,     Epilogue::l2_normalize);
+  }
+  // clang-format on
+  return {};
+}
+
+constexpr std::size_t count_ops() {
+  std::size_t count = 0;
+  while (!definition_of(static_cast<Op>(count)).name.empty()) ++count;
+  return count;
+}
+
+constexpr auto kOps = [] {
+  std::array<OpRow, count_ops()> rows = {};
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    rows[i] = definition_of(static_cast<Op>(i));
+    rows[i].op = static_cast<Op>(i);
+    if (rows[i].results == 1) rows[i].parts[0] = rows[i].op;
+  }
+  return rows;
+}();
+
+/// Only sums, products and logsumexp have integer kernels, and each finisher has them for one map.
 bool may_give_integers(const OpRow& row) {
-  if (row.accumulator == A::moments || row.form == Form::normalizes) return false;
+  const bool has_kernels =
+      row.accumulator == A::sum || row.accumulator == A::product || row.accumulator == A::exp_sum;
+  if (!has_kernels || row.epilogue != Epilogue::none) return false;
   return row.finisher == F::identity ||
          row.map == (row.finisher == F::square_root ? Map::square : Map::identity);
 }
@@ -85,6 +127,16 @@ const OpRow& row_of(Op op) {
   return kOps[index];
 }
 
+Parameter parameter_of(const Statistic& statistic) {
+  if (statistic.result == R::index) return Parameter::last;
+  if (statistic.result == R::input) return Parameter::initial;
+  return statistic.accumulator == A::moments ? Parameter::correction : Parameter::none;
+}
+
+bool skips_nan(const Statistic& statistic, DType input) {
+  return statistic.elements == Elements::not_nan && is_float(input);
+}
+
 std::string_view name_of(Op op) { return row_of(op).name; }
 
 Op parse_op(std::string_view name) {
@@ -98,7 +150,7 @@ Op parse_op(std::string_view name) {
 
 DType result_dtype(Op op, DType input) {
   size_of(input);  // Refuses a value that is no dtype.
-  switch (row_of(op).result) {
+  switch (row_of(row_of(op).parts[0]).result) {
     case R::wide_integer:
       if (is_float(input)) return input;
       return is_unsigned_integer(input) ? DType::uint64 : DType::int64;
@@ -109,8 +161,6 @@ DType result_dtype(Op op, DType input) {
     case R::boolean:
       return DType::boolean;
     case R::index:
-      if (row_of(op).form == Form::two_results) return input;
-      break;
     case R::count:
       break;
   }
@@ -136,7 +186,8 @@ DType common_dtype(DType a, DType b) {
 
 DType result_dtype(Op op, DType first, DType second) {
   const DType common = common_dtype(first, second);
-  return op == Op::average && !is_float(first) ? DType::float64 : result_dtype(op, common);
+  const bool is_weighted = row_of(op).finisher == F::divide_by_weight;
+  return is_weighted && !is_float(first) ? DType::float64 : result_dtype(op, common);
 }
 
 void check_result_dtype(const OpRow& row, DType input, DType result) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -12,6 +14,8 @@ enum class Map {
   identity,
   absolute,
   square,
+  /// 1 for every element, and 1 for every element but 0.
+  one,
   nonzero,
   /// These three take an element x and one of a second operand, y: x y, (x - y)^2 and e^(x - y).
   product,
@@ -19,7 +23,7 @@ enum class Map {
   shifted_exp,
 };
 
-/// How elements combine: an identity, a way to absorb an element and a way to merge two states.
+/// How mapped elements combine. `algebra/` has the states of each.
 enum class AccumulatorKind {
   sum,
   product,
@@ -32,8 +36,6 @@ enum class AccumulatorKind {
   arg_maximum,
   /// The count, the mean, and the sum of squared deviations from it.
   moments,
-  /// The minimum and the maximum.
-  extremes,
 };
 
 /// What is done to the accumulated value.
@@ -47,52 +49,64 @@ enum class Finisher {
   divide_by_weight,
 };
 
-enum class Form {
-  plain,
-  skips_nan,
-  /// The result rule is that of the second; the first is the mean, the minimum or the element.
-  two_results,
-  two_operands,
-  /// The reduction gives statistics, which are then applied to each element.
-  normalizes,
-};
-
 /// The type of the result. The first two give a float input's own type, and let the caller choose.
 enum class ResultRule { wide_integer, real, input, boolean, index, count };
 
-struct OpRow {
-  Op op;
-  std::string_view name;
+/// Which elements count, among those that a mask keeps.
+enum class Elements { all, not_nan };
+
+/// What is computed from a set of elements.
+struct Statistic {
   Map map;
   AccumulatorKind accumulator;
   Finisher finisher;
   ResultRule result;
-  Form form = Form::plain;
+  Elements elements = Elements::all;
 };
 
-inline bool lets_caller_choose_dtype(const OpRow& row) {
-  return row.result == ResultRule::wide_integer || row.result == ResultRule::real;
+/// What is done to each element once its set's statistic is known.
+enum class Epilogue { none, softmax, log_softmax, layer_norm, rms_norm, l2_normalize };
+
+/// A named op: a statistic, a pair of other ops, or a statistic with an epilogue. A pair has the
+/// statistic of its second part.
+struct OpRow : Statistic {
+  std::string_view name = {};
+  Epilogue epilogue = Epilogue::none;
+  /// The ops whose results it gives: itself, or the two parts of a pair.
+  std::array<Op, 2> parts = {};
+  std::size_t results = 1;
+  Op op = {};
+};
+
+/// The one option that a statistic reads, if any.
+enum class Parameter { none, last, initial, correction };
+Parameter parameter_of(const Statistic& statistic);
+
+inline std::size_t operands_of(const Statistic& statistic) {
+  return statistic.map == Map::product || statistic.map == Map::squared_difference ? 2 : 1;
 }
 
-/// Whether `reduce` takes it: one operand, and one result.
-inline bool is_simple(const OpRow& row) {
-  return row.form == Form::plain || row.form == Form::skips_nan;
+/// Whether it reduces one operand, and so can be accumulated, or share a reading with others.
+inline bool reduces_one_operand(const OpRow& row) {
+  return operands_of(row) == 1 && row.epilogue == Epilogue::none;
 }
-inline bool has_one_operand(const OpRow& row) {
-  return is_simple(row) || row.form == Form::two_results;
+
+/// Whether `reduce` takes it.
+inline bool is_simple(const OpRow& row) { return reduces_one_operand(row) && row.results == 1; }
+
+inline bool lets_caller_choose_dtype(const Statistic& statistic) {
+  return statistic.result == ResultRule::wide_integer || statistic.result == ResultRule::real;
 }
-inline bool takes_mask(const OpRow& row) {
-  // The loop that counts what a mask keeps has no map.
-  if (row.finisher == Finisher::divide_by_count && row.map != Map::identity) return false;
-  return has_one_operand(row) && row.result != ResultRule::index &&
-         row.accumulator != AccumulatorKind::extremes;
+
+/// Whether the least element wins a comparison. `all` is the minimum of truths.
+inline bool seeks_least(const Statistic& statistic) {
+  return statistic.accumulator == AccumulatorKind::minimum ||
+         statistic.accumulator == AccumulatorKind::arg_minimum ||
+         statistic.accumulator == AccumulatorKind::all;
 }
-inline bool takes_initial(const OpRow& row) {
-  return row.accumulator == AccumulatorKind::minimum || row.accumulator == AccumulatorKind::maximum;
-}
-inline bool takes_correction(const OpRow& row) {
-  return has_one_operand(row) && row.accumulator == AccumulatorKind::moments;
-}
+
+/// Whether some element of this dtype could be one that the statistic passes over.
+bool skips_nan(const Statistic& statistic, DType input);
 
 /// The type of the second of two results, given the first's.
 inline DType second_dtype(const OpRow& row, DType first) {
@@ -107,7 +121,7 @@ std::span<const OpRow> op_table();
 /// Throws if `op` is not one of the enumerators.
 const OpRow& row_of(Op op);
 
-/// Throws unless the op can give `result` for `input`.
+/// Throws unless the op can give `result` for `input`. Of a pair, that is the first result.
 void check_result_dtype(const OpRow& row, DType input, DType result);
 
 }  // namespace tenfold

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "core/dtype_traits.hpp"
-#include "core/problem.hpp"
+#include "core/element.hpp"
 
 namespace tenfold {
 

@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <span>
 
-#include "core/dtype_traits.hpp"
-#include "core/op_table.hpp"
+#include "algebra/settings.hpp"
+#include "core/yield.hpp"
 
 namespace tenfold::cpu {
 
@@ -22,22 +22,18 @@ struct States {
   std::size_t plane_bytes;
 };
 
-/// Values that let one compiled loop serve several ops and dtypes.
-struct Constants {
-  /// XORed into each element, to turn a minimum into a maximum or unsigned into signed.
-  std::uint64_t flip = 0;
-  /// ANDed into each element before a test for zero.
-  std::uint64_t keep = ~std::uint64_t{0};
-  /// In a second pass, elements are scaled by 2^-exponent.
-  int exponent = 0;
-  std::int64_t set_size = 0;
-  /// Where an exact integer result saturates.
-  IntegerRange range = {0, 0};
-  /// Added to an element's address, it gives the one that is read beside it. It is set for each
-  /// call.
-  std::uintptr_t other = 0;
-  double correction = 0;
-  double epsilon = 0;
+/// The algebra's settings, and those that only the readers need.
+struct Constants : Settings {
+  /// The bits of an element that matter: not a float's sign in a test for zero, and only the lowest
+  /// of a bool.
+  std::uint64_t value_bits = ~std::uint64_t{0};
+  /// A reader that can follow marks ANDs them with this, which is 0 if there are none.
+  std::uint64_t mark_bits = ~std::uint64_t{0};
+  /// The count kernels count the elements whose value bits lie in this range.
+  std::uint64_t lowest_counted = 0;
+  std::uint64_t highest_counted = 0;
+  /// Added to an element's address, it gives the address of what is read beside it.
+  std::uintptr_t to_beside = 0;
 };
 
 /// `count` rows of `length` adjacent elements, each giving one state. A row holds at least one
@@ -69,6 +65,9 @@ struct Columns {
   /// The rows are in the cache, or on their way, so there is no limit to how many are read at once.
   bool cached = false;
   Upcoming upcoming = {};
+  /// The rows' stride in the user's tensor. It decides how they are grouped, so that passing
+  /// through a buffer does not change the bits.
+  std::ptrdiff_t original_stride = 0;
 };
 
 /// `count` lines of `length` elements.
@@ -100,88 +99,133 @@ struct StateLoops {
   void (*fold)(States from, std::size_t batch, std::size_t rows, std::size_t width, States into);
 };
 
-/// Whether a first pass left the range in which its error bound holds.
-enum class Verdict : std::int8_t { underflowed = -1, sound = 0, overflowed = 1 };
+/// Where a set's first pass left the range in which its error bound holds.
+enum class Excursion : std::int8_t { below = -1, none = 0, above = 1 };
 
 using FinishLoop = void (*)(States, std::size_t count, const Constants&, std::byte* results);
 
-/// One more result of the same states.
-struct FurtherResult {
-  DType dtype;
+/// One thing that is made of the states.
+struct Result {
   FinishLoop finish;
+  /// Of what `finish` writes. It is converted if the output has another.
+  DType dtype;
+  /// `finish` is given the states from this plane on.
+  std::uint8_t first_plane;
 };
 
-inline constexpr std::size_t kMaxResults = 6;
+/// The most that one set of states gives: the planes of `ExactMoments`.
+inline constexpr std::size_t kMaxResults = 9;
 
-/// How a second operand or a mask reaches the loops.
-enum class Pairing {
-  none,
-  /// As elements of the loops' dtype, at `Constants::other`.
+/// What the loops read beside each element, at `Constants::to_beside`.
+enum class Beside {
+  nothing,
+  /// The second operand, in the loops' dtype.
   operand,
-  /// The same, with all bits set (a NaN) where the mask is false, and 0 elsewhere.
+  /// The mask, as *marks* of an element's size: all ones (a NaN) where it is false, and otherwise
+  /// 0.
   marks,
-  /// It does not: elements where the mask is false are replaced by `Kernels::fill`.
-  fill,
 };
 
-/// All that one op needs for one pair of dtypes. Null members are not needed.
+/// All that one accumulator needs for one dtype. Null members are not needed.
 struct Kernels {
+  void add_result(DType dtype, FinishLoop finish, std::size_t first_plane = 0) {
+    results[result_count++] = {finish, dtype, static_cast<std::uint8_t>(first_plane)};
+  }
+
   /// What the loops read. An input of another dtype is converted on the way.
   DType input = DType::float64;
-  /// The dtype of what `finish` writes or, without a `finish`, of plane 0.
-  DType result = DType::float64;
   const StateLoops* state = nullptr;
   Loops loops = {};
-  FinishLoop finish = nullptr;
-  std::span<const FurtherResult> further = {};
-  /// `loops.columns` and `finish` in one, for columns so short that storing states would dominate.
+  Constants constants = {};
+  /// One for each that was wanted, in that order; or the planes or the factors that were asked for.
+  std::array<Result, kMaxResults> results = {};
+  std::size_t result_count = 0;
+  /// `loops.columns` and the finish in one, for columns so short that storing states would
+  /// dominate.
   void (*short_columns)(const Columns&, const Constants&, std::byte* results) = nullptr;
   /// The same arithmetic on rows of adjacent elements, under `loops.short_row` long.
   void (*short_rows)(const Lines&, const Constants&, std::byte* results) = nullptr;
-  Constants constants = {};
   /// Roughly how many times slower than memory the loops are.
   int cost = 1;
 
   /// True when no further element can change any of the states.
   bool (*settled)(States, std::size_t count) = nullptr;
+  /// For states that know how many elements counted. The last argument is `most_too_few`.
+  bool (*any_too_few)(States, std::size_t count, double) = nullptr;
 
-  /// True, with `verdicts` filled in, when some output needs a second pass.
-  bool (*screen)(States, std::size_t count, const Constants&, Verdict* verdicts) = nullptr;
+  /// True, with `excursions` filled in, when some set needs a second pass.
+  bool (*find_excursions)(States, std::size_t count, const Constants&,
+                          Excursion* excursions) = nullptr;
   Loops second_loops = {};
-  /// `Constants::exponent` after an overflow; its negative serves after an underflow.
+  /// `Settings::exponent` after an overflow; its negative serves after an underflow.
   int second_exponent = 0;
+  /// The second pass only looks for the cause: its first plane is NaN for a set with a NaN, and
+  /// otherwise the number of terms that underflowed. Sets that need it are then summed exactly.
+  bool ends_exactly = false;
 
-  /// True when some set had too few elements that count, or weights that add to 0.
-  bool (*starved)(States, std::size_t count, const Constants&) = nullptr;
-  Pairing pairing = Pairing::none;
-  std::uint64_t fill = 0;
+  /// An element that does not count reaches the loops as `neutral`, with 0 as its second operand,
+  /// unless they read marks or pass over NaN themselves.
+  Beside beside = Beside::nothing;
+  bool skips_nan = false;
+  bool replaces_nan = false;
+  std::uint64_t neutral = 0;
 };
 
-struct Request {
+/// The state that an accumulator keeps for an op. Each of its planes has 8 bytes for a set.
+struct StreamKernels : Kernels {
+  /// A call with `Yield::state` fills this many planes: the first of one dtype, the rest of
+  /// another.
+  std::size_t chunk_planes = 0;
+  std::array<DType, 2> chunk_dtypes = {};
+  /// Turns those into states, in place. Null if they already are.
+  void (*lift)(States, std::size_t count, const Constants&) = nullptr;
+};
+
+struct Wanted {
   const OpRow* row;
+  DType dtype;
+};
+
+/// Asks for the kernels of statistics that share one accumulator.
+struct Request {
+  /// The statistic whose accumulator serves them all.
+  const OpRow* row;
+  std::span<const Wanted> wanted;
+  Yield yield;
   DType input;
-  DType output;
-  std::int64_t set_size;
-  bool last;
-  bool has_initial;
   /// Of the second operand; or the input's own.
   DType other;
-  bool masked;
-  /// A partial state is these results, in order:
-  /// - a sum of floats: the total, the power of 2 that scales its elements, and their count
-  /// - a product of floats: the fraction, and the power of 2
-  /// - moments: the mean in three parts, the sum of squared deviations, that power, and the count.
-  ///   If an element is not finite, the sum is that of such elements
-  /// - an arg op: the element, and its index
-  bool partial;
+  std::int64_t set_size = 0;
+  bool last = false;
+  bool has_initial = false;
+  bool masked = false;
+  double correction = 0;
+  double epsilon = 0;
+  /// Other stages read the same pieces, so no kernel may go from elements straight to results.
+  bool has_neighbours = false;
 
-  [[nodiscard]] bool skips_nan() const { return row->form == Form::skips_nan && is_float(input); }
+  [[nodiscard]] DType output() const { return wanted[0].dtype; }
+  [[nodiscard]] bool skips_nan() const { return row->elements != Elements::all && is_float(input); }
+  /// Whether it is for just one result, of this dtype, as the fused kernels are.
+  [[nodiscard]] bool is_only_for(DType dtype) const {
+    return yield == Yield::results && wanted.size() == 1 && output() == dtype;
+  }
 };
+
+inline Constants constants_of(const Request& request) {
+  Constants constants = {settings_of(*request.row, request.input, request.output())};
+  constants.set_size = request.set_size;
+  constants.correction = request.correction;
+  constants.epsilon = request.epsilon;
+  return constants;
+}
 
 /// Moves elements of one size, without regard to their type.
 struct Movers {
-  /// Writes the lines one after another. `to` has room for `kMaxVectorBytes` more.
-  void (*pack)(const Lines&, std::byte* to);
+  /// Makes each line's elements adjacent. It may write `kMaxVectorBytes` past a line.
+  void (*pack)(const Lines&, std::byte* to, std::size_t to_stride);
+  /// The inverse: it writes the lines' elements, and nothing else.
+  void (*unpack)(const std::byte* from, std::size_t from_stride, const Lines& to);
   /// Writes element j of line i at `j * pitch + i`. The lines' elements are adjacent. `to` has room
   /// for `kMaxVectorBytes / 2` bytes more in each line than it holds.
   void (*transpose)(const Lines&, std::byte* to, std::size_t pitch);
@@ -193,6 +237,10 @@ struct Movers {
   /// Copies the elements where the mask is true, and writes `fill` elsewhere.
   void (*select)(const std::byte* mask, const std::byte* from, std::size_t count,
                  std::uint64_t fill, std::byte* to);
+  /// The same, but `fill` goes where `tested` has a NaN: a float whose magnitude is over
+  /// `infinity`. It reads and writes whole vectors.
+  void (*replace_nan)(const std::byte* tested, std::uint64_t infinity, const std::byte* from,
+                      std::size_t count, std::uint64_t fill, std::byte* to);
   /// Writes 0 where the mask is true, and all ones elsewhere.
   void (*mark)(const std::byte* mask, std::size_t count, std::byte* to);
 };
@@ -200,7 +248,7 @@ struct Movers {
 /// Floats round to nearest, or are truncated and saturated (NaN gives 0); integers wrap.
 using Converter = void (*)(const std::byte* from, std::size_t count, std::byte* to);
 
-/// What a normalisation does to an element x, given its set's statistics.
+/// What an epilogue does to an element x, given its set's factors a, b, c and d.
 enum class Formula {
   /// e^(x - a)
   exponential,
@@ -210,15 +258,20 @@ enum class Formula {
   exponential_proportion,
   /// x - a - b
   log_proportion,
-  /// x a for float32, and x b a for float64; then * weight + bias. The statistics are float64.
+  /// The factors of the rest are float64. This is x a for float32, and x b a for float64.
   scaled,
-  /// The same with (x - b) a for float32, and (x b - c - d) a for float64.
+  /// The same, times the weight.
+  scaled_weighted,
+  /// The same, plus the bias.
+  scaled_affine,
+  /// (x - b) a for float32, and (x b - c - d) a for float64; times the weight, plus the bias.
   centred,
 };
 
-constexpr std::size_t statistics_of(Formula formula, std::size_t element_bytes) {
-  if (formula == Formula::scaled) return element_bytes / 4;
-  if (formula == Formula::centred) return element_bytes / 2;
+constexpr bool is_norm(Formula formula) { return formula >= Formula::scaled; }
+
+constexpr std::size_t factors_of(Formula formula, std::size_t element_bytes) {
+  if (is_norm(formula)) return element_bytes / (formula == Formula::centred ? 2 : 4);
   return formula == Formula::exponential || formula == Formula::proportion ? 1 : 2;
 }
 
@@ -230,12 +283,12 @@ struct Strip {
 };
 
 struct Application {
-  enum Role : std::uint8_t { x, weight, bias, statistics, roles = statistics + 4 };
+  enum Role : std::uint8_t { x, weight, bias, factors, roles = factors + 4 };
 
   std::size_t rows;
   /// At least one vector.
   std::size_t length;
-  /// x advances, and the statistics all do or do not.
+  /// x advances, and the factors all do or do not.
   std::array<Strip, roles> operands;
   /// It may be x itself.
   std::byte* out;
@@ -249,6 +302,7 @@ using ApplyLoop = void (*)(const Application&);
 struct KernelTable {
   const char* name;
   Kernels (*kernels)(const Request&);
+  StreamKernels (*stream_kernels)(const Request&);
   const Movers& (*movers)(std::size_t element_bytes);
   /// Null for a pair that no kernel needs.
   Converter (*converter)(DType from, DType to);

@@ -7,22 +7,19 @@
 #include <cmath>
 #include <limits>
 
-#include "core/dtype_traits.hpp"
-#include "core/op_table.hpp"
-#include "cuda/portable.hpp"
+#include "algebra/lanes.hpp"
 
 namespace tenfold::cuda {
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
-/// The op's row, and the rest of the problem that the arithmetic needs.
+/// What the readers and the finishes need to know of a call.
 struct Parameters {
+  Settings settings;
   Map map;
-  AccumulatorKind accumulator;
-  Finisher finisher;
-  std::int64_t set_size;
-  double correction;
+  bool multiplies;
+  bool compares_truths;
   bool last;
 
   DType input;
@@ -35,30 +32,29 @@ struct Parameters {
 
   DType output;
   int output_bytes;
-  IntegerRange output_range;
   bool output_swapped;
 };
 
 /// An integer, modulo 2^64.
 template <class Bits>
-TENFOLD_HOT std::uint64_t widened(const Parameters& p, Bits bits) {
+TENFOLD_INLINE std::uint64_t widened(const Parameters& p, Bits bits) {
   if (sizeof(Bits) == 1 && p.input == DType::boolean) return bits != 0 ? 1 : 0;
   return (bits ^ p.sign_bit) - p.sign_bit;
 }
 
 template <class Bits>
-TENFOLD_HOT bool is_negative(const Parameters& p, Bits bits) {
+TENFOLD_INLINE bool is_negative(const Parameters& p, Bits bits) {
   return (bits & p.sign_bit) != 0;
 }
 
 template <class Bits>
-TENFOLD_HOT std::uint64_t magnitude_of(const Parameters& p, Bits bits) {
+TENFOLD_INLINE std::uint64_t magnitude_of(const Parameters& p, Bits bits) {
   return is_negative(p, bits) ? 0 - widened(p, bits) : widened(p, bits);
 }
 
 /// As float for the floats that fit one, and otherwise as double.
 template <class T>
-TENFOLD_HOT auto real_of(const Parameters& p, T element) {
+TENFOLD_INLINE auto real_of(const Parameters& p, T element) {
   if constexpr (kIsHalf<T>) {
     return to_float(element);
   } else if constexpr (kIsFloat<T>) {
@@ -72,7 +68,7 @@ TENFOLD_HOT auto real_of(const Parameters& p, T element) {
 // A finisher gives the bits of its result.
 
 /// Truncates to an integer type, saturating, with 0 for NaN.
-TENFOLD_HOT std::uint64_t bits_of_real(const Parameters& p, double value) {
+TENFOLD_INLINE std::uint64_t bits_of_real(const Parameters& p, double value) {
   if (p.output == DType::float32) return std::bit_cast<std::uint32_t>(static_cast<float>(value));
   if (p.output == DType::float64) return std::bit_cast<std::uint64_t>(value);
   if (p.output == DType::float16)
@@ -80,19 +76,14 @@ TENFOLD_HOT std::uint64_t bits_of_real(const Parameters& p, double value) {
   if (p.output == DType::bfloat16)
     return static_cast<std::uint64_t>(to_bfloat16(round_to_odd(value)));
   if (std::isnan(value)) return 0;
-  if (value >= static_cast<double>(p.output_range.highest)) return p.output_range.highest;
-  if (value <= static_cast<double>(p.output_range.lowest))
-    return static_cast<std::uint64_t>(p.output_range.lowest);
+  if (value >= static_cast<double>(p.settings.range.highest)) return p.settings.range.highest;
+  if (value <= static_cast<double>(p.settings.range.lowest))
+    return static_cast<std::uint64_t>(p.settings.range.lowest);
   return value < 0 ? static_cast<std::uint64_t>(static_cast<std::int64_t>(value))
                    : static_cast<std::uint64_t>(value);
 }
 
-TENFOLD_HOT std::uint64_t saturated(const Parameters& p, Int128 value) {
-  if (value > static_cast<Int128>(p.output_range.highest)) return p.output_range.highest;
-  return static_cast<std::uint64_t>(value < p.output_range.lowest ? p.output_range.lowest : value);
-}
-
-TENFOLD_HOT void store(const Parameters& p, std::uint64_t bits, std::byte* to) {
+TENFOLD_INLINE void store(const Parameters& p, std::uint64_t bits, std::byte* to) {
   const int size = p.output_bytes;
   const bool plain = !p.output_swapped &&
                      (reinterpret_cast<std::uintptr_t>(to) & static_cast<unsigned>(size - 1)) == 0;

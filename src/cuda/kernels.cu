@@ -60,6 +60,6 @@ struct Finder {
 
 }  // namespace
 
-Kernels kernels_for(const Problem& problem) { return visit_accumulator(problem, Finder()); }
+Kernels kernels_for(const Call& call) { return visit_accumulator(call, Finder()); }
 
 }  // namespace tenfold::cuda

@@ -30,14 +30,16 @@ int threads_for(std::int64_t count, int most) {
       std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(count, 1, most))));
 }
 
-Nest nest_of(const plan::LoopList& loops, int pack, bool empty) {
+Nest nest_of(const plan::AxisNest& loops, int pack, bool empty) {
   Nest nest = {};
-  nest.elements = {loops[0].extent, loops[0].stride, loops[0].step};
+  nest.elements = {loops[0].extent, loops[0].strides[plan::kInput],
+                   loops[0].strides[plan::kOutput]};
   nest.packs = empty ? 0 : 1;
-  for (const plan::Loop& loop : loops) {
+  for (const plan::AxisLoop& loop : loops) {
     if (nest.depth > 0 && loop.extent == 1) continue;
     const int size = nest.depth == 0 ? pack : 1;
-    nest.loops[nest.depth++] = {divide_up(loop.extent, size), loop.stride * size, loop.step * size};
+    nest.loops[nest.depth++] = {divide_up(loop.extent, size), loop.strides[plan::kInput] * size,
+                                loop.strides[plan::kOutput] * size};
     nest.packs *= divide_up(loop.extent, size);
   }
   return nest;
@@ -68,58 +70,61 @@ void arrange(Launch& launch, std::int64_t longest_run, bool may_slice) {
 }
 
 /// Joins rows until they are whole packs, so that the loads are wide.
-void fold_narrow_columns(Launch& launch, plan::LoopList& kept, plan::LoopList& reduced,
+void fold_narrow_columns(Launch& launch, plan::AxisNest& kept, plan::AxisNest& reduced,
                          const Sizes& sizes) {
-  plan::Loop& columns = kept[0];
-  plan::Loop& rows = reduced[0];
-  const bool dense = columns.stride == sizes.element_bytes &&
-                     rows.stride == columns.extent * columns.stride && reduced[1].extent == 1;
+  plan::AxisLoop& columns = kept[0];
+  plan::AxisLoop& rows = reduced[0];
+  const bool dense = columns.strides[plan::kInput] == sizes.element_bytes &&
+                     rows.strides[plan::kInput] == columns.extent * columns.strides[plan::kInput] &&
+                     reduced[1].extent == 1;
   if (!launch.across || !dense || rows.extent < kTall) return;
   launch.folds = sizes.pack_across /
                  static_cast<int>(std::gcd<std::int64_t>(columns.extent, sizes.pack_across));
-  launch.fold_step = rows.step;
+  launch.fold_step = rows.strides[plan::kOutput];
   launch.last_row_width = ((rows.extent - 1) % launch.folds + 1) * columns.extent;
   columns.extent *= launch.folds;
   rows.extent = divide_up(rows.extent, launch.folds);
-  rows.stride *= launch.folds;
-  rows.step *= launch.folds;
+  rows.strides[plan::kInput] *= launch.folds;
+  rows.strides[plan::kOutput] *= launch.folds;
 }
 
 /// Each output's states are a row of the scratch.
-Launch merge_of(plan::LoopList kept, std::int64_t partials, int state_bytes) {
+Launch merge_of(plan::AxisNest kept, std::int64_t partials, int state_bytes) {
   std::int64_t stride = partials * state_bytes;
-  for (plan::Loop& loop : kept) {
-    loop.stride = stride;
+  for (plan::AxisLoop& loop : kept) {
+    loop.strides[plan::kInput] = stride;
     stride *= loop.extent;
   }
   Launch launch = {};
   launch.folds = 1;
   launch.kept = nest_of(kept, 1, false);
-  launch.reduced = nest_of({plan::Loop{partials, state_bytes, 0, 1, partials, 0}}, 1, false);
+  plan::AxisNest row;
+  row.push_back({partials, {state_bytes}, 1, partials});
+  launch.reduced = nest_of(row, 1, false);
   arrange(launch, 0, false);
   return launch;
 }
 
 }  // namespace
 
-Stages::Stages(const Problem& problem, const plan::Layout& layout, const Sizes& sizes, bool staged)
+Stages::Stages(const Call& call, const plan::Layout& layout, const Sizes& sizes, bool staged)
     : first() {
-  plan::LoopList kept = layout.kept;
-  plan::LoopList reduced = layout.reduced;
-  first.across = depth_of(kept[0]) < depth_of(reduced[0]);
+  plan::AxisNest kept = layout.kept;
+  plan::AxisNest reduced = layout.reduced;
+  first.across = kept[0].depth() < reduced[0].depth();
   first.folds = 1;
   first.columns = first.last_row_width = kept[0].extent;
   fold_narrow_columns(first, kept, reduced, sizes);
-  first.kept = nest_of(kept, first.across ? sizes.pack_across : 1, problem.output_count == 0);
-  first.reduced = nest_of(reduced, first.across ? 1 : sizes.pack_along, problem.set_size == 0);
+  first.kept = nest_of(kept, first.across ? sizes.pack_across : 1, call.domain.set_count == 0);
+  first.reduced = nest_of(reduced, first.across ? 1 : sizes.pack_along, call.domain.set_size == 0);
   arrange(first, kLongestRun / (first.across ? 1 : sizes.pack_along), true);
-  if (problem.output_count == 0 || !(staged || first.slices > 1 || first.folds > 1)) return;
+  if (call.domain.set_count == 0 || !(staged || first.slices > 1 || first.folds > 1)) return;
 
   first.partials = first.slices * first.folds;
-  if (first.partials > (std::int64_t{1} << 56U) / sizes.state_bytes / problem.output_count)
+  if (first.partials > (std::int64_t{1} << 56U) / sizes.state_bytes / call.domain.set_count)
     fail(ErrorCode::out_of_memory, "its scratch would take over 2^56 bytes");
   scratch_bytes =
-      static_cast<std::size_t>(problem.output_count * first.partials * sizes.state_bytes);
+      static_cast<std::size_t>(call.domain.set_count * first.partials * sizes.state_bytes);
   second = merge_of(layout.kept, first.partials, sizes.state_bytes);
 }
 

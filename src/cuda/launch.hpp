@@ -16,7 +16,7 @@ inline constexpr int kWarpThreads = 32;
 struct Nest {
   struct Loop {
     std::int64_t count;
-    /// As in `plan::Loop`, but from one pack to the next.
+    /// As in `plan::AxisLoop`, but from one pack to the next.
     std::int64_t stride;
     std::int64_t step;
   };
@@ -66,7 +66,7 @@ struct Sizes {
 
 struct Stages {
   /// With `staged` there are always two, so that nothing is written before all has been read.
-  Stages(const Problem& problem, const plan::Layout& layout, const Sizes& sizes, bool staged);
+  Stages(const Call& call, const plan::Layout& layout, const Sizes& sizes, bool staged);
 
   Launch first;
   std::optional<Launch> second;

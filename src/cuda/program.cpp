@@ -1,100 +1,95 @@
 #include "cuda/program.hpp"
 
+#include "algebra/empty_sets.hpp"
 #include "core/fail.hpp"
 #include "cuda/dispatch.hpp"
 
 namespace tenfold::cuda {
 namespace {
 
-Op checked(Op op, const Options& options) {
-  const OpRow& row = row_of(op);
-  if (row.form != Form::plain || row.result == ResultRule::count || options.mask) {
-    fail(ErrorCode::unsupported_op, "{}{} runs only on the CPU", row.name,
-         options.mask ? " with a mask" : "");
+/// The kernels have one statistic of one operand, with no filter and no epilogue.
+const Call& checked(const Call& call) {
+  const OpRow& row = *call.statistics[0];
+  const bool has_reader = row.map == Map::identity || (row.accumulator == AccumulatorKind::sum &&
+                                                       row.result != ResultRule::count);
+  if (call.statistics.size() > 1 || !is_simple(row) || row.elements != Elements::all ||
+      !has_reader || call.mask) {
+    fail(ErrorCode::unsupported_op, "{}{} runs only on the CPU", call.name,
+         call.mask ? " with a mask" : "");
   }
-  return op;
+  return call;
 }
 
-std::uint64_t bits_of(const Scalar& value, DType dtype) {
-  return std::bit_cast<std::uint64_t>(to_element(value, dtype));
-}
-
-std::uint64_t start_of(const Problem& problem) {
-  if (problem.initial) return std::bit_cast<std::uint64_t>(*problem.initial);
-  const AccumulatorKind kind = problem.row->accumulator;
-  const DType dtype = problem.input_dtype;
-  if (!takes_initial(*problem.row)) return kind == AccumulatorKind::all ? 1 : 0;
-  if (is_float(dtype))
-    return bits_of(kind == AccumulatorKind::minimum ? kInfinity : -kInfinity, dtype);
-  return kind == AccumulatorKind::minimum ? integer_range(dtype).highest
-                                          : static_cast<std::uint64_t>(integer_range(dtype).lowest);
-}
-
-Parameters parameters_of(const Problem& problem) {
-  const DType input = problem.input_dtype;
-  const DType output = problem.output_dtype;
-  return {.map = problem.row->map,
-          .accumulator = problem.row->accumulator,
-          .finisher = problem.row->finisher,
-          .set_size = problem.set_size,
-          .correction = problem.correction,
-          .last = problem.last,
+Parameters parameters_of(const Call& call) {
+  const OpRow& row = *call.statistics[0];
+  const DType input = call.input.dtype;
+  const DType output = call.outputs[0].dtype;
+  const bool compares_truths = output == DType::boolean || input == DType::boolean;
+  Settings settings = settings_of(row, input, output);
+  settings.set_size = call.domain.set_size;
+  settings.correction = call.correction;
+  if (!lets_caller_choose_dtype(row)) {
+    settings.order_flip = order_flip_for(seeks_least(row), compares_truths ? DType::int8 : input);
+  } else if (row.map == Map::identity && is_signed_integer(input)) {
+    // This is the bias of a `WideTotal`.
+    settings.order_flip = std::uint64_t{1} << 63U;
+  }
+  return {.settings = settings,
+          .map = row.map,
+          .multiplies = row.accumulator == AccumulatorKind::product,
+          .compares_truths = compares_truths,
+          .last = call.last,
           .input = input,
           .sign_bit = is_float(input) || is_signed_integer(input)
                           ? std::uint64_t{1} << (8 * size_of(input) - 1)
                           : 0,
-          .infinity = is_float(input) ? bits_of(kInfinity, input) : 0,
-          .start = start_of(problem),
+          .infinity = is_float(input) ? bits_of_infinity(input) : 0,
+          .start = call.initial ? std::bit_cast<std::uint64_t>(*call.initial)
+                                : neutral_element(row, input, false),
           .output = output,
           .output_bytes = static_cast<int>(size_of(output)),
-          .output_range = is_float(output) ? IntegerRange{} : integer_range(output),
-          .output_swapped = problem.output_swapped};
+          .output_swapped = call.outputs[0].swapped};
 }
 
 }  // namespace
 
-Program::Program(Op op, const View& input, const Axes& axes, const MutableView& output,
-                 const Options& options)
-    : device(input.device.index),
-      problem(checked(op, options), input, axes, output, options, {.device = input.device}),
-      layout(problem),
+Program::Program(const Call& given)
+    : device(given.device.index),
+      call(checked(given)),
+      too_few(too_few_by_size(call)),
+      layout(call),
       sizes(visit_accumulator(
-          problem, []<class Accumulator, class T>() { return sizes_of<Accumulator, T>(); })),
-      parameters(parameters_of(problem)) {}
+          call, []<class Accumulator, class T>() { return sizes_of<Accumulator, T>(); })),
+      parameters(parameters_of(call)) {}
 
 Stages Program::stages_for(const void* input, const void* output) const {
-  if (problem.output_count > 0 && (output == nullptr || (input == nullptr && problem.set_size > 0)))
-    fail(ErrorCode::invalid_argument, "the data of the input or the output is null");
-  return {problem, layout, sizes, overlap(input, problem.input_span, output, problem.output_span)};
+  return {call, layout, sizes, overlap(input, call.input.span, output, call.outputs[0].span)};
 }
 
 Jobs Program::jobs(const Stages& stages, const void* input, void* output, void* scratch) const {
   auto alignment = reinterpret_cast<std::uintptr_t>(input);
-  for (const plan::LoopList* loops : {&layout.kept, &layout.reduced}) {
-    for (const plan::Loop& loop : *loops) alignment |= static_cast<std::uintptr_t>(loop.stride);
+  for (const plan::AxisNest* loops : {&layout.kept, &layout.reduced}) {
+    for (const plan::AxisLoop& loop : *loops)
+      alignment |= static_cast<std::uintptr_t>(loop.strides[plan::kInput]);
   }
   const bool bytewise =
-      problem.input_swapped || alignment % static_cast<unsigned>(sizes.element_bytes) != 0;
-  std::byte* results = static_cast<std::byte*>(output) + layout.output_offset;
+      call.input.swapped || alignment % static_cast<unsigned>(sizes.element_bytes) != 0;
+  std::byte* results = static_cast<std::byte*>(output) + layout.start[plan::kOutput];
   auto* states = static_cast<std::byte*>(scratch);
-  Jobs all = {{stages.first, parameters, static_cast<const std::byte*>(input) + layout.input_offset,
-               stages.second ? states : results, bytewise, problem.input_swapped}};
+  Jobs all = {{stages.first, parameters,
+               static_cast<const std::byte*>(input) + layout.start[plan::kInput],
+               stages.second ? states : results, bytewise, call.input.swapped}};
   if (stages.second) all.second = {*stages.second, parameters, states, results, false, false};
   return all;
 }
 
-bool Program::starves() const {
-  return takes_correction(*problem.row) && problem.output_count > 0 &&
-         (problem.set_size == 0 || static_cast<double>(problem.set_size) <= problem.correction);
-}
-
 std::string Program::explain() const {
-  const Stages stages(problem, layout, sizes, false);
+  const Stages stages(call, layout, sizes, false);
   const Launch& launch = stages.first;
   return formatted(
       "{} of {} {} on CUDA device {}\nkernel: {}, with {} threads for each {}\ngrid: {} tiles by "
       "{} slices{}\n",
-      problem.row->name, name_of(problem.input_dtype), to_string(problem.shape), device,
+      call.name, name_of(call.input.dtype), to_string(call.domain.shape), device,
       launch.folds > 1 ? "narrow columns"
       : launch.across  ? "columns"
                        : "rows",

@@ -16,21 +16,19 @@ struct Jobs {
 /// A reduction on a CUDA device, checked and planned. Making one needs neither a GPU nor CUDA.
 struct Program {
   /// Throws for an op or an option that only the CPU has.
-  Program(Op op, const View& input, const Axes& axes, const MutableView& output,
-          const Options& options);
+  explicit Program(const Call& call);
 
-  /// Throws for a null pointer that would be used.
   [[nodiscard]] Stages stages_for(const void* input, const void* output) const;
   /// There must be an output. `scratch` has the room that `stages` asks for.
   [[nodiscard]] Jobs jobs(const Stages& stages, const void* input, void* output,
                           void* scratch) const;
 
-  /// Whether the sets are too small for a variance.
-  [[nodiscard]] bool starves() const;
   [[nodiscard]] std::string explain() const;
 
   int device;
-  Problem problem;
+  Call call;
+  /// `Outcome::too_few`, which follows from the sets' size alone.
+  std::uint32_t too_few;
   plan::Layout layout;
   Sizes sizes;
   Parameters parameters;

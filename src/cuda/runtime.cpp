@@ -192,12 +192,12 @@ void enqueue(const Program& program, const void* input, void* output, void* give
   on_device(program.device, [&] {
     check_usable(program.device);
     const Stages stages = program.stages_for(input, output);
-    if (program.problem.output_count == 0) return;
-    if (program.problem.set_size > 0) check_on_device(input, program.device, "input");
+    if (program.call.domain.set_count == 0) return;
+    if (program.call.domain.set_size > 0) check_on_device(input, program.device, "input");
     check_on_device(output, program.device, "output");
     auto* stream = static_cast<cudaStream_t>(given_stream);
     const auto run = [&](void* scratch) {
-      const Kernels kernels = kernels_for(program.problem);
+      const Kernels kernels = kernels_for(program.call);
       const Jobs jobs = program.jobs(stages, input, output, scratch);
       launch(stages.first.across ? kernels.across : kernels.along, jobs.first, stream);
       if (jobs.second) launch(kernels.merge, *jobs.second, stream);

@@ -23,6 +23,6 @@ struct Kernels {
   const void* across;
   const void* merge;
 };
-Kernels kernels_for(const Problem& problem);
+Kernels kernels_for(const Call& call);
 
 }  // namespace tenfold::cuda

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "cuda/accumulators.hpp"
 #include "cuda/launch.hpp"
-#include "cuda/reals.hpp"
 
 namespace tenfold::cuda {
 
@@ -30,7 +30,7 @@ struct Spot {
   std::int64_t inner;
 };
 
-TENFOLD_HOT Spot spot_of(const Nest& nest, std::int64_t number) {
+TENFOLD_INLINE Spot spot_of(const Nest& nest, std::int64_t number) {
   Spot spot = {};
   for (int level = 0; level < nest.depth; ++level) {
     const Nest::Loop& loop = nest.loops[level];
@@ -45,7 +45,7 @@ TENFOLD_HOT Spot spot_of(const Nest& nest, std::int64_t number) {
 
 /// A thread's place in the grid. Neighbouring blocks read neighbouring tiles.
 struct Seat {
-  TENFOLD_HOT Seat(const Launch& launch, std::int64_t block, int thread)
+  TENFOLD_INLINE Seat(const Launch& launch, std::int64_t block, int thread)
       : lane(launch.across ? thread / launch.width : thread % launch.lanes),
         slice(launch.slices == 1 ? 0 : block / launch.tiles),
         pack((block - slice * launch.tiles) * launch.width +
@@ -60,8 +60,8 @@ struct Seat {
 // The merge is a binary tree over the lanes: at each `gap`, 1, 2, 4 and so on, a lane that
 // `receives` merges in the state of the thread that lies `distance_of` above it.
 
-TENFOLD_HOT bool receives(int lane, int gap) { return (lane & (2 * gap - 1)) == 0; }
-TENFOLD_HOT int distance_of(const Launch& launch, int gap) {
+TENFOLD_INLINE bool receives(int lane, int gap) { return (lane & (2 * gap - 1)) == 0; }
+TENFOLD_INLINE int distance_of(const Launch& launch, int gap) {
   return launch.across ? gap * launch.width : gap;
 }
 
@@ -77,7 +77,7 @@ struct alignas(kCount > 1 ? sizeof(T) * kCount : alignof(T)) Pack {
 };
 
 template <class T>
-TENFOLD_COLD T load_bytewise(const std::byte* from, bool swapped) {
+TENFOLD_NOINLINE T load_bytewise(const std::byte* from, bool swapped) {
   std::byte bytes[sizeof(T)];
   TENFOLD_UNROLL
   for (std::size_t i = 0; i < sizeof(T); ++i) bytes[i] = from[swapped ? sizeof(T) - 1 - i : i];
@@ -87,16 +87,16 @@ TENFOLD_COLD T load_bytewise(const std::byte* from, bool swapped) {
 }
 
 template <class T, int kCount>
-TENFOLD_HOT bool is_one_load(const Job& job, const std::byte* from, std::int64_t stride,
-                             int count) {
+TENFOLD_INLINE bool is_one_load(const Job& job, const std::byte* from, std::int64_t stride,
+                                int count) {
   return count == kCount && (kCount == 1 || stride == sizeof(T)) && !job.bytewise &&
          reinterpret_cast<std::uintptr_t>(from) % alignof(Pack<T, kCount>) == 0;
 }
 
 /// One wide load where it can be. How it is loaded never changes which thread gets an element.
 template <class T, int kCount>
-TENFOLD_HOT Pack<T, kCount> load(const Job& job, const std::byte* from, std::int64_t stride,
-                                 int count) {
+TENFOLD_INLINE Pack<T, kCount> load(const Job& job, const std::byte* from, std::int64_t stride,
+                                    int count) {
   using Whole = Pack<T, kCount>;
   if (is_one_load<T, kCount>(job, from, stride, count))
     return *reinterpret_cast<const Whole*>(from);
@@ -114,10 +114,12 @@ template <class Accumulator, class T, bool kAcross>
 struct Worker {
   using State = typename Accumulator::State;
   static constexpr bool kMerges = std::is_same_v<T, Partial<Accumulator>>;
-  static constexpr bool kCentres = std::is_same_v<Accumulator, Moments> && !kMerges;
+  using Run = std::conditional_t<kMerges, State, typename Accumulator::Run>;
+  static constexpr bool kCentres = std::is_same_v<Accumulator, Deviations> && !kMerges;
   /// These are bound by arithmetic, so wider packs would only lengthen the code.
-  static constexpr bool kHeavy =
-      std::is_same_v<Accumulator, Moments> || std::is_same_v<Accumulator, ExpSum>;
+  static constexpr bool kHeavy = std::is_same_v<Accumulator, Deviations> ||
+                                 std::is_same_v<Accumulator, Exponentials<false>> ||
+                                 std::is_same_v<Accumulator, Exponentials<true>>;
   /// 16 bytes, unless the states of that many outputs would not fit in 24 registers.
   static constexpr int kPack = kMerges ? 1
                                        : static_cast<int>(std::min<std::size_t>(
@@ -127,15 +129,28 @@ struct Worker {
   /// Loads that are in flight together.
   static constexpr int kBatch = kHeavy || kPack > 4 ? 2 : 4;
 
-  TENFOLD_HOT static int count_from(std::int64_t first, std::int64_t end) {
+  TENFOLD_INLINE static int count_from(std::int64_t first, std::int64_t end) {
     return end - first >= kPack ? kPack : end > first ? static_cast<int>(end - first) : 0;
   }
 
-  TENFOLD_HOT static void gather(const Job& job, const Seat& seat, State (&states)[kStates]) {
+  TENFOLD_INLINE static void gather(const Job& job, const Seat& seat, State (&states)[kStates]) {
+    const Parameters& p = job.parameters;
+    if constexpr (kMerges) {
+      states[0] = Accumulator::close(p, Accumulator::start(p));
+      read(job, seat, states);
+    } else {
+      Run runs[kStates];
+      TENFOLD_UNROLL
+      for (int i = 0; i < kStates; ++i) runs[i] = Accumulator::start(p);
+      read(job, seat, runs);
+      TENFOLD_UNROLL
+      for (int i = 0; i < kStates; ++i) states[i] = Accumulator::close(p, runs[i]);
+    }
+  }
+
+  TENFOLD_INLINE static void read(const Job& job, const Seat& seat, Run (&runs)[kStates]) {
     const Launch& launch = job.launch;
     const Parameters& p = job.parameters;
-    TENFOLD_UNROLL
-    for (int i = 0; i < kStates; ++i) states[i] = Accumulator::start(p);
     if (seat.pack >= launch.kept.packs || launch.reduced.packs == 0) return;
 
     const Spot home = spot_of(launch.kept, seat.pack);
@@ -192,12 +207,12 @@ struct Worker {
           if (i >= counts[b]) continue;
           const int own = kAcross ? i : 0;
           if constexpr (kMerges) {
-            Accumulator::merge(p, states[own], packs[b].items[i].state);
+            Accumulator::merge(p, runs[own], packs[b].items[i].state);
           } else if constexpr (kCentres) {
-            Accumulator::absorb(p, states[own], packs[b].items[i], origins[own]);
+            Accumulator::absorb(p, runs[own], packs[b].items[i], origins[own]);
           } else {
             Accumulator::absorb(
-                p, states[own], packs[b].items[i],
+                p, runs[own], packs[b].items[i],
                 indices[b] + (kAcross ? folds[own] * launch.fold_step : i * packed.step));
           }
         }
@@ -208,8 +223,8 @@ struct Worker {
 
 /// Writes a thread's state number `item`, of `items`, once the lanes have merged.
 template <class Accumulator>
-TENFOLD_HOT void deliver(const Job& job, const Seat& seat, int item, int items,
-                         const typename Accumulator::State& state) {
+TENFOLD_INLINE void deliver(const Job& job, const Seat& seat, int item, int items,
+                            const typename Accumulator::State& state) {
   const Launch& launch = job.launch;
   if (seat.lane != 0 || seat.pack >= launch.kept.packs) return;
   const Spot home = spot_of(launch.kept, seat.pack);

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "cpu/tasks.hpp"
+#include "cpu/threads/tasks.hpp"
 
 namespace tenfold::graph {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "cpu/cgroup.hpp"
+#include "cpu/threads/cgroup.hpp"
 
 namespace tenfold::io {
 namespace {

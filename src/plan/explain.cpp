@@ -25,22 +25,22 @@ std::string kernel_name(const Schedule& schedule) {
 }
 
 /// Outermost first, as in a shape.
-std::string describe(const LoopList& loops) {
+std::string describe(const AxisNest& loops) {
   std::string text;
   for (std::size_t i = loops.size(); i-- > 0;) {
     if (loops[i].extent == 1) continue;
-    text +=
-        formatted("{}{} (stride {})", text.empty() ? "" : " x ", loops[i].extent, loops[i].stride);
+    text += formatted("{}{} (stride {})", text.empty() ? "" : " x ", loops[i].extent,
+                      loops[i].strides[kInput]);
   }
   return text.empty() ? "none" : text;
 }
 
 }  // namespace
 
-std::string explain(const Problem& problem, const Schedule& schedule, const Split& split) {
+std::string explain(const Call& call, const Schedule& schedule, const Split& split) {
   Dims axes;
-  for (std::size_t axis = 0; axis < problem.shape.size(); ++axis) {
-    if (problem.reduces(axis)) axes.push_back(static_cast<std::int64_t>(axis));
+  for (std::size_t axis = 0; axis < call.domain.shape.size(); ++axis) {
+    if (call.domain.reduces(axis)) axes.push_back(static_cast<std::int64_t>(axis));
   }
   const char* splits = split.groups > 1  ? ", splitting the reduced axes"
                        : split.tasks > 1 ? ", splitting the kept axes"
@@ -53,11 +53,11 @@ std::string explain(const Problem& problem, const Schedule& schedule, const Spli
       "  tiles:   {}, of up to {} outputs\n"
       "  chunks:  {}, of up to {} elements for each output\n"
       "  tasks:   {}{}\n",
-      problem.row->name, name_of(problem.input_dtype), to_string(problem.shape), to_string(axes),
-      name_of(problem.output_dtype), describe(schedule.kept), describe(schedule.reduced),
+      call.name, name_of(call.input.dtype), to_string(call.domain.shape), to_string(axes),
+      name_of(call.outputs[0].dtype), describe(schedule.kept), describe(schedule.reduced),
       kernel_name(schedule), schedule.fused ? ", finished in registers" : "",
       schedule.packs ? ", through a buffer" : "", schedule.tiles, schedule.tile_size,
-      schedule.chunks, problem.set_size == 0 ? 0 : schedule.chunk_size, split.tasks, splits);
+      schedule.chunks, call.domain.set_size == 0 ? 0 : schedule.chunk_size, split.tasks, splits);
 }
 
 }  // namespace tenfold::plan

@@ -1,8 +1,9 @@
 #pragma once
 
-// Cuts the kept axes into *tiles* and the reduced axes into *chunks*. One tile of one chunk is a
-// *leaf*: a kernel call. A tile's leaves merge by a binary tree over the chunk's number. All of
-// this follows from shape, strides and dtype, never from threads or addresses.
+// Cuts the kept axes into *tiles* and the reduced axes into *chunks*. One chunk of one tile is a
+// *piece*, which one kernel call reads. A tile's pieces merge by a binary tree over the chunk's
+// number. All of this follows from shape, strides and dtype, never from threads, addresses or byte
+// order, and so do the result's bits.
 
 #include <cstdint>
 #include <string>
@@ -30,17 +31,19 @@ enum class Kernel {
 
 /// What the planner needs to know of the loops that will run.
 struct KernelTraits {
-  /// Twice an element's size where a second operand or a mask is read beside it.
-  std::int64_t element_bytes;
-  std::int64_t state_bytes;
-  std::int64_t short_row;
-  /// The elements, or those beside them, cannot be read where they lie.
-  bool converts;
-  bool has_short_columns;
+  /// An element's size, times the number of tensors that are read together.
+  std::int64_t element_bytes = 0;
+  /// For one output, of all accumulators together.
+  std::int64_t state_bytes = 0;
+  /// Shorter rows are transposed.
+  std::int64_t short_row = 0;
+  /// Whatever their byte order, the elements or their companions must pass through a buffer.
+  bool converts = false;
+  bool has_short_columns = false;
 };
 
 struct Schedule : Layout {
-  Schedule(const Problem& problem, const KernelTraits& traits);
+  Schedule(const Call& call, const KernelTraits& traits);
 
   Kernel kernel = Kernel::identity;
   std::int64_t fold = 1;
@@ -50,9 +53,9 @@ struct Schedule : Layout {
   bool fused = false;
   /// The column kernel finds its rows in the cache: they come from a buffer, or lie close together.
   bool cached = false;
-  /// Each leaf is dense, and they are prefetched this many (a power of two) at a time.
+  /// Each piece is dense, and they are prefetched this many (a power of two) at a time.
   bool looks_ahead = false;
-  std::int64_t lookahead_leaves = 1;
+  std::int64_t lookahead_pieces = 1;
   std::int64_t tiles = 1;
   std::int64_t chunks = 1;
   /// The most outputs in a tile, and the most elements for each output in a chunk.
@@ -71,11 +74,6 @@ struct Split {
   std::int64_t group_size = 1;
 };
 
-inline std::int64_t divide_up(std::int64_t a, std::int64_t b) {
-  return a / b + (a % b != 0 ? 1 : 0);
-}
-inline std::int64_t round_up(std::int64_t a, std::int64_t b) { return divide_up(a, b) * b; }
-
-std::string explain(const Problem& problem, const Schedule& schedule, const Split& split);
+std::string explain(const Call& call, const Schedule& schedule, const Split& split);
 
 }  // namespace tenfold::plan

@@ -18,7 +18,7 @@ inline constexpr std::size_t kColumnStreams = 8;
 inline constexpr std::size_t kLongRowBytes = 64 * kKiB;
 
 /// The input of one kernel call: enough to hide the call, and small enough to share out.
-inline constexpr std::int64_t kLeafBytes = 256 * kKiB;
+inline constexpr std::int64_t kPieceBytes = 256 * kKiB;
 
 /// The states of one tile, which should stay in L1.
 inline constexpr std::int64_t kTileStateBytes = 16 * kKiB;
@@ -75,15 +75,23 @@ inline constexpr std::int64_t kTransposedBytes = 8 * kKiB;
 inline constexpr std::int64_t kGatheredElements = 4096;
 
 /// Where a kernel call would see fewer elements than this, gathering them is faster.
-inline constexpr std::int64_t kMinLeafElements = 96;
+inline constexpr std::int64_t kMinPieceElements = 96;
 
 /// Strided lines shorter than this are gathered, not packed.
 inline constexpr std::int64_t kMinPackedLine = 12;
 
-/// A normalisation reads a block several times, so it should stay in L2. Its statistics take at
+/// A normalisation reads a block several times, so it should stay in L2. Its factors take at
 /// most four planes of doubles.
 inline constexpr std::int64_t kNormalizedBlockBytes = 64 * kKiB;
 inline constexpr std::int64_t kMaxNormalizedSets = 4096;
+
+/// A formula is applied in place to lines at least this long. Sets that are shorter are transposed,
+/// in blocks small enough for L1.
+inline constexpr std::int64_t kLeastDirectLine = 24;
+inline constexpr std::int64_t kTransposedBlockBytes = 8 * kKiB;
+
+/// A larger block is never copied to a buffer, whatever its layout.
+inline constexpr std::int64_t kMaxBufferedBytes = 128 * kKiB;
 
 /// Where the sets are columns, a block is at least this wide, for the sake of the prefetcher.
 inline constexpr std::int64_t kNormalizedLineBytes = 4 * kKiB;

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <limits>
 
+#include "core/call.hpp"
 #include "core/dtype_traits.hpp"
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
-#include "core/problem.hpp"
 #include "core/real.hpp"
 
 namespace tenfold::reference {
@@ -20,33 +20,33 @@ constexpr Real kNaN = std::numeric_limits<Real>::quiet_NaN();
 using Set = std::vector<Real>;
 
 /// Where the `number`th place of the reduced (or the kept) axes lies, counting in row-major order.
-std::int64_t offset_of(const Problem& problem, bool reduced, const Dims& strides,
-                       std::int64_t number) {
+std::int64_t offset_of(const Call& call, bool reduced, const Dims& strides, std::int64_t number) {
   std::int64_t offset = 0;
-  for (std::size_t axis = problem.shape.size(); axis-- > 0;) {
-    if (problem.reduces(axis) != reduced) continue;
-    offset += number % problem.shape[axis] * strides[axis];
-    number /= problem.shape[axis];
+  for (std::size_t axis = call.domain.shape.size(); axis-- > 0;) {
+    if (call.domain.reduces(axis) != reduced) continue;
+    offset += number % call.domain.shape[axis] * strides[axis];
+    number /= call.domain.shape[axis];
   }
   return offset;
 }
 
-/// Without those that a mask leaves out.
-Set set_of(const Problem& problem, const void* input, const std::optional<View>& mask,
-           std::int64_t output) {
+/// The elements that count, as far as the mask decides that, and their indices.
+std::pair<Set, Set> set_of(const Call& call, const void* input, const std::optional<View>& mask,
+                           std::int64_t output) {
   const auto element = [&](const void* data, const Dims& strides, std::int64_t i) {
-    return static_cast<const std::byte*>(data) + offset_of(problem, false, strides, output) +
-           offset_of(problem, true, strides, i);
+    return static_cast<const std::byte*>(data) + offset_of(call, false, strides, output) +
+           offset_of(call, true, strides, i);
   };
   Set set;
-  for (std::int64_t i = 0; i < problem.set_size; ++i) {
-    if (mask && *element(mask->data, problem.other_strides, i) == std::byte{0}) continue;
-    set.push_back(load_real(element(input, problem.input_strides, i), problem.input_dtype,
-                            problem.input_swapped));
+  Set indices;
+  for (std::int64_t i = 0; i < call.domain.set_size; ++i) {
+    if (mask && call.mask && *element(mask->data, call.mask->strides, i) == std::byte{0}) continue;
+    set.push_back(
+        load_real(element(input, call.input.strides, i), call.input.dtype, call.input.swapped));
+    if (call.statistics[0]->result == ResultRule::index) indices.push_back(static_cast<Real>(i));
   }
-  if (problem.initial)
-    set.push_back(load_real(problem.initial->data(), problem.input_dtype, false));
-  return set;
+  if (call.initial) set.push_back(load_real(call.initial->data(), call.input.dtype, false));
+  return {std::move(set), std::move(indices)};
 }
 
 template <class Term>
@@ -90,7 +90,9 @@ Real extreme_of(const Set& set, Real sign) {
 Real logsumexp_of(const Set& set) {
   const Real top = extreme_of(set, 1);
   if (!std::isfinite(top)) return top;
-  return top + std::log(sum_of(set, [top](Real x) { return std::exp(x - top); }));
+  Set others = set;
+  others.erase(std::ranges::find(others, top));
+  return top + std::log1p(sum_of(others, [top](Real x) { return std::exp(x - top); }));
 }
 
 /// From the first element, whose differences from the others are exact when they are small.
@@ -103,6 +105,11 @@ Real variance_of(Set set, Real correction) {
   const Real drift = sum_of(set, [](Real x) { return x; });
   return (sum_of(set, [](Real x) { return x * x; }) - drift * drift / count) /
          std::max<Real>(count - correction, 0);
+}
+
+Set magnitudes_of(Set set) {
+  for (Real& x : set) x = std::abs(x);
+  return set;
 }
 
 Set numbers_in(Set set) {
@@ -119,15 +126,15 @@ Real number_winner_of(const Set& set, Real sign, bool last) {
                                 : std::ranges::find(set, best) - set.begin());
 }
 
-Real real_result(Op op, const Set& set, const Problem& problem) {
-  const bool last = problem.last;
-  const Real correction = problem.correction;
+Real real_result(Op op, const Set& set, const Call& call) {
+  const bool last = call.last;
+  const Real correction = call.correction;
   // NumPy's NaN family gives NaN for want of numbers, but only floats can hold it.
   const auto of_numbers = [&](Op plain, Real too_few) {
     const Set numbers = numbers_in(set);
-    return is_float(problem.input_dtype) && static_cast<Real>(numbers.size()) <= too_few
+    return is_float(call.input.dtype) && static_cast<Real>(numbers.size()) <= too_few
                ? kNaN
-               : real_result(plain, numbers, problem);
+               : real_result(plain, numbers, call);
   };
   const auto itself = [](Real x) { return x; };
   const auto square = [](Real x) { return x * x; };
@@ -159,18 +166,26 @@ Real real_result(Op op, const Set& set, const Problem& problem) {
     case Op::nanargmin:  return number_winner_of(set, -1, last);
     case Op::nanargmax:  return number_winner_of(set, 1, last);
     case Op::count_nonzero: return static_cast<Real>(std::ranges::count_if(set, is_true));
-    default:             break;
+    case Op::count:      return static_cast<Real>(numbers_in(set).size());
+    case Op::linf:       return std::max(extreme_of(magnitudes_of(set), 1), Real{0});
+    case Op::nanprod:    return of_numbers(Op::prod, -1);
+    // The tests compose these from the others.
+    case Op::mean_var: case Op::min_max: case Op::min_argmin: case Op::max_argmax:
+    case Op::vecdot: case Op::squared_distance: case Op::average: case Op::nanaverage:
+    case Op::softmax: case Op::log_softmax: case Op::layer_norm: case Op::rms_norm:
+    case Op::l2_normalize: break;
   }
   // clang-format on
   fail(ErrorCode::internal, "the reference lacks {}", name_of(op));
 }
 
 Real wrapped_result(Op op, const Set& set, IntegerRange range) {
-  UInt128 total = op == Op::prod ? 1 : 0;
+  const bool multiplies = op == Op::prod || op == Op::nanprod;
+  UInt128 total = multiplies ? 1 : 0;
   for (const Real element : set) {
     const auto x =
         static_cast<UInt128>(static_cast<Int128>(op == Op::l1 ? std::abs(element) : element));
-    total = op == Op::prod ? total * x : total + (op == Op::sum_square ? x * x : x);
+    total = multiplies ? total * x : total + (op == Op::sum_square ? x * x : x);
   }
   const auto lowest = static_cast<UInt128>(range.lowest);
   const UInt128 values = range.highest - lowest + 1;
@@ -197,19 +212,19 @@ Real truncated_norm(const Set& set) {
   return static_cast<Real>(root);
 }
 
-Real integer_result(const Problem& problem, const Set& set) {
-  const Op op = problem.row->op;
-  const IntegerRange range = integer_range(problem.output_dtype);
-  if (problem.row->result == ResultRule::wide_integer) return wrapped_result(op, set, range);
+Real integer_result(const Call& call, const Set& set) {
+  const Op op = call.statistics[0]->op;
+  const IntegerRange range = integer_range(call.outputs[0].dtype);
+  if (call.statistics[0]->result == ResultRule::wide_integer) return wrapped_result(op, set, range);
   Real value = 0;
-  if (problem.row->finisher == Finisher::divide_by_count) {
-    const Int128 mean = set.empty() ? 0 : exact_sum(set) / problem.set_size;
+  if (call.statistics[0]->finisher == Finisher::divide_by_count) {
+    const Int128 mean = set.empty() ? 0 : exact_sum(set) / call.domain.set_size;
     value = static_cast<Real>(mean);
   } else if (op == Op::l2) {
     value = truncated_norm(set);
   } else {
-    value = real_result(op, set, problem);
-    if (problem.row->finisher == Finisher::logarithm) value = static_cast<double>(value);
+    value = real_result(op, set, call);
+    if (call.statistics[0]->finisher == Finisher::logarithm) value = static_cast<double>(value);
   }
   return std::isnan(value) ? 0 : std::clamp<Real>(std::trunc(value), range.lowest, range.highest);
 }
@@ -218,32 +233,36 @@ Real integer_result(const Problem& problem, const Set& set) {
 
 void reduce(Op op, const View& input, const Axes& axes, const MutableView& output,
             const Options& options) {
-  const Problem problem(op, input, axes, output, options);
+  const Call call(op, input, axes, output, options);
   const DefaultFloatMode mode;
+  const bool is_index = row_of(op).result == ResultRule::index;
   // All results are found before any is stored, since the output may overlap the input.
   std::vector<Real> results;
-  results.reserve(static_cast<std::size_t>(problem.output_count));
-  for (std::int64_t i = 0; i < problem.output_count; ++i) {
-    const Set set = set_of(problem, input.data, options.mask, i);
-    results.push_back(is_float(output.dtype) ? real_result(op, set, problem)
-                                             : integer_result(problem, set));
+  results.reserve(static_cast<std::size_t>(call.domain.set_count));
+  for (std::int64_t i = 0; i < call.domain.set_count; ++i) {
+    const auto [set, indices] = set_of(call, input.data, options.mask, i);
+    if (is_index && set.empty())
+      fail(ErrorCode::empty_reduction, "attempt to get {} of an empty sequence", call.name);
+    const Real result =
+        is_float(output.dtype) ? real_result(op, set, call) : integer_result(call, set);
+    results.push_back(is_index ? indices[static_cast<std::size_t>(result)] : result);
   }
-  for (std::int64_t i = 0; i < problem.output_count; ++i) {
-    store_real(results[static_cast<std::size_t>(i)], output.dtype, problem.output_swapped,
-               static_cast<std::byte*>(output.data) +
-                   offset_of(problem, false, problem.output_strides, i));
+  for (std::int64_t i = 0; i < call.domain.set_count; ++i) {
+    store_real(
+        results[static_cast<std::size_t>(i)], output.dtype, call.outputs[0].swapped,
+        static_cast<std::byte*>(output.data) + offset_of(call, false, call.output_strides, i));
   }
 }
 
 std::vector<Real> unrounded(Op op, const View& input, const Axes& axes, const Options& options) {
   const MutableView output = {nullptr, result_dtype(op, input.dtype),
                               result_shape(input.shape, axes)};
-  const Problem problem(op, input, axes, output, options);
+  const Call call(op, input, axes, output, options);
   const DefaultFloatMode mode;
   std::vector<Real> results;
-  results.reserve(static_cast<std::size_t>(problem.output_count));
-  for (std::int64_t i = 0; i < problem.output_count; ++i) {
-    results.push_back(real_result(op, set_of(problem, input.data, options.mask, i), problem));
+  results.reserve(static_cast<std::size_t>(call.domain.set_count));
+  for (std::int64_t i = 0; i < call.domain.set_count; ++i) {
+    results.push_back(real_result(op, set_of(call, input.data, options.mask, i).first, call));
   }
   return results;
 }

@@ -2,11 +2,12 @@
 // version, and a reader for each earlier one.
 
 #include <bit>
-#include <cmath>
+#include <cstring>
 
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
 #include "stream/state.hpp"
+#include "stream/version1.hpp"
 
 namespace tenfold::stream {
 namespace {
@@ -14,8 +15,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMagic = "TENFOLDA";
-constexpr std::int64_t kVersion = 1;
-constexpr std::size_t kCellBytes = 10 * sizeof(std::int64_t);
+constexpr std::int64_t kVersion = 2;
 
 class Writer {
  public:
@@ -31,22 +31,6 @@ class Writer {
   void list(const Dims* dims) {
     integer(dims != nullptr ? std::ssize(*dims) : -1);
     for (const std::int64_t entry : dims != nullptr ? *dims : Dims()) integer(entry);
-  }
-  /// `long double` differs between machines, so it is a power of 2 and three doubles.
-  void wide(const Wide& value) {
-    const bool ordinary = std::isfinite(value.high) && value.high != 0;
-    const bool in_range =
-        !ordinary || (std::abs(value.high) > 0x1p-800L && std::abs(value.high) < 0x1p800L);
-    const int exponent = in_range ? 0 : std::ilogb(value.high);
-    Wide rest = in_range
-                    ? value
-                    : Wide{std::ldexp(value.high, -exponent), std::ldexp(value.low, -exponent)};
-    integer(exponent);
-    for (int part = 0; part < 3; ++part) {
-      const auto taken = static_cast<double>(rest.high);
-      real(ordinary || part == 0 ? taken : 0);
-      rest.add({-Real{taken}});
-    }
   }
 
   std::string bytes = std::string(kMagic);
@@ -83,15 +67,6 @@ class Reader {
     for (std::int64_t i = 0; i < count; ++i) dims.push_back(integer());
     return dims;
   }
-  Wide wide() {
-    const auto exponent = static_cast<int>(integer());
-    Wide value = {real()};
-    for (int part = 1; part < 3; ++part) {
-      if (const double next = real(); next != 0) value.add({next});
-    }
-    return exponent == 0 ? value
-                         : Wide{std::ldexp(value.high, exponent), std::ldexp(value.low, exponent)};
-  }
   [[nodiscard]] std::size_t left() const { return rest_.size(); }
 
  private:
@@ -118,12 +93,11 @@ std::string encode(const State& state) {
   out.list(&state.shape);
   out.integer(state.end);
   out.integer(state.placed ? 1 : 0);
-  out.bytes.reserve(out.bytes.size() + state.cells.size() * kCellBytes);
-  for (const Cell& cell : state.cells) {
-    out.integer(cell.count);
-    out.integer(cell.index);
-    out.wide(cell.first);
-    out.wide(cell.second);
+  if (const auto& states = state.states) {
+    const std::size_t plane_bytes = states->count() * SetStates::kLaneBytes;
+    out.bytes.reserve(out.bytes.size() + states->planes() * plane_bytes);
+    for (std::size_t plane = 0; plane < states->planes(); ++plane)
+      out.bytes.append(reinterpret_cast<const char*>(states->address(plane)), plane_bytes);
   }
   return std::move(out.bytes);
 }
@@ -133,7 +107,8 @@ State decode(std::string_view bytes) {
     fail(ErrorCode::bad_file, "these bytes are not a stored accumulator");
   const DefaultFloatMode mode;
   Reader in(bytes.substr(kMagic.size()));
-  if (const std::int64_t version = in.integer(); version != kVersion) {
+  const std::int64_t version = in.integer();
+  if (version < 1 || version > kVersion) {
     fail(
         ErrorCode::bad_file,
         "the stored accumulator has format version {}, and this Tenfold reads up to {}; upgrade it",
@@ -158,14 +133,22 @@ State decode(std::string_view bytes) {
   state.placed = in.integer() != 0;
   element_count(state.shape);
   const std::int64_t count = state.dtype ? element_count(result_shape(state.shape, state.axes)) : 0;
-  if (Int128{count} * kCellBytes != in.left() || state.end < 0 ||
+  // Memory is taken only for as many sets as the bytes could hold.
+  if (Int128{count} * SetStates::kLaneBytes > in.left() || state.end < 0 ||
       (state.dtype && options.shape.value_or(state.shape) != state.shape))
     Reader::refuse();
-  state.cells.resize(static_cast<std::size_t>(count));
-  for (Cell& cell : state.cells) {
-    cell = {in.integer(), in.integer(), in.wide(), in.wide()};
-    if (cell.count < 0) Reader::refuse();
+  if (const std::optional<DType> input = state.dtype) {
+    SetStates& states = state.states.emplace(state.make_states(*input, state.shape));
+    if (version == 1) {
+      const std::string_view cells = in.take(count * std::int64_t{kVersion1CellBytes});
+      if (!read_version1(cells, *state.row, *input, states)) Reader::refuse();
+    }
+    for (std::size_t plane = 0; version == 2 && plane < states.planes(); ++plane) {
+      const std::string_view lanes = in.take(count * std::int64_t{SetStates::kLaneBytes});
+      std::memcpy(states.address(plane), lanes.data(), lanes.size());
+    }
   }
+  if (in.left() != 0) Reader::refuse();
   return state;
 }
 

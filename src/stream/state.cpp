@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
-#include "cpu/execute.hpp"
+#include "core/interrupt.hpp"
+#include "cpu/axes/execute.hpp"
 #include "cpu/instruction_sets.hpp"
+#include "cpu/threads/scratch.hpp"
+#include "plan/slabs.hpp"
 
 namespace tenfold::stream {
 namespace {
@@ -56,52 +58,41 @@ std::int64_t dot(const Dims& offset, const Dims& steps) {
   return total;
 }
 
-/// One chunk, reduced by the engine as far as a cell needs.
-class ReducedChunk {
- public:
-  ReducedChunk(const Rule& rule, const View& chunk, const Axes& axes, const ChunkOptions& given)
-      : rule_(rule) {
-    const bool of_input = rule.family == Family::arg || rule.row->result == ResultRule::input;
-    const bool as_result = rule.family == Family::wrapping || rule.family == Family::extremes;
-    dtypes_.fill(of_input ? chunk.dtype : as_result ? rule.result : DType::float64);
-    const bool two =
-        rule.family == Family::arg || rule.row->accumulator == AccumulatorKind::extremes;
-    if (two) dtypes_[1] = second_dtype(*rule.row, dtypes_[0]);
-    const Dims shape = result_shape(chunk.shape, axes);
-    const MutableView second = {nullptr, dtypes_[1], shape};
-    const cpu::Program program(rule.row->op, chunk, axes, {nullptr, dtypes_[0], shape},
-                               {.last = rule.last, .mask = given.mask}, cpu::active_table(),
-                               {.second_output = two ? &second : nullptr,
-                                .partial = !as_result && rule.family != Family::exp_sum});
-    set_size_ = program.problem.set_size;
-    count_ = static_cast<std::size_t>(program.problem.output_count);
-    planes_ = program.result_count;
-    room_.resize(planes_ * count_);
-    cpu::Tensors tensors = {chunk.data, {}, given.mask ? given.mask->data : nullptr};
-    for (std::size_t p = 0; p < planes_; ++p) tensors.outputs[p] = room_.data() + p * count_;
-    cpu::execute(program, tensors, given.executor);
-  }
+/// A chunk is *shallow* if it has at most this many bytes for each set, so that states for all its
+/// sets would take about as much memory as it does; and if it is quick enough to need no interrupt.
+constexpr std::int64_t kShallowSetBytes = 256;
+constexpr std::int64_t kMaxShallowElements = std::int64_t{1} << 25U;
+/// A shallow chunk is taken in slabs of this many sets, whose states stay in the cache.
+constexpr std::int64_t kSetsInASlab = 4096;
+/// No reduction needs more on one thread.
+constexpr std::size_t kMaxScratchBytes = std::size_t{1} << 20U;
 
-  [[nodiscard]] std::size_t count() const { return count_; }
-  [[nodiscard]] Cell cell(std::size_t output) const {
-    std::array<Real, cpu::kMaxResults> values = {};
-    for (std::size_t p = 0; p < planes_; ++p) {
-      const auto* plane = reinterpret_cast<const std::byte*>(room_.data() + p * count_);
-      values[p] = dtypes_[p] == DType::float64
-                      ? room_[p * count_ + output]
-                      : load_real(plane + output * size_of(dtypes_[p]), dtypes_[p], false);
-    }
-    return rule_.cell_of(values, set_size_);
+/// Replaces each of the first `count` indices by `change(index)`.
+template <class Change>
+void change_indices(const SetStates& states, std::size_t count, const Change& change) {
+  for (std::size_t set = 0; set < count; ++set) {
+    std::byte* at = states.address(0, set);
+    write_element<std::int64_t>(change(read_element<std::int64_t>(at)), at);
   }
+}
 
- private:
-  const Rule& rule_;
-  std::array<DType, cpu::kMaxResults> dtypes_;
-  std::int64_t set_size_;
-  std::size_t count_;
-  std::size_t planes_;
-  std::vector<double> room_;
-};
+/// Fills the planes that a chunk gives, for each of its sets.
+void reduce_into(const SetStates& states, Op op, const View& chunk, const Axes& axes,
+                 const Options& options) {
+  const cpu::StreamKernels& kernels = states.kernels();
+  std::array<MutableView, cpu::kMaxResults> views;
+  PerAxis<void*> planes;
+  for (std::size_t plane = 0; plane < kernels.chunk_planes; ++plane) {
+    views[plane] = {nullptr, kernels.chunk_dtypes[plane == 0 ? 0 : 1],
+                    result_shape(chunk.shape, axes)};
+    planes.push_back(states.address(plane));
+  }
+  const Call call(op, chunk, axes, std::span(views).first(planes.size()), options, Yield::state);
+  const cpu::Program program(call, cpu::active_table());
+  const Addresses addresses = {inputs_of(chunk, options), planes};
+  call.check(addresses);
+  cpu::execute(program, addresses, options.executor);
+}
 
 std::string describe(const Axes& axes) {
   return axes.is_all() ? "all axes" : "axes " + to_string(axes.list());
@@ -111,11 +102,11 @@ std::string describe(const Axes& axes) {
 
 State::State(Op op, const Axes& axes, const AccumulatorOptions& options)
     : row(&row_of(op)), axes(axes), options(options) {
-  if (!has_one_operand(*row))
+  if (!reduces_one_operand(*row))
     fail(ErrorCode::invalid_argument,
          "an accumulator takes reductions of one operand, which {} is not", row->name);
   check_options(
-      *row, {.last = options.last, .initial = options.initial, .correction = options.correction});
+      op, {.last = options.last, .initial = options.initial, .correction = options.correction});
   if (options.dtype && !is_float(*options.dtype) && row->result == ResultRule::real) {
     fail(ErrorCode::unsupported_dtype, "an accumulated {} cannot give {}; ask for a float type",
          row->name, name_of(*options.dtype));
@@ -125,11 +116,21 @@ State::State(Op op, const Axes& axes, const AccumulatorOptions& options)
   static_cast<void>(axes.mask(options.shape->size()));
 }
 
-DType State::input_dtype() const {
-  if (!dtype)
+const SetStates& State::started_states() const {
+  if (!states)
     fail(ErrorCode::empty_reduction,
          "the accumulator has had no chunk, so its result has no type or shape");
-  return *dtype;
+  return *states;
+}
+
+DType State::input_dtype() const {
+  static_cast<void>(started_states());
+  return dtype.value_or(DType());
+}
+
+SetStates State::make_states(DType input, const Dims& whole) const {
+  return {kernels_for(*row, input, result_dtype(input), options),
+          static_cast<std::size_t>(element_count(result_shape(whole, axes)))};
 }
 
 DType State::result_dtype(DType input) const {
@@ -190,6 +191,59 @@ Dims State::offset_of(const Dims& whole, const View& chunk,
   return offset;
 }
 
+/// Nothing may throw once `into` has begun to change. So a chunk is either reduced whole before it
+/// is merged or, if shallow, slab by slab on this thread, with no interrupt and its memory at hand.
+void State::absorb(SetStates& into, const Dims& whole, const View& chunk, const Dims& offset,
+                   const ChunkOptions& chunk_options) const {
+  const std::uint32_t reduced = axes.mask(whole.size());
+  const bool has_indices = row->result == ResultRule::index;
+  const Dims index_steps = steps_through(whole, has_indices ? reduced : 0);
+  const Dims set_steps = steps_through(whole, ~reduced);
+  const std::int64_t first_index = dot(offset, index_steps);
+  const Domain domain(chunk.shape, axes);
+  const std::int64_t elements = domain.set_count * domain.set_size;
+  checked_sum(first_index, elements);
+
+  const bool is_shallow =
+      domain.set_count > kSetsInASlab && elements <= kMaxShallowElements &&
+      domain.set_size * static_cast<std::int64_t>(size_of(chunk.dtype)) <= kShallowSetBytes;
+  const std::int64_t most_sets = is_shallow ? kSetsInASlab : domain.set_count;
+  SetStates part(into.kernels(), static_cast<std::size_t>(most_sets));
+  std::optional<InterruptScope> uninterrupted;
+  if (is_shallow) {
+    uninterrupted.emplace([](void* /*context*/) { return false; }, nullptr);
+    const cpu::Scratch kept_by_the_thread(kMaxScratchBytes);
+  }
+  Options call_options = {.last = options.last,
+                          .executor = is_shallow ? &serial_executor() : chunk_options.executor};
+  plan::for_each_slab(chunk.shape, reduced, most_sets, [&](const plan::Slab& slab) {
+    if (chunk_options.mask) call_options.mask = slab.of(*chunk_options.mask, chunk.shape);
+    reduce_into(part, row->op, slab.of(chunk, chunk.shape), axes, call_options);
+    // From the slab's sets, which are dense, to their places in the whole.
+    plan::Nest<2> loops;
+    std::int64_t sets = 1;
+    for (std::size_t axis = whole.size(); axis-- > 0;) {
+      if (has(reduced, axis)) continue;
+      loops.append(slab.shape[axis], {sets, set_steps[axis]});
+      sets *= slab.shape[axis];
+    }
+    loops.merge();
+    if (has_indices) {
+      change_indices(part, static_cast<std::size_t>(sets), [&](std::int64_t index) {
+        const bool is_empty = index < 0 || index >= domain.set_size;
+        return is_empty ? -1 : first_index + recount(index, chunk.shape, reduced, index_steps);
+      });
+    }
+    part.lift(static_cast<std::size_t>(sets));
+    const bool is_adjacent = loops[0].strides[1] == 1;
+    const std::int64_t first_set = dot(offset, set_steps) + dot(slab.first, set_steps);
+    plan::for_each_index(loops, is_adjacent ? 1 : 0, {0, first_set}, [&](const auto& at) {
+      into.merge(static_cast<std::size_t>(at[1]), part, static_cast<std::size_t>(at[0]),
+                 static_cast<std::size_t>(is_adjacent ? loops[0].extent : 1));
+    });
+  });
+}
+
 void State::update(const View& chunk, const ChunkOptions& chunk_options) {
   if (dtype && chunk.dtype != *dtype) {
     fail(ErrorCode::unsupported_dtype, "a chunk of {} cannot follow chunks of {}",
@@ -198,30 +252,17 @@ void State::update(const View& chunk, const ChunkOptions& chunk_options) {
   const Dims whole = dtype ? shape : options.shape.value_or(chunk.shape);
   const bool is_empty = element_count(chunk.shape) == 0;
   check_fits(whole, chunk.shape, "a chunk");
-  check_options(*row, {.mask = chunk_options.mask});
+  static_cast<void>(result_dtype(chunk.dtype));
+  check_options(row->op, {.mask = chunk_options.mask});
   if (options.initial) to_element(*options.initial, chunk.dtype);
   const Dims offset = offset_of(whole, chunk, chunk_options.offset);
   const std::uint32_t mask = axes.mask(whole.size());
-  const Dims index_steps = steps_through(whole, row->result == ResultRule::index ? mask : 0);
-  const Dims cell_steps = steps_through(whole, ~mask);
-  const std::int64_t first_index = dot(offset, index_steps);
-  const std::int64_t first_cell = dot(offset, cell_steps);
-  checked_sum(first_index, element_count(chunk.shape));
-
-  const Rule arithmetic = rule(chunk.dtype);
-  std::optional<ReducedChunk> reduced;
-  if (!is_empty) reduced.emplace(arithmetic, chunk, axes, chunk_options);
-  if (!dtype) cells.resize(static_cast<std::size_t>(element_count(result_shape(whole, axes))));
 
   const DefaultFloatMode mode;
-  for (std::size_t i = 0; reduced && i < reduced->count(); ++i) {
-    Cell cell = reduced->cell(i);
-    if (arithmetic.family == Family::arg)
-      cell.index = first_index + recount(cell.index, chunk.shape, mask, index_steps);
-    const std::int64_t place =
-        first_cell + recount(static_cast<std::int64_t>(i), chunk.shape, ~mask, cell_steps);
-    arithmetic.merge(cells[static_cast<std::size_t>(place)], cell);
-  }
+  std::optional<SetStates> first_states;
+  if (!states) first_states.emplace(make_states(chunk.dtype, whole)).clear();
+  if (!is_empty) absorb(states ? *states : *first_states, whole, chunk, offset, chunk_options);
+  if (!states) states = std::move(first_states);
   dtype = chunk.dtype;
   shape = whole;
   placed = placed || chunk_options.offset;
@@ -270,71 +311,30 @@ void State::merge(const State& other) {
          "together the chunks reach {} along axis {}, which is outside the whole, of shape {}",
          reach, first, to_string(other.shape));
   }
-  const Rule arithmetic = rule(*other.dtype);
-  const std::int64_t step = arithmetic.family == Family::arg && first < rank
+  const std::int64_t step = row->result == ResultRule::index && first < rank
                                 ? steps_through(other.shape, mask)[first]
                                 : 0;
   checked_sum(0, Int128{reach} * step);
-  if (!dtype) {
-    cells.resize(other.cells.size());
+  const SetStates& theirs = other.started_states();
+  std::optional<SetStates> copy;
+  if (!states || shift * step != 0) copy.emplace(theirs);
+  if (copy && shift * step != 0) {
+    change_indices(*copy, copy->count(), [distance = shift * step](std::int64_t index) {
+      const bool is_empty =
+          index < 0 || index > std::numeric_limits<std::int64_t>::max() - distance;
+      return is_empty ? index : index + distance;
+    });
+  }
+  if (states) {
+    const DefaultFloatMode mode;
+    states->merge(0, copy ? *copy : theirs, 0, states->count());
+  } else {
+    states = std::move(copy);
     dtype = other.dtype;
     shape = other.shape;
   }
-  const DefaultFloatMode mode;
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    Cell cell = other.cells[i];
-    cell.index += shift * step;
-    arithmetic.merge(cells[i], cell);
-  }
   end = std::max(end, reach);
   placed = placed || other.placed;
-}
-
-bool State::write(const MutableView& first, const MutableView* second) const {
-  const Rule arithmetic = rule(input_dtype());
-  if ((second != nullptr) != (row->form == Form::two_results)) {
-    fail(ErrorCode::invalid_argument, "{} has {}", row->name,
-         second != nullptr ? "one result" : "two results");
-  }
-  if (arithmetic.family == Family::arg &&
-      std::ranges::any_of(cells, [](const Cell& cell) { return cell.count == 0; })) {
-    fail(ErrorCode::empty_reduction, "attempt to get {} of an empty sequence{}", row->name,
-         row->form == Form::skips_nan ? " or an All-NaN slice" : "");
-  }
-  const std::array views = {&first, second};
-  const std::array dtypes = {arithmetic.result, second_dtype(*row, arithmetic.result)};
-  std::array<Dims, 2> strides;
-  for (std::size_t i = 0; i < 2 && views[i] != nullptr; ++i) {
-    const MutableView& view = *views[i];
-    const Dims expected = result_shape(shape, axes, view.shape.size() == shape.size());
-    if (view.dtype != dtypes[i] || view.shape != expected ||
-        (view.data == nullptr && !cells.empty())) {
-      fail(view.dtype != dtypes[i] ? ErrorCode::unsupported_dtype : ErrorCode::shape_mismatch,
-           "the output must have data, of {} {}, but is {} {}", name_of(dtypes[i]),
-           to_string(expected), name_of(view.dtype), to_string(view.shape));
-    }
-    strides[i] = checked_strides(view, "output");
-  }
-
-  const DefaultFloatMode mode;
-  Cell initial;
-  if (options.initial)
-    initial = arithmetic.cell_of(
-        {load_real(to_element(*options.initial, input_dtype()).data(), input_dtype(), false)}, 1);
-  bool starved = false;
-  for (std::size_t place = 0; place < cells.size(); ++place) {
-    Cell cell = cells[place];
-    arithmetic.merge(cell, initial);
-    const Rule::Results results = arithmetic.finish(cell);
-    starved = starved || results.starved;
-    for (std::size_t i = 0; i < 2 && views[i] != nullptr; ++i) {
-      const MutableView& view = *views[i];
-      store_real(results.values[i], view.dtype, view.byte_swapped,
-                 static_cast<std::byte*>(view.data) +
-                     recount(static_cast<std::int64_t>(place), view.shape, ~0U, strides[i]));
-    }
-  }
-  return !starved;
 }
 
 }  // namespace tenfold::stream

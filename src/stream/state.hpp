@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "stream/cell.hpp"
+#include "stream/set_states.hpp"
 #include "tenfold/accumulator.hpp"
 
 namespace tenfold::stream {
@@ -16,9 +16,10 @@ struct State {
   void update(const View& chunk, const ChunkOptions& chunk_options);
   void merge(const State& other);
   /// As `Accumulator::result`.
-  bool write(const MutableView& first, const MutableView* second) const;
+  bool write(List<MutableView> outputs) const;
 
-  /// Throws unless there has been a chunk.
+  /// These throw unless there has been a chunk.
+  [[nodiscard]] const SetStates& started_states() const;
   [[nodiscard]] DType input_dtype() const;
   [[nodiscard]] DType result_dtype() const { return result_dtype(input_dtype()); }
   /// Throws if the op cannot give the dtype that was asked for.
@@ -36,13 +37,15 @@ struct State {
   std::int64_t end = 0;
   /// Some chunk had an offset, so all have their places in the whole.
   bool placed = false;
-  /// In row-major order.
-  std::vector<Cell> cells;
+  /// Nothing before the first chunk.
+  std::optional<SetStates> states;
+
+  /// Uninitialised states for every set of the `whole`.
+  [[nodiscard]] SetStates make_states(DType input, const Dims& whole) const;
 
  private:
-  [[nodiscard]] Rule rule(DType input) const {
-    return {*row, input, result_dtype(input), options.last, options.correction};
-  }
+  void absorb(SetStates& into, const Dims& whole, const View& chunk, const Dims& offset,
+              const ChunkOptions& chunk_options) const;
   void check_fits(const Dims& whole, const Dims& part, const char* what) const;
   [[nodiscard]] Dims offset_of(const Dims& whole, const View& chunk,
                                const std::optional<Dims>& given) const;

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -192,6 +193,51 @@ TEST_F(CApi, APlanRunsOnTheHostsExecutor) {
   EXPECT_GT(tasks, 1U);
   EXPECT_TRUE(std::string(tenfold_plan_explain(plan)).starts_with("l2 of float32[2, 1000000]"));
   tenfold_plan_destroy(plan);
+}
+
+TEST_F(CApi, APlanHoldsAnyCall) {
+  const std::array<float, 6> weights = {1, 0, 1, 0, 0, 2};
+  const tenfold_op op = TENFOLD_OP_NANAVERAGE;
+  const tenfold_view* view = &output;
+  tenfold_call call = TENFOLD_CALL_INIT;
+  call.ops = &op;
+  call.op_count = call.output_count = 1;
+  call.first = call.second = &input;
+  call.axes = &axis;
+  call.axis_count = 1;
+  call.outputs = &view;
+  tenfold_plan* plan = nullptr;
+  ASSERT_EQ(tenfold_plan_create_call(&call, &plan), TENFOLD_OK);
+
+  const std::array<float, 6> values = {2, 100, 4, 5, 6, NAN};
+  tenfold_inputs inputs = TENFOLD_INPUTS_INIT;
+  inputs.first = values.data();
+  void* address = result.data();
+  uint32_t too_few = 0;
+  EXPECT_EQ(tenfold_plan_run(plan, &inputs, &address, &too_few), TENFOLD_ERROR_INVALID_ARGUMENT);
+  inputs.second = weights.data();
+  ASSERT_EQ(tenfold_plan_run(plan, &inputs, &address, &too_few), TENFOLD_OK);
+  EXPECT_TRUE(result[0] == 3 && std::isnan(result[1]) && too_few == 1);
+  tenfold_plan_destroy(plan);
+}
+
+TEST_F(CApi, Summarizes) {
+  const std::array<float, 6> values = {2, -9, 4, 5, 6, NAN};
+  input.data = values.data();
+  std::array<int64_t, 2> counts = {};
+  tenfold_view second = output;
+  second.data = counts.data();
+  second.dtype = TENFOLD_DTYPE_INT64;
+  const std::array<tenfold_op, 2> ops = {TENFOLD_OP_NANPROD, TENFOLD_OP_COUNT};
+  const std::array<const tenfold_view*, 2> views = {&output, &second};
+  ASSERT_EQ(tenfold_summarize(ops.data(), 2, &input, &axis, 1, views.data(), 2, nullptr),
+            TENFOLD_OK);
+  EXPECT_EQ(result, (std::array<float, 2>{-72, 30}));
+  EXPECT_EQ(counts, (std::array<int64_t, 2>{3, 2}));
+  EXPECT_EQ(tenfold_summarize(ops.data(), 2, &input, &axis, 1, views.data(), 1, nullptr),
+            TENFOLD_ERROR_INVALID_ARGUMENT);
+  ASSERT_EQ(tenfold_reduce(TENFOLD_OP_LINF, &input, &axis, 1, &output, nullptr), TENFOLD_OK);
+  EXPECT_EQ(result[0], 9);
 }
 
 TEST_F(CApi, DescribesResults) {

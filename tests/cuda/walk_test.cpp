@@ -48,7 +48,7 @@ void walk_all(const cuda::Program& program, const void* input, void* output) {
   const cuda::Stages stages = program.stages_for(input, output);
   const Tensor scratch(DType::uint8, {static_cast<std::int64_t>(stages.scratch_bytes)}, {},
                        Guard::before);
-  if (program.problem.output_count == 0) return;
+  if (program.call.domain.set_count == 0) return;
   const cuda::Jobs jobs = program.jobs(stages, input, output, scratch.mutable_view.data);
   (stages.first.across ? walk<Accumulator, T, true> : walk<Accumulator, T, false>)(jobs.first);
   if (jobs.second) walk<Accumulator, cuda::Partial<Accumulator>, false>(*jobs.second);
@@ -56,8 +56,8 @@ void walk_all(const cuda::Program& program, const void* input, void* output) {
 
 void walk_reduction(Op op, const View& input, const Axes& axes, const MutableView& output,
                     const Options& options) {
-  const cuda::Program program(op, on_cuda(input), axes, on_cuda(output), options);
-  cuda::visit_accumulator(program.problem, [&]<class Accumulator, class T>() {
+  const cuda::Program program(Call(op, on_cuda(input), axes, on_cuda(output), options));
+  cuda::visit_accumulator(program.call, [&]<class Accumulator, class T>() {
     walk_all<Accumulator, T>(program, input.data, output.data);
   });
 }
@@ -73,6 +73,7 @@ TEST(CudaWalk, HardValues) { check_hard_values(&walk_reduction); }
 /// had.
 struct Census {
   using State = std::uint64_t;
+  using Run = State;
   static inline std::vector<int> reads;
   static inline std::int64_t results = 0;
 
@@ -85,6 +86,7 @@ struct Census {
     ++reads.at(static_cast<std::size_t>(index));
     state += hash(element, index);
   }
+  static State close(const cuda::Parameters& /*p*/, Run run) { return run; }
   static void merge(const cuda::Parameters& /*p*/, State& state, const State& other) {
     state += other;
   }
@@ -99,9 +101,10 @@ template <class Bits>
 cuda::Launch take_census(const Tensor& input, const Axes& axes, Random& random) {
   const Dims& shape = input.mutable_view.shape;
   const Tensor output = random.laid_out(DType::int64, result_shape(shape, axes), true);
-  cuda::Program program(Op::argmax, on_cuda(input.view()), axes, on_cuda(output.mutable_view), {});
+  cuda::Program program(
+      Call(Op::argmax, on_cuda(input.view()), axes, on_cuda(output.mutable_view), {}));
   program.sizes = cuda::sizes_of<Census, Bits>();
-  Census::reads.assign(static_cast<std::size_t>(program.problem.set_size), 0);
+  Census::reads.assign(static_cast<std::size_t>(program.call.domain.set_size), 0);
   Census::results = 0;
   walk_all<Census, Bits>(program, input.view().data, output.mutable_view.data);
 
@@ -113,7 +116,7 @@ cuda::Launch take_census(const Tensor& input, const Axes& axes, Random& random) 
   std::vector<Real> expected(sums.size());
   std::ranges::transform(sums, expected.begin(), [](std::uint64_t sum) { return sum >> 1U; });
   EXPECT_EQ(output.values(), expected) << program.explain();
-  EXPECT_EQ(std::ranges::count(Census::reads, output.size()), program.problem.set_size)
+  EXPECT_EQ(std::ranges::count(Census::reads, output.size()), program.call.domain.set_size)
       << program.explain();
   EXPECT_EQ(Census::results, output.size()) << program.explain();
   return program.stages_for(input.view().data, output.view().data).first;
@@ -133,7 +136,7 @@ TEST(CudaWalk, EachElementIsReadOnceAndEachOutputWrittenOnce) {
     for (std::int64_t i = 0, size = input.size(); i < size; ++i)
       input.set(i, static_cast<Real>(random.below(256)));
     const cuda::Launch launch = visit_dtype(dtype, [&]<class T>() {
-      return take_census<cuda::BitsOf<sizeof(T)>>(input, narrow ? Axes{1} : c.axes, random);
+      return take_census<Unsigned<T>>(input, narrow ? Axes{1} : c.axes, random);
     });
     teams.emplace(launch.across, launch.lanes);
     stagings.emplace(launch.across, launch.slices > 1, launch.folds > 1);
@@ -166,9 +169,9 @@ TEST(CudaPlan, HugeTensorsKeepEachRunShortAndTheScratchSmall) {
        {Dims{1LL << 36, 1}, Dims{1LL << 34, 3}, Dims{1 << 18, 1 << 18}, Dims{5, 1LL << 33}}) {
     for (const std::int64_t axis : {0, 1}) {
       const cuda::Program program(
-          Op::sum, on_cuda(View{nullptr, DType::float32, shape}), {axis},
-          on_cuda(MutableView{nullptr, DType::float32, result_shape(shape, {axis})}), {});
-      const cuda::Stages stages(program.problem, program.layout, program.sizes, false);
+          Call(Op::sum, on_cuda(View{nullptr, DType::float32, shape}), {axis},
+               on_cuda(MutableView{nullptr, DType::float32, result_shape(shape, {axis})}), {}));
+      const cuda::Stages stages(program.call, program.layout, program.sizes, false);
       const cuda::Launch& launch = stages.first;
       EXPECT_GE(launch.slices * launch.slice_length, launch.reduced.packs);
       EXPECT_LE(launch.slice_length / launch.lanes * (launch.across ? 1 : 4), 1 << 14);

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <thread>
 
-#include "core/problem.hpp"
+#include "core/call.hpp"
 #include "cuda/cases.hpp"
 
 namespace tenfold::test {

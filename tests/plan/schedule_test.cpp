@@ -40,6 +40,24 @@ TEST(Schedule, DropsOnesOrdersByStrideAndMerges) {
   EXPECT_TRUE(says(explained({10, 20}, Axes::all(), {-4, 40}), "reduced: 200 (stride 4)\n"));
 }
 
+TEST(Schedule, MakesPiecesTallForAMaskThatLiesAcrossTheInput) {
+  const View mask = {nullptr, DType::boolean, {4096, 4096}, {1, 4096}};
+  const Plan plan(Op::sum, {nullptr, DType::float32, {4096, 4096}}, {1},
+                  {nullptr, DType::float32, {4096}}, {.mask = mask});
+  EXPECT_TRUE(says(plan.explain(), "of up to 64 outputs"));
+}
+
+TEST(Blocking, BuffersWhatTheFormulasCannotReadInPlace) {
+  const auto explained = [](const Dims& shape, const Dims& strides = {}) {
+    return Plan(Op::softmax, {nullptr, DType::float32, shape, strides}, {1},
+                {nullptr, DType::float32, shape})
+        .explain();
+  };
+  EXPECT_TRUE(says(explained({4096, 512}), "sets of 512 elements\n"));
+  EXPECT_TRUE(says(explained({4096, 2, 2}), "transposed into a buffer"));
+  EXPECT_TRUE(says(explained({4096, 512}, {4, 0}), "through a buffer"));
+}
+
 TEST(Schedule, SplitsTheReducedAxesOnlyWhenOutputsAreFew) {
   EXPECT_TRUE(says(explained({4096, 4096}, {1}), "splitting the kept axes"));
   EXPECT_TRUE(says(explained({4096, 4096}, Axes::all()), "splitting the reduced axes"));

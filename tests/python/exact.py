@@ -43,10 +43,13 @@ def _real(op, values, dtype):
         return product, len(terms) * mpmath.ldexp(abs(product), -52)
     if op == "logsumexp":
         top = mpmath.mpf(_selected("max", values, False) if values else -math.inf)
-        if mpmath.isfinite(top):
-            with mpmath.workprec(200):
-                top += _log(sum(mpmath.exp(max(term - top, -1000)) for term in terms))
-        return top, mpmath.ldexp(1, {2: -14, 4: -20, 8: -48}[size])
+        if not mpmath.isfinite(top):
+            return top, 0
+        terms.remove(top)
+        with mpmath.workprec(200):
+            gain = mpmath.log1p(sum(mpmath.exp(max(term - top, -1000)) for term in terms))
+        relative = mpmath.ldexp(min(1, abs(top) + gain), {2: -14, 4: -20, 8: -48}[size])
+        return top + gain, relative + mpmath.ldexp(len(values), -1074 if size == 8 else -154)
     if op in ("l1", "l2", "sum_square"):
         terms = [abs(term) if op == "l1" else term * term for term in terms]
     total, magnitude = sum(terms, mpmath.mpf(0)), sum(map(abs, terms))

@@ -135,8 +135,8 @@ def test_damaged_and_later_pickles_are_refused():
     for length in range(len(stored)):
         with pytest.raises(ValueError, match="stored accumulator"):
             Accumulator("sum").__setstate__((stored[:length], *rest))
-    with pytest.raises(ValueError, match="format version 2"):
-        Accumulator("sum").__setstate__((stored[:8] + b"\2" + stored[9:], *rest))
+    with pytest.raises(ValueError, match="format version 3"):
+        Accumulator("sum").__setstate__((stored[:8] + b"\3" + stored[9:], *rest))
 
 
 def test_pickles_of_format_1_still_open():
@@ -156,8 +156,18 @@ def test_a_masked_extreme_needs_initial():
         tenfold.Accumulator("max").update(np.int8([[1, 2]]), where=[True, False])
 
 
-def test_it_tells_its_size():
-    assert sys.getsizeof(tenfold.Accumulator("mean").update(np.ones((1, 1000)))) > 80_000
+@pytest.mark.parametrize(
+    ("op", "dtype", "each"),
+    [
+        ("sum", np.int32, 8),
+        ("sum", np.float32, 16),
+        ("max", np.float64, 16),
+        ("var", np.float32, 40),
+    ],
+)
+def test_it_keeps_only_what_the_op_needs_and_tells_its_size(op, dtype, each):
+    accumulator = Accumulator(op).update(np.ones((1, 100_000), dtype))
+    assert sys.getsizeof(accumulator) // 100_000 == len(accumulator.to_bytes()) // 100_000 == each
 
 
 def test_the_stored_form_is_open_to_other_languages():

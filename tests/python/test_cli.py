@@ -233,6 +233,37 @@ def test_shards_join_along_axis_0(op, axes):
     )
 
 
+@pytest.mark.parametrize("op", ["sum", "var", "argmax"])
+def test_wide_shards_need_little_memory(op):
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (64 << 20, 64 << 20))
+
+    rows = np.random.default_rng(0).integers(0, 9, (2, 5_000_000)).astype(np.float32)
+    np.save("0.npy", rows[:1])
+    np.save("1.npy", rows[1:])
+    arguments = ["0.npy", "1.npy", "--axis", "0", "--threads", "2", "-o", "out.npy"]
+    assert run("reduce", op, *arguments, preexec_fn=limit_memory).returncode == 0
+    assert_same(np.load("out.npy"), getattr(np, op)(rows, 0))
+
+
+@pytest.mark.parametrize("files", [["small.npy"], ["first.npy", "second.npy"]])
+def test_several_ops_at_once(files):
+    small = np.float32([[1, -4], [3, np.nan]])
+    for name, part in (("small", small), ("first", small[:1]), ("second", small[1:])):
+        np.save(name, part)
+    printed = run("reduce", "nanmean,count,nanprod,nanargmax", *files).stdout
+    assert printed.splitlines() == ["nanmean: 0", "count: 3", "nanprod: -12", "nanargmax: 2"]
+    assert (
+        run("reduce", "linf,sum", *files, "--axis", "0", "-o", "a.npy", "-o", "b.npy").returncode
+        == 0
+    )
+    assert_same(np.load("a.npy"), np.float32([3, np.nan]))
+    assert_same(np.load("b.npy"), np.float32([4, np.nan]))
+    assert "2 different" in run("reduce", "linf,sum", *files, "-o", "a.npy").stderr.replace(
+        "two", "2"
+    )
+
+
 def test_shards_that_do_not_join():
     np.save("other.npy", CUBE[:, 1:])
     finished = run("reduce", "sum", "cube.npy", "other.npy")
@@ -328,7 +359,7 @@ def test_onnx_is_not_written_under_another_formats_name(command):
     assert "written as binary ONNX" in run(command, model, "-o", "out.pb").stderr
 
 
-def test_an_output_file_is_advised_only_where_it_saves_memory():
+def test_an_output_file_is_advised_where_it_saves_memory():
     def limit_memory():
         resource.setrlimit(resource.RLIMIT_DATA, (32 << 20, 32 << 20))
 
@@ -339,7 +370,4 @@ def test_an_output_file_is_advised_only_where_it_saves_memory():
     np.save("wide.npy", np.zeros((0, 1 << 23)))
     assert "with -o" in outcome("wide.npy").stderr
     assert outcome("wide.npy", "-o", "out.npy").returncode == 0
-    # Shards are joined by an accumulator, whose state is in memory.
-    sharded = outcome("wide.npy", "wide.npy", "-o", "out.npy").stderr
-    assert "out of memory" in sharded
-    assert "with -o" not in sharded
+    assert outcome("wide.npy", "wide.npy", "-o", "out.npy").returncode == 0

@@ -16,6 +16,7 @@ import tenfold
 X = np.random.default_rng(0).integers(1, 5, (11, 8, 6)).astype(np.float32)
 CHUNKS = ((3, 0, 7, 1), (1, 1, 2, 1, 1, 2), (6,))
 STATISTICS = ["var", "std", "count_nonzero", "mean_var", "min_max", "min_argmin", "max_argmax"]
+STATISTICS += ["count", "linf", "nanprod"]
 NAN_FAMILY = [f"nan{op}" for op in ("sum", "mean", "var", "std", "min", "max", "argmin", "argmax")]
 
 
@@ -54,6 +55,14 @@ def test_options(op, options):
     }
     function = getattr(tenfold, op)
     assert_same(function(da.from_array(X, CHUNKS), (0, 1), **options), function(X, (0, 1), **eager))
+
+
+@pytest.mark.parametrize("op", ["sum", "argmax", "mean_var"])
+@pytest.mark.parametrize("rows", [6, 40])
+def test_wide_chunks_of_few_rows(op, rows):
+    x, function = np.random.default_rng(1).random((rows, 3, 9001), np.float32), getattr(tenfold, op)
+    assert_same(function(da.from_array(x, (2, -1, -1)), 0), function(x, 0))
+    assert_same(function(da.from_array(x.T, (-1, -1, 2)), 2), function(x.T, 2))
 
 
 def test_nothing_is_computed_early_and_mistakes_show_at_once():

@@ -6,6 +6,14 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 
 
+def test_python_and_the_plugin_reach_the_engine_only_through_its_public_headers():
+    sources = [*(ROOT / "python/extension").glob("*pp"), *(ROOT / "plugins").rglob("*pp")]
+    assert len(sources) > 20
+    for source in sources:
+        below = re.findall(r'#include "(algebra|plan|cpu|cuda|stream|api)/', source.read_text())
+        assert not below, source.name
+
+
 def test_includes_run_as_the_architecture_page_says():
     layers = re.findall(r"^\| `src/([\w/]+)/`", (ROOT / "docs/architecture.md").read_text(), re.M)
 

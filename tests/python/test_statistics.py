@@ -351,3 +351,60 @@ def test_every_route_warns_at_the_caller():
         with pytest.warns(RuntimeWarning) as caught:
             call()
         assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("dtype", exact.DTYPES, ids=str)
+def test_count_and_linf(dtype):
+    x = RANDOM.integers(-100, 100, CUBE.shape).astype(dtype)
+    wide = x.astype(np.float64)
+    for axis in (None, 0, 2, (0, 1), ()):
+        got = tenfold.linf(x, axis)
+        assert got.dtype == (dtype if dtype in exact.FLOATS else np.float64)
+        np.testing.assert_array_equal(got.astype(np.float64), np.abs(wide).max(axis))
+        holed = HOLED.astype(dtype) if dtype in exact.FLOATS else x
+        expected = (~np.isnan(holed.astype(np.float64))).sum(axis)
+        np.testing.assert_array_equal(tenfold.count(holed, axis), expected, strict=True)
+
+
+def test_linf_at_the_ends_of_the_range():
+    assert tenfold.linf(np.int8([-128, 127])) == 128
+    assert tenfold.linf(np.int64([-(2**63), 5])) == 2**63
+    assert tenfold.linf(np.uint64([2**64 - 1])) == 2.0**64
+    assert tenfold.linf([-np.inf, 1]) == np.inf
+    assert np.isnan(tenfold.linf([np.inf, np.nan, 1]))
+    assert not np.signbit(tenfold.linf([-0.0]))
+    assert tenfold.linf(np.ones((0, 2)), 0).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("axis", [None, 0, 2, (0, 1)])
+def test_nanprod(axis):
+    assert_like_numpy("nanprod", HOLED, axis)
+    assert_like_numpy("nanprod", np.full((2, 2, 2), np.nan, np.float32), axis)
+    assert_like_numpy("nanprod", (CUBE * 2).astype(np.int16)[:2, :2, :9], axis)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_nanaverage_passes_over_a_nan_with_its_weight(dtype):
+    x, weights = HOLED.astype(dtype), CUBE[::-1].astype(dtype)
+    weights[np.isnan(x)] = np.inf
+    for axis in (None, 2, (0, 1)):
+        kept = np.where(np.isnan(x), 0, weights).astype(np.float64)
+        got, total = tenfold.nanaverage(x, axis, weights, returned=True)
+        rtol = 8 * np.finfo(dtype).eps
+        np.testing.assert_allclose(got, np.nansum(x * kept, axis) / kept.sum(axis), rtol)
+        np.testing.assert_allclose(total, kept.sum(axis), rtol)
+    assert tenfold.nanaverage([1, np.nan, 4]) == 2.5
+    assert np.isnan(tenfold.nanaverage([1.0, 2], weights=[np.nan, 1]))
+    with pytest.warns(RuntimeWarning):
+        assert np.isnan(tenfold.nanaverage([np.nan, np.nan], weights=[1, 2]))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_logsumexp_keeps_its_digits_near_zero(dtype):
+    x = np.array([[0, -20, -30], [-60, 0, -70], [1e-9, -25, -np.inf]], dtype)
+    for each in (x, np.pad(x, ((0, 0), (50, 50)), constant_values=-np.inf)):
+        exact.check("logsumexp", each, (1,), tenfold.logsumexp(each, 1))
+        exact.check(
+            "logsumexp", each, (1,), tenfold.Accumulator("logsumexp").update(each.T).result()
+        )
+    assert tenfold.logsumexp(x[1]) == pytest.approx(np.exp(-60.0) + np.exp(-70.0), 1e-6, 0)

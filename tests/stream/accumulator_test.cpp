@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "core/problem.hpp"
+#include "core/call.hpp"
 #include "support/bounds.hpp"
 #include "support/random_case.hpp"
 
@@ -71,10 +71,12 @@ Accumulator accumulated(RandomCase& c, DType result) {
 }
 
 TEST(Accumulator, MeetsTheBoundsOfTheWhole) {
-  std::vector<Op> ops = every_op();
-  ops.insert(ops.end(), {Op::mean_var, Op::min_max, Op::min_argmin, Op::max_argmax});
   for (std::uint64_t seed = 0; seed < 6000 && !HasFailure(); ++seed) {
-    RandomCase c(seed, seed % 20 == 0 ? 10'000 : 200, ops);
+    RandomCase c(seed,
+                 seed % 200 == 0  ? 60'000
+                 : seed % 20 == 0 ? 10'000
+                                  : 200,
+                 every_op_of_one_operand());
     const View input = c.input.view();
     const OpRow& row = row_of(c.op);
     const DType result =
@@ -82,7 +84,7 @@ TEST(Accumulator, MeetsTheBoundsOfTheWhole) {
     const Accumulator accumulator = accumulated(c, result);
     const Tensor first = Random(seed).laid_out(accumulator.result_dtype(),
                                                accumulator.result_shape(seed % 2 == 0), true);
-    if (row.form == Form::two_results) {
+    if (row.results == 2) {
       const Tensor second(second_dtype(row, result), accumulator.result_shape());
       accumulator.result(first.mutable_view, second.mutable_view);
       EXPECT_TRUE(pair_is_right(c.op, input, c.axes, c.options, first, second)) << c.describe();
@@ -91,6 +93,50 @@ TEST(Accumulator, MeetsTheBoundsOfTheWhole) {
       EXPECT_TRUE(Expected(c.op, input, c.axes, result, c.options).met_by(first)) << c.describe();
     }
   }
+}
+
+/// Such chunks are merged in slabs, and these leave a ragged one in each row of the whole.
+TEST(Accumulator, TakesShallowChunksWithManySets) {
+  const Tensor data(DType::float64, {5, 3, 5001});
+  Random(9).fill_tamely(data);
+  const Dims whole = data.view().shape;
+  for (const Op op : {Op::mean, Op::argmin, Op::std, Op::max}) {
+    Accumulator accumulator(op, {0}, {.shape = whole});
+    for (const Chunk& chunk : {Chunk{{2, 0, 0}, {3, 3, 4500}}, Chunk{{0, 0, 0}, {2, 3, 5001}},
+                               Chunk{{2, 0, 4500}, {3, 3, 501}}})
+      accumulator.update(part_of(data.view(), whole, chunk), {.offset = chunk.offset});
+    const Tensor output(accumulator.result_dtype(), accumulator.result_shape());
+    accumulator.result(output.mutable_view);
+    EXPECT_TRUE(Expected(op, data.view(), {0}, output.view().dtype).met_by(output)) << name_of(op);
+  }
+}
+
+TEST(Accumulator, KeepsOnlyThePlanesThatItsOpNeeds) {
+  const auto bytes_for_each_set = [](Op op, DType dtype) {
+    Accumulator accumulator(op, {0});
+    accumulator.update(Tensor::of(dtype, {1, 10'000}, {1}).view());
+    return accumulator.state_bytes() / 10'000;
+  };
+  EXPECT_EQ(bytes_for_each_set(Op::sum, DType::int32), 8U);
+  EXPECT_EQ(bytes_for_each_set(Op::sum, DType::float32), 16U);
+  EXPECT_EQ(bytes_for_each_set(Op::mean, DType::float64), 32U);
+  EXPECT_EQ(bytes_for_each_set(Op::var, DType::float32), 40U);
+}
+
+TEST(Accumulator, AnInterruptedUpdateChangesNothing) {
+  const Tensor row = Tensor::of(DType::float32, {1, 1000}, {1});
+  Accumulator accumulator(Op::sum, {0});
+  accumulator.update(row.view());
+  const std::string before = accumulator.to_bytes();
+  const InterruptScope scope([](void* /*context*/) { return true; }, nullptr);
+  try {
+    // Reading all of these would take days.
+    accumulator.update({row.view().data, DType::float32, {std::int64_t{1} << 42, 1000}, {0, 4}});
+    ADD_FAILURE() << "it was not interrupted";
+  } catch (const Error& error) {
+    EXPECT_EQ(error.code(), ErrorCode::interrupted);
+  }
+  EXPECT_EQ(accumulator.to_bytes(), before);
 }
 
 TEST(Accumulator, ManyChunksCostNoAccuracy) {

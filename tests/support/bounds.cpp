@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iomanip>
 
+#include "core/dtype_traits.hpp"
 #include "core/text.hpp"
 #include "cpu/instruction_sets.hpp"
 #include "reference/reference.hpp"
@@ -42,7 +43,7 @@ std::pair<std::vector<Real>, std::vector<Real>> magnitudes_of(Op op, const View&
   const Tensor elements(input);
   for (std::int64_t i = 0, size = elements.size(); i < size; ++i) {
     const Real x = elements.get(i);
-    const bool skipped = row_of(op).form == Form::skips_nan && std::isnan(x);
+    const bool skipped = row_of(op).elements == Elements::not_nan && std::isnan(x);
     magnitudes.set(i, skipped ? 0 : std::abs(x));
     counted.set(i, skipped ? 0 : 1);
   }
@@ -60,14 +61,21 @@ std::vector<Real> allowances(Op op, const View& input, const Axes& axes, const O
   const bool signed_terms = row.accumulator == AccumulatorKind::sum && row.map == Map::identity;
   const auto [magnitudes, counts] =
       signed_terms ? magnitudes_of(op, input, axes, options) : std::pair(values, values);
+  const auto maxima =
+      op == Op::logsumexp ? reference::unrounded(Op::max, input, axes, options) : values;
   std::vector<Real> result;
   for (std::size_t i = 0; i < values.size(); ++i) {
     Real allowed = c * magnitudes[i];
     if (signed_terms && row.finisher == Finisher::divide_by_count) allowed /= counts[i];
     if (row.accumulator == AccumulatorKind::moments) allowed *= 16;
     if (op == Op::log_sum) allowed /= std::exp(values[i]);
-    if (op == Op::prod) allowed = n * 0x1p-52L * std::abs(values[i]);
-    if (op == Op::logsumexp) allowed = by_input(input.dtype, 0x1p-14L, 0x1p-20L, 0x1p-48L);
+    if (op == Op::linf) allowed = 0;
+    if (row.accumulator == AccumulatorKind::product) allowed = n * 0x1p-52L * std::abs(values[i]);
+    if (op == Op::logsumexp) {
+      allowed = by_input(input.dtype, 0x1p-14L, 0x1p-20L, 0x1p-48L) *
+                    std::min<Real>(1, std::abs(maxima[i]) + (values[i] - maxima[i])) +
+                n * by_input(input.dtype, 0x1p-154L, 0x1p-154L, 0x1p-1074L);
+    }
     result.push_back(allowed);
   }
   if (op != Op::log_sum) return result;
@@ -122,21 +130,16 @@ testing::AssertionResult Expected::met_by(const Tensor& output) const {
   return testing::AssertionSuccess();
 }
 
-std::array<Op, 2> parts_of(Op op) {
-  if (op == Op::mean_var) return {Op::mean, Op::var};
-  if (op == Op::min_max) return {Op::min, Op::max};
-  return op == Op::min_argmin ? std::array{Op::min, Op::argmin} : std::array{Op::max, Op::argmax};
-}
-
 testing::AssertionResult pair_is_right(Op op, const View& input, const Axes& axes,
                                        const Options& options, const Tensor& first,
                                        const Tensor& second) {
-  auto outcome = Expected(parts_of(op)[0], input, axes, first.view().dtype, {.mask = options.mask})
+  auto outcome = Expected(row_of(op).parts[0], input, axes, first.view().dtype,
+                          {.initial = options.initial, .mask = options.mask})
                      .met_by(first);
-  return outcome
-             ? Expected(parts_of(op)[1], input, axes, second.view().dtype, options).met_by(second)
-                   << " (second)"
-             : outcome;
+  return outcome ? Expected(row_of(op).parts[1], input, axes, second.view().dtype, options)
+                           .met_by(second)
+                       << " (second)"
+                 : outcome;
 }
 
 std::vector<std::size_t> sets_of(const Dims& shape, const Axes& axes) {

@@ -2,8 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include <array>
-
 #include "support/tensor.hpp"
 
 namespace tenfold::test {
@@ -21,9 +19,6 @@ class Expected {
   /// Beyond 1 ulp. Empty when the values are exact.
   std::vector<Real> allowances_;
 };
-
-/// For `mean_var` and its kin: the two plain ops whose results it gives.
-std::array<Op, 2> parts_of(Op op);
 
 /// Checks both results of an op that has two.
 testing::AssertionResult pair_is_right(Op op, const View& input, const Axes& axes,

@@ -5,8 +5,6 @@
 #include <limits>
 
 #include "core/text.hpp"
-#include "cpu/execute.hpp"
-#include "cpu/instruction_sets.hpp"
 #include "reference/reference.hpp"
 
 namespace tenfold::test {
@@ -50,7 +48,7 @@ Tensor random_input(Random& random, Op op, std::int64_t budget) {
   if (row_of(op).result == ResultRule::index) std::ranges::replace(shape, 0, 1);
   Tensor input = random.laid_out(dtype, shape, false);
   random.fill(input);
-  if (row_of(op).form == Form::skips_nan && is_float(dtype)) {
+  if (row_of(op).elements == Elements::not_nan && is_float(dtype)) {
     const auto odds = random.pick<std::int64_t>({1, 2, 10, 1000});
     for (std::int64_t i = 0, size = input.size(); i < size; ++i) {
       if (random.one_in(odds) && !random.one_in(50)) input.set(i, NAN);
@@ -182,7 +180,7 @@ RandomCase::RandomCase(std::uint64_t seed, std::int64_t budget, const std::vecto
       result(result_dtype(op, input.mutable_view.dtype)) {
   const OpRow& row = row_of(op);
   const DType dtype = input.mutable_view.dtype;
-  if (takes_mask(row) && random.one_in(4)) {
+  if (random.one_in(4)) {
     const Tensor& bools =
         mask.emplace(random.laid_out(DType::boolean, random.narrowed(input.view().shape), false));
     const auto odds = random.pick<std::int64_t>({2, 2, 30});
@@ -191,26 +189,33 @@ RandomCase::RandomCase(std::uint64_t seed, std::int64_t budget, const std::vecto
       bools.set(i, random.one_in(odds) != mostly ? 1 : 0);
     options.mask = bools.view();
   }
-  if (takes_correction(row)) options.correction = random.pick<double>({0, 0, 1, 2.5});
-  if (row.form == Form::skips_nan && row.result == ResultRule::index && is_float(dtype)) {
-    const auto is_nan = [](Real x) { return std::isnan(x); };
-    // A set without a number is an error.
-    for (std::int64_t i =
-             std::ranges::any_of(reference::unrounded(Op::nanmax, input.view(), axes), is_nan)
-                 ? input.size()
-                 : 0;
-         i-- > 0;) {
-      if (is_nan(input.get(i))) input.set(i, -kInfinity);
-    }
-  }
+  if (parameter_of(row) == Parameter::correction && row.epilogue == Epilogue::none)
+    options.correction = random.pick<double>({0, 0, 1, 2.5});
+  if (row.result == ResultRule::index) leave_each_set_an_element();
   if (lets_caller_choose_dtype(row) && random.one_in(2)) {
-    const bool gives_integers = op <= Op::logsumexp || op == Op::nansum || op == Op::nanmean;
+    const bool gives_integers =
+        op <= Op::logsumexp || op == Op::nansum || op == Op::nanmean || op == Op::nanprod;
     const bool only_floats = is_float(dtype) || mask || !gives_integers;
     const DType asked = random.pick(only_floats ? float_dtypes() : every_dtype());
     if (asked != DType::boolean) result = asked;
   }
   options.last = row.result == ResultRule::index && random.one_in(2);
-  if (takes_initial(row) && random.one_in(4)) options.initial = std::int64_t{1};
+  if (parameter_of(row) == Parameter::initial && random.one_in(4))
+    options.initial = std::int64_t{1};
+}
+
+void RandomCase::leave_each_set_an_element() {
+  const auto has_empty_set = [&] {
+    const auto counts = reference::unrounded(Op::count, input.view(), axes, {.mask = options.mask});
+    return std::ranges::count(counts, 0) > 0;
+  };
+  for (std::int64_t i = has_empty_set() ? input.size() : 0; i-- > 0;) {
+    if (std::isnan(input.get(i)) && !random.one_in(50)) input.set(i, -kInfinity);
+  }
+  for (std::int64_t i = mask && has_empty_set() ? mask->size() : 0; i-- > 0;) mask->set(i, 1);
+  for (std::int64_t i = has_empty_set() ? input.size() : 0; i-- > 0;) {
+    if (std::isnan(input.get(i))) input.set(i, -kInfinity);
+  }
 }
 
 Tensor RandomCase::output() const {
@@ -220,10 +225,13 @@ Tensor RandomCase::output() const {
 }
 
 std::string RandomCase::describe() const {
-  const cpu::Program program(op, input.view(), axes, output().mutable_view, options,
-                             cpu::active_table());
+  const View view = input.view();
+  const std::string plan =
+      is_simple(row_of(op))
+          ? Plan(op, view, axes, output().mutable_view, options).explain()
+          : formatted("{} of {}{}", name_of(op), name_of(view.dtype), to_string(view.shape));
   return formatted("seed {}{}{}: {}", seed, options.last ? ", last" : "", mask ? ", masked" : "",
-                   cpu::explain(program, nullptr));
+                   plan);
 }
 
 }  // namespace tenfold::test

@@ -47,6 +47,9 @@ struct RandomCase {
   /// With an op that the caller chooses.
   RandomCase(std::uint64_t seed, std::int64_t budget, const std::vector<Op>& ops);
 
+  /// For an arg op, a set in which no element counts is an error.
+  void leave_each_set_an_element();
+
   /// A fresh output, the same for each call.
   [[nodiscard]] Tensor output() const;
   [[nodiscard]] std::string describe() const;

@@ -6,9 +6,8 @@
 #include <algorithm>
 #include <new>
 
+#include "api/prepared_call.hpp"
 #include "core/real.hpp"
-#include "cpu/execute.hpp"
-#include "cpu/instruction_sets.hpp"
 
 namespace tenfold::test {
 
@@ -91,9 +90,7 @@ bool Tensor::gaps_are_untouched() const {
 
 void reduce_on(const cpu::KernelTable& table, Op op, const View& input, const Axes& axes,
                const MutableView& output, const Options& options) {
-  cpu::execute(cpu::Program(op, input, axes, output, options, table),
-               {input.data, {output.data}, options.mask ? options.mask->data : nullptr},
-               options.executor);
+  api::evaluate_on(table, op, input, axes, output, options);
 }
 
 Tensor reduced_on(const cpu::KernelTable& table, Op op, const View& input, const Axes& axes,
@@ -111,6 +108,14 @@ std::vector<Op> every_op() {
   std::vector<Op> ops;
   for (const OpRow& row : op_table()) {
     if (is_simple(row)) ops.push_back(row.op);
+  }
+  return ops;
+}
+
+std::vector<Op> every_op_of_one_operand() {
+  std::vector<Op> ops;
+  for (const OpRow& row : op_table()) {
+    if (reduces_one_operand(row)) ops.push_back(row.op);
   }
   return ops;
 }

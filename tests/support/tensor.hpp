@@ -78,7 +78,9 @@ Tensor reduced_on(const cpu::KernelTable& table, Op op, const View& input, const
                   const Options& options = {});
 Tensor reduced(Op op, const View& input, const Axes& axes, const Options& options = {});
 
+/// Those that `reduce` takes; and those with the pairs.
 std::vector<Op> every_op();
+std::vector<Op> every_op_of_one_operand();
 std::vector<DType> every_dtype();
 std::vector<DType> float_dtypes();
 

@@ -64,8 +64,8 @@ class Kind:
     def to_numpy(self, x: Any) -> NDArray[Any]:
         if is_instance(x, "numpy.ma", "MaskedArray"):
             raise TypeError(
-                "Tenfold does not support masked arrays: if the function takes where, pass the "
-                "array's data, and where=~numpy.ma.getmaskarray(x) to leave out what is masked"
+                "Tenfold does not support masked arrays: pass the array's data, and "
+                "where=~numpy.ma.getmaskarray(x) to leave out what is masked"
             )
         return np.asarray(x)
 

@@ -1,47 +1,20 @@
-// `argmin` and `argmax`. `Constants::flip` turns each into a search for the greatest element.
+// `argmin` and `argmax`. `Settings::order_flip` turns each into a search for the greatest element.
 
-#include "cpu/kernels/loops.hpp"
-#include "cpu/kernels/math.hpp"
+#include "cpu/kernels/comparisons.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 namespace {
 
-/// The key of NaN, among whose ties the first always wins; this value stands for "no such key".
-constexpr int kNoNaN = 0;
-
-/// An index, and a key with the order of its element. Ties compare indices, so states may merge in
-/// any order.
-template <class Index, bool kLast, Index kNaNKey>
-struct Winner {
-  using Lane = Index;
-  using Vector = Planes<Lane, 2>;
-  static HWY_INLINE Vector identity() {
-    return {splat(kLast ? Lane{-1} : std::numeric_limits<Lane>::max()),
-            splat(std::numeric_limits<Lane>::lowest())};
-  }
-  static HWY_INLINE Vector merge(const Vector& a, const Vector& b) {
-    auto wins_tie = kLast ? hn::Gt(b.plane[0], a.plane[0]) : hn::Lt(b.plane[0], a.plane[0]);
-    if constexpr (kNaNKey != kNoNaN)
-      wins_tie = hn::Xor(wins_tie, hn::Eq(a.plane[1], splat(kNaNKey)));
-    const auto wins =
-        hn::Or(hn::Gt(b.plane[1], a.plane[1]), hn::And(hn::Eq(b.plane[1], a.plane[1]), wins_tie));
-    return {hn::IfThenElse(wins, b.plane[0], a.plane[0]),
-            hn::IfThenElse(wins, b.plane[1], a.plane[1])};
-  }
-};
-
 /// Each lane keeps its best element and the step that brought it, in lanes of the same width.
-/// With `kSkipsNaN`, a lane holds NaN until it meets a number, and has the lowest key if it never
-/// does.
+/// With `kSkipsNaN`, a lane holds NaN until it meets a number, and is empty if it never does.
 template <class T, bool kLast, bool kSkipsNaN = false>
-struct ArgSearch : ReaderDefaults {
+struct ArgSearch : PairedReader {
+  static constexpr bool kPaired = false;
   using Value = FloatLane<T>;
   using Step = Signed<Value>;
   using Wide = std::conditional_t<sizeof(T) == 8, std::int64_t, std::int32_t>;
-  using State =
-      Winner<Wide, kLast,
-             kLast && kIsFloat<T> && !kSkipsNaN ? std::numeric_limits<Step>::max() : kNoNaN>;
+  using State = Winner<Wide, kLast, kLast && kIsFloat<T>>;
   using Element = T;
   struct Run {
     Vec<Value> best;
@@ -51,19 +24,10 @@ struct ArgSearch : ReaderDefaults {
   static constexpr std::size_t kMaxSteps = sizeof(Step) == 1 ? 128 : 1U << 14U;
   static constexpr std::size_t kShortRowSteps = 4;
 
-  explicit ArgSearch(const Constants& constants)
-      : flip(splat_bits<Value>(constants.flip)), keep(splat_bits<Value>(constants.keep)) {}
+  explicit ArgSearch(const Constants& constants) : PairedReader(constants), elements(constants) {}
 
   [[nodiscard]] HWY_INLINE Vec<Value> read(const std::byte* from) const {
-    if constexpr (kIsFloat<T>) {
-      return hn::Xor(load_floats<T>(from), flip);
-    } else if constexpr (sizeof(T) == 1) {
-      // `keep` is 1 for bool, all of whose true bytes tie.
-      using Byte = std::uint8_t;
-      return hn::Xor(as<Value>(hn::Min(load<Byte>(from), as<Byte>(keep))), flip);
-    } else {
-      return hn::Xor(load<T>(from), flip);
-    }
+    return elements.read(from);
   }
   /// If nothing beats this, step 0 holds the same value.
   [[nodiscard]] HWY_INLINE Run start() const {
@@ -90,10 +54,7 @@ struct ArgSearch : ReaderDefaults {
     Vec<Wide> steps[kParts];
     if constexpr (kIsFloat<T>) {
       // Adding 0 turns -0 into +0, so that they tie.
-      const auto key = order_key(hn::Add(run.best, splat(Value{0})), hn::IsNaN(run.best));
-      // One past the greatest key is the lowest.
-      const auto wrap = as<Step>(hn::VecFromMask(Tag<Value>(), hn::IsNaN(run.best)));
-      widen_all<Wide>(kSkipsNaN ? hn::Sub(key, wrap) : key, keys);
+      keys[0] = key_of(run.best + splat(Value{0}), is_nan(run.best));
     } else {
       widen_all<Wide>(run.best, keys);
     }
@@ -110,10 +71,47 @@ struct ArgSearch : ReaderDefaults {
       }
       parts[p] = {hn::Add(index, splat(static_cast<Wide>(at.first))), keys[p]};
     }
+    if constexpr (kSkipsNaN) empty_where(mask_for<Wide>(is_nan(run.best)), parts[0]);
+  }
+  static HWY_INLINE void empty_where(Mask<Wide> empty, typename State::Vector& state) {
+    for (std::size_t p = 0; p < 2; ++p)
+      state.plane[p] = choose(empty, State::identity().plane[p], state.plane[p]);
   }
 
-  Vec<Value> flip;
-  Vec<Value> keep;
+  ComparableElements<T> elements;
+};
+
+/// The same among the elements that are not marked, for types of 4 or 8 bytes. No value can stand
+/// for a hidden element, since it would tie with real ones. A lane's step is -1 until it meets one.
+template <class T, bool kLast>
+struct MarkedArgSearch : ArgSearch<T, kLast> {
+  using Plain = ArgSearch<T, kLast>;
+  using Step = typename Plain::Step;
+  using Run = typename Plain::Run;
+  struct Some {
+    Vec<T> x;
+    Mask<Step> hidden;
+  };
+  static constexpr bool kPaired = true;
+
+  explicit MarkedArgSearch(const Constants& constants) : Plain(constants) {}
+
+  [[nodiscard]] HWY_INLINE Some read(const std::byte* from) const {
+    return {Plain::read(from), load<Step>(this->beside(from)) < splat(Step{0})};
+  }
+  [[nodiscard]] HWY_INLINE Run start() const { return {Plain::start().best, splat(Step{-1})}; }
+  HWY_INLINE void absorb(Run& run, const Some& some, std::size_t step) const {
+    Run next = run;
+    Plain::absorb(next, some.x, step);
+    next.step = choose(next.step < splat(Step{0}), splat(static_cast<Step>(step)), next.step);
+    run = {choose(mask_for<T>(some.hidden), run.best, next.best),
+           choose(some.hidden, run.step, next.step)};
+  }
+  HWY_INLINE void close(const Run& run, const Positions& at,
+                        typename Plain::State::Vector* parts) const {
+    Plain::close(run, at, parts);
+    Plain::empty_where(run.step < splat(Step{0}), parts[0]);
+  }
 };
 
 template <class Kind>
@@ -133,78 +131,62 @@ struct TakeIndex {
   }
 };
 
-/// The winning element, as a float or an integer of the key's width.
-template <class State, bool kFloat>
-struct TakeElement {
-  using Key = typename State::Lane;
-  using Value = std::conditional_t<kFloat, hwy::FloatFromSize<sizeof(Key)>, Key>;
-
-  explicit TakeElement(const Constants& constants) : flip(splat_bits<Value>(constants.flip)) {}
-
-  HWY_INLINE Vec<Value> operator()(const typename State::Vector& state) const {
-    if constexpr (kFloat) {
-      return canonical(
-          hn::Add(hn::Xor(as<Value>(toggle_order(state.plane[1])), flip), splat(Value{0})));
-    } else {
-      return hn::Xor(state.plane[1], flip);
-    }
-  }
-
-  Vec<Value> flip;
-};
-
-template <class State>
-constexpr FurtherResult kIndex[] = {{DType::int64, &finish_states<TakeIndex<State>>}};
-
-template <class State>
-bool any_only_nan(States states, std::size_t count, const Constants& /*constants*/) {
-  return any_state<State>(states, count, [](const auto& state) HWY_ATTR {
-    return hn::Eq(state.plane[1], State::identity().plane[1]);
-  });
+/// The key of a narrow unsigned element was widened with a sign, which this takes off again.
+template <class Value>
+HWY_INLINE Vec<Value> finish_element(const Planes<Signed<Value>, 2>& state,
+                                     const Constants& constants) {
+  return hn::And(finish_winner<Value>(state, constants), splat_bits<Value>(constants.value_bits));
 }
 
-template <class T, bool kLast, bool kSkipsNaN = false>
+template <class Reader, bool kFused = false>
 Kernels kernels_for(DType input, const Request& request) {
-  using Reader = ArgSearch<T, kLast, kSkipsNaN>;
   using State = typename Reader::State;
-  if (request.partial || request.row->form == Form::two_results) {
-    constexpr bool kWide = sizeof(T) == 8;
-    Kernels kernels =
-        kernels_of<Reader>(input, kIsFloat<T> ? (kWide ? DType::float64 : DType::float32)
-                                              : (kWide ? DType::int64 : DType::int32));
-    kernels.finish = kFinishWith<State, TakeElement<State, kIsFloat<T>>>;
-    kernels.further = kIndex<State>;
+  Kernels kernels = kernels_of<Reader>(input, request);
+  set_order(kernels, seeks_least(*request.row));
+  follow_filter(kernels, request);
+  if (request.masked || request.skips_nan()) kernels.any_too_few = &any_too_few<State>;
+  if (request.is_only_for(DType::int64)) {
+    finish_with<kFused, TakeIndex<State>, Reader>(kernels, DType::int64);
     return kernels;
   }
-  constexpr bool kFused = sizeof(T) >= 4 && !kLast && !kSkipsNaN;
-  Kernels kernels = fused_if<kFused, TakeIndex<State>, Reader>(input, DType::int64);
-  if constexpr (kSkipsNaN) kernels.starved = &any_only_nan<State>;
+  const auto add = [&](bool index) {
+    using Value = std::conditional_t<kIsFloat<typename Reader::Element>, typename Reader::Value,
+                                     typename State::Lane>;
+    if (index) return kernels.add_result(DType::int64, &finish_states<TakeIndex<State>>);
+    kernels.add_result(is_float(input) || size_of(input) >= 4 ? compared_as(input) : DType::int32,
+                       kFinishWith<State, finish_element<Value>>);
+  };
+  if (request.yield == Yield::state) {
+    for (const bool index : {true, false}) add(index);
+  } else {
+    for (const Wanted& wanted : request.wanted) add(wanted.row->result == ResultRule::index);
+  }
   return kernels;
+}
+
+template <class T, bool kLast>
+Kernels kernels_of_type(DType input, const Request& request) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (request.skips_nan()) return kernels_for<ArgSearch<T, kLast, true>>(input, request);
+  }
+  if constexpr (std::is_floating_point_v<T> || sizeof(T) == 8) {
+    if (request.masked) return kernels_for<MarkedArgSearch<T, kLast>>(input, request);
+  }
+  return kernels_for < ArgSearch<T, kLast>, sizeof(T) >= 4 && !kLast > (input, request);
 }
 
 }  // namespace
 
 Kernels arg_kernels(const Request& request) {
-  // An index is as wide as its key, so a set too large for 32 bits is read as 64-bit elements.
   DType input = request.input;
-  if (request.set_size > std::numeric_limits<std::int32_t>::max() && size_of(input) < 8) {
-    input = is_float(input) ? DType::float64 : DType::int64;
-  }
-  if (request.skips_nan() && size_of(input) == 2) input = DType::float32;
-  Kernels kernels = visit_dtype(input, [&]<class T>() {
-    if constexpr (std::is_floating_point_v<T>) {
-      if (request.skips_nan()) {
-        return request.last ? kernels_for<T, true, true>(input, request)
-                            : kernels_for<T, false, true>(input, request);
-      }
-    }
-    return request.last ? kernels_for<Comparable<T>, true>(input, request)
-                        : kernels_for<Comparable<T>, false>(input, request);
+  if (request.masked || request.skips_nan())
+    input = is_float(input) ? compared_as(input) : widest_like(input);
+  // An index is as wide as its key, so a set too large for 32 bits is read as 64-bit elements.
+  if (request.set_size > std::numeric_limits<std::int32_t>::max()) input = widest_like(input);
+  return visit_dtype(input, [&]<class T>() {
+    return request.last ? kernels_of_type<Comparable<T>, true>(input, request)
+                        : kernels_of_type<Comparable<T>, false>(input, request);
   });
-  kernels.constants.flip =
-      flip_toward(request.row->accumulator == AccumulatorKind::arg_minimum, input);
-  if (input == DType::boolean) kernels.constants.keep = 1;
-  return kernels;
 }
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

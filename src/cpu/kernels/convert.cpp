@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "cpu/kernels/families.hpp"
-#include "cpu/kernels/simd.hpp"
+#include "cpu/simd/lanes.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
@@ -23,8 +23,8 @@ HWY_INLINE To convert_one(From value) {
     return static_cast<To>(value != Bool{0} ? 1 : 0);
   } else if constexpr (kIsHalf<From>) {
     return to_float(value);
-  } else if constexpr (kIsHalf<To> && std::is_same_v<From, double>) {
-    return convert_one<To>(round_to_odd(value));
+  } else if constexpr (kIsHalf<To> && !std::is_same_v<From, float>) {
+    return convert_one<To>(round_to_odd(static_cast<double>(value)));
   } else if constexpr (std::is_same_v<To, Float16>) {
     return to_float16(value);
   } else if constexpr (std::is_same_v<To, BFloat16>) {
@@ -62,7 +62,7 @@ void convert(const std::byte* HWY_RESTRICT from, std::size_t count, std::byte* H
       store(load_floats<From>(from + i * sizeof(From)), to + i * sizeof(To));
     }
   }
-  if constexpr (std::is_same_v<To, Float16> && TENFOLD_HAS_FLOAT16_CONVERSIONS) {
+  if constexpr (kIsFloat<From> && std::is_same_v<To, Float16> && TENFOLD_HAS_FLOAT16_CONVERSIONS) {
     const hn::Rebind<hwy::float16_t, Tag<float>> halves;
     for (; i + kLanesOf<float> <= count; i += kLanesOf<float>) {
       store(hn::DemoteTo(halves, load_for_rounding<From>(from + i * sizeof(From))),
@@ -91,7 +91,7 @@ constexpr Converter converter_between() {
     return &convert<Unsigned<From>, Unsigned<To>>;
   } else if constexpr ((!kIsFloat<From> && (sizeof(To) == 8 || std::is_same_v<To, float>)) ||
                        std::is_same_v<To, double> || (std::is_same_v<From, double> && !kToBool) ||
-                       (std::is_same_v<From, float> && kIsHalf<To>) ||
+                       ((std::is_same_v<From, float> || std::is_unsigned_v<From>) && kIsHalf<To>) ||
                        (kIsHalf<From> && std::is_same_v<To, float>)) {
     return &convert<From, To>;
   } else {

@@ -1,8 +1,6 @@
 // Sums that pass over some elements, and count the rest.
 
-#include "cpu/kernels/finishers.hpp"
-#include "cpu/kernels/loops.hpp"
-#include "cpu/kernels/totals.hpp"
+#include "cpu/kernels/sums.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
@@ -20,9 +18,9 @@ enum class Terms {
 };
 
 /// Float32 terms are widened, and float64 ones added 8 at a time, as in a plain sum.
-template <class T, Terms kTerms>
+template <class T, Terms kTerms, bool kSquares = false>
 struct CountedSum : PairedReader {
-  using State = WeightedTotal<TotalFor<T>>;
+  using State = CountedTotal<TotalFor<T>>;
   using Element = T;
   static constexpr std::size_t kLanes = kLanesOf<T>;
   static constexpr std::size_t kParts = kLanes / kLanesOf<double>;
@@ -39,7 +37,7 @@ struct CountedSum : PairedReader {
   };
 
   explicit CountedSum(const Constants& constants)
-      : PairedReader(constants), scale(power_of_two(splat<std::int64_t>(-constants.exponent))) {}
+      : PairedReader(constants), scale(scale_of(constants)) {}
 
   [[nodiscard]] HWY_INLINE Some read(const std::byte* from) const {
     const Vec<T> x = load<T>(from);
@@ -65,7 +63,8 @@ struct CountedSum : PairedReader {
     Vec<double> terms[kParts];
     widen_all<double>(hn::IfThenZeroElse(x.skipped, x.terms), terms);
     TENFOLD_UNROLL
-    for (std::size_t p = 0; p < kParts; ++p) run.sums[p] = hn::Add(run.sums[p], terms[p]);
+    for (std::size_t p = 0; p < kParts; ++p)
+      run.sums[p] = kSquares ? mul_add(terms[p], terms[p], run.sums[p]) : run.sums[p] + terms[p];
     run.skipped = hn::Sub(run.skipped, as<Signed<T>>(hn::VecFromMask(Tag<T>(), x.skipped)));
     run.steps = step + 1;
   }
@@ -81,85 +80,34 @@ struct CountedSum : PairedReader {
   Vec<double> scale;
 };
 
-template <class State>
-struct TakeCount {
-  explicit TakeCount(const Constants& /*constants*/) {}
-  HWY_INLINE Vec<double> operator()(const typename State::Vector& state) const {
-    return State::weight(state);
-  }
-};
+template <class T>
+Kernels denominator_kernels(DType input, const Request& request) {
+  using State = CountedTotal<TotalFor<T>>;
+  Kernels kernels = kernels_of<CountedSum<T, Terms::below_maximum>>(input, request);
+  kernels.add_result(DType::float64, request.row->finisher == Finisher::logarithm
+                                         ? kFinishWith<State, finish_denominator<State, true>>
+                                         : kFinishWith<State, finish_denominator<State, false>>);
+  kernels.beside = Beside::operand;
+  return kernels;
+}
 
-template <class State>
-struct CountedMean {
-  explicit CountedMean(const Constants& constants) : rescale(constants) {}
-
-  HWY_INLINE Vec<double> operator()(const typename State::Vector& state) const {
-    return rescale({State::total(state) / State::weight(state)});
-  }
-
-  RealFinish<Total, Finisher::identity> rescale;
-};
-
-/// The sum of all the exponentials, or its logarithm.
-template <class State, bool kLogarithm>
-struct Denominator {
-  explicit Denominator(const Constants& constants)
-      : others(splat(static_cast<double>(constants.set_size - 1))) {}
-
-  HWY_INLINE Vec<double> operator()(const typename State::Vector& state) const {
-    const auto one = splat(1.0);
-    const auto rest = State::total(state) + (others - State::weight(state));
-    const auto sum = one + rest;
-    if constexpr (!kLogarithm) return sum;
-    // What the addition lost comes back through the logarithm's slope.
-    return scaled_log(sum, splat(0.0)) + (rest - (sum - one)) / sum;
-  }
-
-  Vec<double> others;
-};
-
-template <class State>
-struct JudgeSum {
-  explicit JudgeSum(const Constants& /*constants*/) {}
-
-  HWY_INLINE Doubts operator()(const typename State::Vector& state) const {
-    return {hn::Not(is_finite(State::total(state))), first_lanes<double>(0)};
-  }
-};
-
-template <class State>
-constexpr FurtherResult kRestOfPartial[] = {{DType::float64, kFinishWith<State, PassExponent>},
-                                            {DType::float64, kFinishWith<State, TakeCount<State>>}};
+template <class T, bool kSquares>
+Kernels sum_kernels(DType input, const Request& request) {
+  using State = CountedTotal<TotalFor<T>>;
+  Kernels kernels = kernels_of<CountedSum<T, Terms::unmarked, kSquares>>(input, request);
+  add_results_of_total<State>(kernels, request);
+  kernels.any_too_few = &any_too_few<State>;
+  follow_filter(kernels, request);
+  if constexpr (sizeof(T) == 8)
+    rescale_when_out_of_range<CountedSum<T, Terms::unmarked_scaled, kSquares>>(kernels, request);
+  return kernels;
+}
 
 template <class T>
 Kernels kernels_for(DType input, const Request& request) {
-  using State = WeightedTotal<TotalFor<T>>;
-  const OpRow& row = *request.row;
-  if (row.map == Map::shifted_exp) {
-    Kernels kernels = kernels_of<CountedSum<T, Terms::below_maximum>>(input, DType::float64);
-    kernels.finish = row.finisher == Finisher::logarithm
-                         ? kFinishWith<State, Denominator<State, true>>
-                         : kFinishWith<State, Denominator<State, false>>;
-    kernels.pairing = Pairing::operand;
-    return kernels;
-  }
-  Kernels kernels = kernels_of<CountedSum<T, Terms::unmarked>>(input, DType::float64);
-  if (request.partial) {
-    kernels.finish = kFinishWith<State, RawTotal<State>>;
-    kernels.further = kRestOfPartial<State>;
-  } else if (row.finisher == Finisher::divide_by_count) {
-    kernels.finish = kFinishWith<State, CountedMean<State>>;
-    kernels.starved = &any_weightless<State>;
-  } else {
-    kernels.finish = kFinishWith<State, RealFinish<State, Finisher::identity>>;
-  }
-  if (!request.skips_nan()) kernels.pairing = Pairing::marks;
-  if constexpr (sizeof(T) == 8) {
-    kernels.screen = &screen_states<State, JudgeSum<State>>;
-    kernels.second_loops = kLoops<CountedSum<T, Terms::unmarked_scaled>>;
-    kernels.second_exponent = 66;
-  }
-  return kernels;
+  if (request.row->map == Map::shifted_exp) return denominator_kernels<T>(input, request);
+  return request.row->map == Map::square ? sum_kernels<T, true>(input, request)
+                                         : sum_kernels<T, false>(input, request);
 }
 
 }  // namespace

@@ -1,43 +1,11 @@
-// `min` and `max`. `Constants::flip` turns each into the maximum of signed integers or of floats.
+// `min` and `max`. `Settings::order_flip` turns each into the maximum of signed integers or of
+// floats.
 
-#include "cpu/kernels/loops.hpp"
-#include "cpu/kernels/math.hpp"
+#include "cpu/kernels/comparisons.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 namespace {
-
-/// The greatest flipped element. A float is held as its `order_key`.
-template <class Value>
-struct Greatest {
-  using Lane = Signed<Value>;
-  using Vector = Planes<Lane, 1>;
-  static HWY_INLINE Vector identity() {
-    if constexpr (kIsFloat<Value>) {
-      return {toggle_order(as<Lane>(splat(-kInfinity<Value>)))};
-    } else {
-      return {splat(std::numeric_limits<Lane>::lowest())};
-    }
-  }
-  static HWY_INLINE Vector merge(const Vector& a, const Vector& b) {
-    return {hn::Max(a.plane[0], b.plane[0])};
-  }
-};
-
-template <class Value>
-struct FlipBack {
-  explicit FlipBack(const Constants& constants) : flip(splat_bits<Value>(constants.flip)) {}
-
-  HWY_INLINE Vec<Value> operator()(const typename Greatest<Value>::Vector& state) const {
-    if constexpr (kIsFloat<Value>) {
-      return canonical(hn::Xor(as<Value>(toggle_order(state.plane[0])), flip));
-    } else {
-      return hn::Xor(state.plane[0], flip);
-    }
-  }
-
-  Vec<Value> flip;
-};
 
 template <class T>
 struct IntegerMaximum : ReaderDefaults {
@@ -48,7 +16,7 @@ struct IntegerMaximum : ReaderDefaults {
   static constexpr std::size_t kLanes = kLanesOf<T>;
   static constexpr std::size_t kMaxSteps = 1U << 14U;
 
-  explicit IntegerMaximum(const Constants& constants) : flip(splat_bits<T>(constants.flip)) {}
+  explicit IntegerMaximum(const Constants& constants) : flip(splat_bits<T>(constants.order_flip)) {}
 
   [[nodiscard]] HWY_INLINE Run read(const std::byte* from) const {
     return hn::Xor(load<T>(from), flip);
@@ -75,7 +43,8 @@ struct FloatMaximum : ReaderDefaults {
   static constexpr std::size_t kLanes = kLanesOf<Value>;
   static constexpr std::size_t kMaxSteps = 1U << 14U;
 
-  explicit FloatMaximum(const Constants& constants) : flip(splat_bits<Value>(constants.flip)) {}
+  explicit FloatMaximum(const Constants& constants)
+      : flip(splat_bits<Value>(constants.order_flip)) {}
 
   [[nodiscard]] HWY_INLINE Vec<Value> read(const std::byte* from) const {
     return hn::Xor(load_floats<T>(from), flip);
@@ -89,25 +58,16 @@ struct FloatMaximum : ReaderDefaults {
   }
   HWY_INLINE void close(const Run& run, const Positions& /*at*/,
                         typename State::Vector* parts) const {
-    parts[0] = {order_key(run.greatest, run.saw_nan)};
+    parts[0] = {key_of(run.greatest, run.saw_nan)};
   }
 
   Vec<Value> flip;
 };
 
-/// Below the key of -inf lies that of a NaN, which stands for a set without a number.
-template <class Value>
-struct GreatestNumber : Greatest<Value> {
-  using Lane = Signed<Value>;
-  static HWY_INLINE Planes<Lane, 1> identity() {
-    return {splat(std::numeric_limits<Lane>::lowest())};
-  }
-};
-
 template <class T>
 struct NumberMaximum : FloatMaximum<T> {
   using Value = FloatLane<T>;
-  using State = GreatestNumber<Value>;
+  using State = Greatest<Value, true>;
   struct Run {
     Vec<Value> greatest;
     Mask<Value> saw_number;
@@ -130,38 +90,29 @@ struct NumberMaximum : FloatMaximum<T> {
   }
 };
 
-template <class State>
-bool any_only_nan(States states, std::size_t count, const Constants& /*constants*/) {
-  return any_state<State>(states, count, [](const auto& state) HWY_ATTR {
-    return hn::Eq(state.plane[0], State::identity().plane[0]);
-  });
-}
-
-template <class T>
-Kernels skipping_nan(DType input) {
-  using Reader = NumberMaximum<T>;
-  using State = typename Reader::State;
-  Kernels kernels = kernels_of<Reader>(input, kIsHalf<T> ? DType::float32 : input);
-  kernels.finish = kFinishWith<State, FlipBack<typename Reader::Value>>;
-  kernels.starved = &any_only_nan<State>;
+template <class Reader, bool kFused>
+Kernels kernels_for(const Request& request) {
+  using Finish = Stored<typename Reader::State, finish_greatest<typename Reader::Value>>;
+  Kernels kernels = kernels_of<Reader>(request.input, request);
+  finish_with<kFused, Finish, Reader>(kernels, compared_as(request.input));
+  set_order(kernels, seeks_least(*request.row));
   return kernels;
 }
 
 }  // namespace
 
 Kernels extreme_kernels(const Request& request) {
-  Kernels kernels = visit_dtype(request.input, [&]<class T>() {
+  return visit_dtype(request.input, [&]<class T>() {
     if constexpr (kIsFloat<T>) {
-      if (request.skips_nan()) return skipping_nan<T>(request.input);
+      if (!request.skips_nan()) return kernels_for<FloatMaximum<T>, true>(request);
+      Kernels kernels = kernels_for<NumberMaximum<T>, false>(request);
+      kernels.any_too_few = &any_too_few<typename NumberMaximum<T>::State>;
+      kernels.skips_nan = true;
+      return kernels;
+    } else {
+      return kernels_for<IntegerMaximum<Signed<T>>, true>(request);
     }
-    using Reader = std::conditional_t<kIsFloat<T>, FloatMaximum<T>, IntegerMaximum<Signed<T>>>;
-    using Finish = Stored<typename Reader::State, FlipBack<typename Reader::Value>>;
-    return fused_if<true, Finish, Reader>(request.input,
-                                          kIsHalf<T> ? DType::float32 : request.input);
   });
-  kernels.constants.flip =
-      flip_toward(request.row->accumulator == AccumulatorKind::minimum, request.input);
-  return kernels;
 }
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

@@ -21,17 +21,18 @@ Kernels logsumexp_kernels(const Request& request);
 Kernels counted_sum_kernels(const Request& request);
 /// Sums over two operands.
 Kernels pair_sum_kernels(const Request& request);
-/// The sums of `float_sum_kernels`, left as a partial state or turned into a norm's statistics.
-Kernels inner_sum_kernels(const Request& request);
 Kernels count_kernels(const Request& request);
-Kernels min_max_kernels(const Request& request);
+Kernels bounds_kernels(const Request& request);
 Kernels moment_kernels(const Request& request);
+/// For float32 with no filter, when moments and extremes are both wanted.
+Kernels moments_and_bounds_kernels(const Request& request);
 /// Exact moments of 64-bit integers, which a float64 cannot hold.
 Kernels wide_moment_kernels(const Request& request);
 
 /// Where it can, gives `kernels` a `short_columns` for sets of one element that does no arithmetic.
-void shortcut_single_elements(const Request& request, Kernels& kernels);
+void shortcut_one_element_sets(const Request& request, Kernels& kernels);
 
+StreamKernels stream_kernels(const Request& request);
 const Movers& movers(std::size_t element_bytes);
 Converter converter(DType from, DType to);
 ApplyLoop applier(Formula formula, DType element);

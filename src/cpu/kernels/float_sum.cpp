@@ -1,8 +1,6 @@
 // Sums in floating point. Below, u is 2^-53.
 
-#include "cpu/kernels/finishers.hpp"
-#include "cpu/kernels/loops.hpp"
-#include "cpu/kernels/totals.hpp"
+#include "cpu/kernels/sums.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
@@ -66,8 +64,7 @@ struct ShortRunSum : ReaderDefaults {
   static constexpr std::size_t kMaxSteps = kIsHalf<T> ? 128 : 8;
 
   explicit ShortRunSum(const Constants& constants)
-      : one(splat(opaque(Lane{1}))),
-        scale(power_of_two(splat<std::int64_t>(-constants.exponent))) {}
+      : one(splat(opaque(Lane{1}))), scale(scale_of(constants)) {}
 
   [[nodiscard]] HWY_INLINE Run read(const std::byte* from) const {
     if constexpr (kScaled) return hn::Mul(load_floats<T>(from), scale);
@@ -87,8 +84,7 @@ struct ShortRunSum : ReaderDefaults {
       parts[0] = {wide[0]};
       parts[1] = {wide[1]};
     } else {
-      // Adding -0 changes nothing, so the compiler drops the addition.
-      parts[0] = {run, splat(-0.0)};
+      parts[0] = State::of(run);
     }
   }
 
@@ -100,7 +96,7 @@ struct ShortRunSum : ReaderDefaults {
 /// leave the units half idle. A row's lanes need not stay in order, so bfloat16 is widened by a
 /// shift and a mask, into its even and its odd elements.
 template <class T, Map kMap>
-struct PairedSum : ReaderDefaults {
+struct TwoVectorSum : ReaderDefaults {
   using Plain = ShortRunSum<T, kMap>;
   using State = Total;
   using Element = T;
@@ -110,7 +106,7 @@ struct PairedSum : ReaderDefaults {
   static constexpr std::size_t kMaxSteps = Plain::kMaxSteps;
   static constexpr std::size_t kShortRowSteps = 1;
 
-  explicit PairedSum(const Constants& constants) : plain(constants) {}
+  explicit TwoVectorSum(const Constants& constants) : plain(constants) {}
 
   [[nodiscard]] HWY_INLINE Run read(const std::byte* from) const {
     if constexpr (kAlternates) {
@@ -137,69 +133,85 @@ struct PairedSum : ReaderDefaults {
   Plain plain;
 };
 
-/// A total that is not finite may have overflowed on the way. A sum of n squares in `Lane` may have
-/// lost n half-steps of the subnormals, which only counts below n times the least normal number.
-template <class State, class Lane, Map kMap>
-struct JudgeTotal {
-  explicit JudgeTotal(const Constants& constants)
-      : least(splat(kMap == Map::square ? static_cast<double>(constants.set_size) *
-                                              double{std::numeric_limits<Lane>::min()}
-                                        : 0)) {}
+/// `finish_total` for float32 results, where a cheaper division and root are good enough.
+template <Finisher kFinisher>
+class Float32Finish {
+ public:
+  using State = Total;
+  using Result = float;
+  static constexpr std::size_t kVectors = 2;
 
-  HWY_INLINE Doubts operator()(const typename State::Vector& state) const {
-    const auto total = State::total(state);
-    return {hn::Not(is_finite(total)), hn::Lt(hn::Abs(total), least)};
+  explicit Float32Finish(const Constants& constants)
+      : reciprocal_(splat(1 / static_cast<double>(constants.set_size))) {}
+
+  HWY_INLINE void operator()(const State::Vector* states, std::byte* results) const {
+    store(canonical(value(State::total(states[0]), State::total(states[1]))), results);
   }
 
-  Vec<double> least;
+ private:
+  HWY_INLINE Vec<float> value(Vec<double> a, Vec<double> b) const {
+    if constexpr (kFinisher == Finisher::divide_by_count) {
+      return narrow(a * reciprocal_, b * reciprocal_);
+    } else if constexpr (kFinisher == Finisher::logarithm) {
+      return narrow(scaled_log(a, splat(0.0)), scaled_log(b, splat(0.0)));
+    } else if constexpr (kFinisher == Finisher::square_root) {
+      // The root halves the error of rounding first, which leaves 0.86 ulp, if the total fits.
+      const auto total = narrow(a, b);
+      const auto fits = both(total >= splat(0x1p-126F), total < splat(kInfinity<float>));
+      const auto root = square_root(total);
+      if (HWY_LIKELY(in_all_lanes<float>(fits))) return root;
+      return choose(fits, root, narrow(square_root(a), square_root(b)));
+    } else {
+      return narrow(a, b);
+    }
+  }
+
+  Vec<double> reciprocal_;
 };
 
 template <class RowReader, class ColumnReader = RowReader>
-Kernels summed_by(DType input, const OpRow& row) {
-  Kernels kernels = kernels_of<RowReader, ColumnReader>(input, DType::float64);
-  kernels.finish = real_finisher<typename RowReader::State>(row);
+Kernels summed_by(DType input, const Request& request) {
+  Kernels kernels = kernels_of<RowReader, ColumnReader>(input, request);
+  add_results_of_total<typename RowReader::State>(kernels, request);
   return kernels;
 }
 
 template <Map kMap, Finisher kFinisher>
-Kernels float32_kernels() {
-  return fused_if<true, SingleFinish<Total, kFinisher>, WideningSum<float, kMap, 2>,
-                  WideningSum<float, kMap, 1>>(DType::float32, DType::float32);
+Kernels fused_float32_kernels(const Request& request) {
+  using Reader = WideningSum<float, kMap, 2>;
+  Kernels kernels = kernels_of<Reader, WideningSum<float, kMap, 1>>(DType::float32, request);
+  finish_with<true, Float32Finish<kFinisher>, Reader>(kernels, DType::float32);
+  return kernels;
 }
 
 template <Map kMap>
 Kernels kernels_for(const Request& request) {
   const DType input = request.input;
-  const OpRow& row = *request.row;
-  if (input == DType::float32 && request.output == DType::float32) {
+  if (input == DType::float32 && request.is_only_for(DType::float32)) {
     using enum Finisher;
-    if (row.finisher == identity) return float32_kernels<kMap, identity>();
+    const Finisher finisher = request.row->finisher;
+    if (finisher == identity) return fused_float32_kernels<kMap, identity>(request);
     if constexpr (kMap == Map::identity) {
-      if (row.finisher == divide_by_count) return float32_kernels<kMap, divide_by_count>();
-      if (row.finisher == logarithm) return float32_kernels<kMap, logarithm>();
+      if (finisher == divide_by_count) return fused_float32_kernels<kMap, divide_by_count>(request);
+      if (finisher == logarithm) return fused_float32_kernels<kMap, logarithm>(request);
     } else if constexpr (kMap == Map::square) {
-      if (row.finisher == square_root) return float32_kernels<kMap, square_root>();
+      if (finisher == square_root) return fused_float32_kernels<kMap, square_root>(request);
     }
   }
-  if (input == DType::float32) {
-    return summed_by<WideningSum<float, kMap, 2>, WideningSum<float, kMap, 1>>(input, row);
-  }
-  if (input == DType::float16) {
-    return summed_by<PairedSum<Float16, kMap>, ShortRunSum<Float16, kMap>>(input, row);
-  }
+  if (input == DType::float32)
+    return summed_by<WideningSum<float, kMap, 2>, WideningSum<float, kMap, 1>>(input, request);
+  if (input == DType::float16)
+    return summed_by<TwoVectorSum<Float16, kMap>, ShortRunSum<Float16, kMap>>(input, request);
   if (input == DType::bfloat16) {
-    Kernels kernels = summed_by<PairedSum<BFloat16, kMap>, ShortRunSum<BFloat16, kMap>>(input, row);
-    kernels.screen = &screen_states<Total, JudgeTotal<Total, float, kMap>>;
+    Kernels kernels =
+        summed_by<TwoVectorSum<BFloat16, kMap>, ShortRunSum<BFloat16, kMap>>(input, request);
+    kernels.find_excursions = &find_excursions<Total, doubts_of_total<Total, float>>;
     kernels.second_loops = kLoops<WideningSum<BFloat16, kMap, 2>>;
     return kernels;
   }
-  Kernels kernels = summed_by<ShortRunSum<double, kMap>>(DType::float64, row);
-  if (input == DType::float64) {
-    kernels.screen = &screen_states<CompensatedTotal, JudgeTotal<CompensatedTotal, double, kMap>>;
-    kernels.second_loops = kLoops<ShortRunSum<double, kMap, true>>;
-    // Enough for 2^63 of the largest elements, and for the square of the smallest.
-    kernels.second_exponent = kMap == Map::square ? 600 : 66;
-  }
+  Kernels kernels = summed_by<ShortRunSum<double, kMap>>(DType::float64, request);
+  if (input == DType::float64)
+    rescale_when_out_of_range<ShortRunSum<double, kMap, true>>(kernels, request);
   return kernels;
 }
 

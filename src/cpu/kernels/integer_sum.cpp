@@ -1,23 +1,11 @@
 // Sums of integers modulo 2^64.
 
-#include "cpu/kernels/finishers.hpp"
-#include "cpu/kernels/loops.hpp"
+#include "algebra/integers.hpp"
+#include "cpu/kernels/assembly.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 namespace {
-
-struct WrappingTotal {
-  using Lane = std::int64_t;
-  using Vector = Planes<Lane, 1>;
-  static HWY_INLINE Vector identity() { return {splat(Lane{0})}; }
-  static HWY_INLINE Vector merge(const Vector& a, const Vector& b) {
-    return {hn::Add(a.plane[0], b.plane[0])};
-  }
-  static HWY_INLINE Vec<double> total(const Vector& state) {
-    return hn::ConvertTo(Tag<double>(), state.plane[0]);
-  }
-};
 
 template <class T, Map kMap>
 struct IntegerSum : ReaderDefaults {
@@ -48,7 +36,7 @@ struct IntegerSum : ReaderDefaults {
     Vec<std::int64_t> wide[kPartsOf<IntegerSum>];
     widen_all<std::int64_t>(run, wide);
     TENFOLD_UNROLL
-    for (std::size_t p = 0; p < kPartsOf<IntegerSum>; ++p) parts[p] = {wide[p]};
+    for (std::size_t p = 0; p < kPartsOf<IntegerSum>; ++p) parts[p] = {as<Word>(wide[p])};
   }
 
   static HWY_INLINE Run mapped(Run x) {
@@ -62,8 +50,8 @@ struct IntegerSum : ReaderDefaults {
       return as<Lane>(multiply_wrapping(as<std::uint64_t>(x), as<std::uint64_t>(x)));
     } else {
       const auto words = as<std::int32_t>(x);
-      const auto magnitude = as<std::uint64_t>(std::is_signed_v<T> ? hn::Abs(words) : words);
-      return as<Lane>(multiply_low_words(magnitude, magnitude));
+      const auto unsigned_words = as<std::uint64_t>(std::is_signed_v<T> ? hn::Abs(words) : words);
+      return as<Lane>(multiply_low_words(unsigned_words, unsigned_words));
     }
   }
 };
@@ -83,58 +71,38 @@ struct TakeTotal {
   }
 };
 
-template <Finisher kFinisher>
-void finish_exactly(States states, std::size_t count, const Constants& constants,
-                    std::byte* results) {
-  for (std::size_t i = 0; i < count; ++i) {
-    const auto total = read_element<std::int64_t>(state_address<WrappingTotal>(states, 0, i));
-    write_element(kFinisher == Finisher::divide_by_count
-                      ? integer_mean(total, constants)
-                      : integer_root(static_cast<UInt128>(total), constants),
-                  results + i * sizeof total);
-  }
-}
-
 /// Pairs with the same bits share a loop.
 template <class T, Map kMap>
-Kernels kernels_for(DType input) {
+Kernels kernels_for(const Request& request) {
   if constexpr (kIsFloat<T>) {
     return {};
   } else if constexpr ((kMap == Map::absolute && !std::is_signed_v<T>) ||
                        (kMap == Map::square && std::is_same_v<T, Bool>)) {
-    return kernels_for<T, Map::identity>(input);
+    return kernels_for<T, Map::identity>(request);
   } else if constexpr (std::is_same_v<T, std::uint64_t>) {
-    return kernels_for<std::int64_t, kMap>(input);
+    return kernels_for<std::int64_t, kMap>(request);
   } else {
     using Reader = IntegerSum<T, kMap>;
-    return fused_if < kMap == Map::identity, TakeTotal<kPartsOf<Reader>>,
-           Reader > (input, DType::int64);
+    Kernels kernels = kernels_of<Reader>(request.input, request);
+    const Finisher finisher = request.row->finisher;
+    if (is_float(request.output()) || finisher == Finisher::logarithm) {
+      kernels.add_result(DType::float64, kFinishWith<WrappingTotal, finish_total<WrappingTotal>>);
+    } else if (finisher != Finisher::identity) {
+      kernels.add_result(DType::int64, kFinishWith<WrappingTotal, finish_as_integer>);
+    } else {
+      finish_with<kMap == Map::identity, TakeTotal<kPartsOf<Reader>>, Reader>(
+          kernels, widest_like(request.output()));
+    }
+    return kernels;
   }
 }
 
 }  // namespace
 
 Kernels integer_sum_kernels(const Request& request) {
-  Kernels kernels = visit_map(request.row->map, [&]<Map kMap>() {
-    return visit_dtype(request.input,
-                       [&]<class T>() { return kernels_for<T, kMap>(request.input); });
+  return visit_map(request.row->map, [&]<Map kMap>() {
+    return visit_dtype(request.input, [&]<class T>() { return kernels_for<T, kMap>(request); });
   });
-  const Finisher finisher = request.row->finisher;
-  if (finisher == Finisher::identity && !is_float(request.output)) {
-    if (request.output == DType::uint64) kernels.result = DType::uint64;
-    return kernels;
-  }
-  kernels.short_columns = nullptr;
-  kernels.short_rows = nullptr;
-  if (is_float(request.output) || finisher == Finisher::logarithm) {
-    kernels.result = DType::float64;
-    kernels.finish = real_finisher<WrappingTotal>(*request.row);
-  } else if (finisher == Finisher::divide_by_count) {
-    kernels.finish = &finish_exactly<Finisher::divide_by_count>;
-  } else {
-    kernels.finish = &finish_exactly<Finisher::square_root>;
-  }
-  return kernels;
 }
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

@@ -3,8 +3,9 @@
 #include <cstring>
 #include <utility>
 
+#include "algebra/lanes.hpp"
 #include "cpu/kernels/families.hpp"
-#include "cpu/kernels/transpose.hpp"
+#include "cpu/simd/transpose.hpp"
 #include "plan/tuning.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -49,10 +50,9 @@ HWY_INLINE void pack_line(const std::byte* HWY_RESTRICT from, std::size_t i, std
 
 /// Each line is one element, repeated. A vector that overhangs is overwritten by the next line.
 template <class T>
-void repeat(const Lines& lines, std::byte* to) {
+void repeat(const Lines& lines, std::byte* to, std::size_t to_stride) {
   const std::byte* from = lines.data;
-  for (std::size_t line = 0; line < lines.count;
-       ++line, from += lines.stride, to += lines.length * sizeof(T)) {
+  for (std::size_t line = 0; line < lines.count; ++line, from += lines.stride, to += to_stride) {
     const auto copies = splat(read_element<T>(from));
     store(copies, to);
     for (std::size_t i = kLanesOf<T>; i < lines.length; i += kLanesOf<T>)
@@ -60,16 +60,83 @@ void repeat(const Lines& lines, std::byte* to) {
   }
 }
 
-template <class T>
-void pack(const Lines& given, std::byte* to) {
-  constexpr std::size_t kStreams = tuning::kRowStreams;
-  Lines lines = given;
-  if (lines.stride == static_cast<std::ptrdiff_t>(lines.length) * lines.element_stride) {
-    lines.length *= std::exchange(lines.count, 1);
+/// Where it is the lines that lie side by side, as in a column-major tensor, this moves them to or
+/// from the buffer by transposing. It returns false, having done nothing, for any other lines.
+template <class T, bool kPacks>
+bool move_crosswise(const Lines& lines, std::byte* buffer, std::size_t pitch) {
+  constexpr std::size_t kSide = kBlockBytes / sizeof(T);
+  const bool interleaved = lines.count <= 4 && lines.element_stride == static_cast<std::ptrdiff_t>(
+                                                                           lines.count * sizeof(T));
+  if (lines.stride != sizeof(T) || lines.count < (interleaved ? 2 : kSide) ||
+      lines.length < kLanesOf<T>)
+    return false;
+  // The last group of elements, and the last of lines, overlap the ones before them.
+  const auto for_each_group = [&](const auto& move) HWY_ATTR {
+    for (std::size_t next = 0; next < lines.length; next += kLanesOf<T>) {
+      const std::size_t i = std::min(next, lines.length - kLanesOf<T>);
+      move(const_cast<std::byte*>(lines.data) +
+               static_cast<std::ptrdiff_t>(i) * lines.element_stride,
+           buffer + i * sizeof(T));
+    }
+  };
+  const auto move_interleaved = [&]<std::size_t kCount>() HWY_ATTR {
+    for_each_group([=](std::byte* strided, std::byte* packed) HWY_ATTR {
+      kPacks ? deinterleave<T, kCount>(strided, packed, pitch)
+             : interleave<T, kCount>(packed, pitch, strided);
+    });
+  };
+  if (interleaved && lines.count == 2) {
+    move_interleaved.template operator()<2>();
+  } else if (interleaved && lines.count == 3) {
+    move_interleaved.template operator()<3>();
+  } else if (interleaved) {
+    move_interleaved.template operator()<4>();
+  } else {
+    for_each_group([=](std::byte* strided, std::byte* packed) HWY_ATTR {
+      for (std::size_t next = 0; next < lines.count; next += kSide) {
+        const std::size_t line = std::min(next, lines.count - kSide);
+        std::byte* block = strided + line * sizeof(T);
+        kPacks ? transpose_blocks<T>(block, lines.element_stride, packed + line * pitch, pitch)
+               : restore_blocks<T>(packed + line * pitch, pitch, block, lines.element_stride);
+      }
+    });
   }
-  if (lines.element_stride == 0) return repeat<T>(lines, to);
+  return true;
+}
+
+/// One line, if the lines follow each other both where they lie and in the buffer.
+template <class T>
+Lines joined_if_adjacent(Lines lines, std::size_t buffer_stride) {
+  if (lines.stride == static_cast<std::ptrdiff_t>(lines.length) * lines.element_stride &&
+      buffer_stride == lines.length * sizeof(T))
+    lines.length *= std::exchange(lines.count, 1);
+  return lines;
+}
+
+template <class T>
+void unpack(const std::byte* from, std::size_t from_stride, const Lines& given) {
+  const Lines lines = joined_if_adjacent<T>(given, from_stride);
+  if (move_crosswise<T, false>(lines, const_cast<std::byte*>(from), from_stride)) return;
+  auto* to = const_cast<std::byte*>(lines.data);
+  for (std::size_t line = 0; line < lines.count; ++line, from += from_stride, to += lines.stride) {
+    if (lines.element_stride == sizeof(T)) {
+      std::memcpy(to, from, lines.length * sizeof(T));
+      continue;
+    }
+    _Pragma("GCC unroll 4") for (std::size_t i = 0; i < lines.length; ++i) {
+      write_element(read_element<T>(from + i * sizeof(T)),
+                    to + static_cast<std::ptrdiff_t>(i) * lines.element_stride);
+    }
+  }
+}
+
+template <class T>
+void pack(const Lines& given, std::byte* to, std::size_t line_bytes) {
+  constexpr std::size_t kStreams = tuning::kRowStreams;
+  const Lines lines = joined_if_adjacent<T>(given, line_bytes);
+  if (lines.element_stride == 0) return repeat<T>(lines, to, line_bytes);
+  if (lines.element_stride != sizeof(T) && move_crosswise<T, true>(lines, to, line_bytes)) return;
   const bool alternate = lines.element_stride == 2 * sizeof(T);
-  const std::size_t line_bytes = lines.length * sizeof(T);
   const auto start = [&lines](std::size_t line) {
     return lines.data + static_cast<std::ptrdiff_t>(line) * lines.stride;
   };
@@ -142,6 +209,17 @@ void select(const std::byte* mask, const std::byte* from, std::size_t count, std
 }
 
 template <class T>
+void replace_nan(const std::byte* tested, std::uint64_t infinity, const std::byte* from,
+                 std::size_t count, std::uint64_t fill, std::byte* to) {
+  using Bits = Signed<T>;
+  for (std::size_t i = 0; i < count * sizeof(T); i += kVectorBytes) {
+    const auto bits = load<Bits>(tested + i) & splat(std::numeric_limits<Bits>::max());
+    store(choose(bits > splat_bits<Bits>(infinity), splat_bits<Bits>(fill), load<Bits>(from + i)),
+          to + i);
+  }
+}
+
+template <class T>
 void mark(const std::byte* mask, std::size_t count, std::byte* to) {
   std::size_t i = 0;
   for (; i + kLanesOf<T> <= count; i += kLanesOf<T>)
@@ -151,8 +229,8 @@ void mark(const std::byte* mask, std::size_t count, std::byte* to) {
 }
 
 template <class T>
-constexpr Movers kMovers = {&pack<T>,       &transpose<T>, &gather<T>, &scatter<T>,
-                            &swap_bytes<T>, &select<T>,    &mark<T>};
+constexpr Movers kMovers = {&pack<T>,       &unpack<T>, &transpose<T>,   &gather<T>, &scatter<T>,
+                            &swap_bytes<T>, &select<T>, &replace_nan<T>, &mark<T>};
 
 }  // namespace
 

@@ -1,8 +1,7 @@
 // Sums over two operands: dot products, squared distances and weighted averages.
 
-#include "cpu/kernels/finishers.hpp"
-#include "cpu/kernels/loops.hpp"
-#include "cpu/kernels/totals.hpp"
+#include "algebra/integers.hpp"
+#include "cpu/kernels/assembly.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
@@ -11,8 +10,8 @@ namespace {
 enum class Pair { dot, distance, weighted };
 
 /// In float64, where a product of two float32 is exact. A run of 8 float64 terms costs at most
-/// 11 of the 16 rounding errors allowed. A second pass scales the second operand.
-template <class T, Pair kPair, bool kScaled = false>
+/// 11 of the 16 rounding errors allowed.
+template <class T, Pair kPair>
 struct PairSum : PairedReader {
   using State =
       std::conditional_t<kPair == Pair::weighted, WeightedTotal<TotalFor<T>>, TotalFor<T>>;
@@ -24,30 +23,25 @@ struct PairSum : PairedReader {
   static constexpr std::size_t kMaxSteps = sizeof(T) == 8 ? 8 : 1U << 14U;
   static constexpr std::size_t kShortRowSteps = 4;
 
-  explicit PairSum(const Constants& constants)
-      : PairedReader(constants),
-        one(splat(opaque(1.0))),
-        scale(power_of_two(splat<std::int64_t>(-constants.exponent))) {}
+  explicit PairSum(const Constants& constants) : PairedReader(constants), one(splat(opaque(1.0))) {}
 
   [[nodiscard]] HWY_INLINE Both read(const std::byte* from) const {
     const auto x = load_doubles<T>(from);
     const auto y = load_doubles<T>(beside(from));
     return {x, y};
   }
-  [[nodiscard]] HWY_INLINE Both without_first(const Both& both, std::size_t lanes) const {
+  [[nodiscard]] HWY_INLINE Both without_first(const Both& pair, std::size_t lanes) const {
     const auto seen = first_lanes<double>(lanes);
-    return {hn::IfThenZeroElse(seen, both.plane[0]), hn::IfThenZeroElse(seen, both.plane[1])};
+    return {hn::IfThenZeroElse(seen, pair.plane[0]), hn::IfThenZeroElse(seen, pair.plane[1])};
   }
   [[nodiscard]] HWY_INLINE Run start() const { return {splat(0.0), splat(0.0)}; }
-  HWY_INLINE void absorb(Run& run, const Both& both, std::size_t /*step*/) const {
-    const auto x = both.plane[0];
-    const auto weight = kScaled ? both.plane[1] * scale : both.plane[1];
-    // Scaled to 0, a factor would turn an infinite term into NaN.
-    const auto y = kScaled ? hn::IfThenElse(is_finite(x), weight, both.plane[1]) : weight;
+  HWY_INLINE void absorb(Run& run, const Both& pair, std::size_t /*step*/) const {
+    const auto x = pair.plane[0];
+    const auto y = pair.plane[1];
     run.plane[0] = kPair == Pair::distance ? hn::MulAdd(x - y, x - y, run.plane[0])
                                            : hn::MulAdd(x, y, run.plane[0]);
     if constexpr (kPair == Pair::weighted)
-      run.plane[1] = add_mapped<Map::identity>(run.plane[1], weight, one);
+      run.plane[1] = add_mapped<Map::identity>(run.plane[1], y, one);
   }
   HWY_INLINE void close(const Run& run, const Positions& /*at*/,
                         typename State::Vector* parts) const {
@@ -59,7 +53,24 @@ struct PairSum : PairedReader {
   }
 
   Vec<double> one;
-  Vec<double> scale;
+};
+
+/// The second pass that `Kernels::ends_exactly` describes.
+template <Pair kPair>
+struct CauseSearch : PairSum<double, kPair> {
+  using Run = Planes<double, 2>;
+  static constexpr std::size_t kMaxSteps = 1U << 14U;
+
+  explicit CauseSearch(const Constants& constants) : PairSum<double, kPair>(constants) {}
+
+  HWY_INLINE void absorb(Run& run, const Run& terms, std::size_t /*step*/) const {
+    const auto x = kPair == Pair::distance ? terms.plane[0] - terms.plane[1] : terms.plane[0];
+    const auto y = kPair == Pair::distance ? x : terms.plane[1];
+    const auto underflows =
+        both(magnitude(x * y) < splat(0x1p-1022), lesser(magnitude(x), magnitude(y)) > splat(0.0));
+    run.plane[0] = run.plane[0] + choose(either(is_nan(x), is_nan(y)), splat(kNaN<double>),
+                                         zero_unless(underflows, splat(1.0)));
+  }
 };
 
 template <Pair kPair>
@@ -87,53 +98,33 @@ struct WrappingPairSum : PairedReader {
   }
 };
 
-/// A second pass scales both totals alike.
-template <class State>
-struct Quotient {
-  explicit Quotient(const Constants& /*constants*/) {}
-  HWY_INLINE Vec<double> operator()(const typename State::Vector& state) const {
-    return canonical(State::total(state) / State::weight(state));
-  }
-};
-
-/// Products that underflow count only when small weights then divide them.
+/// Each term that underflows loses at most 2^-1075, which counts only in a total this small.
 template <class State, Pair kPair>
-struct JudgeProducts {
-  explicit JudgeProducts(const Constants& constants)
-      : least(splat(static_cast<double>(constants.set_size) * std::numeric_limits<double>::min())) {
-  }
-
-  HWY_INLINE Doubts operator()(const typename State::Vector& state) const {
-    const auto total = State::total(state);
-    if constexpr (kPair == Pair::weighted) {
-      const auto weight = State::weight(state);
-      // Weights this small cause no overflow, and would not survive being scaled down.
-      const auto small = hn::Lt(hn::Abs(weight), splat(0x1p-60));
-      return {hn::Not(hn::Or(small, hn::And(is_finite(total), is_finite(weight)))),
-              hn::And(hn::Lt(hn::Abs(total), least), hn::Lt(hn::Abs(weight), splat(1.0)))};
-    } else {
-      return {hn::Not(is_finite(total)), first_lanes<double>(0)};
-    }
-  }
-
-  Vec<double> least;
-};
+HWY_INLINE Doubts doubts_of_products(const typename State::Vector& state,
+                                     const Constants& constants) {
+  const auto total = State::total(state);
+  auto in_range = is_finite(total);
+  if constexpr (kPair == Pair::weighted) in_range = both(in_range, is_finite(State::weight(state)));
+  // A distance only grows, so it overflows only if its result does.
+  return {kPair == Pair::distance ? first_lanes<double>(0) : hn::Not(in_range),
+          magnitude(total) < splat(static_cast<double>(constants.set_size) * 0x1p-1022)};
+}
 
 template <class T, Pair kPair>
-Kernels float_kernels(DType input) {
+Kernels float_kernels(DType input, const Request& request) {
   using State = typename PairSum<T, kPair>::State;
-  Kernels kernels = kernels_of<PairSum<T, kPair>>(input, DType::float64);
+  Kernels kernels = kernels_of<PairSum<T, kPair>>(input, request);
   if constexpr (kPair == Pair::weighted) {
-    kernels.finish = kFinishWith<State, Quotient<State>>;
-    kernels.starved = &any_weightless<State>;
+    kernels.add_result(DType::float64, kFinishWith<State, finish_weighted_mean<State>>);
+    kernels.any_too_few = &any_too_few<State>;
   } else {
-    kernels.finish = kFinishWith<State, RealFinish<State, Finisher::identity>>;
+    kernels.add_result(DType::float64, kFinishWith<State, finish_total<State>>);
   }
-  // A distance only grows, so it overflows only if its result does.
-  if constexpr (sizeof(T) == 8 && kPair != Pair::distance) {
-    kernels.screen = &screen_states<State, JudgeProducts<State, kPair>>;
-    kernels.second_loops = kLoops<PairSum<T, kPair, true>>;
-    kernels.second_exponent = 1000;
+  if constexpr (sizeof(T) == 8) {
+    if (request.input != DType::float64 && request.other != DType::float64) return kernels;
+    kernels.find_excursions = &find_excursions<State, doubts_of_products<State, kPair>>;
+    kernels.second_loops = kLoops<CauseSearch<kPair>>;
+    kernels.ends_exactly = true;
   }
   return kernels;
 }
@@ -141,12 +132,15 @@ Kernels float_kernels(DType input) {
 template <Pair kPair>
 Kernels kernels_for(const Request& request) {
   if constexpr (kPair != Pair::weighted) {
-    if (!is_float(request.output))
-      return kernels_of<WrappingPairSum<kPair>>(DType::int64, DType::int64);
+    if (!is_float(request.output())) {
+      Kernels kernels = kernels_of<WrappingPairSum<kPair>>(DType::int64, request);
+      kernels.add_result(DType::int64, &copy_plane);
+      return kernels;
+    }
   }
   return fits_float32(common_dtype(request.input, request.other))
-             ? float_kernels<float, kPair>(DType::float32)
-             : float_kernels<double, kPair>(DType::float64);
+             ? float_kernels<float, kPair>(DType::float32, request)
+             : float_kernels<double, kPair>(DType::float64, request);
 }
 
 }  // namespace
@@ -157,7 +151,7 @@ Kernels pair_sum_kernels(const Request& request) {
                         ? kernels_for<Pair::weighted>(request)
                     : row.map == Map::product ? kernels_for<Pair::dot>(request)
                                               : kernels_for<Pair::distance>(request);
-  kernels.pairing = Pairing::operand;
+  kernels.beside = Beside::operand;
   return kernels;
 }
 

@@ -1,65 +1,18 @@
-#include "cpu/kernels/loops.hpp"
-#include "cpu/kernels/math.hpp"
+#include "algebra/integers.hpp"
+#include "algebra/products.hpp"
+#include "cpu/kernels/assembly.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 namespace {
 
-/// A float64 fraction (as bits) and an integer exponent, so that no partial product leaves the
-/// range. The fraction is in [1, 2), or is zero, infinite or NaN, and then the exponent is moot.
-struct ScaledProduct {
-  using Lane = std::int64_t;
-  using Vector = Planes<Lane, 2>;
-  static HWY_INLINE Vector identity() { return {as<Lane>(splat(1.0)), splat(Lane{0})}; }
-  static HWY_INLINE Vector merge(const Vector& a, const Vector& b) {
-    return split(hn::Mul(fraction(a), fraction(b)), hn::Add(a.plane[1], b.plane[1]));
-  }
-  static HWY_INLINE Vec<double> fraction(const Vector& state) { return as<double>(state.plane[0]); }
-
-  /// x * 2^exponent, exactly. At the ends of float64's range the fraction is in [2^-52, 4).
-  static HWY_INLINE Vector split(Vec<double> x, Vec<Lane> exponent) {
-    const auto power = as<Lane>(
-        hn::Min(hn::Max(hn::And(x, splat(kInfinity<double>)), splat(0x1p-1022)), splat(0x1p1022)));
-    const auto inverse = as<double>(hn::Sub(splat(Lane{2046} << 52), power));
-    const auto field = as<Lane>(hn::ShiftRight<52>(as<std::uint64_t>(power)));
-    return {as<Lane>(hn::Mul(x, inverse)), hn::Add(hn::Sub(exponent, splat(Lane{1023})), field)};
-  }
-};
-
-struct ScaleBack {
-  explicit ScaleBack(const Constants& /*constants*/) {}
-
-  /// In two steps, of which only the second can round.
-  HWY_INLINE Vec<double> operator()(const ScaledProduct::Vector& state) const {
-    const auto exponent =
-        hn::Min(hn::Max(state.plane[1], splat<std::int64_t>(-2000)), splat<std::int64_t>(2000));
-    const auto half = hn::ShiftRight<1>(exponent);
-    return canonical(hn::Mul(hn::Mul(ScaledProduct::fraction(state), power_of_two(half)),
-                             power_of_two(hn::Sub(exponent, half))));
-  }
-};
-
-/// One plane of a partial state.
-template <std::size_t kPlane>
-struct ProductPart {
-  explicit ProductPart(const Constants& /*constants*/) {}
-
-  HWY_INLINE Vec<double> operator()(const ScaledProduct::Vector& state) const {
-    return kPlane == 0 ? ScaledProduct::fraction(state)
-                       : hn::ConvertTo(Tag<double>(), state.plane[1]);
-  }
-};
-
-constexpr FurtherResult kExponent[] = {
-    {DType::float64, kFinishWith<ScaledProduct, ProductPart<1>>}};
-
-/// The same into float32, for which one step is enough.
-struct ScaleBackToSingle {
+/// `finish_product` for float32 results, for which one step of scaling is enough.
+struct Float32Finish {
   using State = ScaledProduct;
   using Result = float;
   static constexpr std::size_t kVectors = 2;
 
-  explicit ScaleBackToSingle(const Constants& /*constants*/) {}
+  explicit Float32Finish(const Constants& /*constants*/) {}
 
   HWY_INLINE void operator()(const State::Vector* states, std::byte* results) const {
     store(canonical(narrow(scaled(states[0]), scaled(states[1]))), results);
@@ -76,7 +29,7 @@ struct ScaleBackToSingle {
 
 /// Six float32 values multiply within float64's normal range, so the exponent is taken out as
 /// often.
-struct SingleProduct : ReaderDefaults {
+struct Float32Product : ReaderDefaults {
   using State = ScaledProduct;
   using Element = float;
   using X = Planes<double, 2>;
@@ -86,9 +39,9 @@ struct SingleProduct : ReaderDefaults {
   static constexpr std::size_t kLanes = kLanesOf<float>;
   static constexpr std::size_t kMaxSteps = 1U << 14U;
   static constexpr std::size_t kShortRowSteps = 4;
-  static constexpr std::size_t kRescalesEvery = 6;
+  static constexpr std::size_t kConsolidatesEvery = 6;
 
-  explicit SingleProduct(const Constants& /*constants*/) {}
+  explicit Float32Product(const Constants& /*constants*/) {}
 
   [[nodiscard]] HWY_INLINE X read(const std::byte* from) const {
     return {load_doubles<float>(from), load_doubles<float>(from + kVectorBytes / 2)};
@@ -103,7 +56,7 @@ struct SingleProduct : ReaderDefaults {
       run.half[v].plane[0] = as<State::Lane>(hn::Mul(State::fraction(run.half[v]), x.plane[v]));
     }
   }
-  HWY_INLINE void rescale(Run& run) const { close(run, {}, run.half); }
+  HWY_INLINE void consolidate(Run& run) const { close(run, {}, run.half); }
   HWY_INLINE void close(const Run& run, const Positions& /*at*/, State::Vector* parts) const {
     TENFOLD_UNROLL
     for (std::size_t v = 0; v < 2; ++v) {
@@ -113,7 +66,7 @@ struct SingleProduct : ReaderDefaults {
 };
 
 /// The fractions of sixteen float64 values multiply within the normal range.
-struct DoubleProduct : ReaderDefaults {
+struct Float64Product : ReaderDefaults {
   using State = ScaledProduct;
   using Element = double;
   using Run = ScaledProduct::Vector;
@@ -121,7 +74,7 @@ struct DoubleProduct : ReaderDefaults {
   static constexpr std::size_t kMaxSteps = 16;
   static constexpr std::size_t kShortRowSteps = 8;
 
-  explicit DoubleProduct(const Constants& /*constants*/) {}
+  explicit Float64Product(const Constants& /*constants*/) {}
 
   [[nodiscard]] HWY_INLINE Vec<double> read(const std::byte* from) const {
     return load<double>(from);
@@ -136,15 +89,6 @@ struct DoubleProduct : ReaderDefaults {
   }
   HWY_INLINE void close(const Run& run, const Positions& /*at*/, Run* parts) const {
     parts[0] = State::split(State::fraction(run), run.plane[1]);
-  }
-};
-
-struct WrappingProduct {
-  using Lane = std::uint64_t;
-  using Vector = Planes<Lane, 1>;
-  static HWY_INLINE Vector identity() { return {splat(Lane{1})}; }
-  static HWY_INLINE Vector merge(const Vector& a, const Vector& b) {
-    return {multiply_wrapping(a.plane[0], b.plane[0])};
   }
 };
 
@@ -173,22 +117,20 @@ struct IntegerProduct : ReaderDefaults {
 }  // namespace
 
 Kernels product_kernels(const Request& request) {
-  if (!is_float(request.output)) {
-    const DType input = request.input == DType::uint64 ? DType::uint64 : DType::int64;
-    return kernels_of<IntegerProduct>(input, DType::int64);
+  if (!is_float(request.output())) {
+    Kernels kernels = kernels_of<IntegerProduct>(widest_like(request.input), request);
+    kernels.add_result(DType::int64, &copy_plane);
+    return kernels;
   }
-  Kernels kernels;
-  if (request.input == DType::float32 && request.output == DType::float32) {
-    kernels = fused_if<true, ScaleBackToSingle, SingleProduct>(DType::float32, DType::float32);
+  Kernels kernels = fits_float32(request.input)
+                        ? kernels_of<Float32Product>(DType::float32, request)
+                        : kernels_of<Float64Product>(DType::float64, request);
+  if (request.yield == Yield::state) {
+    add_planes(kernels);
+  } else if (request.input == DType::float32 && request.is_only_for(DType::float32)) {
+    finish_with<true, Float32Finish, Float32Product>(kernels, DType::float32);
   } else {
-    kernels = fits_float32(request.input)
-                  ? kernels_of<SingleProduct>(DType::float32, DType::float64)
-                  : kernels_of<DoubleProduct>(DType::float64, DType::float64);
-    kernels.finish = &finish_states<Stored<ScaledProduct, ScaleBack>>;
-  }
-  if (request.partial) {
-    kernels.finish = kFinishWith<ScaledProduct, ProductPart<0>>;
-    kernels.further = kExponent;
+    kernels.add_result(DType::float64, kFinishWith<ScaledProduct, finish_product>);
   }
   kernels.cost = 2;
   return kernels;

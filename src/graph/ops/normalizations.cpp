@@ -1,12 +1,12 @@
 // Ops that reduce and then apply the result. As a reference, they are composed from their parts in
 // float64.
 
-#include "api/calls.hpp"
 #include "core/dtype_traits.hpp"
 #include "core/fail.hpp"
 #include "graph/compute.hpp"
 #include "graph/elements.hpp"
 #include "graph/ops/families.hpp"
+#include "tenfold/reduce.hpp"
 
 namespace tenfold::graph {
 
@@ -142,13 +142,13 @@ void give(Call& call, const Tensor& result) {
 
 void run(Call& call, const Normalization& form) {
   if (call.engine.reference) return give(call, composed(call, form));
-  NormalizeOptions options = {.executor = call.engine.executor};
+  Options options = {.executor = call.engine.executor};
   if (form.scale) options.weight = form.scale->view();
   if (form.bias) options.bias = form.bias->view();
   if (form.op != Op::softmax && form.op != Op::log_softmax) options.eps = form.epsilon;
   const Tensor result = call.allocate();
-  api::normalize(form.op, call.in(0).view(), normalized_axes(call.node, result.rank()).list(),
-                 result.view_to_fill(), options);
+  evaluate(form.op, call.in(0).view(), normalized_axes(call.node, result.rank()).list(),
+           result.view_to_fill(), options);
   call.outputs = {result};
 }
 

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <initializer_list>
+#include <ranges>
+#include <span>
+
+namespace tenfold {
+
+/// An argument that may be one item, a braced list, a vector, an array or a span. It borrows the
+/// items, so pass it to a function and do not store it.
+template <class T>
+class List : public std::span<const T> {
+ public:
+  List(const T& item) : std::span<const T>(&item, 1) {}
+  List(std::initializer_list<T> items) : std::span<const T>(items.begin(), items.size()) {}
+
+  template <std::ranges::contiguous_range Range>
+    requires std::same_as<std::ranges::range_value_t<Range>, T>
+  List(const Range& items)
+      : std::span<const T>(std::ranges::data(items), std::ranges::size(items)) {}
+};
+
+}  // namespace tenfold

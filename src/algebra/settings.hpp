@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/dtype_traits.hpp"
+#include "core/op_table.hpp"
+
+namespace tenfold {
+
+/// What a finish needs besides the state. These values let one compiled function serve several ops
+/// and dtypes.
+struct Settings {
+  std::int64_t set_size = 0;
+  /// Elements whose totals would leave float64's range are read times 2^-exponent.
+  int exponent = 0;
+  /// For a total: what becomes of it, and whether it is one of squares.
+  Finisher finisher = Finisher::identity;
+  bool squares = false;
+  bool skips_nan = false;
+  /// XORed into an element so that the wanted one is the greatest as a signed integer or a float:
+  /// it turns a minimum into a maximum, and unsigned into signed.
+  std::uint64_t order_flip = 0;
+  /// The values of an integer result, which saturates at their ends.
+  IntegerRange range = {0, 0};
+  double correction = 0;
+  double epsilon = 0;
+};
+
+inline Settings settings_of(const Statistic& statistic, DType input, DType result) {
+  return {.finisher = statistic.finisher,
+          .squares = statistic.map == Map::square,
+          .skips_nan = skips_nan(statistic, input),
+          .range = integer_range(result)};
+}
+
+/// `Settings::order_flip` for elements that are compared as `dtype`.
+inline std::uint64_t order_flip_for(bool seeks_least, DType dtype) {
+  const std::uint64_t top_bit = std::uint64_t{1} << (8 * size_of(dtype) - 1);
+  if (is_float(dtype)) return seeks_least ? top_bit : 0;
+  return (is_signed_integer(dtype) ? 0 : top_bit) ^ (seeks_least ? ~std::uint64_t{0} : 0);
+}
+
+}  // namespace tenfold

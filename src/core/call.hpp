@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "core/element.hpp"
+#include "core/op_table.hpp"
+#include "core/tensor_checks.hpp"
+#include "core/yield.hpp"
+#include "tenfold/reduce.hpp"
+
+namespace tenfold {
+
+/// How a tensor's elements are stored.
+struct Storage {
+  DType dtype;
+  bool swapped;
+  ByteSpan span;
+};
+
+/// A tensor that a call reads.
+struct Operand : Storage {
+  Operand(const View& view, const Dims& shape, const char* role, Device device);
+
+  /// One for each axis of the domain, and 0 where the tensor is broadcast.
+  Dims strides;
+};
+
+/// Which sets there are: one for each index of the axes that are kept.
+struct Domain {
+  Domain(const Dims& shape, const Axes& axes);
+
+  [[nodiscard]] bool reduces(std::size_t axis) const { return (reduced_axes >> axis & 1U) != 0; }
+
+  Dims shape;
+  /// Bit i is set if axis i is reduced.
+  std::uint32_t reduced_axes;
+  std::int64_t set_count = 1;
+  std::int64_t set_size = 1;
+};
+
+/// The addresses of one run's tensors.
+struct Addresses {
+  Inputs inputs;
+  std::span<void* const> outputs;
+};
+
+/// A call whose arguments have been checked: what every back end starts from. It holds no pointer
+/// to an element.
+struct Call {
+  /// Throws `Error` for arguments that make no sense.
+  Call(List<Op> ops, List<View> operands, const Axes& axes, List<MutableView> outputs,
+       const Options& options, Yield yield = Yield::results);
+
+  /// Throws unless there is an address for each tensor that would be touched.
+  void check(const Addresses& addresses) const;
+  /// Whether writing an output could change an element that is yet to be read.
+  [[nodiscard]] bool overwrites_inputs(const Addresses& addresses) const;
+
+  /// What an epilogue computes in: float32 if that holds the input, the weight and the bias.
+  [[nodiscard]] DType working_dtype() const;
+  /// A distance in the first output as one in another.
+  [[nodiscard]] std::int64_t in_output(std::size_t output, std::int64_t bytes) const;
+
+  /// For messages: the op's name, or "summarize".
+  std::string_view name;
+  Device device;
+  Domain domain;
+
+  /// A plan follows `input` through memory. So that it is not the broadcast one, the two operands
+  /// of a symmetric op may have been exchanged.
+  bool operands_exchanged;
+  Operand input;
+  std::optional<Operand> other;
+
+  /// The filter: an element counts if the mask keeps it, and the statistic's `elements` allow it.
+  std::optional<Operand> mask;
+
+  /// Pairs have been taken apart, so for `Yield::results` there is one for each output.
+  PerAxis<const OpRow*> statistics;
+  bool last;
+  std::optional<Element> initial;
+  double correction;
+
+  /// With an epilogue, the results have the domain's whole shape.
+  Epilogue epilogue = Epilogue::none;
+  std::optional<Operand> weight;
+  std::optional<Operand> bias;
+  double epsilon = 0;
+
+  Yield yield;
+  PerAxis<Storage> outputs;
+  /// Those of the first output, for each axis of the domain; 0 where it has no such axis.
+  Dims output_strides;
+
+ private:
+  void add_statistics(List<Op> ops, std::size_t operands);
+  void add_epilogue(const Options& options);
+  void check_dtypes(List<Op> ops, List<MutableView> views) const;
+  void add_outputs(List<MutableView> views, const Axes& axes);
+};
+
+/// Throws for an option that none of the ops reads.
+void check_options(List<Op> ops, const Options& options);
+
+/// The pointers of these views.
+Inputs inputs_of(List<View> operands, const Options& options);
+
+}  // namespace tenfold

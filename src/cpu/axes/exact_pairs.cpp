@@ -1,0 +1,43 @@
+#include "cpu/axes/exact_pairs.hpp"
+
+#include <cmath>
+
+#include "algebra/long_total.hpp"
+#include "core/interrupt.hpp"
+
+namespace tenfold::cpu {
+
+double reduce_exactly(const Program& program, const Inputs& inputs, const plan::AxisBox& tile,
+                      std::size_t set) {
+  const Call& call = program.call;
+  const OpRow& row = *call.statistics[0];
+  const plan::Schedule& schedule = program.schedule;
+  plan::AxisOffsets start = plan::advanced(schedule.start, tile.offsets);
+  auto number = static_cast<std::int64_t>(set);
+  for (std::size_t i = 0; i < schedule.kept.size(); number /= tile.extents[i++])
+    start = plan::advanced(start, schedule.kept[i].strides, number % tile.extents[i]);
+
+  const auto load = [](const Storage& tensor, const void* data, std::int64_t offset) {
+    return static_cast<double>(
+        load_real(static_cast<const std::byte*>(data) + offset, tensor.dtype, tensor.swapped));
+  };
+  const Storage other = call.other.value_or(call.input);
+  LongTotal terms;
+  LongTotal weights;
+  std::int64_t visited = 0;
+  plan::for_each_index(schedule.reduced, 0, start, [&](const plan::AxisOffsets& at) {
+    if (visited++ % 65536 == 0) check_interrupt();
+    if (call.mask && load(*call.mask, inputs.mask, at[plan::kMask]) == 0) return;
+    const double x = load(call.input, inputs.first, at[plan::kInput]);
+    const double y = load(other, inputs.second, at[plan::kOther]);
+    if (row.elements == Elements::not_nan && std::isnan(x)) return;
+    row.map == Map::squared_difference ? terms.add_product(x - y, x - y) : terms.add_product(x, y);
+    if (row.finisher == Finisher::divide_by_weight) weights.add_product(y, 1);
+  });
+  const Real result =
+      row.finisher == Finisher::divide_by_weight ? terms.value() / weights.value() : terms.value();
+  return std::isnan(result) ? std::numeric_limits<double>::quiet_NaN()
+                            : static_cast<double>(result);
+}
+
+}  // namespace tenfold::cpu

@@ -1,0 +1,335 @@
+#include "cpu/axes/piece_reader.hpp"
+
+#include <limits>
+
+#include "plan/tuning.hpp"
+
+namespace tenfold::cpu {
+
+namespace {
+
+Columns dense_columns(const std::byte* data, std::size_t batch, std::size_t rows, std::size_t width,
+                      std::size_t element_bytes) {
+  const std::size_t row_bytes = width * element_bytes;
+  return {data,
+          batch,
+          static_cast<std::ptrdiff_t>(rows * row_bytes),
+          rows,
+          static_cast<std::ptrdiff_t>(row_bytes),
+          width,
+          data + batch * rows * row_bytes + kMaxVectorBytes};
+}
+
+const std::byte* shifted(const std::byte* address, std::uintptr_t distance) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the two lie in different objects.
+  return reinterpret_cast<const std::byte*>(reinterpret_cast<std::uintptr_t>(address) + distance);
+}
+
+}  // namespace
+
+void read_in_one_call(const Program& program, const std::byte* input, std::byte* output) {
+  const plan::Schedule& schedule = program.schedule;
+  const Kernels& kernels = program.stages()[0].kernels;
+  const Extent inner(schedule.kept[0], schedule.kept[0].extent);
+  const Extent outer(schedule.kept[1], schedule.kept[1].extent);
+  const Extent along(schedule.reduced[0], schedule.reduced[0].extent);
+  const std::byte* data = input + schedule.start[plan::kInput];
+  const std::byte* limit = input + program.call.input.span.end;
+  std::byte* results = output + schedule.start[plan::kOutput];
+  if (schedule.kernel == plan::Kernel::short_rows) {
+    kernels.short_rows({data, inner.count, inner.stride(), along.count, along.stride(), limit},
+                       kernels.constants, results);
+  } else {
+    kernels.short_columns(
+        {data, outer.count, outer.stride(), along.count, along.stride(), inner.count, limit},
+        kernels.constants, results);
+  }
+}
+
+void PieceReader::read(const Piece& piece) const {
+  const plan::Schedule& schedule = program_.schedule;
+  const Start start = {
+      plan::advanced(plan::advanced(schedule.start, piece.tile.offsets), piece.chunk.offsets),
+      piece.chunk.offsets[plan::kIndex], schedule.looks_ahead ? upcoming(piece) : Upcoming{}};
+  const auto kept = [&](std::size_t i) { return Extent(schedule.kept[i], piece.tile.extents[i]); };
+  const auto reduced = [&](std::size_t i) {
+    return Extent(schedule.reduced[i], piece.chunk.extents[i]);
+  };
+  switch (schedule.kernel) {
+    case plan::Kernel::identity:
+      return piece.stage.kernels.state->clear(piece.states,
+                                              static_cast<std::size_t>(piece.tile.size));
+    case plan::Kernel::rows:
+    case plan::Kernel::short_rows:
+      return read_rows(piece, start);
+    case plan::Kernel::columns:
+      return read_columns(piece, start, {kept(1), reduced(0), {}, kept(0)}, piece.states);
+    case plan::Kernel::narrow_columns:
+      return read_narrow_columns(piece, start);
+    case plan::Kernel::folded_columns:
+      return read_columns(piece, start, {kept(0), reduced(1), reduced(0), {}}, piece.states);
+    case plan::Kernel::gathered:
+      return read_gathered(piece, start);
+  }
+}
+
+/// Pieces follow each other through memory in batches. While one batch is reduced, the next is
+/// prefetched as several streams, of which each piece asks for its share.
+Upcoming PieceReader::upcoming(const Piece& piece) const {
+  const plan::Schedule& schedule = program_.schedule;
+  const std::int64_t number = piece.tile.number * schedule.chunks + piece.chunk.number;
+  const std::int64_t place = number & (schedule.lookahead_pieces - 1);
+  const std::int64_t next = number - place + schedule.lookahead_pieces;
+  if (next >= schedule.tiles * schedule.chunks) return {};
+  const std::int64_t offset = schedule.chunks == 1
+                                  ? schedule.kept.leading_offset_of(next)
+                                  : schedule.kept.leading_offset_of(next / schedule.chunks) +
+                                        schedule.reduced.leading_offset_of(next % schedule.chunks);
+  const std::size_t share = static_cast<std::size_t>(schedule.tile_size * schedule.chunk_size) *
+                            program_.input_bytes / tuning::kRowStreams;
+  return {reinterpret_cast<std::uintptr_t>(input_ + schedule.start[plan::kInput] + offset) +
+              static_cast<std::size_t>(place) * share,
+          static_cast<std::size_t>(schedule.lookahead_pieces) * share};
+}
+
+void PieceReader::call_columns(const Piece& piece, Columns columns, const Constants& constants,
+                               States states) const {
+  columns.cached = program_.schedule.cached;
+  if (program_.schedule.fused) {
+    piece.stage.kernels.short_columns(columns, constants, piece.results);
+  } else {
+    piece.loops.columns(columns, constants, states);
+  }
+}
+
+/// Turns positions in a kernel call into indices, which plane 0 of an arg op's states holds. An
+/// empty set has -1 or the greatest index there, and keeps it.
+template <class IndexOf>
+void PieceReader::to_indices(const Stage& stage, States states, std::size_t from, std::size_t count,
+                             const IndexOf& index_of) const {
+  const auto rewrite = [=]<class Index>(Index greatest) {
+    std::byte* at = states.data + from * sizeof(Index);
+    for (std::size_t i = 0; i < count; ++i, at += sizeof(Index)) {
+      const auto position = read_element<Index>(at);
+      const bool is_empty = position < 0 || position == greatest;
+      write_element(is_empty ? position : static_cast<Index>(index_of(position)), at);
+    }
+  };
+  if (stage.kernels.state->lane_bytes == sizeof(std::int32_t))
+    return rewrite(std::numeric_limits<std::int32_t>::max());
+  rewrite(std::numeric_limits<std::int64_t>::max());
+}
+
+void PieceReader::to_indices(const Stage& stage, States states, std::size_t from, std::size_t count,
+                             std::int64_t first, std::int64_t step) const {
+  if (first == 0 && step <= 1) return;
+  to_indices(stage, states, from, count,
+             [=](std::int64_t position) { return first + position * step; });
+}
+
+/// Brings the packed buffer's first `count` elements to the kernels' byte order and dtype.
+const std::byte* PieceReader::reformat_packed(const Stage& stage, std::size_t count) const {
+  std::byte* packed = scratch_ + program_.buffers.input.packed;
+  if (program_.call.input.swapped)
+    program_.table->movers(program_.input_bytes).swap_bytes(packed, count);
+  if (stage.convert_input == nullptr) return packed;
+  std::byte* converted = scratch_ + program_.buffers.input.converted;
+  stage.convert_input(packed, count, converted);
+  return converted;
+}
+
+/// A dense copy of a block of the input, as the kernels read it.
+Columns PieceReader::as_elements(const Stage& stage, Columns block,
+                                 std::ptrdiff_t element_stride) const {
+  const Columns dense =
+      dense_columns(block.data, block.batch, block.rows, block.width, program_.input_bytes);
+  const std::size_t count = block.batch * block.rows * block.width;
+  const bool in_line = !program_.call.input.swapped &&
+                       element_stride == static_cast<std::ptrdiff_t>(program_.input_bytes) &&
+                       (block.rows == 1 || block.row_stride == dense.row_stride) &&
+                       (block.batch == 1 || block.batch_stride == dense.batch_stride);
+  if (in_line && stage.convert_input == nullptr &&
+      block.limit - block.data >= dense.limit - dense.data)
+    return dense;
+  const std::byte* elements = scratch_ + program_.buffers.input.converted;
+  if (in_line && stage.convert_input != nullptr) {
+    stage.convert_input(block.data, count, scratch_ + program_.buffers.input.converted);
+  } else {
+    const Movers& movers = program_.table->movers(program_.input_bytes);
+    for (std::ptrdiff_t entry = 0; entry < static_cast<std::ptrdiff_t>(block.batch); ++entry) {
+      movers.pack({block.data + entry * block.batch_stride, block.rows, block.row_stride,
+                   block.width, element_stride, block.limit},
+                  scratch_ + program_.buffers.input.packed + entry * dense.batch_stride,
+                  static_cast<std::size_t>(dense.row_stride));
+    }
+    elements = reformat_packed(stage, count);
+  }
+  return dense_columns(elements, block.batch, block.rows, block.width, stage.element_bytes);
+}
+
+/// Returns the constants for a kernel call on `block`. They are in `room` only if they must differ
+/// from the piece's, which spares tiny tiles a copy.
+const Constants& PieceReader::attach_companions(const Piece& piece, const Start& start,
+                                                const Companions::Extents& extents, Columns& block,
+                                                std::optional<Constants>& room) const {
+  if (!companions_.are_needed_by(piece.stage)) return piece.constants;
+  Constants& constants = room.emplace(piece.constants);
+  constants.to_beside = companions_.attach(piece.stage, start.offsets, extents, block);
+  return constants;
+}
+
+void PieceReader::read_rows(const Piece& piece, const Start& start) const {
+  const Stage& stage = piece.stage;
+  const Extent batch(program_.schedule.kept[0], piece.tile.extents[0]);
+  const Extent along(program_.schedule.reduced[0], piece.chunk.extents[0]);
+  Columns block = {.data = input_ + start.offsets[plan::kInput],
+                   .batch = 1,
+                   .batch_stride = 0,
+                   .rows = batch.count,
+                   .row_stride = batch.stride(),
+                   .width = along.count,
+                   .limit = input_ + program_.call.input.span.end};
+  if (program_.schedule.packs) block = as_elements(stage, block, along.stride());
+  std::optional<Constants> room;
+  const Constants& constants =
+      attach_companions(piece, start, {{{}, {}, batch, along}}, block, room);
+
+  const Lines lines = {block.data,
+                       block.rows,
+                       block.row_stride,
+                       block.width,
+                       static_cast<std::ptrdiff_t>(stage.element_bytes),
+                       block.limit};
+  if (program_.schedule.kernel == plan::Kernel::rows) {
+    piece.loops.rows({block.data, block.rows, block.row_stride, block.width}, constants,
+                     piece.states);
+  } else if (program_.schedule.fused) {
+    stage.kernels.short_rows(lines, constants, piece.results);
+  } else {
+    std::byte* transposed = scratch_ + program_.buffers.transposed;
+    const std::size_t pitch = program_.transposed_pitch(stage);
+    const auto transpose = program_.table->movers(stage.element_bytes).transpose;
+    transpose(lines, transposed, pitch);
+    if (room && stage.kernels.beside != Beside::nothing) {
+      Lines beside = lines;
+      beside.data = shifted(lines.data, room->to_beside);
+      beside.limit = shifted(lines.limit, room->to_beside);
+      room->to_beside = program_.transposed_bytes(stage);
+      transpose(beside, transposed + room->to_beside, pitch);
+    }
+    Columns columns = dense_columns(transposed, 1, along.count, pitch, stage.element_bytes);
+    columns.width = batch.count;
+    columns.upcoming = start.upcoming;
+    call_columns(piece, columns, constants, piece.states);
+  }
+  if (gives_positions(stage))
+    to_indices(stage, piece.states, 0, batch.count, start.index, along.index_step());
+}
+
+/// The extents are the batch, the rows, and the two that make the kernel's columns: a reduced one,
+/// which is folded afterwards, by a kept one.
+void PieceReader::read_columns(const Piece& piece, const Start& start,
+                               const Companions::Extents& extents, States states) const {
+  const Stage& stage = piece.stage;
+  const auto& [batch, rows, folded, across] = extents;
+  Columns block = {.data = input_ + start.offsets[plan::kInput],
+                   .batch = batch.count,
+                   .batch_stride = batch.stride(),
+                   .rows = rows.count,
+                   .row_stride = rows.stride(),
+                   .width = folded.count * across.count,
+                   .limit = input_ + program_.call.input.span.end};
+  if (program_.schedule.packs)
+    block = as_elements(stage, block, across.count > 1 ? across.stride() : folded.stride());
+  const States unfolded = folded.count == 1 ? states
+                                            : States{scratch_ + program_.buffers.unfolded,
+                                                     program_.unfolded_plane_bytes};
+  std::optional<Constants> room;
+  const Constants& constants = attach_companions(piece, start, extents, block, room);
+  block.upcoming = start.upcoming;
+  block.original_stride = rows.stride();
+  call_columns(piece, block, constants, unfolded);
+
+  if (folded.count == 1) {
+    if (gives_positions(stage))
+      to_indices(stage, states, 0, batch.count * across.count, start.index, rows.index_step());
+    return;
+  }
+  for (std::size_t entry = 0; entry < batch.count && gives_positions(stage); ++entry) {
+    for (std::size_t i = 0; i < folded.count; ++i) {
+      to_indices(stage, unfolded, (entry * folded.count + i) * across.count, across.count,
+                 start.index + static_cast<std::int64_t>(i) * folded.index_step(),
+                 rows.index_step());
+    }
+  }
+  stage.kernels.state->fold(unfolded, batch.count, folded.count, across.count, states);
+}
+
+void PieceReader::read_narrow_columns(const Piece& piece, const Start& start) const {
+  const plan::Schedule& schedule = program_.schedule;
+  const plan::AxisLoop& along = schedule.reduced[0];
+  const Extent batch(schedule.kept[1], piece.tile.extents[1]);
+  const Extent across(schedule.kept[0], piece.tile.extents[0]);
+  const std::int64_t left_over = piece.chunk.extents[0] % schedule.fold;
+  const std::int64_t viewed = piece.chunk.extents[0] - left_over;
+
+  if (viewed > 0) {
+    Extent wide_rows(along, viewed / schedule.fold);
+    wide_rows.strides = plan::advanced({}, along.strides, schedule.fold);
+    read_columns(piece, start, {batch, wide_rows, {along, schedule.fold}, across}, piece.states);
+  }
+  if (left_over > 0) {
+    const Start rest = {plan::advanced(start.offsets, along.strides, viewed),
+                        start.index + viewed * along.strides[plan::kIndex],
+                        {}};
+    read_columns(piece, rest, {batch, {along, left_over}, {}, across},
+                 viewed > 0 ? piece.spare : piece.states);
+    if (viewed > 0)
+      piece.stage.kernels.state->merge(piece.states, piece.spare, batch.count * across.count);
+  }
+}
+
+/// The choice of rows or columns is the planner's for a contiguous row, so the bits are the same.
+void PieceReader::read_gathered(const Piece& piece, const Start& start) const {
+  const Stage& stage = piece.stage;
+  const Call& call = program_.call;
+  const plan::Schedule& schedule = program_.schedule;
+  const auto outputs = static_cast<std::size_t>(piece.tile.size);
+  const auto length = static_cast<std::size_t>(piece.chunk.size);
+  auto* kept = reinterpret_cast<std::int64_t*>(scratch_ + program_.buffers.offsets);
+  std::int64_t* reduced = kept + outputs;
+  const bool as_rows = piece.chunk.size >= stage.kernels.loops.short_row;
+  const std::size_t lines = as_rows ? outputs : length;
+  const std::size_t width = as_rows ? length : outputs;
+  const auto gather = [&](plan::Role role, const std::byte* data, DType dtype, std::byte* to) {
+    piece.tile.tabulate(schedule.kept, role, kept);
+    piece.chunk.tabulate(schedule.reduced, role, reduced);
+    const std::size_t size = size_of(dtype);
+    const Movers& movers = program_.table->movers(size);
+    for (std::size_t line = 0; line < lines; ++line) {
+      movers.gather(data + start.offsets[role] + (as_rows ? kept : reduced)[line],
+                    as_rows ? reduced : kept, width, to + line * width * size);
+    }
+  };
+  gather(plan::kInput, input_, call.input.dtype, scratch_ + program_.buffers.input.packed);
+  Columns block =
+      dense_columns(reformat_packed(stage, lines * width), 1, lines, width, stage.element_bytes);
+  for (const plan::Role role : {plan::kOther, plan::kMask}) {
+    if (const auto& operand = role == plan::kOther ? call.other : call.mask)
+      gather(role, companions_.data_of(role), operand->dtype, companions_.packed_buffer_of(role));
+  }
+  Constants constants = piece.constants;
+  constants.to_beside = companions_.attach_packed(stage, block);
+  if (as_rows) {
+    piece.loops.rows({block.data, lines, block.row_stride, width}, constants, piece.states);
+  } else {
+    call_columns(piece, block, constants, piece.states);
+  }
+
+  if (!gives_positions(stage)) return;
+  piece.chunk.tabulate(schedule.reduced, plan::kIndex, reduced);
+  to_indices(stage, piece.states, 0, outputs,
+             [=](std::int64_t position) { return start.index + reduced[position]; });
+}
+
+}  // namespace tenfold::cpu

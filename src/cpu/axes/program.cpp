@@ -1,0 +1,230 @@
+#include "cpu/axes/program.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "algebra/empty_sets.hpp"
+#include "plan/tuning.hpp"
+
+namespace tenfold::cpu {
+namespace {
+
+constexpr std::size_t kCacheLine = 64;
+constexpr std::array<std::size_t, 1> kFirstStatistic = {0};
+
+constexpr std::size_t whole_lines(std::size_t bytes) {
+  return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
+}
+
+/// Whether the state of one of the call's statistics also gives another.
+bool serves(const Call& call, std::size_t leader, std::size_t follower) {
+  using Kind = AccumulatorKind;
+  const OpRow& a = *call.statistics[leader];
+  const OpRow& b = *call.statistics[follower];
+  const bool skips = skips_nan(a, call.input.dtype);
+  if (skips != skips_nan(b, call.input.dtype) || a.map != Map::identity || b.map != Map::identity)
+    return false;
+  if (a.accumulator == Kind::moments) {
+    if (b.result == ResultRule::input) {
+      // The reader of float32 has the time to keep both extremes too.
+      return call.input.dtype == DType::float32 && !skips && !call.mask && !call.initial;
+    }
+    return b.accumulator == Kind::moments ||
+           (b.finisher == Finisher::divide_by_count && is_float(call.outputs[follower].dtype));
+  }
+  if (b.result != ResultRule::input) return false;
+  if (a.result == ResultRule::index) return seeks_least(a) == seeks_least(b) && !call.initial;
+  // No one value can stand for a hidden element in both a minimum and a maximum.
+  return a.result == ResultRule::input && !call.mask && !skips;
+}
+
+/// Empty for a call with one statistic.
+std::vector<Stage> stages_of_several(const Call& call, const KernelTable& table) {
+  std::vector<Stage> stages;
+  const std::size_t count = call.statistics.size();
+  std::uint32_t placed = 0;
+  // Those whose state is richer choose their followers first.
+  for (const bool rich : {true, false}) {
+    for (std::size_t leader = 0; count > 1 && leader < count; ++leader) {
+      const OpRow& row = *call.statistics[leader];
+      const bool is_rich =
+          row.accumulator == AccumulatorKind::moments || row.result == ResultRule::index;
+      if (is_rich != rich || (placed >> leader & 1U) != 0) continue;
+      PerAxis<std::size_t> members = {leader};
+      placed |= 1U << leader;
+      for (std::size_t i = 0; i < count && members.size() < kMaxResults; ++i) {
+        if ((placed >> i & 1U) != 0 || !serves(call, leader, i)) continue;
+        members.push_back(i);
+        placed |= 1U << i;
+      }
+      stages.emplace_back(call, table, members);
+    }
+  }
+  return stages;
+}
+
+/// Whether the second operand can be read beside the input, where both lie.
+bool lies_alike(const Call& call, const Operand& other) {
+  for (std::size_t axis = 0; axis < other.strides.size(); ++axis) {
+    if (call.domain.shape[axis] > 1 && other.strides[axis] != call.input.strides[axis])
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Stage::Stage(const Call& call, const KernelTable& table, std::span<const std::size_t> statistics)
+    : row(call.statistics[statistics[0]]),
+      kernels([&] {
+        std::array<Wanted, kMaxResults> wanted;
+        for (std::size_t i = 0; i < statistics.size(); ++i)
+          wanted[i] = {call.statistics[statistics[i]], call.outputs[statistics[i]].dtype};
+        const bool widens = call.yield == Yield::factors && call.working_dtype() == DType::float64;
+        return table.kernels({row, std::span(wanted).first(statistics.size()), call.yield,
+                              widens ? DType::float64 : call.input.dtype,
+                              call.other ? call.other->dtype : call.input.dtype,
+                              call.domain.set_size, call.last, call.initial.has_value(),
+                              call.mask.has_value(), call.correction, call.epsilon,
+                              statistics.size() < call.statistics.size()});
+      }()),
+      element_bytes(size_of(kernels.input)) {
+  const auto converter = [&](DType from, DType to) {
+    return from == to ? nullptr : table.converter(from, to);
+  };
+  convert_input = converter(call.input.dtype, kernels.input);
+  if (call.other) convert_other = converter(call.other->dtype, kernels.input);
+  // Planes and factors fill the outputs in order, unless each statistic has a plane of its own.
+  const bool in_order = call.yield != Yield::results && statistics.size() == call.statistics.size();
+  for (std::size_t i = 0; i < kernels.result_count; ++i) {
+    const std::size_t output = in_order ? i : statistics[i];
+    destinations[i] = {output, converter(kernels.results[i].dtype, call.outputs[output].dtype)};
+  }
+}
+
+Program::Program(const Call& given, const KernelTable& table)
+    : call(given),
+      table(&table),
+      several_stages_(stages_of_several(call, table)),
+      first_stage_(several_stages_.empty() ? Stage(call, table, kFirstStatistic)
+                                           : several_stages_[0]),
+      schedule(call, traits()),
+      input_bytes(size_of(call.input.dtype)),
+      too_few(too_few_by_size(call)) {
+  Int128 each = 0;
+  for (const Stage& stage : stages()) {
+    const std::size_t read = stage.element_bytes * (call.other || call.mask ? 2 : 1);
+    each += (Int128{call.domain.set_size} * read + stage.kernels.state->lane_bytes) *
+            stage.kernels.cost;
+  }
+  work_bytes = static_cast<std::int64_t>(std::min(each * call.domain.set_count, Int128{1} << 60U));
+  // A ragged tile is dense if whole ones are, but only when it is cut in its outermost axis.
+  auto dense_step = static_cast<std::int64_t>(size_of(call.outputs[0].dtype));
+  for (const plan::AxisLoop& loop : schedule.kept) {
+    if (loop.block == 1) continue;
+    scatters = scatters || loop.strides[plan::kOutput] != dense_step;
+    dense_step = loop.blocks == 1 ? dense_step * loop.extent : 0;
+  }
+  is_one_call = schedule.fused && schedule.tiles == 1 && !schedule.packs && !scatters &&
+                first_stage_.destinations[0].convert == nullptr && !call.outputs[0].swapped;
+  if (!is_one_call || work_bytes >= tuning::kBytesPerThread) lay_out_buffers();
+}
+
+plan::KernelTraits Program::traits() const {
+  plan::KernelTraits traits = {
+      .converts = call.mask || (call.other && !lies_alike(call, *call.other)),
+      .has_short_columns = stages().size() == 1 && first_stage_.kernels.short_columns != nullptr};
+  for (const Stage& stage : stages()) {
+    const Kernels& kernels = stage.kernels;
+    const std::size_t tensors = 1 + (call.other ? 1 : 0) + (call.mask ? 1 : 0);
+    traits.element_bytes =
+        std::max(traits.element_bytes, static_cast<std::int64_t>(stage.element_bytes * tensors));
+    traits.state_bytes +=
+        static_cast<std::int64_t>(kernels.state->lane_bytes * kernels.state->planes);
+    traits.short_row = std::max(traits.short_row, kernels.loops.short_row);
+    traits.converts = traits.converts || stage.convert_input != nullptr ||
+                      stage.convert_other != nullptr || kernels.replaces_nan;
+  }
+  return traits;
+}
+
+std::size_t Program::transposed_pitch(const Stage& stage) const {
+  // An odd number of cache lines keeps the rows in different sets of the cache.
+  const std::size_t bytes =
+      whole_lines(static_cast<std::size_t>(schedule.tile_size) * stage.element_bytes);
+  return (bytes | kCacheLine) >> std::countr_zero(stage.element_bytes);
+}
+
+std::size_t Program::transposed_bytes(const Stage& stage) const {
+  const auto length = static_cast<std::size_t>(schedule.chunk_size);
+  return (length * stage.element_bytes + kMaxVectorBytes / 2) * transposed_pitch(stage);
+}
+
+void Program::lay_out_buffers() {
+  using plan::Kernel;
+  const auto tile = static_cast<std::size_t>(schedule.tile_size);
+  const auto chunk = static_cast<std::size_t>(schedule.chunk_size);
+  const auto side_by_side = static_cast<std::size_t>(
+      schedule.kernel == Kernel::folded_columns ? schedule.reduced[0].extent : schedule.fold);
+  const std::size_t piece = schedule.packs ? tile * chunk : 0;
+  result_pitch = tile * sizeof(double);
+
+  // First each offset is the size of its buffer: the most that any stage needs.
+  BufferOffsets& b = buffers;
+  const auto need = [](std::size_t& size, bool is_used, std::size_t bytes) {
+    if (is_used) size = std::max(size, bytes);
+  };
+  std::size_t most_planes = 0;
+  for (Stage& stage : several_stages_.empty() ? std::span(&first_stage_, 1) : several_stages_) {
+    const Kernels& kernels = stage.kernels;
+    const auto plane_for = [&](std::size_t states) {
+      return whole_lines((states + kMaxVectorBytes) * kernels.state->lane_bytes);
+    };
+    stage.plane_bytes = plane_for(tile);
+    stage.state_offset = tile_bytes;
+    tile_bytes += stage.plane_bytes * kernels.state->planes;
+    need(unfolded_plane_bytes, side_by_side > 1, plane_for(tile * side_by_side));
+    need(most_planes, true, kernels.state->planes);
+
+    const std::size_t elements = piece * stage.element_bytes;
+    const bool has_marks = kernels.beside == Beside::marks;
+    const bool filters = kernels.replaces_nan || (call.mask && !has_marks);
+    need(b.input.converted, stage.convert_input != nullptr, elements);
+    need(b.input.filtered, filters, elements);
+    need(b.other.converted, stage.convert_other != nullptr, elements);
+    need(b.other.filtered, filters && call.other, elements);
+    need(b.marks, has_marks, elements);
+    need(b.transposed, schedule.kernel == Kernel::short_rows && !schedule.fused,
+         transposed_bytes(stage) * (kernels.beside != Beside::nothing ? 2 : 1));
+    need(b.results, kernels.result_count > 1 || stage.destinations[0].convert != nullptr,
+         kernels.result_count * result_pitch);
+    need(b.outputs, scatters, kernels.result_count * result_pitch);
+    need(b.excursions, kernels.find_excursions != nullptr, tile);
+    need(b.offsets, scatters, tile * sizeof(std::int64_t));
+  }
+  // The tree's levels, and one more set for a piece's own use.
+  const std::size_t levels = std::bit_width(static_cast<std::uint64_t>(schedule.chunks - 1)) + 1;
+  need(b.states, !schedule.fused, (levels + 1) * tile_bytes);
+  need(b.offsets, schedule.kernel == Kernel::gathered, (tile + chunk) * sizeof(std::int64_t));
+  b.unfolded = unfolded_plane_bytes * most_planes;
+  b.input.packed = piece * input_bytes;
+  if (call.other) b.other.packed = piece * size_of(call.other->dtype);
+  if (call.mask) b.mask = piece;
+
+  for (std::size_t* buffer :
+       {&b.states, &b.unfolded, &b.input.packed, &b.input.converted, &b.input.filtered,
+        &b.other.packed, &b.other.converted, &b.other.filtered, &b.mask, &b.marks, &b.transposed,
+        &b.offsets, &b.results, &b.outputs, &b.excursions}) {
+    const std::size_t bytes = std::exchange(*buffer, b.end);
+    if (bytes != 0) b.end += whole_lines(bytes + kMaxVectorBytes);
+  }
+}
+
+plan::Split Program::split(int threads) const {
+  const std::int64_t input_span = call.input.span.end - call.input.span.begin;
+  const std::int64_t partial_bytes = threads * 128 * tuning::kKiB + input_span / 200;
+  return {schedule, work_bytes,
+          partial_bytes / static_cast<std::int64_t>(std::max<std::size_t>(tile_bytes, 1)), threads};
+}
+
+}  // namespace tenfold::cpu

@@ -1,0 +1,53 @@
+#pragma once
+
+// Puts a reader, the loops and a finish together as `Kernels`.
+
+#include "cpu/kernels/families.hpp"
+#include "cpu/loops/columns.hpp"
+#include "cpu/loops/rows.hpp"
+#include "cpu/loops/short_rows.hpp"
+
+namespace tenfold::cpu::TENFOLD_TARGET {
+
+template <class RowReader, class ColumnReader = RowReader>
+inline constexpr Loops kLoops = {&reduce_rows<RowReader>, &reduce_columns<ColumnReader>,
+                                 RowReader::kShortRowSteps* RowReader::kLanes};
+
+/// The kernels of a reader that takes `input`, as yet with no result.
+template <class RowReader, class ColumnReader = RowReader>
+Kernels kernels_of(DType input, const Request& request) {
+  return {.input = input,
+          .state = &kStateLoops<typename RowReader::State>,
+          .loops = kLoops<RowReader, ColumnReader>,
+          .constants = constants_of(request)};
+}
+
+/// Adds the only result. If `kFused`, short rows and columns reach it without storing states; that
+/// costs build time, so it is for the common cases.
+template <bool kFused, class Finish, class Reader>
+void finish_with(Kernels& kernels, DType result) {
+  kernels.add_result(result, &finish_states<Finish>);
+  if constexpr (kFused) {
+    static_assert(Reader::kShortRowSteps * Reader::kLanes <= tuning::kMaxShortRows);
+    kernels.short_columns = &reduce_short_columns<Reader, Finish>;
+    kernels.short_rows = &reduce_short_rows<Reader, Finish>;
+  }
+}
+
+/// For a reader that passes over each element beside which lies a NaN. That is a mark or, if NaN is
+/// to be passed over, the element itself, which a mask has then replaced by one.
+inline void follow_filter(Kernels& kernels, const Request& request) {
+  kernels.skips_nan = request.skips_nan();
+  if (request.masked && !kernels.skips_nan) kernels.beside = Beside::marks;
+  if (!request.masked && !kernels.skips_nan) kernels.constants.mark_bits = 0;
+}
+
+/// Calls `visitor.operator()<map>()`, for a map of one element to a number.
+template <class Visitor>
+Kernels visit_map(Map map, const Visitor& visitor) {
+  if (map == Map::identity) return visitor.template operator()<Map::identity>();
+  if (map == Map::absolute) return visitor.template operator()<Map::absolute>();
+  return visitor.template operator()<Map::square>();
+}
+
+}  // namespace tenfold::cpu::TENFOLD_TARGET

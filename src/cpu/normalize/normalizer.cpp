@@ -1,0 +1,301 @@
+#include "cpu/normalize/normalizer.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <limits>
+
+#include "core/text.hpp"
+#include "cpu/axes/execute.hpp"
+#include "cpu/threads/scratch.hpp"
+#include "cpu/threads/tasks.hpp"
+
+namespace tenfold::cpu {
+namespace {
+
+using plan::EpilogueRole;
+
+constexpr std::size_t kFactorPlanes = 4;
+constexpr std::size_t kPlaneBytes = (tuning::kMaxNormalizedSets + 8) * sizeof(double);
+
+bool is_softmax(const Call& call) { return call.statistics[0]->map == Map::shifted_exp; }
+
+Formula formula_of(const Call& call) {
+  switch (call.epilogue) {
+    case Epilogue::softmax:
+      return Formula::exponential_proportion;
+    case Epilogue::log_softmax:
+      return Formula::log_proportion;
+    case Epilogue::layer_norm:
+      return Formula::centred;
+    case Epilogue::none:
+    case Epilogue::rms_norm:
+    case Epilogue::l2_normalize:
+      break;
+  }
+  return call.bias     ? Formula::scaled_affine
+         : call.weight ? Formula::scaled_weighted
+                       : Formula::scaled;
+}
+
+}  // namespace
+
+/// One thread's part in a run, with its buffers.
+class Normalizer::BlockRun {
+ public:
+  BlockRun(const Normalizer& owner, const Addresses& addresses, const BlockPlan& whole,
+           Executor& executor)
+      : owner_(owner),
+        call_(owner.call),
+        addresses_(addresses),
+        executor_(executor),
+        buffer_bytes_(owner.blocking_.is_buffered ? buffer_bytes(whole) : 0),
+        scratch_(kFactorPlanes * kPlaneBytes + 2 * buffer_bytes_) {
+    // The gaps in the buffers are converted and reduced with the rest, so they must be harmless.
+    if (owner.blocking_.transposes) std::memset(buffer(), 0, 2 * buffer_bytes_);
+  }
+
+  void run(const Block& block, const BlockPlan& plan, std::ptrdiff_t to_next_block) {
+    const auto at = [&](const void* data, EpilogueRole role) {
+      return static_cast<const std::byte*>(data) + block.offsets[role];
+    };
+    const std::byte* input = at(addresses_.inputs.first, plan::kSource);
+    const std::byte* output = at(addresses_.outputs[0], plan::kTarget);
+    const bool is_buffered = owner_.blocking_.is_buffered;
+    if (is_buffered) copy_in(plan.layout, input);
+
+    const Storage& from = owner_.source_;
+    const Storage& to = owner_.target_;
+    Sweep::Job job = {
+        formula_of(call_),
+        {Source{is_buffered ? buffer() : input, from.dtype, from.swapped, plan::kSource}},
+        {is_buffered ? buffer() : output, to.dtype, to.swapped, plan::kTarget}};
+    if (to_next_block != 0) {
+      job.ahead = reinterpret_cast<std::intptr_t>(input) + to_next_block -
+                  reinterpret_cast<std::intptr_t>(job.operands[Application::x].data);
+    }
+    if (call_.mask)
+      job.mask = {at(addresses_.inputs.mask, plan::kKeep), DType::boolean, false, plan::kKeep};
+    if (is_softmax(call_)) {
+      find_denominators(plan, job);
+    } else {
+      job.operands[Application::weight] =
+          parameter(call_.weight, at(addresses_.inputs.weight, plan::kWeight), plan::kWeight);
+      job.operands[Application::bias] =
+          parameter(call_.bias, at(addresses_.inputs.bias, plan::kBias), plan::kBias);
+      reduce(plan.first, {job.operands[Application::x].data, nullptr, job.mask.data}, 0, job);
+    }
+    plan.sweep.run(job, executor_);
+    if (is_buffered) copy_out(plan.layout, output);
+  }
+
+ private:
+  /// With room for the widest dtype that passes through it.
+  [[nodiscard]] std::size_t buffer_bytes(const BlockPlan& whole) const {
+    const std::size_t size = std::max(size_of(owner_.element_), size_of(call_.outputs[0].dtype));
+    return static_cast<std::size_t>(
+        plan::round_up(whole.layout.buffer_elements * static_cast<std::int64_t>(size) + 64, 64));
+  }
+  [[nodiscard]] std::byte* plane(std::size_t i) const { return scratch_.data() + i * kPlaneBytes; }
+  [[nodiscard]] std::byte* buffer() const { return plane(kFactorPlanes); }
+  /// The buffer itself if the tensor has the formulas' dtype, and otherwise a second one.
+  [[nodiscard]] std::byte* buffer_for(const Storage& tensor) const {
+    return buffer() + (tensor.dtype == owner_.element_ ? 0 : buffer_bytes_);
+  }
+
+  /// Calls `move(lines, place, stride)` for the lines of a tensor, and their place in its buffer.
+  template <class Move>
+  void for_each_group_of_lines(const plan::Nest<2>& loops, const Storage& tensor,
+                               const std::byte* data, const Move& move) const {
+    const auto size = static_cast<std::int64_t>(size_of(tensor.dtype));
+    plan::for_each_index(loops, 2, {}, [&](const plan::Offsets<2>& at) {
+      move(Lines{data + at[1], static_cast<std::size_t>(loops[1].extent), loops[1].strides[1],
+                 static_cast<std::size_t>(loops[0].extent), loops[0].strides[1], nullptr},
+           buffer_for(tensor) + at[0] * size, static_cast<std::size_t>(loops[1].strides[0] * size));
+    });
+  }
+
+  void copy_in(const plan::BlockLayout& layout, const std::byte* input) const {
+    const Storage& tensor = call_.input;
+    const Movers& movers = owner_.table_->movers(size_of(tensor.dtype));
+    const auto count = static_cast<std::size_t>(layout.buffer_elements);
+    for_each_group_of_lines(layout.copy_in, tensor, input, movers.pack);
+    if (tensor.swapped) movers.swap_bytes(buffer_for(tensor), count);
+    if (tensor.dtype != owner_.element_)
+      owner_.table_->converter(tensor.dtype, owner_.element_)(buffer_for(tensor), count, buffer());
+  }
+
+  void copy_out(const plan::BlockLayout& layout, const std::byte* output) const {
+    const Storage& tensor = call_.outputs[0];
+    const Movers& movers = owner_.table_->movers(size_of(tensor.dtype));
+    const auto count = static_cast<std::size_t>(layout.buffer_elements);
+    if (tensor.dtype != owner_.element_)
+      owner_.table_->converter(owner_.element_, tensor.dtype)(buffer(), count, buffer_for(tensor));
+    if (tensor.swapped) movers.swap_bytes(buffer_for(tensor), count);
+    for_each_group_of_lines(layout.copy_out, tensor, output,
+                            [&](const Lines& lines, const std::byte* from, std::size_t stride) {
+                              movers.unpack(from, stride, lines);
+                            });
+  }
+
+  /// A missing weight is 1, and a missing bias -0, which changes nothing, not even a -0.
+  [[nodiscard]] Source parameter(const std::optional<Operand>& operand, const std::byte* data,
+                                 EpilogueRole role) const {
+    if (operand) return {data, operand->dtype, operand->swapped, role};
+    static constexpr float kSingles[] = {1, -0.0F};
+    static constexpr double kDoubles[] = {1, -0.0};
+    const void* neutral = owner_.element_ == DType::float32
+                              ? static_cast<const void*>(&kSingles[role - plan::kWeight])
+                              : &kDoubles[role - plan::kWeight];
+    return {static_cast<const std::byte*>(neutral), owner_.element_, false, role};
+  }
+
+  /// Runs a program into the planes from `first` on, and makes those the job's factors.
+  void reduce(const std::optional<BlockProgram>& program, const Inputs& inputs, std::size_t first,
+              Sweep::Job& job) const {
+    if (!program) return;
+    std::array<void*, kFactorPlanes> planes = {};
+    const std::size_t count = program->call.outputs.size();
+    for (std::size_t i = 0; i < count; ++i) {
+      planes[i] = plane(first + i);
+      job.operands[Application::factors + first + i] = {plane(first + i),
+                                                        program->call.outputs[i].dtype};
+    }
+    cpu::execute(program->program, {inputs, std::span(planes).first(count)}, &executor_);
+  }
+
+  void find_denominators(const BlockPlan& plan, Sweep::Job& job) const {
+    const std::byte* x = job.operands[Application::x].data;
+    reduce(plan.first, {x, nullptr, job.mask.data}, 0, job);
+    if (!owner_.keeps_exponentials_) {
+      reduce(plan.second, {x, plane(0), job.mask.data}, 1, job);
+      if (call_.mask && call_.epilogue == Epilogue::log_softmax) {
+        job.hidden = std::bit_cast<std::uint64_t>(
+            to_element(-std::numeric_limits<double>::infinity(), owner_.element_));
+      }
+      return;
+    }
+    job.formula = Formula::exponential;
+    plan.sweep.run(job, executor_);
+    job = {Formula::proportion, {job.output}, job.output, job.mask};
+    reduce(plan.second, {job.output.data}, 0, job);
+  }
+
+  const Normalizer& owner_;
+  const Call& call_;
+  const Addresses& addresses_;
+  Executor& executor_;
+  std::size_t buffer_bytes_;
+  Scratch scratch_;
+};
+
+Normalizer::BlockPlan::BlockPlan(const Normalizer& owner, const Block& block)
+    : sets(block.size),
+      layout(owner.blocking_.layout_of(block)),
+      sweep(layout.loops, owner.element_, *owner.table_) {
+  const Call& call = owner.call;
+  const auto view_of = [this](const Storage& tensor, EpilogueRole role) {
+    View view = {nullptr, tensor.dtype, {}, {}, {}, tensor.swapped};
+    for (std::size_t i = layout.loops.size(); i-- > 0;) {
+      view.shape.push_back(layout.loops[i].extent);
+      view.strides.push_back(layout.loops[i].strides[role]);
+    }
+    return view;
+  };
+  Dims reduced;
+  for (std::size_t i = 0; i < layout.loops.size(); ++i) {
+    if (layout.loops[i].strides[plan::kFactor] == 0)
+      reduced.push_back(static_cast<std::int64_t>(layout.loops.size() - 1 - i));
+  }
+  const View x = view_of(owner.source_, plan::kSource);
+  const auto plane_of = [&](DType dtype) {
+    return MutableView{nullptr, dtype, result_shape(x.shape, reduced, true)};
+  };
+  const auto plan_program = [&](std::optional<BlockProgram>& program, Op op, List<View> operands,
+                                List<MutableView> outputs, const Options& options, Yield yield) {
+    program.emplace(Call(op, operands, reduced, outputs, options, yield), *owner.table_);
+  };
+  Options options;
+  if (call.mask) options.mask = view_of(*call.mask, plan::kKeep);
+  const Op op = call.statistics[0]->op;
+
+  if (!is_softmax(call)) {
+    // The program does not read the weight; its dtype says in which the factors will be applied.
+    options.weight = View{nullptr, owner.element_};
+    options.eps = call.epsilon;
+    const MutableView one = plane_of(DType::float64);
+    const std::array planes = {one, one, one, one};
+    const std::size_t count = factors_of(formula_of(call), size_of(owner.element_));
+    plan_program(first, op, x, std::span(planes).first(count), options, Yield::factors);
+    return;
+  }
+  plan_program(first, Op::max, x, plane_of(x.dtype), options, Yield::results);
+  if (owner.keeps_exponentials_) {
+    plan_program(second, Op::sum, view_of(owner.target_, plan::kTarget), plane_of(owner.element_),
+                 {}, Yield::results);
+  } else {
+    plan_program(second, op, {x, plane_of(x.dtype)}, plane_of(owner.element_), options,
+                 Yield::factors);
+  }
+}
+
+Normalizer::Normalizer(const Call& given, const KernelTable& table)
+    : call(given),
+      table_(&table),
+      element_(call.working_dtype()),
+      blocking_(call, static_cast<std::int64_t>(size_of(element_)), call.input.dtype != element_),
+      source_(blocking_.is_buffered ? Storage{element_, false, {}} : call.input),
+      target_(blocking_.is_buffered ? source_ : call.outputs[0]),
+      keeps_exponentials_(call.epilogue == Epilogue::softmax && target_.dtype == element_) {
+  if (call.domain.set_count * call.domain.set_size == 0) return;
+  const Block first(blocking_.kept, 0);
+  const Block last(blocking_.kept, blocking_.kept.boxes() - 1);
+  whole_.emplace(*this, first);
+  if (last.size != first.size) ragged_.emplace(*this, last);
+}
+
+void Normalizer::execute(const Addresses& addresses, Executor* executor) const {
+  if (!whole_) return;
+  const BlockPlan& whole = *whole_;
+  const plan::EpilogueNest& kept = blocking_.kept;
+  const std::int64_t blocks = kept.boxes();
+  const std::int64_t elements = call.domain.set_count * call.domain.set_size;
+  const std::int64_t work_bytes =
+      std::min(elements, std::int64_t{1} << 50U) * 4 * blocking_.element_bytes;
+  // While a small block is swept, the next one is prefetched.
+  const auto* const cut =
+      std::ranges::find_if(kept, [](const auto& loop) { return loop.blocks > 1; });
+  const bool prefetches =
+      cut != kept.end() && blocking_.block_bytes <= 2 * tuning::kNormalizedBlockBytes;
+  const std::ptrdiff_t to_next_block = prefetches ? cut->block * cut->strides[plan::kSource] : 0;
+
+  with_threads(work_bytes, executor, [&](Executor* given) {
+    Executor& threads = given != nullptr ? *given : serial_executor();
+    const std::int64_t concurrency = std::max(threads.concurrency(), 1);
+    // A few large blocks are each shared out instead.
+    const bool within =
+        blocks < 4 * concurrency && blocking_.block_bytes >= 4 * tuning::kBytesPerThread;
+    const std::int64_t each = within || concurrency == 1
+                                  ? blocks
+                                  : plan::divide_up(blocks, concurrency * tuning::kTasksPerThread);
+    run_tasks(threads, plan::divide_up(blocks, each), [&](std::int64_t task) {
+      BlockRun run(*this, addresses, whole, within ? threads : serial_executor());
+      for (std::int64_t i = task * each; i < std::min(blocks, (task + 1) * each); ++i) {
+        const Block block(kept, i);
+        run.run(block, ragged_ && block.size != whole.sets ? *ragged_ : whole, to_next_block);
+      }
+    });
+  });
+}
+
+std::string Normalizer::explain() const {
+  return formatted("{} of {}{} -> {}\n  blocks:  {}, of up to {} sets of {} elements{}\n",
+                   call.name, name_of(call.input.dtype), to_string(call.domain.shape),
+                   name_of(call.outputs[0].dtype), whole_ ? blocking_.kept.boxes() : 0,
+                   whole_ ? whole_->sets : 0, call.domain.set_size,
+                   blocking_.transposes    ? ", transposed into a buffer"
+                   : blocking_.is_buffered ? ", through a buffer"
+                                           : "");
+}
+
+}  // namespace tenfold::cpu

@@ -1,0 +1,49 @@
+#pragma once
+
+// Applies a formula to every element of a block, whatever its tensors' strides and dtypes.
+
+#include <array>
+
+#include "cpu/kernel_table.hpp"
+#include "plan/blocking.hpp"
+#include "tenfold/executor.hpp"
+
+namespace tenfold::cpu {
+
+/// A tensor's first element in a block.
+struct Source {
+  const std::byte* data = nullptr;
+  DType dtype = DType::float64;
+  bool swapped = false;
+  /// Whose strides it has.
+  plan::EpilogueRole role = plan::kFactor;
+};
+
+class Sweep {
+ public:
+  /// `element` is float32 or float64: what the formulas compute in.
+  Sweep(const plan::EpilogueNest& loops, DType element, const KernelTable& table);
+
+  struct Job {
+    Formula formula;
+    /// By `Application::Role`. Those that the formula lacks are null.
+    std::array<Source, Application::roles> operands;
+    Source output;
+    /// Where it is false, the result is `hidden`: the bits of an element. It may be null.
+    Source mask = {};
+    std::uint64_t hidden = 0;
+    /// From an element of the input to one that is worth prefetching.
+    std::ptrdiff_t ahead = 0;
+  };
+
+  void run(const Job& job, Executor& executor) const;
+
+ private:
+  class Worker;
+
+  plan::EpilogueNest loops_;
+  DType element_;
+  const KernelTable* table_;
+};
+
+}  // namespace tenfold::cpu

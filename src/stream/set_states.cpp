@@ -1,0 +1,82 @@
+#include "stream/set_states.hpp"
+
+#include <sys/mman.h>
+
+#include <cstring>
+#include <new>
+
+#include "algebra/empty_sets.hpp"
+#include "cpu/instruction_sets.hpp"
+
+namespace tenfold::stream {
+namespace {
+
+constexpr std::size_t kVectorSets = cpu::kMaxVectorBytes / SetStates::kLaneBytes;
+
+/// Touching fresh memory a small page at a time takes longer than merging into it.
+void ask_for_huge_pages(std::byte* memory, std::size_t bytes) {
+  constexpr std::size_t kHugePage = std::size_t{1} << 21U;
+  void* start = memory;
+  if (std::align(kHugePage, kHugePage, start, bytes) != nullptr)
+    madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
+}  // namespace
+
+cpu::StreamKernels kernels_for(const OpRow& row, DType input, DType result,
+                               const AccumulatorOptions& options) {
+  const std::array<cpu::Wanted, 2> wanted = {
+      {{&row_of(row.parts[0]), result}, {&row_of(row.parts[1]), second_dtype(row, result)}}};
+  return cpu::active_table().stream_kernels({.row = &row,
+                                             .wanted = std::span(wanted).first(row.results),
+                                             .yield = Yield::results,
+                                             .input = input,
+                                             .other = input,
+                                             .last = options.last,
+                                             .correction = options.correction});
+}
+
+SetStates::SetStates(const cpu::StreamKernels& kernels, std::size_t count)
+    : kernels_(kernels), count_(count), plane_bytes_((count + kVectorSets) * kLaneBytes) {
+  if (count > std::size_t{1} << 56U) throw std::bad_alloc();
+  memory_ = std::make_unique_for_overwrite<std::byte[]>(planes() * plane_bytes_);
+  ask_for_huge_pages(memory_.get(), planes() * plane_bytes_);
+}
+
+SetStates::SetStates(const SetStates& other) : SetStates(other.kernels_, other.count_) {
+  assign(0, other, 0, count_);
+}
+
+void SetStates::clear() { kernels_.state->clear(states_from(0), count_); }
+
+void SetStates::lift(std::size_t count) {
+  if (kernels_.lift != nullptr) kernels_.lift(states_from(0), count, kernels_.constants);
+}
+
+void SetStates::assign(std::size_t place, const SetStates& from, std::size_t first,
+                       std::size_t count) {
+  for (std::size_t plane = 0; plane < planes(); ++plane)
+    std::memcpy(address(plane, place), from.address(plane, first), count * kLaneBytes);
+}
+
+void SetStates::merge(std::size_t place, const SetStates& from, std::size_t first,
+                      std::size_t count) {
+  // The kernel writes whole vectors, so the states just past the end are saved and put back.
+  std::byte beyond[cpu::kMaxResults][cpu::kMaxVectorBytes];
+  for (std::size_t plane = 0; plane < planes(); ++plane)
+    std::memcpy(beyond[plane], address(plane, place + count), cpu::kMaxVectorBytes);
+  kernels_.state->merge(states_from(place), from.states_from(first), count);
+  for (std::size_t plane = 0; plane < planes(); ++plane)
+    std::memcpy(address(plane, place + count), beyond[plane], cpu::kMaxVectorBytes);
+}
+
+bool SetStates::has_too_few(const Statistic& statistic) const {
+  const double most = most_too_few(statistic, kernels_.constants.correction);
+  return most >= 0 && kernels_.any_too_few(states_from(0), count_, most);
+}
+
+void SetStates::finish(std::size_t result, std::size_t count, std::byte* to) const {
+  kernels_.results[result].finish(states_from(0), count, kernels_.constants, to);
+}
+
+}  // namespace tenfold::stream

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+
+#include "core/call.hpp"
+#include "cpu/kernel_table.hpp"
+#include "tenfold/accumulator.hpp"
+
+namespace tenfold::stream {
+
+/// A state for each set, in row-major order. It holds only the planes that its op needs, and the
+/// CPU's kernels merge and finish them.
+class SetStates {
+ public:
+  /// Every plane has this much for each set.
+  static constexpr std::size_t kLaneBytes = 8;
+
+  /// The states are not initialised.
+  SetStates(const cpu::StreamKernels& kernels, std::size_t count);
+  SetStates(const SetStates& other);
+  SetStates(SetStates&&) noexcept = default;
+  SetStates& operator=(SetStates&&) noexcept = default;
+  SetStates& operator=(const SetStates&) = delete;
+  ~SetStates() = default;
+
+  [[nodiscard]] const cpu::StreamKernels& kernels() const { return kernels_; }
+  [[nodiscard]] std::size_t count() const { return count_; }
+  [[nodiscard]] std::size_t planes() const { return kernels_.state->planes; }
+  [[nodiscard]] std::byte* address(std::size_t plane, std::size_t set = 0) const {
+    return memory_.get() + plane * plane_bytes_ + set * kLaneBytes;
+  }
+
+  /// Makes every set empty.
+  void clear();
+  /// Turns the first `count` sets' planes, as a chunk gives them, into states.
+  void lift(std::size_t count);
+  /// These two take `count` states of `from`, and do not throw.
+  void assign(std::size_t place, const SetStates& from, std::size_t first, std::size_t count);
+  void merge(std::size_t place, const SetStates& from, std::size_t first, std::size_t count);
+
+  /// Whether some set has too few elements for this statistic.
+  [[nodiscard]] bool has_too_few(const Statistic& statistic) const;
+  /// Writes one of the results of the first `count` sets, in its own dtype.
+  void finish(std::size_t result, std::size_t count, std::byte* to) const;
+
+ private:
+  [[nodiscard]] cpu::States states_from(std::size_t set) const {
+    return {address(0, set), plane_bytes_};
+  }
+
+  cpu::StreamKernels kernels_;
+  std::size_t count_;
+  std::size_t plane_bytes_;
+  std::unique_ptr<std::byte[]> memory_;
+};
+
+/// The kernels of an accumulator of this op, whose chunks and first result have these dtypes.
+cpu::StreamKernels kernels_for(const OpRow& row, DType input, DType result,
+                               const AccumulatorOptions& options);
+
+}  // namespace tenfold::stream
