@@ -142,6 +142,12 @@ void fail_without_identity(const OpRow& row) {
        "zero-size array to reduction operation {} which has no identity; give initial=", row.name);
 }
 
+void fail_for_hidden_set() {
+  fail(ErrorCode::empty_reduction,
+       "the mask hides the whole of a set, and a minimum or a maximum has no identity; give "
+       "initial=");
+}
+
 void check_initial_for_mask(const OpRow& row) {
   if (row.result != ResultRule::input || row.results > 1) return;
   fail(
@@ -157,7 +163,9 @@ void report_too_few_elements(const OpRow& row) {
     PyErr_SetString(PyExc_ZeroDivisionError, "Weights sum to zero, can't be normalized");
     throw nb::python_error();
   }
-  const char* message = row.result == ResultRule::input               ? "All-NaN slice encountered"
+  const char* message = row.result == ResultRule::input ? "All-NaN slice encountered"
+                        : row.finisher == Finisher::divide_by_weight
+                            ? "Mean of empty slice, or of one whose weights sum to zero"
                         : row.accumulator != AccumulatorKind::moments ? "Mean of empty slice"
                         : skips ? "Degrees of freedom <= 0 for slice."
                                 : "Degrees of freedom <= 0 for slice";

@@ -37,6 +37,7 @@ class Result {
 /// Raises, or warns of, what NumPy does when a set has too few elements.
 void report_too_few_elements(const OpRow& row);
 [[noreturn]] void fail_without_identity(const OpRow& row);
+[[noreturn]] void fail_for_hidden_set();
 
 /// For a masked call without `initial`. As in NumPy, it throws for a minimum or a maximum alone.
 void check_initial_for_mask(const OpRow& row);

@@ -49,6 +49,14 @@ NB_MODULE(_core, module) {
   module.attr("raw_bfloat16") = raw_bfloat16();
   module.def("require_cuda", [] { require_device(DeviceType::cuda); });
   module.def("cuda_status", &cuda_status);
+  nb::list pairs;
+  nb::list index_ops;
+  for (const OpRow& row : op_table()) {
+    if (row.results == 2) pairs.append(row.name);
+    if (row.result == ResultRule::index) index_ops.append(row.name);
+  }
+  module.attr("pairs") = nb::tuple(pairs);
+  module.attr("index_ops") = nb::tuple(index_ops);
   module.def("options_of", [](std::string_view op) {
     const OpRow& row = row_of(parse_op(op));
     const Parameter read = parameter_of(row);

@@ -24,7 +24,7 @@ struct Reduction {
         input(view_of<const void*>(as_array(x))),
         axes(to_axes(request.axis, request.row.op, input.shape.size())),
         descr(result_descr(
-            request.is_list && !lets_caller_choose_dtype(row) ? nb::none() : request.dtype,
+            request.is_list && !takes_dtype_in(request.ops, row) ? nb::none() : request.dtype,
             result_dtype(row.op, input.dtype), as_array(x))),
         dtype(dtype_of(descr)),
         shape(result_shape(input.shape, axes, request.keepdims)) {
@@ -84,21 +84,20 @@ void execute(const Request& request, const Reduction& reduction, List<MutableVie
              const Options& options, bool wait = false) {
   const std::int64_t elements = element_count(reduction.input.shape);
   const bool empty_sets = elements == 0 && reduction.has_empty_sets();
-  const OpRow* needs_an_element = nullptr;
+  bool needs_an_element = false;
   for (const Op op : request.ops) {
     const OpRow& row = row_of(op);
     if (row.result != ResultRule::input || options.initial) continue;
     if (empty_sets) fail_without_identity(row);
     if (options.mask && !request.is_list) check_initial_for_mask(row);
-    if (options.mask && !skips_nan(row, reduction.input.dtype)) needs_an_element = &row;
+    if (options.mask && !skips_nan(row, reduction.input.dtype)) needs_an_element = true;
   }
   const auto work = [&] {
     const Outcome outcome =
         evaluate(request.ops, reduction.input, reduction.axes, outputs, options);
     if (wait) synchronize(reduction.input.device, options.stream);
-    if (needs_an_element != nullptr && elements > 0 && options.mask &&
-        hides_a_set(reduction, *options.mask))
-      fail_without_identity(*needs_an_element);
+    if (needs_an_element && elements > 0 && options.mask && hides_a_set(reduction, *options.mask))
+      fail_for_hidden_set();
     return outcome;
   };
   // Even a small array on a GPU may have to wait for its stream, and an empty array may still have

@@ -15,12 +15,8 @@ PerAxis<Op> ops_named(nb::handle names) {
   if (nb::len(names) > max_outputs)
     fail(ErrorCode::limit_exceeded, "a call may have at most {} results", max_outputs);
   PerAxis<Op> ops;
-  for (const nb::handle name : names) {
-    const OpRow& row = row_of(parse_op(nb::cast<std::string_view>(name)));
-    if (!reduces_one_operand(row))
-      fail(ErrorCode::invalid_argument, "{} is no reduction of one array", row.name);
-    ops.push_back(row.op);
-  }
+  for (const nb::handle name : names)
+    ops.push_back(parse_op_of_one_array(nb::cast<std::string_view>(name)));
   return ops;
 }
 

@@ -5,6 +5,8 @@ from numpy.typing import NDArray
 
 version: str
 max_threads: int
+pairs: tuple[str, ...]
+index_ops: tuple[str, ...]
 raw_bfloat16: np.dtype[np.void]
 
 # A `tenfold._request.Request`.

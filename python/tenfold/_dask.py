@@ -184,7 +184,7 @@ def reduce(asked: Request, x: Any, where: Any) -> Any:
     if all(x.numblocks[each] == 1 for each in axes):
         blocks = da.map_blocks(functools.partial(_reduce_block, request), *operands, **common)
     else:
-        starts = _starts_of(x, axes) if "arg" in op else None
+        starts = _starts_of(x, axes) if op in _core.index_ops else None
         partials = da.map_blocks(
             functools.partial(_partial_of_block, request, starts), *operands, **common
         )
@@ -225,9 +225,14 @@ def summarize(asked: Request, x: Any, where: Any) -> dict[str, Any]:
     for op in asked.op:
         unread = (name for name, is_read in _core.options_of(op).items() if not is_read)
         request = asked._replace(op=op, **{name: Request._field_defaults[name] for name in unread})
-        if op in ("min", "max") and where is not True:
+        extreme = op.removeprefix("nan")
+        needs_initial = extreme in ("min", "max") and where is not True and asked.initial is None
+        if needs_initial and op != extreme and x.dtype.kind not in "biu":
+            # These pass over an initial value of NaN.
+            results[op] = reduce(request._replace(initial=math.nan), x, where)
+        elif needs_initial:
             # The pair can tell a set that is wholly hidden, and so needs no initial value.
-            results[op] = reduce(request._replace(op="min_max"), x, where)[op == "max"]
+            results[op] = reduce(request._replace(op="min_max"), x, where)[extreme == "max"]
         else:
             results[op] = reduce(request, x, where)
     return results

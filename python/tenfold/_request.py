@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, SupportsFloat, SupportsIndex, TypeAlias
 
 import numpy as np
 
+from tenfold import _core
 from tenfold._arrays import kind_of
 
 Axis: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | list[int] | None
 
-TWO_RESULTS = frozenset({"mean_var", "min_max", "min_argmin", "max_argmax"})
+TWO_RESULTS = frozenset(_core.pairs)
 
 
 class Request(NamedTuple):

@@ -35,7 +35,7 @@ Scalar neutral_value(const Statistic& statistic, DType dtype) {
 
 }  // namespace
 
-double most_too_few(const Statistic& statistic, double correction) {
+double highest_lacking_count(const Statistic& statistic, double correction) {
   switch (statistic.finisher) {
     case Finisher::variance:
     case Finisher::deviation:
@@ -55,21 +55,30 @@ std::uint32_t too_few_by_size(const Call& call) {
   std::uint32_t outputs = 0;
   for (std::size_t i = 0; i < call.statistics.size() && call.yield == Yield::results; ++i) {
     const OpRow& row = *call.statistics[i];
-    if (static_cast<double>(call.domain.set_size) > most_too_few(row, call.correction)) continue;
-    refuse_missing_index(row, true);
+    if (static_cast<double>(call.domain.set_size) > highest_lacking_count(row, call.correction))
+      continue;
+    refuse_missing_index(row, call.name, Emptied::by_shape);
     const bool has_initial = call.initial && parameter_of(row) == Parameter::initial;
     if (!has_initial && call.domain.set_count > 0) outputs |= 1U << i;
   }
   return outputs;
 }
 
-void refuse_missing_index(const OpRow& row, bool sets_are_empty) {
+void refuse_missing_index(const OpRow& row, std::string_view name, Emptied cause) {
   if (row.result != ResultRule::index) return;
-  if (sets_are_empty)
-    fail(ErrorCode::empty_reduction, "attempt to get {} of an empty sequence", row.name);
-  fail(ErrorCode::empty_reduction, "{}: {} has no index for a set in which no element counts",
-       row.elements == Elements::not_nan ? "All-NaN slice encountered" : "an empty sequence",
-       row.name);
+  constexpr ErrorCode kCode = ErrorCode::empty_reduction;
+  switch (cause) {
+    case Emptied::by_shape:
+      fail(kCode, "attempt to get {} of an empty sequence", name);
+    case Emptied::by_nan:
+      fail(kCode, "All-NaN slice encountered: {} has no index for it", name);
+    case Emptied::by_mask:
+      fail(kCode, "{} has no index for a set that the mask hides wholly{}", name,
+           row.elements == Elements::not_nan ? ", or for an All-NaN slice" : "");
+    case Emptied::somehow:
+      break;
+  }
+  fail(kCode, "attempt to get {} of an empty sequence or an All-NaN slice", name);
 }
 
 std::uint64_t neutral_element(const Statistic& statistic, DType dtype, bool skips_nan) {

@@ -10,13 +10,17 @@ namespace tenfold {
 
 /// The statistic has no proper value for a set in which at most this many elements count. It is
 /// negative for one that always has a value, as a sum has.
-double most_too_few(const Statistic& statistic, double correction);
+double highest_lacking_count(const Statistic& statistic, double correction);
 
 /// `Outcome::too_few` as far as the sets' size tells it. A filter can only add to that.
 std::uint32_t too_few_by_size(const Call& call);
 
-/// An index has no value that stands for "none", so this throws for an arg op.
-void refuse_missing_index(const OpRow& row, bool sets_are_empty);
+/// Why no element of a set counts, as far as the caller can tell.
+enum class Emptied { by_shape, by_nan, by_mask, somehow };
+
+/// An index has no value that stands for "none", so this throws for an arg op. `name` is the
+/// call's.
+void refuse_missing_index(const OpRow& row, std::string_view name, Emptied cause);
 
 /// The bits of an element of `dtype` that changes no result. Where the statistic passes over NaN,
 /// or counts the elements, it is one that does not count.

@@ -111,11 +111,11 @@ TENFOLD_INLINE Vec<double> exponent_of(const typename State::Vector& state,
   }
 }
 
-/// Where a set has too few elements, given the statistic's `most_too_few`.
+/// Where a set has too few elements, given the statistic's `highest_lacking_count`.
 template <class State>
-TENFOLD_INLINE auto has_too_few(const typename State::Vector& state, double most_too_few) {
+TENFOLD_INLINE auto has_too_few(const typename State::Vector& state, double highest_lacking_count) {
   if constexpr (requires { State::count(state); }) {
-    return State::count(state) <= splat(most_too_few);
+    return State::count(state) <= splat(highest_lacking_count);
   } else {
     return State::is_empty(state);
   }

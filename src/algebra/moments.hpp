@@ -67,7 +67,7 @@ struct Moments {
     return {count(state), {state.plane[kMean], state.plane[kMeanLow], splat(-0.0)}, squares};
   }
 
-  /// These two are for `Scaled`.
+  /// `Scaled` rescales a state with `multiply`, and asks `is_in_range` whether it must.
   static TENFOLD_INLINE void multiply(Vector& state, Vec<double> factor) {
     TENFOLD_UNROLL
     for (std::size_t p = kMean; p < Vector::kPlanes; ++p)

@@ -41,7 +41,7 @@ struct CompensatedTotal {
   static TENFOLD_INLINE Vec<double> total(const Any& state) {
     return corrected(state.plane[0], state.plane[1]);
   }
-  /// These two are for `Scaled`.
+  /// `Scaled` rescales a state with `multiply`, and asks `is_in_range` whether it must.
   template <class Any>
   static TENFOLD_INLINE void multiply(Any& state, Vec<double> factor) {
     state.plane[0] = state.plane[0] * factor;
@@ -103,7 +103,7 @@ TENFOLD_INLINE Vec<double> finish_real(Vec<double> total, Vec<double> count, Vec
       of_squares = false;
       break;
     case Finisher::identity:
-    // Other states have these three.
+    // Variances and weighted means are finished from other states.
     case Finisher::variance:
     case Finisher::deviation:
     case Finisher::divide_by_weight:

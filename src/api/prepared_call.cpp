@@ -27,7 +27,8 @@ void copy_output(const Call& call, std::size_t output, const std::byte* from, st
   plan::Nest<1> loops;
   for (std::size_t axis = 0; axis < call.domain.shape.size(); ++axis) {
     if (call.domain.shape[axis] > 1 && call.output_strides[axis] != 0)
-      loops.insert(call.domain.shape[axis], {call.in_output(output, call.output_strides[axis])});
+      loops.insert(call.domain.shape[axis],
+                   {call.offset_in_output(output, call.output_strides[axis])});
   }
   loops.merge();
   const bool is_adjacent = loops[0].strides[0] == size;
@@ -62,8 +63,10 @@ Outcome PreparedCall::run(Addresses addresses, Executor* executor) const {
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::out_of_memory, "out of memory for the buffers of {}", call_.name);
   }
-  for (std::uint32_t rest = outcome.too_few; rest != 0; rest &= rest - 1)
-    refuse_missing_index(*call_.statistics[std::countr_zero(rest)], false);
+  for (std::uint32_t rest = outcome.too_few; rest != 0; rest &= rest - 1) {
+    refuse_missing_index(*call_.statistics[std::countr_zero(rest)], call_.name,
+                         call_.mask ? Emptied::by_mask : Emptied::by_nan);
+  }
   return outcome;
 }
 

@@ -105,8 +105,7 @@ class Job {
         progress_(arguments.ops) {
     for (const Op op : ops_) {
       const OpRow& row = row_of(op);
-      // In a list, the dtype is for the ops that take one.
-      const bool asks = arguments.dtype && (ops_.size() == 1 || lets_caller_choose_dtype(row));
+      const bool asks = arguments.dtype && takes_dtype_in(ops_, row);
       const DType dtype = asks ? parse_dtype(*arguments.dtype) : result_dtype(op, whole_.dtype);
       const Dims shape = about(arguments.inputs[0], [&] {
         check_result_dtype(row, whole_.dtype, dtype);
@@ -208,27 +207,12 @@ class Job {
 
 }  // namespace
 
-std::vector<std::string_view> ops_of_one_array() {
-  std::vector<std::string_view> names;
-  for (const OpRow& row : op_table()) {
-    if (reduces_one_operand(row)) names.push_back(row.name);
-  }
-  return names;
-}
-
 std::vector<Op> parse_ops(const std::string& list) {
   std::vector<Op> ops;
   for (std::size_t start = 0; start <= list.size();) {
     const std::string name = list.substr(start, list.find(',', start) - start);
     start += name.size() + 1;
-    const auto row = std::ranges::find(op_table(), name, &OpRow::name);
-    const bool exists = row != op_table().end();
-    if (!exists || !reduces_one_operand(*row)) {
-      fail(ErrorCode::invalid_argument, "{}; the ops are {}",
-           exists ? name + " is no reduction of one array" : formatted("unknown op '{}'", name),
-           joined(ops_of_one_array()));
-    }
-    ops.push_back(row->op);
+    ops.push_back(parse_op_of_one_array(name));
   }
   return ops;
 }

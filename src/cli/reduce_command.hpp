@@ -25,9 +25,7 @@ struct ReduceArguments {
   std::vector<std::string> outputs;
 };
 
-/// The names that `ReduceArguments::ops` may list.
-std::vector<std::string_view> ops_of_one_array();
-/// Throws for a name that is not among those.
+/// Throws for a name that is not among `ops_of_one_array`.
 std::vector<Op> parse_ops(const std::string& list);
 
 void run_reduce(const ReduceArguments& arguments);

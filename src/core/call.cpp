@@ -204,7 +204,7 @@ DType Call::working_dtype() const {
   return fits_float32(input.dtype) && fits(weight) && fits(bias) ? DType::float32 : DType::float64;
 }
 
-std::int64_t Call::in_output(std::size_t output, std::int64_t bytes) const {
+std::int64_t Call::offset_in_output(std::size_t output, std::int64_t bytes) const {
   if (output == 0) return bytes;
   return bytes * static_cast<std::int64_t>(size_of(outputs[output].dtype)) /
          static_cast<std::int64_t>(size_of(outputs[0].dtype));

@@ -60,8 +60,8 @@ struct Call {
 
   /// What an epilogue computes in: float32 if that holds the input, the weight and the bias.
   [[nodiscard]] DType working_dtype() const;
-  /// A distance in the first output as one in another.
-  [[nodiscard]] std::int64_t in_output(std::size_t output, std::int64_t bytes) const;
+  /// Turns the offset of an element of the first output into that of the same element of `output`.
+  [[nodiscard]] std::int64_t offset_in_output(std::size_t output, std::int64_t bytes) const;
 
   /// For messages: the op's name, or "summarize".
   std::string_view name;

@@ -148,6 +148,28 @@ Op parse_op(std::string_view name) {
   fail(ErrorCode::invalid_argument, "unknown op '{}'; the ops are {}", name, names);
 }
 
+std::vector<std::string_view> ops_of_one_array() {
+  std::vector<std::string_view> names;
+  for (const OpRow& row : kOps) {
+    if (reduces_one_operand(row)) names.push_back(row.name);
+  }
+  return names;
+}
+
+Op parse_op_of_one_array(std::string_view name) {
+  const auto* const row = std::ranges::find(kOps, name, &OpRow::name);
+  if (row != kOps.end() && reduces_one_operand(*row)) return row->op;
+  fail(ErrorCode::invalid_argument, "{}; the ops are {}",
+       row != kOps.end() ? formatted("{} is no reduction of one array", name)
+                         : formatted("unknown op '{}'", name),
+       joined(ops_of_one_array()));
+}
+
+bool takes_dtype_in(std::span<const Op> ops, const OpRow& row) {
+  return lets_caller_choose_dtype(row) ||
+         std::ranges::none_of(ops, [](Op op) { return lets_caller_choose_dtype(row_of(op)); });
+}
+
 DType result_dtype(Op op, DType input) {
   size_of(input);  // Refuses a value that is no dtype.
   switch (row_of(row_of(op).parts[0]).result) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "tenfold/op.hpp"
 
@@ -68,7 +69,7 @@ struct Statistic {
 enum class Epilogue { none, softmax, log_softmax, layer_norm, rms_norm, l2_normalize };
 
 /// A named op: a statistic, a pair of other ops, or a statistic with an epilogue. A pair has the
-/// statistic of its second part.
+/// statistic of its second part, whose state must give the first part too.
 struct OpRow : Statistic {
   std::string_view name = {};
   Epilogue epilogue = Epilogue::none;
@@ -117,6 +118,15 @@ inline DType second_dtype(const OpRow& row, DType first) {
 DType common_dtype(DType a, DType b);
 
 std::span<const OpRow> op_table();
+
+/// The names of the ops for which `reduces_one_operand` holds.
+std::vector<std::string_view> ops_of_one_array();
+/// Throws for a name that is not among those.
+Op parse_op_of_one_array(std::string_view name);
+
+/// Whether the dtype that is asked of several ops is meant for this one. If none of them takes a
+/// dtype, it is meant for each, so that they refuse it and it is not passed over in silence.
+bool takes_dtype_in(std::span<const Op> ops, const OpRow& row);
 
 /// Throws if `op` is not one of the enumerators.
 const OpRow& row_of(Op op);

@@ -150,7 +150,7 @@ struct Kernels {
 
   /// True when no further element can change any of the states.
   bool (*settled)(States, std::size_t count) = nullptr;
-  /// For states that know how many elements counted. The last argument is `most_too_few`.
+  /// For states that know how many elements counted. The last argument is `highest_lacking_count`.
   bool (*any_too_few)(States, std::size_t count, double) = nullptr;
 
   /// True, with `excursions` filled in, when some set needs a second pass.

@@ -15,12 +15,12 @@ constexpr std::size_t kFirstSpatialAxis = 2;
 /// Whether a value is in the runtime's blocked layout: it comes from a Conv, through ops that keep
 /// it.
 bool follows_convolution(const Matcher& m, ValueId id, int depth = 4) {
-  constexpr auto kKeepLayout = std::to_array<std::string_view>(
+  constexpr auto kEpilogueMaskLayout = std::to_array<std::string_view>(
       {"Relu", "Clip", "LeakyRelu", "Sigmoid", "HardSigmoid", "Tanh", "Add", "Mul",
        "BatchNormalization", "MaxPool", "AveragePool"});
   const Node* node = m.producer(id);
   if (node == nullptr || node->type == "Conv") return node != nullptr;
-  return depth > 0 && std::ranges::count(kKeepLayout, node->type) > 0 &&
+  return depth > 0 && std::ranges::count(kEpilogueMaskLayout, node->type) > 0 &&
          (follows_convolution(m, node->input(0), depth - 1) ||
           follows_convolution(m, node->input(1), depth - 1));
 }

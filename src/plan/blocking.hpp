@@ -15,7 +15,7 @@ enum EpilogueRole : std::uint8_t {
   kSource,
   kWeight,
   kBias,
-  kKeep,
+  kEpilogueMask,
   kFactor,
   kEpilogueRoles
 };

@@ -10,7 +10,8 @@ namespace tenfold::plan {
 /// The tensors along the loops of a reduction. Strides are in bytes.
 enum Role : std::uint8_t {
   kInput,
-  /// The first output. It does not move along a reduced loop, where an arg op's index does.
+  /// These two share a place. Along a kept loop it holds the first output's stride. Along a reduced
+  /// loop, where no output moves, it holds the step of an arg op's index.
   kOutput,
   kIndex = kOutput,
   kOther,

@@ -93,7 +93,7 @@ class Planner {
       s_.kernel = Kernel::short_rows;
       s_.cached = true;
       s_.fused = may_fuse_;
-      s_.looks_ahead =
+      s_.prefetches =
           !s_.fused && !s_.packs && beyond_cache_ && batch.strides[kInput] == along.extent * size_;
       along.cut_evenly(along.extent);
       const std::int64_t elements = s_.fused ? piece_elements() : elements_in(kTransposedBytes);
@@ -167,7 +167,7 @@ class Planner {
                                  along.strides[kInput] == across.extent * size_;
     const bool close_together = small_and_dense || is_in_cache_;
     s_.cached = close_together && fold == 1 && along.extent <= std::int64_t{kMaxShortRows};
-    s_.looks_ahead = small_and_dense && !s_.packs && beyond_cache_;
+    s_.prefetches = small_and_dense && !s_.packs && beyond_cache_;
     s_.fused =
         may_fuse_ && fold == 1 &&
         along.extent <= static_cast<std::int64_t>(close_together ? kMaxShortRows : kColumnStreams);
@@ -194,7 +194,7 @@ class Planner {
     across.cut_evenly(fold > 1 ? across.extent : std::min(widest, s_.packs ? packed_width : widest),
                       kWholeVectors);
     if (across.blocks == 1) {
-      const std::int64_t piece = s_.looks_ahead ? elements_in(kSmallMatrixBytes) : piece_elements();
+      const std::int64_t piece = s_.prefetches ? elements_in(kSmallMatrixBytes) : piece_elements();
       batch.cut_evenly(
           std::min(widest / (across.extent * fold), piece / (across.extent * along.block)));
     }
@@ -263,7 +263,7 @@ Schedule::Schedule(const Call& call, const KernelTraits& traits) : Layout(call) 
   }
   if (call.domain.set_count == 0) tiles = 0;
 
-  if (looks_ahead) {
+  if (prefetches) {
     const std::int64_t piece_bytes = tile_size * chunk_size * traits.element_bytes;
     lookahead_pieces = power_of_two_from(divide_up(kLookaheadBytes * 3 / 4, piece_bytes));
   }

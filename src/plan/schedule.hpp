@@ -53,8 +53,9 @@ struct Schedule : Layout {
   bool fused = false;
   /// The column kernel finds its rows in the cache: they come from a buffer, or lie close together.
   bool cached = false;
-  /// Each piece is dense, and they are prefetched this many (a power of two) at a time.
-  bool looks_ahead = false;
+  /// Each piece is dense, and those that come next are prefetched while it is read.
+  bool prefetches = false;
+  /// How many are prefetched at a time. It is a power of two.
   std::int64_t lookahead_pieces = 1;
   std::int64_t tiles = 1;
   std::int64_t chunks = 1;

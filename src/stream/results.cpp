@@ -80,7 +80,8 @@ bool State::write(List<MutableView> outputs) const {
   }
   const DefaultFloatMode mode;
   if (row->result == ResultRule::index && all.has_too_few(*row))
-    refuse_missing_index(*row, !skips_nan(*row, input_dtype()));
+    refuse_missing_index(*row, row->name,
+                         skips_nan(*row, input_dtype()) ? Emptied::somehow : Emptied::by_shape);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const MutableView& view = outputs[i];
     const DType wanted = i == 0 ? first_dtype : second_dtype(*row, first_dtype);

@@ -71,7 +71,7 @@ void SetStates::merge(std::size_t place, const SetStates& from, std::size_t firs
 }
 
 bool SetStates::has_too_few(const Statistic& statistic) const {
-  const double most = most_too_few(statistic, kernels_.constants.correction);
+  const double most = highest_lacking_count(statistic, kernels_.constants.correction);
   return most >= 0 && kernels_.any_too_few(states_from(0), count_, most);
 }
 

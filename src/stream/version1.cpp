@@ -5,9 +5,9 @@
 //   a product of floats  the fraction, and its power of 2 in the integer
 //   a wrapping integer   the integer
 //   logsumexp            a shift, and the sum of e^(x - shift)
-//   moments              the mean and the squared deviations, which are NaN if the mean is not
-//   finite extremes and truths  the least and the greatest of the chunks' results an arg op the
-//   element, and its index in the integer
+//   moments              the mean, and the squared deviations (NaN if the mean is not finite)
+//   extremes and truths  the least and the greatest of the chunks' results
+//   an arg op            the element, and its index in the integer
 
 #include "stream/version1.hpp"
 
@@ -61,7 +61,9 @@ class Converter {
         return true;
       case AccumulatorKind::exp_sum:
         put(static_cast<double>(cell.first.value()));
-        put(static_cast<double>(cell.second.value() - 1));
+        // The state shows a NaN in its sum, where a cell has it in the shift.
+        put(static_cast<double>(std::isnan(cell.first.value()) ? cell.first.value()
+                                                               : cell.second.value() - 1));
         return true;
       case AccumulatorKind::moments:
         if (is_integer(input_) && size_of(input_) == 8) return put_exact_moments(cell);

@@ -53,7 +53,7 @@ def test_an_index_counts_the_hidden_elements_but_never_names_one(op, dtype):
 
 @pytest.mark.parametrize("op", ARG_OPS)
 def test_a_set_that_is_wholly_hidden_has_no_index(op):
-    with pytest.raises(ValueError, match=r"mask|All-NaN"):
+    with pytest.raises(ValueError, match=r"the mask hides wholly"):
         getattr(tenfold, op)(np.ones((2, 3)), 1, where=[[True], [False]])
 
 

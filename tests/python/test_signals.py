@@ -169,7 +169,7 @@ def test_a_child_forked_during_an_update_sees_a_whole_state():
     [
         "tenfold.sum(x); tenfold.vecdot(x, x); tenfold.softmax(x)",
         "tenfold.sum(ENDLESS)",
-        "total.update(x).merge(total).result(); total.to_bytes()",
+        "total.update(x).merge(type(total)('max').update(x)).result(); total.to_bytes()",
         "tenfold.load(path).optimize().convert().save(path + '.new'); model.run({'x': x})",
         "tenfold.sum(x, Slow())",
         "tenfold.sum(Slow())",

@@ -94,12 +94,16 @@ def test_a_mask():
 
 def test_mistakes():
     x = np.ones((0, 3))
-    with pytest.raises(ValueError, match="unknown op 'meen'"):
+    with pytest.raises(ValueError, match=r"unknown op 'meen'(?!.*softmax)"):
         tenfold.summarize(x, ["sum", "meen"])
     with pytest.raises(ValueError, match="softmax"):
         tenfold.summarize(x, ["sum", "softmax"])
     with pytest.raises(ValueError, match="'last' is for"):
         tenfold.summarize(x, ["sum", "mean"], last=True)
+    with pytest.raises(TypeError, match="gives float64, not float32"):
+        tenfold.summarize(np.ones(3), ["max", "min"], dtype=np.float32)
+    with pytest.raises(ValueError, match="hides the whole of a set"):
+        tenfold.summarize(np.ones(3), ["sum", "max"], where=False)
     with pytest.raises(ValueError, match="no identity"):
         tenfold.summarize(x, ["sum", "max"])
     with pytest.warns(RuntimeWarning, match="Mean of empty slice"):
@@ -119,3 +123,10 @@ def test_dask_loads_each_block_once():
     assert loads == [(2, 6)] * 4
     for op, expected in tenfold.summarize(x, list(found), 0, ddof=1).items():
         np.testing.assert_allclose(computed[op], expected, 1e-14, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8])
+def test_masked_extremes_of_dask_arrays_need_no_initial(dtype):
+    x = np.arange(6, dtype=dtype).reshape(3, 2)
+    found = tenfold.summarize(da.from_array(x, 1), ["min", "nanmin", "nanmax"], 0, where=x % 5 > 0)
+    assert [each.compute().tolist() for each in found.values()] == [[2, 1], [2, 1], [4, 3]]

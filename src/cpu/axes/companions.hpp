@@ -19,9 +19,9 @@ struct Extent {
   plan::AxisOffsets strides = {};
 };
 
-/// Brings the input's *companions*, the second operand and the mask, to a block of the input. The
-/// loops then find the operand or the marks beside each element, and the block has a neutral value
-/// in place of whatever else does not count.
+/// Lays out the input's *companions*, the second operand and the mask, so that each of their
+/// elements lies at a fixed distance from its element of the input. An element that does not count
+/// is replaced by a neutral value, unless the loops read the mask's marks themselves.
 class Companions {
  public:
   /// Outermost first.

@@ -50,7 +50,7 @@ void PieceReader::read(const Piece& piece) const {
   const plan::Schedule& schedule = program_.schedule;
   const Start start = {
       plan::advanced(plan::advanced(schedule.start, piece.tile.offsets), piece.chunk.offsets),
-      piece.chunk.offsets[plan::kIndex], schedule.looks_ahead ? upcoming(piece) : Upcoming{}};
+      piece.chunk.offsets[plan::kIndex], schedule.prefetches ? upcoming(piece) : Upcoming{}};
   const auto kept = [&](std::size_t i) { return Extent(schedule.kept[i], piece.tile.extents[i]); };
   const auto reduced = [&](std::size_t i) {
     return Extent(schedule.reduced[i], piece.chunk.extents[i]);

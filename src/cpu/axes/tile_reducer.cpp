@@ -52,9 +52,9 @@ void TileReducer::read_piece(Pass pass, const plan::AxisBox& tile, std::int64_t 
   const plan::AxisBox chunk(program_.schedule.reduced, chunk_number);
   // The first stage brings the piece into the cache, where the others find it.
   for (const Stage& stage : pass.stages) {
-    const bool is_first = pass.second == nullptr;
+    const bool is_first = pass.second_constants == nullptr;
     pieces_.read({stage, is_first ? stage.kernels.loops : stage.kernels.second_loops,
-                  is_first ? stage.kernels.constants : *pass.second, tile, chunk, results,
+                  is_first ? stage.kernels.constants : *pass.second_constants, tile, chunk, results,
                   Pass::states_of(stage, states), Pass::states_of(stage, level(kSpareLevel))});
   }
 }
@@ -99,7 +99,7 @@ bool TileReducer::find_results(const Stage& stage, const plan::AxisBox& tile, St
     apply(kernels.results[i], states, count, kernels.constants, finished_place(stage, i, tile));
     if (kernels.any_too_few == nullptr || call.yield != Yield::results) continue;
     const std::size_t output = stage.destinations[i].output;
-    const double most = most_too_few(*call.statistics[output], call.correction);
+    const double most = highest_lacking_count(*call.statistics[output], call.correction);
     if (most >= 0 && kernels.any_too_few(states, count, most)) too_few_ |= 1U << output;
   }
   return kernels.find_excursions != nullptr &&
@@ -135,7 +135,7 @@ void TileReducer::mend_results(const Stage& stage, const plan::AxisBox& tile, Ex
 std::byte* TileReducer::place_in_output(std::size_t output, const plan::AxisBox& tile) const {
   const std::int64_t offset = program_.schedule.start[plan::kOutput] + tile.offsets[plan::kOutput];
   return static_cast<std::byte*>(addresses_.outputs[output]) +
-         program_.call.in_output(output, offset);
+         program_.call.offset_in_output(output, offset);
 }
 
 std::byte* TileReducer::converted_place(const Stage& stage, std::size_t result,
@@ -165,7 +165,7 @@ void TileReducer::store(const Stage& stage, std::size_t result, const plan::Axis
   auto* offsets = reinterpret_cast<std::int64_t*>(buffer(program_.buffers.offsets));
   tile.tabulate(program_.schedule.kept, plan::kOutput, offsets);
   if (size != size_of(call.outputs[0].dtype)) {
-    for (std::size_t i = 0; i < count; ++i) offsets[i] = call.in_output(output, offsets[i]);
+    for (std::size_t i = 0; i < count; ++i) offsets[i] = call.offset_in_output(output, offsets[i]);
   }
   movers.scatter(converted, offsets, count, place_in_output(output, tile));
 }

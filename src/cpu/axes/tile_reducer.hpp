@@ -23,8 +23,8 @@ struct Pass {
   }
 
   std::span<const Stage> stages;
-  /// Null in the first.
-  const Constants* second = nullptr;
+  /// What a second pass reads with, which holds its scale. It is null in the first pass.
+  const Constants* second_constants = nullptr;
 };
 
 /// One thread's part in a run: takes tiles from elements to outputs.

@@ -136,9 +136,9 @@ HWY_INLINE bool any_state(States states, std::size_t count, const Test& test) {
 }
 
 template <class State>
-bool any_too_few(States states, std::size_t count, double most_too_few) {
+bool any_too_few(States states, std::size_t count, double highest_lacking_count) {
   return any_state<State>(states, count, [=](const auto& state) HWY_ATTR {
-    return has_too_few<State>(state, most_too_few);
+    return has_too_few<State>(state, highest_lacking_count);
   });
 }
 

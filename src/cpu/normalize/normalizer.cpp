@@ -75,7 +75,8 @@ class Normalizer::BlockRun {
                   reinterpret_cast<std::intptr_t>(job.operands[Application::x].data);
     }
     if (call_.mask)
-      job.mask = {at(addresses_.inputs.mask, plan::kKeep), DType::boolean, false, plan::kKeep};
+      job.mask = {at(addresses_.inputs.mask, plan::kEpilogueMask), DType::boolean, false,
+                  plan::kEpilogueMask};
     if (is_softmax(call_)) {
       find_denominators(plan, job);
     } else {
@@ -216,7 +217,7 @@ Normalizer::BlockPlan::BlockPlan(const Normalizer& owner, const Block& block)
     program.emplace(Call(op, operands, reduced, outputs, options, yield), *owner.table_);
   };
   Options options;
-  if (call.mask) options.mask = view_of(*call.mask, plan::kKeep);
+  if (call.mask) options.mask = view_of(*call.mask, plan::kEpilogueMask);
   const Op op = call.statistics[0]->op;
 
   if (!is_softmax(call)) {
@@ -244,7 +245,7 @@ Normalizer::Normalizer(const Call& given, const KernelTable& table)
       table_(&table),
       element_(call.working_dtype()),
       blocking_(call, static_cast<std::int64_t>(size_of(element_)), call.input.dtype != element_),
-      source_(blocking_.is_buffered ? Storage{element_, false, {}} : call.input),
+      source_(blocking_.is_buffered ? Storage{element_, false, {}} : Storage(call.input)),
       target_(blocking_.is_buffered ? source_ : call.outputs[0]),
       keeps_exponentials_(call.epilogue == Epilogue::softmax && target_.dtype == element_) {
   if (call.domain.set_count * call.domain.set_size == 0) return;

@@ -11,7 +11,7 @@ using graph::Dim;
 using graph::Shape;
 
 /// The ones that Tenfold runs are here too, since a fork's field may keep them from running.
-constexpr auto kKeepShape = std::to_array<std::string_view>(
+constexpr auto kEpilogueMaskShape = std::to_array<std::string_view>(
     {"BatchNorm", "Scale", "Bias", "LRN", "MVN", "PReLU", "Clip", "Dropout", "ELU", "Exp", "Log",
      "Power", "ReLU", "Sigmoid", "Softmax", "Swish", "TanH", "Threshold"});
 
@@ -55,7 +55,7 @@ std::optional<Shape> shape_of_top(const graph::Builder& b, const Operation& oper
   std::optional<Shape> shape =
       operation.bottoms.empty() ? std::nullopt : b.fact(operation.bottoms[0]).shape;
   const std::string_view type = operation.type;
-  if (!shape || std::ranges::count(kKeepShape, type) > 0) return shape;
+  if (!shape || std::ranges::count(kEpilogueMaskShape, type) > 0) return shape;
   const Field& given = operation.parameters();
   if (type == "InnerProduct") {
     const std::int64_t axis = given.integer("axis", 1);
