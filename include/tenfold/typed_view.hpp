@@ -43,7 +43,7 @@ auto view(Pointer&& data, const Dims& shape, const Dims& strides = {}) {
 template <std::ranges::contiguous_range Range>
   requires std::ranges::borrowed_range<Range>
 auto view(Range&& elements, const Dims& shape, const Dims& strides = {}) {
-  const auto made = view(std::ranges::data(elements), shape, strides);
+  auto made = view(std::ranges::data(elements), shape, strides);
   check_within(made, std::ranges::size(elements));
   return made;
 }

@@ -70,7 +70,7 @@ bool hides_a_set(const Reduction& reduction, const View& mask) {
   const std::size_t rank = reduction.input.shape.size();
   for (Dims* dims : {&padded.shape, &padded.strides}) {
     while (dims->size() < rank) dims->push_back(1);
-    std::rotate(dims->begin(), dims->begin() + mask.shape.size(), dims->end());
+    std::ranges::rotate(*dims, dims->begin() + mask.shape.size());
   }
   const Dims shape = result_shape(padded.shape, reduction.axes);
   std::vector<std::uint8_t> keeps_some(static_cast<std::size_t>(element_count(shape)));

@@ -21,6 +21,7 @@
 #include "algebra/settings.hpp"
 
 TENFOLD_BEFORE_LANES();
+// NOLINTNEXTLINE(modernize-concat-nested-namespaces): the macro may name two.
 namespace tenfold::TENFOLD_LANES {
 
 template <class T>

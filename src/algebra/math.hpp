@@ -8,6 +8,7 @@
 #include "algebra/lanes.hpp"
 
 TENFOLD_BEFORE_LANES();
+// NOLINTNEXTLINE(modernize-concat-nested-namespaces): the macro may name two.
 namespace tenfold::TENFOLD_LANES {
 
 /// ln 2 in two parts. The first is short enough for its product with any exponent to be exact.
@@ -31,7 +32,7 @@ inline constexpr T kRounder = static_cast<T>(std::uint64_t{3} << (kFractionBits<
 /// An integer below 2^22 as a float of its width, without the conversion that AVX2 lacks.
 template <class T>
 TENFOLD_INLINE Vec<T> small_to_float(Vec<Signed<T>> integer) {
-  const Vec<T> rounder = splat(kRounder<T>);
+  const auto rounder = splat<T>(kRounder<T>);
   return as<T>(integer + as<Signed<T>>(rounder)) - rounder;
 }
 

@@ -5,6 +5,7 @@
 #include "algebra/math.hpp"
 
 TENFOLD_BEFORE_LANES();
+// NOLINTNEXTLINE(modernize-concat-nested-namespaces): the macro may name two.
 namespace tenfold::TENFOLD_LANES {
 
 /// What a finish reads of any kind of moments.

@@ -156,8 +156,7 @@ struct Exponentials : Over<scalar::ExpSum<kPrecise>> {
   TENFOLD_INLINE static void absorb(const Parameters& p, State& run, T element,
                                     std::int64_t /*index*/) {
     const auto x = real_of(p, element);
-    const double shift =
-        scalar::greater_number<double>(scalar::shift_of(x), run.plane[Kind::kShift]);
+    const auto shift = scalar::greater_number<double>(scalar::shift_of(x), run.plane[Kind::kShift]);
     const double term = scalar::term_of(x - static_cast<decltype(+x)>(shift));
     run = Kind::merge(
         run, std::isnan(x) ? Kind::of(-kInfinity, shift, 0, kNaN) : Kind::of(x, shift, term, 0));

@@ -8,7 +8,7 @@ namespace tenfold::cuda {
 namespace {
 
 /// The kernels have one statistic of one operand, with no filter and no epilogue.
-const Call& checked(const Call& call) {
+Call checked(const Call& call) {
   const OpRow& row = *call.statistics[0];
   const bool has_reader = row.map == Map::identity || (row.accumulator == AccumulatorKind::sum &&
                                                        row.result != ResultRule::count);
@@ -53,9 +53,9 @@ Parameters parameters_of(const Call& call) {
 
 }  // namespace
 
-Program::Program(const Call& given)
-    : device(given.device.index),
-      call(checked(given)),
+Program::Program(const Call& call)
+    : device(call.device.index),
+      call(checked(call)),
       too_few(too_few_by_size(call)),
       layout(call),
       sizes(visit_accumulator(

@@ -85,7 +85,7 @@ BlockLayout Blocking::layout_of(const Box<kEpilogueRoles>& block) const {
     // The copies move lines whose elements are adjacent in the buffer.
     if (copy->empty() || (*copy)[0].strides[0] != 1) {
       copy->push_back({1, {1, 0}, 1, 1});
-      std::rotate(copy->begin(), copy->end() - 1, copy->end());
+      std::ranges::rotate(*copy, copy->end() - 1);
     }
     if (copy->size() < 2) copy->push_back({1, {}, 1, 1});
   }

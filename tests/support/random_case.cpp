@@ -212,7 +212,9 @@ void RandomCase::leave_each_set_an_element() {
   for (std::int64_t i = has_empty_set() ? input.size() : 0; i-- > 0;) {
     if (std::isnan(input.get(i)) && !random.one_in(50)) input.set(i, -kInfinity);
   }
-  for (std::int64_t i = mask && has_empty_set() ? mask->size() : 0; i-- > 0;) mask->set(i, 1);
+  if (has_empty_set() && mask) {
+    for (std::int64_t i = 0; i < mask->size(); ++i) mask->set(i, 1);
+  }
   for (std::int64_t i = has_empty_set() ? input.size() : 0; i-- > 0;) {
     if (std::isnan(input.get(i))) input.set(i, -kInfinity);
   }

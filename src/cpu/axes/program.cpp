@@ -102,8 +102,8 @@ Stage::Stage(const Call& call, const KernelTable& table, std::span<const std::si
   }
 }
 
-Program::Program(const Call& given, const KernelTable& table)
-    : call(given),
+Program::Program(const Call& call, const KernelTable& table)
+    : call(call),
       table(&table),
       several_stages_(stages_of_several(call, table)),
       first_stage_(several_stages_.empty() ? Stage(call, table, kFirstStatistic)

@@ -240,8 +240,8 @@ Normalizer::BlockPlan::BlockPlan(const Normalizer& owner, const Block& block)
   }
 }
 
-Normalizer::Normalizer(const Call& given, const KernelTable& table)
-    : call(given),
+Normalizer::Normalizer(const Call& call, const KernelTable& table)
+    : call(call),
       table_(&table),
       element_(call.working_dtype()),
       blocking_(call, static_cast<std::int64_t>(size_of(element_)), call.input.dtype != element_),

@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "cpu/axes/program.hpp"
 #include "cpu/normalize/sweep.hpp"
@@ -28,7 +29,8 @@ class Normalizer {
 
   /// A reduction of one block.
   struct BlockProgram {
-    BlockProgram(const Call& given, const KernelTable& table) : call(given), program(call, table) {}
+    BlockProgram(Call given, const KernelTable& table)
+        : call(std::move(given)), program(call, table) {}
     BlockProgram(const BlockProgram&) = delete;
     BlockProgram& operator=(const BlockProgram&) = delete;
 

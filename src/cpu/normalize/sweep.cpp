@@ -179,8 +179,8 @@ class Sweep::Worker {
   std::array<std::tuple<const std::byte*, std::size_t, std::size_t>, kResults> held_ = {};
 };
 
-Sweep::Sweep(const plan::EpilogueNest& loops, DType element, const KernelTable& table)
-    : loops_(loops), element_(element), table_(&table) {
+Sweep::Sweep(plan::EpilogueNest loops, DType element, const KernelTable& table)
+    : loops_(std::move(loops)), element_(element), table_(&table) {
   loops_.merge();
 }
 

@@ -22,7 +22,7 @@ struct Source {
 class Sweep {
  public:
   /// `element` is float32 or float64: what the formulas compute in.
-  Sweep(const plan::EpilogueNest& loops, DType element, const KernelTable& table);
+  Sweep(plan::EpilogueNest loops, DType element, const KernelTable& table);
 
   struct Job {
     Formula formula;
