@@ -25,7 +25,7 @@ step_build() {
     -DCMAKE_CUDA_FLAGS='-Werror all-warnings -Xptxas --warning-as-error'
   cmake --build "$build" --target cuda_runtime_tests gpu_tests gpu_ceiling tenfold_cli _core
   mkdir -p "$build/package/tenfold"
-  cp python/tenfold/*.py "$build"/python/_core*.so "$build/package/tenfold"
+  cp -r python/tenfold/. "$build"/python/_core*.so "$build/package/tenfold"
 }
 
 step_test() {

@@ -87,7 +87,7 @@ cudaError_t cudaLaunchKernel(const void*, dim3, dim3, void**, std::size_t, cudaS
 
 namespace tenfold::cuda {
 
-Kernels kernels_for(const Problem& /*problem*/) { return {}; }
+Kernels kernels_for(const Call& /*call*/) { return {}; }
 
 namespace {
 
@@ -101,7 +101,8 @@ class CudaRuntime : public testing::Test {
     const View input = {data.data(), DType::float32, {8}, {}, {DeviceType::cuda, device}};
     const MutableView output = {data.data(), DType::float32, {}, {}, {DeviceType::cuda, device}};
     try {
-      enqueue(Program(Op::sum, input, Axes::all(), output, {}), data.data(), data.data(), nullptr);
+      enqueue(Program(Call(Op::sum, input, Axes::all(), output, {})), data.data(), data.data(),
+              nullptr);
     } catch (const Error& error) {
       return error.what();
     }
