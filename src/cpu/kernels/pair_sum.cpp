@@ -110,6 +110,14 @@ HWY_INLINE Doubts doubts_of_products(const typename State::Vector& state,
           magnitude(total) < splat(static_cast<double>(constants.set_size) * 0x1p-1022)};
 }
 
+/// These totals are never scaled and have no finisher. Beside short rows, the tests for both in
+/// `finish_total` would take a seventh of the time.
+template <class State>
+HWY_INLINE Vec<double> finish_unscaled(const typename State::Vector& state,
+                                       const Settings& /*settings*/) {
+  return canonical(State::total(state));
+}
+
 template <class T, Pair kPair>
 Kernels float_kernels(DType input, const Request& request) {
   using State = typename PairSum<T, kPair>::State;
@@ -118,7 +126,7 @@ Kernels float_kernels(DType input, const Request& request) {
     kernels.add_result(DType::float64, kFinishWith<State, finish_weighted_mean<State>>);
     kernels.any_too_few = &any_too_few<State>;
   } else {
-    kernels.add_result(DType::float64, kFinishWith<State, finish_total<State>>);
+    kernels.add_result(DType::float64, kFinishWith<State, finish_unscaled<State>>);
   }
   if constexpr (sizeof(T) == 8) {
     if (request.input != DType::float64 && request.other != DType::float64) return kernels;
