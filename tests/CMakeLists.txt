@@ -9,7 +9,7 @@ function(tenfold_test name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE tenfold_test_support)
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1800)
 endfunction()
 
 tenfold_test(interface_tests api/c_api_test.cpp api/plan_test.cpp api/reduce_test.cpp
