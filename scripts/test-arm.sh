@@ -12,7 +12,8 @@ cmake -S . -B $build -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR
   -DTENFOLD_BUILD_MODELS=OFF -Dhwy_DIR="$packages/hwy" -Dfmt_DIR="$packages/fmt"
 cmake --build $build --target tenfold_engine
 for source in $gtest/src/gtest{-all,_main}.cc src/reference/*.cpp tests/support/*.cpp \
-  tests/cpu/{property,corner,same_bits,statistics,normalize}_test.cpp tests/stream/*.cpp; do
+  tests/cpu/axes/{property,corner,same_bits,statistics}_test.cpp tests/cpu/normalize/*.cpp \
+  tests/stream/*.cpp; do
   ccache aarch64-linux-gnu-g++ -std=c++20 -O1 -ffp-contract=off -DFMT_HEADER_ONLY -Iinclude -Isrc -Itests \
     -I$gtest -I$gtest/include -c "$source" -o "$build/$(basename "$source").o"
 done
