@@ -85,7 +85,7 @@ std::vector<std::int64_t> result_extents(const Accumulator& accumulator) {
 nb::bytes to_bytes(const Accumulator& accumulator) {
   const std::string bytes =
       without_gil_if_long(elements_in(accumulator), [&] { return accumulator.to_bytes(); });
-  return nb::bytes(bytes.data(), bytes.size());
+  return bytes_of(bytes);
 }
 
 Accumulator from_bytes(const nb::bytes& bytes) {

@@ -7,6 +7,8 @@
 #include <chrono>
 #include <thread>
 
+#include "core/interrupt.hpp"
+
 namespace tenfold::python {
 namespace {
 
@@ -75,6 +77,16 @@ bool ReleasedGil::should_stop(void* self) noexcept {
   const bool raised = PyErr_Occurred() != nullptr || PyErr_CheckSignals() != 0;
   PyEval_SaveThread();
   return raised;
+}
+
+nanobind::bytes bytes_of(std::string_view bytes) {
+  auto copy =
+      nanobind::steal<nanobind::bytes>(PyBytes_FromStringAndSize(nullptr, std::ssize(bytes)));
+  if (!copy.is_valid()) throw nanobind::python_error();
+  char* const to = PyBytes_AS_STRING(copy.ptr());
+  without_gil_if_long(std::ssize(bytes) / 8,
+                      [&] { copy_in_steps(to, bytes.data(), bytes.size()); });
+  return copy;
 }
 
 }  // namespace tenfold::python

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <exception>
 #include <optional>
+#include <string_view>
 
 #include "tenfold/interrupt.hpp"
 
@@ -78,5 +79,8 @@ template <class Work>
 auto without_gil_if_long(std::int64_t elements, const Work& work) {
   return elements < kReleaseGilFrom ? work() : without_gil(work);
 }
+
+/// A copy as Python's bytes, which may be long to make.
+nanobind::bytes bytes_of(std::string_view bytes);
 
 }  // namespace tenfold::python

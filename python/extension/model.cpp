@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.hpp"
+#include "core/interrupt.hpp"
 #include "gil.hpp"
 
 namespace tenfold::python {
@@ -88,7 +89,11 @@ void define_model(nb::module_& module) {
       .def_static("from_bytes",
                   [](const nb::bytes& bytes) {
                     const std::string_view data(bytes.c_str(), bytes.size());
-                    return without_gil([data] { return Model::from_bytes(std::string(data)); });
+                    return without_gil([data] {
+                      std::string copy;
+                      append_in_steps(copy, data);
+                      return Model::from_bytes(std::move(copy));
+                    });
                   })
       .def("inputs", [](const Model& model) { return to_list(model.inputs()); })
       .def("outputs", [](const Model& model) { return to_list(model.outputs()); })
@@ -110,7 +115,7 @@ void define_model(nb::module_& module) {
       .def("to_bytes",
            [](const Model& model) {
              const std::string bytes = without_gil([&] { return model.to_bytes(); });
-             return nb::bytes(bytes.data(), bytes.size());
+             return bytes_of(bytes);
            })
       .def("save", [](const Model& model, const nb::bytes& path) {
         without_gil([&, name = string_of(path)] { model.save(name); });

@@ -156,7 +156,8 @@ class Accumulator:
     def from_bytes(cls, data: bytes, *, keepdims: bool = False) -> Accumulator:
         """Reads what `to_bytes` gave. Its results are NumPy's arrays."""
         accumulator = cls.__new__(cls)
-        accumulator.__setstate__((bytes(memoryview(data)), bool(keepdims), "numpy"))
+        stored = data if type(data) is bytes else bytes(memoryview(data))
+        accumulator.__setstate__((stored, bool(keepdims), "numpy"))
         return accumulator
 
     def __getstate__(self) -> tuple[bytes, bool, str | None]:

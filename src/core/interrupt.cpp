@@ -1,5 +1,6 @@
 #include "core/interrupt.hpp"
 
+#include <cstring>
 #include <ctime>
 #include <utility>
 
@@ -50,6 +51,18 @@ bool Watch::is_stopped() noexcept {
 
 void check_interrupt() {
   if (watch.is_stopped()) fail(ErrorCode::interrupted, "the call was interrupted");
+}
+
+void copy_in_steps(void* to, const void* from, std::size_t bytes) {
+  in_steps(bytes, [=](std::size_t first, std::size_t count) {
+    std::memcpy(static_cast<char*>(to) + first, static_cast<const char*>(from) + first, count);
+  });
+}
+
+void append_in_steps(std::string& text, std::string_view more) {
+  text.reserve(text.size() + more.size());
+  in_steps(more.size(),
+           [&](std::size_t first, std::size_t count) { text += more.substr(first, count); });
 }
 
 }  // namespace tenfold

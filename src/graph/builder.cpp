@@ -112,6 +112,7 @@ void Builder::finish() {
   UniqueNames names;
   std::unordered_set<ValueId> named;
   const auto settle = [&](const Values& ids) {
+    check_interrupt();
     for (const ValueId id : ids) {
       std::string_view& name = module_.values[id].name;
       if (name.empty() || !named.insert(id).second) continue;

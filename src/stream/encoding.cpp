@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
+#include "core/interrupt.hpp"
 #include "stream/state.hpp"
 #include "stream/version1.hpp"
 
@@ -97,7 +98,8 @@ std::string encode(const State& state) {
     const std::size_t plane_bytes = states->count() * SetStates::kLaneBytes;
     out.bytes.reserve(out.bytes.size() + states->planes() * plane_bytes);
     for (std::size_t plane = 0; plane < states->planes(); ++plane)
-      out.bytes.append(reinterpret_cast<const char*>(states->address(plane)), plane_bytes);
+      append_in_steps(out.bytes,
+                      {reinterpret_cast<const char*>(states->address(plane)), plane_bytes});
   }
   return std::move(out.bytes);
 }
@@ -145,7 +147,7 @@ State decode(std::string_view bytes) {
     }
     for (std::size_t plane = 0; version == 2 && plane < states.planes(); ++plane) {
       const std::string_view lanes = in.take(count * std::int64_t{SetStates::kLaneBytes});
-      std::memcpy(states.address(plane), lanes.data(), lanes.size());
+      copy_in_steps(states.address(plane), lanes.data(), lanes.size());
     }
   }
   if (in.left() != 0) Reader::refuse();

@@ -6,6 +6,7 @@
 #include <new>
 
 #include "algebra/empty_sets.hpp"
+#include "core/interrupt.hpp"
 #include "cpu/instruction_sets.hpp"
 
 namespace tenfold::stream {
@@ -47,16 +48,23 @@ SetStates::SetStates(const SetStates& other) : SetStates(other.kernels_, other.c
   assign(0, other, 0, count_);
 }
 
-void SetStates::clear() { kernels_.state->clear(states_from(0), count_); }
+void SetStates::clear() {
+  in_steps(count_, [this](std::size_t first, std::size_t count) {
+    kernels_.state->clear(states_from(first), count);
+  });
+}
 
 void SetStates::lift(std::size_t count) {
-  if (kernels_.lift != nullptr) kernels_.lift(states_from(0), count, kernels_.constants);
+  if (kernels_.lift == nullptr) return;
+  in_steps(count, [this](std::size_t first, std::size_t some) {
+    kernels_.lift(states_from(first), some, kernels_.constants);
+  });
 }
 
 void SetStates::assign(std::size_t place, const SetStates& from, std::size_t first,
                        std::size_t count) {
   for (std::size_t plane = 0; plane < planes(); ++plane)
-    std::memcpy(address(plane, place), from.address(plane, first), count * kLaneBytes);
+    copy_in_steps(address(plane, place), from.address(plane, first), count * kLaneBytes);
 }
 
 void SetStates::merge(std::size_t place, const SetStates& from, std::size_t first,
@@ -65,14 +73,20 @@ void SetStates::merge(std::size_t place, const SetStates& from, std::size_t firs
   std::byte beyond[cpu::kMaxResults][cpu::kMaxVectorBytes];
   for (std::size_t plane = 0; plane < planes(); ++plane)
     std::memcpy(beyond[plane], address(plane, place + count), cpu::kMaxVectorBytes);
-  kernels_.state->merge(states_from(place), from.states_from(first), count);
+  in_steps(count, [&](std::size_t done, std::size_t some) {
+    kernels_.state->merge(states_from(place + done), from.states_from(first + done), some);
+  });
   for (std::size_t plane = 0; plane < planes(); ++plane)
     std::memcpy(address(plane, place + count), beyond[plane], cpu::kMaxVectorBytes);
 }
 
 bool SetStates::has_too_few(const Statistic& statistic) const {
   const double most = highest_lacking_count(statistic, kernels_.constants.correction);
-  return most >= 0 && kernels_.any_too_few(states_from(0), count_, most);
+  bool found = false;
+  in_steps(most >= 0 ? count_ : 0, [&](std::size_t first, std::size_t count) {
+    found = found || kernels_.any_too_few(states_from(first), count, most);
+  });
+  return found;
 }
 
 void SetStates::finish(std::size_t result, std::size_t count, std::byte* to) const {

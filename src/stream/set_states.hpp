@@ -34,7 +34,7 @@ class SetStates {
   void clear();
   /// Turns the first `count` sets' planes, as a chunk gives them, into states.
   void lift(std::size_t count);
-  /// These two take `count` states of `from`, and do not throw.
+  /// These two take `count` states of `from`. They throw only for an interrupt.
   void assign(std::size_t place, const SetStates& from, std::size_t first, std::size_t count);
   void merge(std::size_t place, const SetStates& from, std::size_t first, std::size_t count);
 

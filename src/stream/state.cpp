@@ -59,7 +59,7 @@ std::int64_t dot(const Dims& offset, const Dims& steps) {
 }
 
 /// A chunk is *shallow* if it has at most this many bytes for each set, so that states for all its
-/// sets would take about as much memory as it does; and if it is quick enough to need no interrupt.
+/// sets would take about as much memory as it does; and if it is not worth sharing among threads.
 constexpr std::int64_t kShallowSetBytes = 256;
 constexpr std::int64_t kMaxShallowElements = std::int64_t{1} << 25U;
 /// A shallow chunk is taken in slabs of this many sets, whose states stay in the cache.
@@ -67,10 +67,28 @@ constexpr std::int64_t kSetsInASlab = 4096;
 /// No reduction needs more on one thread.
 constexpr std::size_t kMaxScratchBytes = std::size_t{1} << 20U;
 
+/// Calls `change(states)`, which must throw only for an interrupt, and which changes `sets` of
+/// them. An interrupt must leave them as they were. So a short change is not interrupted, and a
+/// long one is made to a copy if it could be.
+template <class Change>
+void change_wholly(SetStates& states, std::size_t sets, const Change& change) {
+  constexpr std::size_t kLongChangeBytes = std::size_t{1} << 27U;
+  if (Watch::current().scope != nullptr &&
+      sets * states.planes() * SetStates::kLaneBytes > kLongChangeBytes) {
+    SetStates copy(states);
+    change(copy);
+    states = std::move(copy);
+    return;
+  }
+  const InterruptScope uninterrupted([](void* /*context*/) { return false; }, nullptr);
+  change(states);
+}
+
 /// Replaces each of the first `count` indices by `change(index)`.
 template <class Change>
 void change_indices(const SetStates& states, std::size_t count, const Change& change) {
   for (std::size_t set = 0; set < count; ++set) {
+    if (set % 65536 == 65535) check_interrupt();
     std::byte* at = states.address(0, set);
     write_element<std::int64_t>(change(read_element<std::int64_t>(at)), at);
   }
@@ -191,8 +209,8 @@ Dims State::offset_of(const Dims& whole, const View& chunk,
   return offset;
 }
 
-/// Nothing may throw once `into` has begun to change. So a chunk is either reduced whole before it
-/// is merged or, if shallow, slab by slab on this thread, with no interrupt and its memory at hand.
+/// Only an interrupt may throw once `into` has begun to change. So a chunk is either reduced whole
+/// before it is merged or, if shallow, slab by slab on this thread, with its memory at hand.
 void State::absorb(SetStates& into, const Dims& whole, const View& chunk, const Dims& offset,
                    const ChunkOptions& chunk_options) const {
   const std::uint32_t reduced = axes.mask(whole.size());
@@ -209,16 +227,14 @@ void State::absorb(SetStates& into, const Dims& whole, const View& chunk, const 
       domain.set_size * static_cast<std::int64_t>(size_of(chunk.dtype)) <= kShallowSetBytes;
   const std::int64_t most_sets = is_shallow ? kSetsInASlab : domain.set_count;
   SetStates part(into.kernels(), static_cast<std::size_t>(most_sets));
-  std::optional<InterruptScope> uninterrupted;
-  if (is_shallow) {
-    uninterrupted.emplace([](void* /*context*/) { return false; }, nullptr);
-    const cpu::Scratch kept_by_the_thread(kMaxScratchBytes);
-  }
+  if (is_shallow) const cpu::Scratch kept_by_the_thread(kMaxScratchBytes);
   Options call_options = {.last = options.last,
                           .executor = is_shallow ? &serial_executor() : chunk_options.executor};
-  plan::for_each_slab(chunk.shape, reduced, most_sets, [&](const plan::Slab& slab) {
+  const auto reduce_slab = [&](const plan::Slab& slab) {
     if (chunk_options.mask) call_options.mask = slab.of(*chunk_options.mask, chunk.shape);
     reduce_into(part, row->op, slab.of(chunk, chunk.shape), axes, call_options);
+  };
+  const auto merge_slab = [&](SetStates& target, const plan::Slab& slab) {
     // From the slab's sets, which are dense, to their places in the whole.
     plan::Nest<2> loops;
     std::int64_t sets = 1;
@@ -238,8 +254,16 @@ void State::absorb(SetStates& into, const Dims& whole, const View& chunk, const 
     const bool is_adjacent = loops[0].strides[1] == 1;
     const std::int64_t first_set = dot(offset, set_steps) + dot(slab.first, set_steps);
     plan::for_each_index(loops, is_adjacent ? 1 : 0, {0, first_set}, [&](const auto& at) {
-      into.merge(static_cast<std::size_t>(at[1]), part, static_cast<std::size_t>(at[0]),
-                 static_cast<std::size_t>(is_adjacent ? loops[0].extent : 1));
+      if (at[0] % 1024 == 0) check_interrupt();
+      target.merge(static_cast<std::size_t>(at[1]), part, static_cast<std::size_t>(at[0]),
+                   static_cast<std::size_t>(is_adjacent ? loops[0].extent : 1));
+    });
+  };
+  if (!is_shallow) plan::for_each_slab(chunk.shape, reduced, most_sets, reduce_slab);
+  change_wholly(into, static_cast<std::size_t>(domain.set_count), [&](SetStates& target) {
+    plan::for_each_slab(chunk.shape, reduced, most_sets, [&](const plan::Slab& slab) {
+      if (is_shallow) reduce_slab(slab);
+      merge_slab(target, slab);
     });
   });
 }
@@ -327,7 +351,9 @@ void State::merge(const State& other) {
   }
   if (states) {
     const DefaultFloatMode mode;
-    states->merge(0, copy ? *copy : theirs, 0, states->count());
+    change_wholly(*states, states->count(), [&](SetStates& target) {
+      target.merge(0, copy ? *copy : theirs, 0, target.count());
+    });
   } else {
     states = std::move(copy);
     dtype = other.dtype;

@@ -16,6 +16,7 @@
 #include <cmath>
 
 #include "algebra/scaled.hpp"
+#include "core/interrupt.hpp"
 #include "core/real.hpp"
 
 namespace tenfold::stream {
@@ -181,6 +182,7 @@ class Converter {
 
 bool read_version1(std::string_view cells, const OpRow& row, DType input, SetStates& states) {
   const auto cell_of = [&](std::size_t set) {
+    if (set % 4096 == 0) check_interrupt();
     return read_element<Cell>(reinterpret_cast<const std::byte*>(cells.data()) +
                               set * sizeof(Cell));
   };

@@ -276,6 +276,34 @@ def test_flags_that_are_absent_or_empty(path):
     compare(path, {"x": X})
 
 
+def test_a_flag_that_is_no_truth_is_passed_over_and_pointed_out(path):
+    save(path, lambda x: [ops.reduce_max(x, np.int64([1]), True)], {"x": X})
+    path.write_text(path.read_text().replace('keep_dims="true"', 'keep_dims="yes"'))
+    compare(path, {"x": X})
+    assert "odd_keepdims" in tenfold.load(path).inspect()
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [
+        "",
+        '<edge from-layer="90" from-port="2" to-layer="90" to-port="0"/>',
+        '<edge from-layer="77" from-port="0" to-layer="90" to-port="1"/>',
+        '<edge from-layer="0" from-port="0" to-layer="77" to-port="0"/>',
+        '<edge from-layer="0" from-port="0" to-layer="90" to-port="0"/>' * 2,
+    ],
+)
+def test_a_layer_that_leads_to_no_result_may_be_broken(path, edges):
+    dead = """<layer id="90" name="dead" type="ReduceSum" version="opset1">
+        <input><port id="0"/><port id="1"/></input>
+        <output><port id="2" precision="FP32"/></output></layer>"""
+    save(path, lambda x: [ops.reduce_max(x, np.int64([1]))], {"x": X})
+    text = path.read_text().replace("</layers>", f"{dead}</layers>")
+    path.write_text(text.replace("</edges>", f"{edges}</edges>"))
+    compare(path, {"x": X})
+    assert "dead" not in tenfold.load(path).inspect()
+
+
 def test_a_constant_with_spare_bytes(path):
     save(path, lambda x: [ops.reduce_sum(x, np.int64([1]))], {"x": X})
     path.write_text(path.read_text().replace('size="8"', 'size="16"'))

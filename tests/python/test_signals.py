@@ -93,6 +93,36 @@ def test_an_interrupted_update_or_merge_changes_nothing():
     """)
 
 
+def test_a_large_state_is_copied_merged_and_stored_in_steps():
+    """A handler that does not raise runs during the engine's work only if that work polls."""
+    check_script("""
+    wide = np.broadcast_to(np.float32(1), (1, 2**24))
+    total = tenfold.Accumulator("var").update(wide)._contents.state.read()
+    stored = total.to_bytes()
+
+    def polls(call):
+        runs = []
+        # Each run sets the timer again, so a second one shows that the first was inside the call.
+        def handler(*_):
+            runs.append(after(0.001, handler))
+        after(0.001, handler)
+        call()
+        after(0, lambda *_: None)
+        return len(runs) >= 2
+
+    for name, call in {
+        "copy": total.copy,
+        "to_bytes": total.to_bytes,
+        "from_bytes": lambda: type(total).from_bytes(stored),
+        "merge": lambda: total.copy().merge(total),
+    }.items():
+        assert polls(call), name
+    for change in (lambda: total.merge(total), lambda: total.update(wide, None, None, False)):
+        assert is_interrupted(change, 0.001)
+        assert total.to_bytes() == stored
+    """)
+
+
 def test_an_update_counts_only_if_it_returned_wherever_the_signal_falls():
     check_script("""
     total, chunk, returned = tenfold.Accumulator("sum").update([0.0]), np.ones(1), [0]

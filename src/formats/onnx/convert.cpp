@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
 
+#include "core/interrupt.hpp"
 #include "formats/onnx/lowering.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "formats/onnx/schema.hpp"
@@ -42,8 +43,10 @@ std::vector<const Node*> nodes_to_write(const Module& source) {
 /// Names the node that needs the latest opset, so that the one in the message suits them all.
 void check_opset(const Module& source, const std::vector<const Node*>& nodes, std::int64_t opset) {
   if (nodes.empty()) return;
-  const Node* neediest =
-      std::ranges::max(nodes, {}, [&](const Node* node) { return first_opset_of(source, *node); });
+  const Node* neediest = std::ranges::max(nodes, {}, [&](const Node* node) {
+    check_interrupt();
+    return first_opset_of(source, *node);
+  });
   graph::with_context([&] { return source.describe(*neediest); },
                       [&] { require_opset(source, *neediest, opset); });
 }
@@ -151,6 +154,7 @@ std::string convert(const Module& original, std::optional<std::int64_t> asked) {
          kOldestWrittenOpset, kNewestOpset, opset);
   }
   for (const Node* node : graph::needed_nodes(original)) {
+    check_interrupt();
     if (!asked) opset = std::max(opset, first_opset_of(original, *node));
   }
   Module module = lowered(original, opset);
@@ -158,6 +162,7 @@ std::string convert(const Module& original, std::optional<std::int64_t> asked) {
   // The writer then takes it for a file whose nodes have all been rewritten.
   graph::UniqueNames names;
   for (Node& node : module.main.nodes) {
+    check_interrupt();
     std::string notes;
     if (!node.name.empty() && (!node.continues || node.type == "Reduce"))
       pbf_writer(notes).add_string(NodeField::name, names.take(node.name));

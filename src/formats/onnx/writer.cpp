@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "core/fail.hpp"
+#include "core/interrupt.hpp"
 #include "formats/onnx/attributes.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "formats/onnx/schema.hpp"
@@ -104,6 +105,7 @@ class GraphWriter {
   }
 
   Message write_node(const Node& node) {
+    check_interrupt();
     const bool is_new = node.rewritten || node.source.empty();
     Message message;
     if (is_new) {
@@ -193,7 +195,10 @@ std::string to_bytes(const Document& document, const graph::Module& module) {
   const Message model = write_model(document, module);
   std::string bytes;
   bytes.reserve(model.size());
-  model.for_each_piece([&](std::string_view piece) { bytes += piece; });
+  model.for_each_piece([&](std::string_view piece) {
+    check_interrupt();
+    append_in_steps(bytes, piece);
+  });
   return bytes;
 }
 

@@ -87,13 +87,11 @@ std::int64_t Attributes::integer(const char* name, std::optional<std::int64_t> o
 
 double Attributes::real(const char* name) const { return parse<double>(text(name), name); }
 
-bool Attributes::flag(const char* name, bool otherwise) const {
+std::optional<bool> Attributes::truth(const char* name) const {
   const std::string value = lower_case(trimmed(text(name)));
-  if (value.empty()) return otherwise;
   if (value == "true" || value == "1") return true;
   if (value == "false" || value == "0") return false;
-  fail(ErrorCode::bad_file, "its {} is {}, which is neither true nor false", name,
-       in_quotes(text(name)));
+  return std::nullopt;
 }
 
 std::uint64_t Attributes::mask(const char* name) const {

@@ -30,7 +30,12 @@ struct Attributes {
   [[nodiscard]] std::int64_t integer(const char* name,
                                      std::optional<std::int64_t> otherwise = {}) const;
   [[nodiscard]] double real(const char* name) const;
-  [[nodiscard]] bool flag(const char* name, bool otherwise) const;
+  /// Nothing unless it is true, false, 1 or 0.
+  [[nodiscard]] std::optional<bool> truth(const char* name) const;
+  /// OpenVINO passes over any other text.
+  [[nodiscard]] bool flag(const char* name, bool otherwise) const {
+    return truth(name).value_or(otherwise);
+  }
   /// A list of zeros and ones, as bits.
   [[nodiscard]] std::uint64_t mask(const char* name) const;
 

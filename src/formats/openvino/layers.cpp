@@ -73,9 +73,16 @@ ValueId reduction(Builder& b, const Operation& operation, Era era) {
   const auto* row = std::ranges::find(kReductions, operation.type, &ReductionRow::type);
   if (row == kReductions.end() || (row->era != Era::both && row->era != era)) return kOmitted;
   const ValueId x = operation.in(0);
-  const ValueId result =
-      b.reduce({.op = row->op, .keepdims = operation.data.flag("keep_dims", era == Era::legacy)}, x,
-               operation.in(1));
+  const std::optional<bool> keeps = operation.data.truth("keep_dims");
+  const bool is_odd = !keeps && !trimmed(operation.data.text("keep_dims")).empty();
+  // The legacy runtime refused what today's passes over.
+  if (is_odd && era == Era::legacy) {
+    fail(ErrorCode::bad_file, "its keep_dims is {}, which is neither true nor false",
+         in_quotes(operation.data.text("keep_dims")));
+  }
+  const ValueId result = b.reduce(
+      {.op = row->op, .keepdims = keeps.value_or(era == Era::legacy), .odd_keepdims = is_odd}, x,
+      operation.in(1));
   // The legacy And and Or give 0 or 1 in the input's type.
   return era == Era::legacy && (row->op == Op::all || row->op == Op::any)
              ? b.cast(result, b.dtype(x))

@@ -34,7 +34,8 @@ class Reader {
   void read_graph(pugi::xml_node element, graph::Graph& graph, int depth) {
     if (depth > graph::kMaxNesting)
       fail(ErrorCode::limit_exceeded, "its subgraphs are nested over {} deep", graph::kMaxNesting);
-    const Wiring wiring(element, legacy_ && depth > 0);
+    using enum Wiring::Kind;
+    const Wiring wiring(element, !legacy_ ? current : depth > 0 ? legacy_body : legacy);
     Builder b(module_, graph);
     std::vector<Builder::Values> values(wiring.layers.size());
     std::vector<bool> is_read;

@@ -2,18 +2,40 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "formats/openvino/attributes.hpp"
 
 namespace tenfold::openvino {
+namespace {
+
+/// The inputs, the results, the layers that assign to a variable, and all that those read.
+std::vector<bool> live_among(const std::vector<Wired>& layers) {
+  std::vector<bool> is_live(layers.size());
+  std::vector<std::size_t> found;
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    const std::string_view type = Attributes{layers[i].element}.text("type");
+    if (type == "Parameter" || type == "Result" || type == "Assign") found.push_back(i);
+  }
+  while (!found.empty()) {
+    const std::size_t layer = found.back();
+    found.pop_back();
+    if (layer == Wired::kLoose || is_live[layer]) continue;
+    is_live[layer] = true;
+    for (const Wired::Source& source : layers[layer].sources) found.push_back(source.layer);
+  }
+  return is_live;
+}
+
+}  // namespace
 
 std::string Wired::describe() const {
   return formatted("layer {} ({})", in_quotes(element.attribute("name").value()),
                    printable(element.attribute("type").value()));
 }
 
-Wiring::Wiring(pugi::xml_node graph, bool allows_loose) {
+Wiring::Wiring(pugi::xml_node graph, Kind kind) {
   // By the ids of the layer and the port.
   using Ports = std::map<std::pair<std::int64_t, std::int64_t>, Wired::Source>;
   constexpr std::size_t kLoose = Wired::kLoose;
@@ -45,37 +67,44 @@ Wiring::Wiring(pugi::xml_node graph, bool allows_loose) {
         });
   }
 
-  std::vector<std::vector<std::size_t>> readers(layers.size());
+  std::vector<std::string> faults(layers.size());
   for (const pugi::xml_node element : graph.child("edges").children("edge")) {
-    const auto end_of = [edge = Attributes{element}](const Ports& ports, const char* layer,
-                                                     const char* port) {
+    std::string fault;
+    const auto end_of = [&](const Ports& ports, const char* layer, const char* port) {
+      const Attributes edge = {element};
       const auto ids =
           graph::with_context([] { return "an edge"; },
                               [&] { return std::pair(edge.integer(layer), edge.integer(port)); });
-      const auto found = ports.find(ids);
-      if (found == ports.end())
-        fail(ErrorCode::bad_file, "an edge has {} {} and {} {}, but there is no such port", layer,
-             ids.first, port, ids.second);
-      return found->second;
+      if (const auto found = ports.find(ids); found != ports.end()) return found->second;
+      fault = formatted("an edge has {} {} and {} {}, but there is no such port", layer, ids.first,
+                        port, ids.second);
+      if (kind != Kind::current) fail(ErrorCode::bad_file, "{}", fault);
+      return Wired::Source{kLoose, 0};
     };
     const Wired::Source from = end_of(outputs, "from-layer", "from-port");
     const auto [reader, place] = end_of(inputs, "to-layer", "to-port");
-    Wired::Source& source = layers[reader].sources[place];
-    if (source.layer != kLoose)
-      fail(ErrorCode::bad_file, "{}: two edges lead to its input number {}",
-           layers[reader].describe(), place + 1);
-    source = from;
-    readers[from.layer].push_back(reader);
+    if (reader == kLoose) continue;
+    if (std::exchange(layers[reader].sources[place], from).layer != kLoose)
+      fault = formatted("two edges lead to its input number {}", place + 1);
+    if (!fault.empty()) faults[reader] = fault;
   }
 
-  std::vector<std::size_t> waiting;
-  for (const Wired& layer : layers) {
-    const auto loose =
-        static_cast<std::size_t>(std::ranges::count(layer.sources, kLoose, &Wired::Source::layer));
-    if (loose > 0 && !allows_loose)
-      fail(ErrorCode::bad_file, "{}: no edge leads to one of its inputs", layer.describe());
-    if (layer.sources.size() == loose) order.push_back(waiting.size());
-    waiting.push_back(layer.sources.size() - loose);
+  const std::vector<bool> is_live =
+      kind == Kind::current ? live_among(layers) : std::vector<bool>(layers.size(), true);
+  std::vector<std::vector<std::size_t>> readers(layers.size());
+  std::vector<std::size_t> waiting(layers.size());
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    if (!is_live[i]) continue;
+    if (!faults[i].empty()) fail(ErrorCode::bad_file, "{}: {}", layers[i].describe(), faults[i]);
+    for (const Wired::Source& source : layers[i].sources) {
+      if (source.layer != kLoose) {
+        readers[source.layer].push_back(i);
+        ++waiting[i];
+      } else if (kind != Kind::legacy_body) {
+        fail(ErrorCode::bad_file, "{}: no edge leads to one of its inputs", layers[i].describe());
+      }
+    }
+    if (waiting[i] == 0) order.push_back(i);
   }
   // The earliest that is ready goes next, so a file that is in order stays so.
   std::vector<std::size_t> ready;

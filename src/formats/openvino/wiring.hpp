@@ -2,6 +2,7 @@
 
 // How the layers of one graph are connected.
 
+#include <cstdint>
 #include <pugixml.hpp>
 #include <string>
 #include <vector>
@@ -29,14 +30,21 @@ struct Wired {
 };
 
 struct Wiring {
-  /// `graph` holds <layers> and <edges>. Throws for a cycle, and for a loose end unless
-  /// `allows_loose`: the body of a legacy loop has those in place of input layers.
-  Wiring(pugi::xml_node graph, bool allows_loose);
+  enum class Kind : std::uint8_t {
+    /// As in OpenVINO, a layer that leads to no result is passed over, whatever is wrong with it.
+    current,
+    legacy,
+    /// The body of a legacy loop has loose ends in place of input layers.
+    legacy_body,
+  };
+
+  /// `graph` holds <layers> and <edges>. Throws for a cycle and for a loose end.
+  Wiring(pugi::xml_node graph, Kind kind);
 
   /// In the file's order.
   std::vector<Wired> layers;
-  /// Each layer after those that it reads from. Those that read nothing come first, in the file's
-  /// order.
+  /// Each layer that counts, after those that it reads from. Those that read nothing come first, in
+  /// the file's order.
   std::vector<std::size_t> order;
 };
 

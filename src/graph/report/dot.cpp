@@ -1,6 +1,7 @@
 #include <initializer_list>
 #include <unordered_map>
 
+#include "core/interrupt.hpp"
 #include "core/text.hpp"
 #include "graph/report/report.hpp"
 
@@ -69,6 +70,7 @@ class Drawing {
   std::vector<std::size_t> draw(const Graph& graph) {
     for (const ValueId id : graph.inputs) sources_[id] = add_port(id);
     for (const Node& node : graph.nodes) {
+      check_interrupt();
       if (node.type == "Constant") continue;
       const std::size_t vertex = add_node(node);
       for (const ValueId id : node.inputs) add_edge(id, vertex);

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "core/interrupt.hpp"
 #include "graph/report/report.hpp"
 
 namespace tenfold::graph {
@@ -71,7 +72,10 @@ std::string to_json(const Report& report) {
   Json& faults = all["faults"] = Json::array();
   for (const auto& [id, fault] : module.faults) faults.push_back(fault.what());
   Json& reductions = all["reductions"] = Json::array();
-  for (const Finding& finding : report.findings) reductions.push_back(json_of(report, finding));
+  for (const Finding& finding : report.findings) {
+    check_interrupt();
+    reductions.push_back(json_of(report, finding));
+  }
   return all.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/interrupt.hpp"
 #include "core/text.hpp"
 #include "graph/axis_set.hpp"
 #include "graph/operator.hpp"
@@ -78,6 +79,7 @@ void search(Report& report, const Graph& graph, const std::string& scope) {
   report.nodes +=
       static_cast<std::size_t>(std::ranges::count(graph.nodes, false, &Node::continues));
   for (const Node& node : graph.nodes) {
+    check_interrupt();
     if (is_reduction(node)) report.findings.push_back(finding_of(report, node, scope));
     for (const Graph& subgraph : node.subgraphs) {
       search(report, subgraph,

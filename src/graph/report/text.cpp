@@ -2,6 +2,7 @@
 #include <array>
 #include <map>
 
+#include "core/interrupt.hpp"
 #include "core/text.hpp"
 #include "graph/report/report.hpp"
 
@@ -31,11 +32,13 @@ std::string table_of(const std::vector<Row>& rows) {
   constexpr std::size_t kWidest = 72;
   std::array<std::size_t, std::tuple_size_v<Row>> widths = {};
   for (const Row& row : rows) {
+    check_interrupt();
     for (std::size_t i = 0; i < row.size(); ++i)
       widths[i] = std::clamp(row[i].size(), widths[i], kWidest);
   }
   std::string text;
   for (const Row& row : rows) {
+    check_interrupt();
     for (std::size_t i = 0; i < row.size(); ++i)
       text += formatted("{:{}}  ", row[i], std::max<std::size_t>(widths[i], 1));
     text.erase(text.find_last_not_of(' ') + 1) += '\n';
@@ -67,6 +70,7 @@ std::string to_text(const Report& report) {
   std::vector<Row> rows = {{"node", "op", "input", "axes", "output", "bytes read", "flags"}};
   std::map<std::string_view, std::string_view> legend;
   for (const Finding& finding : report.findings) {
+    check_interrupt();
     rows.push_back(row_of(report, finding));
     for (const Flag& flag : finding.flags) legend[flag.name] = flag.meaning;
   }
