@@ -12,11 +12,15 @@ install = $(1)/bin/python -m pip install --quiet --no-build-isolation -Cbuild-di
   -Ccmake.define.TENFOLD_ONNXRUNTIME_ROOT=$(CURDIR)/$(ORT)
 build_tools = $(1)/bin/python -m pip install --quiet --upgrade pip scikit-build-core nanobind numpy
 
+# With these, checkouts in different folders share their compiled objects.
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_NOHASHDIR := 1
+
 # The environment variable that the benchmarks load their plain read from.
 export TENFOLD_READ_CEILING := $(CURDIR)/$(BUILD)/bench/read_ceiling.so
 
 .PHONY: demo test lint format test-peers bench sweep scaling build build-all build-cuda gpu-check \
-  test-sanitizers test-arm test-install fuzz peers packages clang clean
+  test-sanitizers test-arm test-arm-bits test-install fuzz peers packages clang clean
 
 demo: build
 	$(VENV)/bin/python examples/demo.py
@@ -38,9 +42,9 @@ test-sanitizers: | packages clang
 fuzz: | packages clang
 	scripts/sanitize.sh fuzz $(ARGS)
 
-test-arm: | packages
+test-arm test-arm-bits: | packages
 	scripts/install-packages.sh g++-aarch64-linux-gnu qemu-user
-	scripts/test-arm.sh $(ARGS)
+	scripts/test-arm.sh $(if $(filter test-arm,$@),all,bits) $(ARGS)
 
 test-install: build build/patchelf
 	scripts/install-packages.sh git

@@ -34,11 +34,28 @@ def tenfold_calls(case: Case, stored: Array, threads: int) -> Calls:
     yield lambda: function(x, axes)
 
 
-def ceiling_calls(case: Case, stored: Array, threads: int) -> Calls:
+def _plain_reads(stored: Array, threads: int) -> Iterator[Callable[..., Any]]:
     read = ctypes.CDLL(os.environ["TENFOLD_READ_CEILING"]).read_ceiling
     address, size = ctypes.c_void_p(stored.ctypes.data), ctypes.c_size_t(stored.nbytes)
     for streams in (4, 8):
         yield functools.partial(read, address, size, threads, streams)
+
+
+def ceiling_calls(case: Case, stored: Array, threads: int) -> Calls:
+    for read in _plain_reads(stored, threads):
+        yield functools.partial(read, None, ctypes.c_size_t(0))
+
+
+def floor_calls(case: Case, stored: Array, threads: int) -> Calls:
+    """The plain read, which also fills a new array as large as Tenfold's result."""
+    size = np.asarray(next(tenfold_calls(case, stored, threads))()).nbytes
+
+    def read_and_write(read: Callable[..., Any]) -> None:
+        result = np.empty(size, np.uint8)
+        read(ctypes.c_void_p(result.ctypes.data), ctypes.c_size_t(size))
+
+    for read in _plain_reads(stored, threads):
+        yield functools.partial(read_and_write, read)
 
 
 def numpy_calls(case: Case, stored: Array, threads: int) -> Calls:
@@ -212,10 +229,13 @@ def _viewed(run: Callable[[], Array], dtype: Any) -> Array:
 ENGINES: dict[str, Callable[[Case, Array, int], Calls]] = {
     "tenfold": tenfold_calls,
     "ceiling": ceiling_calls,
+    "floor": floor_calls,
     "numpy": numpy_calls,
     "torch": torch_calls,
     "onnxruntime": onnxruntime_calls,
     "jax": jax_calls,
     "openvino": openvino_calls,
 }
-PEERS = tuple(ENGINES)[2:]
+#: These compute nothing.
+LIMITS = ("ceiling", "floor")
+PEERS = tuple(ENGINES)[3:]

@@ -22,7 +22,7 @@ import numpy as np
 
 import fused_engines
 from cases import Array, Case
-from engines import ENGINES
+from engines import ENGINES, LIMITS
 from fused_engines import PEERS
 
 #: A peer this many times slower than the fastest is not timed again.
@@ -145,6 +145,10 @@ class Result:
     def share(self) -> float:
         return self.seconds["ceiling"] / self.seconds["tenfold"]
 
+    @property
+    def share_of_floor(self) -> float:
+        return self.seconds["floor"] / self.seconds["tenfold"]
+
 
 class Harness:
     def __init__(self, workers: dict[str, _Worker]) -> None:
@@ -154,7 +158,7 @@ class Harness:
         """Each engine's time is the best of its rounds' medians."""
         expected = case.expected() if checked else None
         for name, worker in self._workers.items():
-            worker.send("prepare", case, None if name == "ceiling" else expected)
+            worker.send("prepare", case, None if name in LIMITS else expected)
         answers = {name: worker.receive() for name, worker in self._workers.items()}
         if answers["tenfold"]:
             raise AssertionError(f"Tenfold's result is wrong for {case}")

@@ -34,18 +34,30 @@ def threads_label(threads: int) -> str:
     return f"{threads} thread{'' if threads == 1 else 's'}"
 
 
+def _cpu(field: str) -> str:
+    text = Path("/proc/cpuinfo").read_text(encoding="utf-8")
+    found = re.search(rf"^{field}\s*: (.*)", text, re.M)
+    return found[1] if found else platform.machine()
+
+
+def cpu_family() -> str:
+    """A virtual machine may hide its CPU's name, but not these numbers."""
+    return f"{_cpu('vendor_id')} family {_cpu('cpu family')} model {_cpu('model')}"
+
+
 def setting(packages: Iterable[str] = PEERS) -> str:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text(encoding="utf-8"))
     peers = ", ".join(f"{NAMES.get(peer, peer)} {version(peer)}" for peer in packages)
     return (
-        f"Measured on {model[1] if model else platform.machine()} ({tenfold.instruction_set()}), "
+        f"Measured on {_cpu('model name')} ({tenfold.instruction_set()}), "
         f"with Python {platform.python_version()}, {peers}."
     )
 
 
 def publish(section: str, text: str, name: str = "performance.md") -> None:
-    """Replaces what stands between a section's two marks in a page of the manual."""
+    """Replaces what stands between a section's two marks in a page, or adds it at the end."""
     page = DOCS / name
-    before, rest = page.read_text(encoding="utf-8").split(begin := f"<!-- {section} -->\n")
-    _, after = rest.split(end := f"<!-- /{section} -->\n")
+    begin, end = f"<!-- {section} -->\n", f"<!-- /{section} -->\n"
+    old = page.read_text(encoding="utf-8")
+    before, rest = (old if begin in old else f"{old}\n{begin}{end}").split(begin)
+    _, after = rest.split(end)
     page.write_text(f"{before}{begin}{text}\n{end}{after}", encoding="utf-8")

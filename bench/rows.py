@@ -10,7 +10,7 @@ from cases import workloads
 from engines import PEERS
 from harness import Result, started
 
-HEADER = ["Row", "Tenfold", *report.NAMES.values(), "Read", "Speed-up", "Share of read"]
+HEADER = ["Row", "Tenfold", *report.NAMES.values(), "Read", "Speed-up", "Share of read", "Share of floor"]
 
 
 def cells(result: Result) -> list[str]:
@@ -22,7 +22,8 @@ def cells(result: Result) -> list[str]:
         return f"**{text}**" if engine == result.fastest_peer else text
 
     times = map(time_of, ["tenfold", *PEERS, "ceiling"])
-    return [result.case.name, *times, f"{result.speedup:.2f}", f"{result.share:.0%}"]
+    shares = (f"{share:.0%}" for share in (result.share, result.share_of_floor))
+    return [result.case.name, *times, f"{result.speedup:.2f}", *shares]
 
 
 def summary(results: list[Result]) -> str:
@@ -97,7 +98,9 @@ def main() -> None:
             + report.table(HEADER, map(cells, results))
             for threads, results in runs.items()
         ]
-        report.publish("rows", "\n\n".join([report.setting(), *sections]))
+        family = report.cpu_family()
+        text = "\n\n".join([f"## {family}", report.setting(), *sections])
+        report.publish(family, text, "workloads.md")
         draw(runs)
 
 

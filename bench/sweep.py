@@ -13,7 +13,7 @@ import numpy as np
 
 import report
 from cases import Case
-from engines import ENGINES, PEERS
+from engines import PEERS
 from harness import Harness, Result, started
 
 ELEMENTS = 1 << 21
@@ -94,6 +94,7 @@ def summary(threads: int, measured: list[Line]) -> str:
     missed = [[f"`{line.name}`", *misses(line)] for line in measured if any(misses(line))]
     text = (
         f"### {report.threads_label(threads)}\n\n"
+        f"{report.setting()}\n\n"
         f"![Share of the read ceiling in each cell](sweep-{threads}.png)\n\n"
         f"Geometric mean of {len(cells)} cells: **{speedup:.2f} times** the fastest peer. "
         f"Cells over 10% slower than a peer: {sum(len(line.losses()) for line in measured)}. "
@@ -137,7 +138,7 @@ def main() -> None:
     parser.add_argument("--no-peers", action="store_true", help="only Tenfold and the ceiling")
     parser.add_argument("--threads", type=int, action="append", help="default: 2, then 1")
     arguments = parser.parse_args()
-    engines = [name for name in ENGINES if name not in PEERS or not arguments.no_peers]
+    engines = ["tenfold", "ceiling", *([] if arguments.no_peers else PEERS)]
 
     for threads in arguments.threads or [2, 1]:
         print(f"{report.threads_label(threads)}: % of the read ceiling")

@@ -1,5 +1,6 @@
 """Everyday reductions, with their time and error beside NumPy's."""
 
+import math
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -34,6 +35,19 @@ def time_and_error(call: Callable[[], Any], truth: Any) -> tuple[float, float]:
     return min(timeit.repeat(call, number=1, repeat=5)), error
 
 
+def show_a_hard_sum() -> None:
+    """The small terms lie just past the midpoint of 1 and the next float32."""
+    x = np.array([1e30, 1, 2.0**-24, 2.0**-100, -1e30], np.float32)
+    print("\nThe float32 sum of [1e30, 1, 2^-24, 2^-100, -1e30], whose right value is 1.0000001:")
+    for name, total in [
+        ("Tenfold", tenfold.sum(x)),
+        ("NumPy", x.sum()),
+        ("NumPy, in float64", np.float32(x.sum(dtype=np.float64))),
+        ("math.fsum, then float32", np.float32(math.fsum(x))),
+    ]:
+        print(f"  {name:25}{total!s}")
+
+
 def main() -> None:
     print(
         f"Tenfold {tenfold.__version__} ({tenfold.instruction_set()}, "
@@ -52,6 +66,7 @@ def main() -> None:
             f"{name:23}{list(shape)!s:20}{our_time * 1e3:9.1f}{their_time * 1e3:9.1f}"
             f"{their_time / our_time:7.1f}x{our_error:9.0e}{their_error:9.0e}"
         )
+    show_a_hard_sum()
 
 
 if __name__ == "__main__":

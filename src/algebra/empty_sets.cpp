@@ -13,7 +13,6 @@ namespace {
 Scalar neutral_value(const Statistic& statistic, DType dtype) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   if (statistic.map == Map::absolute) return std::int64_t{0};
-  if (statistic.map == Map::shifted_exp) return -kInfinity;
   switch (statistic.accumulator) {
     case AccumulatorKind::product:
     case AccumulatorKind::all:

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "algebra/exponentials.hpp"
 #include "algebra/moments.hpp"
 
 TENFOLD_BEFORE_LANES();
@@ -88,16 +89,22 @@ TENFOLD_INLINE Vec<double> finish_centre(const typename State::Vector& state,
          NormScaling(settings).to_elements;
 }
 
-/// The sum of e^(x - maximum), or its logarithm. The state leaves out the elements that equal the
-/// maximum, whose terms of 1 would hide the digits of the others, and counts those that it has.
-template <class State, bool kLogarithm>
-TENFOLD_INLINE Vec<double> finish_denominator(const typename State::Vector& state,
+/// The sum of e^(x - maximum), or its logarithm. It is NaN unless the maximum is finite.
+template <bool kPrecise, bool kLogarithm>
+TENFOLD_INLINE Vec<double> finish_denominator(const typename ExpSum<kPrecise>::Vector& state,
                                               const Settings& settings) {
-  const auto rest = State::total(state) +
-                    (splat(static_cast<double>(settings.set_size - 1)) - State::count(state));
-  if constexpr (!kLogarithm) return splat(1.0) + rest;
-  const TwoDoubles log = split_log_one_plus(rest);
-  return log.high + log.low;
+  using State = ExpSum<kPrecise>;
+  Vec<double> value;
+  if constexpr (!kLogarithm) {
+    value = splat(1.0) + State::ratio(state, settings);
+  } else if constexpr (kPrecise) {
+    const TwoDoubles log = split_log_one_plus(State::ratio(state, settings));
+    value = log.high + log.low;
+  } else {
+    value = rough_log_one_plus(State::rest(state), state.plane[State::kLargest]);
+  }
+  return choose(both(is_finite(state.plane[State::kMaximum]), is_finite(State::rest(state))), value,
+                splat(kNaN<double>));
 }
 
 }  // namespace tenfold::TENFOLD_LANES

@@ -56,9 +56,11 @@ Real LongTotal::value() const {
   }
   std::size_t top = digits.size() - 1;
   while (top > 2 && digits[top] == 0) --top;
-  Real leading = 0;
-  for (std::size_t d = 0; d < 3; ++d)
-    leading = leading * 0x1p32L + static_cast<Real>(digits[top - d]);
+  UInt128 bits = 0;
+  for (std::size_t d = 0; d < 3; ++d) bits = (bits << 32U) + static_cast<UInt128>(digits[top - d]);
+  // Only 64 bits are kept, which a `Real` holds exactly on any CPU.
+  const auto dropped = std::bit_width(static_cast<std::uint64_t>(bits >> 64U));
+  const auto leading = static_cast<Real>(bits >> dropped << dropped);
   return std::ldexp(negative ? -leading : leading, kLeastExponent + 32 * static_cast<int>(top - 2));
 }
 

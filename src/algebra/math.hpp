@@ -53,7 +53,9 @@ TENFOLD_INLINE V polynomial(V x, T highest, Rest... rest) {
 /// e^r for |r| <= ln 2 / 2: a minimax fit, within 1.6 * 2^-24 before rounding. It is summed as a
 /// tree, since the length of the chain, not the number of operations, limits its speed.
 TENFOLD_INLINE Vec<float> exp_near_zero(Vec<float> r) {
-  const auto square = r * r;
+  // The addition changes no result. It keeps the square of a tiny r from being subnormal, which is
+  // slow.
+  const auto square = mul_add(r, r, splat(0x1p-100F));
   const auto low = polynomial(r, 0x1.fffdc4p-2F, 0x1.fffff6p-1F);
   const auto high =
       mul_add(square, splat(0x1.0fa80ep-7F), polynomial(r, 0x1.573a84p-5F, 0x1.555a6cp-3F));

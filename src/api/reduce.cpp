@@ -2,12 +2,23 @@
 
 #include "api/prepared_call.hpp"
 #include "core/fail.hpp"
+#include "plan/tuning.hpp"
 
 namespace tenfold {
+namespace {
+
+const cpu::KernelTable& table_for(List<View> operands) {
+  std::int64_t most = 0;
+  for (const View& operand : operands) most = std::max(most, element_count(operand.shape));
+  const cpu::KernelTable& active = cpu::active_table();
+  return most < tuning::kLeastWideElements ? cpu::with_narrower_vectors(active) : active;
+}
+
+}  // namespace
 
 Outcome evaluate(List<Op> ops, List<View> operands, const Axes& axes, List<MutableView> outputs,
                  const Options& options) {
-  return api::evaluate_on(cpu::active_table(), ops, operands, axes, outputs, options);
+  return api::evaluate_on(table_for(operands), ops, operands, axes, outputs, options);
 }
 
 void reduce(Op op, const View& input, const Axes& axes, const MutableView& output,
@@ -29,7 +40,8 @@ Plan::Plan(Op op, const View& input, const Axes& axes, const MutableView& output
 
 Plan::Plan(List<Op> ops, List<View> operands, const Axes& axes, List<MutableView> outputs,
            const Options& options)
-    : prepared_(std::make_shared<Prepared>(ops, operands, axes, outputs, options)) {}
+    : prepared_(
+          std::make_shared<Prepared>(ops, operands, axes, outputs, options, table_for(operands))) {}
 
 Outcome Plan::run(const Inputs& inputs, List<void*> outputs, Executor* executor) const {
   return prepared_->run({inputs, outputs}, executor);

@@ -130,7 +130,7 @@ void Call::add_statistics(List<Op> ops, std::size_t operands) {
 void Call::add_epilogue(const Options& options) {
   const OpRow& row = *statistics[0];
   if (yield == Yield::results) epilogue = row.epilogue;
-  if (row.epilogue == Epilogue::none || row.map == Map::shifted_exp) {
+  if (row.epilogue == Epilogue::none || row.accumulator == AccumulatorKind::exp_sum) {
     if (options.weight || options.bias || options.eps)
       fail(ErrorCode::invalid_argument, "{} takes no weight, bias or eps", name);
     return;

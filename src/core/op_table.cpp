@@ -80,8 +80,8 @@ constexpr OpRow definition_of(Op op) {
     case Op::min_argmin: return pair("min_argmin", Op::min, Op::argmin);
     case Op::max_argmax: return pair("max_argmax", Op::max, Op::argmax);
 
-    case Op::softmax:      return normalization("softmax",      Map::shifted_exp, A::sum,     F::identity,        Epilogue::softmax);
-    case Op::log_softmax:  return normalization("log_softmax",  Map::shifted_exp, A::sum,     F::logarithm,       Epilogue::log_softmax);
+    case Op::softmax:      return normalization("softmax",      Map::identity,    A::exp_sum, F::identity,        Epilogue::softmax);
+    case Op::log_softmax:  return normalization("log_softmax",  Map::identity,    A::exp_sum, F::logarithm,       Epilogue::log_softmax);
     case Op::layer_norm:   return normalization("layer_norm",   Map::identity,    A::moments, F::deviation,       Epilogue::layer_norm);
     case Op::rms_norm:     return normalization("rms_norm",     Map::square,      A::sum,     F::divide_by_count, Epilogue::rms_norm);
     case Op::l2_normalize: return normalization("l2_normalize", Map::square,      A::sum,     F::square_root,     Epilogue::l2_normalize);

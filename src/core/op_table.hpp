@@ -18,10 +18,9 @@ enum class Map {
   /// 1 for every element, and 1 for every element but 0.
   one,
   nonzero,
-  /// These three take an element x and one of a second operand, y: x y, (x - y)^2 and e^(x - y).
+  /// These two take an element x and one of a second operand, y: x y and (x - y)^2.
   product,
   squared_difference,
-  shifted_exp,
 };
 
 /// How mapped elements combine. `algebra/` has the states of each.
@@ -97,6 +96,13 @@ inline bool is_simple(const OpRow& row) { return reduces_one_operand(row) && row
 
 inline bool lets_caller_choose_dtype(const Statistic& statistic) {
   return statistic.result == ResultRule::wide_integer || statistic.result == ResultRule::real;
+}
+
+/// Whether a float32 result of float32 elements is the exact value, rounded once.
+inline bool rounds_once(const Statistic& statistic) {
+  return statistic.accumulator == AccumulatorKind::sum &&
+         (statistic.map == Map::identity || statistic.map == Map::absolute) &&
+         statistic.finisher != Finisher::logarithm;
 }
 
 /// Whether the least element wins a comparison. `all` is the minimum of truths.

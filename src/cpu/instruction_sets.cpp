@@ -123,4 +123,11 @@ const KernelTable& active_table() {
   return *table;
 }
 
+const KernelTable& with_narrower_vectors(const KernelTable& table) {
+#if defined(TENFOLD_WITH_avx2) && defined(TENFOLD_WITH_avx512)
+  if (&table == &avx512::kTable) return avx2::kTable;
+#endif
+  return table;
+}
+
 }  // namespace tenfold::cpu

@@ -28,4 +28,7 @@ const KernelTable& best_table(const char* cap);
 /// `best_table` of the variable TENFOLD_ISA, which is read once.
 const KernelTable& active_table();
 
+/// A table with vectors of 32 bytes that gives the same bits, if `table` has wider ones; or itself.
+const KernelTable& with_narrower_vectors(const KernelTable& table);
+
 }  // namespace tenfold::cpu

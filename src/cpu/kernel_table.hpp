@@ -13,7 +13,7 @@
 namespace tenfold::cpu {
 
 /// No vector is wider. Scratch buffers have this much slack, so whole vectors may overhang them.
-inline constexpr std::size_t kMaxVectorBytes = 32;
+inline constexpr std::size_t kMaxVectorBytes = 64;
 
 /// One accumulator state for each of several outputs, as one array (a plane) for each field. Each
 /// plane has room for `kMaxVectorBytes` more states than it holds.
@@ -32,8 +32,25 @@ struct Constants : Settings {
   /// The count kernels count the elements whose value bits lie in this range.
   std::uint64_t lowest_counted = 0;
   std::uint64_t highest_counted = 0;
-  /// Added to an element's address, it gives the address of what is read beside it.
-  std::uintptr_t to_beside = 0;
+  /// For a loop that takes both 16-bit floats as integers.
+  std::uint64_t infinity_bits = 0;
+  /// For a certificate: the most additions that a term meets within its piece.
+  double longest_chain = 0;
+};
+
+/// What a loop reads beside its rows of elements. The strides are its own, so that an operand that
+/// is broadcast need not be copied out.
+struct Companion {
+  [[nodiscard]] const std::byte* at(std::size_t entry, std::size_t row, std::size_t bytes) const {
+    return data + static_cast<std::ptrdiff_t>(entry) * batch_stride +
+           static_cast<std::ptrdiff_t>(row) * row_stride + (advances ? bytes : 0);
+  }
+
+  const std::byte* data = nullptr;
+  std::ptrdiff_t batch_stride = 0;
+  std::ptrdiff_t row_stride = 0;
+  /// If false, each row has one value, and holds `kMaxVectorBytes` of its copies.
+  bool advances = true;
 };
 
 /// `count` rows of `length` adjacent elements, each giving one state. A row holds at least one
@@ -43,13 +60,7 @@ struct Rows {
   std::size_t count;
   std::ptrdiff_t stride;
   std::size_t length;
-};
-
-/// Streams of memory that a later call will read. The address is an integer, since a prefetch may
-/// run past the input; 0 means none.
-struct Upcoming {
-  std::uintptr_t address = 0;
-  std::size_t spacing = 0;
+  Companion beside = {};
 };
 
 /// `batch` matrices of `rows` by `width` elements, adjacent along the width; each column gives one
@@ -64,10 +75,13 @@ struct Columns {
   const std::byte* limit;
   /// The rows are in the cache, or on their way, so there is no limit to how many are read at once.
   bool cached = false;
-  Upcoming upcoming = {};
+  /// Unless it is null, the kernel prefetches as many bytes from here as it reads. Otherwise it
+  /// prefetches along its rows.
+  const std::byte* upcoming = nullptr;
   /// The rows' stride in the user's tensor. It decides how they are grouped, so that passing
   /// through a buffer does not change the bits.
   std::ptrdiff_t original_stride = 0;
+  Companion beside = {};
 };
 
 /// `count` lines of `length` elements.
@@ -85,8 +99,13 @@ struct Lines {
 struct Loops {
   void (*rows)(const Rows&, const Constants&, States) = nullptr;
   void (*columns)(const Columns&, const Constants&, States) = nullptr;
-  /// A row shorter than this is faster transposed. It is at least one vector.
+  /// A row shorter than this is faster transposed. It is at least one vector. This and the next are
+  /// the same for every instruction set, since they shape the order of arithmetic.
   std::int64_t short_row = 0;
+  /// Columns of more rows than this are slower; 0 if there is no such limit.
+  std::int64_t most_rows = 0;
+  /// The row kernel spreads a row's terms over at least this many chains.
+  std::int64_t row_lanes = 1;
 };
 
 /// The loops over states of one kind.
@@ -102,6 +121,18 @@ struct StateLoops {
 /// Where a set's first pass left the range in which its error bound holds.
 enum class Excursion : std::int8_t { below = -1, none = 0, above = 1 };
 
+/// Returns true, with `excursions` filled in, when some set made one.
+using ExcursionSearch = bool (*)(States, std::size_t count, const Constants&,
+                                 Excursion* excursions);
+
+/// For a sum that is rounded just once. algebra/certificates.hpp has the method.
+struct Certificate {
+  /// The pieces' states with one more plane, for a bound on their error.
+  const StateLoops* state;
+  /// A set whose result is in doubt counts as `Excursion::above`.
+  ExcursionSearch find_doubts;
+};
+
 using FinishLoop = void (*)(States, std::size_t count, const Constants&, std::byte* results);
 
 /// One thing that is made of the states.
@@ -116,7 +147,7 @@ struct Result {
 /// The most that one set of states gives: the planes of `ExactMoments`.
 inline constexpr std::size_t kMaxResults = 9;
 
-/// What the loops read beside each element, at `Constants::to_beside`.
+/// What the loops read beside each element, as its `Companion`.
 enum class Beside {
   nothing,
   /// The second operand, in the loops' dtype.
@@ -153,15 +184,15 @@ struct Kernels {
   /// For states that know how many elements counted. The last argument is `highest_lacking_count`.
   bool (*any_too_few)(States, std::size_t count, double) = nullptr;
 
-  /// True, with `excursions` filled in, when some set needs a second pass.
-  bool (*find_excursions)(States, std::size_t count, const Constants&,
-                          Excursion* excursions) = nullptr;
+  /// A set that made an excursion needs a second pass.
+  ExcursionSearch find_excursions = nullptr;
   Loops second_loops = {};
   /// `Settings::exponent` after an overflow; its negative serves after an underflow.
   int second_exponent = 0;
   /// The second pass only looks for the cause: its first plane is NaN for a set with a NaN, and
   /// otherwise the number of terms that underflowed. Sets that need it are then summed exactly.
   bool ends_exactly = false;
+  const Certificate* certificate = nullptr;
 
   /// An element that does not count reaches the loops as `neutral`, with 0 as its second operand,
   /// unless they read marks or pass over NaN themselves.
@@ -227,8 +258,11 @@ struct Movers {
   /// The inverse: it writes the lines' elements, and nothing else.
   void (*unpack)(const std::byte* from, std::size_t from_stride, const Lines& to);
   /// Writes element j of line i at `j * pitch + i`. The lines' elements are adjacent. `to` has room
-  /// for `kMaxVectorBytes / 2` bytes more in each line than it holds.
+  /// for 16 bytes more in each line than it holds.
   void (*transpose)(const Lines&, std::byte* to, std::size_t pitch);
+  /// Lays narrow matrices side by side, as one whose rows are `pitch_bytes` apart. It may write
+  /// `kMaxVectorBytes` past a row.
+  void (*join)(const Columns&, std::byte* to, std::size_t pitch_bytes);
   void (*gather)(const std::byte* from, const std::int64_t* offsets, std::size_t count,
                  std::byte* to);
   void (*scatter)(const std::byte* from, const std::int64_t* offsets, std::size_t count,
@@ -293,8 +327,10 @@ struct Application {
   /// It may be x itself.
   std::byte* out;
   std::ptrdiff_t out_stride;
-  /// From an element of x to one that will be read soon.
+  /// From an element of x to one that will be read soon, and from a result to one that will be
+  /// written soon.
   std::ptrdiff_t ahead;
+  std::ptrdiff_t ahead_of_out;
 };
 
 using ApplyLoop = void (*)(const Application&);

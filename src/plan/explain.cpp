@@ -13,7 +13,7 @@ std::string kernel_name(const Schedule& schedule) {
     case Kernel::short_rows:
       return "short rows";
     case Kernel::columns:
-      return "columns";
+      return schedule.joins ? "columns (matrices side by side)" : "columns";
     case Kernel::narrow_columns:
       return formatted("narrow columns ({} rows side by side)", schedule.fold);
     case Kernel::folded_columns:

@@ -100,17 +100,6 @@ struct Nest : PerAxis<Loop<kTensors>> {
     for (const Loop<kTensors>& loop : *this) count *= loop.blocks;
     return count;
   }
-
-  /// `Box(*this, number).offsets[0]`, which is quicker to find alone.
-  [[nodiscard]] std::int64_t leading_offset_of(std::int64_t number) const {
-    std::int64_t offset = 0;
-    for (const Loop<kTensors>& loop : *this) {
-      if (number < loop.blocks) return offset + number * loop.block * loop.strides[0];
-      offset += number % loop.blocks * loop.block * loop.strides[0];
-      number /= loop.blocks;
-    }
-    return offset;
-  }
 };
 
 /// One block of each loop of a nest.
@@ -132,6 +121,15 @@ struct Box {
       size *= extent;
       if (first != 0) offsets = advanced(offsets, loop.strides, first);
     }
+  }
+
+  /// The offsets of one place, counted with the first loop fastest.
+  [[nodiscard]] Offsets<kTensors> offsets_of(const Nest<kTensors>& loops,
+                                             std::int64_t place) const {
+    Offsets<kTensors> at = offsets;
+    for (std::size_t i = 0; i < loops.size() && place > 0; place /= extents[i++])
+      at = advanced(at, loops[i].strides, place % extents[i]);
+    return at;
   }
 
   /// Writes each place's offset in one tensor from the box's first, with the first loop fastest.

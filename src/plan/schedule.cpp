@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "plan/caches.hpp"
 #include "plan/tuning.hpp"
 
 namespace tenfold::plan {
@@ -13,10 +14,7 @@ using namespace tuning;
 static_assert(kMaxShortRows <= kMinPieceElements);
 
 /// Tiles are cut at multiples of this, so that only the last has a ragged vector.
-constexpr std::int64_t kWholeVectors = 32;
-
-/// The error bounds allow no longer a chain of additions within a piece.
-constexpr std::int64_t kMaxChunkRows = std::int64_t{1} << 15;
+constexpr std::int64_t kWholeVectors = 64;
 
 std::int64_t power_of_two_from(std::int64_t least) {
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(least)));
@@ -30,6 +28,12 @@ bool has_crosswise_companion(const AxisLoop& inner, const AxisLoop& outer) {
   });
 }
 
+/// Whether the second operand has one value for each line along `inner`, or one line for all. A
+/// value is copied to fill a vector, which must be no more than its line.
+bool is_broadcast(const AxisLoop& inner, const AxisLoop& outer) {
+  return inner.extent >= 16 && (inner.strides[kOther] == 0 || outer.strides[kOther] == 0);
+}
+
 class Planner {
  public:
   Planner(Schedule& schedule, const Call& call, const KernelTraits& traits)
@@ -39,11 +43,11 @@ class Planner {
         output_size_(static_cast<std::int64_t>(size_of(call.outputs[0].dtype))),
         set_size_(call.domain.set_size),
         elements_(call.domain.set_count * call.domain.set_size),
-        beyond_cache_(call.input.span.end - call.input.span.begin > kCachedInputBytes),
+        beyond_cache_(call.input.span.end - call.input.span.begin > l2_cache_bytes()),
         is_in_cache_(call.input.span.end - call.input.span.begin <= kSmallMatrixBytes),
         swaps_(call.input.swapped || (call.other && call.other->swapped)),
         has_companion_(call.other || call.mask),
-        may_fuse_(traits.has_short_columns && !call.initial && schedule.reduced[1].extent == 1) {}
+        may_fuse_(traits.most_fused_rows > 0 && !call.initial && schedule.reduced[1].extent == 1) {}
 
   void plan() {
     const AxisLoop& inner_reduced = s_.reduced[0];
@@ -62,9 +66,10 @@ class Planner {
   }
 
   /// Whether lines along `inner` can reach a kernel as they are, or by packing.
-  bool accept_lines(const AxisLoop& inner, std::int64_t length) {
+  bool accept_lines(const AxisLoop& inner, std::int64_t length, bool may_broadcast) {
     const bool strided = inner.strides[kInput] != size_ && inner.extent > 1;
-    needs_buffer_ = strided || traits_.converts;
+    needs_buffer_ = strided || traits_.converts || (traits_.converts_other && !may_broadcast);
+    s_.broadcasts = traits_.converts_other && !needs_buffer_;
     s_.packs = needs_buffer_ || swaps_;
     return !strided || length >= kMinPackedLine;
   }
@@ -81,12 +86,13 @@ class Planner {
     AxisLoop& along = s_.reduced[0];
     AxisLoop& batch = s_.kept[0];
     const bool one_line = batch.strides[kInput] == along.strides[kInput] * along.extent;
-    if (!accept_lines(along, along.extent * (one_line ? batch.extent : 1))) return false;
     const std::int64_t across = along.extent * batch.extent;
-    if (s_.reduced[1].extent >= 16 && across < elements_in(8 * kWideRowBytes) &&
-        along.extent <= tile_states()) {
-      return plan_folded_columns();
-    }
+    const bool folds = s_.reduced[1].extent >= 16 && across < elements_in(8 * kWideRowBytes) &&
+                       along.extent <= tile_states();
+    if (!accept_lines(along, one_line ? across : along.extent,
+                      !folds && along.extent >= traits_.short_row && is_broadcast(along, batch)))
+      return false;
+    if (folds) return plan_folded_columns();
     if (!worth_a_call(across)) return false;
 
     if (along.extent < traits_.short_row) {
@@ -125,7 +131,7 @@ class Planner {
     s_.kernel = Kernel::folded_columns;
     lanes.cut_evenly(lanes.extent);
     along.cut_evenly(
-        std::min(kMaxChunkRows, elements_in(kPieceBytes) / (lanes.extent * batch.extent)));
+        std::min(traits_.most_rows, elements_in(kPieceBytes) / (lanes.extent * batch.extent)));
     batch.cut_evenly(tile_states() / lanes.extent);
     return true;
   }
@@ -135,15 +141,14 @@ class Planner {
   [[nodiscard]] std::int64_t choose_fold(const AxisLoop& across, const AxisLoop& along) const {
     if (along.strides[kInput] != across.strides[kInput] * across.extent || across.extent == 1)
       return 1;
-    if (may_fuse_ && across.extent >= kMinFusedColumns &&
-        along.extent <= std::int64_t{kMaxShortRows}) {
+    if (may_fuse_ && across.extent >= kMinFusedColumns && along.extent <= traits_.most_fused_rows) {
       return 1;
     }
     const std::int64_t rows_each =
         across.extent < elements_in(kLineBytes) ? kRowsPerNarrowFold : kRowsPerWideFold;
     std::int64_t fold = 1;
     while (fold * across.extent < elements_in(kWideRowBytes) &&
-           2 * fold * rows_each <= along.extent) {
+           2 * fold * rows_each <= along.extent && 2 * fold <= traits_.most_rows) {
       fold *= 2;
     }
     return fold;
@@ -155,7 +160,8 @@ class Planner {
     AxisLoop& along = s_.reduced[0];
     const std::int64_t fold = choose_fold(across, along);
     const bool one_line = along.strides[kInput] == across.strides[kInput] * across.extent;
-    if (!accept_lines(across, across.extent * (one_line ? along.extent : 1)) ||
+    if (!accept_lines(across, across.extent * (one_line ? along.extent : 1),
+                      fold == 1 && is_broadcast(across, along)) ||
         !worth_a_call(across.extent * along.extent * batch.extent)) {
       return false;
     }
@@ -170,7 +176,7 @@ class Planner {
     s_.prefetches = small_and_dense && !s_.packs && beyond_cache_;
     s_.fused =
         may_fuse_ && fold == 1 &&
-        along.extent <= static_cast<std::int64_t>(close_together ? kMaxShortRows : kColumnStreams);
+        along.extent <= (close_together ? traits_.most_fused_rows : std::int64_t{kColumnStreams});
 
     const bool tall = along.extent >= kMinChunkRows;
     const std::int64_t widest =
@@ -187,16 +193,21 @@ class Planner {
                              width * std::int64_t{kColumnStreams} <= elements_in(kPieceBytes);
     const std::int64_t least_rows = stays_dense ? std::int64_t{kColumnStreams} : kMinChunkRows;
     const std::int64_t rows =
-        std::clamp(elements_in(kPieceBytes) / width, least_rows, kMaxChunkRows);
+        std::clamp(elements_in(kPieceBytes) / width, least_rows, traits_.most_rows);
     along.cut_evenly(rows * fold, fold);
 
     const std::int64_t packed_width = elements_in(kPieceBytes) / along.block;
     across.cut_evenly(fold > 1 ? across.extent : std::min(widest, s_.packs ? packed_width : widest),
                       kWholeVectors);
     if (across.blocks == 1) {
-      const std::int64_t piece = s_.prefetches ? elements_in(kSmallMatrixBytes) : piece_elements();
-      batch.cut_evenly(
-          std::min(widest / (across.extent * fold), piece / (across.extent * along.block)));
+      s_.joins = s_.cached && !s_.packs && !has_companion_ && along.strides[kInput] > 0 &&
+                 across.extent * size_ <= std::int64_t{kNarrowRowBytes} &&
+                 batch.extent >= kLeastJoinedMatrices &&
+                 (traits_.is_costly || along.extent <= kMaxJoinedRows);
+      const std::int64_t matrices = (s_.joins ? elements_in(kTransposedBytes) : piece_elements()) /
+                                    (across.extent * along.block);
+      batch.cut_evenly(std::min(widest / (across.extent * fold),
+                                std::max(matrices, s_.joins ? kLeastJoinedMatrices : 1)));
     }
     return true;
   }
@@ -262,11 +273,6 @@ Schedule::Schedule(const Call& call, const KernelTraits& traits) : Layout(call) 
     chunk_size *= loop.largest_block();
   }
   if (call.domain.set_count == 0) tiles = 0;
-
-  if (prefetches) {
-    const std::int64_t piece_bytes = tile_size * chunk_size * traits.element_bytes;
-    lookahead_pieces = power_of_two_from(divide_up(kLookaheadBytes * 3 / 4, piece_bytes));
-  }
 }
 
 Split::Split(const Schedule& schedule, std::int64_t work_bytes, std::int64_t max_partials,

@@ -29,6 +29,9 @@ enum class Kernel {
   gathered,
 };
 
+/// The error bounds allow no longer a chain of additions within a piece.
+inline constexpr std::int64_t kMaxChunkRows = std::int64_t{1} << 15;
+
 /// What the planner needs to know of the loops that will run.
 struct KernelTraits {
   /// An element's size, times the number of tensors that are read together.
@@ -37,9 +40,16 @@ struct KernelTraits {
   std::int64_t state_bytes = 0;
   /// Shorter rows are transposed.
   std::int64_t short_row = 0;
-  /// Whatever their byte order, the elements or their companions must pass through a buffer.
+  /// The most rows of columns that one kernel call takes.
+  std::int64_t most_rows = kMaxChunkRows;
+  /// Whatever their byte order, the elements or their mask must pass through a buffer.
   bool converts = false;
-  bool has_short_columns = false;
+  /// The second operand cannot be read where it lies with the input's own strides.
+  bool converts_other = false;
+  /// The arithmetic takes longer than the reading.
+  bool is_costly = false;
+  /// The longest columns that a fused kernel takes; 0 if there is none.
+  std::int64_t most_fused_rows = 0;
 };
 
 struct Schedule : Layout {
@@ -49,14 +59,17 @@ struct Schedule : Layout {
   std::int64_t fold = 1;
   /// Elements pass through a buffer, for their stride, dtype or byte order.
   bool packs = false;
+  /// Unless the schedule packs, only the second operand goes to a buffer, and each of its elements
+  /// just once.
+  bool broadcasts = false;
   /// One kernel call takes each tile from elements to results.
   bool fused = false;
   /// The column kernel finds its rows in the cache: they come from a buffer, or lie close together.
   bool cached = false;
-  /// Each piece is dense, and those that come next are prefetched while it is read.
+  /// Each piece is dense, and the memory after it is prefetched while it is read.
   bool prefetches = false;
-  /// How many are prefetched at a time. It is a power of two.
-  std::int64_t lookahead_pieces = 1;
+  /// A tile's matrices are laid side by side in a buffer, to fill the vectors.
+  bool joins = false;
   std::int64_t tiles = 1;
   std::int64_t chunks = 1;
   /// The most outputs in a tile, and the most elements for each output in a chunk.

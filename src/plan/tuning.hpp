@@ -1,7 +1,8 @@
 #pragma once
 
-// Every constant that is chosen for speed. Figures are for one core of an AMD Zen 3 (AVX2, 32 KB
-// L1, 512 KB L2). Those that shape the order of arithmetic must not depend on the machine.
+// Every constant that is chosen for speed. Figures are for one core of an AMD Zen 3 (AVX2, 512 KB
+// of L2) unless they name an Intel Skylake (AVX-512, 1 MB). Those that shape the order of
+// arithmetic must not depend on the machine.
 
 #include <cstddef>
 #include <cstdint>
@@ -13,6 +14,24 @@ inline constexpr std::int64_t kKiB = 1024;
 /// From memory, one stream reads 15 GB/s, two 17, and four or eight 20.
 inline constexpr std::size_t kRowStreams = 4;
 inline constexpr std::size_t kColumnStreams = 8;
+
+/// The row kernel and the column kernel prefetch this far ahead in each stream. On an Intel Skylake
+/// that lifts four streams from 9.2 GB/s to 10.3.
+inline constexpr std::uint32_t kRowAheadBytes = 1024;
+inline constexpr std::uint32_t kColumnAheadBytes = 512;
+
+/// A fused sum that is certified finishes this many results at a time. Saving and restoring the
+/// CPU's flags around them takes 14 ns on a Skylake.
+inline constexpr std::size_t kHeldResults = 512;
+
+/// Summing one set of a tile exactly, alone, costs as much as this many of its neighbours do
+/// together, and as this many more elements for the call.
+inline constexpr std::int64_t kLoneSetCost = 12;
+inline constexpr std::int64_t kLoneSetElements = 200;
+
+/// Vectors of 512 bits lower a core's clock for a while, which costs the code around a smaller call
+/// more than they gain.
+inline constexpr std::int64_t kLeastWideElements = 2048;
 
 /// A row this long is read as four streams of its own. Streams of 4 KB reach 16 GB/s; of 16 KB, 20.
 inline constexpr std::size_t kLongRowBytes = 64 * kKiB;
@@ -47,13 +66,19 @@ inline constexpr std::int64_t kMinFusedColumns = 5;
 /// GB/s).
 inline constexpr std::int64_t kSmallMatrixBytes = 32 * kKiB;
 
-/// Such input is prefetched this far ahead, as four streams. A loop that copies and then computes
-/// reaches 12 GB/s unaided, 16.5 with one such stream, and 19 with four.
-inline constexpr std::int64_t kLookaheadBytes = 64 * kKiB;
+/// Such input is prefetched as one stream, this far past the matrix that is being read. On a
+/// Skylake that reads 9.3 GB/s, where four long streams read 10.
+inline constexpr std::int64_t kLookaheadBytes = 4 * kKiB;
 
-/// An input under this size is likely to be in L3, where prefetching it costs 30% and gains
-/// nothing.
-inline constexpr std::int64_t kCachedInputBytes = 16 * kKiB * kKiB;
+/// What is assumed where the system does not tell the size of L2.
+inline constexpr std::int64_t kLeastL2Bytes = 256 * kKiB;
+
+/// Small matrices whose rows fill so little of a vector are first laid side by side, at least 16 at
+/// a time. That pays if they have few rows or the op is costly: it makes logsumexp of [A,8,5] twice
+/// as fast, but would halve the speed of a sum of [A,63,5].
+inline constexpr std::int64_t kMaxJoinedRows = 4;
+inline constexpr std::size_t kNarrowRowBytes = 32;
+inline constexpr std::int64_t kLeastJoinedMatrices = 16;
 
 /// Stores wait for their line to be read first, so a fused kernel prefetches this far ahead of
 /// them.
@@ -84,6 +109,10 @@ inline constexpr std::int64_t kMinPackedLine = 12;
 /// most four planes of doubles.
 inline constexpr std::int64_t kNormalizedBlockBytes = 64 * kKiB;
 inline constexpr std::int64_t kMaxNormalizedSets = 4096;
+
+/// A larger block does not stay in L2. Its softmax finds each exponential twice, and so goes
+/// through memory twice instead of four times.
+inline constexpr std::int64_t kMaxCachedBlockBytes = 512 * kKiB;
 
 /// A formula is applied in place to lines at least this long. Sets that are shorter are transposed,
 /// in blocks small enough for L1.

@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[2]
     "page",
     [
         "README.md",
+        "docs/guarantees.md",
         "docs/python.md",
         "docs/models.md",
         "docs/formats.md",

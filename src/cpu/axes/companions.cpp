@@ -5,38 +5,65 @@ namespace {
 
 std::size_t count_of(const Columns& block) { return block.batch * block.rows * block.width; }
 
-std::uintptr_t distance(const std::byte* from, const std::byte* to) {
-  return reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
+/// What lies at `data`, laid out like the block.
+Companion like(const Columns& block, const std::byte* data) {
+  return {data, block.batch_stride, block.row_stride};
 }
 
 }  // namespace
 
-std::uintptr_t Companions::attach(const Stage& stage, const plan::AxisOffsets& offsets,
-                                  const Extents& extents, Columns& block) {
-  if (!program_.schedule.packs)
-    return distance(block.data, data_of(plan::kOther) + offsets[plan::kOther]);
-  const std::array counts = {extents[0].count, extents[1].count, extents[2].count,
-                             extents[3].count};
-  const auto prepare = [&](plan::Role role, const std::optional<Operand>& operand) {
-    Prepared& last = prepared_[role - plan::kOther];
-    if (!operand) return last.elements;
-    const std::byte* start = data_of(role) + offsets[role];
-    if (&stage != last.stage || start != last.start || counts != last.counts) {
-      last = {&stage, start, counts,
-              as_read(stage, role, dense(role, *operand, start, extents), count_of(block))};
-    }
-    return last.elements;
-  };
-  return filter(stage, prepare(plan::kOther, program_.call.other),
-                prepare(plan::kMask, program_.call.mask), block);
+void Companions::attach(const Stage& stage, const plan::AxisOffsets& offsets,
+                        const Extents& extents, Columns& block) {
+  const plan::Schedule& schedule = program_.schedule;
+  if (schedule.packs) {
+    filter(stage, prepare(stage, plan::kOther, offsets, extents),
+           prepare(stage, plan::kMask, offsets, extents), block);
+  } else if (schedule.broadcasts) {
+    block.beside = broadcast(stage, offsets, extents);
+  } else {
+    block.beside = like(
+        block, program_.call.other ? data_of(plan::kOther) + offsets[plan::kOther] : block.data);
+  }
 }
 
-std::uintptr_t Companions::attach_packed(const Stage& stage, Columns& block) const {
+void Companions::attach_packed(const Stage& stage, Columns& block) const {
   const auto prepare = [&](plan::Role role, const std::optional<Operand>& operand) {
     return operand ? as_read(stage, role, packed_buffer_of(role), count_of(block)) : nullptr;
   };
-  return filter(stage, prepare(plan::kOther, program_.call.other),
-                prepare(plan::kMask, program_.call.mask), block);
+  filter(stage, prepare(plan::kOther, program_.call.other),
+         prepare(plan::kMask, program_.call.mask), block);
+}
+
+/// A dense block of a companion as the kernels read it; null if the call has no such companion.
+const std::byte* Companions::prepare(const Stage& stage, plan::Role role,
+                                     const plan::AxisOffsets& offsets, const Extents& extents) {
+  const std::optional<Operand>& operand =
+      role == plan::kOther ? program_.call.other : program_.call.mask;
+  if (!operand) return nullptr;
+  const std::array counts = {extents[0].count, extents[1].count, extents[2].count,
+                             extents[3].count};
+  const std::byte* start = data_of(role) + offsets[role];
+  Prepared& last = prepared_[role - plan::kOther];
+  if (&stage != last.stage || start != last.start || counts != last.counts) {
+    const std::size_t count = counts[0] * counts[1] * counts[2] * counts[3];
+    last = {&stage, start, counts,
+            as_read(stage, role, dense(role, *operand, start, extents), count)};
+  }
+  return last.elements;
+}
+
+/// Prepares only the distinct elements of the second operand.
+Companion Companions::broadcast(const Stage& stage, const plan::AxisOffsets& offsets,
+                                Extents extents) {
+  auto& [batch, rows, unused, line] = extents;
+  const auto moves = [](const Extent& extent) { return extent.strides[plan::kOther] != 0; };
+  if (!moves(batch)) batch.count = 1;
+  if (!moves(rows)) rows.count = 1;
+  if (!moves(line)) line.count = kMaxVectorBytes / stage.element_bytes;
+  const auto line_bytes = static_cast<std::ptrdiff_t>(line.count * stage.element_bytes);
+  return {prepare(stage, plan::kOther, offsets, extents),
+          moves(batch) ? static_cast<std::ptrdiff_t>(rows.count) * line_bytes : 0,
+          moves(rows) ? line_bytes : 0, moves(line)};
 }
 
 /// The block in row-major order: where it lies, if a vector may be read past it, or else packed.
@@ -80,8 +107,8 @@ const std::byte* Companions::as_read(const Stage& stage, plan::Role role, const 
   return scratch_ + program_.buffers.other.converted;
 }
 
-std::uintptr_t Companions::filter(const Stage& stage, const std::byte* other, const std::byte* mask,
-                                  Columns& block) const {
+void Companions::filter(const Stage& stage, const std::byte* other, const std::byte* mask,
+                        Columns& block) const {
   const Kernels& kernels = stage.kernels;
   const Movers& movers = program_.table->movers(stage.element_bytes);
   const std::size_t count = count_of(block);
@@ -103,8 +130,9 @@ std::uintptr_t Companions::filter(const Stage& stage, const std::byte* other, co
       movers.replace_nan(block.data, bits_of_infinity(kernels.input), from, count, fill, to);
     });
   }
-  if (kernels.beside == Beside::nothing) return 0;
-  return distance(block.data, kernels.beside == Beside::marks ? mask : other);
+  block.beside = like(block, kernels.beside == Beside::nothing ? block.data
+                             : kernels.beside == Beside::marks ? mask
+                                                               : other);
 }
 
 }  // namespace tenfold::cpu

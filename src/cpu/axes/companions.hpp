@@ -19,9 +19,9 @@ struct Extent {
   plan::AxisOffsets strides = {};
 };
 
-/// Lays out the input's *companions*, the second operand and the mask, so that each of their
-/// elements lies at a fixed distance from its element of the input. An element that does not count
-/// is replaced by a neutral value, unless the loops read the mask's marks themselves.
+/// Lays out the input's *companions*, the second operand and the mask, as the loops read them
+/// beside its elements. An element that does not count is replaced by a neutral value, unless the
+/// loops read the mask's marks themselves.
 class Companions {
  public:
   /// Outermost first.
@@ -30,16 +30,12 @@ class Companions {
   Companions(const Program& program, const Inputs& inputs, std::byte* scratch)
       : program_(program), inputs_(inputs), scratch_(scratch) {}
 
-  [[nodiscard]] bool are_needed_by(const Stage& stage) const {
-    return program_.call.other || program_.call.mask || stage.kernels.replaces_nan;
-  }
-
-  /// `block` lies at `offsets`, or is a dense copy if the schedule packs. It may be redirected to a
-  /// buffer. Returns `Constants::to_beside`.
-  std::uintptr_t attach(const Stage& stage, const plan::AxisOffsets& offsets,
-                        const Extents& extents, Columns& block);
+  /// Sets `block.beside`. The block lies at `offsets`, or is a dense copy if the schedule packs,
+  /// and may be redirected to a buffer.
+  void attach(const Stage& stage, const plan::AxisOffsets& offsets, const Extents& extents,
+              Columns& block);
   /// The same, when the caller has filled the companions' packed buffers.
-  std::uintptr_t attach_packed(const Stage& stage, Columns& block) const;
+  void attach_packed(const Stage& stage, Columns& block) const;
 
   [[nodiscard]] const std::byte* data_of(plan::Role role) const {
     return static_cast<const std::byte*>(role == plan::kOther ? inputs_.second : inputs_.mask);
@@ -62,8 +58,11 @@ class Companions {
                                        const std::byte* start, const Extents& extents) const;
   [[nodiscard]] const std::byte* as_read(const Stage& stage, plan::Role role,
                                          const std::byte* dense, std::size_t count) const;
-  std::uintptr_t filter(const Stage& stage, const std::byte* other, const std::byte* mask,
-                        Columns& block) const;
+  const std::byte* prepare(const Stage& stage, plan::Role role, const plan::AxisOffsets& offsets,
+                           const Extents& extents);
+  Companion broadcast(const Stage& stage, const plan::AxisOffsets& offsets, Extents extents);
+  void filter(const Stage& stage, const std::byte* other, const std::byte* mask,
+              Columns& block) const;
 
   const Program& program_;
   const Inputs& inputs_;

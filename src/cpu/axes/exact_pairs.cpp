@@ -6,16 +6,26 @@
 #include "core/interrupt.hpp"
 
 namespace tenfold::cpu {
+namespace {
+
+/// Divides in float64, since the precision of a `Real` differs between CPUs.
+Real quotient(Real a, Real b) {
+  int above = 0;
+  int below = 0;
+  const double ratio =
+      static_cast<double>(std::frexp(a, &above)) / static_cast<double>(std::frexp(b, &below));
+  return std::ldexp(Real{ratio}, above - below);
+}
+
+}  // namespace
 
 double reduce_exactly(const Program& program, const Inputs& inputs, const plan::AxisBox& tile,
                       std::size_t set) {
   const Call& call = program.call;
   const OpRow& row = *call.statistics[0];
   const plan::Schedule& schedule = program.schedule;
-  plan::AxisOffsets start = plan::advanced(schedule.start, tile.offsets);
-  auto number = static_cast<std::int64_t>(set);
-  for (std::size_t i = 0; i < schedule.kept.size(); number /= tile.extents[i++])
-    start = plan::advanced(start, schedule.kept[i].strides, number % tile.extents[i]);
+  const plan::AxisOffsets start = plan::advanced(
+      schedule.start, tile.offsets_of(schedule.kept, static_cast<std::int64_t>(set)));
 
   const auto load = [](const Storage& tensor, const void* data, std::int64_t offset) {
     return static_cast<double>(
@@ -34,8 +44,9 @@ double reduce_exactly(const Program& program, const Inputs& inputs, const plan::
     row.map == Map::squared_difference ? terms.add_product(x - y, x - y) : terms.add_product(x, y);
     if (row.finisher == Finisher::divide_by_weight) weights.add_product(y, 1);
   });
-  const Real result =
-      row.finisher == Finisher::divide_by_weight ? terms.value() / weights.value() : terms.value();
+  const Real result = row.finisher == Finisher::divide_by_weight
+                          ? quotient(terms.value(), weights.value())
+                          : terms.value();
   return std::isnan(result) ? std::numeric_limits<double>::quiet_NaN()
                             : static_cast<double>(result);
 }

@@ -58,7 +58,7 @@ class Execution {
       const std::byte* states = reducer.reduce(pass, tile, first, count);
       for (const Stage& stage : pass.stages) {
         std::memcpy(partial(first_tile * split_.groups + task) + stage.state_offset,
-                    states + stage.state_offset, stage.plane_bytes * stage.kernels.state->planes);
+                    states + stage.state_offset, stage.plane_bytes * stage.tile_state().planes);
       }
     });
   }
@@ -87,7 +87,7 @@ class Execution {
         return merge_partials(pass, number * split_.groups, split_.groups,
                               static_cast<std::size_t>(tile.size));
       };
-      reducer.finish(tile, merged({program_.stages()}), [&](Pass pass) {
+      reducer.finish(tile, merged({program_.stages()}), executor_, [&](Pass pass) {
         reduce_groups(pass, number, 1);
         return merged(pass);
       });
@@ -106,8 +106,13 @@ void run_alone(const Program& program, const Addresses& addresses,
                std::atomic<std::uint32_t>& too_few) {
   const DefaultFloatMode mode;
   if (program.is_one_call) {
-    return read_in_one_call(program, static_cast<const std::byte*>(addresses.inputs.first),
-                            static_cast<std::byte*>(addresses.outputs[0]));
+    auto* output = static_cast<std::byte*>(addresses.outputs[0]);
+    const auto read = [&] {
+      read_in_one_call(program, static_cast<const std::byte*>(addresses.inputs.first), output);
+    };
+    if (program.stages()[0].is_sound(read)) return;
+    return Certifier(program, addresses.inputs)
+        .redo_unfused({program.schedule.kept, 0}, output + program.schedule.start[plan::kOutput]);
   }
   const TileReducer reducer(program, addresses, too_few);
   for (std::int64_t tile = 0; tile < program.schedule.tiles; ++tile) reducer.complete(tile);

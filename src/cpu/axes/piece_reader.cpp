@@ -1,5 +1,6 @@
 #include "cpu/axes/piece_reader.hpp"
 
+#include <cstring>
 #include <limits>
 
 #include "plan/tuning.hpp"
@@ -20,12 +21,12 @@ Columns dense_columns(const std::byte* data, std::size_t batch, std::size_t rows
           data + batch * rows * row_bytes + kMaxVectorBytes};
 }
 
-const std::byte* shifted(const std::byte* address, std::uintptr_t distance) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the two lie in different objects.
-  return reinterpret_cast<const std::byte*>(reinterpret_cast<std::uintptr_t>(address) + distance);
-}
-
 }  // namespace
+
+void clear_after(const Stage& stage, States states, std::size_t count) {
+  const StateLoops& state = *stage.kernels.state;
+  state.clear({states.data + count * state.lane_bytes, states.plane_bytes}, 1);
+}
 
 void read_in_one_call(const Program& program, const std::byte* input, std::byte* output) {
   const plan::Schedule& schedule = program.schedule;
@@ -40,9 +41,9 @@ void read_in_one_call(const Program& program, const std::byte* input, std::byte*
     kernels.short_rows({data, inner.count, inner.stride(), along.count, along.stride(), limit},
                        kernels.constants, results);
   } else {
-    kernels.short_columns(
-        {data, outer.count, outer.stride(), along.count, along.stride(), inner.count, limit},
-        kernels.constants, results);
+    kernels.short_columns({data, outer.count, outer.stride(), along.count, along.stride(),
+                           inner.count, limit, schedule.cached},
+                          kernels.constants, results);
   }
 }
 
@@ -50,7 +51,7 @@ void PieceReader::read(const Piece& piece) const {
   const plan::Schedule& schedule = program_.schedule;
   const Start start = {
       plan::advanced(plan::advanced(schedule.start, piece.tile.offsets), piece.chunk.offsets),
-      piece.chunk.offsets[plan::kIndex], schedule.prefetches ? upcoming(piece) : Upcoming{}};
+      piece.chunk.offsets[plan::kIndex]};
   const auto kept = [&](std::size_t i) { return Extent(schedule.kept[i], piece.tile.extents[i]); };
   const auto reduced = [&](std::size_t i) {
     return Extent(schedule.reduced[i], piece.chunk.extents[i]);
@@ -73,32 +74,28 @@ void PieceReader::read(const Piece& piece) const {
   }
 }
 
-/// Pieces follow each other through memory in batches. While one batch is reduced, the next is
-/// prefetched as several streams, of which each piece asks for its share.
-Upcoming PieceReader::upcoming(const Piece& piece) const {
-  const plan::Schedule& schedule = program_.schedule;
-  const std::int64_t number = piece.tile.number * schedule.chunks + piece.chunk.number;
-  const std::int64_t place = number & (schedule.lookahead_pieces - 1);
-  const std::int64_t next = number - place + schedule.lookahead_pieces;
-  if (next >= schedule.tiles * schedule.chunks) return {};
-  const std::int64_t offset = schedule.chunks == 1
-                                  ? schedule.kept.leading_offset_of(next)
-                                  : schedule.kept.leading_offset_of(next / schedule.chunks) +
-                                        schedule.reduced.leading_offset_of(next % schedule.chunks);
-  const std::size_t share = static_cast<std::size_t>(schedule.tile_size * schedule.chunk_size) *
-                            program_.input_bytes / tuning::kRowStreams;
-  return {reinterpret_cast<std::uintptr_t>(input_ + schedule.start[plan::kInput] + offset) +
-              static_cast<std::size_t>(place) * share,
-          static_cast<std::size_t>(schedule.lookahead_pieces) * share};
+/// The matrices as one wide one, in a buffer. Their outputs keep their order.
+Columns PieceReader::joined(const Stage& stage, const Columns& matrices) const {
+  std::byte* buffer = scratch_ + program_.buffers.transposed;
+  const std::size_t pitch = program_.transposed_pitch(stage);
+  program_.table->movers(stage.element_bytes).join(matrices, buffer, pitch * stage.element_bytes);
+  Columns wide = dense_columns(buffer, 1, matrices.rows, pitch, stage.element_bytes);
+  wide.width = matrices.batch * matrices.width;
+  return wide;
 }
 
-void PieceReader::call_columns(const Piece& piece, Columns columns, const Constants& constants,
-                               States states) const {
+void PieceReader::call_columns(const Piece& piece, Columns columns, States states) const {
   columns.cached = program_.schedule.cached;
+  if (program_.schedule.packs && columns.data >= scratch_ &&
+      columns.data < scratch_ + program_.buffers.end &&
+      program_.schedule.kernel != plan::Kernel::short_rows) {
+    // Stale bytes past the last row could make an exact sum look rounded.
+    std::memset(const_cast<std::byte*>(columns.limit) - kMaxVectorBytes, 0, kMaxVectorBytes);
+  }
   if (program_.schedule.fused) {
-    piece.stage.kernels.short_columns(columns, constants, piece.results);
+    piece.stage.kernels.short_columns(columns, piece.constants, piece.results);
   } else {
-    piece.loops.columns(columns, constants, states);
+    piece.loops.columns(columns, piece.constants, states);
   }
 }
 
@@ -167,17 +164,6 @@ Columns PieceReader::as_elements(const Stage& stage, Columns block,
   return dense_columns(elements, block.batch, block.rows, block.width, stage.element_bytes);
 }
 
-/// Returns the constants for a kernel call on `block`. They are in `room` only if they must differ
-/// from the piece's, which spares tiny tiles a copy.
-const Constants& PieceReader::attach_companions(const Piece& piece, const Start& start,
-                                                const Companions::Extents& extents, Columns& block,
-                                                std::optional<Constants>& room) const {
-  if (!companions_.are_needed_by(piece.stage)) return piece.constants;
-  Constants& constants = room.emplace(piece.constants);
-  constants.to_beside = companions_.attach(piece.stage, start.offsets, extents, block);
-  return constants;
-}
-
 void PieceReader::read_rows(const Piece& piece, const Start& start) const {
   const Stage& stage = piece.stage;
   const Extent batch(program_.schedule.kept[0], piece.tile.extents[0]);
@@ -190,9 +176,7 @@ void PieceReader::read_rows(const Piece& piece, const Start& start) const {
                    .width = along.count,
                    .limit = input_ + program_.call.input.span.end};
   if (program_.schedule.packs) block = as_elements(stage, block, along.stride());
-  std::optional<Constants> room;
-  const Constants& constants =
-      attach_companions(piece, start, {{{}, {}, batch, along}}, block, room);
+  companions_.attach(stage, start.offsets, {{{}, batch, {}, along}}, block);
 
   const Lines lines = {block.data,
                        block.rows,
@@ -201,26 +185,28 @@ void PieceReader::read_rows(const Piece& piece, const Start& start) const {
                        static_cast<std::ptrdiff_t>(stage.element_bytes),
                        block.limit};
   if (program_.schedule.kernel == plan::Kernel::rows) {
-    piece.loops.rows({block.data, block.rows, block.row_stride, block.width}, constants,
-                     piece.states);
+    piece.loops.rows({block.data, block.rows, block.row_stride, block.width, block.beside},
+                     piece.constants, piece.states);
   } else if (program_.schedule.fused) {
-    stage.kernels.short_rows(lines, constants, piece.results);
+    stage.kernels.short_rows(lines, piece.constants, piece.results);
   } else {
     std::byte* transposed = scratch_ + program_.buffers.transposed;
     const std::size_t pitch = program_.transposed_pitch(stage);
     const auto transpose = program_.table->movers(stage.element_bytes).transpose;
     transpose(lines, transposed, pitch);
-    if (room && stage.kernels.beside != Beside::nothing) {
-      Lines beside = lines;
-      beside.data = shifted(lines.data, room->to_beside);
-      beside.limit = shifted(lines.limit, room->to_beside);
-      room->to_beside = program_.transposed_bytes(stage);
-      transpose(beside, transposed + room->to_beside, pitch);
-    }
     Columns columns = dense_columns(transposed, 1, along.count, pitch, stage.element_bytes);
     columns.width = batch.count;
-    columns.upcoming = start.upcoming;
-    call_columns(piece, columns, constants, piece.states);
+    if (program_.schedule.prefetches)
+      columns.upcoming = lines.data + static_cast<std::ptrdiff_t>(lines.count) * lines.stride;
+    if (stage.kernels.beside != Beside::nothing) {
+      Lines beside = lines;
+      beside.data = block.beside.data;
+      beside.limit = beside.data + (lines.limit - lines.data);
+      transposed += program_.transposed_bytes(stage);
+      transpose(beside, transposed, pitch);
+    }
+    columns.beside = {transposed, 0, columns.row_stride};
+    call_columns(piece, columns, piece.states);
   }
   if (gives_positions(stage))
     to_indices(stage, piece.states, 0, batch.count, start.index, along.index_step());
@@ -244,11 +230,16 @@ void PieceReader::read_columns(const Piece& piece, const Start& start,
   const States unfolded = folded.count == 1 ? states
                                             : States{scratch_ + program_.buffers.unfolded,
                                                      program_.unfolded_plane_bytes};
-  std::optional<Constants> room;
-  const Constants& constants = attach_companions(piece, start, extents, block, room);
-  block.upcoming = start.upcoming;
+  // A buffer is filled with a whole piece at once, and otherwise each matrix is read in turn.
+  const std::byte* upcoming =
+      block.data + (program_.schedule.joins
+                        ? static_cast<std::ptrdiff_t>(block.batch) * block.batch_stride
+                        : block.batch_stride + tuning::kLookaheadBytes);
+  if (program_.schedule.joins) block = joined(stage, block);
+  if (program_.schedule.prefetches) block.upcoming = upcoming;
+  companions_.attach(stage, start.offsets, extents, block);
   block.original_stride = rows.stride();
-  call_columns(piece, block, constants, unfolded);
+  call_columns(piece, block, unfolded);
 
   if (folded.count == 1) {
     if (gives_positions(stage))
@@ -262,6 +253,7 @@ void PieceReader::read_columns(const Piece& piece, const Start& start,
                  rows.index_step());
     }
   }
+  clear_after(stage, unfolded, batch.count * block.width);
   stage.kernels.state->fold(unfolded, batch.count, folded.count, across.count, states);
 }
 
@@ -280,12 +272,13 @@ void PieceReader::read_narrow_columns(const Piece& piece, const Start& start) co
   }
   if (left_over > 0) {
     const Start rest = {plan::advanced(start.offsets, along.strides, viewed),
-                        start.index + viewed * along.strides[plan::kIndex],
-                        {}};
+                        start.index + viewed * along.strides[plan::kIndex]};
     read_columns(piece, rest, {batch, {along, left_over}, {}, across},
                  viewed > 0 ? piece.spare : piece.states);
-    if (viewed > 0)
-      piece.stage.kernels.state->merge(piece.states, piece.spare, batch.count * across.count);
+    if (viewed == 0) return;
+    const std::size_t count = batch.count * across.count;
+    for (const States states : {piece.states, piece.spare}) clear_after(piece.stage, states, count);
+    piece.stage.kernels.state->merge(piece.states, piece.spare, count);
   }
 }
 
@@ -318,12 +311,12 @@ void PieceReader::read_gathered(const Piece& piece, const Start& start) const {
     if (const auto& operand = role == plan::kOther ? call.other : call.mask)
       gather(role, companions_.data_of(role), operand->dtype, companions_.packed_buffer_of(role));
   }
-  Constants constants = piece.constants;
-  constants.to_beside = companions_.attach_packed(stage, block);
+  companions_.attach_packed(stage, block);
   if (as_rows) {
-    piece.loops.rows({block.data, lines, block.row_stride, width}, constants, piece.states);
+    piece.loops.rows({block.data, lines, block.row_stride, width, block.beside}, piece.constants,
+                     piece.states);
   } else {
-    call_columns(piece, block, constants, piece.states);
+    call_columns(piece, block, piece.states);
   }
 
   if (!gives_positions(stage)) return;

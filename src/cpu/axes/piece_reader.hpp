@@ -20,6 +20,10 @@ struct Piece {
   States spare;
 };
 
+/// A merge's last vector overhangs the states, where stale ones could make an exact sum look
+/// rounded.
+void clear_after(const Stage& stage, States states, std::size_t count);
+
 /// Runs a program that `is_one_call`. On a tiny tensor, walking its tiles would double the time.
 void read_in_one_call(const Program& program, const std::byte* input, std::byte* output);
 
@@ -40,7 +44,6 @@ class PieceReader {
   struct Start {
     plan::AxisOffsets offsets;
     std::int64_t index;
-    Upcoming upcoming;
   };
 
   void read_rows(const Piece& piece, const Start& start) const;
@@ -48,12 +51,8 @@ class PieceReader {
   void read_gathered(const Piece& piece, const Start& start) const;
   void read_columns(const Piece& piece, const Start& start, const Companions::Extents& extents,
                     States states) const;
-  [[nodiscard]] Upcoming upcoming(const Piece& piece) const;
-  void call_columns(const Piece& piece, Columns columns, const Constants& constants,
-                    States states) const;
-  const Constants& attach_companions(const Piece& piece, const Start& start,
-                                     const Companions::Extents& extents, Columns& block,
-                                     std::optional<Constants>& room) const;
+  [[nodiscard]] Columns joined(const Stage& stage, const Columns& matrices) const;
+  void call_columns(const Piece& piece, Columns columns, States states) const;
   Columns as_elements(const Stage& stage, Columns block, std::ptrdiff_t element_stride) const;
   const std::byte* reformat_packed(const Stage& stage, std::size_t count) const;
   template <class IndexOf>

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "algebra/empty_sets.hpp"
+#include "cpu/instruction_sets.hpp"
 #include "plan/tuning.hpp"
 
 namespace tenfold::cpu {
@@ -102,17 +103,28 @@ Stage::Stage(const Call& call, const KernelTable& table, std::span<const std::si
   }
 }
 
-Program::Program(const Call& call, const KernelTable& table)
+Program::Program(const Call& call, const KernelTable& table, Without without)
     : call(call),
       table(&table),
       several_stages_(stages_of_several(call, table)),
       first_stage_(several_stages_.empty() ? Stage(call, table, kFirstStatistic)
                                            : several_stages_[0]),
-      schedule(call, traits()),
+      schedule(call, traits(without)),
       input_bytes(size_of(call.input.dtype)),
       too_few(too_few_by_size(call)) {
+  const auto row_bytes =
+      static_cast<std::size_t>(schedule.kept[0].extent) * first_stage_.element_bytes;
+  if (schedule.kernel == plan::Kernel::columns && !schedule.joins &&
+      row_bytes <= tuning::kNarrowRowBytes)
+    use_table(with_narrower_vectors(table));
   Int128 each = 0;
-  for (const Stage& stage : stages()) {
+  for (Stage& stage : own_stages()) {
+    if (without == Without::certificates) stage.kernels.certificate = nullptr;
+    // The lanes of a row, and its parts, merge in a few more additions.
+    const double lanes = schedule.kernel == plan::Kernel::rows
+                             ? static_cast<double>(stage.kernels.loops.row_lanes)
+                             : 1;
+    stage.kernels.constants.longest_chain = static_cast<double>(schedule.chunk_size) / lanes + 16;
     const std::size_t read = stage.element_bytes * (call.other || call.mask ? 2 : 1);
     each += (Int128{call.domain.set_size} * read + stage.kernels.state->lane_bytes) *
             stage.kernels.cost;
@@ -125,15 +137,30 @@ Program::Program(const Call& call, const KernelTable& table)
     scatters = scatters || loop.strides[plan::kOutput] != dense_step;
     dense_step = loop.blocks == 1 ? dense_step * loop.extent : 0;
   }
-  is_one_call = schedule.fused && schedule.tiles == 1 && !schedule.packs && !scatters &&
-                first_stage_.destinations[0].convert == nullptr && !call.outputs[0].swapped;
+  is_one_call = schedule.fused && schedule.tiles == 1 && !schedule.packs && !schedule.joins &&
+                !scatters && first_stage_.destinations[0].convert == nullptr &&
+                !call.outputs[0].swapped;
   if (!is_one_call || work_bytes >= tuning::kBytesPerThread) lay_out_buffers();
 }
 
-plan::KernelTraits Program::traits() const {
-  plan::KernelTraits traits = {
-      .converts = call.mask || (call.other && !lies_alike(call, *call.other)),
-      .has_short_columns = stages().size() == 1 && first_stage_.kernels.short_columns != nullptr};
+/// The schedule stands, since it does not depend on the table.
+void Program::use_table(const KernelTable& other) {
+  if (&other == table) return;
+  table = &other;
+  several_stages_ = stages_of_several(call, other);
+  first_stage_ = several_stages_.empty() ? Stage(call, other, kFirstStatistic) : several_stages_[0];
+}
+
+plan::KernelTraits Program::traits(Without without) const {
+  plan::KernelTraits traits = {.converts = call.mask.has_value(),
+                               .converts_other = call.other && !lies_alike(call, *call.other)};
+  if (const Kernels& first = first_stage_.kernels;
+      stages().size() == 1 && first.short_columns != nullptr && without != Without::fusion) {
+    // A tile that leaves the range is done again unfused. Its other sets keep their bits only if
+    // both kernels take them as one run.
+    traits.most_fused_rows =
+        first.find_excursions != nullptr ? tuning::kColumnStreams : tuning::kMaxShortRows;
+  }
   for (const Stage& stage : stages()) {
     const Kernels& kernels = stage.kernels;
     const std::size_t tensors = 1 + (call.other ? 1 : 0) + (call.mask ? 1 : 0);
@@ -142,8 +169,11 @@ plan::KernelTraits Program::traits() const {
     traits.state_bytes +=
         static_cast<std::int64_t>(kernels.state->lane_bytes * kernels.state->planes);
     traits.short_row = std::max(traits.short_row, kernels.loops.short_row);
-    traits.converts = traits.converts || stage.convert_input != nullptr ||
-                      stage.convert_other != nullptr || kernels.replaces_nan;
+    traits.is_costly = traits.is_costly || kernels.cost > 1;
+    if (kernels.loops.most_rows != 0)
+      traits.most_rows = std::min(traits.most_rows, kernels.loops.most_rows);
+    traits.converts = traits.converts || stage.convert_input != nullptr || kernels.replaces_nan;
+    traits.converts_other = traits.converts_other || stage.convert_other != nullptr;
   }
   return traits;
 }
@@ -151,13 +181,29 @@ plan::KernelTraits Program::traits() const {
 std::size_t Program::transposed_pitch(const Stage& stage) const {
   // An odd number of cache lines keeps the rows in different sets of the cache.
   const std::size_t bytes =
-      whole_lines(static_cast<std::size_t>(schedule.tile_size) * stage.element_bytes);
+      whole_lines(static_cast<std::size_t>(schedule.tile_size) * stage.element_bytes +
+                  (schedule.joins ? kMaxVectorBytes : 0));
   return (bytes | kCacheLine) >> std::countr_zero(stage.element_bytes);
 }
 
 std::size_t Program::transposed_bytes(const Stage& stage) const {
   const auto length = static_cast<std::size_t>(schedule.chunk_size);
-  return (length * stage.element_bytes + kMaxVectorBytes / 2) * transposed_pitch(stage);
+  return (length * stage.element_bytes + 16) * transposed_pitch(stage);
+}
+
+/// How many of the second operand's elements one piece brings to a buffer.
+std::size_t Program::elements_of_other(const Stage& stage) const {
+  if (schedule.packs) return static_cast<std::size_t>(schedule.tile_size * schedule.chunk_size);
+  if (!schedule.broadcasts) return 0;
+  const auto& inner =
+      schedule.kernel == plan::Kernel::rows ? schedule.reduced[0] : schedule.kept[0];
+  std::size_t count = inner.strides[plan::kOther] == 0 ? kMaxVectorBytes / stage.element_bytes : 1;
+  for (const plan::AxisNest* loops : {&schedule.kept, &schedule.reduced}) {
+    for (const plan::AxisLoop& loop : *loops) {
+      if (loop.strides[plan::kOther] != 0) count *= static_cast<std::size_t>(loop.largest_block());
+    }
+  }
+  return count;
 }
 
 void Program::lay_out_buffers() {
@@ -175,14 +221,14 @@ void Program::lay_out_buffers() {
     if (is_used) size = std::max(size, bytes);
   };
   std::size_t most_planes = 0;
-  for (Stage& stage : several_stages_.empty() ? std::span(&first_stage_, 1) : several_stages_) {
+  for (Stage& stage : own_stages()) {
     const Kernels& kernels = stage.kernels;
     const auto plane_for = [&](std::size_t states) {
       return whole_lines((states + kMaxVectorBytes) * kernels.state->lane_bytes);
     };
     stage.plane_bytes = plane_for(tile);
     stage.state_offset = tile_bytes;
-    tile_bytes += stage.plane_bytes * kernels.state->planes;
+    tile_bytes += stage.plane_bytes * stage.tile_state().planes;
     need(unfolded_plane_bytes, side_by_side > 1, plane_for(tile * side_by_side));
     need(most_planes, true, kernels.state->planes);
 
@@ -191,15 +237,19 @@ void Program::lay_out_buffers() {
     const bool filters = kernels.replaces_nan || (call.mask && !has_marks);
     need(b.input.converted, stage.convert_input != nullptr, elements);
     need(b.input.filtered, filters, elements);
-    need(b.other.converted, stage.convert_other != nullptr, elements);
+    if (call.other) {
+      const std::size_t others = elements_of_other(stage);
+      need(b.other.packed, true, others * size_of(call.other->dtype));
+      need(b.other.converted, stage.convert_other != nullptr, others * stage.element_bytes);
+    }
     need(b.other.filtered, filters && call.other, elements);
     need(b.marks, has_marks, elements);
-    need(b.transposed, schedule.kernel == Kernel::short_rows && !schedule.fused,
+    need(b.transposed, schedule.joins || (schedule.kernel == Kernel::short_rows && !schedule.fused),
          transposed_bytes(stage) * (kernels.beside != Beside::nothing ? 2 : 1));
     need(b.results, kernels.result_count > 1 || stage.destinations[0].convert != nullptr,
          kernels.result_count * result_pitch);
     need(b.outputs, scatters, kernels.result_count * result_pitch);
-    need(b.excursions, kernels.find_excursions != nullptr, tile);
+    need(b.excursions, kernels.find_excursions != nullptr || kernels.certificate != nullptr, tile);
     need(b.offsets, scatters, tile * sizeof(std::int64_t));
   }
   // The tree's levels, and one more set for a piece's own use.
@@ -208,7 +258,6 @@ void Program::lay_out_buffers() {
   need(b.offsets, schedule.kernel == Kernel::gathered, (tile + chunk) * sizeof(std::int64_t));
   b.unfolded = unfolded_plane_bytes * most_planes;
   b.input.packed = piece * input_bytes;
-  if (call.other) b.other.packed = piece * size_of(call.other->dtype);
   if (call.mask) b.mask = piece;
 
   for (std::size_t* buffer :

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/call.hpp"
+#include "core/float_flags.hpp"
 #include "cpu/kernel_table.hpp"
 #include "plan/schedule.hpp"
 
@@ -20,6 +21,24 @@ struct Destination {
 /// The statistics that share one accumulator, and so one kernel call for each piece.
 struct Stage {
   Stage(const Call& call, const KernelTable& table, std::span<const std::size_t> statistics);
+
+  /// The loops over a tile's states, which have one more plane than a piece gives if it is
+  /// certified.
+  [[nodiscard]] const StateLoops& tile_state() const {
+    return kernels.certificate != nullptr ? *kernels.certificate->state : *kernels.state;
+  }
+
+  /// Runs a fused kernel, which keeps no states to check. Returns false if the CPU's flags say that
+  /// they might have called for a second reading.
+  template <class Work>
+  [[nodiscard]] bool is_sound(const Work& fused_call) const {
+    if (kernels.certificate != nullptr)
+      return !FloatFlags::may_raise(FloatFlags::kInexact, fused_call);
+    if (kernels.find_excursions != nullptr)
+      return !FloatFlags::may_raise(FloatFlags::kOutOfRange, fused_call);
+    fused_call();
+    return true;
+  }
 
   /// The statistic whose accumulator serves them all.
   const OpRow* row;
@@ -62,12 +81,15 @@ struct BufferOffsets {
   std::size_t end = 0;
 };
 
+/// What the engine leaves out of the programs that it runs for its own ends.
+enum class Without { nothing, fusion, certificates };
+
 /// A reduction over axes, with all that can be decided before its data is seen.
 class Program {
  public:
   /// The call must outlive the program. Copying it would be a good part of a tiny call's time.
-  Program(const Call& call, const KernelTable& table);
-  Program(const Call&& call, const KernelTable& table) = delete;
+  Program(const Call& call, const KernelTable& table, Without without = Without::nothing);
+  Program(const Call&& call, const KernelTable& table, Without without = {}) = delete;
 
   [[nodiscard]] std::span<const Stage> stages() const {
     return several_stages_.empty() ? std::span(&first_stage_, 1) : several_stages_;
@@ -106,7 +128,12 @@ class Program {
   BufferOffsets buffers;
 
  private:
-  [[nodiscard]] plan::KernelTraits traits() const;
+  [[nodiscard]] plan::KernelTraits traits(Without without) const;
+  [[nodiscard]] std::span<Stage> own_stages() {
+    return several_stages_.empty() ? std::span(&first_stage_, 1) : several_stages_;
+  }
+  [[nodiscard]] std::size_t elements_of_other(const Stage& stage) const;
+  void use_table(const KernelTable& other);
   void lay_out_buffers();
 };
 

@@ -8,6 +8,7 @@
 #include "algebra/empty_sets.hpp"
 #include "core/interrupt.hpp"
 #include "cpu/axes/exact_pairs.hpp"
+#include "plan/tuning.hpp"
 
 namespace tenfold::cpu {
 namespace {
@@ -16,6 +17,12 @@ void apply(const Result& result, States states, std::size_t count, const Constan
            std::byte* to) {
   states.data += result.first_plane * states.plane_bytes;
   result.finish(states, count, constants, to);
+}
+
+std::byte* cleared_bounds(const Stage& stage, States states, const plan::AxisBox& tile) {
+  std::byte* bounds = states.data + stage.kernels.state->planes * states.plane_bytes;
+  std::memset(bounds, 0, static_cast<std::size_t>(tile.size) * sizeof(double) + kMaxVectorBytes);
+  return bounds;
 }
 
 }  // namespace
@@ -30,19 +37,24 @@ TileReducer::TileReducer(const Program& program, const Addresses& addresses,
       addresses_(addresses),
       too_few_(too_few),
       scratch_(program.buffers.end),
-      pieces_(program, addresses.inputs, scratch_.data()) {}
+      pieces_(program, addresses.inputs, scratch_.data()),
+      certifier_(program, addresses.inputs) {}
 
 void TileReducer::complete(std::int64_t tile_number) const {
   const plan::AxisBox tile(program_.schedule.kept, tile_number);
   const Pass first = {program_.stages()};
   if (program_.schedule.fused) {
-    read_piece(first, tile, 0, finished_place(first.stages[0], 0, tile), level(kSpareLevel));
-    return store(first.stages[0], 0, tile);
+    const Stage& stage = first.stages[0];
+    const bool is_sound = stage.is_sound(
+        [&] { read_piece(first, tile, 0, finished_place(stage, 0, tile), level(kSpareLevel)); });
+    if (is_sound) return store(stage, 0, tile);
+    certifier_.redo_unfused(tile, converted_place(stage, 0, tile));
+    return store_converted(stage, 0, tile);
   }
   const auto reduce_tile = [&](Pass pass) {
     return reduce(pass, tile, 0, program_.schedule.chunks);
   };
-  finish(tile, reduce_tile(first), reduce_tile);
+  finish(tile, reduce_tile(first), serial_executor(), reduce_tile);
 }
 
 void TileReducer::read_piece(Pass pass, const plan::AxisBox& tile, std::int64_t chunk_number,
@@ -53,15 +65,35 @@ void TileReducer::read_piece(Pass pass, const plan::AxisBox& tile, std::int64_t 
   // The first stage brings the piece into the cache, where the others find it.
   for (const Stage& stage : pass.stages) {
     const bool is_first = pass.second_constants == nullptr;
-    pieces_.read({stage, is_first ? stage.kernels.loops : stage.kernels.second_loops,
-                  is_first ? stage.kernels.constants : *pass.second_constants, tile, chunk, results,
-                  Pass::states_of(stage, states), Pass::states_of(stage, level(kSpareLevel))});
+    const States own = Pass::states_of(stage, states);
+    const auto read = [&] {
+      pieces_.read({stage, is_first ? stage.kernels.loops : stage.kernels.second_loops,
+                    is_first ? stage.kernels.constants : *pass.second_constants, tile, chunk,
+                    results, own, Pass::states_of(stage, level(kSpareLevel))});
+    };
+    if (stage.kernels.certificate == nullptr || program_.schedule.fused) {
+      read();
+    } else if (pass.bounding == Pass::Bounding::none) {
+      read();
+      clear_after(stage, own, static_cast<std::size_t>(tile.size));
+    } else {
+      std::byte* bounds = cleared_bounds(stage, own, tile);
+      if (FloatFlags::may_raise(FloatFlags::kInexact, read))
+        certifier_.bound_errors(stage, tile, chunk, bounds);
+    }
   }
 }
 
 void TileReducer::reduce_into(std::size_t depth, Pass pass, const plan::AxisBox& tile,
                               std::int64_t first, std::int64_t count) const {
   if (count == 1) return read_piece(pass, tile, first, nullptr, level(depth));
+  if (pass.bounding == Pass::Bounding::undecided && pass.stages.size() == 1 &&
+      pass.stages[0].kernels.certificate != nullptr &&
+      count <= tuning::kPieceBytes / std::int64_t{sizeof(float)} /
+                   (tile.size * program_.schedule.chunk_size)) {
+    if (reduce_without_rounding(depth, pass, tile, first, count)) return;
+    pass.bounding = Pass::Bounding::each_piece;
+  }
   const auto outputs = static_cast<std::size_t>(tile.size);
   const std::int64_t left = left_subtree(count);
   reduce_into(depth, pass, tile, first, left);
@@ -72,6 +104,15 @@ void TileReducer::reduce_into(std::size_t depth, Pass pass, const plan::AxisBox&
   if (std::ranges::all_of(pass.stages, is_settled)) return;
   reduce_into(depth + 1, pass, tile, first + left, count - left);
   pass.merge(level(depth), level(depth + 1), outputs);
+}
+
+/// Returns false, with nothing of use in the states, if some addition did round.
+bool TileReducer::reduce_without_rounding(std::size_t depth, Pass pass, const plan::AxisBox& tile,
+                                          std::int64_t first, std::int64_t count) const {
+  pass.bounding = Pass::Bounding::none;
+  cleared_bounds(pass.stages[0], Pass::states_of(pass.stages[0], level(depth)), tile);
+  return !FloatFlags::may_raise(FloatFlags::kInexact,
+                                [&] { reduce_into(depth, pass, tile, first, count); });
 }
 
 /// Reads the value as a batch of columns that all lie in one place.
@@ -106,11 +147,21 @@ bool TileReducer::find_results(const Stage& stage, const plan::AxisBox& tile, St
          kernels.find_excursions(states, count, kernels.constants, excursions());
 }
 
+void TileReducer::certify(const Stage& stage, const plan::AxisBox& tile, States states,
+                          Executor& executor) const {
+  const Kernels& kernels = stage.kernels;
+  if (!kernels.certificate->find_doubts(states, static_cast<std::size_t>(tile.size),
+                                        kernels.constants, excursions()))
+    return;
+  certifier_.settle(stage, tile, excursions(), finished_place(stage, 0, tile),
+                    Pass::states_of(stage, level(kSpareLevel)).data, executor);
+}
+
 bool TileReducer::has_any(Excursion excursion, const plan::AxisBox& tile) const {
   return std::find(excursions(), excursions() + tile.size, excursion) != excursions() + tile.size;
 }
 
-/// Replaces the results of the sets that made this excursion. Only float64 results have one.
+/// Replaces the results of the sets that made this excursion.
 void TileReducer::mend_results(const Stage& stage, const plan::AxisBox& tile, Excursion excursion,
                                States again, const Constants& constants) const {
   const Kernels& kernels = stage.kernels;
@@ -119,10 +170,11 @@ void TileReducer::mend_results(const Stage& stage, const plan::AxisBox& tile, Ex
   for (std::size_t result = 0; result < kernels.result_count; ++result) {
     if (!kernels.ends_exactly) apply(kernels.results[result], again, count, constants, spare);
     std::byte* results = finished_place(stage, result, tile);
-    for (std::size_t i = 0, at = 0; i < count; ++i, at += sizeof(double)) {
+    const std::size_t size = size_of(kernels.results[result].dtype);
+    for (std::size_t i = 0, at = 0; i < count; ++i, at += size) {
       if (excursions()[i] != excursion) continue;
       if (!kernels.ends_exactly) {
-        std::memcpy(results + at, spare + at, sizeof(double));
+        std::memcpy(results + at, spare + at, size);
         continue;
       }
       const auto cause = read_element<double>(again.data + at);
@@ -152,11 +204,19 @@ std::byte* TileReducer::finished_place(const Stage& stage, std::size_t result,
 }
 
 void TileReducer::store(const Stage& stage, std::size_t result, const plan::AxisBox& tile) const {
+  if (const Converter convert = stage.destinations[result].convert) {
+    convert(finished_place(stage, result, tile), static_cast<std::size_t>(tile.size),
+            converted_place(stage, result, tile));
+  }
+  store_converted(stage, result, tile);
+}
+
+void TileReducer::store_converted(const Stage& stage, std::size_t result,
+                                  const plan::AxisBox& tile) const {
   const auto count = static_cast<std::size_t>(tile.size);
-  const auto [output, convert] = stage.destinations[result];
+  const std::size_t output = stage.destinations[result].output;
   const Call& call = program_.call;
   std::byte* converted = converted_place(stage, result, tile);
-  if (convert != nullptr) convert(finished_place(stage, result, tile), count, converted);
   if (!call.outputs[output].swapped && !program_.scatters) return;
   const std::size_t size = size_of(call.outputs[output].dtype);
   const Movers& movers = program_.table->movers(size);

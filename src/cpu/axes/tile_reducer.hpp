@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "cpu/axes/certifier.hpp"
 #include "cpu/axes/piece_reader.hpp"
 #include "cpu/threads/scratch.hpp"
 
@@ -19,12 +20,15 @@ struct Pass {
   }
   void merge(std::byte* into, std::byte* from, std::size_t count) const {
     for (const Stage& stage : stages)
-      stage.kernels.state->merge(states_of(stage, into), states_of(stage, from), count);
+      (bounding == Bounding::none ? *stage.kernels.state : stage.tile_state())
+          .merge(states_of(stage, into), states_of(stage, from), count);
   }
 
   std::span<const Stage> stages;
   /// What a second pass reads with, which holds its scale. It is null in the first pass.
   const Constants* second_constants = nullptr;
+  /// How a certified sum gets its error bounds. A run of small pieces is first read without any.
+  enum class Bounding : std::uint8_t { undecided, none, each_piece } bounding = Bounding::undecided;
 };
 
 /// One thread's part in a run: takes tiles from elements to outputs.
@@ -46,11 +50,14 @@ class TileReducer {
 
   /// Turns a tile's first-pass states into results, and stores them. `reduce_again(pass)` gives the
   /// whole tile's states for a second pass, and may overwrite only those of that pass's stage.
+  /// The executor shares out a set that must be summed exactly.
   template <class ReduceAgain>
-  void finish(const plan::AxisBox& tile, std::byte* tile_states,
+  void finish(const plan::AxisBox& tile, std::byte* tile_states, Executor& executor,
               const ReduceAgain& reduce_again) const {
     for (const Stage& stage : program_.stages()) {
       const bool has_excursions = find_results(stage, tile, Pass::states_of(stage, tile_states));
+      if (stage.kernels.certificate != nullptr)
+        certify(stage, tile, Pass::states_of(stage, tile_states), executor);
       for (const Excursion excursion : {Excursion::above, Excursion::below}) {
         if (!has_excursions || !has_any(excursion, tile)) continue;
         Constants constants = stage.kernels.constants;
@@ -78,9 +85,13 @@ class TileReducer {
                   std::byte* results, std::byte* states) const;
   void reduce_into(std::size_t depth, Pass pass, const plan::AxisBox& tile, std::int64_t first,
                    std::int64_t count) const;
+  bool reduce_without_rounding(std::size_t depth, Pass pass, const plan::AxisBox& tile,
+                               std::int64_t first, std::int64_t count) const;
   void absorb_initial(const Stage& stage, const Element& initial, States states,
                       std::size_t count) const;
   bool find_results(const Stage& stage, const plan::AxisBox& tile, States states) const;
+  void certify(const Stage& stage, const plan::AxisBox& tile, States states,
+               Executor& executor) const;
   [[nodiscard]] bool has_any(Excursion excursion, const plan::AxisBox& tile) const;
   void mend_results(const Stage& stage, const plan::AxisBox& tile, Excursion excursion,
                     States again, const Constants& constants) const;
@@ -93,12 +104,14 @@ class TileReducer {
                                            const plan::AxisBox& tile) const;
   [[nodiscard]] std::byte* place_in_output(std::size_t output, const plan::AxisBox& tile) const;
   void store(const Stage& stage, std::size_t result, const plan::AxisBox& tile) const;
+  void store_converted(const Stage& stage, std::size_t result, const plan::AxisBox& tile) const;
 
   const Program& program_;
   const Addresses& addresses_;
   std::atomic<std::uint32_t>& too_few_;
   Scratch scratch_;
   PieceReader pieces_;
+  mutable Certifier certifier_;
 };
 
 }  // namespace tenfold::cpu

@@ -2,6 +2,7 @@
 
 #include "algebra/math.hpp"
 #include "cpu/kernels/families.hpp"
+#include "plan/tuning.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
@@ -137,17 +138,26 @@ HWY_NOINLINE void apply_rows(const Application& given) {
       const Vec<T> value = F::of(x + offset, factors, weight.at(offset), bias.at(offset));
       return kFormula == Formula::exponential ? value : canonical(value);
     };
-    // The last vector overlaps the one before, so in place it must be read first.
+    // The vectors between the first and the last are aligned in the output, since a store across
+    // two cache lines costs double. Those two overlap them, so in place they must be read first.
     const Vec<T> ending = result_at(last);
-    std::size_t offset = 0;
+    const std::size_t unaligned = (0 - reinterpret_cast<std::uintptr_t>(out)) % kVectorBytes;
+    const std::size_t skipped = last >= 4 * kVectorBytes ? unaligned / sizeof(T) * sizeof(T) : 0;
+    const Vec<T> beginning = skipped != 0 ? result_at(0) : ending;
+    std::size_t offset = skipped;
     for (; offset + kVectorBytes < last; offset += 2 * kVectorBytes) {
-      __builtin_prefetch(x + offset + a.ahead, 0, 2);
+      TENFOLD_UNROLL
+      for (std::size_t line = 0; line < 2 * kVectorBytes; line += tuning::kLineBytes) {
+        prefetch<2>(x + offset + line, a.ahead);
+        prefetch<2>(out + offset + line, a.ahead_of_out);
+      }
       const Vec<T> first = result_at(offset);
       const Vec<T> second = result_at(offset + kVectorBytes);
       store(first, out + offset);
       store(second, out + offset + kVectorBytes);
     }
     if (offset < last) store(result_at(offset), out + offset);
+    if (skipped != 0) store(beginning, out);
     store(ending, out + last);
   }
 }

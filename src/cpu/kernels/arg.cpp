@@ -9,8 +9,7 @@ namespace {
 /// Each lane keeps its best element and the step that brought it, in lanes of the same width.
 /// With `kSkipsNaN`, a lane holds NaN until it meets a number, and is empty if it never does.
 template <class T, bool kLast, bool kSkipsNaN = false>
-struct ArgSearch : PairedReader {
-  static constexpr bool kPaired = false;
+struct ArgSearch : ReaderDefaults {
   using Value = FloatLane<T>;
   using Step = Signed<Value>;
   using Wide = std::conditional_t<sizeof(T) == 8, std::int64_t, std::int32_t>;
@@ -24,7 +23,7 @@ struct ArgSearch : PairedReader {
   static constexpr std::size_t kMaxSteps = sizeof(Step) == 1 ? 128 : 1U << 14U;
   static constexpr std::size_t kShortRowSteps = 4;
 
-  explicit ArgSearch(const Constants& constants) : PairedReader(constants), elements(constants) {}
+  explicit ArgSearch(const Constants& constants) : elements(constants) {}
 
   [[nodiscard]] HWY_INLINE Vec<Value> read(const std::byte* from) const {
     return elements.read(from);
@@ -96,8 +95,8 @@ struct MarkedArgSearch : ArgSearch<T, kLast> {
 
   explicit MarkedArgSearch(const Constants& constants) : Plain(constants) {}
 
-  [[nodiscard]] HWY_INLINE Some read(const std::byte* from) const {
-    return {Plain::read(from), load<Step>(this->beside(from)) < splat(Step{0})};
+  [[nodiscard]] HWY_INLINE Some read(const std::byte* from, const std::byte* beside) const {
+    return {Plain::read(from), load<Step>(beside) < splat(Step{0})};
   }
   [[nodiscard]] HWY_INLINE Run start() const { return {Plain::start().best, splat(Step{-1})}; }
   HWY_INLINE void absorb(Run& run, const Some& some, std::size_t step) const {

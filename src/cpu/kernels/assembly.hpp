@@ -10,8 +10,9 @@
 namespace tenfold::cpu::TENFOLD_TARGET {
 
 template <class RowReader, class ColumnReader = RowReader>
-inline constexpr Loops kLoops = {&reduce_rows<RowReader>, &reduce_columns<ColumnReader>,
-                                 RowReader::kShortRowSteps* RowReader::kLanes};
+inline constexpr Loops kLoops = {
+    &reduce_rows<RowReader>, &reduce_columns<ColumnReader>, kShortRow<RowReader>,
+    ColumnReader::kParks ? ColumnReader::kMaxSteps : 0, kRowLanes<RowReader>};
 
 /// The kernels of a reader that takes `input`, as yet with no result.
 template <class RowReader, class ColumnReader = RowReader>
@@ -22,16 +23,20 @@ Kernels kernels_of(DType input, const Request& request) {
           .constants = constants_of(request)};
 }
 
-/// Adds the only result. If `kFused`, short rows and columns reach it without storing states; that
-/// costs build time, so it is for the common cases.
+/// Lets short rows and columns reach their result without storing states. That costs build time, so
+/// it is for the common cases.
+template <class Finish, class Reader>
+void add_fused_loops(Kernels& kernels) {
+  static_assert(kShortRow<Reader> <= tuning::kMaxShortRows);
+  kernels.short_columns = &reduce_short_columns<Reader, Finish>;
+  kernels.short_rows = &reduce_short_rows<Reader, Finish>;
+}
+
+/// Adds the only result.
 template <bool kFused, class Finish, class Reader>
 void finish_with(Kernels& kernels, DType result) {
   kernels.add_result(result, &finish_states<Finish>);
-  if constexpr (kFused) {
-    static_assert(Reader::kShortRowSteps * Reader::kLanes <= tuning::kMaxShortRows);
-    kernels.short_columns = &reduce_short_columns<Reader, Finish>;
-    kernels.short_rows = &reduce_short_rows<Reader, Finish>;
-  }
+  if constexpr (kFused) add_fused_loops<Finish, Reader>(kernels);
 }
 
 /// For a reader that passes over each element beside which lies a NaN. That is a mark or, if NaN is

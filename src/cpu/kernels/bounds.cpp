@@ -11,11 +11,12 @@ struct BoundsReader : ReaderDefaults {
   using Value = FloatLane<T>;
   using State = Bounds<Value>;
   using Element = T;
-  struct Run {
-    Vec<Value> least;
-    Vec<Value> greatest;
+  struct FloatRun {
+    RunningExtreme<Value, true> least;
+    RunningExtreme<Value> greatest;
     Mask<Value> saw_nan;
   };
+  using Run = std::conditional_t<kIsFloat<T>, FloatRun, typename State::Vector>;
   static constexpr std::size_t kLanes = kLanesOf<Value>;
   static constexpr std::size_t kMaxSteps = 1U << 14U;
 
@@ -29,22 +30,29 @@ struct BoundsReader : ReaderDefaults {
     }
   }
   [[nodiscard]] HWY_INLINE Run start() const {
-    using Limits = std::numeric_limits<Value>;
-    return {splat<Value>(kIsFloat<T> ? Limits::infinity() : Limits::max()),
-            splat<Value>(kIsFloat<T> ? -Limits::infinity() : Limits::lowest()),
-            hn::MaskFromVec(splat(Value{0}))};
+    if constexpr (kIsFloat<T>) {
+      return {RunningExtreme<Value, true>::of_nothing(), RunningExtreme<Value>::of_nothing(),
+              first_lanes<Value>(0)};
+    } else {
+      return State::identity();
+    }
   }
   HWY_INLINE void absorb(Run& run, Vec<Value> x, std::size_t /*step*/) const {
-    run.least = lesser(run.least, x);
-    run.greatest = greater(run.greatest, x);
-    if constexpr (kIsFloat<T>) run.saw_nan = either(run.saw_nan, is_nan(x));
+    if constexpr (kIsFloat<T>) {
+      run.least.take(x);
+      run.greatest.take(x);
+      run.saw_nan = either(run.saw_nan, is_nan(x));
+    } else {
+      run = State::merge(run, {x, x});
+    }
   }
   HWY_INLINE void close(const Run& run, const Positions& /*at*/,
                         typename State::Vector* parts) const {
     if constexpr (kIsFloat<T>) {
-      parts[0] = {key_of(run.least, run.saw_nan), key_of(run.greatest, run.saw_nan)};
+      parts[0] = {key_of(run.least.value(), run.saw_nan),
+                  key_of(run.greatest.value(), run.saw_nan)};
     } else {
-      parts[0] = {run.least, run.greatest};
+      parts[0] = run;
     }
   }
 

@@ -22,6 +22,25 @@ inline void set_order(Kernels& kernels, bool seeks_least) {
     kernels.constants.value_bits = integer_range(kernels.input).highest;
 }
 
+/// The greatest of some floats, or with `kLeast` the least, where -0 is less than +0. A NaN may be
+/// missed. The CPUs' own instructions disagree about zeros, so the sign is found aside: a maximum
+/// is negative just if all the floats are, and a minimum if any is.
+template <class T, bool kLeast = false>
+struct RunningExtreme {
+  static HWY_INLINE RunningExtreme from(Vec<T> x) { return {x, x}; }
+  static HWY_INLINE RunningExtreme of_nothing() {
+    return from(splat(kLeast ? kInfinity<T> : -kInfinity<T>));
+  }
+  HWY_INLINE void take(Vec<T> x) {
+    extreme = kLeast ? lesser(extreme, x) : greater(extreme, x);
+    signs = kLeast ? hn::Or(signs, x) : hn::And(signs, x);
+  }
+  [[nodiscard]] HWY_INLINE Vec<T> value() const { return hn::CopySign(extreme, signs); }
+
+  Vec<T> extreme;
+  Vec<T> signs;
+};
+
 /// Reads elements so that the wanted one is the greatest. All true bytes of a bool tie.
 template <class T>
 struct ComparableElements {

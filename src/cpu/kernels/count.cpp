@@ -23,15 +23,14 @@ struct RangeCount : PairedReader {
 
   /// The offset moves the range to the bottom of the signed integers, so one comparison tests it.
   explicit RangeCount(const Constants& constants)
-      : PairedReader(constants),
-        value_bits(splat_bits<T>(constants.value_bits)),
+      : value_bits(splat_bits<T>(constants.value_bits)),
         offset(splat_bits<T>(kTopBit - constants.lowest_counted)),
         highest(splat_bits<Signed<T>>(kTopBit + constants.highest_counted -
                                       constants.lowest_counted)) {}
 
   /// True where an element does not count.
-  [[nodiscard]] HWY_INLINE Mask<T> read(const std::byte* from) const {
-    return mask_for<T>(as<Signed<T>>((load<T>(beside(from)) & value_bits) + offset) > highest);
+  [[nodiscard]] HWY_INLINE Mask<T> read(const std::byte* /*from*/, const std::byte* beside) const {
+    return mask_for<T>(as<Signed<T>>((load<T>(beside) & value_bits) + offset) > highest);
   }
   [[nodiscard]] HWY_INLINE Mask<T> without_first(Mask<T> left_out, std::size_t lanes) const {
     return either(left_out, first_lanes<T>(lanes));

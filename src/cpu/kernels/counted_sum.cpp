@@ -6,19 +6,9 @@ HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 namespace {
 
-enum class Terms {
-  /// The elements, except where the one beside them is NaN. With no mask, that is the element
-  /// itself.
-  unmarked,
-  /// The same, scaled for a second pass.
-  unmarked_scaled,
-  /// e^(x - maximum), except for the maximum itself. Its term of 1 would hide the digits of the
-  /// others, which are all that a log_softmax near 0 has.
-  below_maximum,
-};
-
+/// It passes over each element beside which lies a NaN. With no mask, that is the element itself.
 /// Float32 terms are widened, and float64 ones added 8 at a time, as in a plain sum.
-template <class T, Terms kTerms, bool kSquares = false>
+template <class T, bool kSquares, bool kScaled = false>
 struct CountedSum : PairedReader {
   using State = CountedTotal<TotalFor<T>>;
   using Element = T;
@@ -26,6 +16,7 @@ struct CountedSum : PairedReader {
   static constexpr std::size_t kParts = kLanes / kLanesOf<double>;
   static constexpr std::size_t kMaxSteps = sizeof(T) == 8 ? 8 : 1U << 14U;
   static constexpr std::size_t kShortRowSteps = 4;
+  static constexpr bool kRounds = true;
   struct Some {
     Vec<T> terms;
     Mask<T> skipped;
@@ -36,20 +27,13 @@ struct CountedSum : PairedReader {
     std::size_t steps;
   };
 
-  explicit CountedSum(const Constants& constants)
-      : PairedReader(constants), scale(scale_of(constants)) {}
+  explicit CountedSum(const Constants& constants) : scale(scale_of(constants)) {}
 
-  [[nodiscard]] HWY_INLINE Some read(const std::byte* from) const {
+  [[nodiscard]] HWY_INLINE Some read(const std::byte* from, const std::byte* beside) const {
     const Vec<T> x = load<T>(from);
-    const Vec<T> y = load<T>(beside(from));
-    if constexpr (kTerms == Terms::below_maximum) {
-      const Vec<T> difference = hn::Sub(x, y);
-      return {exp_of_negative(difference), hn::Eq(difference, splat(T{0}))};
-    } else if constexpr (kTerms == Terms::unmarked_scaled) {
-      return {hn::Mul(x, scale), hn::IsNaN(y)};
-    } else {
-      return {x, hn::IsNaN(y)};
-    }
+    const auto skipped = is_nan(load<T>(beside));
+    if constexpr (kScaled) return {x * scale, skipped};
+    return {x, skipped};
   }
   [[nodiscard]] HWY_INLINE Some without_first(const Some& x, std::size_t lanes) const {
     return {x.terms, hn::Or(x.skipped, first_lanes<T>(lanes))};
@@ -80,32 +64,20 @@ struct CountedSum : PairedReader {
   Vec<double> scale;
 };
 
-template <class T>
-Kernels denominator_kernels(DType input, const Request& request) {
-  using State = CountedTotal<TotalFor<T>>;
-  Kernels kernels = kernels_of<CountedSum<T, Terms::below_maximum>>(input, request);
-  kernels.add_result(DType::float64, request.row->finisher == Finisher::logarithm
-                                         ? kFinishWith<State, finish_denominator<State, true>>
-                                         : kFinishWith<State, finish_denominator<State, false>>);
-  kernels.beside = Beside::operand;
-  return kernels;
-}
-
 template <class T, bool kSquares>
 Kernels sum_kernels(DType input, const Request& request) {
   using State = CountedTotal<TotalFor<T>>;
-  Kernels kernels = kernels_of<CountedSum<T, Terms::unmarked, kSquares>>(input, request);
+  Kernels kernels = kernels_of<CountedSum<T, kSquares>>(input, request);
   add_results_of_total<State>(kernels, request);
   kernels.any_too_few = &any_too_few<State>;
   follow_filter(kernels, request);
   if constexpr (sizeof(T) == 8)
-    rescale_when_out_of_range<CountedSum<T, Terms::unmarked_scaled, kSquares>>(kernels, request);
+    rescale_when_out_of_range<CountedSum<T, kSquares, true>>(kernels, request);
   return kernels;
 }
 
 template <class T>
 Kernels kernels_for(DType input, const Request& request) {
-  if (request.row->map == Map::shifted_exp) return denominator_kernels<T>(input, request);
   return request.row->map == Map::square ? sum_kernels<T, true>(input, request)
                                          : sum_kernels<T, false>(input, request);
 }

@@ -37,7 +37,7 @@ struct FloatMaximum : ReaderDefaults {
   using State = Greatest<Value>;
   using Element = T;
   struct Run {
-    Vec<Value> greatest;
+    RunningExtreme<Value> greatest;
     Mask<Value> saw_nan;
   };
   static constexpr std::size_t kLanes = kLanesOf<Value>;
@@ -50,43 +50,78 @@ struct FloatMaximum : ReaderDefaults {
     return hn::Xor(load_floats<T>(from), flip);
   }
   [[nodiscard]] HWY_INLINE Run start() const {
-    return {splat(-kInfinity<Value>), hn::MaskFromVec(splat(Value{0}))};
+    return {RunningExtreme<Value>::of_nothing(), hn::MaskFromVec(splat(Value{0}))};
   }
   HWY_INLINE void absorb(Run& run, Vec<Value> x, std::size_t /*step*/) const {
-    run.greatest = hn::Max(run.greatest, x);
+    run.greatest.take(x);
     run.saw_nan = hn::Or(run.saw_nan, hn::IsNaN(x));
   }
   HWY_INLINE void close(const Run& run, const Positions& /*at*/,
                         typename State::Vector* parts) const {
-    parts[0] = {key_of(run.greatest, run.saw_nan)};
+    parts[0] = {key_of(run.greatest.value(), run.saw_nan)};
   }
 
   Vec<Value> flip;
 };
+
+/// The 16-bit floats are compared as their keys, so that both share this loop and neither is
+/// widened.
+struct HalfMaximum : IntegerMaximum<std::int16_t> {
+  explicit HalfMaximum(const Constants& constants)
+      : IntegerMaximum(constants), infinity(splat_bits<Value>(constants.infinity_bits)) {}
+
+  [[nodiscard]] HWY_INLINE Run read(const std::byte* from) const {
+    const Run bits = IntegerMaximum::read(from);
+    const Run nan = splat(kHighestKey<Value>);
+    return choose((bits & nan) > infinity, nan, toggle_order(bits));
+  }
+
+  Run infinity;
+};
+
+HWY_INLINE Vec<std::int16_t> finish_half(const HalfMaximum::State::Vector& state,
+                                         const Constants& constants) {
+  using Key = std::int16_t;
+  const std::uint64_t infinity = constants.infinity_bits;
+  const Vec<Key> key = greater(state.plane[0], splat_bits<Key>(~infinity));
+  // The quiet NaN has the bit below the exponent set.
+  return choose(key == splat(kHighestKey<Key>), splat_bits<Key>(infinity | infinity >> 1U),
+                bits_of_key<true>(key, constants));
+}
+
+Kernels half_kernels(const Request& request) {
+  Kernels kernels = kernels_of<HalfMaximum>(request.input, request);
+  finish_with<true, Stored<HalfMaximum::State, finish_half>, HalfMaximum>(kernels, request.input);
+  kernels.constants.order_flip = order_flip_for(seeks_least(*request.row), request.input);
+  kernels.constants.infinity_bits = bits_of_infinity(request.input);
+  return kernels;
+}
 
 template <class T>
 struct NumberMaximum : FloatMaximum<T> {
   using Value = FloatLane<T>;
   using State = Greatest<Value, true>;
   struct Run {
-    Vec<Value> greatest;
+    RunningExtreme<Value> greatest;
     Mask<Value> saw_number;
   };
 
   explicit NumberMaximum(const Constants& constants) : FloatMaximum<T>(constants) {}
 
   [[nodiscard]] HWY_INLINE Run start() const {
-    return {splat(-kInfinity<Value>), hn::MaskFromVec(splat(Value{0}))};
+    return {RunningExtreme<Value>::of_nothing(), hn::MaskFromVec(splat(Value{0}))};
   }
   HWY_INLINE void absorb(Run& run, Vec<Value> x, std::size_t /*step*/) const {
-    run.greatest = greater_number(x, run.greatest);
-    run.saw_number = hn::Or(run.saw_number, hn::Eq(x, x));
+    const auto is_number = hn::Eq(x, x);
+    run.greatest.take(choose(is_number, x, splat(-kInfinity<Value>)));
+    run.saw_number = hn::Or(run.saw_number, is_number);
   }
   HWY_INLINE void close(const Run& run, const Positions& /*at*/,
                         typename State::Vector* parts) const {
     using Key = typename State::Lane;
     parts[0] = {hn::IfThenElse(hn::RebindMask(Tag<Key>(), run.saw_number),
-                               toggle_order(as<Key>(run.greatest)), State::identity().plane[0])};
+                               toggle_order(as<Key>(run.greatest.value())),
+                               State::identity().plane[0])};
   }
 };
 
@@ -104,7 +139,13 @@ Kernels kernels_for(const Request& request) {
 Kernels extreme_kernels(const Request& request) {
   return visit_dtype(request.input, [&]<class T>() {
     if constexpr (kIsFloat<T>) {
-      if (!request.skips_nan()) return kernels_for<FloatMaximum<T>, true>(request);
+      if (!request.skips_nan()) {
+        if constexpr (kIsHalf<T>) {
+          return half_kernels(request);
+        } else {
+          return kernels_for<FloatMaximum<T>, true>(request);
+        }
+      }
       Kernels kernels = kernels_for<NumberMaximum<T>, false>(request);
       kernels.any_too_few = &any_too_few<typename NumberMaximum<T>::State>;
       kernels.skips_nan = true;

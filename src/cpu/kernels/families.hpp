@@ -12,12 +12,15 @@ Kernels float_sum_kernels(const Request& request);
 Kernels integer_sum_kernels(const Request& request);
 /// Integer `mean` and `l2` whose total may not fit in 64 bits.
 Kernels wide_sum_kernels(const Request& request);
+/// For `Yield::error_bound` and `Yield::exact`.
+Kernels certifying_kernels(const Request& request);
+const Certificate& certificate_of_total(bool counted);
 Kernels product_kernels(const Request& request);
 Kernels extreme_kernels(const Request& request);
 Kernels truth_kernels(const Request& request);
 Kernels arg_kernels(const Request& request);
 Kernels logsumexp_kernels(const Request& request);
-/// Sums that pass over some elements and count the rest: for NaN, a mask, or a softmax.
+/// Sums that pass over some elements and count the rest: for NaN, or a mask.
 Kernels counted_sum_kernels(const Request& request);
 /// Sums over two operands.
 Kernels pair_sum_kernels(const Request& request);

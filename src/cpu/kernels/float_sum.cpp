@@ -15,6 +15,9 @@ struct WideningSum : ReaderDefaults {
   using Run = Planes<double, kVectors>;
   static constexpr std::size_t kLanes = kVectors * kLanesOf<double>;
   static constexpr std::size_t kMaxSteps = 1U << 14U;
+  static constexpr std::size_t kShortRowSteps = 4 / kVectors;
+  static constexpr std::size_t kRunsAtOnce = 8 / kVectors;
+  static constexpr bool kRounds = true;
 
   explicit WideningSum(const Constants& /*constants*/) : one(splat(opaque(1.0))) {}
 
@@ -62,9 +65,11 @@ struct ShortRunSum : ReaderDefaults {
   using Run = Vec<Lane>;
   static constexpr std::size_t kLanes = kLanesOf<Lane>;
   static constexpr std::size_t kMaxSteps = kIsHalf<T> ? 128 : 8;
+  static constexpr std::size_t kShortRowSteps = 4;
+  static constexpr std::size_t kRunsAtOnce = 8;
+  static constexpr bool kRounds = true;
 
-  explicit ShortRunSum(const Constants& constants)
-      : one(splat(opaque(Lane{1}))), scale(scale_of(constants)) {}
+  explicit ShortRunSum(const Constants& constants) : scale(scale_of(constants)) {}
 
   [[nodiscard]] HWY_INLINE Run read(const std::byte* from) const {
     if constexpr (kScaled) return hn::Mul(load_floats<T>(from), scale);
@@ -75,7 +80,9 @@ struct ShortRunSum : ReaderDefaults {
   }
   [[nodiscard]] HWY_INLINE Run start() const { return splat(Lane{0}); }
   HWY_INLINE void absorb(Run& run, Run x, std::size_t /*step*/) const {
-    run = add_mapped<kMap>(run, x, one);
+    // Intel's CPUs add subnormals at full speed, but not in a fused multiply-add.
+    run =
+        kMap == Map::square ? mul_add(x, x, run) : run + (kMap == Map::absolute ? magnitude(x) : x);
   }
   HWY_INLINE void close(Run run, const Positions& /*at*/, typename State::Vector* parts) const {
     if constexpr (kIsHalf<T>) {
@@ -88,53 +95,12 @@ struct ShortRunSum : ReaderDefaults {
     }
   }
 
-  Run one;
   Vec<double> scale;
 };
 
-/// Two vectors of 16-bit floats a step, for rows: one chain of additions for each stream would
-/// leave the units half idle. A row's lanes need not stay in order, so bfloat16 is widened by a
-/// shift and a mask, into its even and its odd elements.
-template <class T, Map kMap>
-struct TwoVectorSum : ReaderDefaults {
-  using Plain = ShortRunSum<T, kMap>;
-  using State = Total;
-  using Element = T;
-  using Run = Planes<float, 2>;
-  static constexpr bool kAlternates = std::is_same_v<T, BFloat16>;
-  static constexpr std::size_t kLanes = 2 * Plain::kLanes;
-  static constexpr std::size_t kMaxSteps = Plain::kMaxSteps;
-  static constexpr std::size_t kShortRowSteps = 1;
-
-  explicit TwoVectorSum(const Constants& constants) : plain(constants) {}
-
-  [[nodiscard]] HWY_INLINE Run read(const std::byte* from) const {
-    if constexpr (kAlternates) {
-      const auto pairs = load<std::uint32_t>(from);
-      return {as<float>(hn::ShiftLeft<16>(pairs)), as<float>(hn::And(pairs, splat(0xFFFF0000U)))};
-    } else {
-      return {plain.read(from), plain.read(from + kStepBytes<Plain>)};
-    }
-  }
-  [[nodiscard]] HWY_INLINE Run without_first(const Run& x, std::size_t lanes) const {
-    const std::size_t first = kAlternates ? (lanes + 1) / 2 : std::min(lanes, Plain::kLanes);
-    return {plain.without_first(x.plane[0], first), plain.without_first(x.plane[1], lanes - first)};
-  }
-  [[nodiscard]] HWY_INLINE Run start() const { return {plain.start(), plain.start()}; }
-  HWY_INLINE void absorb(Run& run, const Run& x, std::size_t step) const {
-    plain.absorb(run.plane[0], x.plane[0], step);
-    plain.absorb(run.plane[1], x.plane[1], step);
-  }
-  HWY_INLINE void close(const Run& run, const Positions& at, Total::Vector* parts) const {
-    plain.close(run.plane[0], at, parts);
-    plain.close(run.plane[1], at, parts + 2);
-  }
-
-  Plain plain;
-};
-
-/// `finish_total` for float32 results, where a cheaper division and root are good enough.
-template <Finisher kFinisher>
+/// `finish_total` for float32 results, where a cheaper division and root are good enough. Results
+/// of 16 bits are rounded from these.
+template <Finisher kFinisher, bool kQuiet = false>
 class Float32Finish {
  public:
   using State = Total;
@@ -142,83 +108,129 @@ class Float32Finish {
   static constexpr std::size_t kVectors = 2;
 
   explicit Float32Finish(const Constants& constants)
-      : reciprocal_(splat(1 / static_cast<double>(constants.set_size))) {}
+      : count_(splat(static_cast<double>(constants.set_size))),
+        reciprocal_(Steps::over(splat(1.0), count_)) {}
 
   HWY_INLINE void operator()(const State::Vector* states, std::byte* results) const {
     store(canonical(value(State::total(states[0]), State::total(states[1]))), results);
   }
 
  private:
-  HWY_INLINE Vec<float> value(Vec<double> a, Vec<double> b) const {
+  using Steps = Arithmetic<kQuiet>;
+
+  /// It rounds to the same float32 as the true quotient, for a count under 2^28. One step of
+  /// Newton's method lands on a quotient that is a tie, and leaves any other on its side of it.
+  [[nodiscard]] HWY_INLINE Vec<double> mean_of(Vec<double> total) const {
+    if constexpr (!HWY_NATIVE_FMA) return total / count_;
+    const auto estimate = Steps::times(total, reciprocal_);
+    // Beside an infinite total the remainder is NaN, and is replaced.
+    const auto remainder =
+        greater_number(Steps::times_plus(estimate, negated(count_), total), splat(-0x1p1000));
+    return Steps::times_plus(remainder, reciprocal_, estimate);
+  }
+
+  [[nodiscard]] HWY_INLINE Vec<float> value(Vec<double> a, Vec<double> b) const {
     if constexpr (kFinisher == Finisher::divide_by_count) {
-      return narrow(a * reciprocal_, b * reciprocal_);
+      return Steps::narrowed(mean_of(a), mean_of(b));
     } else if constexpr (kFinisher == Finisher::logarithm) {
       return narrow(scaled_log(a, splat(0.0)), scaled_log(b, splat(0.0)));
     } else if constexpr (kFinisher == Finisher::square_root) {
       // The root halves the error of rounding first, which leaves 0.86 ulp, if the total fits.
-      const auto total = narrow(a, b);
-      const auto fits = both(total >= splat(0x1p-126F), total < splat(kInfinity<float>));
+      // A total is kept from becoming subnormal, which is slow.
+      const auto least = splat(0x1p-126);
+      const auto total = narrow(greater_number(least, a), greater_number(least, b));
+      const auto fits = both(total > splat(0x1p-126F), total < splat(kInfinity<float>));
       const auto root = square_root(total);
       if (HWY_LIKELY(in_all_lanes<float>(fits))) return root;
       return choose(fits, root, narrow(square_root(a), square_root(b)));
     } else {
-      return narrow(a, b);
+      return Steps::narrowed(a, b);
     }
   }
 
+  Vec<double> count_;
   Vec<double> reciprocal_;
 };
 
-template <class RowReader, class ColumnReader = RowReader>
-Kernels summed_by(DType input, const Request& request) {
-  Kernels kernels = kernels_of<RowReader, ColumnReader>(input, request);
-  add_results_of_total<typename RowReader::State>(kernels, request);
-  return kernels;
+/// The finish of a sum that the CPU's inexact flag certifies, which it must not raise itself.
+template <Finisher kFinisher>
+using QuietFinish = std::conditional_t<kHasQuietArithmetic, Float32Finish<kFinisher, true>,
+                                       HeldBack<Float32Finish<kFinisher>>>;
+
+/// `finish_total` for float64 elements that were not scaled, with no choice left to make.
+template <Finisher kFinisher>
+HWY_INLINE Vec<double> finish_unscaled(const CompensatedTotal::Vector& state,
+                                       const Settings& settings) {
+  return finish_total<CompensatedTotal>(state,
+                                        {.set_size = settings.set_size, .finisher = kFinisher});
 }
 
-template <Map kMap, Finisher kFinisher>
-Kernels fused_float32_kernels(const Request& request) {
-  using Reader = WideningSum<float, kMap, 2>;
-  Kernels kernels = kernels_of<Reader, WideningSum<float, kMap, 1>>(DType::float32, request);
-  finish_with<true, Float32Finish<kFinisher>, Reader>(kernels, DType::float32);
-  return kernels;
-}
-
-template <Map kMap>
-Kernels kernels_for(const Request& request) {
-  const DType input = request.input;
-  if (input == DType::float32 && request.is_only_for(DType::float32)) {
-    using enum Finisher;
-    const Finisher finisher = request.row->finisher;
-    if (finisher == identity) return fused_float32_kernels<kMap, identity>(request);
-    if constexpr (kMap == Map::identity) {
-      if (finisher == divide_by_count) return fused_float32_kernels<kMap, divide_by_count>(request);
-      if (finisher == logarithm) return fused_float32_kernels<kMap, logarithm>(request);
-    } else if constexpr (kMap == Map::square) {
-      if (finisher == square_root) return fused_float32_kernels<kMap, square_root>(request);
-    }
+/// The kernels for one result in the elements' own type T.
+template <class T, Map kMap, Finisher kFinisher>
+void fuse(Kernels& kernels) {
+  if constexpr (std::is_same_v<T, double>) {
+    using Finish = Stored<CompensatedTotal, finish_unscaled<kFinisher>>;
+    kernels.add_result(DType::float64,
+                       kFinishWith<CompensatedTotal, finish_total<CompensatedTotal>>);
+    add_fused_loops<Finish, ShortRunSum<double, kMap>>(kernels);
+  } else if constexpr (kIsHalf<T>) {
+    finish_with<true, Float32Finish<kFinisher>, ShortRunSum<T, kMap>>(kernels, DType::float32);
+  } else {
+    constexpr bool kRoundsOnce = kMap != Map::square && kFinisher != Finisher::logarithm;
+    using Finish =
+        std::conditional_t<kRoundsOnce, QuietFinish<kFinisher>, Float32Finish<kFinisher>>;
+    finish_with<true, Finish, WideningSum<float, kMap, 2>>(kernels, DType::float32);
   }
-  if (input == DType::float32)
-    return summed_by<WideningSum<float, kMap, 2>, WideningSum<float, kMap, 1>>(input, request);
-  if (input == DType::float16)
-    return summed_by<TwoVectorSum<Float16, kMap>, ShortRunSum<Float16, kMap>>(input, request);
-  if (input == DType::bfloat16) {
-    Kernels kernels =
-        summed_by<TwoVectorSum<BFloat16, kMap>, ShortRunSum<BFloat16, kMap>>(input, request);
+}
+
+/// Float32 has fused kernels for every op, and the other floats for the commonest. The squares of
+/// bfloat16 have none: the CPU's flags do not tell all the sets that get a second pass.
+template <class T, Map kMap>
+bool try_to_fuse(Kernels& kernels, Finisher finisher) {
+  using enum Finisher;
+  constexpr bool kEvery = std::is_same_v<T, float>;
+  if constexpr (kEvery || kMap == Map::identity) {
+    if (finisher == identity) fuse<T, kMap, identity>(kernels);
+  }
+  if constexpr (kMap == Map::identity) {
+    if (finisher == divide_by_count) fuse<T, kMap, divide_by_count>(kernels);
+  }
+  if constexpr (kEvery && kMap == Map::identity) {
+    if (finisher == logarithm) fuse<T, kMap, logarithm>(kernels);
+  }
+  if constexpr (kMap == Map::square && !std::is_same_v<T, BFloat16>) {
+    if (finisher == square_root) fuse<T, kMap, square_root>(kernels);
+  }
+  return kernels.result_count > 0;
+}
+
+template <class T, Map kMap>
+Kernels kernels_for(DType input, const Request& request) {
+  using Reader = std::conditional_t<std::is_same_v<T, float>, WideningSum<float, kMap, 1>,
+                                    ShortRunSum<T, kMap>>;
+  Kernels kernels = kernels_of<Reader>(input, request);
+  if (request.input != input || !request.is_only_for(input) ||
+      !try_to_fuse<T, kMap>(kernels, request.row->finisher))
+    add_results_of_total<typename Reader::State>(kernels, request);
+  if constexpr (std::is_same_v<T, BFloat16>) {
     kernels.find_excursions = &find_excursions<Total, doubts_of_total<Total, float>>;
     kernels.second_loops = kLoops<WideningSum<BFloat16, kMap, 2>>;
-    return kernels;
+  } else if constexpr (std::is_same_v<T, double>) {
+    if (request.input == input)
+      rescale_when_out_of_range<ShortRunSum<double, kMap, true>>(kernels, request);
   }
-  Kernels kernels = summed_by<ShortRunSum<double, kMap>>(DType::float64, request);
-  if (input == DType::float64)
-    rescale_when_out_of_range<ShortRunSum<double, kMap, true>>(kernels, request);
   return kernels;
 }
 
 }  // namespace
 
 Kernels float_sum_kernels(const Request& request) {
-  return visit_map(request.row->map, [&]<Map kMap>() { return kernels_for<kMap>(request); });
+  const DType input = is_float(request.input) ? request.input : DType::float64;
+  return visit_map(request.row->map, [&]<Map kMap>() {
+    return visit_dtype(input, [&]<class T>() {
+      return kernels_for<std::conditional_t<kIsFloat<T>, T, double>, kMap>(input, request);
+    });
+  });
 }
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

@@ -11,18 +11,24 @@ template <class T, Map kMap>
 struct IntegerSum : ReaderDefaults {
   using State = WrappingTotal;
   using Element = T;
-  /// Terms of up to 16 bits are added in 32.
-  using Lane =
-      std::conditional_t<sizeof(T) <= (kMap == Map::square ? 1 : 2), std::int32_t, std::int64_t>;
+  static constexpr std::size_t kTermBytes = sizeof(T) * (kMap == Map::square ? 2 : 1);
+  /// Terms of 8 and 16 bits are added in lanes of twice their size.
+  using Lane = std::conditional_t<
+      kTermBytes == 1,
+      std::conditional_t<std::is_signed_v<T> && kMap == Map::identity, std::int16_t, std::uint16_t>,
+      std::conditional_t<kTermBytes == 2, std::int32_t, std::int64_t>>;
   using Run = Vec<Lane>;
   static constexpr std::size_t kLanes = kLanesOf<Lane>;
-  static constexpr std::size_t kMaxSteps = 1U << 14U;
+  static constexpr std::size_t kMaxSteps = kTermBytes == 1 ? 256 : 1U << 14U;
+  static constexpr std::size_t kShortRowSteps = 4;
+  static constexpr bool kParks = sizeof(Lane) < 8;
 
   explicit IntegerSum(const Constants& /*constants*/) {}
 
   [[nodiscard]] HWY_INLINE Run read(const std::byte* from) const {
     if constexpr (std::is_same_v<T, Bool>) {
-      return hn::Min(widen<Lane>(load<std::uint8_t, kLanes>(from)), splat(Lane{1}));
+      const auto bytes = load<std::uint8_t, kLanes>(from);
+      return widen<Lane>(hn::Min(bytes, hn::Set(hn::DFromV<decltype(bytes)>(), 1)));
     } else {
       return mapped(widen<Lane>(load<T, kLanes>(from)));
     }
@@ -32,6 +38,15 @@ struct IntegerSum : ReaderDefaults {
   }
   [[nodiscard]] HWY_INLINE Run start() const { return splat(Lane{0}); }
   HWY_INLINE void absorb(Run& run, Run x, std::size_t /*step*/) const { run = hn::Add(run, x); }
+  HWY_INLINE void park(Run run, States states, std::size_t index) const {
+    store(run, states.data + parking_place(index));
+  }
+  [[nodiscard]] HWY_INLINE Run unpark(States states, std::size_t index) const {
+    return load<Lane>(states.data + parking_place(index));
+  }
+  /// A run waits at the start of the states that it will fill.
+  static std::size_t parking_place(std::size_t index) { return index * sizeof(State::Lane); }
+  HWY_INLINE void set_steps(Run& /*run*/, std::size_t /*steps*/) const {}
   HWY_INLINE void close(Run run, const Positions& /*at*/, State::Vector* parts) const {
     Vec<std::int64_t> wide[kPartsOf<IntegerSum>];
     widen_all<std::int64_t>(run, wide);
@@ -43,7 +58,7 @@ struct IntegerSum : ReaderDefaults {
     if constexpr (kMap == Map::identity) {
       return x;
     } else if constexpr (kMap == Map::absolute) {
-      return hn::Abs(x);
+      return as<Lane>(hn::Abs(as<Signed<Lane>>(x)));
     } else if constexpr (sizeof(Lane) == 4) {
       return hn::Mul(x, x);
     } else if constexpr (sizeof(T) == 8) {

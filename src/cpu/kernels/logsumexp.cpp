@@ -1,4 +1,4 @@
-#include "algebra/exponentials.hpp"
+#include "algebra/factors.hpp"
 #include "cpu/kernels/assembly.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -24,9 +24,10 @@ struct ExpReader : ReaderDefaults {
   static constexpr std::size_t kLanes = kLanesOf<Lane>;
   static constexpr std::size_t kMaxSteps = 30;
   static constexpr std::size_t kConsolidatesEvery = 6;
-  static constexpr std::size_t kShortRowSteps = 4;
+  static constexpr std::size_t kShortRowSteps = 8;
   static constexpr std::size_t kShortColumnRuns = 2;
   static constexpr bool kSurveys = true;
+  static constexpr bool kRounds = true;
 
   /// Some elements, and the lanes that do not count.
   struct Partial {
@@ -46,7 +47,9 @@ struct ExpReader : ReaderDefaults {
     const auto zero = splat(Lane{0});
     return {splat(-kInfinity<Lane>), zero, zero, zero, zero};
   }
-  HWY_INLINE void survey(Run& run, Vec<Lane> x) const { run.maximum = hn::Max(x, run.maximum); }
+  HWY_INLINE void survey(Run& run, Vec<Lane> x) const {
+    run.maximum = greater_number(x, run.maximum);
+  }
   HWY_INLINE void survey(Run& run, const Partial& some) const { survey(run, some.x); }
   HWY_INLINE void prepare(Run& run) const { run.shift = shift_of(run.maximum); }
   /// A NaN goes to the other terms.
@@ -86,9 +89,14 @@ Kernels kernels_for(DType input, const Request& request) {
   using State = typename ExpReader<T>::State;
   Kernels kernels = kernels_of<ExpReader<T>>(input, request);
   kernels.cost = 4;
-  if (request.yield == Yield::state) {
+  if (request.yield != Yield::results) {
+    constexpr bool kPrecise = sizeof(T) == 8;
     kernels.add_result(DType::float64, &copy_plane, State::kMaximum);
-    kernels.add_result(DType::float64, kFinishWith<State, State::ratio>);
+    kernels.add_result(DType::float64,
+                       request.yield == Yield::state ? kFinishWith<State, State::ratio>
+                       : request.row->finisher == Finisher::logarithm
+                           ? kFinishWith<State, finish_denominator<kPrecise, true>>
+                           : kFinishWith<State, finish_denominator<kPrecise, false>>);
   } else if (std::is_same_v<T, float> && request.is_only_for(DType::float32)) {
     using Finish = StoredAsFloat32<ExpSum<false>, finish_logsumexp<false>, 2>;
     finish_with<true, Finish, ExpReader<float>>(kernels, DType::float32);

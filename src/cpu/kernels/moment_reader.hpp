@@ -36,6 +36,7 @@ struct MomentReader : PairedReader {
   static constexpr std::size_t kShortRowSteps = 8;
 
   static constexpr std::size_t kShortColumnRuns = 2;
+  static constexpr bool kRounds = true;
   static constexpr bool kPaired = kReading != Reading::every;
   static constexpr bool kSurveys = sizeof(T) == 8;
   static constexpr bool kPeeks = !kSurveys && kReading == Reading::every;
@@ -51,20 +52,16 @@ struct MomentReader : PairedReader {
   };
 
   explicit MomentReader(const Constants& constants)
-      : PairedReader(constants),
-        one(splat(opaque(1.0))),
+      : one(splat(opaque(1.0))),
         scale(scale_of(constants)),
         mark_bits(splat_bits<double>(constants.mark_bits)) {}
 
-  [[nodiscard]] HWY_INLINE auto read(const std::byte* from) const {
-    const auto x = load_doubles<T>(from);
-    if constexpr (kReading == Reading::every) {
-      return x;
-    } else if constexpr (kReading == Reading::unmarked) {
-      return Some{x, hn::IsNaN(load_doubles<T>(beside(from)))};
-    } else {
-      return Some{x, hn::IsNaN(hn::And(load_doubles<T>(beside(from)), mark_bits))};
-    }
+  [[nodiscard]] HWY_INLINE Vec<double> read(const std::byte* from) const {
+    return load_doubles<T>(from);
+  }
+  [[nodiscard]] HWY_INLINE Some read(const std::byte* from, const std::byte* beside) const {
+    const auto mark = load_doubles<T>(beside);
+    return {read(from), is_nan(kReading == Reading::careful ? hn::And(mark, mark_bits) : mark)};
   }
   [[nodiscard]] HWY_INLINE Some without_first(Vec<double> x, std::size_t lanes) const {
     return {x, first_lanes<double>(lanes)};

@@ -41,6 +41,8 @@ Kernels kernels_for(DType input, const Request& request) {
   if (filters) kernels.any_too_few = &any_too_few<State>;
   switch (request.yield) {
     case Yield::results:
+    case Yield::error_bound:
+    case Yield::exact:
       add_results_of_moments<State>(kernels, request);
       break;
     case Yield::factors:

@@ -2,6 +2,7 @@
 
 #include "algebra/extremes.hpp"
 #include "algebra/side_by_side.hpp"
+#include "cpu/kernels/comparisons.hpp"
 #include "cpu/kernels/moment_reader.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -15,9 +16,11 @@ template <Reading kReading>
 struct JointReader : MomentReader<float, kReading> {
   using Base = MomentReader<float, kReading>;
   using State = Joint;
+  using Lowest = RunningExtreme<double, true>;
+  using Highest = RunningExtreme<double>;
   struct Run : Base::Run {
-    Vec<double> lowest;
-    Vec<double> highest;
+    Lowest lowest;
+    Highest highest;
     Mask<double> saw_nan;
   };
   static constexpr std::size_t kLowest = Moments<false>::Vector::kPlanes;
@@ -25,7 +28,7 @@ struct JointReader : MomentReader<float, kReading> {
   using Base::Base;
 
   static HWY_INLINE Run unbounded(const typename Base::Run& moments) {
-    return {moments, splat(kInfinity<double>), splat(-kInfinity<double>), first_lanes<double>(0)};
+    return {moments, Lowest::of_nothing(), Highest::of_nothing(), first_lanes<double>(0)};
   }
   [[nodiscard]] HWY_INLINE Run start() const { return unbounded(Base::start()); }
   [[nodiscard]] HWY_INLINE Run start(Vec<double> shift) const {
@@ -33,8 +36,8 @@ struct JointReader : MomentReader<float, kReading> {
   }
 
   static HWY_INLINE void compare(Run& run, Vec<double> x) {
-    run.lowest = lesser(run.lowest, x);
-    run.highest = greater(run.highest, x);
+    run.lowest.take(x);
+    run.highest.take(x);
     if constexpr (kReading == Reading::careful) run.saw_nan = either(run.saw_nan, is_nan(x));
   }
   /// With no filter, a lane is skipped only because its element was read before.
@@ -47,19 +50,21 @@ struct JointReader : MomentReader<float, kReading> {
 
   HWY_INLINE void park(const Run& run, States states, std::size_t index) const {
     Base::park(run, states, index);
-    store(run.lowest, state_address<State>(states, kLowest, index));
-    store(run.highest, state_address<State>(states, kLowest + 1, index));
+    store(run.lowest.value(), state_address<State>(states, kLowest, index));
+    store(run.highest.value(), state_address<State>(states, kLowest + 1, index));
   }
   [[nodiscard]] HWY_INLINE Run unpark(States states, std::size_t index) const {
-    return {Base::unpark(states, index), load<double>(state_address<State>(states, kLowest, index)),
-            load<double>(state_address<State>(states, kLowest + 1, index)), first_lanes<double>(0)};
+    return {Base::unpark(states, index),
+            Lowest::from(load<double>(state_address<State>(states, kLowest, index))),
+            Highest::from(load<double>(state_address<State>(states, kLowest + 1, index))),
+            first_lanes<double>(0)};
   }
 
   HWY_INLINE void close(const Run& run, const Positions& at, State::Vector* parts) const {
     Moments<false>::Vector moments;
     Base::close(run, at, &moments);
-    parts[0] =
-        State::of(moments, {key_of(run.lowest, run.saw_nan), key_of(run.highest, run.saw_nan)});
+    parts[0] = State::of(moments, {key_of(run.lowest.value(), run.saw_nan),
+                                   key_of(run.highest.value(), run.saw_nan)});
   }
 };
 

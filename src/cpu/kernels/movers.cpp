@@ -22,6 +22,9 @@ HWY_INLINE std::size_t pack_alternate(const std::byte* from, std::ptrdiff_t from
     TENFOLD_UNROLL
     for (std::ptrdiff_t line = 0; line < kCount; ++line) {
       const std::byte* at = from + line * from_stride + 2 * i * sizeof(T);
+      prefetch(at, tuning::kRowAheadBytes);
+      if (2 * kVectorBytes > tuning::kLineBytes)
+        prefetch(at, tuning::kRowAheadBytes + tuning::kLineBytes);
       store(hn::ConcatEven(Tag<T>(), load<T>(at + kVectorBytes), load<T>(at)),
             to + static_cast<std::size_t>(line) * to_stride + i * sizeof(T));
     }
@@ -52,7 +55,21 @@ HWY_INLINE void pack_line(const std::byte* HWY_RESTRICT from, std::size_t i, std
 template <class T>
 void repeat(const Lines& lines, std::byte* to, std::size_t to_stride) {
   const std::byte* from = lines.data;
-  for (std::size_t line = 0; line < lines.count; ++line, from += lines.stride, to += to_stride) {
+  std::size_t line = 0;
+  if constexpr (sizeof(T) >= 4) {
+    if (lines.stride == sizeof(T) && to_stride == lines.length * sizeof(T) &&
+        2 * lines.length <= kLanesOf<T>) {
+      // One permutation spreads as many elements as fill a vector with whole lines.
+      const auto length = static_cast<unsigned>(lines.length);
+      T sources[kLanesOf<T>];
+      for (unsigned lane = 0; lane < kLanesOf<T>; ++lane) sources[lane] = lane / length;
+      const auto order = hn::SetTableIndices(Tag<T>(), sources);
+      for (const std::size_t each = kLanesOf<T> / length; line + kLanesOf<T> <= lines.count;
+           line += each, from += each * sizeof(T), to += each * to_stride)
+        store(hn::TableLookupLanes(load<T>(from), order), to);
+    }
+  }
+  for (; line < lines.count; ++line, from += lines.stride, to += to_stride) {
     const auto copies = splat(read_element<T>(from));
     store(copies, to);
     for (std::size_t i = kLanesOf<T>; i < lines.length; i += kLanesOf<T>)
@@ -161,6 +178,37 @@ void pack(const Lines& given, std::byte* to, std::size_t line_bytes) {
   }
 }
 
+/// Each row of a matrix is at most `kBytes`, and is moved as that many where it can be.
+template <std::size_t kBytes>
+void join_rows(const Columns& given, std::size_t row_bytes, std::byte* to,
+               std::size_t pitch_bytes) {
+  const Columns matrices = given;
+  const std::ptrdiff_t reach =
+      static_cast<std::ptrdiff_t>(matrices.rows - 1) * matrices.row_stride + std::ptrdiff_t{kBytes};
+  const std::byte* matrix = matrices.data;
+  for (std::size_t entry = 0; entry < matrices.batch;
+       ++entry, matrix += matrices.batch_stride, to += row_bytes) {
+    const bool has_room = matrices.limit - matrix >= reach;
+    const std::byte* from = matrix;
+    for (std::size_t row = 0; row < matrices.rows && has_room; ++row, from += matrices.row_stride) {
+      constexpr std::size_t kEach = std::min(kBytes, kVectorBytes);
+      for (std::size_t at = 0; at < kBytes; at += kEach)
+        store(load<std::uint8_t, kEach>(from + at), to + row * pitch_bytes + at);
+    }
+    for (std::size_t row = 0; row < matrices.rows && !has_room; ++row, from += matrices.row_stride)
+      std::memcpy(to + row * pitch_bytes, from, row_bytes);
+  }
+  // Stale lanes could be slow to add, or make an exact sum look rounded.
+  for (std::size_t row = 0; row < matrices.rows; ++row) store(splat(0U), to + row * pitch_bytes);
+}
+
+template <class T>
+void join(const Columns& matrices, std::byte* to, std::size_t pitch_bytes) {
+  const std::size_t row_bytes = matrices.width * sizeof(T);
+  (row_bytes <= 16 ? join_rows<16> : join_rows<tuning::kNarrowRowBytes>)(matrices, row_bytes, to,
+                                                                         pitch_bytes);
+}
+
 template <class T>
 void gather(const std::byte* from, const std::int64_t* offsets, std::size_t count, std::byte* to) {
   _Pragma("GCC unroll 4") for (std::size_t i = 0; i < count; ++i) {
@@ -229,8 +277,8 @@ void mark(const std::byte* mask, std::size_t count, std::byte* to) {
 }
 
 template <class T>
-constexpr Movers kMovers = {&pack<T>,       &unpack<T>, &transpose<T>,   &gather<T>, &scatter<T>,
-                            &swap_bytes<T>, &select<T>, &replace_nan<T>, &mark<T>};
+constexpr Movers kMovers = {&pack<T>,    &unpack<T>,     &transpose<T>, &join<T>,        &gather<T>,
+                            &scatter<T>, &swap_bytes<T>, &select<T>,    &replace_nan<T>, &mark<T>};
 
 }  // namespace
 

@@ -37,6 +37,8 @@ void shortcut_one_element_sets(const Request& request, Kernels& kernels) {
                           (row.accumulator == AccumulatorKind::exp_sum && is_float(request.input)));
   // A stored bool is not yet 0 or 1.
   if (!unchanged || request.input != request.output() || request.input == DType::boolean) return;
+  kernels.find_excursions = nullptr;
+  kernels.certificate = nullptr;
   kernels.input = kernels.results[0].dtype = request.input;
   kernels.short_columns =
       visit_dtype(request.input, []<class T>() { return &copy_elements<sizeof(T)>; });

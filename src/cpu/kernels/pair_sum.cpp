@@ -22,12 +22,13 @@ struct PairSum : PairedReader {
   static constexpr std::size_t kLanes = kLanesOf<double>;
   static constexpr std::size_t kMaxSteps = sizeof(T) == 8 ? 8 : 1U << 14U;
   static constexpr std::size_t kShortRowSteps = 4;
+  static constexpr bool kRounds = true;
 
-  explicit PairSum(const Constants& constants) : PairedReader(constants), one(splat(opaque(1.0))) {}
+  explicit PairSum(const Constants& /*constants*/) : one(splat(opaque(1.0))) {}
 
-  [[nodiscard]] HWY_INLINE Both read(const std::byte* from) const {
+  [[nodiscard]] HWY_INLINE Both read(const std::byte* from, const std::byte* beside) const {
     const auto x = load_doubles<T>(from);
-    const auto y = load_doubles<T>(beside(from));
+    const auto y = load_doubles<T>(beside);
     return {x, y};
   }
   [[nodiscard]] HWY_INLINE Both without_first(const Both& pair, std::size_t lanes) const {
@@ -81,11 +82,11 @@ struct WrappingPairSum : PairedReader {
   static constexpr std::size_t kLanes = kLanesOf<Element>;
   static constexpr std::size_t kMaxSteps = 1U << 14U;
 
-  explicit WrappingPairSum(const Constants& constants) : PairedReader(constants) {}
+  explicit WrappingPairSum(const Constants& /*constants*/) {}
 
-  [[nodiscard]] HWY_INLINE Run read(const std::byte* from) const {
+  [[nodiscard]] HWY_INLINE Run read(const std::byte* from, const std::byte* beside) const {
     const Run x = load<Element>(from);
-    const Run y = load<Element>(beside(from));
+    const Run y = load<Element>(beside);
     return kPair == Pair::distance ? multiply_wrapping(x - y, x - y) : multiply_wrapping(x, y);
   }
   [[nodiscard]] HWY_INLINE Run without_first(Run term, std::size_t lanes) const {

@@ -29,38 +29,48 @@ struct Float32Finish {
 
 /// Six float32 values multiply within float64's normal range, so the exponent is taken out as
 /// often.
+template <std::size_t kVectors>
 struct Float32Product : ReaderDefaults {
   using State = ScaledProduct;
   using Element = float;
-  using X = Planes<double, 2>;
+  using X = Planes<double, kVectors>;
   struct Run {
-    State::Vector half[2];
+    State::Vector part[kVectors];
   };
-  static constexpr std::size_t kLanes = kLanesOf<float>;
+  static constexpr std::size_t kLanes = kVectors * kLanesOf<double>;
   static constexpr std::size_t kMaxSteps = 1U << 14U;
-  static constexpr std::size_t kShortRowSteps = 4;
+  static constexpr std::size_t kShortRowSteps = 8 / kVectors;
+  static constexpr bool kRounds = true;
   static constexpr std::size_t kConsolidatesEvery = 6;
 
   explicit Float32Product(const Constants& /*constants*/) {}
 
   [[nodiscard]] HWY_INLINE X read(const std::byte* from) const {
-    return {load_doubles<float>(from), load_doubles<float>(from + kVectorBytes / 2)};
+    X x;
+    TENFOLD_UNROLL
+    for (std::size_t v = 0; v < kVectors; ++v)
+      x.plane[v] = load_doubles<float>(from + v * kVectorBytes / 2);
+    return x;
   }
   [[nodiscard]] HWY_INLINE X without_first(X x, std::size_t lanes) const {
     return with_first_lanes(x, lanes, 1.0);
   }
-  [[nodiscard]] HWY_INLINE Run start() const { return {State::identity(), State::identity()}; }
+  [[nodiscard]] HWY_INLINE Run start() const {
+    Run run;
+    for (auto& part : run.part) part = State::identity();
+    return run;
+  }
   HWY_INLINE void absorb(Run& run, const X& x, std::size_t /*step*/) const {
     TENFOLD_UNROLL
-    for (std::size_t v = 0; v < 2; ++v) {
-      run.half[v].plane[0] = as<State::Lane>(hn::Mul(State::fraction(run.half[v]), x.plane[v]));
+    for (std::size_t v = 0; v < kVectors; ++v) {
+      run.part[v].plane[0] = as<State::Lane>(hn::Mul(State::fraction(run.part[v]), x.plane[v]));
     }
   }
-  HWY_INLINE void consolidate(Run& run) const { close(run, {}, run.half); }
+  HWY_INLINE void consolidate(Run& run) const { close(run, {}, run.part); }
   HWY_INLINE void close(const Run& run, const Positions& /*at*/, State::Vector* parts) const {
     TENFOLD_UNROLL
-    for (std::size_t v = 0; v < 2; ++v) {
-      parts[v] = State::split(State::fraction(run.half[v]), run.half[v].plane[1]);
+    for (std::size_t v = 0; v < kVectors; ++v) {
+      parts[v] = State::split(State::fraction(run.part[v]), run.part[v].plane[1]);
     }
   }
 };
@@ -73,6 +83,7 @@ struct Float64Product : ReaderDefaults {
   static constexpr std::size_t kLanes = kLanesOf<double>;
   static constexpr std::size_t kMaxSteps = 16;
   static constexpr std::size_t kShortRowSteps = 8;
+  static constexpr bool kRounds = true;
 
   explicit Float64Product(const Constants& /*constants*/) {}
 
@@ -123,12 +134,12 @@ Kernels product_kernels(const Request& request) {
     return kernels;
   }
   Kernels kernels = fits_float32(request.input)
-                        ? kernels_of<Float32Product>(DType::float32, request)
+                        ? kernels_of<Float32Product<1>>(DType::float32, request)
                         : kernels_of<Float64Product>(DType::float64, request);
   if (request.yield == Yield::state) {
     add_planes(kernels);
   } else if (request.input == DType::float32 && request.is_only_for(DType::float32)) {
-    finish_with<true, Float32Finish, Float32Product>(kernels, DType::float32);
+    finish_with<true, Float32Finish, Float32Product<2>>(kernels, DType::float32);
   } else {
     kernels.add_result(DType::float64, kFinishWith<ScaledProduct, finish_product>);
   }

@@ -35,6 +35,8 @@ void add_results_of_total(Kernels& kernels, const Request& request) {
   constexpr bool kCompensated = std::is_base_of_v<CompensatedTotal, State>;
   switch (request.yield) {
     case Yield::results:
+    case Yield::error_bound:
+    case Yield::exact:
       return kernels.add_result(DType::float64, kFinishWith<State, finish_total<State>>);
     case Yield::factors:
       kernels.add_result(DType::float64, request.row->finisher == Finisher::square_root

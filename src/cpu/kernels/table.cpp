@@ -25,16 +25,22 @@ Kernels sum_kernels(const Request& request) {
     case Map::product:
     case Map::squared_difference:
       return pair_sum_kernels(request);
-    case Map::shifted_exp:
-      return counted_sum_kernels(request);
     case Map::identity:
     case Map::absolute:
     case Map::square:
       break;
   }
+  if (request.yield == Yield::error_bound || request.yield == Yield::exact)
+    return certifying_kernels(request);
   const bool needs_count = row.finisher == Finisher::divide_by_count;
-  if (request.skips_nan() ? needs_count || row.map == Map::identity : needs_count && request.masked)
-    return counted_sum_kernels(request);
+  const bool counts =
+      request.skips_nan() ? needs_count || row.map == Map::identity : needs_count && request.masked;
+  if (rounds_once(row) && request.input == DType::float32 && request.is_only_for(DType::float32)) {
+    Kernels kernels = counts ? counted_sum_kernels(request) : float_sum_kernels(request);
+    kernels.certificate = &certificate_of_total(counts);
+    return kernels;
+  }
+  if (counts) return counted_sum_kernels(request);
   const bool gives_float = is_float(request.output());
   if (is_float(request.input) || (gives_float && request.yield != Yield::results))
     return float_sum_kernels(request);

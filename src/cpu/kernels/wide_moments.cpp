@@ -20,12 +20,10 @@ struct ExactMomentReader : PairedReader {
   static constexpr std::size_t kMaxSteps = 1U << 14U;
   static constexpr std::size_t kShortRowSteps = 8;
 
-  explicit ExactMomentReader(const Constants& constants)
-      : PairedReader(constants), mark_bits(splat(constants.mark_bits)) {}
+  explicit ExactMomentReader(const Constants& constants) : mark_bits(splat(constants.mark_bits)) {}
 
-  [[nodiscard]] HWY_INLINE Some read(const std::byte* from) const {
-    return {hn::Xor(load<Word>(from), splat(State::kBias)),
-            hn::And(load<Word>(beside(from)), mark_bits)};
+  [[nodiscard]] HWY_INLINE Some read(const std::byte* from, const std::byte* beside) const {
+    return {hn::Xor(load<Word>(from), splat(State::kBias)), hn::And(load<Word>(beside), mark_bits)};
   }
   [[nodiscard]] HWY_INLINE Some without_first(const Some& some, std::size_t lanes) const {
     return {some.plane[0],

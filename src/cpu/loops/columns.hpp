@@ -12,14 +12,18 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 
-/// Adjacent vectors that advance together: four vectors of states hide latency and fit in
-/// registers.
+/// Adjacent vectors that advance together: four hide latency, if their states fit in registers.
 template <class Reader>
-inline constexpr std::size_t kColumnRuns = std::max<std::size_t>(4 / kPartsOf<Reader>, 1);
+inline constexpr std::size_t kColumnRuns = std::max<std::size_t>(
+    std::min<std::size_t>(Reader::kRunsAtOnce, 4) / (Reader::kParks ? 1 : kPartsOf<Reader>), 1);
+
+/// `kRuns` adjacent vectors in each of some rows.
+template <std::size_t kRuns>
+using ColumnWalk = Walk<1, kRuns>;
 
 /// Takes `kRuns` parked runs through one more group of rows, and closes them after the last.
 template <class Reader, std::size_t kRuns>
-HWY_INLINE void continue_runs(const Reader& reader, const Walk<kRuns>& walk,
+HWY_INLINE void continue_runs(const Reader& reader, const ColumnWalk<kRuns>& walk,
                               const Positions& positions, std::size_t rows, States states,
                               std::size_t index) {
   typename Reader::Run runs[kRuns];
@@ -36,10 +40,13 @@ HWY_INLINE void continue_runs(const Reader& reader, const Walk<kRuns>& walk,
     if (HWY_LIKELY(positions.first + 1 < positions.per_step)) {
       reader.park(runs[i], states, index + i * Reader::kLanes);
     } else {
-      typename Reader::State::Vector closed;
+      using State = typename Reader::State;
+      typename State::Vector parts[kPartsOf<Reader>];
       reader.set_steps(runs[i], rows);
-      reader.close(runs[i], positions, &closed);
-      store_states<typename Reader::State>(closed, states, index + i * Reader::kLanes);
+      reader.close(runs[i], positions, parts);
+      TENFOLD_UNROLL
+      for (std::size_t p = 0; p < kPartsOf<Reader>; ++p)
+        store_states<State>(parts[p], states, index + i * Reader::kLanes + p * kStateLanes<State>);
     }
   }
 }
@@ -47,47 +54,91 @@ HWY_INLINE void continue_runs(const Reader& reader, const Walk<kRuns>& walk,
 /// Absorbs `kRuns` adjacent vectors of a group of a column's `rows` into the states from `index`
 /// on.
 template <class Reader, std::size_t kRuns>
-HWY_INLINE void absorb_group(const Reader& reader, const Walk<kRuns>& walk,
+HWY_INLINE void absorb_group(const Reader& reader, const ColumnWalk<kRuns>& walk,
                              const Positions& positions, std::size_t rows, States states,
                              std::size_t index) {
   using State = typename Reader::State;
   if constexpr (Reader::kParks) {
-    if (rows <= Reader::kMaxSteps)
-      return continue_runs(reader, walk, positions, rows, states, index);
-  }
-  typename Reader::Run runs[kRuns];
-  read_runs(reader, walk, runs);
-  TENFOLD_UNROLL
-  for (std::size_t i = 0; i < kRuns; ++i) {
-    typename State::Vector parts[kPartsOf<Reader>];
-    reader.close(runs[i], positions, parts);
+    continue_runs(reader, walk, positions, rows, states, index);
+  } else {
+    typename Reader::Run runs[kRuns];
+    read_runs(reader, walk, runs);
     TENFOLD_UNROLL
-    for (std::size_t p = 0; p < kPartsOf<Reader>; ++p) {
-      const std::size_t at = index + i * Reader::kLanes + p * kStateLanes<State>;
-      if (positions.first != 0) parts[p] = State::merge(load_states<State>(states, at), parts[p]);
-      store_states<State>(parts[p], states, at);
+    for (std::size_t i = 0; i < kRuns; ++i) {
+      typename State::Vector parts[kPartsOf<Reader>];
+      reader.close(runs[i], positions, parts);
+      TENFOLD_UNROLL
+      for (std::size_t p = 0; p < kPartsOf<Reader>; ++p) {
+        const std::size_t at = index + i * Reader::kLanes + p * kStateLanes<State>;
+        if (positions.first != 0) parts[p] = State::merge(load_states<State>(states, at), parts[p]);
+        store_states<State>(parts[p], states, at);
+      }
     }
   }
 }
 
 /// Whether a walk's last vector would reach `limit`.
-HWY_INLINE bool overruns(const Walk<1>& walk, std::ptrdiff_t vector_bytes, const std::byte* limit) {
-  const std::ptrdiff_t reach = static_cast<std::ptrdiff_t>(walk.steps - 1) * walk.step_stride;
-  return limit - walk.data < std::max<std::ptrdiff_t>(reach, 0) + vector_bytes;
+HWY_INLINE bool overruns(const ColumnWalk<1>& walk, std::ptrdiff_t vector_bytes,
+                         const std::byte* limit) {
+  const std::ptrdiff_t reach =
+      static_cast<std::ptrdiff_t>(walk.steps - 1) * walk.elements.step_stride;
+  return limit - walk.elements.data < std::max<std::ptrdiff_t>(reach, 0) + vector_bytes;
 }
 
-/// Copies the first `bytes` bytes of each step, to be read as whole vectors `kVectorBytes` apart.
+/// Copies the first `bytes` bytes of each step, which can then be read as whole vectors.
 [[gnu::cold]] HWY_NOINLINE inline void copy_steps(const std::byte* data, std::ptrdiff_t stride,
                                                   std::size_t steps, std::size_t bytes,
                                                   std::byte* copy) {
-  std::memset(copy, 0, steps * kVectorBytes);
-  for (std::size_t step = 0; step < steps; ++step) {
-    std::memcpy(copy + step * kVectorBytes, data + static_cast<std::ptrdiff_t>(step) * stride,
-                bytes);
+  const Tag<std::uint8_t> lanes;
+  for (std::size_t step = 0; step < steps; ++step, copy += kVectorBytes) {
+    const std::byte* from = data + static_cast<std::ptrdiff_t>(step) * stride;
+    if constexpr (kHasMaskedStores) {
+      store(hn::MaskedLoad(first_lanes<std::uint8_t>(bytes), lanes,
+                           reinterpret_cast<const std::uint8_t*>(from)),
+            copy);
+    } else {
+      store(hn::Zero(lanes), copy);
+      std::memcpy(copy, from, bytes);
+    }
   }
 }
 
-/// States that overhang the width are overwritten by the next entry of the batch.
+HWY_INLINE Trail copy_of(const Trail& trail, std::size_t steps, std::size_t bytes,
+                         std::byte* copy) {
+  copy_steps(trail.data, trail.step_stride, steps, bytes, copy);
+  return {copy, 0, kVectorBytes, trail.advance_bits};
+}
+
+/// Gives each walk of a column kernel what it is to prefetch.
+class Lookahead {
+ public:
+  /// Each stream goes on `next_line` bytes from its row. Rows that are in the cache ask for their
+  /// own lines, which costs less than a branch.
+  Lookahead(const Columns& columns, std::size_t element_bytes, std::ptrdiff_t next_line)
+      : upcoming_(columns.upcoming),
+        ahead_(columns.cached ? 0
+                              : distance_ahead(tuning::kColumnAheadBytes,
+                                               columns.width * element_bytes, next_line)) {}
+
+  /// For a walk that takes `bytes` in each step.
+  template <std::size_t kRuns>
+  HWY_INLINE ColumnWalk<kRuns> walk(const Trail& elements, std::size_t steps, std::size_t bytes,
+                                    const Trail& beside = {}) {
+    Trail upcoming = {elements.data + ahead_, 0, elements.step_stride};
+    if (upcoming_ != nullptr) {
+      upcoming = {upcoming_, 0, static_cast<std::ptrdiff_t>(bytes)};
+      upcoming_ += steps * bytes;
+    }
+    return {elements, steps, upcoming, beside};
+  }
+
+ private:
+  const std::byte* upcoming_;
+  std::ptrdiff_t ahead_;
+};
+
+/// States that overhang the width are overwritten by the next entry of the batch. A reader that
+/// parks is given no more rows than one run takes.
 template <class Reader>
 void reduce_columns(const Columns& given, const Constants& constants, States states) {
   constexpr std::size_t kSize = sizeof(typename Reader::Element);
@@ -110,7 +161,7 @@ void reduce_columns(const Columns& given, const Constants& constants, States sta
   const std::size_t fewest_rows = columns.rows / groups;
   const std::size_t larger_groups = columns.rows % groups;
   const std::ptrdiff_t apart = static_cast<std::ptrdiff_t>(groups) * columns.row_stride;
-  Lookahead<tuning::kRowStreams> lookahead(columns.upcoming);
+  Lookahead lookahead(columns, kSize, groups > 1 ? columns.row_stride : columns.batch_stride);
 
   const std::byte* matrix = columns.data;
   for (std::size_t entry = 0; entry < columns.batch; ++entry, matrix += columns.batch_stride) {
@@ -121,28 +172,27 @@ void reduce_columns(const Columns& given, const Constants& constants, States sta
       const Positions positions = {static_cast<std::int64_t>(group),
                                    static_cast<std::uint32_t>(groups), false};
       std::size_t column = 0;
+      const auto beside = [&]() HWY_ATTR -> Trail {
+        if constexpr (!Reader::kPaired) return {};
+        return trail_of(columns.beside, columns.beside.at(entry, group, column * kSize), 0,
+                        static_cast<std::ptrdiff_t>(groups) * columns.beside.row_stride);
+      };
       if constexpr (kRuns > 1) {
         for (; column + kRuns * kLanes <= columns.width; column += kRuns * kLanes) {
-          const Walk<kRuns> walk = {row + column * kSize, kStep, apart, steps};
-          lookahead.advance(steps * kRuns * kStep);
+          const auto walk = lookahead.walk<kRuns>({row + column * kSize, 0, apart}, steps,
+                                                  kRuns * kStep, beside());
           absorb_group(reader, walk, positions, columns.rows, states, first_state + column);
         }
       }
       for (; column < columns.width; column += kLanes) {
-        Walk<1> walk = {row + column * kSize, kStep, apart, steps};
+        const std::size_t bytes = std::min(kLanes, columns.width - column) * kSize;
+        auto walk = lookahead.walk<1>({row + column * kSize, 0, apart}, steps, bytes, beside());
         std::byte copy[Reader::kPaired ? 2 : 1][kCachedRows * kVectorBytes];
-        Reader own = reader;
         if (HWY_UNLIKELY(overruns(walk, kStep, columns.limit))) {
-          const std::size_t bytes = (columns.width - column) * kSize;
-          copy_steps(walk.data, apart, steps, bytes, copy[0]);
-          if constexpr (Reader::kPaired) {
-            copy_steps(reader.beside(walk.data), apart, steps, bytes, copy[1]);
-            own.to_beside = sizeof copy[0];
-          }
-          walk = {copy[0], kStep, kVectorBytes, steps};
+          walk.elements = copy_of(walk.elements, steps, bytes, copy[0]);
+          if constexpr (Reader::kPaired) walk.beside = copy_of(walk.beside, steps, bytes, copy[1]);
         }
-        lookahead.advance(steps * std::min(kLanes, columns.width - column) * kSize);
-        absorb_group(own, walk, positions, columns.rows, states, first_state + column);
+        absorb_group(reader, walk, positions, columns.rows, states, first_state + column);
       }
     }
   }

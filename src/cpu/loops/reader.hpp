@@ -17,6 +17,7 @@
 
 #include "algebra/math.hpp"
 #include "cpu/loops/states.hpp"
+#include "plan/tuning.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
@@ -40,14 +41,18 @@ struct ReaderDefaults {
   /// rows to the next: `park(run, states, index)`, `unpark(states, index)`, `set_steps(run,
   /// steps)`.
   static constexpr bool kParks = false;
-  /// It also reads beside each element, as a `PairedReader`.
+  /// It also reads beside each element: `read(from, beside)`.
   static constexpr bool kPaired = false;
   /// `settled(state)` says that no further element can change a row's result.
   static constexpr bool kSettles = false;
   /// If not 0, `consolidate(run)` is called after each this many steps, if more follow.
   static constexpr std::size_t kConsolidatesEvery = 0;
-  /// Rows of fewer steps than this are transposed.
+  /// Its arithmetic rounds, so the lane that each element of a row goes to affects the bits.
+  static constexpr bool kRounds = false;
+  /// Rows are transposed if they would take fewer steps than this with vectors of 32 bytes.
   static constexpr std::size_t kShortRowSteps = 2;
+  /// How many runs fit in the registers.
+  static constexpr std::size_t kRunsAtOnce = 4;
   /// Adjacent vectors that the kernel for short columns takes together.
   static constexpr std::size_t kShortColumnRuns = 4;
 
@@ -60,15 +65,6 @@ struct ReaderDefaults {
 
 struct PairedReader : ReaderDefaults {
   static constexpr bool kPaired = true;
-
-  explicit PairedReader(const Constants& constants) : to_beside(constants.to_beside) {}
-
-  [[nodiscard]] HWY_INLINE const std::byte* beside(const std::byte* from) const {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the two lie in different objects.
-    return reinterpret_cast<const std::byte*>(reinterpret_cast<std::uintptr_t>(from) + to_beside);
-  }
-
-  std::uintptr_t to_beside;
 };
 
 /// `one` is an opaque 1: a fused multiply-add has the bits of an addition, and leaves the adders
@@ -104,43 +100,69 @@ inline constexpr std::size_t kPartsOf = Reader::kLanes / kStateLanes<typename Re
 template <class Reader>
 inline constexpr std::size_t kStepBytes = Reader::kLanes * sizeof(typename Reader::Element);
 
-/// Keeps memory busy while a kernel reads from a buffer, or in an order that the hardware cannot
-/// foresee: for each byte that the kernel takes, it prefetches one, from `kStreams` places in turn.
-template <std::size_t kStreams>
-class Lookahead {
- public:
-  explicit Lookahead(Upcoming upcoming) : next_(upcoming.address), spacing_(upcoming.spacing) {}
+/// `Loops::short_row`.
+template <class Reader>
+inline constexpr std::size_t kShortRow =
+    Reader::kShortRowSteps * Reader::kLanes * 32 / kVectorBytes;
 
-  HWY_INLINE void advance(std::size_t bytes) {
-    if (next_ == 0) return;
-    for (owed_ += static_cast<std::ptrdiff_t>(bytes); owed_ > 0;
-         owed_ -= 64 * kStreams, next_ += 64) {
-      TENFOLD_UNROLL
-      for (std::size_t stream = 0; stream < kStreams; ++stream) {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        __builtin_prefetch(reinterpret_cast<const void*>(next_ + stream * spacing_), 0, 2);
-      }
-    }
+/// From a place in a line of `bytes` to the one that is read about `wanted` bytes later, when the
+/// next line lies `stride` on.
+HWY_INLINE std::ptrdiff_t distance_ahead(std::uint32_t wanted, std::size_t bytes,
+                                         std::ptrdiff_t stride) {
+  if (bytes >= std::size_t{8} * wanted || stride == static_cast<std::ptrdiff_t>(bytes))
+    return wanted;
+  return ((wanted - 1) / static_cast<std::uint32_t>(bytes) + 1) * stride;
+}
+
+/// Where the steps of some runs lie.
+struct Trail {
+  const std::byte* data = nullptr;
+  std::ptrdiff_t stream_stride = 0;
+  std::ptrdiff_t step_stride = 0;
+  /// All ones if the runs of a stream follow each other, and 0 if they all read one place.
+  std::size_t advance_bits = ~std::size_t{0};
+
+  [[nodiscard]] HWY_INLINE const std::byte* at(std::size_t stream, std::size_t bytes) const {
+    return data + static_cast<std::ptrdiff_t>(stream) * stream_stride + (bytes & advance_bits);
   }
-
- private:
-  std::uintptr_t next_;
-  std::size_t spacing_;
-  std::ptrdiff_t owed_ = 0;
 };
 
-/// The elements of `kRuns` runs that advance together.
-template <std::size_t kRuns>
+inline Trail trail_of(const Companion& beside, const std::byte* data, std::ptrdiff_t stream_stride,
+                      std::ptrdiff_t step_stride) {
+  return {data, stream_stride, step_stride, beside.advances ? ~std::size_t{0} : 0};
+}
+
+/// The elements of runs that advance together: `kAbreast` adjacent ones in each of `kStreams`.
+template <std::size_t kStreams, std::size_t kAbreast>
 struct Walk {
-  const std::byte* data;
-  std::ptrdiff_t run_stride;
-  std::ptrdiff_t step_stride;
+  static constexpr std::size_t kRuns = kStreams * kAbreast;
+
+  Trail elements;
   std::size_t steps;
+  /// What to prefetch as each step is absorbed.
+  Trail upcoming;
+  Trail beside = {};
   /// If not 0, one more step lies this many lanes before where it would, and skips those lanes.
   std::size_t overlap = 0;
-  /// If not 0, the runs that follow lie this many bytes on. A survey leaves memory idle while its
-  /// elements are absorbed, and they are fetched in that time.
-  std::size_t to_next = 0;
+
+  HWY_INLINE void advance() {
+    elements.data += elements.step_stride;
+    upcoming.data += upcoming.step_stride;
+    beside.data += beside.step_stride;
+  }
+  HWY_INLINE void pull_back(std::size_t bytes) {
+    elements.data -= bytes;
+    if (beside.data != nullptr) beside.data -= bytes & beside.advance_bits;
+  }
+  template <class Reader>
+  [[nodiscard]] HWY_INLINE auto read(const Reader& reader, std::size_t run) const {
+    const std::size_t bytes = run % kAbreast * kStepBytes<Reader>;
+    if constexpr (Reader::kPaired) {
+      return reader.read(elements.at(run / kAbreast, bytes), beside.at(run / kAbreast, bytes));
+    } else {
+      return reader.read(elements.at(run / kAbreast, bytes));
+    }
+  }
 };
 
 template <bool kSurveying, class Reader, class X>
@@ -152,50 +174,48 @@ HWY_INLINE void show(const Reader& reader, typename Reader::Run& run, X x, std::
   }
 }
 
-template <bool kSurveying, class Reader, std::size_t kRuns>
-HWY_INLINE void show_all(const Reader& reader, const Walk<kRuns>& walk,
-                         typename Reader::Run (&runs)[kRuns]) {
-  const std::byte* at = walk.data;
+template <bool kSurveying, class Reader, std::size_t kStreams, std::size_t kAbreast>
+HWY_INLINE void show_all(const Reader& reader, Walk<kStreams, kAbreast> walk,
+                         typename Reader::Run* runs) {
   for (std::size_t step = 0;;) {
     constexpr std::size_t kEvery = kSurveying ? 0 : Reader::kConsolidatesEvery;
     const std::size_t end = kEvery == 0 ? walk.steps : std::min(walk.steps, step + kEvery);
     const bool full = end - step == kEvery;
-    for (; step < end; ++step, at += walk.step_stride) {
+    for (; step < end; ++step, walk.advance()) {
       TENFOLD_UNROLL
-      for (std::ptrdiff_t i = 0; i < std::ptrdiff_t{kRuns}; ++i) {
-        const std::byte* from = at + i * walk.run_stride;
-        if (Reader::kSurveys && !kSurveying && walk.to_next != 0) {
-          const std::uintptr_t next = reinterpret_cast<std::uintptr_t>(from) + walk.to_next;
-          // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the input.
-          __builtin_prefetch(reinterpret_cast<const void*>(next));
-        }
-        show<kSurveying>(reader, runs[i], reader.read(from), step);
+      for (std::size_t i = 0; i < walk.kRuns; ++i) {
+        const std::size_t bytes = i % kAbreast * kStepBytes<Reader>;
+        // After a survey, memory would lie idle while the elements are absorbed.
+        if (!kSurveying && bytes % tuning::kLineBytes == 0)
+          prefetch(walk.upcoming.at(i / kAbreast, bytes), 0);
+        show<kSurveying>(reader, runs[i], walk.read(reader, i), step);
       }
     }
     if (kEvery == 0 || !full || (step == walk.steps && walk.overlap == 0)) break;
     if constexpr (kEvery != 0) {
       TENFOLD_UNROLL
-      for (std::size_t i = 0; i < kRuns; ++i) reader.consolidate(runs[i]);
+      for (std::size_t i = 0; i < walk.kRuns; ++i) reader.consolidate(runs[i]);
     }
   }
   if (walk.overlap == 0) return;
-  at -= walk.overlap * sizeof(typename Reader::Element);
+  walk.pull_back(walk.overlap * sizeof(typename Reader::Element));
   TENFOLD_UNROLL
-  for (std::ptrdiff_t i = 0; i < std::ptrdiff_t{kRuns}; ++i) {
-    const auto x = reader.without_first(reader.read(at + i * walk.run_stride), walk.overlap);
-    show<kSurveying>(reader, runs[i], x, walk.steps);
+  for (std::size_t i = 0; i < walk.kRuns; ++i) {
+    std::size_t seen = walk.overlap;
+    if constexpr (kAbreast > 1)
+      seen = std::min(seen - std::min(seen, i % kAbreast * Reader::kLanes), Reader::kLanes);
+    show<kSurveying>(reader, runs[i], reader.without_first(walk.read(reader, i), seen), walk.steps);
   }
 }
 
-template <class Reader, std::size_t kRuns>
-HWY_INLINE void start_runs(const Reader& reader, const Walk<kRuns>& walk,
-                           typename Reader::Run (&runs)[kRuns]) {
+template <class Reader, class AnyWalk>
+HWY_INLINE void start_runs(const Reader& reader, AnyWalk walk, typename Reader::Run* runs) {
+  if (Reader::kPeeks && walk.steps == 0)
+    walk.pull_back(walk.overlap * sizeof(typename Reader::Element));
   TENFOLD_UNROLL
-  for (std::ptrdiff_t i = 0; i < std::ptrdiff_t{kRuns}; ++i) {
+  for (std::size_t i = 0; i < AnyWalk::kRuns; ++i) {
     if constexpr (Reader::kPeeks) {
-      const std::size_t back =
-          walk.steps == 0 ? walk.overlap * sizeof(typename Reader::Element) : 0;
-      runs[i] = reader.start(reader.read(walk.data + i * walk.run_stride - back));
+      runs[i] = reader.start(walk.read(reader, i));
     } else {
       runs[i] = reader.start();
     }
@@ -203,14 +223,13 @@ HWY_INLINE void start_runs(const Reader& reader, const Walk<kRuns>& walk,
 }
 
 /// The inner loop of every kernel.
-template <class Reader, std::size_t kRuns>
-HWY_INLINE void read_runs(const Reader& reader, const Walk<kRuns>& walk,
-                          typename Reader::Run (&runs)[kRuns]) {
+template <class Reader, class AnyWalk>
+HWY_INLINE void read_runs(const Reader& reader, const AnyWalk& walk, typename Reader::Run* runs) {
   start_runs(reader, walk, runs);
   if constexpr (Reader::kSurveys) {
     show_all<true>(reader, walk, runs);
     TENFOLD_UNROLL
-    for (std::size_t i = 0; i < kRuns; ++i) reader.prepare(runs[i]);
+    for (std::size_t i = 0; i < AnyWalk::kRuns; ++i) reader.prepare(runs[i]);
   }
   show_all<false>(reader, walk, runs);
 }

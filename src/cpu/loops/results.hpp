@@ -10,9 +10,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "algebra/moments.hpp"
+#include "core/float_flags.hpp"
 #include "cpu/loops/states.hpp"
+#include "plan/tuning.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
@@ -64,6 +67,16 @@ HWY_INLINE void put_results(const Finish& finish, const typename Finish::State::
   const bool fits = index + kResultLanes<Finish> <= count;
   finish(states, fits ? results + index * kSize : aside);
   if (HWY_LIKELY(fits)) return;
+  if constexpr (kHasMaskedStores && sizeof aside % kVectorBytes == 0) {
+    const std::size_t bytes = (count - index) * kSize;
+    for (std::size_t done = 0; done < bytes; done += kVectorBytes) {
+      hn::BlendedStore(load<std::uint8_t>(aside + done),
+                       first_lanes<std::uint8_t>(std::min(bytes - done, kVectorBytes)),
+                       Tag<std::uint8_t>(),
+                       reinterpret_cast<std::uint8_t*>(results + index * kSize + done));
+    }
+    return;
+  }
   // A call to memcpy here would make the loop around it keep its vectors in memory.
   TENFOLD_UNROLL
   for (std::size_t part = kResultLanes<Finish> / 2; part > 0; part /= 2) {
@@ -74,6 +87,71 @@ HWY_INLINE void put_results(const Finish& finish, const typename Finish::State::
     }
   }
 }
+
+/// Takes a fused kernel's states to their results.
+template <class Finish>
+class ResultWriter {
+ public:
+  explicit ResultWriter(const Constants& constants) : finish_(constants) {}
+
+  HWY_INLINE void put(const typename Finish::State::Vector* states, std::byte* to) {
+    finish_(states, to);
+  }
+  /// Writes no more than `count` results.
+  HWY_INLINE void put(const typename Finish::State::Vector* states, std::byte* to,
+                      std::size_t count) {
+    put_results(finish_, states, to, 0, count);
+  }
+
+ private:
+  Finish finish_;
+};
+
+/// Marks a finish that must leave the CPU's flags as they are.
+template <class Finish>
+struct HeldBack : Finish {
+  using Finish::Finish;
+};
+
+/// A finish rounds, and so would raise the flag. This one holds states back and finishes many at a
+/// time, so that in the end the flag shows just whether the additions rounded.
+template <class Finish>
+class ResultWriter<HeldBack<Finish>> {
+ public:
+  explicit ResultWriter(const Constants& constants) : constants_(constants) {}
+  ~ResultWriter() { flush(); }
+  ResultWriter(const ResultWriter&) = delete;
+  ResultWriter& operator=(const ResultWriter&) = delete;
+
+  HWY_INLINE void put(const typename Finish::State::Vector* states, std::byte* to,
+                      std::size_t count = kResultLanes<Finish>) {
+    TENFOLD_UNROLL
+    for (std::size_t v = 0; v < Finish::kVectors; ++v) states_[held_][v] = states[v];
+    places_[held_] = {to, count};
+    if (HWY_UNLIKELY(++held_ == kRoom)) flush();
+  }
+
+ private:
+  static constexpr std::size_t kRoom = tuning::kHeldResults / kResultLanes<Finish>;
+
+  HWY_NOINLINE void flush() {
+    const FloatFlags before = FloatFlags::read();
+    const Finish finish(constants_);
+    for (std::size_t i = 0, held = std::exchange(held_, 0); i < held; ++i)
+      put_results(finish, states_[i], places_[i].to, 0, places_[i].count);
+    before.restore();
+  }
+
+  struct Place {
+    std::byte* to;
+    std::size_t count;
+  };
+
+  typename Finish::State::Vector states_[kRoom][Finish::kVectors];
+  Place places_[kRoom];
+  std::size_t held_ = 0;
+  const Constants& constants_;
+};
 
 template <class Finish>
 void finish_states(States states, std::size_t count, const Constants& constants,

@@ -9,31 +9,44 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 
-/// Reduces `kRuns` adjacent vectors over all of the walk's rows.
-template <class Reader, std::size_t kRuns>
+/// Reduces each of the walk's runs over all of its steps.
+template <class Reader, class AnyWalk, std::size_t kRuns>
 HWY_INLINE void reduce_short_block(
-    const Reader& reader, Walk<kRuns> walk,
+    const Reader& reader, AnyWalk walk,
     typename Reader::State::Vector (&totals)[kRuns][kPartsOf<Reader>]) {
+  // Rows that one run cannot take are grouped as the column kernel groups them.
+  constexpr bool kOneRun = Reader::kMaxSteps >= tuning::kMaxShortRows;
   const std::size_t rows = walk.steps;
-  std::size_t done = 0;
+  const auto groups = static_cast<std::uint32_t>(kOneRun ? 1 : (rows - 1) / Reader::kMaxSteps + 1);
+  const std::ptrdiff_t row_stride = walk.elements.step_stride;
+  const std::ptrdiff_t upcoming_stride = walk.upcoming.step_stride;
+  walk.elements.step_stride *= groups;
+  walk.upcoming.step_stride *= groups;
+  std::uint32_t group = 0;
   do {
-    if constexpr (Reader::kMaxSteps < tuning::kMaxShortRows) {
-      walk.steps = std::min(rows - done, Reader::kMaxSteps);
-    }
+    if (groups > 1) walk.steps = static_cast<std::uint32_t>(rows - group - 1) / groups + 1;
     typename Reader::Run runs[kRuns];
     read_runs(reader, walk, runs);
     TENFOLD_UNROLL
     for (std::size_t i = 0; i < kRuns; ++i) {
       typename Reader::State::Vector parts[kPartsOf<Reader>];
-      reader.close(runs[i], {static_cast<std::int64_t>(done), 1, false}, parts);
+      reader.close(runs[i], {group, groups, false}, parts);
       TENFOLD_UNROLL
       for (std::size_t p = 0; p < kPartsOf<Reader>; ++p) {
-        totals[i][p] = done == 0 ? parts[p] : Reader::State::merge(totals[i][p], parts[p]);
+        totals[i][p] = group == 0 ? parts[p] : Reader::State::merge(totals[i][p], parts[p]);
       }
     }
-    done += walk.steps;
-    walk.data += static_cast<std::ptrdiff_t>(walk.steps) * walk.step_stride;
-  } while (done < rows);
+    walk.elements.data += row_stride;
+    walk.upcoming.data += upcoming_stride;
+  } while (++group < groups);
+}
+
+/// Stores wait for their line to be read first, so it is asked for early.
+template <std::size_t kBytes>
+HWY_INLINE void prefetch_results(const std::byte* results) {
+  TENFOLD_UNROLL
+  for (std::size_t line = 0; line < kBytes; line += tuning::kLineBytes)
+    prefetch(results + line, tuning::kWriteAheadBytes);
 }
 
 /// At most `tuning::kMaxShortRows` rows. Results that overhang the width are overwritten by the
@@ -50,36 +63,37 @@ HWY_NOINLINE void reduce_short_columns(const Columns& given, const Constants& co
   // A copy, so that stores to the results do not force its fields to be read again.
   const Columns columns = given;
   const Reader reader(constants);
-  const Finish finish(constants);
-  Lookahead<tuning::kRowStreams> lookahead(columns.upcoming);
-  Lookahead<1> writes({reinterpret_cast<std::uintptr_t>(results) + tuning::kWriteAheadBytes});
+  ResultWriter<Finish> writer(constants);
+  Lookahead lookahead(columns, kSize, columns.batch_stride);
 
   const std::byte* matrix = columns.data;
   for (std::size_t entry = 0; entry < columns.batch; ++entry, matrix += columns.batch_stride) {
     const std::size_t first = entry * columns.width;
     std::size_t column = 0;
     for (; column + kRuns * kLanes <= columns.width; column += kRuns * kLanes) {
-      lookahead.advance(columns.rows * kRuns * kStep);
-      writes.advance(kRuns * kLanes * kResultSize);
+      prefetch_results<kRuns * kLanes * kResultSize>(results + (first + column) * kResultSize);
       typename Reader::State::Vector totals[kRuns][kPartsOf<Reader>];
-      reduce_short_block(reader, {matrix + column * kSize, kStep, columns.row_stride, columns.rows},
+      reduce_short_block(reader,
+                         lookahead.walk<kRuns>({matrix + column * kSize, 0, columns.row_stride},
+                                               columns.rows, kRuns * kStep),
                          totals);
       TENFOLD_UNROLL
       for (std::size_t i = 0; i < kRuns; ++i) {
-        finish(totals[i], results + (first + column + i * kLanes) * kResultSize);
+        writer.put(totals[i], results + (first + column + i * kLanes) * kResultSize);
       }
     }
     for (; column < columns.width; column += kLanes) {
-      Walk<1> walk = {matrix + column * kSize, kStep, columns.row_stride, columns.rows};
+      prefetch_results<kLanes * kResultSize>(results + (first + column) * kResultSize);
+      const std::size_t bytes = std::min(kLanes, columns.width - column) * kSize;
+      auto walk =
+          lookahead.walk<1>({matrix + column * kSize, 0, columns.row_stride}, columns.rows, bytes);
       std::byte copy[tuning::kMaxShortRows * kVectorBytes];
-      if (HWY_UNLIKELY(overruns(walk, kStep, columns.limit))) {
-        copy_steps(walk.data, walk.step_stride, walk.steps, (columns.width - column) * kSize, copy);
-        walk = {copy, kStep, kVectorBytes, columns.rows};
-      }
-      lookahead.advance(columns.rows * std::min(kLanes, columns.width - column) * kSize);
+      if (HWY_UNLIKELY(overruns(walk, kStep, columns.limit)))
+        walk.elements = copy_of(walk.elements, walk.steps, bytes, copy);
       typename Reader::State::Vector totals[1][kPartsOf<Reader>];
       reduce_short_block(reader, walk, totals);
-      put_results(finish, totals[0], results, first + column, columns.batch * columns.width);
+      writer.put(totals[0], results + (first + column) * kResultSize,
+                 columns.batch * columns.width - first - column);
     }
   }
 }

@@ -30,24 +30,38 @@ HWY_NOINLINE void reduce_row_streams(const Lines rows, std::size_t apart,
   constexpr std::size_t kResultSize = sizeof(typename Finish::Result);
   static_assert(tuning::kRowStreams % kRuns == 0);
   const Reader reader(constants);
-  const Finish finish(constants);
+  ResultWriter<Finish> writer(constants);
 
+  // While a group of rows is reduced, a later one is prefetched. Rows with wide gaps between them
+  // are left to the hardware.
+  const std::ptrdiff_t streams_apart = static_cast<std::ptrdiff_t>(apart) * rows.stride;
+  const std::ptrdiff_t group_bytes = rows.stride * std::ptrdiff_t{kLanesOf<T>};
+  const bool is_dense = rows.stride <= static_cast<std::ptrdiff_t>(2 * rows.length * sizeof(T));
+  const std::ptrdiff_t ahead =
+      is_dense ? std::max<std::ptrdiff_t>(tuning::kRowAheadBytes, group_bytes) : 0;
+  const std::ptrdiff_t piece_bytes = is_dense ? group_bytes / std::ptrdiff_t{kPieces} : 0;
+  const std::ptrdiff_t step_bytes = piece_bytes / static_cast<std::ptrdiff_t>(rows.length);
   for (std::size_t first = 0; first < apart; first += kLanesOf<T>) {
-    transpose_streams<T>(rows.data + static_cast<std::ptrdiff_t>(first) * rows.stride,
-                         static_cast<std::ptrdiff_t>(apart) * rows.stride, rows.stride, rows.length,
-                         columns);
-    for (std::size_t piece = 0; piece < tuning::kRowStreams * kPieces; piece += kRuns) {
+    const std::byte* group = rows.data + static_cast<std::ptrdiff_t>(first) * rows.stride;
+    transpose_streams<T>(group, streams_apart, rows.stride, rows.length, columns);
+    for (std::size_t part = 0; part < kPieces * tuning::kRowStreams; part += kRuns) {
+      const std::size_t piece = part / tuning::kRowStreams;
+      const std::size_t stream = part % tuning::kRowStreams;
+      const Walk<kRuns, 1> walk = {
+          {columns + stream * kVectorBytes + piece * kStepBytes<Reader>, kVectorBytes,
+           kStreamsPitch},
+          rows.length,
+          {group + ahead + static_cast<std::ptrdiff_t>(stream) * streams_apart +
+               static_cast<std::ptrdiff_t>(piece) * piece_bytes,
+           streams_apart, step_bytes}};
       typename Reader::State::Vector totals[kRuns][kPartsOf<Reader>];
-      reduce_short_block(
-          reader,
-          {columns + piece * kStepBytes<Reader>, kStepBytes<Reader>, kStreamsPitch, rows.length},
-          totals);
+      reduce_short_block(reader, walk, totals);
       TENFOLD_UNROLL
       for (std::size_t i = 0; i < kRuns; ++i) {
-        const std::size_t row =
-            first + (piece + i) / kPieces * apart + (piece + i) % kPieces * Reader::kLanes;
-        __builtin_prefetch(results + row * kResultSize + tuning::kWriteAheadBytes);
-        finish(totals[i], results + row * kResultSize);
+        std::byte* to =
+            results + (first + (stream + i) * apart + piece * Reader::kLanes) * kResultSize;
+        prefetch_results<Reader::kLanes * kResultSize>(to);
+        writer.put(totals[i], to);
       }
     }
   }
@@ -69,7 +83,7 @@ void reduce_short_rows(const Lines& rows, const Constants& constants, std::byte*
     rest.count = std::min(rows.count - done, kTogether);
     transpose<T>(rest, columns, kTogether);
     reduce_short_columns<Reader, Finish>(
-        {columns, 1, 0, rows.length, kStreamsPitch, rest.count, std::end(columns)}, constants,
+        {columns, 1, 0, rows.length, kStreamsPitch, rest.count, std::end(columns), true}, constants,
         results + done * sizeof(typename Finish::Result));
   }
 }

@@ -34,22 +34,47 @@ HWY_INLINE void store_states(const typename State::Vector& vector, States states
   }
 }
 
-/// Merges the lanes of `vector` by a fixed tree, and stores the one state that results.
-template <class State, std::size_t kBytes = kVectorBytes / 2>
-HWY_INLINE void store_folded(const typename State::Vector& vector, States states,
-                             std::size_t index) {
-  if constexpr (kBytes * kStateLanes<State> >= kVectorBytes) {
-    typename State::Vector other;
+/// Merges the lanes of each vector by a fixed tree, and stores the one state that results from
+/// vector i at `index + i * spacing`. Each holds `kSets` sets of `kBytes`. While those are longer
+/// than a block, two vectors' halves share one, so that half as many are left to merge.
+template <class State, std::size_t kCount, std::size_t kBytes = kVectorBytes, std::size_t kSets = 1>
+HWY_INLINE void store_folded(const typename State::Vector (&vectors)[kCount], States states,
+                             std::size_t index, std::size_t spacing) {
+  using Lane = typename State::Lane;
+  constexpr std::size_t kPlanes = State::Vector::kPlanes;
+  if constexpr (kBytes == sizeof(Lane)) {
     TENFOLD_UNROLL
-    for (std::size_t p = 0; p < State::Vector::kPlanes; ++p) {
-      other.plane[p] = bring_forward<kBytes>(vector.plane[p]);
+    for (std::size_t i = 0; i < kCount * kPlanes; ++i) {
+      Lane lanes[kLanesOf<Lane>];
+      const auto plane = vectors[i / kPlanes].plane[i % kPlanes];
+      if constexpr (kSets > 1) to_array(plane, lanes);
+      TENFOLD_UNROLL
+      for (std::size_t set = 0; set < kSets; ++set) {
+        write_element(set == 0 ? hn::GetLane(plane) : lanes[set * kLanesOf<Lane> / kSets],
+                      state_address<State>(states, i % kPlanes,
+                                           index + (i / kPlanes + set * kCount) * spacing));
+      }
     }
-    store_folded<State, kBytes / 2>(State::merge(vector, other), states, index);
   } else {
+    constexpr bool kShares = kCount > 1 && kBytes > 16;
+    constexpr std::size_t kLeft = kShares ? kCount / 2 : kCount;
+    typename State::Vector merged[kLeft];
     TENFOLD_UNROLL
-    for (std::size_t p = 0; p < State::Vector::kPlanes; ++p) {
-      write_element(hn::GetLane(vector.plane[p]), state_address<State>(states, p, index));
+    for (std::size_t i = 0; i < kLeft; ++i) {
+      typename State::Vector first = vectors[i];
+      typename State::Vector second;
+      TENFOLD_UNROLL
+      for (std::size_t p = 0; p < kPlanes; ++p) {
+        if constexpr (kShares) {
+          second.plane[p] = vectors[i + kLeft].plane[p];
+          pair_halves<kBytes / 2>(first.plane[p], second.plane[p]);
+        } else {
+          second.plane[p] = bring_forward<kBytes / 2>(first.plane[p]);
+        }
+      }
+      merged[i] = State::merge(first, second);
     }
+    store_folded<State, kLeft, kBytes / 2, kSets * kCount / kLeft>(merged, states, index, spacing);
   }
 }
 

@@ -18,7 +18,9 @@ using plan::EpilogueRole;
 constexpr std::size_t kFactorPlanes = 4;
 constexpr std::size_t kPlaneBytes = (tuning::kMaxNormalizedSets + 8) * sizeof(double);
 
-bool is_softmax(const Call& call) { return call.statistics[0]->map == Map::shifted_exp; }
+std::ptrdiff_t distance(const std::byte* from, const std::byte* to) {
+  return reinterpret_cast<std::intptr_t>(to) - reinterpret_cast<std::intptr_t>(from);
+}
 
 Formula formula_of(const Call& call) {
   switch (call.epilogue) {
@@ -70,22 +72,27 @@ class Normalizer::BlockRun {
         formula_of(call_),
         {Source{is_buffered ? buffer() : input, from.dtype, from.swapped, plan::kSource}},
         {is_buffered ? buffer() : output, to.dtype, to.swapped, plan::kTarget}};
-    if (to_next_block != 0) {
-      job.ahead = reinterpret_cast<std::intptr_t>(input) + to_next_block -
-                  reinterpret_cast<std::intptr_t>(job.operands[Application::x].data);
-    }
+    const std::byte* x = job.operands[Application::x].data;
+    if (to_next_block != 0) job.ahead = distance(x, input) + to_next_block;
+    // The exponentials take long enough to hide the reading of their input, so the sweep leaves
+    // that to them.
+    if (call_.epilogue == Epilogue::log_softmax && to_next_block != 0 && !is_buffered)
+      job.ahead = 0;
+    if (is_buffered) job.ahead_of_output = distance(buffer(), output);
     if (call_.mask)
       job.mask = {at(addresses_.inputs.mask, plan::kEpilogueMask), DType::boolean, false,
                   plan::kEpilogueMask};
-    if (is_softmax(call_)) {
-      find_denominators(plan, job);
-    } else {
+    if (is_norm(job.formula)) {
       job.operands[Application::weight] =
           parameter(call_.weight, at(addresses_.inputs.weight, plan::kWeight), plan::kWeight);
       job.operands[Application::bias] =
           parameter(call_.bias, at(addresses_.inputs.bias, plan::kBias), plan::kBias);
-      reduce(plan.first, {job.operands[Application::x].data, nullptr, job.mask.data}, 0, job);
+    } else if (call_.mask && call_.epilogue == Epilogue::log_softmax) {
+      job.hidden = std::bit_cast<std::uint64_t>(
+          to_element(-std::numeric_limits<double>::infinity(), owner_.element_));
     }
+    reduce(plan.first, {x, nullptr, job.mask.data}, 0, job);
+    if (owner_.keeps_exponentials_) store_exponentials(plan, job);
     plan.sweep.run(job, executor_);
     if (is_buffered) copy_out(plan.layout, output);
   }
@@ -165,20 +172,18 @@ class Normalizer::BlockRun {
     cpu::execute(program->program, {inputs, std::span(planes).first(count)}, &executor_);
   }
 
-  void find_denominators(const BlockPlan& plan, Sweep::Job& job) const {
-    const std::byte* x = job.operands[Application::x].data;
-    reduce(plan.first, {x, nullptr, job.mask.data}, 0, job);
-    if (!owner_.keeps_exponentials_) {
-      reduce(plan.second, {x, plane(0), job.mask.data}, 1, job);
-      if (call_.mask && call_.epilogue == Epilogue::log_softmax) {
-        job.hidden = std::bit_cast<std::uint64_t>(
-            to_element(-std::numeric_limits<double>::infinity(), owner_.element_));
-      }
-      return;
+  /// Leaves the job that divides them by their sum. Each of the two sweeps keeps memory busy with
+  /// half of the work: the first fetches the lines of the results, and the second the next input.
+  void store_exponentials(const BlockPlan& plan, Sweep::Job& job) const {
+    Sweep::Job second = {Formula::proportion, {job.output}, job.output, job.mask};
+    second.ahead_of_output = 0;
+    if (job.ahead) {
+      second.ahead = *job.ahead + distance(job.output.data, job.operands[Application::x].data);
+      job.ahead = 0;
     }
     job.formula = Formula::exponential;
     plan.sweep.run(job, executor_);
-    job = {Formula::proportion, {job.output}, job.output, job.mask};
+    job = second;
     reduce(plan.second, {job.output.data}, 0, job);
   }
 
@@ -218,26 +223,23 @@ Normalizer::BlockPlan::BlockPlan(const Normalizer& owner, const Block& block)
   };
   Options options;
   if (call.mask) options.mask = view_of(*call.mask, plan::kEpilogueMask);
-  const Op op = call.statistics[0]->op;
-
-  if (!is_softmax(call)) {
-    // The program does not read the weight; its dtype says in which the factors will be applied.
-    options.weight = View{nullptr, owner.element_};
-    options.eps = call.epsilon;
-    const MutableView one = plane_of(DType::float64);
-    const std::array planes = {one, one, one, one};
-    const std::size_t count = factors_of(formula_of(call), size_of(owner.element_));
-    plan_program(first, op, x, std::span(planes).first(count), options, Yield::factors);
-    return;
-  }
-  plan_program(first, Op::max, x, plane_of(x.dtype), options, Yield::results);
   if (owner.keeps_exponentials_) {
+    plan_program(first, Op::max, x, plane_of(x.dtype), options, Yield::results);
     plan_program(second, Op::sum, view_of(owner.target_, plan::kTarget), plane_of(owner.element_),
                  {}, Yield::results);
-  } else {
-    plan_program(second, op, {x, plane_of(x.dtype)}, plane_of(owner.element_), options,
-                 Yield::factors);
+    return;
   }
+  const Formula formula = formula_of(call);
+  if (is_norm(formula)) {
+    options.eps = call.epsilon;
+    // The program does not read the weight; its dtype says in which the factors will be applied.
+    options.weight = View{nullptr, owner.element_};
+  }
+  const MutableView one = plane_of(is_norm(formula) ? DType::float64 : owner.element_);
+  const std::array planes = {one, one, one, one};
+  plan_program(first, call.statistics[0]->op, x,
+               std::span(planes).first(factors_of(formula, size_of(owner.element_))), options,
+               Yield::factors);
 }
 
 Normalizer::Normalizer(const Call& call, const KernelTable& table)
@@ -247,7 +249,8 @@ Normalizer::Normalizer(const Call& call, const KernelTable& table)
       blocking_(call, static_cast<std::int64_t>(size_of(element_)), call.input.dtype != element_),
       source_(blocking_.is_buffered ? Storage{element_, false, {}} : Storage(call.input)),
       target_(blocking_.is_buffered ? source_ : call.outputs[0]),
-      keeps_exponentials_(call.epilogue == Epilogue::softmax && target_.dtype == element_) {
+      keeps_exponentials_(call.epilogue == Epilogue::softmax && target_.dtype == element_ &&
+                          blocking_.block_bytes <= tuning::kMaxCachedBlockBytes) {
   if (call.domain.set_count * call.domain.set_size == 0) return;
   const Block first(blocking_.kept, 0);
   const Block last(blocking_.kept, blocking_.kept.boxes() - 1);

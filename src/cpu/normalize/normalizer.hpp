@@ -30,7 +30,7 @@ class Normalizer {
   /// A reduction of one block.
   struct BlockProgram {
     BlockProgram(Call given, const KernelTable& table)
-        : call(std::move(given)), program(call, table) {}
+        : call(std::move(given)), program(call, table, Without::certificates) {}
     BlockProgram(const BlockProgram&) = delete;
     BlockProgram& operator=(const BlockProgram&) = delete;
 
@@ -44,7 +44,8 @@ class Normalizer {
     std::int64_t sets;
     plan::BlockLayout layout;
     Sweep sweep;
-    /// A softmax finds the maximum and then a sum. A norm has only the first program.
+    /// A softmax that keeps its exponentials finds the maximum and then their sum. Otherwise there
+    /// is only the first program.
     std::optional<BlockProgram> first;
     std::optional<BlockProgram> second;
   };

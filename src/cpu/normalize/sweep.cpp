@@ -97,10 +97,23 @@ class Sweep::Worker {
     return scratch_ + index * kBufferBytes;
   }
 
+  /// Lines that lie apart prefetch the next one, unless they are long.
+  [[nodiscard]] std::ptrdiff_t ahead_in(const Source& source) const {
+    const std::int64_t line_bytes = loops_[0].extent * stride_of(source, 0);
+    const bool runs_on =
+        line_bytes == stride_of(source, 1) || line_bytes > 2 * tuning::kLookaheadBytes;
+    return runs_on ? tuning::kLookaheadBytes : stride_of(source, 1);
+  }
+
   void run_direct(const Band& band) const {
     const Lines out = lines_of(job_.output, band);
-    Application application = {out.count,  out.length, {}, const_cast<std::byte*>(out.data),
-                               out.stride, job_.ahead};
+    Application application = {out.count,
+                               out.length,
+                               {},
+                               const_cast<std::byte*>(out.data),
+                               out.stride,
+                               job_.ahead.value_or(ahead_in(job_.operands[Application::x])),
+                               job_.ahead_of_output.value_or(ahead_in(job_.output))};
     for (std::size_t role = 0; role < Application::roles; ++role) {
       if (job_.operands[role].data == nullptr) continue;
       const Lines lines = lines_of(job_.operands[role], band);
@@ -142,7 +155,13 @@ class Sweep::Worker {
     const bool dense = is_dense(output, out);
     std::byte* results =
         dense && count >= vector && output.dtype == sweep_.element_ ? to : buffer(kResults);
-    Application application = {1, std::max(count, vector), {}, results, 0, job_.ahead};
+    Application application = {1,
+                               std::max(count, vector),
+                               {},
+                               results,
+                               0,
+                               job_.ahead.value_or(0),
+                               job_.ahead_of_output.value_or(0)};
     for (std::size_t role = 0; role < Application::roles; ++role) {
       const Source& source = job_.operands[role];
       if (source.data == nullptr) continue;

@@ -32,8 +32,10 @@ class Sweep {
     /// Where it is false, the result is `hidden`: the bits of an element. It may be null.
     Source mask = {};
     std::uint64_t hidden = 0;
-    /// From an element of the input to one that is worth prefetching.
-    std::ptrdiff_t ahead = 0;
+    /// From an element of the input, and of the output, to one that is worth prefetching. By
+    /// default, that is one which the sweep itself comes to soon.
+    std::optional<std::ptrdiff_t> ahead = {};
+    std::optional<std::ptrdiff_t> ahead_of_output = {};
   };
 
   void run(const Job& job, Executor& executor) const;

@@ -32,6 +32,15 @@ inline constexpr std::size_t kVectorBytes =
     HWY_MAX_BYTES < kMaxVectorBytes ? HWY_MAX_BYTES : kMaxVectorBytes;
 static_assert(kVectorBytes >= 16 && !HWY_HAVE_SCALABLE);
 
+/// Where rounding makes the order of arithmetic matter, a row is read as if vectors had
+/// `kMaxVectorBytes`. This many real ones stand for each, so every instruction set gives the same
+/// bits. One without a fused multiply-add cannot, and keeps its own width.
+inline constexpr std::size_t kVectorsPerLogical =
+    HWY_NATIVE_FMA ? kMaxVectorBytes / kVectorBytes : 1;
+
+/// Whether a store can leave out some lanes at no cost.
+inline constexpr bool kHasMaskedStores = kVectorBytes == 64;
+
 template <class T>
 inline constexpr std::size_t kLanesOf = kVectorBytes / sizeof(T);
 template <class T>
@@ -99,6 +108,16 @@ HWY_INLINE void store(V vector, std::byte* to) {
 template <class T>
 HWY_INLINE Mask<T> first_lanes(std::size_t count) {
   return hn::FirstN(Tag<T>(), count);
+}
+
+/// Asks for the line at `ahead` bytes from `from`, which may lie outside any object. Level 1 is the
+/// nearest cache.
+template <int kLevel = 1>
+HWY_INLINE void prefetch(const std::byte* from, std::ptrdiff_t ahead) {
+  const std::uintptr_t address =
+      reinterpret_cast<std::uintptr_t>(from) + static_cast<std::uintptr_t>(ahead);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 4 - kLevel);
 }
 
 /// Converts exactly to wider lanes, as many as fill a vector.
@@ -188,12 +207,64 @@ HWY_INLINE Vec<std::uint64_t> multiply_wrapping(Vec<std::uint64_t> a, Vec<std::u
 /// second group to the front, and leaves only real lanes behind it.
 template <std::size_t kBytes, class V>
 HWY_INLINE V bring_forward(V vector) {
-  if constexpr (kBytes == 16) {
+  if constexpr (kBytes == 32) {
+    return hn::ConcatLowerUpper(hn::DFromV<V>(), vector, vector);
+  } else if constexpr (kBytes == 16) {
     return hn::SwapAdjacentBlocks(vector);
   } else {
     return hn::CombineShiftRightBytes<kBytes>(hn::DFromV<V>(), vector, vector);
   }
 }
+
+/// Of each two neighbouring groups of `kBytes`, `a` gets the first of its own and of `b`'s, and `b`
+/// the second of both.
+template <std::size_t kBytes, class V>
+HWY_INLINE void pair_halves(V& a, V& b) {
+  const hn::DFromV<V> lanes;
+  const V old = a;
+  if constexpr (2 * kBytes == kVectorBytes) {
+    a = hn::ConcatLowerLower(lanes, b, old);
+    b = hn::ConcatUpperUpper(lanes, b, old);
+  } else {
+    a = hn::OddEvenBlocks(hn::SwapAdjacentBlocks(b), old);
+    b = hn::OddEvenBlocks(b, hn::SwapAdjacentBlocks(old));
+  }
+}
+
+/// The steps of a finish. With `kQuiet`, which only AVX-512 offers, they round as usual but raise
+/// no flag.
+inline constexpr bool kHasQuietArithmetic = kVectorBytes == 64;
+
+template <bool kQuiet>
+struct Arithmetic {
+  using V = Vec<double>;
+  static HWY_INLINE V times(V a, V b) { return a * b; }
+  static HWY_INLINE V over(V a, V b) { return a / b; }
+  static HWY_INLINE V times_plus(V a, V b, V c) { return mul_add(a, b, c); }
+  static HWY_INLINE Vec<float> narrowed(V first, V second) { return narrow(first, second); }
+};
+
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+template <>
+struct Arithmetic<true> {
+  using V = Vec<double>;
+  static constexpr int kMode = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
+  static HWY_INLINE V times(V a, V b) {
+    return {_mm512_maskz_mul_round_pd(0xFF, a.raw, b.raw, kMode)};
+  }
+  static HWY_INLINE V over(V a, V b) {
+    return {_mm512_maskz_div_round_pd(0xFF, a.raw, b.raw, kMode)};
+  }
+  static HWY_INLINE V times_plus(V a, V b, V c) {
+    return {_mm512_fmadd_round_pd(a.raw, b.raw, c.raw, kMode)};
+  }
+  static HWY_INLINE Vec<float> narrowed(V first, V second) {
+    using Half = hn::Vec<hn::Half<Tag<float>>>;
+    return hn::Combine(Tag<float>(), Half{_mm512_maskz_cvt_roundpd_ps(0xFF, second.raw, kMode)},
+                       Half{_mm512_maskz_cvt_roundpd_ps(0xFF, first.raw, kMode)});
+  }
+};
+#endif
 
 /// Hides a constant from the optimiser.
 template <class T>

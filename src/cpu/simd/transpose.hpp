@@ -12,14 +12,38 @@ namespace tenfold::cpu::TENFOLD_TARGET {
 /// Shuffles work within blocks of 16 bytes.
 inline constexpr std::size_t kBlockBytes = 16;
 
-/// One block from each of `kVectorBytes / 16` places that lie `apart`.
-template <class T, std::size_t kBytes = kVectorBytes>
-HWY_INLINE Vec<T> load_blocks(const std::byte* from, std::ptrdiff_t apart) {
-  constexpr std::size_t kSide = kBlockBytes / sizeof(T);
-  if constexpr (kBytes == kBlockBytes) {
-    return load<T>(from);
+/// One block from each of `kBlocks` places that lie `apart`.
+template <class T, std::size_t kBlocks = kVectorBytes / kBlockBytes>
+HWY_INLINE auto load_blocks(const std::byte* from, std::ptrdiff_t apart) {
+  constexpr std::size_t kLanes = kBlocks * kBlockBytes / sizeof(T);
+  if constexpr (kBlocks == 1) {
+    return load<T, kLanes>(from);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  } else if constexpr (kBlocks == 4) {
+    // A masked broadcast from memory needs no shuffle, which only one port could do.
+    const auto block = [=](std::ptrdiff_t i)
+                           HWY_ATTR { return load<int, 4>(from + i * apart).raw; };
+    __m512i all = _mm512_castsi128_si512(block(0));
+    all = _mm512_mask_broadcast_i32x4(all, 0x00F0, block(1));
+    all = _mm512_mask_broadcast_i32x4(all, 0x0F00, block(2));
+    return as<T>(Vec<int>{_mm512_mask_broadcast_i32x4(all, 0xF000, block(3))});
+#endif
   } else {
-    return hn::Combine(Tag<T>(), load<T, kSide>(from + apart), load<T, kSide>(from));
+    return hn::Combine(hn::FixedTag<T, kLanes>(), load_blocks<T, 1>(from + apart, apart),
+                       load_blocks<T, 1>(from, apart));
+  }
+}
+
+/// The inverse of `load_blocks`.
+template <class V>
+HWY_INLINE void store_blocks(V vector, std::byte* to, std::ptrdiff_t apart) {
+  if constexpr (sizeof vector == kBlockBytes) {
+    store(vector, to);
+  } else {
+    const hn::Half<hn::DFromV<V>> half;
+    constexpr std::ptrdiff_t kBlocks = sizeof vector / kBlockBytes;
+    store_blocks(hn::LowerHalf(half, vector), to, apart);
+    store_blocks(hn::UpperHalf(half, vector), to + kBlocks / 2 * apart, apart);
   }
 }
 
@@ -63,20 +87,13 @@ template <class T>
 HWY_INLINE void restore_blocks(const std::byte* from, std::size_t pitch_bytes, std::byte* to,
                                std::ptrdiff_t stride) {
   constexpr std::ptrdiff_t kSide = kBlockBytes / sizeof(T);
-  const hn::FixedTag<T, kSide> block;
   Vec<T> vectors[kSide];
   TENFOLD_UNROLL
   for (std::size_t i = 0; i < kSide; ++i) vectors[i] = load<T>(from + i * pitch_bytes);
   transpose_squares<T>(vectors);
   TENFOLD_UNROLL
-  for (std::ptrdiff_t i = 0; i < kSide; ++i, to += stride) {
-    if constexpr (kLanesOf<T> == kSide) {
-      store(vectors[i], to);
-    } else {
-      store(hn::LowerHalf(block, vectors[i]), to);
-      store(hn::UpperHalf(block, vectors[i]), to + kSide * stride);
-    }
-  }
+  for (std::ptrdiff_t i = 0; i < kSide; ++i, to += stride)
+    store_blocks(vectors[i], to, kSide * stride);
 }
 
 /// The inverse of `deinterleave`.
@@ -161,6 +178,9 @@ HWY_NOINLINE void transpose(const Lines& given, std::byte* to, std::size_t pitch
     transpose_groups<T>({lines.data, groups, std::ptrdiff_t{kLanesOf<T>} * lines.stride},
                         lines.stride, lines.length, to, pitch_bytes);
   }
+  // Stale lanes beside the last lines could be slow to add, or make an exact sum look rounded.
+  for (std::size_t i = 0; i < lines.length && lines.count % kLanesOf<T> != 0; ++i)
+    store(splat(T{0}), to + i * pitch_bytes + lines.count / kLanesOf<T> * kVectorBytes);
   for (std::size_t line = groups * kLanesOf<T>; line < lines.count; ++line) {
     const std::byte* from = lines.data + static_cast<std::ptrdiff_t>(line) * lines.stride;
     _Pragma("GCC unroll 4") for (std::size_t i = 0; i < lines.length; ++i) {

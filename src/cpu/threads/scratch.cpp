@@ -19,13 +19,14 @@ struct Block {
   std::size_t capacity = 0;
 };
 
-constexpr std::size_t kDepths = 3;
+constexpr std::size_t kDepths = 5;
 
 /// It outlives the shelf, and is then past its end: exit handlers and later destructors may reduce.
 constinit thread_local std::size_t depth = 0;
 
 /// Scopes nest, so each depth has its own block. A reduction nests up to three: the partial results
-/// of its tasks, the buffers that finish them, and those of a second pass.
+/// of its tasks, the buffers that finish them, and those of a second pass. The last may be a
+/// reduction of its own.
 struct Shelf {
   ~Shelf() { depth += kDepths; }
 

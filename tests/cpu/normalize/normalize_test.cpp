@@ -102,7 +102,7 @@ TEST(Normalize, MeetsItsBoundsWithTheSameBitsOnAnyThreads) {
     RandomCase c(seed, budget,
                  {Op::softmax, Op::log_softmax, Op::layer_norm, Op::rms_norm, Op::l2_normalize});
     const View input = c.input.view();
-    const bool is_softmax = row_of(c.op).map == Map::shifted_exp;
+    const bool is_softmax = row_of(c.op).accumulator == AccumulatorKind::exp_sum;
     const auto parameter = [&] {
       Tensor made = c.random.laid_out(
           c.random.one_in(3) ? c.random.pick(float_dtypes()) : result_dtype(c.op, input.dtype),
