@@ -40,6 +40,7 @@ def defeating(shape: tuple[int, ...], axis: int) -> Array:
 
 KINDS: dict[str, Callable[[tuple[int, ...], int], Array]] = {
     "Zero mean": lambda shape, _: GENERATOR.normal(size=shape),
+    "Log-normal": lambda shape, _: GENERATOR.lognormal(sigma=3, size=shape),
     "Near 1e-21": lambda shape, _: GENERATOR.normal(size=shape) * 1e-21,
     "1% NaN": lambda shape, _: with_some(GENERATOR.normal(size=shape), np.nan, 0.01),
     "Half -inf": lambda shape, _: with_some(GENERATOR.normal(size=shape), -np.inf, 0.5),

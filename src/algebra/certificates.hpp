@@ -57,15 +57,14 @@ struct BoundedTotal : Inner {
   /// its piece. They are equal if it is certain, as it is where the total is not finite.
   static TENFOLD_INLINE TwoDoubles ends(const Vector& state, double chain,
                                         const Settings& settings) {
-    const auto total = zero_unless(is_finite(Inner::total(state)), Inner::total(state));
-    const auto bound = zero_unless(is_finite(Inner::total(state)), state.plane[kBound]);
+    const auto total = Inner::total(state);
+    const auto bound = state.plane[kBound];
     // The second term covers the roundings of this function.
-    const auto error = bound * splat(1.001 * chain) +
-                       zero_unless(bound >= splat(may_round_twice(settings) ? 0 : 0x1p-1022),
+    const auto slack = zero_unless(bound >= splat(may_round_twice(settings) ? 0 : 0x1p-1022),
                                    magnitude(total) * splat(0x1p-50));
-    const auto divisor = settings.finisher == Finisher::divide_by_count
-                             ? greater(count_of<Inner>(part_of<Inner>(state), settings), splat(1.0))
-                             : splat(1.0);
+    const auto error = zero_unless(is_finite(total), bound * splat(1.001 * chain) + slack);
+    if (settings.finisher != Finisher::divide_by_count) return {total + error, total - error};
+    const auto divisor = greater(count_of<Inner>(part_of<Inner>(state), settings), splat(1.0));
     return {(total + error) / divisor, (total - error) / divisor};
   }
 

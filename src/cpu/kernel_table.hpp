@@ -108,6 +108,13 @@ struct Loops {
   std::int64_t row_lanes = 1;
 };
 
+/// `Loops::columns` and the finish in one, for sets so short that storing states would dominate.
+struct FusedLoops {
+  void (*columns)(const Columns&, const Constants&, std::byte* results) = nullptr;
+  /// The same arithmetic on rows of adjacent elements, under `Loops::short_row` long.
+  void (*rows)(const Lines&, const Constants&, std::byte* results) = nullptr;
+};
+
 /// The loops over states of one kind.
 struct StateLoops {
   std::size_t lane_bytes;
@@ -131,6 +138,11 @@ struct Certificate {
   const StateLoops* state;
   /// A set whose result is in doubt counts as `Excursion::above`.
   ExcursionSearch find_doubts;
+  /// Slower fused loops, which bound their own errors and write `kDoubtful` for such a result.
+  FusedLoops checked;
+
+  /// A NaN that no result has.
+  static constexpr std::uint32_t kDoubtful = ~std::uint32_t{0};
 };
 
 using FinishLoop = void (*)(States, std::size_t count, const Constants&, std::byte* results);
@@ -171,11 +183,7 @@ struct Kernels {
   /// One for each that was wanted, in that order; or the planes or the factors that were asked for.
   std::array<Result, kMaxResults> results = {};
   std::size_t result_count = 0;
-  /// `loops.columns` and the finish in one, for columns so short that storing states would
-  /// dominate.
-  void (*short_columns)(const Columns&, const Constants&, std::byte* results) = nullptr;
-  /// The same arithmetic on rows of adjacent elements, under `loops.short_row` long.
-  void (*short_rows)(const Lines&, const Constants&, std::byte* results) = nullptr;
+  FusedLoops fused = {};
   /// Roughly how many times slower than memory the loops are.
   int cost = 1;
 

@@ -22,7 +22,11 @@ inline constexpr std::uint32_t kColumnAheadBytes = 512;
 
 /// A fused sum that is certified finishes this many results at a time. Saving and restoring the
 /// CPU's flags around them takes 14 ns on a Skylake.
-inline constexpr std::size_t kHeldResults = 512;
+inline constexpr std::size_t kHeldResults = 128;
+
+/// Where fused sums keep rounding, this many tiles are checked before the quick loop is tried
+/// again.
+inline constexpr std::int64_t kCheckedTiles = 16;
 
 /// Summing one set of a tile exactly, alone, costs as much as this many of its neighbours do
 /// together, and as this many more elements for the call.

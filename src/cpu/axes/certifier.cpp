@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "cpu/axes/execute.hpp"
+#include "cpu/threads/scratch.hpp"
 #include "plan/tuning.hpp"
 
 namespace tenfold::cpu {
@@ -86,17 +87,38 @@ void Certifier::settle(const Stage& stage, const plan::AxisBox& tile, const Excu
   Dims kept = tile.extents;
   if (singly) std::ranges::fill(kept, 1);
   const Part part(program_, stage, kept, extents_of(program_.schedule.reduced), Yield::exact);
-  if (!singly) run(part, tile.offsets, spare, executor);
   const std::size_t size = size_of(stage.kernels.results[0].dtype);
-  for (std::int64_t set = 0; set < tile.size; ++set) {
-    if (doubts[set] == Excursion::none) continue;
-    const std::size_t at = static_cast<std::size_t>(set) * size;
+  // Exact arithmetic takes only finite elements, so the other sets keep their results.
+  if (!singly) run(part, tile.offsets, count == tile.size ? results : spare, executor);
+  if (!singly && count == tile.size) return;
+  for (const Excursion* doubt = doubts;; ++doubt) {
+    doubt = static_cast<const Excursion*>(
+        std::memchr(doubt, static_cast<int>(Excursion::above),
+                    static_cast<std::size_t>(doubts + tile.size - doubt)));
+    if (doubt == nullptr) return;
+    const std::size_t at = static_cast<std::size_t>(doubt - doubts) * size;
     if (singly) {
-      run(part, tile.offsets_of(program_.schedule.kept, set), results + at, executor);
+      run(part, tile.offsets_of(program_.schedule.kept, doubt - doubts), results + at, executor);
     } else {
       std::memcpy(results + at, spare + at, size);
     }
   }
+}
+
+void Certifier::settle_doubtful(const plan::AxisBox& tile, std::byte* results) const {
+  const auto count = static_cast<std::size_t>(tile.size);
+  const auto is_doubtful = [=](std::size_t set) {
+    return read_element<std::uint32_t>(results + set * sizeof(float)) == Certificate::kDoubtful;
+  };
+  // With no early exit, the compiler makes a vector loop of this.
+  std::uint32_t found = 0;
+  for (std::size_t set = 0; set < count; ++set) found += is_doubtful(set) ? 1 : 0;
+  if (found == 0) return;
+  const Scratch spare(count * (sizeof(float) + sizeof(Excursion)));
+  auto* doubts = reinterpret_cast<Excursion*>(spare.data() + count * sizeof(float));
+  for (std::size_t set = 0; set < count; ++set)
+    doubts[set] = is_doubtful(set) ? Excursion::above : Excursion::none;
+  settle(program_.stages()[0], tile, doubts, results, spare.data(), serial_executor());
 }
 
 }  // namespace tenfold::cpu

@@ -17,13 +17,16 @@ class Certifier {
   void bound_errors(const Stage& stage, const plan::AxisBox& tile, const plan::AxisBox& chunk,
                     std::byte* bounds);
 
-  /// A fused kernel keeps no states, so a tile that `Stage::is_sound` doubts is done again without
+  /// A fused kernel keeps no states, so a tile that may have left the range is done again without
   /// it.
   void redo_unfused(const plan::AxisBox& tile, std::byte* results) const;
 
   /// Replaces the results that are in doubt by exact ones. `spare` has room for the tile's.
   void settle(const Stage& stage, const plan::AxisBox& tile, const Excursion* doubts,
               std::byte* results, std::byte* spare, Executor& executor) const;
+
+  /// The same for the results that `Certificate::checked` wrote.
+  void settle_doubtful(const plan::AxisBox& tile, std::byte* results) const;
 
  private:
   /// The stage's statistic over a box with these extents, wherever it lies.

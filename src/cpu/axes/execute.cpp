@@ -102,18 +102,25 @@ class Execution {
   std::byte* partials_ = nullptr;
 };
 
+void run_in_one_call(const Program& program, const Addresses& addresses) {
+  const Stage& stage = program.stages()[0];
+  auto* output = static_cast<std::byte*>(addresses.outputs[0]);
+  const auto read = [&](const FusedLoops& loops) {
+    read_in_one_call(program, loops, static_cast<const std::byte*>(addresses.inputs.first), output);
+  };
+  if (stage.is_sound([&] { read(stage.kernels.fused); })) return;
+  const Certifier certifier(program, addresses.inputs);
+  const plan::AxisBox tile(program.schedule.kept, 0);
+  std::byte* results = output + program.schedule.start[plan::kOutput];
+  if (stage.kernels.certificate == nullptr) return certifier.redo_unfused(tile, results);
+  read(stage.kernels.certificate->checked);
+  certifier.settle_doubtful(tile, results);
+}
+
 void run_alone(const Program& program, const Addresses& addresses,
                std::atomic<std::uint32_t>& too_few) {
   const DefaultFloatMode mode;
-  if (program.is_one_call) {
-    auto* output = static_cast<std::byte*>(addresses.outputs[0]);
-    const auto read = [&] {
-      read_in_one_call(program, static_cast<const std::byte*>(addresses.inputs.first), output);
-    };
-    if (program.stages()[0].is_sound(read)) return;
-    return Certifier(program, addresses.inputs)
-        .redo_unfused({program.schedule.kept, 0}, output + program.schedule.start[plan::kOutput]);
-  }
+  if (program.is_one_call) return run_in_one_call(program, addresses);
   const TileReducer reducer(program, addresses, too_few);
   for (std::int64_t tile = 0; tile < program.schedule.tiles; ++tile) reducer.complete(tile);
 }

@@ -28,7 +28,8 @@ void clear_after(const Stage& stage, States states, std::size_t count) {
   state.clear({states.data + count * state.lane_bytes, states.plane_bytes}, 1);
 }
 
-void read_in_one_call(const Program& program, const std::byte* input, std::byte* output) {
+void read_in_one_call(const Program& program, const FusedLoops& fused, const std::byte* input,
+                      std::byte* output) {
   const plan::Schedule& schedule = program.schedule;
   const Kernels& kernels = program.stages()[0].kernels;
   const Extent inner(schedule.kept[0], schedule.kept[0].extent);
@@ -38,12 +39,12 @@ void read_in_one_call(const Program& program, const std::byte* input, std::byte*
   const std::byte* limit = input + program.call.input.span.end;
   std::byte* results = output + schedule.start[plan::kOutput];
   if (schedule.kernel == plan::Kernel::short_rows) {
-    kernels.short_rows({data, inner.count, inner.stride(), along.count, along.stride(), limit},
-                       kernels.constants, results);
+    fused.rows({data, inner.count, inner.stride(), along.count, along.stride(), limit},
+               kernels.constants, results);
   } else {
-    kernels.short_columns({data, outer.count, outer.stride(), along.count, along.stride(),
-                           inner.count, limit, schedule.cached},
-                          kernels.constants, results);
+    fused.columns({data, outer.count, outer.stride(), along.count, along.stride(), inner.count,
+                   limit, schedule.cached},
+                  kernels.constants, results);
   }
 }
 
@@ -93,7 +94,7 @@ void PieceReader::call_columns(const Piece& piece, Columns columns, States state
     std::memset(const_cast<std::byte*>(columns.limit) - kMaxVectorBytes, 0, kMaxVectorBytes);
   }
   if (program_.schedule.fused) {
-    piece.stage.kernels.short_columns(columns, piece.constants, piece.results);
+    piece.fused.columns(columns, piece.constants, piece.results);
   } else {
     piece.loops.columns(columns, piece.constants, states);
   }
@@ -188,7 +189,7 @@ void PieceReader::read_rows(const Piece& piece, const Start& start) const {
     piece.loops.rows({block.data, block.rows, block.row_stride, block.width, block.beside},
                      piece.constants, piece.states);
   } else if (program_.schedule.fused) {
-    stage.kernels.short_rows(lines, piece.constants, piece.results);
+    piece.fused.rows(lines, piece.constants, piece.results);
   } else {
     std::byte* transposed = scratch_ + program_.buffers.transposed;
     const std::size_t pitch = program_.transposed_pitch(stage);

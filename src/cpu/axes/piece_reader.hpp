@@ -10,6 +10,7 @@ struct Piece {
   const Stage& stage;
   /// Those of the first pass, or of a second.
   const Loops& loops;
+  const FusedLoops& fused;
   const Constants& constants;
   const plan::AxisBox& tile;
   const plan::AxisBox& chunk;
@@ -25,7 +26,8 @@ struct Piece {
 void clear_after(const Stage& stage, States states, std::size_t count);
 
 /// Runs a program that `is_one_call`. On a tiny tensor, walking its tiles would double the time.
-void read_in_one_call(const Program& program, const std::byte* input, std::byte* output);
+void read_in_one_call(const Program& program, const FusedLoops& fused, const std::byte* input,
+                      std::byte* output);
 
 /// Feeds pieces to their kernel, through buffers where the layout needs them.
 class PieceReader {

@@ -155,7 +155,7 @@ plan::KernelTraits Program::traits(Without without) const {
   plan::KernelTraits traits = {.converts = call.mask.has_value(),
                                .converts_other = call.other && !lies_alike(call, *call.other)};
   if (const Kernels& first = first_stage_.kernels;
-      stages().size() == 1 && first.short_columns != nullptr && without != Without::fusion) {
+      stages().size() == 1 && first.fused.columns != nullptr && without != Without::fusion) {
     // A tile that leaves the range is done again unfused. Its other sets keep their bits only if
     // both kernels take them as one run.
     traits.most_fused_rows =

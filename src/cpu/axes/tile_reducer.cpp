@@ -25,6 +25,11 @@ std::byte* cleared_bounds(const Stage& stage, States states, const plan::AxisBox
   return bounds;
 }
 
+/// A piece takes at most some tens of microseconds.
+void check_interrupt_sometimes(std::int64_t piece_number) {
+  if (piece_number % 16 == 15) check_interrupt();
+}
+
 }  // namespace
 
 std::int64_t left_subtree(std::int64_t count) {
@@ -42,25 +47,39 @@ TileReducer::TileReducer(const Program& program, const Addresses& addresses,
 
 void TileReducer::complete(std::int64_t tile_number) const {
   const plan::AxisBox tile(program_.schedule.kept, tile_number);
-  const Pass first = {program_.stages()};
-  if (program_.schedule.fused) {
-    const Stage& stage = first.stages[0];
-    const bool is_sound = stage.is_sound(
-        [&] { read_piece(first, tile, 0, finished_place(stage, 0, tile), level(kSpareLevel)); });
-    if (is_sound) return store(stage, 0, tile);
-    certifier_.redo_unfused(tile, converted_place(stage, 0, tile));
-    return store_converted(stage, 0, tile);
-  }
+  if (program_.schedule.fused) return complete_fused(tile);
   const auto reduce_tile = [&](Pass pass) {
     return reduce(pass, tile, 0, program_.schedule.chunks);
   };
-  finish(tile, reduce_tile(first), serial_executor(), reduce_tile);
+  finish(tile, reduce_tile({program_.stages()}), serial_executor(), reduce_tile);
+}
+
+void TileReducer::complete_fused(const plan::AxisBox& tile) const {
+  const Stage& stage = program_.stages()[0];
+  const Kernels& kernels = stage.kernels;
+  const plan::AxisBox chunk(program_.schedule.reduced, 0);
+  std::byte* results = finished_place(stage, 0, tile);
+  const auto read = [&](const FusedLoops& loops) {
+    pieces_.read({stage, kernels.loops, loops, kernels.constants, tile, chunk, results, {}, {}});
+  };
+  check_interrupt_sometimes(tile.number);
+  if (tile.number >= end_of_checking_) {
+    if (stage.is_sound([&] { read(kernels.fused); })) return store(stage, 0, tile);
+    if (kernels.certificate == nullptr) {
+      certifier_.redo_unfused(tile, converted_place(stage, 0, tile));
+      return store_converted(stage, 0, tile);
+    }
+    // One tile that rounds may be chance, but a second one straight after it is not.
+    end_of_checking_ = tile.number + (tile.number == end_of_checking_ ? tuning::kCheckedTiles : 1);
+  }
+  read(kernels.certificate->checked);
+  certifier_.settle_doubtful(tile, results);
+  store(stage, 0, tile);
 }
 
 void TileReducer::read_piece(Pass pass, const plan::AxisBox& tile, std::int64_t chunk_number,
-                             std::byte* results, std::byte* states) const {
-  // A piece takes at most some tens of microseconds.
-  if ((tile.number + chunk_number) % 16 == 15) check_interrupt();
+                             std::byte* states) const {
+  check_interrupt_sometimes(tile.number + chunk_number);
   const plan::AxisBox chunk(program_.schedule.reduced, chunk_number);
   // The first stage brings the piece into the cache, where the others find it.
   for (const Stage& stage : pass.stages) {
@@ -68,10 +87,11 @@ void TileReducer::read_piece(Pass pass, const plan::AxisBox& tile, std::int64_t 
     const States own = Pass::states_of(stage, states);
     const auto read = [&] {
       pieces_.read({stage, is_first ? stage.kernels.loops : stage.kernels.second_loops,
+                    stage.kernels.fused,
                     is_first ? stage.kernels.constants : *pass.second_constants, tile, chunk,
-                    results, own, Pass::states_of(stage, level(kSpareLevel))});
+                    nullptr, own, Pass::states_of(stage, level(kSpareLevel))});
     };
-    if (stage.kernels.certificate == nullptr || program_.schedule.fused) {
+    if (stage.kernels.certificate == nullptr) {
       read();
     } else if (pass.bounding == Pass::Bounding::none) {
       read();
@@ -86,7 +106,7 @@ void TileReducer::read_piece(Pass pass, const plan::AxisBox& tile, std::int64_t 
 
 void TileReducer::reduce_into(std::size_t depth, Pass pass, const plan::AxisBox& tile,
                               std::int64_t first, std::int64_t count) const {
-  if (count == 1) return read_piece(pass, tile, first, nullptr, level(depth));
+  if (count == 1) return read_piece(pass, tile, first, level(depth));
   if (pass.bounding == Pass::Bounding::undecided && pass.stages.size() == 1 &&
       pass.stages[0].kernels.certificate != nullptr &&
       count <= tuning::kPieceBytes / std::int64_t{sizeof(float)} /

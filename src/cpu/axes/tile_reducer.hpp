@@ -81,8 +81,9 @@ class TileReducer {
     return reinterpret_cast<Excursion*>(buffer(program_.buffers.excursions));
   }
 
+  void complete_fused(const plan::AxisBox& tile) const;
   void read_piece(Pass pass, const plan::AxisBox& tile, std::int64_t chunk_number,
-                  std::byte* results, std::byte* states) const;
+                  std::byte* states) const;
   void reduce_into(std::size_t depth, Pass pass, const plan::AxisBox& tile, std::int64_t first,
                    std::int64_t count) const;
   bool reduce_without_rounding(std::size_t depth, Pass pass, const plan::AxisBox& tile,
@@ -112,6 +113,8 @@ class TileReducer {
   Scratch scratch_;
   PieceReader pieces_;
   mutable Certifier certifier_;
+  /// Fused tiles before this one go straight to the certificate's checked loops.
+  mutable std::int64_t end_of_checking_ = -1;
 };
 
 }  // namespace tenfold::cpu

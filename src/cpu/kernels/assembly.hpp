@@ -23,13 +23,17 @@ Kernels kernels_of(DType input, const Request& request) {
           .constants = constants_of(request)};
 }
 
+template <class Finish, class Reader>
+constexpr FusedLoops fused_loops() {
+  static_assert(kShortRow<Reader> <= tuning::kMaxShortRows);
+  return {&reduce_short_columns<Reader, Finish>, &reduce_short_rows<Reader, Finish>};
+}
+
 /// Lets short rows and columns reach their result without storing states. That costs build time, so
 /// it is for the common cases.
 template <class Finish, class Reader>
 void add_fused_loops(Kernels& kernels) {
-  static_assert(kShortRow<Reader> <= tuning::kMaxShortRows);
-  kernels.short_columns = &reduce_short_columns<Reader, Finish>;
-  kernels.short_rows = &reduce_short_rows<Reader, Finish>;
+  kernels.fused = fused_loops<Finish, Reader>();
 }
 
 /// Adds the only result.

@@ -1,8 +1,9 @@
-// What a float32 sum needs, beyond its ordinary reader, to be rounded just once. Both readers here
+// What a float32 sum needs, beyond its ordinary reader, to be rounded just once. The paired readers
 // pass over each element beside which lies a NaN.
 
 #include "algebra/certificates.hpp"
 #include "algebra/exact_total.hpp"
+#include "algebra/side_by_side.hpp"
 #include "cpu/kernels/assembly.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -20,6 +21,7 @@ struct MagnitudeReader : PairedReader {
   };
   static constexpr std::size_t kLanes = kLanesOf<float>;
   static constexpr std::size_t kMaxSteps = 1U << 14U;
+  static constexpr bool kParks = true;
 
   explicit MagnitudeReader(const Constants& /*constants*/) {}
 
@@ -41,6 +43,81 @@ struct MagnitudeReader : PairedReader {
     parts[0] = {sums[0], least[0]};
     parts[1] = {sums[1], least[1]};
   }
+  HWY_INLINE void park(const Run& run, States states, std::size_t index) const {
+    store(run.sum, states.data + index * sizeof(double));
+    store(run.least, states.data + states.plane_bytes + index * sizeof(double));
+  }
+  [[nodiscard]] HWY_INLINE Run unpark(States states, std::size_t index) const {
+    return {load<float>(states.data + index * sizeof(double)),
+            load<std::uint32_t>(states.data + states.plane_bytes + index * sizeof(double))};
+  }
+  HWY_INLINE void set_steps(Run& /*run*/, std::size_t /*steps*/) const {}
+};
+
+/// Takes the sum and its magnitudes in one reading.
+struct CheckedReader : ReaderDefaults {
+  using State = SideBySide<Total, Magnitudes>;
+  using Element = float;
+  struct Run {
+    Vec<double> sums[2];
+    MagnitudeReader::Run magnitudes;
+  };
+  static constexpr std::size_t kLanes = kLanesOf<float>;
+  static constexpr std::size_t kMaxSteps = MagnitudeReader::kMaxSteps;
+  static constexpr std::size_t kShortColumnRuns = 2;
+
+  explicit CheckedReader(const Constants& constants)
+      : magnitudes(constants),
+        value_bits(splat_bits<float>(constants.value_bits)),
+        one(splat(opaque(1.0))) {}
+
+  [[nodiscard]] HWY_INLINE Vec<float> read(const std::byte* from) const {
+    return hn::And(load<float>(from), value_bits);
+  }
+  [[nodiscard]] HWY_INLINE Run start() const {
+    return {{splat(0.0), splat(0.0)}, magnitudes.start()};
+  }
+  HWY_INLINE void absorb(Run& run, Vec<float> x, std::size_t step) const {
+    Vec<double> wide[2];
+    widen_all<double>(x, wide);
+    TENFOLD_UNROLL
+    for (std::size_t v = 0; v < 2; ++v)
+      run.sums[v] = add_mapped<Map::identity>(run.sums[v], wide[v], one);
+    magnitudes.absorb(run.magnitudes, magnitude(x), step);
+  }
+  HWY_INLINE void close(const Run& run, const Positions& at, State::Vector* parts) const {
+    Magnitudes::Vector closed[2];
+    magnitudes.close(run.magnitudes, at, closed);
+    TENFOLD_UNROLL
+    for (std::size_t v = 0; v < 2; ++v) parts[v] = State::of({run.sums[v]}, closed[v]);
+  }
+
+  MagnitudeReader magnitudes;
+  Vec<float> value_bits;
+  Vec<double> one;
+};
+
+struct CheckedFinish {
+  using State = CheckedReader::State;
+  using Result = float;
+  static constexpr std::size_t kVectors = 2;
+
+  explicit CheckedFinish(const Constants& given) : constants(given) {}
+
+  HWY_INLINE void operator()(const State::Vector* states, std::byte* results) const {
+    TwoDoubles ends[2];
+    TENFOLD_UNROLL
+    for (std::size_t v = 0; v < 2; ++v) {
+      const auto bound = finish_error_bound(State::part<Magnitudes, 1>(states[v]), constants);
+      ends[v] = BoundedTotal<Total>::ends({states[v].plane[0], bound}, constants.longest_chain,
+                                          constants);
+    }
+    const auto high = as<std::uint32_t>(canonical(narrow(ends[0].high, ends[1].high)));
+    const auto low = as<std::uint32_t>(canonical(narrow(ends[0].low, ends[1].low)));
+    store(choose(high == low, high, splat(Certificate::kDoubtful)), results);
+  }
+
+  Constants constants;
 };
 
 struct ExactReader : PairedReader {
@@ -96,12 +173,16 @@ HWY_INLINE Doubts doubts_of_rounding(const typename State::Vector& state,
 
 template <class Inner, class State = BoundedTotal<Inner>>
 constexpr Certificate kCertificate = {&kStateLoops<State>,
-                                      &find_excursions<State, doubts_of_rounding<State>>};
+                                      &find_excursions<State, doubts_of_rounding<State>>,
+                                      fused_loops<CheckedFinish, CheckedReader>()};
 
 }  // namespace
 
-const Certificate& certificate_of_total(bool counted) {
-  return counted ? kCertificate<CountedTotal<Total>> : kCertificate<Total>;
+Kernels rounded_sum_kernels(const Request& request, bool counts) {
+  Kernels kernels = counts ? counted_sum_kernels(request) : float_sum_kernels(request);
+  kernels.certificate = counts ? &kCertificate<CountedTotal<Total>> : &kCertificate<Total>;
+  if (request.row->map == Map::absolute) kernels.constants.value_bits = 0x7FFFFFFF;
+  return kernels;
 }
 
 Kernels certifying_kernels(const Request& request) {

@@ -14,7 +14,8 @@ Kernels integer_sum_kernels(const Request& request);
 Kernels wide_sum_kernels(const Request& request);
 /// For `Yield::error_bound` and `Yield::exact`.
 Kernels certifying_kernels(const Request& request);
-const Certificate& certificate_of_total(bool counted);
+/// A sum of float32 with its certificate. With `counts`, the sum is a counted one.
+Kernels rounded_sum_kernels(const Request& request, bool counts);
 Kernels product_kernels(const Request& request);
 Kernels extreme_kernels(const Request& request);
 Kernels truth_kernels(const Request& request);
@@ -32,7 +33,7 @@ Kernels moments_and_bounds_kernels(const Request& request);
 /// Exact moments of 64-bit integers, which a float64 cannot hold.
 Kernels wide_moment_kernels(const Request& request);
 
-/// Where it can, gives `kernels` a `short_columns` for sets of one element that does no arithmetic.
+/// Where it can, gives `kernels` a fused loop for sets of one element that does no arithmetic.
 void shortcut_one_element_sets(const Request& request, Kernels& kernels);
 
 StreamKernels stream_kernels(const Request& request);

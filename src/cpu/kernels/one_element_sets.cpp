@@ -29,7 +29,7 @@ void shortcut_one_element_sets(const Request& request, Kernels& kernels) {
       request.has_initial || request.masked)
     return;
   if (row.result == ResultRule::index) {
-    kernels.short_columns = &write_index_0;
+    kernels.fused.columns = &write_index_0;
     return;
   }
   const bool unchanged = row.map == Map::identity &&
@@ -40,7 +40,7 @@ void shortcut_one_element_sets(const Request& request, Kernels& kernels) {
   kernels.find_excursions = nullptr;
   kernels.certificate = nullptr;
   kernels.input = kernels.results[0].dtype = request.input;
-  kernels.short_columns =
+  kernels.fused.columns =
       visit_dtype(request.input, []<class T>() { return &copy_elements<sizeof(T)>; });
 }
 

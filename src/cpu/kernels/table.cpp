@@ -35,11 +35,8 @@ Kernels sum_kernels(const Request& request) {
   const bool needs_count = row.finisher == Finisher::divide_by_count;
   const bool counts =
       request.skips_nan() ? needs_count || row.map == Map::identity : needs_count && request.masked;
-  if (rounds_once(row) && request.input == DType::float32 && request.is_only_for(DType::float32)) {
-    Kernels kernels = counts ? counted_sum_kernels(request) : float_sum_kernels(request);
-    kernels.certificate = &certificate_of_total(counts);
-    return kernels;
-  }
+  if (rounds_once(row) && request.input == DType::float32 && request.is_only_for(DType::float32))
+    return rounded_sum_kernels(request, counts);
   if (counts) return counted_sum_kernels(request);
   const bool gives_float = is_float(request.output());
   if (is_float(request.input) || (gives_float && request.yield != Yield::results))

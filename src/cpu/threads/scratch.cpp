@@ -19,7 +19,7 @@ struct Block {
   std::size_t capacity = 0;
 };
 
-constexpr std::size_t kDepths = 5;
+constexpr std::size_t kDepths = 6;
 
 /// It outlives the shelf, and is then past its end: exit handlers and later destructors may reduce.
 constinit thread_local std::size_t depth = 0;
