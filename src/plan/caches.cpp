@@ -22,4 +22,11 @@ std::int64_t l2_cache_bytes() {
   return bytes;
 }
 
+std::uint32_t ahead_in_stream(std::uint32_t wanted) {
+#if defined(__x86_64__)
+  if (__builtin_cpu_is("amd")) return std::min(wanted, tuning::kMostAheadOnAmd);
+#endif
+  return wanted;
+}
+
 }  // namespace tenfold::plan

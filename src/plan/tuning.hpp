@@ -20,6 +20,10 @@ inline constexpr std::size_t kColumnStreams = 8;
 inline constexpr std::uint32_t kRowAheadBytes = 1024;
 inline constexpr std::uint32_t kColumnAheadBytes = 512;
 
+/// AMD's own prefetchers do better in a stream that runs on, and are hindered by requests from
+/// further ahead than this. On a Zen 4, 1024 bytes take four streams from 32 GB/s to 25.
+inline constexpr std::uint32_t kMostAheadOnAmd = 256;
+
 /// A fused sum that is certified finishes this many results at a time. Saving and restoring the
 /// CPU's flags around them takes 14 ns on a Skylake.
 inline constexpr std::size_t kHeldResults = 128;

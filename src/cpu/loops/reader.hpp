@@ -17,6 +17,7 @@
 
 #include "algebra/math.hpp"
 #include "cpu/loops/states.hpp"
+#include "plan/caches.hpp"
 #include "plan/tuning.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -110,7 +111,7 @@ inline constexpr std::size_t kShortRow =
 HWY_INLINE std::ptrdiff_t distance_ahead(std::uint32_t wanted, std::size_t bytes,
                                          std::ptrdiff_t stride) {
   if (bytes >= std::size_t{8} * wanted || stride == static_cast<std::ptrdiff_t>(bytes))
-    return wanted;
+    return plan::ahead_in_stream(wanted);
   return ((wanted - 1) / static_cast<std::uint32_t>(bytes) + 1) * stride;
 }
 

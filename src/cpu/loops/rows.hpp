@@ -139,9 +139,14 @@ HWY_NOINLINE void read_one_stretch(const Reader& reader, const Stretches& stretc
 
 /// A reader that surveys has a whole run in the cache already, and asks for the next.
 template <class Reader>
-inline constexpr std::uint32_t kRowAhead = std::max<std::size_t>(
-    tuning::kRowAheadBytes,
-    Reader::kSurveys ? Reader::kMaxSteps* kRowRuns<Reader>* kStepBytes<Reader> : 0);
+HWY_INLINE std::ptrdiff_t row_ahead(std::size_t row_bytes, std::ptrdiff_t stride) {
+  if constexpr (Reader::kSurveys) {
+    constexpr std::uint32_t kRunBytes = Reader::kMaxSteps * kRowRuns<Reader> * kStepBytes<Reader>;
+    if (row_bytes >= kRunBytes || stride == static_cast<std::ptrdiff_t>(row_bytes))
+      return kRunBytes;
+  }
+  return distance_ahead(tuning::kRowAheadBytes, row_bytes, stride);
+}
 
 /// Reads the parts of one long row side by side.
 template <class Reader>
@@ -150,13 +155,14 @@ HWY_NOINLINE void reduce_long_row(const Reader reader, const Rows& rows, std::si
   constexpr std::size_t kStreams = tuning::kRowStreams;
   constexpr std::size_t kSize = sizeof(typename Reader::Element);
   const std::size_t part = rows.length / (kStreams * kRowLanes<Reader>)*kRowLanes<Reader>;
+  const std::ptrdiff_t ahead = row_ahead<Reader>(tuning::kLongRowBytes, 0);
   const auto from = [&](std::size_t first, std::size_t length) {
     const auto stride = static_cast<std::ptrdiff_t>(part * kSize);
     Stretches stretches = {
         rows.data + static_cast<std::ptrdiff_t>(index) * rows.stride + first * kSize,
         stride,
         length,
-        kRowAhead<Reader>,
+        ahead,
         {},
         first,
         part};
@@ -200,7 +206,7 @@ void reduce_rows(const Rows& given, const Constants& constants, States states) {
 
   // Rows that are read together lie far apart, so that each stream runs on through memory.
   const std::size_t apart = kStreams > 1 ? rows.count / kStreams : 0;
-  const std::ptrdiff_t ahead = distance_ahead(kRowAhead<Reader>, row_bytes, rows.stride);
+  const std::ptrdiff_t ahead = row_ahead<Reader>(row_bytes, rows.stride);
   const auto from = [&](std::size_t row) {
     const auto rows_apart = static_cast<std::ptrdiff_t>(apart);
     Stretches stretches = {rows.data + static_cast<std::ptrdiff_t>(row) * rows.stride,
