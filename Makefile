@@ -74,7 +74,7 @@ bench: build-all peers
 sweep scaling: build-all peers
 	$(PEERS)/bin/python bench/$@.py $(ARGS)
 
-bench-%: peers
+bench-%: build-all peers
 	$(PEERS)/bin/python bench/$*.py $(ARGS)
 
 build: $(VENV)/ready $(ORT)

@@ -10,7 +10,15 @@ from cases import workloads
 from engines import PEERS
 from harness import Result, started
 
-HEADER = ["Row", "Tenfold", *report.NAMES.values(), "Read", "Speed-up", "Share of read", "Share of floor"]
+HEADER = [
+    "Row",
+    "Tenfold",
+    *report.NAMES.values(),
+    "Read",
+    "Speed-up",
+    "Share of read",
+    "Share of floor",
+]
 
 
 def cells(result: Result) -> list[str]:

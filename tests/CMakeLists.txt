@@ -20,6 +20,7 @@ tenfold_test(accuracy_tests cpu/axes/corner_test.cpp cpu/axes/property_test.cpp)
 tenfold_test(statistics_tests cpu/normalize/normalize_test.cpp cpu/axes/statistics_test.cpp
   stream/accumulator_test.cpp)
 tenfold_test(bits_tests cpu/axes/rounding_test.cpp cpu/stored_hashes_test.cpp)
+tenfold_test(order_tests api/order_test.cpp cpu/select/select_test.cpp)
 tenfold_test(thread_tests cpu/axes/same_bits_test.cpp cpu/threads/thread_test.cpp)
 tenfold_test(cuda_walk_tests cuda/architectures_test.cpp cuda/walk_test.cpp)
 # On its own, since it replaces operator new.
@@ -34,8 +35,9 @@ foreach(target interface_tests accuracy_tests statistics_tests thread_tests memo
 endforeach()
 target_compile_options(tenfold_test_support PRIVATE -O1)
 set_property(SOURCE ../src/reference/reference.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
-target_compile_options(bits_tests PRIVATE -O1)
-target_compile_options(cuda_walk_tests PRIVATE -O1)
+foreach(target bits_tests order_tests cuda_walk_tests)
+  target_compile_options(${target} PRIVATE -O1)
+endforeach()
 
 # It needs a GPU, so `make gpu-check` runs it, and CTest does not.
 if(TENFOLD_CUDA)

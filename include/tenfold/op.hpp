@@ -53,6 +53,15 @@ enum class Op {
   linf,
   nanprod,
   nanaverage,
+
+  // The order statistics, whose functions are in order.hpp.
+  median,
+  nanmedian,
+  quantile,
+  nanquantile,
+  percentile,
+  nanpercentile,
+  top_k,
 };
 
 TENFOLD_API std::string_view name_of(Op op);

@@ -49,8 +49,9 @@ struct Inputs {
 };
 
 /// A call that is checked and planned once. It is immutable and cheap to copy, may be run from many
-/// threads at once, and allocates nothing in the steady state. It ignores the views' pointers, and
-/// is then run on tensors that have their dtypes, shapes and strides.
+/// threads at once, and, but for an order statistic, allocates nothing in the steady state. It
+/// ignores the views' pointers, and is then run on tensors that have their dtypes, shapes and
+/// strides.
 class TENFOLD_API Plan {
  public:
   /// For an op with one operand and one result.

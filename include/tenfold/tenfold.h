@@ -97,7 +97,34 @@ enum {
   TENFOLD_OP_LINF = 38,
   TENFOLD_OP_NANPROD = 39,
   /* For tenfold_reduce_two. */
-  TENFOLD_OP_NANAVERAGE = 40
+  TENFOLD_OP_NANAVERAGE = 40,
+  /* For tenfold_reduce. The output has a first axis with an entry for each of the options' q, which
+   * may be left out if there is one. */
+  TENFOLD_OP_MEDIAN = 41,
+  TENFOLD_OP_NANMEDIAN = 42,
+  TENFOLD_OP_QUANTILE = 43,
+  TENFOLD_OP_NANQUANTILE = 44,
+  TENFOLD_OP_PERCENTILE = 45,
+  TENFOLD_OP_NANPERCENTILE = 46,
+  /* For tenfold_reduce_to_pair, over one axis, along which both outputs have the options' k. */
+  TENFOLD_OP_TOP_K = 47
+};
+
+/* NumPy's methods for a quantile. */
+enum {
+  TENFOLD_METHOD_LINEAR = 0,
+  TENFOLD_METHOD_LOWER = 1,
+  TENFOLD_METHOD_HIGHER = 2,
+  TENFOLD_METHOD_NEAREST = 3,
+  TENFOLD_METHOD_INVERTED_CDF = 4,
+  TENFOLD_METHOD_CLOSEST_OBSERVATION = 5,
+  TENFOLD_METHOD_MIDPOINT = 6,
+  TENFOLD_METHOD_AVERAGED_INVERTED_CDF = 7,
+  TENFOLD_METHOD_INTERPOLATED_INVERTED_CDF = 8,
+  TENFOLD_METHOD_HAZEN = 9,
+  TENFOLD_METHOD_WEIBULL = 10,
+  TENFOLD_METHOD_MEDIAN_UNBIASED = 11,
+  TENFOLD_METHOD_NORMAL_UNBIASED = 12
 };
 
 /* Device types, with DLPack's values.  */
@@ -141,14 +168,21 @@ typedef struct tenfold_options {
   const void* initial; /* min, max: one more element, of the input's dtype in native byte order */
   const tenfold_executor* executor; /* NULL for the default pool; a plan copies the struct */
   double correction;                /* variances divide by the count less this */
-  const tenfold_view* mask;   /* bools that broadcast to the input; only true elements count */
-  const tenfold_view* weight; /* normalisations: they broadcast to the input */
+  const tenfold_view* mask; /* bools that broadcast to the input; only true elements count */
+  const tenfold_view*
+      weight; /* normalisations, and quantiles by INVERTED_CDF: it broadcasts to the input */
   const tenfold_view* bias;
   const double* eps; /* normalisations: NULL for 1e-5, or 1e-12 in l2_normalize */
   void* stream;      /* views on a CUDA device: the cudaStream_t on which the work is ordered */
+  const double* q;   /* quantiles from 0 to 1, or percentiles from 0 to 100 */
+  size_t q_count;
+  int64_t method;   /* a TENFOLD_METHOD_ value */
+  int64_t k;        /* top_k: how many elements to give */
+  int64_t smallest; /* top_k: non-zero gives the least instead of the greatest */
+  int64_t unsorted; /* top_k: non-zero gives them in the order of their indices */
 } tenfold_options;
 #define TENFOLD_OPTIONS_INIT \
-  {sizeof(tenfold_options), 0, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL}
+  {sizeof(tenfold_options), 0, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0}
 
 /* Folds `input` along `axes` into `output`, whose shape may keep the reduced axes as 1s or drop
  * them, and whose dtype names the result's type. `options` may be NULL. */

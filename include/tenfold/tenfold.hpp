@@ -16,6 +16,7 @@
 #include "tenfold/op.hpp"
 #include "tenfold/optimize.hpp"
 #include "tenfold/options.hpp"
+#include "tenfold/order.hpp"
 #include "tenfold/reduce.hpp"
 #include "tenfold/statistics.hpp"
 #include "tenfold/typed_view.hpp"

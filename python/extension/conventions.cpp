@@ -163,7 +163,9 @@ void report_too_few_elements(const OpRow& row) {
     PyErr_SetString(PyExc_ZeroDivisionError, "Weights sum to zero, can't be normalized");
     throw nb::python_error();
   }
-  const char* message = row.result == ResultRule::input ? "All-NaN slice encountered"
+  const char* message = row.result == ResultRule::input || (selects(row) && skips)
+                            ? "All-NaN slice encountered"
+                        : selects(row) ? "Quantile of empty slice"
                         : row.finisher == Finisher::divide_by_weight
                             ? "Mean of empty slice, or of one whose weights sum to zero"
                         : row.accumulator != AccumulatorKind::moments ? "Mean of empty slice"

@@ -7,9 +7,11 @@
 #include "accumulator.hpp"
 #include "arrays.hpp"
 #include "core/op_table.hpp"
+#include "core/selection.hpp"
 #include "dlpack.hpp"
 #include "gil.hpp"
 #include "model.hpp"
+#include "order.hpp"
 #include "reductions.hpp"
 
 namespace tenfold::python {
@@ -57,6 +59,11 @@ NB_MODULE(_core, module) {
   }
   module.attr("pairs") = nb::tuple(pairs);
   module.attr("index_ops") = nb::tuple(index_ops);
+  nb::list picking_methods;
+  for (const std::string_view name : quantile_methods()) {
+    if (picks_an_element(parse_quantile_method(name))) picking_methods.append(name);
+  }
+  module.attr("picking_methods") = nb::tuple(picking_methods);
   module.def("options_of", [](std::string_view op) {
     const OpRow& row = row_of(parse_op(op));
     const Parameter read = parameter_of(row);
@@ -75,6 +82,7 @@ NB_MODULE(_core, module) {
   module.def("instruction_set", &instruction_set);
   module.def("available_instruction_sets", &available_instruction_sets);
   define_reductions(module);
+  define_order_statistics(module);
   define_accumulator(module);
   define_model(module);
 }

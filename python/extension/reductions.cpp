@@ -239,7 +239,11 @@ std::string explain_array(const nb::tuple& fields, nb::handle x) {
   if (operands_of(row) > 1)
     fail(ErrorCode::invalid_argument, "explain takes ops of one array, which {} is not", row.name);
   const bool reduces = row.epilogue == Epilogue::none;
-  const Dims& shape = reduces ? reduction.shape : reduction.input.shape;
+  // An order statistic is planned for one quantile, or one element.
+  Options options = {.k = parameter_of(row) == Parameter::k ? 1 : 0};
+  if (parameter_of(row) == Parameter::q) options.q = {0.5};
+  const Dims shape = reduces ? result_shape(reduction.input.shape, reduction.axes, options.k > 0)
+                             : reduction.input.shape;
   const auto output_of = [&](DType dtype) {
     return MutableView{
         nullptr, dtype, shape,
@@ -247,7 +251,8 @@ std::string explain_array(const nb::tuple& fields, nb::handle x) {
   };
   const std::array outputs = {output_of(reduction.dtype),
                               output_of(second_dtype(row, reduction.dtype))};
-  return Plan(row.op, reduction.input, reduction.axes, std::span(outputs).first(row.results))
+  return Plan(row.op, reduction.input, reduction.axes, std::span(outputs).first(row.results),
+              options)
       .explain();
 }
 

@@ -7,6 +7,16 @@ from tenfold import _core
 from tenfold._accumulator import Accumulator
 from tenfold._model import Model, Optimization, Port, load
 from tenfold._normalizations import l2_normalize, layer_norm, log_softmax, rms_norm, softmax
+from tenfold._order import (
+    TopKResult,
+    median,
+    nanmedian,
+    nanpercentile,
+    nanquantile,
+    percentile,
+    quantile,
+    top_k,
+)
 from tenfold._reductions import (
     all,
     any,
@@ -61,6 +71,7 @@ __all__ = [
     "Model",
     "Optimization",
     "Port",
+    "TopKResult",
     "all",
     "any",
     "argmax",
@@ -86,6 +97,7 @@ __all__ = [
     "max_argmax",
     "mean",
     "mean_var",
+    "median",
     "min",
     "min_argmin",
     "min_max",
@@ -94,12 +106,17 @@ __all__ = [
     "nanaverage",
     "nanmax",
     "nanmean",
+    "nanmedian",
     "nanmin",
+    "nanpercentile",
     "nanprod",
+    "nanquantile",
     "nanstd",
     "nansum",
     "nanvar",
+    "percentile",
     "prod",
+    "quantile",
     "rms_norm",
     "set_num_threads",
     "softmax",
@@ -108,6 +125,7 @@ __all__ = [
     "sum",
     "sum_square",
     "summarize",
+    "top_k",
     "var",
     "vecdot",
 ]

@@ -7,9 +7,10 @@ version: str
 max_threads: int
 pairs: tuple[str, ...]
 index_ops: tuple[str, ...]
+picking_methods: tuple[str, ...]
 raw_bfloat16: np.dtype[np.void]
 
-# A `tenfold._request.Request`.
+# One of the named tuples of `tenfold._request`.
 _Request = tuple[Any, ...]
 _Optional = NDArray[Any] | None
 
@@ -26,6 +27,18 @@ def normalize(
     out: _Optional,
     /,
 ) -> Any: ...
+def quantiles(
+    request: _Request,
+    asked: _Request,
+    x: NDArray[Any],
+    where: _Optional,
+    weights: _Optional,
+    out: _Optional,
+    /,
+) -> Any: ...
+def top_k(
+    request: _Request, asked: _Request, x: NDArray[Any], where: _Optional, out: object, /
+) -> tuple[Any, Any]: ...
 def explain(request: _Request, x: NDArray[Any], /) -> str: ...
 def describe_result(request: _Request, like: NDArray[Any], /) -> tuple[list[int], str]: ...
 def reduce_memory(
@@ -66,6 +79,29 @@ class Model:
     def inspect(self, format: int, /) -> str: ...
     def to_bytes(self) -> bytes: ...
     def save(self, path: bytes, /) -> None: ...
+
+class Search:
+    def __init__(
+        self,
+        request: _Request,
+        asked: _Request,
+        like: NDArray[Any],
+        is_weighted: bool,
+        counters: int,
+        tallies: list[NDArray[np.uint64]],
+        /,
+    ) -> None: ...
+    def readings(self) -> int: ...
+    def tally_size(self) -> int: ...
+    def count(
+        self,
+        chunk: NDArray[Any],
+        where: _Optional,
+        weights: _Optional,
+        tally: NDArray[np.uint64],
+        /,
+    ) -> None: ...
+    def result(self) -> Any: ...
 
 class Accumulator:
     def __init__(self, request: _Request, shape: list[int] | None, /) -> None: ...

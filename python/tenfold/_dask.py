@@ -146,25 +146,29 @@ def _fan_in(x: Any, axes: tuple[int, ...]) -> int | None:
     return dask.config.get("split_every", 16) if is_shallow else None
 
 
-def _with_mask(x: Any, where: Any) -> list[Any]:
+def lined_up(x: Any, operand: Any, role: str) -> Any:
+    """A Dask array whose blocks broadcast to those of `x`."""
+    own = operand if is_lazy(operand) else da.from_array(operand, chunks=-1)
+    if own.chunks == x.chunks:
+        return own
+    # It is not broadcast here, so it stays small: each task broadcasts its own part.
+    own = own[(None,) * max(0, x.ndim - own.ndim)]
+    if own.ndim != x.ndim or any(
+        n not in (1, whole) for n, whole in zip(own.shape, x.shape, strict=True)
+    ):
+        unknown = "; call compute_chunk_sizes()" if math.isnan(x.size + own.size) else ""
+        raise ValueError(f"{role} of shape {own.shape} does not broadcast to {x.shape}{unknown}")
+    return own.rechunk({axis: -1 if n == 1 else x.chunks[axis] for axis, n in enumerate(own.shape)})
+
+
+def with_mask(x: Any, where: Any) -> list[Any]:
     if where is None or where is True:
         return [x]
-    mask = where if is_lazy(where) else da.from_array(as_mask(where), chunks=-1)
-    if mask.chunks == x.chunks:
-        return [x, mask]
-    # The mask is not broadcast here, so it stays small: each task broadcasts its own part.
-    mask = mask[(None,) * max(0, x.ndim - mask.ndim)]
-    if mask.ndim != x.ndim or any(
-        n not in (1, whole) for n, whole in zip(mask.shape, x.shape, strict=True)
-    ):
-        unknown = "; call compute_chunk_sizes()" if math.isnan(x.size + mask.size) else ""
-        raise ValueError(f"a mask of shape {mask.shape} does not broadcast to {x.shape}{unknown}")
-    cuts = {axis: -1 if n == 1 else x.chunks[axis] for axis, n in enumerate(mask.shape)}
-    return [x, mask.rechunk(cuts)]
+    return [x, lined_up(x, where if is_lazy(where) else as_mask(where), "a mask")]
 
 
 def reduce(asked: Request, x: Any, where: Any) -> Any:
-    op, operands = str(asked.op), _with_mask(x, where)
+    op, operands = str(asked.op), with_mask(x, where)
     request = asked._replace(keepdims=True, single_threaded=True)
     # A tiny array raises now what the arguments would raise later, and gives the results' dtypes.
     samples = [np.ones([0 if n == 0 else 1 for n in x.shape], each.dtype) for each in operands]

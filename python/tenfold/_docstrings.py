@@ -14,6 +14,14 @@ _PARAMETERS = {
         that `numpy.asarray` takes.""",
     "axis": """axis : int or tuple of ints, optional
         The axes to reduce. None reduces all of them, and () none.""",
+    "q": """q : float or array of floats
+        As in NumPy, an array lends its dtype to an interpolated result.""",
+    "method": """method : str
+        One of NumPy's 13, such as "linear", "lower", "nearest" or "inverted_cdf".""",
+    "weights": """weights : array, optional
+        Only for "inverted_cdf". They lie along the reduced axes, or else broadcast to `x`.""",
+    "overwrite_input": """overwrite_input : bool
+        NumPy's argument. It has no effect, since `x` is neither changed nor copied.""",
     "keepdims": """keepdims : bool
         Keep the reduced axes, with extent 1.""",
     "dtype": """dtype : dtype, optional
@@ -38,7 +46,10 @@ _PARAMETERS = {
 
 def documented(function: _Function) -> _Function:
     """Append the parameters and the result, which all the reductions share, to a docstring."""
-    names = ["x", "axis", *(function.__kwdefaults__ or {})]
+    names = [
+        *function.__code__.co_varnames[: function.__code__.co_argcount],
+        *(function.__kwdefaults__ or {}),
+    ]
     parameters = "\n    ".join(_PARAMETERS[name] for name in names)
     function.__doc__ = f"""{(function.__doc__ or "").rstrip()}
 

@@ -30,6 +30,23 @@ class Request(NamedTuple):
     single_threaded: bool = False
 
 
+class Quantiles(NamedTuple):
+    """What a median or a quantile asks beside its request. `order.cpp` reads these in order."""
+
+    q: tuple[float, ...] = ()
+    #: Whether the result has a first axis along `q`.
+    has_axis: bool = False
+    method: str = "linear"
+
+
+class TopK(NamedTuple):
+    """The same for `top_k`."""
+
+    k: int
+    smallest: bool
+    sorted: bool
+
+
 class _NotGiven(int):
     """A default that shows as 0 in a signature, but can be told from a 0 that was passed."""
 

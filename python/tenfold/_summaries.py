@@ -8,6 +8,7 @@ from typing import Any, SupportsFloat
 from tenfold import _core, _labels
 from tenfold._arrays import as_mask, is_lazy, kind_of
 from tenfold._calls import deliver
+from tenfold._order import median, nanmedian
 from tenfold._request import (
     NO_CORRECTION,
     TWO_RESULTS,
@@ -17,6 +18,8 @@ from tenfold._request import (
     correction_of,
     op_name,
 )
+
+_MEDIANS = {"median": median, "nanmedian": nanmedian}
 
 
 def summarize(
@@ -36,11 +39,20 @@ def summarize(
 
     `ops` names any reductions of one array, such as ["mean", "std", "min", "argmax"]. Each option
     is as for those functions, and applies to the ones that have it. With `where`, a minimum or a
-    maximum needs `initial` only if some set is wholly hidden.
+    maximum needs `initial` only if some set is wholly hidden. A median takes a reading of its own.
     """
     names = tuple(dict.fromkeys(map(op_name, [ops] if isinstance(ops, str) else ops)))
     if not names:
         return {}
+    if not _MEDIANS.keys().isdisjoint(names):
+        shared = {"keepdims": keepdims, "dtype": dtype, "where": where}
+        folds = [name for name in names if name not in _MEDIANS]
+        others = {"correction": correction, "ddof": ddof, "initial": initial, "last": last}
+        folded = summarize(x, folds, axis, **shared, **others)  # type: ignore[arg-type]
+        return {
+            name: _MEDIANS[name](x, axis, **shared) if name in _MEDIANS else folded[name]
+            for name in names
+        }
     kind = kind_of(x)
     request = Request(
         names,

@@ -12,6 +12,7 @@ from tenfold import _core, _labels
 from tenfold._arrays import Kind, as_mask, as_numpy, kind_of
 from tenfold._calls import deliver, reduce, writable
 from tenfold._request import Axis, Request, listed_axes
+from tenfold._weights import weights_for
 
 
 def _operands(a: Any, b: Any) -> list[NDArray[Any]]:
@@ -119,26 +120,6 @@ def squared_distance(
     return _reduce_pair(Request("squared_distance", axis, bool(keepdims), dtype), a, b, where, out)
 
 
-def _along_axes(weights: NDArray[Any], shape: tuple[int, ...], axis: Axis) -> NDArray[Any]:
-    """As in NumPy, weights with one axis for each reduced axis lie along those, in that order."""
-    if weights.shape in ((), shape):
-        return weights
-    if axis is not None:
-        axes = listed_axes(axis, len(shape))
-        if weights.shape == tuple(shape[each] for each in axes):
-            padded = weights[(..., *[None] * (len(shape) - weights.ndim))]
-            return np.moveaxis(padded, range(weights.ndim), axes)
-    if weights.ndim == len(shape):
-        return weights
-    if weights.ndim == 1 and axis is None:
-        raise TypeError("Axis must be specified when shapes of a and weights differ.")
-    if weights.ndim == 1 or weights.ndim > len(shape):
-        raise ValueError(
-            f"weights of shape {weights.shape} do not fit axis {axis} of shape {shape}"
-        )
-    return weights
-
-
 def _weighted_mean(
     request: Request, x: Any, weights: Any, returned: bool, where: Any, out: Any
 ) -> Any:
@@ -149,18 +130,8 @@ def _weighted_mean(
         )
     kind, values = kind_of(x), as_numpy(x)
     shape = values.shape
-    given: NDArray[Any]
-    if weights is None:
-        given = np.ones((), bool)
-    else:
-        along = listed_axes(axis, len(shape)) if shape and axis is not None else []
-        weights = as_numpy(_labels.aligned(weights, x, "the array of weights", along))
-        given = _along_axes(weights, shape, axis)
-    if any(
-        own not in (1, extent) for own, extent in zip(given.shape[::-1], shape[::-1], strict=False)
-    ):
-        raise ValueError(f"weights of shape {given.shape} do not broadcast to shape {shape}")
-    spread = np.broadcast_to(given, shape)
+    given = np.ones((), bool) if weights is None else weights_for(x, shape, axis, weights)
+    spread = np.broadcast_to(as_numpy(given), shape)
     mask = as_mask(_labels.aligned(where, x, "the mask"))
     result = _reduce_two(request, kind, [values, spread], mask, out)
     if not returned:

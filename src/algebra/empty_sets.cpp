@@ -27,6 +27,7 @@ Scalar neutral_value(const Statistic& statistic, DType dtype) {
     case AccumulatorKind::sum:
     case AccumulatorKind::any:
     case AccumulatorKind::moments:
+    case AccumulatorKind::selection:
       break;
   }
   return std::int64_t{0};

@@ -17,7 +17,8 @@
 namespace tenfold::c {
 
 static_assert(TENFOLD_DTYPE_FLOAT64 == static_cast<int>(DType::float64));
-static_assert(TENFOLD_OP_NANAVERAGE == static_cast<int>(Op::nanaverage));
+static_assert(TENFOLD_OP_TOP_K == static_cast<int>(Op::top_k));
+static_assert(TENFOLD_METHOD_NORMAL_UNBIASED == static_cast<int>(QuantileMethod::normal_unbiased));
 static_assert(TENFOLD_ERROR_INTERRUPTED == static_cast<int>(ErrorCode::interrupted));
 static_assert(TENFOLD_MAX_RANK == max_rank);
 
@@ -161,6 +162,11 @@ inline Options to_options(const tenfold_options* pointer, DType input, HostExecu
   options.weight = optional_view(given.weight, "weight");
   options.bias = optional_view(given.bias, "bias");
   if (given.eps != nullptr) options.eps = *given.eps;
+  if (given.q_count > 0) options.q.assign(&required(given.q, "q"), given.q + given.q_count);
+  options.method = static_cast<QuantileMethod>(std::clamp<std::int64_t>(given.method, -1, 1 << 16));
+  options.k = given.k;
+  options.smallest = given.smallest != 0;
+  options.sorted = given.unsorted == 0;
   return options;
 }
 

@@ -16,6 +16,7 @@ namespace {
 template <class Variant>
 Variant back_end_for(const Call& call, const cpu::KernelTable& table) {
   if (call.device.type == DeviceType::cuda) return Variant(std::in_place_type<cuda::Program>, call);
+  if (call.selection) return Variant(std::in_place_type<cpu::Selector>, call, table);
   if (call.epilogue != Epilogue::none)
     return Variant(std::in_place_type<cpu::Normalizer>, call, table);
   return Variant(std::in_place_type<cpu::Program>, call, table);
@@ -29,6 +30,10 @@ void copy_output(const Call& call, std::size_t output, const std::byte* from, st
     if (call.domain.shape[axis] > 1 && call.output_strides[axis] != 0)
       loops.insert(call.domain.shape[axis],
                    {call.offset_in_output(output, call.output_strides[axis])});
+  }
+  if (call.selection) {
+    loops.insert(call.selection->results,
+                 {call.offset_in_output(output, call.selection->result_stride)});
   }
   loops.merge();
   const bool is_adjacent = loops[0].strides[0] == size;
@@ -73,6 +78,8 @@ Outcome PreparedCall::run(Addresses addresses, Executor* executor) const {
 Outcome PreparedCall::run_on_cpu(const Addresses& addresses, Executor* executor) const {
   if (const auto* program = std::get_if<cpu::Program>(&back_end_))
     return cpu::execute(*program, addresses, executor);
+  if (const auto* selector = std::get_if<cpu::Selector>(&back_end_))
+    return selector->execute(addresses, executor);
   std::get<cpu::Normalizer>(back_end_).execute(addresses, executor);
   return {};
 }
@@ -98,6 +105,7 @@ std::string PreparedCall::explain() const {
   if (const auto* program = std::get_if<cpu::Program>(&back_end_))
     return cpu::explain(*program, executor_);
   if (const auto* program = std::get_if<cuda::Program>(&back_end_)) return program->explain();
+  if (const auto* selector = std::get_if<cpu::Selector>(&back_end_)) return selector->explain();
   return std::get<cpu::Normalizer>(back_end_).explain();
 }
 

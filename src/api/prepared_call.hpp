@@ -6,6 +6,7 @@
 #include "cpu/axes/program.hpp"
 #include "cpu/instruction_sets.hpp"
 #include "cpu/normalize/normalizer.hpp"
+#include "cpu/select/selector.hpp"
 #include "cuda/program.hpp"
 
 namespace tenfold::api {
@@ -28,7 +29,7 @@ class PreparedCall {
   Outcome run_aside(const Addresses& addresses, Executor* executor) const;
 
   Call call_;
-  std::variant<cpu::Program, cpu::Normalizer, cuda::Program> back_end_;
+  std::variant<cpu::Program, cpu::Normalizer, cpu::Selector, cuda::Program> back_end_;
   Executor* executor_;
   void* stream_;
 };

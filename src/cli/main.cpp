@@ -14,6 +14,7 @@
 #include "cli/reduce_command.hpp"
 #include "core/fail.hpp"
 #include "core/op_table.hpp"
+#include "core/selection.hpp"
 #include "core/text.hpp"
 #include "formats/onnx/convert.hpp"
 #include "io/new_file.hpp"
@@ -81,12 +82,54 @@ void add_onnx_output(CLI::App& command, std::string& path) {
       ->check(named_for(kOnnxOutput));
 }
 
+std::vector<std::string_view> order_statistics() {
+  std::vector<std::string_view> names;
+  for (const OpRow& row : op_table()) {
+    if (selects(row)) names.push_back(row.name);
+  }
+  return names;
+}
+
+void add_order_options(CLI::App& command, ReduceArguments& arguments) {
+  command
+      .add_option("-q,--q", arguments.q,
+                  "Quantiles from 0 to 1, or percentiles from 0 to 100; several give a first axis")
+      ->allow_extra_args(false)
+      ->delimiter(',');
+  command
+      .add_option("--method", arguments.method,
+                  "For a quantile, one of NumPy's: " + joined(quantile_methods()))
+      ->check(one_of(parse_quantile_method));
+  command
+      .add_option("-k,--k", arguments.k,
+                  "top_k: how many elements to give, along one axis (default: the last)")
+      ->transform(decimal());
+  command.add_flag("--smallest", arguments.smallest, "top_k: give the least elements");
+}
+
+void check_order_options(const ReduceArguments& arguments, const OpRow& row) {
+  const bool takes_q = parameter_of(row) == Parameter::q;
+  const bool takes_k = parameter_of(row) == Parameter::k;
+  if (takes_q && arguments.q.empty()) throw CLI::RequiredError("--q");
+  if (takes_k && !arguments.k) throw CLI::RequiredError("--k");
+  if (!takes_q && (!arguments.q.empty() || arguments.method != "linear"))
+    throw CLI::ValidationError("--q and --method", "only the quantiles and percentiles take them");
+  if (!takes_k && (arguments.k || arguments.smallest))
+    throw CLI::ValidationError("--k and --smallest", "only top_k takes them");
+  try {
+    if (takes_q) static_cast<void>(Selection(row, {.q = arguments.q}));
+  } catch (const Error& error) {
+    throw CLI::ValidationError("--q", error.what());
+  }
+}
+
 void add_reduce(CLI::App& app, ReduceArguments& arguments) {
   CLI::App* command = app.add_subcommand("reduce", "Reduce the array in a .npy file");
   command
       ->add_option(
           "OP", arguments.ops,
-          "One of these, or several with commas between them: " + joined(ops_of_one_array()))
+          "One of these, or several with commas between them: " + joined(ops_of_one_array()) +
+              ". Or one order statistic: " + joined(order_statistics()))
       ->required()
       ->check(one_of(parse_ops));
   command
@@ -110,6 +153,7 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
                     "The ops that give an index: give the last of equal elements");
   command->add_option("--correction", arguments.correction,
                       "var, std and their kin: divide by the count less this (default: 0)");
+  add_order_options(*command, arguments);
   add_threads(*command, arguments.threads);
   command
       ->add_option("-o,--output", arguments.outputs,
@@ -127,6 +171,7 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
     if (arguments.correction != 0 && !reads(Parameter::correction))
       throw CLI::ValidationError("--correction",
                                  "only the variances and standard deviations take it");
+    check_order_options(arguments, row_of(ops[0]));
     const std::vector<std::string>& outputs = arguments.outputs;
     std::size_t results = 0;
     for (const Op op : ops) results += row_of(op).results;

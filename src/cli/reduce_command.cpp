@@ -1,16 +1,12 @@
 #include "cli/reduce_command.hpp"
 
-#include <bit>
-#include <cstdio>
-#include <cstring>
 #include <list>
 
-#include "cli/print.hpp"
+#include "cli/output.hpp"
 #include "cli/progress.hpp"
-#include "core/fail.hpp"
+#include "cli/select_command.hpp"
+#include "cli/shards.hpp"
 #include "core/op_table.hpp"
-#include "formats/npy/npy.hpp"
-#include "io/new_file.hpp"
 #include "plan/slabs.hpp"
 #include "tenfold/tenfold.hpp"
 
@@ -20,87 +16,12 @@ namespace {
 /// Shards are accumulated for this many outputs at a time, which bounds the memory of the states.
 constexpr std::int64_t kSetsAtOnce = std::int64_t{1} << 17U;
 
-template <class Work>
-decltype(auto) about(const std::string& path, const Work& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    fail(error.code(), "{}: {}", path, error.what());
-  }
-}
-
-/// The array that the files make when they are joined along axis 0.
-npy::Layout whole_of(const std::vector<std::string>& paths) {
-  npy::Layout whole = npy::read(io::MappedFile(paths[0]).bytes(), paths[0]).layout;
-  const npy::Layout first = whole;
-  for (const std::string& path : std::span(paths).subspan(1)) {
-    npy::Layout shard = npy::read(io::MappedFile(path).bytes(), path).layout;
-    if (shard.dtype != first.dtype || shard.shape.empty() ||
-        shard.shape.size() != first.shape.size() ||
-        !std::equal(shard.shape.begin() + 1, shard.shape.end(), first.shape.begin() + 1) ||
-        __builtin_add_overflow(whole.shape[0], shard.shape[0], &whole.shape[0])) {
-      fail(ErrorCode::shape_mismatch, "{}: {} {} cannot be joined along axis 0 to {} {} in {}",
-           path, name_of(shard.dtype), to_string(shard.shape), name_of(first.dtype),
-           to_string(first.shape), paths[0]);
-    }
-  }
-  return whole;
-}
-
-std::vector<std::byte> room_to_print(std::size_t bytes) {
-  try {
-    return std::vector<std::byte>(bytes);
-  } catch (const std::bad_alloc&) {
-    fail(ErrorCode::out_of_memory,
-         "out of memory for a result of {} bytes; with -o, it goes straight to a file", bytes);
-  }
-}
-
-/// One result, in a file or in memory. A bfloat16 becomes the high half of a zeroed float32.
-class Output {
- public:
-  Output(DType dtype, const Dims& shape, bool fortran_order, const std::string* path)
-      : stored_{dtype == DType::bfloat16 ? DType::float32 : dtype, shape, fortran_order} {
-    static_assert(std::endian::native == std::endian::little);
-    const std::size_t offset = dtype == DType::bfloat16 ? 2 : 0;
-    std::byte* data = nullptr;
-    if (path == nullptr) {
-      memory_ = room_to_print(stored_.data_bytes() + offset);
-      data = memory_.data();
-    } else {
-      const std::string header = npy::header_of(stored_);
-      data = file_.emplace(*path).map(header.size() + stored_.data_bytes()).data();
-      std::memcpy(data, header.data(), header.size());
-      data += header.size();
-    }
-    view_ = {data + offset, dtype, shape, stored_.strides()};
-  }
-
-  [[nodiscard]] const MutableView& view() const { return view_; }
-
-  void finish() {
-    if (file_) file_->finish();
-  }
-  /// A label that is not empty is printed first.
-  void deliver(std::string_view label) {
-    if (file_) return file_->commit();
-    if (!label.empty()) std::fputs(formatted("{}: ", label).c_str(), stdout);
-    print({memory_.data(), stored_.dtype, stored_.shape, stored_.strides()});
-  }
-
- private:
-  npy::Layout stored_;
-  std::optional<io::NewFile> file_;
-  std::vector<std::byte> memory_;
-  MutableView view_;
-};
-
 class Job {
  public:
   explicit Job(const ReduceArguments& arguments)
       : arguments_(arguments),
         ops_(parse_ops(arguments.ops)),
-        axes_(arguments.axes.empty() && !arguments.no_axes ? Axes::all() : Axes(arguments.axes)),
+        axes_(arguments.reduced_axes()),
         whole_(whole_of(arguments.inputs)),
         progress_(arguments.ops) {
     for (const Op op : ops_) {
@@ -133,38 +54,16 @@ class Job {
   }
 
  private:
-  /// Only one is mapped at a time.
-  template <class Visitor>
-  void for_each_shard(const Visitor& visit) const {
-    for (const std::string& path : arguments_.inputs) {
-      const io::MappedFile file(path);
-      const View shard = npy::read(file.bytes(), path).view();
-      about(path, [&] { visit(shard); });
-    }
-  }
-
-  /// The parts of the outputs that belong to a slab of the whole. They keep the reduced axes.
-  [[nodiscard]] std::vector<MutableView> outputs_in(plan::Slab slab) const {
-    const std::uint32_t reduced = axes_.mask(whole_.shape.size());
-    slab.shape = result_shape(slab.shape, axes_, true);
+  [[nodiscard]] std::vector<MutableView> outputs_in(const plan::Slab& slab) const {
     std::vector<MutableView> parts;
-    for (const Output& output : outputs_) {
-      MutableView view = output.view();
-      view.shape = result_shape(whole_.shape, axes_, true);
-      view.strides.clear();
-      for (std::size_t axis = 0, own = 0; axis < view.shape.size(); ++axis) {
-        const bool is_dropped = (reduced >> axis & 1U) != 0 && !arguments_.keepdims;
-        view.strides.push_back(is_dropped ? 0 : output.view().strides[own++]);
-      }
-      parts.push_back(slab.of(view, view.shape));
-    }
+    for (const Output& output : outputs_) parts.push_back(part_in(output.view(), axes_, slab));
     return parts;
   }
 
   void reduce_each() {
     Dims first = whole_.shape;
     std::ranges::fill(first, 0);
-    for_each_shard([&](const View& shard) {
+    for_each_shard(arguments_.inputs, [&](const View& shard) {
       evaluate(
           ops_, shard, axes_, outputs_in({first, shard.shape}),
           {.last = arguments_.last, .executor = &progress_, .correction = arguments_.correction});
@@ -184,7 +83,7 @@ class Job {
       accumulators.emplace_back(op, axes_, options);
       next += row_of(op).results;
     }
-    for_each_shard([&](const View& shard) {
+    for_each_shard(arguments_.inputs, [&](const View& shard) {
       slab.shape[0] = shard.shape[0];
       for (Accumulator& accumulator : accumulators)
         accumulator.update(slab.of(shard, shard.shape), {.executor = &progress_});
@@ -208,6 +107,8 @@ class Job {
 }  // namespace
 
 std::vector<Op> parse_ops(const std::string& list) {
+  const auto own = std::ranges::find(op_table(), list, &OpRow::name);
+  if (own != op_table().end() && selects(*own)) return {own->op};
   std::vector<Op> ops;
   for (std::size_t start = 0; start <= list.size();) {
     const std::string name = list.substr(start, list.find(',', start) - start);
@@ -219,7 +120,7 @@ std::vector<Op> parse_ops(const std::string& list) {
 
 void run_reduce(const ReduceArguments& arguments) {
   set_num_threads(arguments.threads);
-  Job(arguments).run();
+  selects(row_of(parse_ops(arguments.ops)[0])) ? run_selection(arguments) : Job(arguments).run();
 }
 
 }  // namespace tenfold::cli

@@ -1,7 +1,9 @@
 #include "core/call.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <utility>
 
 #include "core/dtype_traits.hpp"
 #include "core/fail.hpp"
@@ -75,6 +77,10 @@ void check_options(List<Op> ops, const Options& options) {
           "'initial' is for the minima and maxima");
   require(options.correction != 0, Parameter::correction,
           "'correction' is for the variances and standard deviations");
+  require(!options.q.empty() || options.method != QuantileMethod::linear, Parameter::q,
+          "'q' and 'method' are for the quantiles and percentiles");
+  require(options.k != 0 || options.smallest || !options.sorted, Parameter::k,
+          "'k', 'smallest' and 'sorted' are for top_k");
   if (!std::isfinite(options.correction))
     fail(ErrorCode::invalid_argument, "the correction must be finite");
   if (options.mask && options.mask->dtype != DType::boolean) {
@@ -105,7 +111,8 @@ Call::Call(List<Op> ops, List<View> operands, const Axes& axes, List<MutableView
     other.emplace(operands[operands_exchanged ? 0 : 1], domain.shape, "second operand", device);
   if (options.mask) mask.emplace(*options.mask, domain.shape, "mask", device);
   if (options.initial) initial = to_element(*options.initial, input.dtype);
-  add_epilogue(options);
+  const OpRow& row = row_of(ops[0]);
+  selects(row) ? add_selection(row, options) : add_epilogue(options);
   if (yield == Yield::results) check_dtypes(ops, outputs);
   add_outputs(outputs, axes);
 }
@@ -113,6 +120,7 @@ Call::Call(List<Op> ops, List<View> operands, const Axes& axes, List<MutableView
 void Call::add_statistics(List<Op> ops, std::size_t operands) {
   for (const Op op : ops) {
     const OpRow& row = row_of(op);
+    if (ops.size() > 1 && selects(row)) refuse_to_fold(row);
     if (ops.size() > 1 && !reduces_one_operand(row)) {
       fail(ErrorCode::invalid_argument,
            "only reductions of one operand can be computed together, which {} is not", row.name);
@@ -142,6 +150,13 @@ void Call::add_epilogue(const Options& options) {
   if (options.bias) bias.emplace(*options.bias, domain.shape, "bias", device);
 }
 
+void Call::add_selection(const OpRow& row, const Options& options) {
+  if (options.bias || options.eps)
+    fail(ErrorCode::invalid_argument, "{} takes no bias or eps", name);
+  selection.emplace(row, options);
+  if (options.weight) weight.emplace(*options.weight, domain.shape, "weights", device);
+}
+
 void Call::check_dtypes(List<Op> ops, List<MutableView> views) const {
   if (views.size() != statistics.size()) {
     fail(ErrorCode::invalid_argument, "{} has {} result{}, not {}", name, statistics.size(),
@@ -151,7 +166,8 @@ void Call::check_dtypes(List<Op> ops, List<MutableView> views) const {
   const MutableView* view = views.data();
   for (const Op op : ops) {
     const OpRow& row = row_of(op);
-    check_result_dtype(row, element, view->dtype);
+    if (!selection || view->dtype != selected_dtype(op, element, selection->method))
+      check_result_dtype(row, element, view->dtype);
     if (mask && row.finisher == Finisher::divide_by_count && !is_float(view->dtype)) {
       fail(ErrorCode::unsupported_dtype, "a masked {} cannot give {}; ask for a float type",
            row.name, name_of(view->dtype));
@@ -164,22 +180,58 @@ void Call::check_dtypes(List<Op> ops, List<MutableView> views) const {
   }
 }
 
+/// Spreads the strides of a result for each set, or for each element, over the domain's axes.
+Dims Call::strides_by_axis(const Dims& shape, const Dims& strides, const Axes& axes) const {
+  const bool keepdims = shape.size() == domain.shape.size();
+  const bool whole = epilogue != Epilogue::none;
+  const Dims expected = whole ? domain.shape : result_shape(domain.shape, axes, keepdims);
+  if (shape != expected) {
+    fail(ErrorCode::shape_mismatch, "the output has shape {}, but {} of {} gives {}",
+         to_string(shape), name, to_string(domain.shape), to_string(expected));
+  }
+  Dims spread;
+  for (std::size_t axis = 0, own = 0; axis < domain.shape.size(); ++axis) {
+    spread.push_back(domain.reduces(axis) && !whole ? 0 : strides[own]);
+    if (keepdims || !domain.reduces(axis)) ++own;
+  }
+  return spread;
+}
+
+/// The same for an output that also has an axis along each set's results, whose stride it notes.
+Dims Call::strides_of_selected(Selection& asked, const MutableView& output,
+                               const Axes& axes) const {
+  Dims strides = checked_strides(output, "output", device);
+  const Dims& shape = output.shape;
+  if (asked.gives_indices) {
+    const Dims expected = shape_of_top_k(domain.shape, axes, asked.results);
+    if (shape != expected) {
+      fail(ErrorCode::shape_mismatch, "the output has shape {}, but top_k of {} gives {}",
+           to_string(shape), to_string(domain.shape), to_string(expected));
+    }
+    asked.result_stride =
+        std::exchange(strides[static_cast<std::size_t>(std::countr_zero(domain.reduced_axes))], 0);
+    return strides;
+  }
+  if (asked.results == 1 &&
+      shape == result_shape(domain.shape, axes, shape.size() == domain.shape.size()))
+    return strides_by_axis(shape, strides, axes);
+  if (shape.empty() || shape[0] != asked.results) {
+    fail(ErrorCode::shape_mismatch,
+         "the output has shape {}, but {} with {} values of q needs a first axis of that length "
+         "before {}",
+         to_string(shape), name, asked.results, to_string(result_shape(domain.shape, axes)));
+  }
+  asked.result_stride = strides[0];
+  return strides_by_axis(std::span(shape).subspan(1), std::span(strides).subspan(1), axes);
+}
+
 void Call::add_outputs(List<MutableView> views, const Axes& axes) {
   const MutableView& first = views[0];
   const Dims strides = checked_strides(first, "output", device);
-  const bool keepdims = first.shape.size() == domain.shape.size();
-  const bool whole = epilogue != Epilogue::none;
-  const Dims expected = whole ? domain.shape : result_shape(domain.shape, axes, keepdims);
-  if (first.shape != expected) {
-    fail(ErrorCode::shape_mismatch, "the output has shape {}, but {} of {} gives {}",
-         to_string(first.shape), name, to_string(domain.shape), to_string(expected));
-  }
-  for (std::size_t axis = 0, own = 0; axis < domain.shape.size(); ++axis) {
-    output_strides.push_back(domain.reduces(axis) && !whole ? 0 : strides[own]);
-    if (keepdims || !domain.reduces(axis)) ++own;
-  }
+  output_strides = selection ? strides_of_selected(*selection, first, axes)
+                             : strides_by_axis(first.shape, strides, axes);
   outputs.push_back({first.dtype, is_swapped(first), span_of(first.shape, strides, first.dtype)});
-  const std::int64_t count = domain.set_count * (whole ? domain.set_size : 1);
+  const std::int64_t count = element_count(first.shape);
   if (count > 1) check_writable(first.shape, strides, first.dtype);
 
   for (const MutableView& view : views.subspan(1)) {
@@ -222,7 +274,8 @@ void Call::check(const Addresses& addresses) const {
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     require(outputs[i], addresses.outputs[i], "output");
     const auto earlier = addresses.outputs.first(i);
-    if (domain.set_count > 0 && std::ranges::count(earlier, addresses.outputs[i]) > 0)
+    if (outputs[i].span.end > outputs[i].span.begin &&
+        std::ranges::count(earlier, addresses.outputs[i]) > 0)
       fail(ErrorCode::invalid_argument, "two outputs of {} are the same memory", name);
   }
   require(input, addresses.inputs.first, "input");

@@ -6,6 +6,7 @@
 
 #include "core/element.hpp"
 #include "core/op_table.hpp"
+#include "core/selection.hpp"
 #include "core/tensor_checks.hpp"
 #include "core/yield.hpp"
 #include "tenfold/reduce.hpp"
@@ -89,6 +90,9 @@ struct Call {
   std::optional<Operand> bias;
   double epsilon = 0;
 
+  /// For an order statistic, which may have a weight too.
+  std::optional<Selection> selection;
+
   Yield yield;
   PerAxis<Storage> outputs;
   /// Those of the first output, for each axis of the domain; 0 where it has no such axis.
@@ -97,6 +101,11 @@ struct Call {
  private:
   void add_statistics(List<Op> ops, std::size_t operands);
   void add_epilogue(const Options& options);
+  void add_selection(const OpRow& row, const Options& options);
+  [[nodiscard]] Dims strides_of_selected(Selection& asked, const MutableView& output,
+                                         const Axes& axes) const;
+  [[nodiscard]] Dims strides_by_axis(const Dims& shape, const Dims& strides,
+                                     const Axes& axes) const;
   void check_dtypes(List<Op> ops, List<MutableView> views) const;
   void add_outputs(List<MutableView> views, const Axes& axes);
 };

@@ -37,6 +37,18 @@ constexpr OpRow normalization(std::string_view name, Map map, A accumulator, F f
   return {{map, accumulator, finisher, R::real}, name, epilogue};
 }
 
+constexpr OpRow order_statistic(std::string_view name, Ranks ranks) {
+  return {{Map::identity, A::selection, F::identity, R::real, Elements::all, ranks}, name};
+}
+
+/// Its results have the types of a maximum and its index.
+constexpr OpRow first_k(std::string_view name) {
+  OpRow made = pair(name, Op::max, Op::argmax);
+  made.accumulator = A::selection;
+  made.ranks = Ranks::first_k;
+  return made;
+}
+
 /// The table is a switch, so that an op without a row does not compile.
 constexpr OpRow definition_of(Op op) {
   // clang-format off
@@ -79,6 +91,14 @@ constexpr OpRow definition_of(Op op) {
     case Op::min_max:    return pair("min_max", Op::min, Op::max);
     case Op::min_argmin: return pair("min_argmin", Op::min, Op::argmin);
     case Op::max_argmax: return pair("max_argmax", Op::max, Op::argmax);
+
+    case Op::median:        return order_statistic("median", Ranks::middle);
+    case Op::quantile:      return order_statistic("quantile", Ranks::quantiles);
+    case Op::percentile:    return order_statistic("percentile", Ranks::percentiles);
+    case Op::nanmedian:     return without_nan("nanmedian", Op::median);
+    case Op::nanquantile:   return without_nan("nanquantile", Op::quantile);
+    case Op::nanpercentile: return without_nan("nanpercentile", Op::percentile);
+    case Op::top_k:         return first_k("top_k");
 
     case Op::softmax:      return normalization("softmax",      Map::identity,    A::exp_sum, F::identity,        Epilogue::softmax);
     case Op::log_softmax:  return normalization("log_softmax",  Map::identity,    A::exp_sum, F::logarithm,       Epilogue::log_softmax);
@@ -128,6 +148,8 @@ const OpRow& row_of(Op op) {
 }
 
 Parameter parameter_of(const Statistic& statistic) {
+  if (statistic.ranks == Ranks::first_k) return Parameter::k;
+  if (selects(statistic)) return statistic.ranks == Ranks::middle ? Parameter::none : Parameter::q;
   if (statistic.result == R::index) return Parameter::last;
   if (statistic.result == R::input) return Parameter::initial;
   return statistic.accumulator == A::moments ? Parameter::correction : Parameter::none;
@@ -156,9 +178,16 @@ std::vector<std::string_view> ops_of_one_array() {
   return names;
 }
 
+void refuse_to_fold(const OpRow& row) {
+  fail(ErrorCode::invalid_argument,
+       "{} is an order statistic, which cannot be accumulated or share a reading with other ops",
+       row.name);
+}
+
 Op parse_op_of_one_array(std::string_view name) {
   const auto* const row = std::ranges::find(kOps, name, &OpRow::name);
   if (row != kOps.end() && reduces_one_operand(*row)) return row->op;
+  if (row != kOps.end() && selects(*row)) refuse_to_fold(*row);
   fail(ErrorCode::invalid_argument, "{}; the ops are {}",
        row != kOps.end() ? formatted("{} is no reduction of one array", name)
                          : formatted("unknown op '{}'", name),

@@ -36,7 +36,12 @@ enum class AccumulatorKind {
   arg_maximum,
   /// The count, the mean, and the sum of squared deviations from it.
   moments,
+  /// They do not: an order statistic has no small state, and is found by selection.
+  selection,
 };
+
+/// Which of a set's elements an order statistic is made from.
+enum class Ranks { none, middle, quantiles, percentiles, first_k };
 
 /// What is done to the accumulated value.
 enum class Finisher {
@@ -62,6 +67,7 @@ struct Statistic {
   Finisher finisher;
   ResultRule result;
   Elements elements = Elements::all;
+  Ranks ranks = Ranks::none;
 };
 
 /// What is done to each element once its set's statistic is known.
@@ -78,20 +84,23 @@ struct OpRow : Statistic {
   Op op = {};
 };
 
-/// The one option that a statistic reads, if any.
-enum class Parameter { none, last, initial, correction };
+/// The one option that a statistic reads, if any. `q` and `k` stand for those that go with them
+/// too.
+enum class Parameter { none, last, initial, correction, q, k };
 Parameter parameter_of(const Statistic& statistic);
 
 inline std::size_t operands_of(const Statistic& statistic) {
   return statistic.map == Map::product || statistic.map == Map::squared_difference ? 2 : 1;
 }
 
-/// Whether it reduces one operand, and so can be accumulated, or share a reading with others.
+inline bool selects(const Statistic& statistic) { return statistic.ranks != Ranks::none; }
+
+/// Whether it folds one operand, and so can be accumulated, or share a reading with others.
 inline bool reduces_one_operand(const OpRow& row) {
-  return operands_of(row) == 1 && row.epilogue == Epilogue::none;
+  return operands_of(row) == 1 && row.epilogue == Epilogue::none && !selects(row);
 }
 
-/// Whether `reduce` takes it.
+/// Whether it is such a fold with one result.
 inline bool is_simple(const OpRow& row) { return reduces_one_operand(row) && row.results == 1; }
 
 inline bool lets_caller_choose_dtype(const Statistic& statistic) {
@@ -127,7 +136,9 @@ std::span<const OpRow> op_table();
 
 /// The names of the ops for which `reduces_one_operand` holds.
 std::vector<std::string_view> ops_of_one_array();
-/// Throws for a name that is not among those.
+/// For an order statistic where only a fold will do.
+[[noreturn]] void refuse_to_fold(const OpRow& row);
+/// Throws for a name that is not among `ops_of_one_array`.
 Op parse_op_of_one_array(std::string_view name);
 
 /// Whether the dtype that is asked of several ops is meant for this one. If none of them takes a

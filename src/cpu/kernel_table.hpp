@@ -343,6 +343,9 @@ struct Application {
 
 using ApplyLoop = void (*)(const Application&);
 
+template <class Key>
+struct SelectionLoops;
+
 struct KernelTable {
   const char* name;
   Kernels (*kernels)(const Request&);
@@ -352,6 +355,9 @@ struct KernelTable {
   Converter (*converter)(DType from, DType to);
   /// For float32 or float64 elements.
   ApplyLoop (*applier)(Formula, DType);
+  /// For the two sizes of key.
+  SelectionLoops<std::int32_t> (*narrow_selection)();
+  SelectionLoops<std::int64_t> (*wide_selection)();
 };
 
 }  // namespace tenfold::cpu

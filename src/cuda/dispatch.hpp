@@ -40,6 +40,8 @@ auto visit_accumulator(const Call& call, const Visitor& visit) {
       case AccumulatorKind::moments:
         return visit.template operator()<Deviations, T>();
       case AccumulatorKind::sum:
+      // The program has refused an order statistic.
+      case AccumulatorKind::selection:
         break;
     }
     using FloatSum = std::conditional_t<sizeof(T) == 8, Float64Sum, Sum>;

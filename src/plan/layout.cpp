@@ -7,6 +7,7 @@ Layout::Layout(const Call& call) {
   const bool indexed = std::ranges::any_of(
       call.statistics, [](const OpRow* row) { return row->result == ResultRule::index; });
   const bool reads = domain.set_size > 0;
+  const std::optional<Operand>& other = call.selection ? call.weight : call.other;
   std::int64_t index_step = indexed ? 1 : 0;
   for (std::size_t axis = domain.shape.size(); axis-- > 0 && domain.set_count > 0;) {
     const std::int64_t extent = domain.shape[axis];
@@ -14,7 +15,7 @@ Layout::Layout(const Call& call) {
     if (extent == 1 || (reduces && !reads)) continue;
     AxisOffsets strides = {reads ? call.input.strides[axis] : 0,
                            reduces ? index_step : call.output_strides[axis],
-                           reads && call.other ? call.other->strides[axis] : 0,
+                           reads && other ? other->strides[axis] : 0,
                            reads && call.mask ? call.mask->strides[axis] : 0};
     if (reduces) index_step *= extent;
     // An arg op's kernels must meet elements in the order of their indices.

@@ -14,6 +14,7 @@ enum Role : std::uint8_t {
   /// loop, where no output moves, it holds the step of an arg op's index.
   kOutput,
   kIndex = kOutput,
+  /// The second operand, or a quantile's weights.
   kOther,
   kMask,
   kRoles,

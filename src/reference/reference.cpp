@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "core/call.hpp"
 #include "core/dtype_traits.hpp"
@@ -43,7 +44,8 @@ std::pair<Set, Set> set_of(const Call& call, const void* input, const std::optio
     if (mask && call.mask && *element(mask->data, call.mask->strides, i) == std::byte{0}) continue;
     set.push_back(
         load_real(element(input, call.input.strides, i), call.input.dtype, call.input.swapped));
-    if (call.statistics[0]->result == ResultRule::index) indices.push_back(static_cast<Real>(i));
+    if (call.statistics.end()[-1]->result == ResultRule::index)
+      indices.push_back(static_cast<Real>(i));
   }
   if (call.initial) set.push_back(load_real(call.initial->data(), call.input.dtype, false));
   return {std::move(set), std::move(indices)};
@@ -173,7 +175,10 @@ Real real_result(Op op, const Set& set, const Call& call) {
     case Op::mean_var: case Op::min_max: case Op::min_argmin: case Op::max_argmax:
     case Op::vecdot: case Op::squared_distance: case Op::average: case Op::nanaverage:
     case Op::softmax: case Op::log_softmax: case Op::layer_norm: case Op::rms_norm:
-    case Op::l2_normalize: break;
+    case Op::l2_normalize: case Op::top_k:
+    // The tests find these by sorting.
+    case Op::median: case Op::nanmedian: case Op::quantile: case Op::nanquantile:
+    case Op::percentile: case Op::nanpercentile: break;
   }
   // clang-format on
   fail(ErrorCode::internal, "the reference lacks {}", name_of(op));
@@ -251,6 +256,35 @@ void reduce(Op op, const View& input, const Axes& axes, const MutableView& outpu
     store_real(
         results[static_cast<std::size_t>(i)], output.dtype, call.outputs[0].swapped,
         static_cast<std::byte*>(output.data) + offset_of(call, false, call.output_strides, i));
+  }
+}
+
+void top_k(const View& input, std::int64_t k, std::int64_t axis, const MutableView& values,
+           const MutableView& indices, const Options& given) {
+  Options options = given;
+  options.k = k;
+  const Call call(Op::top_k, input, {axis}, {values, indices}, options);
+  const DefaultFloatMode mode;
+  const std::int64_t step = call.selection ? call.selection->result_stride : 0;
+  for (std::int64_t i = 0; i < call.domain.set_count; ++i) {
+    const auto [set, places] = set_of(call, input.data, options.mask, i);
+    if (std::ssize(set) < k) fail(ErrorCode::empty_reduction, "fewer than k elements count");
+    std::vector<std::size_t> order(set.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, [&, &set = set](std::size_t a, std::size_t b) {
+      if (std::isnan(set[b])) return !std::isnan(set[a]);
+      return options.smallest ? set[a] < set[b] : set[a] > set[b];
+    });
+    order.resize(static_cast<std::size_t>(k));
+    if (!options.sorted) std::ranges::sort(order);
+    std::int64_t offset = offset_of(call, false, call.output_strides, i);
+    for (const std::size_t chosen : order) {
+      store_real(set[chosen], values.dtype, call.outputs[0].swapped,
+                 static_cast<std::byte*>(values.data) + offset);
+      store_real(places[chosen], indices.dtype, call.outputs[1].swapped,
+                 static_cast<std::byte*>(indices.data) + call.offset_in_output(1, offset));
+      offset += step;
+    }
   }
 }
 

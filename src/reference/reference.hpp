@@ -13,6 +13,10 @@ namespace tenfold::reference {
 void reduce(Op op, const View& input, const Axes& axes, const MutableView& output,
             const Options& options = {});
 
+/// Takes `tenfold::top_k`'s arguments. The outputs must not overlap the input.
+void top_k(const View& input, std::int64_t k, std::int64_t axis, const MutableView& values,
+           const MutableView& indices, const Options& given = {});
+
 /// The results of any op but the arg ops, before rounding to a dtype, in row-major order.
 std::vector<long double> unrounded(Op op, const View& input, const Axes& axes,
                                    const Options& options = {});

@@ -120,6 +120,7 @@ std::string describe(const Axes& axes) {
 
 State::State(Op op, const Axes& axes, const AccumulatorOptions& options)
     : row(&row_of(op)), axes(axes), options(options) {
+  if (selects(*row)) refuse_to_fold(*row);
   if (!reduces_one_operand(*row))
     fail(ErrorCode::invalid_argument,
          "an accumulator takes reductions of one operand, which {} is not", row->name);

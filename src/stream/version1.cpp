@@ -78,6 +78,8 @@ class Converter {
       case AccumulatorKind::maximum:
       case AccumulatorKind::all:
       case AccumulatorKind::any:
+      // No accumulator has this kind.
+      case AccumulatorKind::selection:
         break;
     }
     if (row_.results == 2) return put_element(cell.first) && put_element(cell.second);

@@ -109,6 +109,8 @@ std::map<std::string_view, std::uint64_t> hashes_on(const cpu::KernelTable& tabl
       if (!is_float(dtype) && data != Data::tame) continue;
       const std::vector<std::byte> elements = elements_of(dtype, data);
       for (const OpRow& row : op_table()) {
+        // Order statistics are exact, and are tested as such.
+        if (selects(row)) continue;
         std::uint64_t& hash = hashes[row.name];
         for (const auto& [extents, axes] : shapes) {
           const View input = {elements.data(), dtype, extents};

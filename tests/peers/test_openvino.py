@@ -80,6 +80,23 @@ def test_reductions(path, op, dtype):
     check(path, lambda x: [reduce(x, AXES[0], False)], x=x)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int32", "uint8"])
+@pytest.mark.parametrize("sort", ["value", "index"])
+def test_top_k(path, dtype, sort):
+    x = (X.round() % 3).astype(dtype)
+
+    def make(x, k=2):
+        return [
+            output
+            for axis, mode, index in ((1, "max", "i32"), (-1, "min", "i64"), (0, "max", "i64"))
+            for output in ops.topk(x, k, axis, mode, sort, index, stable=True).outputs()
+        ]
+
+    check(path, make, x=x)
+    check(path, make, x=x, k=np.array(2, np.int32))
+    check(path, lambda x: ops.topk(x, 9, 1, "max", sort, stable=True).outputs(), x=x)
+
+
 def f32(*values):
     return np.float32(values)
 

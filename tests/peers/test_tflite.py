@@ -59,6 +59,17 @@ def test_reductions(op, dtype):
         check_op(op, [fed(x), listed], [reduced(x, axes, keep)], "ReducerOptions", keepDims=keep)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "uint8", "int8", "int16", "int32", "int64"])
+def test_top_k(dtype):
+    x = (X.round() % 3).astype(dtype)
+    quantization = (0.5, 1) if x.itemsize == 1 else None
+    for k, integer, at_run_time in itertools.product((1, 3), (np.int32, np.int16), (False, True)):
+        outputs = [Tensor(x[..., :k], False, quantization), x[..., :k].astype(integer)]
+        check_op(
+            "TOPK_V2", [fed(x, quantization), Tensor(np.array(k, integer), at_run_time)], outputs
+        )
+
+
 def test_a_scalar_has_its_axes_ignored():
     check_op("SUM", [fed(np.float32(3)), np.int32([0])], [np.float32(0)], "ReducerOptions")
 

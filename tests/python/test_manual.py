@@ -20,6 +20,7 @@ ROOT = Path(__file__).parents[2]
         "docs/formats.md",
         "docs/optimizer.md",
         "docs/statistics.md",
+        "docs/order-statistics.md",
         "docs/scaling-out.md",
     ],
 )

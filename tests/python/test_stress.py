@@ -47,7 +47,10 @@ PARAMETER = (
 HOSTILE = {
     "overlap.tflite": (overlapping_tflite(100_000), "overlap"),
     "deep.xml": (
-        ir_with('<layer id="0" type="Result"><body><layers>' * 10**5 + "</layers></body></layer>" * 10**5),
+        ir_with(
+            '<layer id="0" type="Result"><body><layers>' * 10**5
+            + "</layers></body></layer>" * 10**5
+        ),
         "nested",
     ),
     "rank.xml": (ir_with(PARAMETER.format("1," * 10**6)), "the limit is 32"),

@@ -40,5 +40,12 @@ StreamKernels stream_kernels(const Request& request);
 const Movers& movers(std::size_t element_bytes);
 Converter converter(DType from, DType to);
 ApplyLoop applier(Formula formula, DType element);
+template <class Key>
+SelectionLoops<Key> selection_loops();
+/// Each sets its own part of the selection loops.
+template <class Key>
+void add_network_loops(SelectionLoops<Key>& loops);
+template <class Key>
+void add_partition_loops(SelectionLoops<Key>& loops);
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

@@ -245,6 +245,8 @@ StreamKernels stream_kernels(const Request& request) {
                                              : moment_stream<Moments<true>>(request);
     case AccumulatorKind::arg_minimum:
     case AccumulatorKind::arg_maximum:
+    // An accumulator has refused an order statistic.
+    case AccumulatorKind::selection:
       break;
   }
   if (is_float(request.input))

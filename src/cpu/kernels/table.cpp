@@ -4,6 +4,7 @@
 
 #include "algebra/empty_sets.hpp"
 #include "cpu/kernels/families.hpp"
+#include "cpu/selection_loops.hpp"
 
 #define TENFOLD_QUOTE_EXPANDED(name) #name
 #define TENFOLD_QUOTE(name) TENFOLD_QUOTE_EXPANDED(name)
@@ -70,6 +71,8 @@ Kernels family_kernels(const Request& request) {
     }
     case AccumulatorKind::arg_minimum:
     case AccumulatorKind::arg_maximum:
+    // An order statistic uses the selection loops instead.
+    case AccumulatorKind::selection:
       break;
   }
   return arg_kernels(request);
@@ -88,7 +91,13 @@ Kernels kernels(const Request& request) {
 }  // namespace
 
 extern const KernelTable kTable;
-constinit const KernelTable kTable = {
-    TENFOLD_QUOTE(TENFOLD_TARGET), &kernels, &stream_kernels, &movers, &converter, &applier};
+constinit const KernelTable kTable = {TENFOLD_QUOTE(TENFOLD_TARGET),
+                                      &kernels,
+                                      &stream_kernels,
+                                      &movers,
+                                      &converter,
+                                      &applier,
+                                      &selection_loops<std::int32_t>,
+                                      &selection_loops<std::int64_t>};
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

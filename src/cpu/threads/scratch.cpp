@@ -19,14 +19,17 @@ struct Block {
   std::size_t capacity = 0;
 };
 
-constexpr std::size_t kDepths = 6;
+constexpr std::size_t kDepths = 12;
+
+/// A larger block, which only selection from a very long set needs, is not kept.
+constexpr std::size_t kMostKeptBytes = std::size_t{8} << 20U;
 
 /// It outlives the shelf, and is then past its end: exit handlers and later destructors may reduce.
 constinit thread_local std::size_t depth = 0;
 
 /// Scopes nest, so each depth has its own block. A reduction nests up to three: the partial results
 /// of its tasks, the buffers that finish them, and those of a second pass. The last may be a
-/// reduction of its own.
+/// reduction of its own. A selection nests more, but smaller ones.
 struct Shelf {
   ~Shelf() { depth += kDepths; }
 
@@ -51,7 +54,7 @@ void Scratch::borrow(std::size_t bytes) {
 
 void Scratch::give_back() {
   Block block = {std::unique_ptr<std::byte, Free>(data_), capacity_};
-  if (--depth < kDepths) shelf.blocks[depth] = std::move(block);
+  if (--depth < kDepths && capacity_ <= kMostKeptBytes) shelf.blocks[depth] = std::move(block);
 }
 
 }  // namespace tenfold::cpu

@@ -25,7 +25,7 @@ auto inputs_of(AnyNode& node, std::size_t first, std::size_t end = graph::Operat
 
 bool takes_lists(std::string_view type) {
   constexpr auto kTypes = std::to_array<std::string_view>(
-      {"Reshape", "Expand", "Tile", "Squeeze", "Unsqueeze", "Split", "Slice"});
+      {"Reshape", "Expand", "Tile", "Squeeze", "Unsqueeze", "Split", "Slice", "TopK"});
   return std::ranges::count(kTypes, type) > 0;
 }
 
@@ -34,7 +34,7 @@ template <class AnyNode>
 auto data_of(AnyNode& node) {
   const std::string_view type = node.type;
   if (type == "Where" || type == "ConstantOfShape") return inputs_of(node, 1);
-  const bool only_first = takes_lists(type) || type == "Reduce" || type == "Gather" ||
+  const bool only_first = takes_lists(type) || type == "Reduce" || type.starts_with("Gather") ||
                           type == "Pow" || type == "Clip" || type == "CastLike";
   return only_first ? inputs_of(node, 0, 1) : inputs_of(node, 0);
 }
@@ -124,7 +124,7 @@ void fit_operands(Builder& b, Node& node, std::int64_t opset) {
   if (takes_lists(node.type)) fit_lists(b, inputs_of(node, 1));
   if (node.type == "ConstantOfShape") fit_lists(b, inputs_of(node, 0, 1));
   if (node.type == "Pow") fit_data(b, "Pow:exponent", inputs_of(node, 1), opset);
-  if (node.type == "Gather") fit_data(b, "Gather:indices", inputs_of(node, 1), opset);
+  if (node.type.starts_with("Gather")) fit_data(b, "Gather:indices", inputs_of(node, 1), opset);
   if (node.type == "Range") fit_scalars(b, node.inputs);
 }
 

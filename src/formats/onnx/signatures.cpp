@@ -53,6 +53,8 @@ constexpr auto kTypes = std::to_array<TypeRow>({
     {"Pow:exponent", 13, kNumbers & ~kBrainFloat},
     {"Pow:exponent", 15, kBrainFloat},
     {"Gather:indices", 13, any_of(DType::int32, DType::int64)},
+    // Its schema has the narrower integers too, but ONNX Runtime long had no kernels for them.
+    {"TopK", 13, any_of(DType::float32, DType::float64, DType::int32, DType::int64, DType::uint64)},
     {"LessOrEqual GreaterOrEqual", 13, kNumbers & ~kBrainFloat},
     {"LeakyRelu", 13, kIeeeFloats},
     {"PRelu", 13, kIeeeFloats | kWideIntegers},
@@ -86,7 +88,8 @@ struct AttributeRow {
 };
 
 constexpr auto kAttributes = std::to_array<AttributeRow>({
-    {"Concat Flatten Gather Split Softmax LogSoftmax", "axis"},
+    {"Concat Flatten Gather GatherElements Split Softmax LogSoftmax", "axis"},
+    {"TopK", "axis largest"},
     {"Celu Elu LeakyRelu Swish ThresholdedRelu", "alpha"},
     {"HardSigmoid", "alpha beta"},
     {"Selu", "alpha gamma"},

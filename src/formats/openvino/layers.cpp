@@ -246,11 +246,44 @@ ValueId movement(Builder& b, const Operation& operation) {
     return b.add("Gather", {x, b.cast(operation.in(1), DType::int64)},
                  {b.axis_in(operation.in(2))});
   }
+  if (type == "GatherElements")
+    return b.add("GatherElements", {x, operation.in(1)}, {{"axis", data.integer("axis")}});
   if (type != "Broadcast") return kOmitted;
   const std::string mode = lower_case(data.text("mode", "numpy"));
   if (mode != "numpy" && mode != "bidirectional")
     graph::refuse("Tenfold does not run its mode {}", in_quotes(mode));
   return b.add("Expand", {x, list(1)});
+}
+
+Builder::Values top_k(Builder& b, const Operation& operation) {
+  const Attributes& data = operation.data;
+  const ValueId x = operation.in(0);
+  const graph::Attribute axis = {"axis", data.integer("axis")};
+  const auto choice = [&](const char* name, std::initializer_list<std::string_view> allowed) {
+    std::string given = lower_case(data.text(name));
+    if (std::ranges::count(allowed, given) == 0)
+      fail(ErrorCode::bad_file, "its {} is {}, but must be one of {}", name, in_quotes(given),
+           joined(allowed));
+    return given;
+  };
+  // The runtime gives all the elements where k is more than their number.
+  const ValueId k =
+      b.add("Min", {b.list(operation.in(1)),
+                    b.add("Gather", {b.add("Shape", {x}), b.integers({data.integer("axis")})})});
+  const auto first_k = [&](ValueId of, bool largest) {
+    return b.add({.type = "TopK",
+                  .inputs = {of, k},
+                  .attributes = {axis, {"largest", std::int64_t{largest ? 1 : 0}}}},
+                 2);
+  };
+  Builder::Values found = first_k(x, choice("mode", {"max", "min"}) == "max");
+  if (choice("sort", {"value", "index", "none"}) == "index") {
+    found[1] = first_k(found[1], false)[0];
+    found[0] = b.add("GatherElements", {x, found[1]}, {axis});
+  }
+  found[1] = b.cast(found[1], dtype_in(data, "index_element_type", "i32"));
+  found.resize(std::min<std::size_t>(operation.outputs, 2));
+  return found;
 }
 
 }  // namespace
@@ -264,6 +297,7 @@ Builder::Values translate(Builder& b, const Operation& operation) {
     return b.add(
         {.type = "Split", .inputs = {operation.in(0)}, .attributes = {b.axis_in(operation.in(1))}},
         operation.outputs);
+  if (operation.type == "TopK") return top_k(b, operation);
   ValueId result = reduction(b, operation, Era::current);
   if (result == kOmitted) result = arithmetic(b, operation);
   if (result == kOmitted) result = movement(b, operation);

@@ -263,6 +263,12 @@ Builder::Values movement(Builder& b, const Operation& operation) {
       part = b.add("Squeeze", {part, b.integers({options.scalar<std::int32_t>(1)})});
     return parts;
   }
+  if (name == "TOPK_V2" && operation.outputs.size() == 2) {
+    const Builder::Values found =
+        b.add({.type = "TopK", .inputs = {x, b.list(operation.in(1))}}, 2);
+    return {found[0],
+            b.cast(found[1], operation.outputs[1]->type.element.dtype.value_or(DType::int32))};
+  }
   if (name != "SPLIT") return {};
   const graph::Attribute axis = b.axis_in(x);
   return b.add({.type = "Split", .inputs = {operation.in(1)}, .attributes = {axis}},

@@ -303,17 +303,6 @@ void block_rule(Site& site) {
              scaled(2, block, to_space), scaled(3, block, to_space)}}};
 }
 
-void top_k_rule(Site& site) {
-  std::optional<Shape> shape = site.in(0).shape;
-  const Shape k = as_extents(site.list(1, "counts").value_or(Shape(1)));
-  if (k.size() != 1) refuse();
-  if (shape) (*shape)[wrap_axis(site.node.integer("axis", -1), shape->size())] = k[0];
-  site.out(0) = {{site.in(0).element, shape}};
-  site.out(1) = {{DType::int64, shape}};
-}
-
-void gather_elements_rule(Site& site) { site.out() = {{site.in(0).element, site.in(1).shape}}; }
-
 void gather_nd_rule(Site& site) {
   site.out().element = site.in(0).element;
   const std::optional<Shape>& data = site.in(0).shape;
@@ -372,8 +361,6 @@ std::vector<Operator> layers() {
       {"Pad", 2, 4, &pad_rule},
       {"DepthToSpace", 1, 1, &block_rule},
       {"SpaceToDepth", 1, 1, &block_rule},
-      {"TopK", 2, 2, &top_k_rule},
-      {"GatherElements", 2, 2, &gather_elements_rule},
       {"GatherND", 2, 2, &gather_nd_rule},
       {"NonZero", 1, 1, &non_zero_rule},
       {"OneHot", 3, 3, &one_hot_rule},

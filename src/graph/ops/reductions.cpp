@@ -5,6 +5,7 @@
 #include "graph/elements.hpp"
 #include "graph/ops/families.hpp"
 #include "reference/reference.hpp"
+#include "tenfold/order.hpp"
 
 namespace tenfold::graph {
 
@@ -112,11 +113,38 @@ void run_lp_pool(Call& call) {
   call.outputs = {compute.cast(compute("Mul", root, scale), call.dtype())};
 }
 
+void top_k_rule(Site& site) {
+  std::optional<Shape> shape = site.in(0).shape;
+  const Shape k = as_extents(site.list(1, "counts").value_or(Shape(1)));
+  if (k.size() != 1) fail(ErrorCode::shape_mismatch, "its k must be one number, not {}", k.size());
+  if (shape) {
+    Dim& extent = (*shape)[wrap_axis(site.node.integer("axis", -1), shape->size())];
+    if (extent.known() && k[0].known() && k[0].number() > extent.number()) {
+      fail(ErrorCode::invalid_argument, "its k is {}, but the axis has only {} elements",
+           k[0].number(), extent.number());
+    }
+    extent = k[0];
+  }
+  site.out(0) = {{site.in(0).element, shape}};
+  site.out(1) = {{DType::int64, shape}};
+}
+
+/// ONNX leaves the order open where it is not sorted, so the usual one serves.
+void run_top_k(Call& call) {
+  const std::size_t axis = wrap_axis(call.node.integer("axis", -1), call.in(0).rank());
+  call.outputs = {call.allocate(), Tensor::allocate(DType::int64, call.shape())};
+  (call.engine.reference ? &reference::top_k : &top_k)(
+      call.in(0).view(), call.shape()[axis], static_cast<std::int64_t>(axis),
+      call.outputs[0].view_to_fill(), call.outputs[1].view_to_fill(),
+      {.executor = call.engine.executor, .smallest = call.node.integer("largest", 1) == 0});
+}
+
 }  // namespace
 
 std::vector<Operator> reductions() {
   return {{"Reduce", 1, 2, &reduce_rule, &run_reduce},
-          {"GlobalLpPool", 1, 1, &reduce_rule, &run_lp_pool}};
+          {"GlobalLpPool", 1, 1, &reduce_rule, &run_lp_pool},
+          {"TopK", 2, 2, &top_k_rule, &run_top_k}};
 }
 
 }  // namespace ops

@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "graph/elements.hpp"
 #include "graph/ops/families.hpp"
+#include "plan/nest.hpp"
 
 namespace tenfold::graph::ops {
 namespace {
@@ -267,13 +268,50 @@ void run_gather(Call& call) {
   }
 }
 
+void gather_elements_rule(Site& site) { site.out() = {{site.in(0).element, site.in(1).shape}}; }
+
+void run_gather_elements(Call& call) {
+  const Tensor& data = call.in(0);
+  const Dims& shape = call.in(1).shape;
+  const std::size_t axis = wrap_axis(call.node.integer("axis", 0), data.rank());
+  if (!is_signed_integer(call.in(1).dtype))
+    fail(ErrorCode::unsupported_dtype, "its indices must be signed integers, not {}",
+         name_of(call.in(1).dtype));
+  bool fits = shape.size() == data.rank();
+  for (std::size_t i = 0; fits && i < shape.size(); ++i)
+    fits = i == axis || shape[i] <= data.shape[i];
+  if (!fits) {
+    fail(ErrorCode::shape_mismatch, "indices of shape {} do not fit data of shape {}",
+         to_string(shape), to_string(data.shape));
+  }
+  call.outputs = {call.allocate()};
+  if (call.outputs[0].count() == 0) return;
+  const std::vector<std::int64_t> indices = elements_of<std::int64_t>(call.in(1));
+  plan::Nest<1> places;
+  for (std::size_t i = shape.size(); i-- > 0;)
+    places.append(shape[i], {i == axis ? 0 : data.strides[i]});
+  const std::int64_t extent = data.shape[axis];
+  const std::size_t size = size_of(data.dtype);
+  std::size_t done = 0;
+  plan::for_each_index(places, 0, {}, [&](const plan::Offsets<1>& at) {
+    const std::int64_t index = indices[done];
+    if (index < -extent || index >= extent)
+      fail(ErrorCode::invalid_argument, "index {} is out of range for an axis of {}", index,
+           extent);
+    std::memcpy(call.outputs[0].to_fill() + size * done++,
+                data.data + at[0] + (index < 0 ? index + extent : index) * data.strides[axis],
+                size);
+  });
+}
+
 }  // namespace
 
 std::vector<Operator> selections() {
   return {{"Slice", 3, 5, &slice_rule, &run_slice},
           {"Split", 1, 2, &split_rule, &run_split},
           {"Concat", 1, Operator::kAny, &concat_rule, &run_concat},
-          {"Gather", 2, 2, &gather_rule, &run_gather}};
+          {"Gather", 2, 2, &gather_rule, &run_gather},
+          {"GatherElements", 2, 2, &gather_elements_rule, &run_gather_elements}};
 }
 
 }  // namespace tenfold::graph::ops

@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <malloc.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -10,6 +11,8 @@
 namespace {
 
 std::atomic<std::size_t> allocated = 0;
+std::atomic<std::size_t> held = 0;
+std::atomic<std::size_t> most_held = 0;
 std::atomic<bool> refuse = false;
 
 void* counted(std::size_t size, std::size_t alignment) {
@@ -17,7 +20,13 @@ void* counted(std::size_t size, std::size_t alignment) {
   void* memory = nullptr;
   if ((refuse && size > 4096) || posix_memalign(&memory, alignment, size) != 0)
     throw std::bad_alloc();
+  most_held = std::max<std::size_t>(most_held, held += malloc_usable_size(memory));
   return memory;
+}
+
+void release(void* memory) {
+  held -= malloc_usable_size(memory);
+  std::free(memory);
 }
 
 }  // namespace
@@ -26,9 +35,9 @@ void* operator new(std::size_t size) { return counted(size, alignof(std::max_ali
 void* operator new(std::size_t size, std::align_val_t alignment) {
   return counted(size, static_cast<std::size_t>(alignment));
 }
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
-void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+void operator delete(void* memory) noexcept { release(memory); }
+void operator delete(void* memory, std::size_t /*size*/) noexcept { release(memory); }
+void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { release(memory); }
 
 namespace tenfold::test {
 namespace {
@@ -83,6 +92,31 @@ TEST(Memory, TwoOperandsAndNormalizationsNeedNoTemporary) {
     for (const Axes& axes : {Axes{0}, Axes{1}, Axes::all()}) {
       expect_little(
           [&] { function(image.view(), axes, image.mutable_view, {.executor = &executor}); });
+    }
+  }
+}
+
+TEST(Memory, SelectionKeepsItsLimit) {
+  const Tensor input(DType::float64, {1 << 22});
+  auto* data = static_cast<double*>(input.mutable_view.data);
+  for (std::int64_t i = 0; i < input.size(); ++i)
+    data[i] = static_cast<double>(i * 2654435761 % 1000003);
+  const std::size_t limit = 4'000'000 + (std::size_t{8} << 22U) / 50;
+  for (const std::int64_t sets : {1, 8, 32, 128, 1024, 8192}) {
+    for (const std::int64_t axis : {0, 1}) {
+      const std::int64_t length = input.size() / sets;
+      const View view = {data, DType::float64, axis == 0 ? Dims{length, sets} : Dims{sets, length}};
+      for (const std::int64_t count : {1, 5, 20}) {
+        Options options = {.executor = &serial_executor()};
+        while (std::ssize(options.q) < count)
+          options.q.push_back(static_cast<double>(options.q.size() + 1) / 21);
+        const Tensor output(DType::float64, {count, sets});
+        on_a_new_thread([&] {
+          const std::size_t before = most_held = held.load();
+          reduce(Op::quantile, view, {axis}, output.mutable_view, options);
+          EXPECT_LE(most_held - before, limit) << sets << " sets along " << axis << ", " << count;
+        });
+      }
     }
   }
 }

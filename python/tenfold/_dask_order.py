@@ -1,0 +1,220 @@
+"""Order statistics of Dask arrays.
+
+Short sets are brought whole into one block. Long ones are searched: each of a few readings computes
+the chunks anew and counts them into a small tally, so no more than a few chunks are ever held.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+import warnings
+from typing import Any, NamedTuple
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.graph_manipulation import bind
+from dask.utils import parse_bytes
+
+from tenfold import _core
+from tenfold._arrays import NUMPY, as_mask, as_numpy
+from tenfold._dask import lined_up, with_mask
+from tenfold._request import Quantiles, Request, TopK, listed_axes
+
+#: The counters in one block's tally, which its sets share.
+_COUNTERS = 1 << 18
+#: With more results than this in a block, a search would need too many readings.
+_MOST_SEARCHED = 512
+
+
+class _Job(NamedTuple):
+    """The tasks' arrays have one more axis than the input, along a tally or along q."""
+
+    request: Request
+    asked: Quantiles
+    has_mask: bool
+    has_weights: bool
+    counters: int = 0
+
+    def operands(self, blocks: tuple[Any, ...]) -> tuple[Any, Any, Any]:
+        own = (as_numpy(block)[..., 0] for block in blocks)
+        return (
+            next(own),
+            as_mask(next(own)) if self.has_mask else None,
+            next(own) if self.has_weights else None,
+        )
+
+    def search(self, like: Any, tallies: tuple[Any, ...] = ()) -> _core.Search:
+        dense = [np.ascontiguousarray(each) for each in tallies]
+        return _core.Search(self.request, self.asked, like, self.has_weights, self.counters, dense)
+
+    def with_q_last(self, result: Any) -> Any:
+        block = np.asarray(NUMPY.from_numpy(result))
+        return np.moveaxis(block, 0, -1) if self.asked.has_axis else block[..., None]
+
+    def select(self, *blocks: Any) -> Any:
+        found = _core.quantiles(self.request, self.asked, *self.operands(blocks), None)
+        return self.with_q_last(found)
+
+    def tally(self, words: int, *blocks: Any) -> Any:
+        """The blocks of the operands are followed by the tallies of the earlier readings."""
+        values, mask, weights = self.operands(blocks)
+        axes = listed_axes(self.request.axis, values.ndim)
+        sets = [1 if axis in axes else n for axis, n in enumerate(values.shape)]
+        tally = np.zeros((*sets, words), np.uint64)
+        earlier = blocks[1 + self.has_mask + self.has_weights :]
+        self.search(values, earlier).count(values, mask, weights, tally)
+        return tally
+
+    def finish(self, dtype: Any, *tallies: Any) -> Any:
+        like = np.broadcast_to(np.zeros((), dtype), tallies[0].shape[:-1])
+        return self.with_q_last(self.search(like, tallies).result())
+
+
+def _block_limit() -> int:
+    return int(parse_bytes(dask.config.get("array.chunk-size")))
+
+
+def _with_whole_sets(x: Any, axes: list[int]) -> Any:
+    if all(x.numblocks[axis] == 1 for axis in axes):
+        return x
+    whole = x.rechunk(dict.fromkeys(axes, -1))
+    if math.prod(whole.chunksize) * x.dtype.itemsize <= _block_limit():
+        return whole
+    return x.rechunk({axis: -1 if axis in axes else "auto" for axis in range(x.ndim)})
+
+
+def _needs_search(x: Any, axes: list[int], sets: int, results: int) -> bool:
+    if all(x.numblocks[axis] == 1 for axis in axes) or results * sets == 0:
+        return False
+    set_bytes = math.prod(x.shape[axis] for axis in axes) * x.dtype.itemsize
+    # A size that is not known is NaN, and so does not fit.
+    fits = set_bytes * (1 if results * sets > _MOST_SEARCHED else sets) <= _block_limit()
+    return not fits
+
+
+def _searched(job: _Job, operands: list[Any], chunks: tuple[Any, ...]) -> list[Any]:
+    """The tally of each reading."""
+    x = operands[0]
+    one_set = job.search(np.zeros((1,) * (x.ndim - 1), x.dtype))
+    words = one_set.tally_size()
+    tallies: list[Any] = []
+    for _ in range(one_set.readings()):
+        # A copy of the graph that waits for the last reading, so no chunk is kept for this one.
+        again = bind(operands, tallies[-1]) if tallies else operands
+        parts = da.map_blocks(
+            functools.partial(job.tally, words),
+            *again,
+            *tallies,
+            chunks=(*chunks, (words,)),
+            meta=np.empty((0,) * x.ndim, np.uint64),
+            token=f"{job.request.op}-tally",
+        )
+        tallies.append(parts.sum(job.request.axis, keepdims=True))
+    return tallies
+
+
+def quantiles(request: Request, asked: Quantiles, x: Any, where: Any, weights: Any) -> Any:
+    axes = sorted(listed_axes(request.axis, x.ndim))
+    own = request._replace(axis=tuple(axes), keepdims=True, single_threaded=True)
+    job = _Job(own, asked, where is not True and where is not None, weights is not None)
+    count = len(asked.q) if asked.has_axis else 1
+    sets = math.prod(n for axis, n in enumerate(x.chunksize) if axis not in axes)
+    searches = not math.isnan(sets) and _needs_search(x, axes, sets, count)
+    if not searches:
+        x = _with_whole_sets(x, axes)
+    operands = with_mask(x, where) + ([] if weights is None else [lined_up(x, weights, "weights")])
+    operands = [each[..., None] for each in operands]
+
+    # A tiny array raises now what the arguments would raise later, and gives the result's dtype.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        sample = job.select(*(np.ones((1,) * each.ndim, each.dtype) for each in operands))
+    chunks = tuple((1,) * len(n) if axis in axes else n for axis, n in enumerate(x.chunks))
+    function: Any = job.select
+    if searches:
+        job = job._replace(counters=_COUNTERS // sets)
+        operands, function = (
+            _searched(job, operands, chunks),
+            functools.partial(job.finish, x.dtype),
+        )
+    result = da.map_blocks(
+        function,
+        *operands,
+        chunks=(*((1,) if axis in axes else n for axis, n in enumerate(chunks)), (count,)),
+        meta=np.empty((0,) * sample.ndim, sample.dtype),
+        token=str(request.op),
+    )
+    if not request.keepdims:
+        result = result[tuple(0 if axis in axes else slice(None) for axis in range(x.ndim))]
+    return da.moveaxis(result, -1, 0) if asked.has_axis else result[..., 0]
+
+
+def _best_of(request: Request, asked: TopK, values: Any, mask: Any = None) -> Any:
+    found = _core.top_k(request, asked, as_numpy(values), as_mask(mask), None)
+    return tuple(np.asarray(NUMPY.from_numpy(each)) for each in found)
+
+
+def _candidates(
+    request: Request, asked: TopK, starts: list[int], block: Any, block_id: tuple[int, ...] = ()
+) -> Any:
+    """They stay in the order of their indices, so that ties still go to the lower one."""
+    (axis,) = listed_axes(request.axis, block.ndim)
+    few = asked._replace(k=min(asked.k, block.shape[axis]), sorted=False)
+    values, indices = _best_of(request, few, block)
+    return values, indices + starts[block_id[axis]]
+
+
+def _merged(
+    request: Request, asked: TopK, parts: Any, computing_meta: bool = False, **_: Any
+) -> Any:
+    if computing_meta:
+        return parts
+    parts = parts if isinstance(parts, list) else [parts]
+    (axis,) = listed_axes(request.axis, parts[0][0].ndim)
+    values, indices = (np.concatenate(each, axis) for each in zip(*parts, strict=True))
+    best, places = _best_of(request, asked._replace(k=min(asked.k, values.shape[axis])), values)
+    return best, np.take_along_axis(indices, places, axis)
+
+
+def _same(part: Any, **_: Any) -> Any:
+    return part
+
+
+def top_k(request: Request, asked: TopK, x: Any, where: Any) -> list[Any]:
+    (axis,) = listed_axes(request.axis, x.ndim)
+    length = x.shape[axis]
+    if math.isnan(length):
+        raise ValueError("top_k needs the sizes of the chunks: call x.compute_chunk_sizes()")
+    if not 0 <= asked.k <= length:
+        raise ValueError(f"k is {asked.k}, but must be from 0 to the axis' length, {length}")
+    _core.check_dtype(np.zeros((), x.dtype))
+    request = request._replace(single_threaded=True)
+    meta = np.empty((0,) * x.ndim, x.dtype)
+    # A block that the mask thins to under k elements would have no candidates to give.
+    if x.numblocks[axis] == 1 or (where is not True and where is not None):
+        operands = with_mask(_with_whole_sets(x, [axis]), where)
+        pairs = da.map_blocks(
+            functools.partial(_best_of, request, asked), *operands, meta=meta, token="top_k"
+        )
+    else:
+        starts = np.cumsum((0, *x.chunks[axis])).tolist()
+        pairs = da.reduction(
+            x.map_blocks(functools.partial(_candidates, request, asked, starts), meta=meta),
+            _same,
+            functools.partial(_merged, request, asked),
+            axis=axis,
+            keepdims=True,
+            dtype=x.dtype,
+            combine=functools.partial(_merged, request, asked._replace(sorted=False)),
+            name="top_k",
+            concatenate=False,
+            meta=meta,
+        )
+    chunks = tuple((asked.k,) if i == axis else own for i, own in enumerate(pairs.chunks))
+    return [
+        pairs.map_blocks(operator.itemgetter(i), chunks=chunks, meta=meta.astype(dtype))
+        for i, dtype in enumerate((x.dtype, np.int64))
+    ]

@@ -1,0 +1,167 @@
+// From elements to the keys that selection works on, and from selected keys to results.
+
+#include <cstring>
+
+#include "algebra/interpolation.hpp"
+#include "cpu/kernels/families.hpp"
+#include "cpu/loops/reader.hpp"
+#include "cpu/selection_loops.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenfold::cpu::TENFOLD_TARGET {
+namespace {
+
+/// The constants of a coding, for elements of T's size.
+template <class Key, class T>
+struct Code {
+  using Bits = Unsigned<Key>;
+  static constexpr int kShift = 8 * (sizeof(Key) - sizeof(T));
+  static constexpr Bits kSign = Bits{1} << (8 * sizeof(Key) - 1);
+  static constexpr Bits kUnit = Bits{1} << kShift;
+
+  explicit Code(const Coding& coding)
+      : flip((is_float(coding.dtype) || is_signed_integer(coding.dtype) ? 0 : kSign) ^
+             (!coding.reverses         ? 0
+              : is_float(coding.dtype) ? kSign
+                                       : 0 - kUnit)),
+        negative_zero(coding.joins_zeros ? 0 : 0 - kUnit),
+        infinity(static_cast<Bits>(bits_of_infinity(coding.dtype) << kShift)) {}
+
+  Bits flip;
+  /// The key of -0. A negative float's key is this less its magnitude's.
+  Bits negative_zero;
+  Bits infinity;
+};
+
+template <class Key, class T, bool kIsFloat, bool kMasked>
+HWY_NOINLINE bool encode_lines(const Lines& given, const Lines* mask, const Coding& coding,
+                               const KeyPlaces<Key>& places) {
+  constexpr std::size_t kLanes = kLanesOf<Key>;
+  constexpr std::size_t kStep = kLanes * sizeof(T);
+  const Lines lines = given;
+  const KeyPlaces<Key> to = places;
+  const Code<Key, T> code(coding);
+  const auto flip = splat_bits<Key>(code.flip);
+  const auto negative_zero = splat_bits<Key>(code.negative_zero);
+  const auto infinity = splat_bits<Key>(code.infinity);
+  const auto largest_byte = splat<Key>(coding.dtype == DType::boolean ? 1 : 255);
+  const std::size_t vectors = (lines.length + kLanes - 1) / kLanes;
+  const std::ptrdiff_t ahead =
+      distance_ahead(2 * tuning::kRowAheadBytes, lines.length * sizeof(T), lines.stride);
+  auto has_nan = first_lanes<Key>(0);
+  for (std::size_t line = 0; line < lines.count; ++line) {
+    const std::byte* from = lines.data + static_cast<std::ptrdiff_t>(line) * lines.stride;
+    const std::byte* kept =
+        kMasked ? mask->data + static_cast<std::ptrdiff_t>(line) * mask->stride : nullptr;
+    Key* keys = to.keys + line * to.line_pitch;
+    const auto put = [&](const std::byte* elements, std::size_t vector) HWY_ATTR {
+      auto x = widen<Key>(load<T, kLanes>(elements));
+      if constexpr (sizeof(T) == 1) x = lesser(x, largest_byte);
+      if constexpr (sizeof(T) < sizeof(Key)) x = shift_left<Code<Key, T>::kShift>(x);
+      x = x ^ flip;
+      if constexpr (kIsFloat) {
+        const auto size = x & splat(kHiddenKey<Key>);
+        const auto is_nan = size > infinity;
+        has_nan = either(has_nan, is_nan);
+        x = choose(is_nan, splat(kNaNKey<Key>),
+                   choose(x < splat(Key{0}), negative_zero - size, size));
+      }
+      if constexpr (kMasked) {
+        const auto flags = widen<Key>(load<std::uint8_t, kLanes>(kept + vector * kLanes));
+        x = choose(flags == splat(Key{0}), splat(kHiddenKey<Key>), x);
+      }
+      to_array(x, keys + vector * to.vector_pitch);
+    };
+    const bool overruns = lines.limit - from < static_cast<std::ptrdiff_t>(vectors * kStep);
+    const std::size_t whole = vectors - (overruns ? 1 : 0);
+    for (std::size_t vector = 0; vector < whole; ++vector, from += kStep) {
+      prefetch(from, ahead);
+      put(from, vector);
+    }
+    if (HWY_UNLIKELY(overruns)) {
+      std::byte last[kStep] = {};
+      std::memcpy(last, from, lines.length * sizeof(T) - whole * kStep);
+      put(last, whole);
+    }
+  }
+  return !hn::AllFalse(Tag<Key>(), has_nan);
+}
+
+/// Calls `visitor.operator()<T, is a float>()` with the unsigned type of the dtype's size.
+template <class Key, class Visitor>
+auto visit_encoding(DType dtype, const Visitor& visitor) {
+  const auto of_size = [&]<class T>() {
+    return is_float(dtype) ? visitor.template operator()<T, true>()
+                           : visitor.template operator()<T, false>();
+  };
+  if constexpr (sizeof(Key) == 4) {
+    if (size_of(dtype) == 1) return visitor.template operator()<std::uint8_t, false>();
+    if (size_of(dtype) == 2) return of_size.template operator()<std::uint16_t>();
+  }
+  return of_size.template operator()<Unsigned<Key>>();
+}
+
+template <class Key>
+bool encode(const Lines& lines, const Lines* mask, const Coding& coding, const KeyPlaces<Key>& to) {
+  return visit_encoding<Key>(coding.dtype, [&]<class T, bool kIsFloat>() {
+    return mask != nullptr ? &encode_lines<Key, T, kIsFloat, true>
+                           : &encode_lines<Key, T, kIsFloat, false>;
+  })(lines, mask, coding, to);
+}
+
+/// A plain loop, which the compiler vectorises.
+template <class Key, class T, bool kIsFloat>
+void decode_keys(const Key* HWY_RESTRICT keys, std::size_t count, DType dtype,
+                 std::byte* HWY_RESTRICT elements) {
+  using Bits = Unsigned<Key>;
+  const Code<Key, T> code({dtype});
+  const Bits nan = (code.infinity | code.infinity >> 1U) & ~code.kSign;
+  for (std::size_t i = 0; i < count; ++i) {
+    Bits bits = static_cast<Bits>(keys[i]) ^ code.flip;
+    if constexpr (kIsFloat) {
+      bits = keys[i] < 0 ? (code.negative_zero - bits) | code.kSign : bits;
+      bits = keys[i] >= kNaNKey<Key> ? nan : bits;
+    }
+    write_element(static_cast<T>(bits >> code.kShift), elements + i * sizeof(T));
+  }
+}
+
+template <class Key>
+void decode(const Key* keys, std::size_t count, DType dtype, std::byte* elements) {
+  visit_encoding<Key>(dtype, []<class T, bool kIsFloat>() {
+    return &decode_keys<Key, T, kIsFloat>;
+  })(keys, count, dtype, elements);
+}
+
+bool interpolate(const Neighbours& given, bool to_odd, double* values) {
+  const Neighbours pairs = given;
+  bool is_any_uncertain = false;
+  for (std::size_t i = 0; i < pairs.count; i += kLanesOf<double>) {
+    const auto at = [i](const double* const(&parts)[2]) HWY_ATTR -> TwoDoubles {
+      return {from_array(parts[0] + i),
+              parts[1] != nullptr ? from_array(parts[1] + i) : splat(0.0)};
+    };
+    const Interpolated found =
+        interpolated < HWY_NATIVE_FMA !=
+        0 > (at(pairs.lower), at(pairs.upper), from_array(pairs.fractions + i), to_odd);
+    to_array(choose(found.is_certain, found.value, splat_bits<double>(kUncertain)), values + i);
+    is_any_uncertain = is_any_uncertain || !in_all_lanes<double>(found.is_certain);
+  }
+  return is_any_uncertain;
+}
+
+}  // namespace
+
+template <class Key>
+SelectionLoops<Key> selection_loops() {
+  SelectionLoops<Key> loops = {kLanesOf<Key>, &encode<Key>, &decode<Key>, &interpolate};
+  add_network_loops(loops);
+  add_partition_loops(loops);
+  return loops;
+}
+
+template SelectionLoops<std::int32_t> selection_loops();
+template SelectionLoops<std::int64_t> selection_loops();
+
+}  // namespace tenfold::cpu::TENFOLD_TARGET
+HWY_AFTER_NAMESPACE();

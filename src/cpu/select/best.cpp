@@ -1,0 +1,103 @@
+#include "cpu/select/best.hpp"
+
+#include <cstring>
+#include <numeric>
+
+namespace tenfold::cpu {
+
+template <class Key>
+Key Best<Key>::kth_of(const Key* keys, std::size_t count) const {
+  std::memcpy(work_->row(0), keys, count * sizeof(Key));
+  const Mass rank = job_->results - 1;
+  Key found = 0;
+  job_->loops.select(work_->row(0), count, work_->row(1), {&rank, 1}, &found);
+  return found;
+}
+
+template <class Key>
+void Best<Key>::offer(const Key* keys, std::size_t count, std::int64_t first,
+                      const std::byte* upcoming) {
+  if (is_settled_) return;
+  if (limit_ == kNoLimit && count > job_->results) limit_ = std::min(limit_, kth_of(keys, count));
+  count_ += job_->loops.keep_up_to(keys, count, limit_, first, keys_ + count_, indices_ + count_,
+                                   upcoming);
+  if (count_ > most_untrimmed(*job_)) trim();
+}
+
+template <class Key>
+void Best<Key>::offer(std::span<const Key> keys, const std::int64_t* indices) {
+  std::ranges::copy(keys, keys_ + count_);
+  std::copy_n(indices, keys.size(), indices_ + count_);
+  count_ += keys.size();
+  trim();
+}
+
+template <class Key>
+void Best<Key>::trim() {
+  if (count_ <= job_->results) return;
+  const Key last = kth_of(keys_, count_);
+  Key* spare = work_->row(0);
+  std::size_t ties = job_->results - job_->loops
+                                         .keep_between(keys_, count_, last, last, spare,
+                                                       reinterpret_cast<std::byte*>(spare))
+                                         .below;
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < count_; ++i) {
+    const Key key = keys_[i];
+    keys_[kept] = key;
+    indices_[kept] = indices_[i];
+    const auto takes_tie =
+        static_cast<std::size_t>(key == last) & static_cast<std::size_t>(ties > 0);
+    ties -= takes_tie;
+    kept += static_cast<std::size_t>(key < last) + takes_tie;
+  }
+  count_ = kept;
+  // A later key that equals the last would lose the tie.
+  is_settled_ = last == std::numeric_limits<Key>::lowest();
+  if (!is_settled_) limit_ = last - 1;
+}
+
+/// A radix sort, from the lowest byte. It skips those in which the keys agree.
+template <class Key>
+void Best<Key>::sort_by_bytes() {
+  const Buffer<std::int64_t> spare_indices(count_);
+  std::pair from = {keys_, indices_};
+  std::pair to = {work_->row(0), spare_indices.row()};
+  Unsigned<Key> varying = 0;
+  for (const Key key : keys()) varying |= static_cast<Unsigned<Key>>(key ^ keys_[0]);
+  for (unsigned shift = 0; shift < 8 * sizeof(Key); shift += 8) {
+    if ((varying >> shift & 0xFFU) == 0) continue;
+    check_interrupt();
+    const unsigned sign = shift + 8 == 8 * sizeof(Key) ? 0x80 : 0;
+    const auto byte_of = [=](Key key) {
+      return (static_cast<Unsigned<Key>>(key) >> shift & 0xFFU) ^ sign;
+    };
+    std::array<std::size_t, 256> places = {};
+    for (std::size_t i = 0; i < count_; ++i) ++places[byte_of(from.first[i])];
+    std::exclusive_scan(places.begin(), places.end(), places.begin(), std::size_t{0});
+    for (std::size_t i = 0; i < count_; ++i) {
+      const std::size_t place = places[byte_of(from.first[i])]++;
+      to.first[place] = from.first[i];
+      to.second[place] = from.second[i];
+    }
+    std::swap(from, to);
+  }
+  if (from.second != indices_) std::copy_n(from.second, count_, indices_);
+}
+
+template <class Key>
+void Best<Key>::sort() {
+  // Up to this many, comparing all pairs in vectors is the faster.
+  constexpr std::size_t kMostCompared = 128;
+  if (count_ > kMostCompared) return sort_by_bytes();
+  Key* places = work_->row(0);
+  job_->loops.find_places(keys_, count_, places);
+  std::int64_t unsorted[kMostCompared];
+  std::copy_n(indices_, count_, unsorted);
+  for (std::size_t i = 0; i < count_; ++i) indices_[places[i]] = unsorted[i];
+}
+
+template class Best<std::int32_t>;
+template class Best<std::int64_t>;
+
+}  // namespace tenfold::cpu
