@@ -15,7 +15,9 @@ from typing import Any, NamedTuple
 import dask
 import dask.array as da
 import numpy as np
-from dask.graph_manipulation import bind
+from dask.core import convert_legacy_graph, flatten
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Alias, DataNode, Task, TaskRef
 from dask.utils import parse_bytes
 
 from tenfold import _core
@@ -95,6 +97,38 @@ def _needs_search(x: Any, axes: list[int], sets: int, results: int) -> bool:
     return not fits
 
 
+def _first(value: Any, *_: Any) -> Any:
+    return value
+
+
+def _anew(x: Any, earlier: Any) -> Any:
+    """A copy of `x` whose tasks start only after `earlier`, so that no chunk is kept until then.
+
+    Dask's own `bind` is meant for this, but leaves the tasks' references to each other unchanged.
+    """
+    graph = convert_legacy_graph(dict(x.dask.cull(set(flatten(x.__dask_keys__())))))
+    suffix = dask.base.tokenize(earlier.name)
+    renamed = {
+        key: (f"{key[0]}-{suffix}", *key[1:]) if isinstance(key, tuple) else f"{key}-{suffix}"
+        for key, node in graph.items()
+        if not isinstance(node, DataNode)
+    }
+    barrier = f"barrier-{suffix}"
+    tallies = map(TaskRef, flatten(earlier.__dask_keys__()))
+    tasks = {barrier: Task(barrier, _first, None, *tallies)}
+    for key, new in renamed.items():
+        node = graph[key]
+        inner = {each: renamed[each] for each in node.dependencies if each in renamed}
+        tasks[new] = (
+            node.substitute(inner, key=new) if inner else Task(new, _first, node, TaskRef(barrier))
+        )
+    name = f"anew-{x.name}-{suffix}"
+    for key in flatten(x.__dask_keys__()):
+        tasks[(name, *key[1:])] = Alias((name, *key[1:]), renamed.get(key, key))
+    whole = HighLevelGraph.from_collections(name, tasks, dependencies=[x, earlier])
+    return da.Array(whole, name, x.chunks, meta=x)
+
+
 def _searched(job: _Job, operands: list[Any], chunks: tuple[Any, ...]) -> list[Any]:
     """The tally of each reading."""
     x = operands[0]
@@ -102,8 +136,7 @@ def _searched(job: _Job, operands: list[Any], chunks: tuple[Any, ...]) -> list[A
     words = one_set.tally_size()
     tallies: list[Any] = []
     for _ in range(one_set.readings()):
-        # A copy of the graph that waits for the last reading, so no chunk is kept for this one.
-        again = bind(operands, tallies[-1]) if tallies else operands
+        again = [_anew(each, tallies[-1]) for each in operands] if tallies else operands
         parts = da.map_blocks(
             functools.partial(job.tally, words),
             *again,

@@ -59,6 +59,15 @@ def test_top_k(axis):
     check(tenfold.top_k, x, 1, axis=axis, where=X > -2)
 
 
+def test_a_search_repeats_any_graph():
+    x = da.from_array(X, 16)
+    with dask.config.set({"array.chunk-size": "200B"}):
+        for lazy in (x - x.mean(0), x.T.rechunk(9).persist(), da.concatenate([x, x[::2] * 2])):
+            assert tenfold.median(lazy, where=lazy > -1).compute() == tenfold.median(
+                lazy.compute(), where=lazy.compute() > -1
+            )
+
+
 def test_chunks_of_unknown_size():
     x = da.from_array(X.ravel(), 1000)
     assert tenfold.median(x[x > 0]).compute() == np.median(X[X > 0])
