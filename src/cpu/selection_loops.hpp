@@ -35,6 +35,9 @@ struct KeyPlaces {
   std::size_t line_pitch;
   /// From one vector of a line to its next.
   std::size_t vector_pitch;
+  /// Unless it is null, as many bytes as are encoded are prefetched from here, and not along the
+  /// lines.
+  const std::byte* upcoming = nullptr;
 };
 
 /// How many keys lie below a band, and how many in it.
@@ -86,13 +89,12 @@ struct SelectionLoops {
   /// `spare`.
   void (*select)(Key* keys, std::size_t count, Key* spare, std::span<const Mass> ranks,
                  Key* found) = nullptr;
-  /// Copies the keys from `low` to `high` to `kept`, which may be `keys`. It prefetches as many
-  /// bytes as it reads from `upcoming`.
-  BandCounts (*keep_between)(const Key* keys, std::size_t count, Key low, Key high, Key* kept,
-                             const std::byte* upcoming) = nullptr;
+  /// Copies the keys from `low` to `high` to `kept`, which may be `keys`.
+  BandCounts (*keep_between)(const Key* keys, std::size_t count, Key low, Key high,
+                             Key* kept) = nullptr;
   /// The same for the keys up to `limit`, with their indices, which count from `first`.
   std::size_t (*keep_up_to)(const Key* keys, std::size_t count, Key limit, std::int64_t first,
-                            Key* kept, std::int64_t* indices, const std::byte* upcoming) = nullptr;
+                            Key* kept, std::int64_t* indices) = nullptr;
   /// Writes where a stable sort would put each key. Its time is quadratic.
   void (*find_places)(const Key* keys, std::size_t count, Key* places) = nullptr;
 };

@@ -47,7 +47,9 @@ HWY_NOINLINE bool encode_lines(const Lines& given, const Lines* mask, const Codi
   const auto largest_byte = splat<Key>(coding.dtype == DType::boolean ? 1 : 255);
   const std::size_t vectors = (lines.length + kLanes - 1) / kLanes;
   const std::ptrdiff_t ahead =
-      distance_ahead(2 * tuning::kRowAheadBytes, lines.length * sizeof(T), lines.stride);
+      lines.count == 1
+          ? tuning::kLookaheadBytes
+          : distance_ahead(2 * tuning::kRowAheadBytes, lines.length * sizeof(T), lines.stride);
   auto has_nan = first_lanes<Key>(0);
   for (std::size_t line = 0; line < lines.count; ++line) {
     const std::byte* from = lines.data + static_cast<std::ptrdiff_t>(line) * lines.stride;
@@ -72,10 +74,12 @@ HWY_NOINLINE bool encode_lines(const Lines& given, const Lines* mask, const Codi
       }
       to_array(x, keys + vector * to.vector_pitch);
     };
+    const std::byte* upcoming =
+        to.upcoming != nullptr ? to.upcoming + line * lines.length * sizeof(T) : from + ahead;
     const bool overruns = lines.limit - from < static_cast<std::ptrdiff_t>(vectors * kStep);
     const std::size_t whole = vectors - (overruns ? 1 : 0);
     for (std::size_t vector = 0; vector < whole; ++vector, from += kStep) {
-      prefetch(from, ahead);
+      prefetch(upcoming + vector * kStep, 0);
       put(from, vector);
     }
     if (HWY_UNLIKELY(overruns)) {

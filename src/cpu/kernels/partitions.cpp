@@ -150,12 +150,10 @@ std::size_t count_equal(const Key* keys, std::size_t count, Key key) {
 }
 
 template <class Key>
-BandCounts keep_between(const Key* keys, std::size_t count, Key low, Key high, Key* kept,
-                        const std::byte* upcoming) {
+BandCounts keep_between(const Key* keys, std::size_t count, Key low, Key high, Key* kept) {
   auto below = splat(Key{0});
   std::size_t within = 0;
-  for_each_vector(keys, count, [&](std::size_t i, Vec<Key> x, auto only_real) HWY_ATTR {
-    prefetch<2>(upcoming, static_cast<std::ptrdiff_t>(i * sizeof(Key)));
+  for_each_vector(keys, count, [&](std::size_t /*i*/, Vec<Key> x, auto only_real) HWY_ATTR {
     const auto is_below = x < splat(low);
     below = counted<Key>(below, only_real(is_below));
     within += store_chosen(x, only_real(hn::Not(either(is_below, x > splat(high)))), kept + within);
@@ -165,11 +163,10 @@ BandCounts keep_between(const Key* keys, std::size_t count, Key low, Key high, K
 
 template <class Key>
 std::size_t keep_up_to(const Key* keys, std::size_t count, Key limit, std::int64_t first, Key* kept,
-                       std::int64_t* indices, const std::byte* upcoming) {
+                       std::int64_t* indices) {
   std::size_t taken = 0;
   const auto lanes = hn::Iota(Tag<Key>(), 0);
   for_each_vector(keys, count, [&](std::size_t i, Vec<Key> x, auto only_real) HWY_ATTR {
-    prefetch<2>(upcoming, static_cast<std::ptrdiff_t>(i * sizeof(Key)));
     const auto passes = only_real(hn::Not(x > splat(limit)));
     if (HWY_LIKELY(hn::AllFalse(Tag<Key>(), passes))) return;
     Key chosen[kLanesOf<Key>];

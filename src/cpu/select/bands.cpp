@@ -107,13 +107,11 @@ class BandSelection {
   }
 
   /// Leaves the keys that lie strictly between the band's ends in `room`.
-  Census sift(const Band<Key>& band, const Key* keys, std::size_t count, Key* room,
-              const std::byte* upcoming) const {
-    const auto [below, within] =
-        job_.loops.keep_between(keys, count, band.low, band.high, room, upcoming);
+  Census sift(const Band<Key>& band, const Key* keys, std::size_t count, Key* room) const {
+    const auto [below, within] = job_.loops.keep_between(keys, count, band.low, band.high, room);
     if (band.low == band.high || within == 0) return {below, within};
-    const auto [at_low, between] = job_.loops.keep_between(
-        room, within, band.low + 1, band.high - 1, room, reinterpret_cast<std::byte*>(room));
+    const auto [at_low, between] =
+        job_.loops.keep_between(room, within, band.low + 1, band.high - 1, room);
     return {below, at_low, between, within - at_low - between};
   }
 
@@ -126,9 +124,8 @@ class BandSelection {
       reader.read(tile_, chunk);
       for (std::size_t set = 0, band = 0; set < sets_; ++set) {
         for (std::size_t q = 0; q < job_.results; ++q, ++band) {
-          const Census census =
-              sift(bands_[band], reader.keys(set), static_cast<std::size_t>(chunk.size),
-                   sifted.row(), reader.upcoming(set));
+          const Census census = sift(bands_[band], reader.keys(set),
+                                     static_cast<std::size_t>(chunk.size), sifted.row());
           censuses[band] += census;
           if (census.between == 0) continue;
           const std::size_t first =

@@ -15,13 +15,18 @@ Key Best<Key>::kth_of(const Key* keys, std::size_t count) const {
 }
 
 template <class Key>
-void Best<Key>::offer(const Key* keys, std::size_t count, std::int64_t first,
-                      const std::byte* upcoming) {
-  if (is_settled_) return;
+void Best<Key>::offer(const Key* keys, std::size_t count, std::int64_t first) {
   if (limit_ == kNoLimit && count > job_->results) limit_ = std::min(limit_, kth_of(keys, count));
-  count_ += job_->loops.keep_up_to(keys, count, limit_, first, keys_ + count_, indices_ + count_,
-                                   upcoming);
-  if (count_ > most_untrimmed(*job_)) trim();
+  // Many keys may equal the limit. The first steps are short, so that a trim soon shuts those out.
+  for (std::size_t done = 0; done < count && !is_settled_;) {
+    const std::size_t step = std::min(
+        count - done, 2 * most_untrimmed(*job_) + 3 * (static_cast<std::size_t>(first) + done));
+    count_ +=
+        job_->loops.keep_up_to(keys + done, step, limit_, first + static_cast<std::int64_t>(done),
+                               keys_ + count_, indices_ + count_);
+    if (count_ > most_untrimmed(*job_)) trim();
+    done += step;
+  }
 }
 
 template <class Key>
@@ -37,10 +42,8 @@ void Best<Key>::trim() {
   if (count_ <= job_->results) return;
   const Key last = kth_of(keys_, count_);
   Key* spare = work_->row(0);
-  std::size_t ties = job_->results - job_->loops
-                                         .keep_between(keys_, count_, last, last, spare,
-                                                       reinterpret_cast<std::byte*>(spare))
-                                         .below;
+  std::size_t ties =
+      job_->results - job_->loops.keep_between(keys_, count_, last, last, spare).below;
   std::size_t kept = 0;
   for (std::size_t i = 0; i < count_; ++i) {
     const Key key = keys_[i];

@@ -30,7 +30,7 @@ class Best {
     is_settled_ = false;
   }
   /// Takes in keys whose indices count from `first`, which is past all those so far.
-  void offer(const Key* keys, std::size_t count, std::int64_t first, const std::byte* upcoming);
+  void offer(const Key* keys, std::size_t count, std::int64_t first);
   /// The same for what another found in a later part of the set.
   void offer(std::span<const Key> keys, const std::int64_t* indices);
   /// Keeps at most k.

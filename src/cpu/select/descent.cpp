@@ -8,6 +8,7 @@ namespace {
 /// A tally begins with the number of elements that count, and that of NaN.
 constexpr std::size_t kHeaderWords = 2;
 constexpr std::size_t kExponents = 2048;
+constexpr std::size_t kFewCells = 8;
 constexpr unsigned kMassBits = 21;
 constexpr std::uint64_t kSign = std::uint64_t{1} << 63U;
 
@@ -71,9 +72,36 @@ template <class Key>
 std::size_t Descent::keep_near_cells(const SelectionLoops<Key>& loops, std::span<Key> keys) const {
   return loops
       .keep_between(keys.data(), keys.size(), key_of<Key>(cells_.front()),
-                    key_of<Key>(cells_.back() | ~std::uint64_t{0} >> known_bits_), keys.data(),
-                    reinterpret_cast<const std::byte*>(keys.data()))
+                    key_of<Key>(cells_.back() | ~std::uint64_t{0} >> known_bits_), keys.data())
       .within;
+}
+
+/// Few cells are taken one at a time by vector loops. Those also find a run of one value, which
+/// would otherwise wait on its one counter.
+template <class Key>
+void Descent::count_by_cell(const SelectionLoops<Key>& loops, std::span<const Key> keys,
+                            std::uint64_t* counters) const {
+  constexpr std::size_t kAtOnce = 1024;
+  const int known = known_bits_;
+  const int bits = digit_bits();
+  const auto digit_of = [=](Key key) { return ordinal_of(key) << known >> (64 - bits); };
+  for (std::size_t first = 0; first < keys.size(); first += kAtOnce) {
+    for (std::size_t cell = 0; cell < cells_.size(); ++cell) {
+      Key kept[padded<Key>(kAtOnce)];
+      const std::size_t count =
+          loops
+              .keep_between(&keys[first], std::min(kAtOnce, keys.size() - first),
+                            key_of<Key>(cells_[cell]),
+                            key_of<Key>(cells_[cell] | ~std::uint64_t{0} >> known), kept)
+              .within;
+      std::uint64_t* own = counters + (cell << bits);
+      if (count > 0 && kept[0] == kept[count - 1] && loops.count(kept, count, kept[0]) == count) {
+        own[digit_of(kept[0])] += count;
+        continue;
+      }
+      for (std::size_t i = 0; i < count; ++i) ++own[digit_of(kept[i])];
+    }
+  }
 }
 
 template <class Key>
@@ -88,10 +116,8 @@ void Descent::count(const SelectionLoops<Key>& loops, std::span<Key> keys, const
           weights[i] > 0 ? 1 : 0;
     return;
   }
-  if (weights == nullptr && known == 0) {
-    for (const Key key : keys) ++counters[ordinal_of(key) >> (64 - bits)];
-    return;
-  }
+  if (weights == nullptr && cells_.size() <= kFewCells)
+    return count_by_cell<Key>(loops, keys, counters);
   const std::size_t count = weights == nullptr ? keep_near_cells(loops, keys) : keys.size();
   for (std::size_t i = 0; i < count; ++i) {
     const std::uint64_t ordinal = ordinal_of(keys[i]);

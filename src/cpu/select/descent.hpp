@@ -67,6 +67,9 @@ class Descent {
   template <class Key>
   [[nodiscard]] std::size_t keep_near_cells(const SelectionLoops<Key>& loops,
                                             std::span<Key> keys) const;
+  template <class Key>
+  void count_by_cell(const SelectionLoops<Key>& loops, std::span<const Key> keys,
+                     std::uint64_t* counters) const;
   [[nodiscard]] Mass mass_at(const std::uint64_t* counter) const;
   void take_scale(const std::uint64_t* counters);
   void take_digit(const std::uint64_t* counters);

@@ -25,9 +25,12 @@ KeyReader<Key>::KeyReader(const SelectionJob<Key>& job)
       longest_(std::max(job.chunk_size, job.schedule.samples > 0 ? kSamplesAtOnce : 0)),
       keys_(job.schedule.by_lane() ? sorted_strip_length(longest_) * job.loops.lanes : longest_,
             job.schedule.by_lane() ? (job.tile_size - 1) / job.loops.lanes + 1 : job.tile_size),
-      packed_bytes_(job.tile_size * longest_ *
-                        (job.call.weight ? 8 : tenfold::size_of(coding_.dtype)) +
-                    2 * kMaxVectorBytes * (job.schedule.by_lane() ? longest_ : job.tile_size)),
+      packed_bytes_([&] {
+        const std::size_t size = job.call.weight ? 8 : tenfold::size_of(coding_.dtype);
+        // A transposition may write up to 16 more lines.
+        return job.schedule.by_lane() ? (longest_ + 16) * padded<std::byte>(job.tile_size * size)
+                                      : job.tile_size * padded<std::byte>(longest_ * size);
+      }()),
       packed_(packed_bytes_, job.call.mask ? 2 : 1),
       set_offsets_(job.tile_size),
       element_offsets_(job.schedule.tabulates_elements() ? longest_ : kSamplesAtOnce),
@@ -94,8 +97,13 @@ Lines KeyReader<Key>::lines_of(plan::Role role, const Side& outer, const Side& i
   const auto place = [&](std::int64_t line, std::int64_t i) {
     return const_cast<std::byte*>(buffer.data) + line * buffer.stride + i * size;
   };
-  if (block.length >= tuning::kMinPackedLine ||
-      (has_whole_lines && block.count >= tuning::kMinPackedLine)) {
+  if (job_.schedule.by_lane() && has_whole_lines && block.count == buffer.count &&
+      block.stride == size && block.element_stride > 0) {
+    movers.transpose(
+        {block.data, block.length, block.element_stride, block.count, size, block.limit},
+        place(0, 0), static_cast<std::size_t>(buffer.stride / size));
+  } else if (block.length >= tuning::kMinPackedLine ||
+             (has_whole_lines && block.count >= tuning::kMinPackedLine)) {
     for (std::int64_t line = 0; line < outer.box.size; line += outer.box.extents[0]) {
       const std::byte* from = origin + outer.box.offsets_of(outer.loops, line)[role];
       for (std::int64_t i = 0; i < inner.box.size; i += inner.box.extents[0]) {
@@ -165,11 +173,15 @@ void KeyReader<Key>::read(const plan::AxisBox& tile, const plan::AxisBox& chunk)
   };
   if (job_.call.mask) mask_ = lines_for(plan::kMask);
   const Lines lines = lines_for(plan::kInput);
-  const bool runs_on =
-      lines.count == 1 && lines.data != packed_.row() && lines.element_stride == sizeof(Key);
-  upcoming_ = runs_on ? lines.data + lines.length * sizeof(Key) : nullptr;
-  encode(lines, by_lane ? KeyPlaces<Key>{keys(0), job_.loops.lanes, keys_.pitch()}
-                        : KeyPlaces<Key>{keys(0), keys_.pitch(), job_.loops.lanes});
+  KeyPlaces<Key> to = {keys(0), keys_.pitch(), job_.loops.lanes};
+  if (by_lane) std::swap(to.line_pitch, to.vector_pitch);
+  // Short rows were transposed from one stretch of memory, and the next tile's follows it.
+  const plan::AxisLoop& across = sets.loops[0];
+  if (by_lane && across.strides[plan::kInput] == chunk.size * lines.element_stride) {
+    to.upcoming = data_of(plan::kInput) + job_.schedule.start[plan::kInput] +
+                  tile.offsets[plan::kInput] + tile.size * across.strides[plan::kInput];
+  }
+  encode(lines, to);
 }
 
 template <class Key>

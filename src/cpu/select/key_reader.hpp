@@ -44,10 +44,6 @@ class KeyReader {
 
   /// A row or a strip, which the caller may overwrite.
   [[nodiscard]] Key* keys(std::size_t index) const { return keys_.row(index); }
-  /// What to prefetch while the row of a set is being worked on.
-  [[nodiscard]] const std::byte* upcoming(std::size_t set) const {
-    return upcoming_ != nullptr ? upcoming_ : reinterpret_cast<const std::byte*>(keys(set));
-  }
 
   /// For quantiles: those of each set in all that was read since `forget_absent`.
   [[nodiscard]] std::span<const Absent> absent() const { return absent_; }
@@ -81,7 +77,6 @@ class KeyReader {
   Buffer<std::int64_t> set_offsets_;
   Buffer<std::int64_t> element_offsets_;
   Lines mask_ = {};
-  const std::byte* upcoming_ = nullptr;
   std::vector<Absent> absent_;
   bool has_absent_ = false;
 };

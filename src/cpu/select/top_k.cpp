@@ -148,7 +148,7 @@ void offer_chunks(const SelectionJob<Key>& job, const plan::AxisBox& tile, Range
     reader.read(tile, chunk);
     for (std::size_t set = 0; set < limits.size(); ++set)
       best[set].offer(reader.keys(set), static_cast<std::size_t>(chunk.size),
-                      chunk.offsets[plan::kIndex], reader.upcoming(set));
+                      chunk.offsets[plan::kIndex]);
   }
 }
 
@@ -232,7 +232,7 @@ void top_k_by_threshold(const SelectionJob<Key>& job, Range tiles, Executor* thr
       Best<Key>& own = best[is_held ? 0 : set];
       if (is_held) {
         own.restart();
-        own.offer(reader.keys(set), job.chunk_size, 0, reader.upcoming(set));
+        own.offer(reader.keys(set), job.chunk_size, 0);
       } else if (own.keys().size() < job.results) {
         // The sample may have set the limit too low.
         offer_tile<Key>(job, job.set_of(tile, set), {&Best<Key>::kNoLimit, 1}, reader, {&own, 1},
