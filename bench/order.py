@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import csv
+import os
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
@@ -175,6 +176,9 @@ def main() -> None:
     parts = ("jobs", "lengths", "patterns")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=[[], *parts], help="default: all")
+    if "AMD" in report.cpu_family():
+        # On a Zen 4, NumPy sorts over four times as fast without AVX-512. The workers inherit this.
+        os.environ["NPY_DISABLE_CPU_FEATURES"] = "X86_V4 AVX512_ICL AVX512_SPR"
     for part in parser.parse_args().parts or parts:
         if part == "patterns":
             text = f"{report.setting(['numpy'])}\n\n{time_patterns()}"

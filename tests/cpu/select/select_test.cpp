@@ -240,7 +240,7 @@ TEST_F(Selecting, ManyQuantilesOrWeightsOfLongSetsAreFoundByDigits) {
     const DType dtype = std::array{DType::float32, DType::int64, DType::float64, DType::bfloat16,
                                    DType::uint32}[seed % 5];
     const bool is_weighted = seed % 2 == 1;
-    const Dims shape = {is_weighted ? 50'000 : seed < 5 ? 400'000 : 100'000, seed < 5 ? 1 : 4};
+    const Dims shape = {is_weighted ? 60'000 : seed < 5 ? 400'000 : 100'000, seed < 5 ? 1 : 4};
     const Tensor input(dtype, shape);
     seed % 3 == 0 ? random.fill_tamely(input) : random.fill(input);
     const Tensor weights = Tensor::of(DType::float32, {shape[0], 1}, {1, 0, 2, 3, 1});
