@@ -100,7 +100,7 @@ TEST(Reduce, RunsOnTheCallersExecutor) {
 TEST(Names, RoundTrip) {
   for (const Op op : every_op()) EXPECT_EQ(parse_op(name_of(op)), op);
   for (const DType dtype : every_dtype()) EXPECT_EQ(parse_dtype(name_of(dtype)), dtype);
-  EXPECT_THROW(parse_op("median"), Error);
+  EXPECT_THROW(parse_op("mode"), Error);
   EXPECT_THROW(parse_dtype("complex64"), Error);
 }
 

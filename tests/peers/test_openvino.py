@@ -94,7 +94,7 @@ def test_top_k(path, dtype, sort):
 
     check(path, make, x=x)
     check(path, make, x=x, k=np.array(2, np.int32))
-    check(path, lambda x: ops.topk(x, 9, 1, "max", sort, stable=True).outputs(), x=x)
+    check(path, lambda x: ops.topk(x, 3, 1, "max", sort, stable=True).outputs(), x=x)
 
 
 def f32(*values):

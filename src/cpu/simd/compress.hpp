@@ -23,7 +23,7 @@ HWY_INLINE std::size_t total_of(Vec<T> counts) {
 
 /// For each mask of `kLanes` lanes, the 32-bit words of its lanes in order.
 template <std::size_t kLanes>
-inline constexpr auto kWordsOfMasks = [] {
+static constexpr auto kWordsOfMasks = [] {
   constexpr std::size_t kWords = kLanesOf<std::int32_t>;
   std::array<std::array<std::uint8_t, kWords>, std::size_t{1} << kLanes> table = {};
   for (std::size_t mask = 0; mask < table.size(); ++mask) {

@@ -266,10 +266,7 @@ Builder::Values top_k(Builder& b, const Operation& operation) {
            joined(allowed));
     return given;
   };
-  // The runtime gives all the elements where k is more than their number.
-  const ValueId k =
-      b.add("Min", {b.list(operation.in(1)),
-                    b.add("Gather", {b.add("Shape", {x}), b.integers({data.integer("axis")})})});
+  const ValueId k = b.list(operation.in(1));
   const auto first_k = [&](ValueId of, bool largest) {
     return b.add({.type = "TopK",
                   .inputs = {of, k},

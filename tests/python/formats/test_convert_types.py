@@ -38,6 +38,7 @@ def uses(schema, dtype):
         "Unsqueeze": [[1]],
         "Slice": [[1], [3], [2]],
         "Gather": [[0, 0]],
+        "TopK": [[2]],
     }
     if schema.name in lists:
         return [([x, *lists[schema.name]], {})]
@@ -46,6 +47,7 @@ def uses(schema, dtype):
         "Clip": [([x, one, np.array(5).astype(dtype)], {})],
         "Concat": [([x, y], {"axis": 1})],
         "ConstantOfShape": [([[300]], {"value": numpy_helper.from_array(one[None])})],
+        "GatherElements": [([x, [[[2, 0], [1, 1]]]], {"axis": 2})],
         "GlobalLpPool": [([np.ones_like(x)], {"p": 3})],
         "InstanceNormalization": [([x, row[:2], row[1:]], {})],
         "LayerNormalization": [([x, row, row], {}), ([x, np.float32([1, 2, 3])], {})],
@@ -71,7 +73,8 @@ def model_of(op_type, operands, attributes):
         name: (x.dtype, [n if n == 1 else f"n{n}" for n in x.shape]) for name, x in inputs.items()
     }
     constants = {name: each for name, each in named.items() if name not in inputs}
-    node = helper.make_node(op_type, list(named), ["y"], "layer", **attributes)
+    outputs = ["y", "indices"] if op_type == "TopK" else ["y"]
+    node = helper.make_node(op_type, list(named), outputs, "layer", **attributes)
     return load(build([node], ports, constants=constants, opset=SOURCE_OPSET)), inputs
 
 
