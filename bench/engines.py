@@ -34,7 +34,7 @@ def tenfold_calls(case: Case, stored: Array, threads: int) -> Calls:
     yield lambda: function(x, axes)
 
 
-def _plain_reads(stored: Array, threads: int) -> Iterator[Callable[..., Any]]:
+def plain_reads(stored: Array, threads: int) -> Iterator[Callable[..., Any]]:
     read = ctypes.CDLL(os.environ["TENFOLD_READ_CEILING"]).read_ceiling
     address, size = ctypes.c_void_p(stored.ctypes.data), ctypes.c_size_t(stored.nbytes)
     for streams in (4, 8):
@@ -42,7 +42,7 @@ def _plain_reads(stored: Array, threads: int) -> Iterator[Callable[..., Any]]:
 
 
 def ceiling_calls(case: Case, stored: Array, threads: int) -> Calls:
-    for read in _plain_reads(stored, threads):
+    for read in plain_reads(stored, threads):
         yield functools.partial(read, None, ctypes.c_size_t(0))
 
 
@@ -54,7 +54,7 @@ def floor_calls(case: Case, stored: Array, threads: int) -> Calls:
         result = np.empty(size, np.uint8)
         read(ctypes.c_void_p(result.ctypes.data), ctypes.c_size_t(size))
 
-    for read in _plain_reads(stored, threads):
+    for read in plain_reads(stored, threads):
         yield functools.partial(read_and_write, read)
 
 

@@ -20,12 +20,13 @@ from typing import Any
 
 import numpy as np
 
+import domain_engines
 import fused_engines
 import order_engines
 from cases import Array, Case
-from engines import ENGINES, LIMITS
-from fused_engines import PEERS
+from engines import ENGINES, LIMITS, Calls
 
+PEERS = (*fused_engines.PEERS, "scipy", "numpy_groupies")
 #: A peer this many times slower than the fastest is not timed again.
 HOPELESS = 3
 
@@ -64,7 +65,20 @@ def _is_right(engine: str, case: Case, result: Any, expected: Array) -> bool:
     margin = tolerance if case.op in ("layer_norm", *order_engines.OPS) else 0
     if engine == "torch" and case.op.endswith("median"):
         margin = math.inf
+    if isinstance(case, domain_engines.DomainCase):
+        # Sums of both signs pass near 0, where a peer's float32 is far off. So is a deviation of one
+        # element by a peer that subtracts, or that divides by the count less 1.
+        margin = 1e-5 if engine == "tenfold" else math.inf
+        got, expected = np.nan_to_num(got), np.nan_to_num(expected)
     return got.shape == expected.shape and np.allclose(got, expected, tolerance, margin)
+
+
+def _engines_for(case: Case) -> dict[str, Callable[[Any, Array, int], Calls]]:
+    if isinstance(case, domain_engines.DomainCase):
+        return domain_engines.ENGINES
+    if case.op in order_engines.OPS:
+        return order_engines.ENGINES
+    return fused_engines.ENGINES if case.op in fused_engines.OPS else ENGINES
 
 
 class _Engine:
@@ -79,9 +93,7 @@ class _Engine:
         self._calls = []
         reason = "wrong"
         try:
-            family = next((f for f in (fused_engines, order_engines) if case.op in f.OPS), None)
-            engines = ENGINES if family is None else family.ENGINES
-            for call in engines[self._name](case, case.stored(), self._threads):
+            for call in _engines_for(case)[self._name](case, case.stored(), self._threads):
                 if expected is None or _is_right(self._name, case, call(), expected):
                     self._calls.append(call)
         except Exception as error:

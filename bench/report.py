@@ -18,6 +18,7 @@ NAMES = {
     "onnxruntime": "ONNX Runtime",
     "jax": "JAX",
     "openvino": "OpenVINO",
+    "scipy": "SciPy",
 }
 
 

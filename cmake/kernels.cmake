@@ -15,9 +15,9 @@ set(highway_target_avx512 HWY_AVX3)
 set(highway_target_neon HWY_NEON)
 
 set(kernel_sources
-  apply arg bounds certified_sum convert count counted_sum extreme float_sum integer_sum keys
-  logsumexp moments moments_and_bounds movers networks one_element_sets pair_sum partitions product
-  streams table truth wide_moments wide_sum)
+  apply arg bounds certified_sum convert count counted_sum extreme float_sum folds
+  folds_of_totals integer_sum keys labels logsumexp moments moments_and_bounds movers networks
+  one_element_sets pair_sum partitions product streams table truth wide_moments wide_sum)
 list(TRANSFORM kernel_sources REPLACE "(.+)" "src/cpu/kernels/\\1.cpp")
 
 set(kernel_objects)

@@ -9,8 +9,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   extension/accumulator.cpp extension/arrays.cpp extension/conventions.cpp
-  extension/dlpack.cpp extension/gil.cpp extension/model.cpp extension/module.cpp
-  extension/order.cpp extension/reductions.cpp extension/request.cpp)
+  extension/dlpack.cpp extension/domains.cpp extension/gil.cpp extension/model.cpp
+  extension/module.cpp extension/order.cpp extension/reductions.cpp extension/request.cpp)
 target_include_directories(_core SYSTEM PRIVATE ${numpy_headers})
 # Hiding its symbols keeps this copy of the engine apart from any other in the process.
 target_link_libraries(_core PRIVATE tenfold_models tenfold_exports)

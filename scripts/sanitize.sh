@@ -19,7 +19,7 @@ build() {
 case ${1:-} in
   address)
     build build/address address,undefined ON "${formats[@]/#/fuzz_}" \
-      {interface,accuracy,bits,order,statistics,thread,cuda_walk}_tests
+      {interface,accuracy,bits,order,domain,statistics,thread,cuda_walk}_tests
     # memory_tests has an allocator of its own, and the installed library is another build's.
     ctest --test-dir build/address --output-on-failure --parallel 2 -E 'memory_tests|installed_library'
     ;;

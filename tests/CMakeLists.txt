@@ -21,6 +21,7 @@ tenfold_test(statistics_tests cpu/normalize/normalize_test.cpp cpu/axes/statisti
   stream/accumulator_test.cpp)
 tenfold_test(bits_tests cpu/axes/rounding_test.cpp cpu/stored_hashes_test.cpp)
 tenfold_test(order_tests api/order_test.cpp cpu/select/select_test.cpp)
+tenfold_test(domain_tests api/domains_test.cpp cpu/domains/domain_test.cpp)
 tenfold_test(thread_tests cpu/axes/same_bits_test.cpp cpu/threads/thread_test.cpp)
 tenfold_test(cuda_walk_tests cuda/architectures_test.cpp cuda/walk_test.cpp)
 # On its own, since it replaces operator new.
@@ -35,7 +36,7 @@ foreach(target interface_tests accuracy_tests statistics_tests thread_tests memo
 endforeach()
 target_compile_options(tenfold_test_support PRIVATE -O1)
 set_property(SOURCE ../src/reference/reference.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
-foreach(target bits_tests order_tests cuda_walk_tests)
+foreach(target bits_tests order_tests domain_tests cuda_walk_tests)
   target_compile_options(${target} PRIVATE -O1)
 endforeach()
 

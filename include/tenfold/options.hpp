@@ -32,6 +32,46 @@ enum class QuantileMethod {
   normal_unbiased,
 };
 
+// The elements along the axes that a call names are a *series*. Without a domain, each series is
+// one set. With one, it has several, and one axis of their results takes the place of those axes.
+
+/// A set for each label from 0 to `size` - 1. The labels are integers in the shape of the named
+/// axes, taken in ascending order. A negative one belongs to no group.
+struct Groups {
+  View labels;
+  std::int64_t size = 0;
+};
+
+/// Set i runs from offset i to just before offset i + 1. The offsets are integers that do not fall.
+struct Segments {
+  View offsets;
+};
+
+/// A set at each place: the `size` elements that end there, or that are centred there as in pandas.
+struct Windows {
+  std::int64_t size = 1;
+  /// A window in which fewer elements count gets the fill value. By default it is `size`.
+  std::optional<std::int64_t> min_count = {};
+  bool center = false;
+};
+
+/// A set at each place: all the elements up to it or, with `reverse`, from it on.
+struct Prefixes {
+  bool reverse = false;
+  /// There is one more result, for the empty set. It comes first, or with `reverse` last.
+  bool include_initial = false;
+};
+
+/// Lets groups or prefixes be found a chunk at a time, with the chunks cut along the series. Each
+/// call goes on from the states that the last one left, so its results take in the earlier chunks.
+struct Carry {
+  /// Where the chunk starts in the whole series. An arg op counts from there, in windows too.
+  std::int64_t first_index = 0;
+  /// Empty before the first chunk. Its layout may differ between releases, so it is not to be
+  /// stored.
+  std::vector<std::uint64_t> states = {};
+};
+
 /// New members are added at the end, so set these by name: `{.last = true}`.
 struct Options {
   /// `argmin` and `argmax`: a tie goes to the last index instead of the first.
@@ -58,6 +98,11 @@ struct Options {
   bool smallest = false;
   /// If false, `top_k` gives its elements in the order of their indices, instead of best first.
   bool sorted = true;
+  std::variant<std::monostate, Groups, Segments, Windows, Prefixes> domain = {};
+  /// With a domain: the result of a set in which nothing counts, or of a window with too few.
+  std::optional<Scalar> fill_value = {};
+  /// A plan only notes that there is one, and takes the one to use with its inputs.
+  Carry* carry = nullptr;
 };
 
 }  // namespace tenfold

@@ -30,6 +30,7 @@ inline constexpr std::size_t max_outputs = 32;
 struct Outcome {
   /// Bit i is set if some set of output i had too few elements for a mean, a variance or an
   /// extreme, or weights that add to 0. The result there is NaN, infinite or the op's identity.
+  /// It stays 0 in a call with `Options::domain`, where such sets are ordinary.
   std::uint32_t too_few = 0;
 };
 
@@ -46,12 +47,15 @@ struct Inputs {
   const void* mask = nullptr;
   const void* weight = nullptr;
   const void* bias = nullptr;
+  /// Those of `Groups`, or the offsets of `Segments`.
+  const void* labels = nullptr;
+  Carry* carry = nullptr;
 };
 
 /// A call that is checked and planned once. It is immutable and cheap to copy, may be run from many
-/// threads at once, and, but for an order statistic, allocates nothing in the steady state. It
-/// ignores the views' pointers, and is then run on tensors that have their dtypes, shapes and
-/// strides.
+/// threads at once, and, but for an order statistic or a domain, allocates nothing in the steady
+/// state. It ignores the views' pointers, and is then run on tensors that have their dtypes, shapes
+/// and strides.
 class TENFOLD_API Plan {
  public:
   /// For an op with one operand and one result.

@@ -162,6 +162,33 @@ typedef struct tenfold_executor {
 } tenfold_executor;
 #define TENFOLD_EXECUTOR_INIT {sizeof(tenfold_executor), NULL, NULL, 1}
 
+/* Which sets the elements along the named axes are divided into. One axis of their results takes
+ * the place of those axes. Any function that takes options takes a domain. */
+enum {
+  TENFOLD_DOMAIN_GROUPS = 1,
+  TENFOLD_DOMAIN_SEGMENTS = 2,
+  TENFOLD_DOMAIN_WINDOWS = 3,
+  TENFOLD_DOMAIN_PREFIXES = 4
+};
+
+typedef struct tenfold_domain {
+  size_t size;
+  int64_t kind; /* a TENFOLD_DOMAIN_ value */
+  /* Groups: integers in the shape of the named axes, of which a negative one belongs to no group.
+   * Segments: n + 1 offsets that do not fall. */
+  const tenfold_view* labels;
+  int64_t groups;           /* how many there are */
+  int64_t window;           /* how many elements it has */
+  const int64_t* min_count; /* a window with fewer gets the fill value; NULL for the window */
+  int64_t center;           /* non-zero centres a window, which otherwise ends at its place */
+  int64_t reverse;          /* prefixes: non-zero takes the elements from each place on */
+  int64_t include_initial;  /* prefixes: non-zero adds a result for the empty set */
+  /* One element of any dtype, as a view of rank 0: the result of a set in which nothing counts, or
+   * of a window with too few. NULL for the op's own value, which in a window is NaN. */
+  const tenfold_view* fill_value;
+} tenfold_domain;
+#define TENFOLD_DOMAIN_INIT {sizeof(tenfold_domain), 0, NULL, 0, 0, NULL, 0, 0, 0, NULL}
+
 typedef struct tenfold_options {
   size_t size;
   int64_t last;        /* argmin, argmax: non-zero sends a tie to the last index */
@@ -176,13 +203,30 @@ typedef struct tenfold_options {
   void* stream;      /* views on a CUDA device: the cudaStream_t on which the work is ordered */
   const double* q;   /* quantiles from 0 to 1, or percentiles from 0 to 100 */
   size_t q_count;
-  int64_t method;   /* a TENFOLD_METHOD_ value */
-  int64_t k;        /* top_k: how many elements to give */
-  int64_t smallest; /* top_k: non-zero gives the least instead of the greatest */
-  int64_t unsorted; /* top_k: non-zero gives them in the order of their indices */
+  int64_t method;               /* a TENFOLD_METHOD_ value */
+  int64_t k;                    /* top_k: how many elements to give */
+  int64_t smallest;             /* top_k: non-zero gives the least instead of the greatest */
+  int64_t unsorted;             /* top_k: non-zero gives them in the order of their indices */
+  const tenfold_domain* domain; /* NULL to reduce the axes whole */
 } tenfold_options;
 #define TENFOLD_OPTIONS_INIT \
-  {sizeof(tenfold_options), 0, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0}
+  {sizeof(tenfold_options),  \
+   0,                        \
+   NULL,                     \
+   NULL,                     \
+   0,                        \
+   NULL,                     \
+   NULL,                     \
+   NULL,                     \
+   NULL,                     \
+   NULL,                     \
+   NULL,                     \
+   0,                        \
+   0,                        \
+   0,                        \
+   0,                        \
+   0,                        \
+   NULL}
 
 /* Folds `input` along `axes` into `output`, whose shape may keep the reduced axes as 1s or drop
  * them, and whose dtype names the result's type. `options` may be NULL. */
@@ -273,8 +317,9 @@ typedef struct tenfold_inputs {
   const void* mask;
   const void* weight;
   const void* bias;
+  const void* labels; /* or offsets */
 } tenfold_inputs;
-#define TENFOLD_INPUTS_INIT {sizeof(tenfold_inputs), NULL, NULL, NULL, NULL, NULL}
+#define TENFOLD_INPUTS_INIT {sizeof(tenfold_inputs), NULL, NULL, NULL, NULL, NULL, NULL}
 
 /* These two plan and run any call. `outputs` has one pointer for each of the call's outputs, and
  * `too_few` is as in tenfold_evaluate. */

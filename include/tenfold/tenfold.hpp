@@ -5,6 +5,7 @@
 #include "tenfold/accumulator.hpp"
 #include "tenfold/axes.hpp"
 #include "tenfold/dims.hpp"
+#include "tenfold/domains.hpp"
 #include "tenfold/dtype.hpp"
 #include "tenfold/error.hpp"
 #include "tenfold/executor.hpp"

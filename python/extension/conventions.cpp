@@ -113,6 +113,15 @@ Dims strides_like(const View& input, const Axes& axes, const Dims& shape, DType 
   return strides;
 }
 
+void add_first_axis(Dims& shape, Dims& strides, DType dtype, std::int64_t extent) {
+  const auto put_first = [](Dims& dims, std::int64_t first) {
+    dims.push_back(first);
+    std::ranges::rotate(dims, dims.end() - 1);
+  };
+  put_first(strides, element_count(shape) * static_cast<std::int64_t>(size_of(dtype)));
+  put_first(shape, extent);
+}
+
 Result::Result(const OpRow& row, nb::handle descr, const Dims& shape, const Dims& strides,
                nb::handle out)
     : array_(out.is_none() ? make_array(descr, shape, strides) : nb::borrow(out)),

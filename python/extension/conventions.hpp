@@ -18,6 +18,9 @@ nb::object result_descr(nb::handle dtype, DType usual, PyArrayObject* like);
 /// As in NumPy, the result's axes lie in memory in the order of the input's.
 Dims strides_like(const View& input, const Axes& axes, const Dims& shape, DType dtype);
 
+/// Puts a new axis before the others, and outermost in memory.
+void add_first_axis(Dims& shape, Dims& strides, DType dtype, std::int64_t extent);
+
 /// An array to fill: `out`, once it is checked, or a new one.
 class Result {
  public:

@@ -9,6 +9,7 @@
 #include "core/op_table.hpp"
 #include "core/selection.hpp"
 #include "dlpack.hpp"
+#include "domains.hpp"
 #include "gil.hpp"
 #include "model.hpp"
 #include "order.hpp"
@@ -74,6 +75,16 @@ NB_MODULE(_core, module) {
     reads["correction"] = read == Parameter::correction;
     return reads;
   });
+  module.def("extras_of", [](std::string_view op) {
+    const OpRow& row = row_of(parse_op(op));
+    const bool has_q = parameter_of(row) == Parameter::q;
+    nb::dict has;
+    has["q"] = has_q;
+    has["method"] = has_q;
+    has["weights"] = has_q || row.finisher == Finisher::divide_by_weight;
+    has["selects"] = selects(row);
+    return has;
+  });
   module.def("check_dtype", [](nb::handle x) { dtype_of(PyArray_DESCR(as_array(x))); });
   module.def("from_dlpack", &from_dlpack, nb::arg().none(), nb::arg());
   module.def("to_dlpack", &to_dlpack);
@@ -83,6 +94,7 @@ NB_MODULE(_core, module) {
   module.def("available_instruction_sets", &available_instruction_sets);
   define_reductions(module);
   define_order_statistics(module);
+  define_domains(module);
   define_accumulator(module);
   define_model(module);
 }

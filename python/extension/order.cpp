@@ -28,13 +28,7 @@ struct Quantiles {
                            as_array(x))),
         shape(result_shape(input.shape, axes, request.keepdims)),
         strides(strides_like(input, axes, shape, dtype_of(descr))) {
-    if (!has_axis_of_q) return;
-    const auto put_first = [](Dims& dims, std::int64_t first) {
-      dims.push_back(first);
-      std::ranges::rotate(dims, dims.end() - 1);
-    };
-    put_first(strides, element_count(shape) * static_cast<std::int64_t>(size_of(dtype_of(descr))));
-    put_first(shape, std::ssize(options.q));
+    if (has_axis_of_q) add_first_axis(shape, strides, dtype_of(descr), std::ssize(options.q));
   }
 
   template <class Work>

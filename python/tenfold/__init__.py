@@ -5,6 +5,16 @@ import types as _types
 
 from tenfold import _core
 from tenfold._accumulator import Accumulator
+from tenfold._domains import (
+    cumprod,
+    cumsum,
+    cumulative,
+    grouped,
+    moving,
+    nancumprod,
+    nancumsum,
+    segmented,
+)
 from tenfold._model import Model, Optimization, Port, load
 from tenfold._normalizations import l2_normalize, layer_norm, log_softmax, rms_norm, softmax
 from tenfold._order import (
@@ -81,8 +91,12 @@ __all__ = [
     "count",
     "count_nonzero",
     "cuda_status",
+    "cumprod",
+    "cumsum",
+    "cumulative",
     "explain",
     "get_num_threads",
+    "grouped",
     "instruction_set",
     "l1",
     "l2",
@@ -101,9 +115,12 @@ __all__ = [
     "min",
     "min_argmin",
     "min_max",
+    "moving",
     "nanargmax",
     "nanargmin",
     "nanaverage",
+    "nancumprod",
+    "nancumsum",
     "nanmax",
     "nanmean",
     "nanmedian",
@@ -118,6 +135,7 @@ __all__ = [
     "prod",
     "quantile",
     "rms_norm",
+    "segmented",
     "set_num_threads",
     "softmax",
     "squared_distance",

@@ -19,6 +19,12 @@ def writable(out: Any) -> NDArray[Any] | None:
     return None if out is None else kind_of(out).writable_view(out)
 
 
+def writable_pair(op: str, out: Any) -> tuple[NDArray[Any] | None, ...]:
+    if not (isinstance(out, tuple) and len(out) == 2):
+        raise TypeError(f"{op} has two results, so out must be a pair of arrays")
+    return tuple(map(writable, out))
+
+
 def deliver(result: Any, kind: Kind, out: Any) -> Any:
     """What the caller gets for the extension's result, or for its pair of results."""
     if isinstance(result, tuple):
@@ -30,6 +36,11 @@ def deliver(result: Any, kind: Kind, out: Any) -> Any:
     own = kind.from_numpy(result)
     # The extension makes NumPy's results of rank 0 scalars, except those of `raw_bfloat16`.
     return own[()] if type(own) is _ndarray and own.ndim == 0 else own
+
+
+def refuse_lazy_out(out: Any) -> None:
+    if out is not None:
+        raise TypeError("a Dask array gives a lazy result, which cannot go to out")
 
 
 def reduce(
@@ -62,13 +73,10 @@ def reduce(
         # It imports Dask, which only a caller with a Dask array is known to have.
         from tenfold import _dask
 
-        if out is not None:
-            raise TypeError("a Dask array gives a lazy result, which cannot go to out")
+        refuse_lazy_out(out)
         return _dask.reduce(request, x, where)
     if kind.cuda_device(x) is not None:
         return _device.reduce(request, x, where, out)
     pair = op in TWO_RESULTS and out is not None
-    if pair and not (isinstance(out, tuple) and len(out) == 2):
-        raise TypeError(f"{op} has two results, so out must be a pair of arrays")
-    target = tuple(map(writable, out)) if pair else writable(out)
+    target = writable_pair(op, out) if pair else writable(out)
     return deliver(_core.reduce(request, kind.to_numpy(x), as_mask(where), target), kind, out)

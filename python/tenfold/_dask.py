@@ -15,6 +15,7 @@ import dask
 import dask.array as da
 import numpy as np
 from dask.core import flatten
+from dask.utils import parse_bytes
 
 from tenfold import _core
 from tenfold._arrays import NUMPY, as_mask, as_numpy, is_lazy
@@ -161,6 +162,19 @@ def lined_up(x: Any, operand: Any, role: str) -> Any:
     return own.rechunk({axis: -1 if n == 1 else x.chunks[axis] for axis, n in enumerate(own.shape)})
 
 
+def block_limit() -> int:
+    return int(parse_bytes(dask.config.get("array.chunk-size")))
+
+
+def with_whole_axes(x: Any, axes: list[int]) -> Any:
+    if all(x.numblocks[axis] == 1 for axis in axes):
+        return x
+    whole = x.rechunk(dict.fromkeys(axes, -1))
+    if math.prod(whole.chunksize) * x.dtype.itemsize <= block_limit():
+        return whole
+    return x.rechunk({axis: -1 if axis in axes else "auto" for axis in range(x.ndim)})
+
+
 def with_mask(x: Any, where: Any) -> list[Any]:
     if where is None or where is True:
         return [x]
@@ -219,6 +233,12 @@ def reduce(asked: Request, x: Any, where: Any) -> Any:
     return tuple(results) if op in TWO_RESULTS else results[0]
 
 
+def request_for(request: Request, op: str) -> Request:
+    """One op of several, with just the options that it reads."""
+    unread = (name for name, is_read in _core.options_of(op).items() if not is_read)
+    return request._replace(op=op, **{name: Request._field_defaults[name] for name in unread})
+
+
 def summarize(asked: Request, x: Any, where: Any) -> dict[str, Any]:
     """Results that are computed together share their blocks, so each is still loaded once."""
     # A tiny array raises now what an option that no op reads would raise.
@@ -227,8 +247,7 @@ def summarize(asked: Request, x: Any, where: Any) -> dict[str, Any]:
         _reduce_block(asked, np.ones((1,) * x.ndim, x.dtype))
     results = {}
     for op in asked.op:
-        unread = (name for name, is_read in _core.options_of(op).items() if not is_read)
-        request = asked._replace(op=op, **{name: Request._field_defaults[name] for name in unread})
+        request = request_for(asked, op)
         extreme = op.removeprefix("nan")
         needs_initial = extreme in ("min", "max") and where is not True and asked.initial is None
         if needs_initial and op != extreme and x.dtype.kind not in "biu":

@@ -18,11 +18,10 @@ import numpy as np
 from dask.core import convert_legacy_graph, flatten
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias, DataNode, Task, TaskRef
-from dask.utils import parse_bytes
 
 from tenfold import _core
 from tenfold._arrays import NUMPY, as_mask, as_numpy
-from tenfold._dask import lined_up, with_mask
+from tenfold._dask import block_limit, lined_up, with_mask, with_whole_axes
 from tenfold._request import Quantiles, Request, TopK, listed_axes
 
 #: The counters in one block's tally, which its sets share.
@@ -75,25 +74,12 @@ class _Job(NamedTuple):
         return self.with_q_last(self.search(like, tallies).result())
 
 
-def _block_limit() -> int:
-    return int(parse_bytes(dask.config.get("array.chunk-size")))
-
-
-def _with_whole_sets(x: Any, axes: list[int]) -> Any:
-    if all(x.numblocks[axis] == 1 for axis in axes):
-        return x
-    whole = x.rechunk(dict.fromkeys(axes, -1))
-    if math.prod(whole.chunksize) * x.dtype.itemsize <= _block_limit():
-        return whole
-    return x.rechunk({axis: -1 if axis in axes else "auto" for axis in range(x.ndim)})
-
-
 def _needs_search(x: Any, axes: list[int], sets: int, results: int) -> bool:
     if all(x.numblocks[axis] == 1 for axis in axes) or results * sets == 0:
         return False
     set_bytes = math.prod(x.shape[axis] for axis in axes) * x.dtype.itemsize
     # A size that is not known is NaN, and so does not fit.
-    fits = set_bytes * (1 if results * sets > _MOST_SEARCHED else sets) <= _block_limit()
+    fits = set_bytes * (1 if results * sets > _MOST_SEARCHED else sets) <= block_limit()
     return not fits
 
 
@@ -157,7 +143,7 @@ def quantiles(request: Request, asked: Quantiles, x: Any, where: Any, weights: A
     sets = math.prod(n for axis, n in enumerate(x.chunksize) if axis not in axes)
     searches = not math.isnan(sets) and _needs_search(x, axes, sets, count)
     if not searches:
-        x = _with_whole_sets(x, axes)
+        x = with_whole_axes(x, axes)
     operands = with_mask(x, where) + ([] if weights is None else [lined_up(x, weights, "weights")])
     operands = [each[..., None] for each in operands]
 
@@ -228,7 +214,7 @@ def top_k(request: Request, asked: TopK, x: Any, where: Any) -> list[Any]:
     meta = np.empty((0,) * x.ndim, x.dtype)
     # A block that the mask thins to under k elements would have no candidates to give.
     if x.numblocks[axis] == 1 or (where is not True and where is not None):
-        operands = with_mask(_with_whole_sets(x, [axis]), where)
+        operands = with_mask(with_whole_axes(x, [axis]), where)
         pairs = da.map_blocks(
             functools.partial(_best_of, request, asked), *operands, meta=meta, token="top_k"
         )

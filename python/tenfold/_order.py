@@ -9,7 +9,7 @@ import numpy as np
 
 from tenfold import _core, _labels
 from tenfold._arrays import NUMPY, as_mask, as_numpy, is_lazy, kind_of
-from tenfold._calls import deliver, writable
+from tenfold._calls import deliver, refuse_lazy_out, writable, writable_pair
 from tenfold._docstrings import documented
 from tenfold._request import Axis, Quantiles, Request, TopK
 from tenfold._weights import weights_for
@@ -22,11 +22,6 @@ class TopKResult(NamedTuple):
 
     values: Any
     indices: Any
-
-
-def _refuse_out(out: Any) -> None:
-    if out is not None:
-        raise TypeError("a Dask array gives a lazy result, which cannot go to out")
 
 
 def _select(request: Request, asked: Quantiles, x: Any, weights: Any, where: Any, out: Any) -> Any:
@@ -42,7 +37,7 @@ def _select(request: Request, asked: Quantiles, x: Any, weights: Any, where: Any
         # It imports Dask, which only a caller with a Dask array is known to have.
         from tenfold import _dask_order
 
-        _refuse_out(out)
+        refuse_lazy_out(out)
         return _dask_order.quantiles(request, asked, x, where, weights)
     found = _core.quantiles(request, asked, values, as_mask(where), weights, writable(out))
     return deliver(found, kind, out)
@@ -58,9 +53,8 @@ def _promoted(request: Request, x: Any, q: Any) -> Any:
     return np.float64 if request.op.endswith("percentile") else None
 
 
-def _quantiles(
-    request: Request, x: Any, q: Any, method: str, weights: Any, where: Any, out: Any
-) -> Any:
+def ask_quantiles(request: Request, x: Any, q: Any, method: str) -> tuple[Request, Quantiles, Any]:
+    """The request with NumPy's dtype, what is asked beside it, and q as an array."""
     if not isinstance(method, str):
         raise TypeError(f"method must be a name, such as 'linear', not {method!r}")
     is_weak = type(q) in (int, float)
@@ -74,10 +68,17 @@ def _quantiles(
     if follows_numpy and method not in _core.picking_methods:
         request = request._replace(dtype=_promoted(request, x, given))
     asked = Quantiles(tuple(given.astype(float).ravel().tolist()), given.ndim > 0, method)
+    return request, asked, given
+
+
+def _quantiles(
+    request: Request, x: Any, q: Any, method: str, weights: Any, where: Any, out: Any
+) -> Any:
+    request, asked, given = ask_quantiles(request, x, q, method)
     if given.ndim <= 1:
         return _select(request, asked, x, weights, where, out)
     if is_lazy(x):
-        _refuse_out(out)
+        refuse_lazy_out(out)
     flat = _select(request, asked, x, weights, where, None)
     result = flat.reshape((*given.shape, *flat.shape[1:]))
     if out is None:
@@ -226,10 +227,8 @@ def top_k(
     if is_lazy(x):
         from tenfold import _dask_order
 
-        _refuse_out(out)
+        refuse_lazy_out(out)
         return TopKResult(*_dask_order.top_k(request, asked, x, where))
-    if out is not None and not (isinstance(out, tuple) and len(out) == 2):
-        raise TypeError("top_k has two results, so out must be a pair of arrays")
-    kind, target = kind_of(x), None if out is None else tuple(map(writable, out))
+    kind, target = kind_of(x), None if out is None else writable_pair("top_k", out)
     found = _core.top_k(request, asked, kind.to_numpy(x), as_mask(where), target)
     return TopKResult(*deliver(found, kind, out))

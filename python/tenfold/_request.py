@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from typing import Any, NamedTuple, SupportsFloat, SupportsIndex, TypeAlias
+from typing import Any, Literal, NamedTuple, SupportsFloat, SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -47,6 +47,19 @@ class TopK(NamedTuple):
     sorted: bool
 
 
+class Sets(NamedTuple):
+    """A domain, apart from its labels or offsets. `domains.cpp` reads these in order."""
+
+    kind: Literal["groups", "segments", "windows", "prefixes"]
+    #: The number of groups, or the window.
+    size: int = 0
+    min_count: int | None = None
+    center: bool = False
+    reverse: bool = False
+    include_initial: bool = False
+    fill_value: int | float | None = None
+
+
 class _NotGiven(int):
     """A default that shows as 0 in a signature, but can be told from a 0 that was passed."""
 
@@ -70,7 +83,7 @@ def as_real(value: Any, name: str) -> float:
     return float(value)
 
 
-def as_initial(value: Any) -> int | float | None:
+def as_initial(value: Any, name: str = "initial") -> int | float | None:
     """An integer stays one, since a float cannot hold every int64."""
     if value is None:
         return None
@@ -78,9 +91,18 @@ def as_initial(value: Any) -> int | float | None:
     try:
         return operator.index(value)
     except TypeError:
-        real = as_real(value, "initial")
+        real = as_real(value, name)
         # Zero stays a float, which keeps its sign.
         return int(value) if real.is_integer() and real != 0 and int(value) == value else real
+
+
+def as_count(value: Any, name: str) -> int:
+    """An integer that the extension can take. Whether it is in range is decided there."""
+    if isinstance(value, bool | np.bool_) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    if (count := operator.index(value)).bit_length() > 63:
+        raise ValueError(f"{name} is {count}, which is out of range")
+    return count
 
 
 def correction_of(correction: SupportsFloat | None, ddof: SupportsFloat) -> float:

@@ -27,6 +27,26 @@ TENFOLD_INLINE auto key_of(V x, M saw_nan) {
   return choose(mask_for<Key>(saw_nan), splat(kHighestKey<Key>), toggle_order(as<Key>(x)));
 }
 
+/// The key of an element of 8 bytes that is given as its bits.
+template <class Value>
+TENFOLD_INLINE Vec<std::int64_t> key_of_bits(Vec<std::int64_t> bits, const Settings& settings) {
+  const auto flipped = as<Value>(bits ^ splat_bits<std::int64_t>(settings.order_flip));
+  if constexpr (kIsFloat<Value>) {
+    return key_of(flipped, is_nan(flipped));
+  } else {
+    return flipped;
+  }
+}
+
+/// The same for an arg op, to which -0, whose key is -1, ties with +0.
+template <class Value>
+TENFOLD_INLINE Vec<std::int64_t> tying_key_of_bits(Vec<std::int64_t> bits,
+                                                   const Settings& settings) {
+  const auto key = key_of_bits<Value>(bits, settings);
+  if constexpr (!kIsFloat<Value>) return key;
+  return choose(key == splat(std::int64_t{-1}), splat(std::int64_t{0}), key);
+}
+
 /// The bits of the element that has this key.
 template <bool kFloat, class V>
 TENFOLD_INLINE V bits_of_key(V key, const Settings& settings) {

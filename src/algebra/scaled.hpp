@@ -45,7 +45,7 @@ struct Scaled : Inner {
 
   /// It goes in steps of half the difference, since the whole may be past the least power of 2.
   static TENFOLD_INLINE typename Inner::Vector lowered(const Vector& state, Vec<double> to) {
-    const auto factor = power_of_two((exponent(state) - to) * splat(0.5));
+    const auto factor = power_of_two(greater((exponent(state) - to) * splat(0.5), splat(-1022.0)));
     auto inner = part_of<Inner>(state);
     TENFOLD_UNROLL
     for (int step = 0; step < 2 * kPower; ++step) Inner::multiply(inner, factor);

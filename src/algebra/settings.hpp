@@ -26,6 +26,17 @@ struct Settings {
   double epsilon = 0;
 };
 
+/// What a fold needs besides, to turn elements into states. See algebra/folds.hpp.
+struct FoldSettings : Settings {
+  Map map = Map::identity;
+  AccumulatorKind accumulator = AccumulatorKind::sum;
+  /// The bits of a float64 that matter: all but the sign, where the map takes the magnitude.
+  std::uint64_t value_bits = ~std::uint64_t{0};
+  /// For an extreme: one more element of every set, of 8 bytes.
+  std::uint64_t initial = 0;
+  bool last = false;
+};
+
 inline Settings settings_of(const Statistic& statistic, DType input, DType result) {
   return {.finisher = statistic.finisher,
           .squares = statistic.map == Map::square,

@@ -53,6 +53,20 @@ struct CompensatedTotal {
   }
 };
 
+/// The same two planes, for a chain of any length whose every step is a result. The first plane is
+/// always the rounded value of the whole, so it cannot fall when something that is not negative is
+/// merged in. The second operand is rounded once on the way.
+struct RunningTotal : CompensatedTotal {
+  static TENFOLD_INLINE Vector merge(const Vector& a, const Vector& b) {
+    const TwoDoubles sum = two_sum(a.plane[0], a.plane[1] + b.plane[0]);
+    return {sum.high, zero_unless(is_finite(sum.high), sum.low)};
+  }
+  template <class Any>
+  static TENFOLD_INLINE Vec<double> total(const Any& state) {
+    return state.plane[0];
+  }
+};
+
 template <class T>
 using TotalFor = std::conditional_t<sizeof(T) == 8, CompensatedTotal, Total>;
 

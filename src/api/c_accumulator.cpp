@@ -1,4 +1,5 @@
 #include "api/c_arguments.hpp"
+#include "core/series.hpp"
 
 using namespace tenfold;
 using namespace tenfold::c;
@@ -16,6 +17,17 @@ struct tenfold_accumulator {
   }
 };
 
+namespace {
+
+Options options_for_chunks(const tenfold_options* pointer, DType input, HostExecutor& executor) {
+  Options options = to_options(pointer, input, executor);
+  if (has_domain(options))
+    fail(ErrorCode::invalid_argument, "an accumulator reduces whole axes, and takes no domain");
+  return options;
+}
+
+}  // namespace
+
 tenfold_status tenfold_accumulator_create(tenfold_op op, const tenfold_view* whole,
                                           const int64_t* axes, int32_t axis_count,
                                           tenfold_dtype result, const tenfold_options* options,
@@ -25,7 +37,7 @@ tenfold_status tenfold_accumulator_create(tenfold_op op, const tenfold_view* who
     const tenfold_view described = sized(whole, "whole");
     const auto input = static_cast<DType>(described.dtype);
     HostExecutor executor;
-    const Options given = to_options(options, input, executor);
+    const Options given = options_for_chunks(options, input, executor);
     if (given.mask) fail(ErrorCode::invalid_argument, "a mask belongs to each chunk");
     AccumulatorOptions settings = {
         .last = given.last, .initial = given.initial, .correction = given.correction};
@@ -44,7 +56,7 @@ tenfold_status tenfold_accumulator_update(tenfold_accumulator* accumulator,
   return guarded([&] {
     const View view = to_view<const void*>(chunk, "chunk");
     HostExecutor executor;
-    const Options given = to_options(options, view.dtype, executor);
+    const Options given = options_for_chunks(options, view.dtype, executor);
     ChunkOptions settings = {.mask = given.mask, .executor = given.executor};
     if (offset != nullptr) settings.offset = std::span(offset, view.shape.size());
     required(accumulator, "accumulator").check_dtype(view.dtype);

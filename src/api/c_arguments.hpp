@@ -54,10 +54,11 @@ T& required(T* pointer, const char* name) {
 
 /// The size that each struct was first released with. These never change.
 template <class Struct>
-constexpr std::size_t kFirstSize = std::is_same_v<Struct, tenfold_view>     ? 56
-                                   : std::is_same_v<Struct, tenfold_call>   ? 80
-                                   : std::is_same_v<Struct, tenfold_inputs> ? 48
-                                                                            : 32;
+constexpr std::size_t kFirstSize =
+    std::is_same_v<Struct, tenfold_view>                                             ? 56
+    : std::is_same_v<Struct, tenfold_call> || std::is_same_v<Struct, tenfold_domain> ? 80
+    : std::is_same_v<Struct, tenfold_inputs>                                         ? 48
+                                                                                     : 32;
 
 /// A struct from an earlier header is padded with zeros; one from a later header is taken if it
 /// sets none of the fields that are unknown here.
@@ -149,6 +150,30 @@ inline std::optional<View> optional_view(const tenfold_view* pointer, const char
   return pointer != nullptr ? std::optional(to_view<const void*>(pointer, name)) : std::nullopt;
 }
 
+inline void add_domain(Options& options, const tenfold_domain& given) {
+  const auto labels = [&] { return to_view<const void*>(given.labels, "labels"); };
+  if (given.kind == TENFOLD_DOMAIN_GROUPS) {
+    options.domain = Groups{labels(), given.groups};
+  } else if (given.kind == TENFOLD_DOMAIN_SEGMENTS) {
+    options.domain = Segments{labels()};
+  } else if (given.kind == TENFOLD_DOMAIN_WINDOWS) {
+    options.domain = Windows{
+        given.window, given.min_count != nullptr ? std::optional(*given.min_count) : std::nullopt,
+        given.center != 0};
+  } else if (given.kind == TENFOLD_DOMAIN_PREFIXES) {
+    options.domain = Prefixes{given.reverse != 0, given.include_initial != 0};
+  } else {
+    fail(ErrorCode::invalid_argument, "{} is not the code of a domain", given.kind);
+  }
+  const std::optional<View> fill = optional_view(given.fill_value, "fill_value");
+  if (!fill) return;
+  if (!fill->shape.empty() || fill->data == nullptr || fill->byte_swapped ||
+      fill->device.type != DeviceType::cpu)
+    fail(ErrorCode::invalid_argument,
+         "fill_value must be a view of rank 0, on the CPU and in its byte order");
+  options.fill_value = to_scalar(fill->data, fill->dtype);
+}
+
 inline Options to_options(const tenfold_options* pointer, DType input, HostExecutor& executor) {
   Options options;
   if (pointer == nullptr) return options;
@@ -167,6 +192,7 @@ inline Options to_options(const tenfold_options* pointer, DType input, HostExecu
   options.k = given.k;
   options.smallest = given.smallest != 0;
   options.sorted = given.unsorted == 0;
+  if (given.domain != nullptr) add_domain(options, sized(given.domain, "domain"));
   return options;
 }
 

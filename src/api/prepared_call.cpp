@@ -16,6 +16,7 @@ namespace {
 template <class Variant>
 Variant back_end_for(const Call& call, const cpu::KernelTable& table) {
   if (call.device.type == DeviceType::cuda) return Variant(std::in_place_type<cuda::Program>, call);
+  if (call.series) return Variant(std::in_place_type<cpu::SeriesProgram>, call, table);
   if (call.selection) return Variant(std::in_place_type<cpu::Selector>, call, table);
   if (call.epilogue != Epilogue::none)
     return Variant(std::in_place_type<cpu::Normalizer>, call, table);
@@ -35,6 +36,8 @@ void copy_output(const Call& call, std::size_t output, const std::byte* from, st
     loops.insert(call.selection->results,
                  {call.offset_in_output(output, call.selection->result_stride)});
   }
+  if (call.series)
+    loops.insert(call.series->sets, {call.offset_in_output(output, call.series->set_stride)});
   loops.merge();
   const bool is_adjacent = loops[0].strides[0] == size;
   const auto bytes = static_cast<std::size_t>(is_adjacent ? loops[0].extent * size : size);
@@ -80,7 +83,11 @@ Outcome PreparedCall::run_on_cpu(const Addresses& addresses, Executor* executor)
     return cpu::execute(*program, addresses, executor);
   if (const auto* selector = std::get_if<cpu::Selector>(&back_end_))
     return selector->execute(addresses, executor);
-  std::get<cpu::Normalizer>(back_end_).execute(addresses, executor);
+  if (const auto* program = std::get_if<cpu::SeriesProgram>(&back_end_)) {
+    program->execute(addresses, executor);
+  } else {
+    std::get<cpu::Normalizer>(back_end_).execute(addresses, executor);
+  }
   return {};
 }
 
@@ -106,6 +113,7 @@ std::string PreparedCall::explain() const {
     return cpu::explain(*program, executor_);
   if (const auto* program = std::get_if<cuda::Program>(&back_end_)) return program->explain();
   if (const auto* selector = std::get_if<cpu::Selector>(&back_end_)) return selector->explain();
+  if (const auto* program = std::get_if<cpu::SeriesProgram>(&back_end_)) return program->explain();
   return std::get<cpu::Normalizer>(back_end_).explain();
 }
 

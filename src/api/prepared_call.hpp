@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "cpu/axes/program.hpp"
+#include "cpu/domains/series_program.hpp"
 #include "cpu/instruction_sets.hpp"
 #include "cpu/normalize/normalizer.hpp"
 #include "cpu/select/selector.hpp"
@@ -29,7 +30,8 @@ class PreparedCall {
   Outcome run_aside(const Addresses& addresses, Executor* executor) const;
 
   Call call_;
-  std::variant<cpu::Program, cpu::Normalizer, cpu::Selector, cuda::Program> back_end_;
+  std::variant<cpu::Program, cpu::Normalizer, cpu::Selector, cpu::SeriesProgram, cuda::Program>
+      back_end_;
   Executor* executor_;
   void* stream_;
 };

@@ -38,7 +38,10 @@ struct QuantileSearch::Progress {
         plan(call, selector.selection, counters),
         descents(
             selector.selection.results > 0 ? static_cast<std::size_t>(call.domain.set_count) : 0,
-            cpu::Descent(plan)) {}
+            cpu::Descent(plan)) {
+    if (has_domain(given))
+      fail(ErrorCode::invalid_argument, "a search reduces whole axes, and takes no domain");
+  }
 
   /// An output in which a set's offset tells its number.
   [[nodiscard]] MutableView dense_output() const {

@@ -63,6 +63,10 @@ Domain::Domain(const Dims& shape, const Axes& axes)
 }
 
 void check_options(List<Op> ops, const Options& options) {
+  if (!has_domain(options) && (options.fill_value || options.carry != nullptr)) {
+    fail(ErrorCode::invalid_argument,
+         "'fill_value' and 'carry' are for groups, segments, windows and prefixes");
+  }
   const auto require = [&](bool given, Parameter parameter, const char* text) {
     const auto reads_it = [&](Op op) {
       return row_of(op).epilogue == Epilogue::none && parameter_of(row_of(op)) == parameter;
@@ -90,8 +94,11 @@ void check_options(List<Op> ops, const Options& options) {
 
 Inputs inputs_of(List<View> operands, const Options& options) {
   const auto data_of = [](const std::optional<View>& view) { return view ? view->data : nullptr; };
-  return {operands[0].data, operands.size() > 1 ? operands[1].data : nullptr, data_of(options.mask),
-          data_of(options.weight), data_of(options.bias)};
+  const View* labels = labels_of(options);
+  return {operands[0].data,      operands.size() > 1 ? operands[1].data : nullptr,
+          data_of(options.mask), data_of(options.weight),
+          data_of(options.bias), labels != nullptr ? labels->data : nullptr,
+          options.carry};
 }
 
 Call::Call(List<Op> ops, List<View> operands, const Axes& axes, List<MutableView> outputs,
@@ -105,6 +112,7 @@ Call::Call(List<Op> ops, List<View> operands, const Axes& axes, List<MutableView
       last(options.last),
       correction(options.correction),
       yield(yield) {
+  if (has_domain(options)) add_series(ops, axes, options);
   add_statistics(ops, operands.size());
   check_options(ops, options);
   if (operands.size() == 2)
@@ -133,6 +141,22 @@ void Call::add_statistics(List<Op> ops, std::size_t operands) {
       fail(ErrorCode::limit_exceeded, "a call may have at most {} results", max_outputs);
     for (std::size_t i = 0; i < row.results; ++i) statistics.push_back(&row_of(row.parts[i]));
   }
+}
+
+void Call::add_series(List<Op> ops, const Axes& axes, const Options& options) {
+  const Series& sets = series.emplace(domain.shape, axes, options);
+  for (const Op op : ops) sets.check_op(row_of(op));
+  if (sets.kind == SetKind::windows && options.weight)
+    fail(ErrorCode::invalid_argument, "windows take no weights");
+  const View* given = labels_of(options);
+  if (given == nullptr) return;
+  Operand& own = labels.emplace(*given, given->shape,
+                                sets.kind == SetKind::groups ? "labels" : "offsets", device);
+  if (sets.kind != SetKind::groups) return;
+  Dims spread;
+  for (std::size_t axis = 0, next = 0; axis < domain.shape.size(); ++axis)
+    spread.push_back(domain.reduces(axis) ? own.strides[next++] : 0);
+  own.strides = spread;
 }
 
 void Call::add_epilogue(const Options& options) {
@@ -166,6 +190,14 @@ void Call::check_dtypes(List<Op> ops, List<MutableView> views) const {
   const MutableView* view = views.data();
   for (const Op op : ops) {
     const OpRow& row = row_of(op);
+    if (series) {
+      for (const Op part : std::span(row.parts).first(row.results)) {
+        const DType usual = selection ? selected_dtype(part, element, selection->method)
+                                      : result_dtype(part, element);
+        series->check_dtype(row_of(part), element, usual, (view++)->dtype);
+      }
+      continue;
+    }
     if (!selection || view->dtype != selected_dtype(op, element, selection->method))
       check_result_dtype(row, element, view->dtype);
     if (mask && row.finisher == Finisher::divide_by_count && !is_float(view->dtype)) {
@@ -225,11 +257,34 @@ Dims Call::strides_of_selected(Selection& asked, const MutableView& output,
   return strides_by_axis(std::span(shape).subspan(1), std::span(strides).subspan(1), axes);
 }
 
+/// The same for an output with an axis along each series' sets, after any axis for quantiles.
+Dims Call::strides_of_sets(Series& sets, const MutableView& output) {
+  const Dims strides = checked_strides(output, "output", device);
+  const bool has_axis_of_q =
+      selection && (selection->results != 1 || output.shape.size() > sets.shape.size());
+  Dims expected = has_axis_of_q ? Dims{selection->results} : Dims();
+  for (const std::int64_t extent : sets.shape) expected.push_back(extent);
+  if (output.shape != expected) {
+    fail(ErrorCode::shape_mismatch, "the output has shape {}, but {} over {} of {} gives {}",
+         to_string(output.shape), name, name_of(sets.kind), to_string(domain.shape),
+         to_string(expected));
+  }
+  const std::int64_t* own = strides.data();
+  if (has_axis_of_q) selection->result_stride = *own++;
+  Dims spread;
+  for (std::size_t axis = 0; axis < domain.shape.size(); ++axis) {
+    if (axis == sets.axis) sets.set_stride = *own++;
+    spread.push_back(domain.reduces(axis) ? 0 : *own++);
+  }
+  return spread;
+}
+
 void Call::add_outputs(List<MutableView> views, const Axes& axes) {
   const MutableView& first = views[0];
   const Dims strides = checked_strides(first, "output", device);
-  output_strides = selection ? strides_of_selected(*selection, first, axes)
-                             : strides_by_axis(first.shape, strides, axes);
+  output_strides = series      ? strides_of_sets(*series, first)
+                   : selection ? strides_of_selected(*selection, first, axes)
+                               : strides_by_axis(first.shape, strides, axes);
   outputs.push_back({first.dtype, is_swapped(first), span_of(first.shape, strides, first.dtype)});
   const std::int64_t count = element_count(first.shape);
   if (count > 1) check_writable(first.shape, strides, first.dtype);
@@ -283,6 +338,9 @@ void Call::check(const Addresses& addresses) const {
   if (mask) require(*mask, addresses.inputs.mask, "mask");
   if (weight) require(*weight, addresses.inputs.weight, "weight");
   if (bias) require(*bias, addresses.inputs.bias, "bias");
+  if (labels) require(*labels, addresses.inputs.labels, "list of labels or offsets");
+  if ((series && series->carries) != (addresses.inputs.carry != nullptr))
+    fail(ErrorCode::invalid_argument, "a plan is run with a carry just if it was made with one");
 }
 
 bool Call::overwrites_inputs(const Addresses& addresses) const {
@@ -297,7 +355,7 @@ bool Call::overwrites_inputs(const Addresses& addresses) const {
     };
     if ((!in_place && meets(input, data.first)) || (other && meets(*other, data.second)) ||
         (mask && meets(*mask, data.mask)) || (weight && meets(*weight, data.weight)) ||
-        (bias && meets(*bias, data.bias)))
+        (bias && meets(*bias, data.bias)) || (labels && meets(*labels, data.labels)))
       return true;
   }
   return false;

@@ -7,6 +7,7 @@
 #include "core/element.hpp"
 #include "core/op_table.hpp"
 #include "core/selection.hpp"
+#include "core/series.hpp"
 #include "core/tensor_checks.hpp"
 #include "core/yield.hpp"
 #include "tenfold/reduce.hpp"
@@ -28,7 +29,8 @@ struct Operand : Storage {
   Dims strides;
 };
 
-/// Which sets there are: one for each index of the axes that are kept.
+/// Which sets there are: one for each index of the axes that are kept, unless `Call::series`
+/// divides those further.
 struct Domain {
   Domain(const Dims& shape, const Axes& axes);
 
@@ -68,6 +70,9 @@ struct Call {
   std::string_view name;
   Device device;
   Domain domain;
+  std::optional<Series> series;
+  /// The labels of groups, with the domain's axes; or the offsets of segments, with their one.
+  std::optional<Operand> labels;
 
   /// A plan follows `input` through memory. So that it is not the broadcast one, the two operands
   /// of a symmetric op may have been exchanged.
@@ -100,6 +105,8 @@ struct Call {
 
  private:
   void add_statistics(List<Op> ops, std::size_t operands);
+  void add_series(List<Op> ops, const Axes& axes, const Options& options);
+  [[nodiscard]] Dims strides_of_sets(Series& sets, const MutableView& output);
   void add_epilogue(const Options& options);
   void add_selection(const OpRow& row, const Options& options);
   [[nodiscard]] Dims strides_of_selected(Selection& asked, const MutableView& output,

@@ -18,7 +18,7 @@ std::optional<Int128> as_integer(const Scalar& scalar) {
 
 }  // namespace
 
-Element to_element(const Scalar& scalar, DType dtype) {
+Element to_element(const Scalar& scalar, DType dtype, const char* kind) {
   const DefaultFloatMode mode;
   const auto real = std::visit([](auto value) { return static_cast<double>(value); }, scalar);
   Element element{};
@@ -33,7 +33,7 @@ Element to_element(const Scalar& scalar, DType dtype) {
       const std::optional<Int128> integer = as_integer(scalar);
       const IntegerRange range = integer_range(dtype);
       if (!integer || *integer < range.lowest || *integer > range.highest) {
-        fail(ErrorCode::invalid_argument, "the initial value {} is not a value of {}",
+        fail(ErrorCode::invalid_argument, "the {} value {} is not a value of {}", kind,
              std::visit([](auto value) { return formatted("{}", value); }, scalar), name_of(dtype));
       }
       write_element(static_cast<T>(*integer), element.data());

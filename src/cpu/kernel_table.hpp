@@ -345,6 +345,9 @@ using ApplyLoop = void (*)(const Application&);
 
 template <class Key>
 struct SelectionLoops;
+struct FoldLoops;
+struct FoldRequest;
+struct LabelSummary;
 
 struct KernelTable {
   const char* name;
@@ -358,6 +361,11 @@ struct KernelTable {
   /// For the two sizes of key.
   SelectionLoops<std::int32_t> (*narrow_selection)();
   SelectionLoops<std::int64_t> (*wide_selection)();
+  FoldLoops (*fold_loops)(const FoldRequest&);
+  /// Copies labels of 8 bytes to slots, reading each once. One that is negative or too large
+  /// becomes `size`. It reads and writes whole vectors.
+  LabelSummary (*check_labels)(const std::byte* labels, std::size_t count, bool is_signed,
+                               std::uint64_t size, std::uint64_t* slots);
 };
 
 }  // namespace tenfold::cpu

@@ -76,6 +76,8 @@ struct SelectionLoops {
   bool (*interpolate)(const Neighbours&, bool to_odd, double* values);
 
   void (*sort_lanes)(Key* strip, std::size_t length) = nullptr;
+  /// Fills a strip with the `length` keys from each of the first few on, and sorts it.
+  void (*sort_windows)(const Key* keys, std::size_t length, Key* strip) = nullptr;
   /// Writes a vector: how often each lane has this key.
   void (*count_in_lanes)(const Key* strip, std::size_t length, Key key, Key* counts) = nullptr;
   /// `best` has a vector of keys and one of indices for each of `tuning::kMostInserted` places. The
@@ -95,8 +97,21 @@ struct SelectionLoops {
   /// The same for the keys up to `limit`, with their indices, which count from `first`.
   std::size_t (*keep_up_to)(const Key* keys, std::size_t count, Key limit, std::int64_t first,
                             Key* kept, std::int64_t* indices) = nullptr;
+  /// Deals the keys out to `piles`, a whole number of vectors and no more than the keys, and writes
+  /// the least of each.
+  void (*least_of_piles)(const Key* keys, std::size_t count, std::size_t piles,
+                         Key* least) = nullptr;
   /// Writes where a stable sort would put each key. Its time is quadratic.
   void (*find_places)(const Key* keys, std::size_t count, Key* places) = nullptr;
 };
+
+template <class Key>
+SelectionLoops<Key> selection_loops_of(const KernelTable& table) {
+  if constexpr (sizeof(Key) == 4) {
+    return table.narrow_selection();
+  } else {
+    return table.wide_selection();
+  }
+}
 
 }  // namespace tenfold::cpu

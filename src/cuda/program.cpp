@@ -9,6 +9,8 @@ namespace {
 
 /// The kernels have one statistic of one operand, with no filter and no epilogue.
 Call checked(const Call& call) {
+  if (call.series)
+    fail(ErrorCode::unsupported_op, "{} run only on the CPU", name_of(call.series->kind));
   const OpRow& row = *call.statistics[0];
   const bool has_reader = row.map == Map::identity || (row.accumulator == AccumulatorKind::sum &&
                                                        row.result != ResultRule::count);

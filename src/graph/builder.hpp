@@ -76,6 +76,11 @@ class Builder {
   Values add(Node node, std::size_t outputs);
   ValueId add(std::string_view type, Values inputs, std::vector<Attribute> attributes = {});
   ValueId reduce(const Reduction& reduction, ValueId x, ValueId axes = kOmitted);
+  ValueId cumsum(ValueId x, ValueId axis, bool exclusive, bool reverse) {
+    return add("CumSum", {x, axis},
+               {{"exclusive", std::int64_t{exclusive ? 1 : 0}},
+                {"reverse", std::int64_t{reverse ? 1 : 0}}});
+  }
   /// The last node still shows in reports, but is not run.
   void refuse_last(std::string reason) {
     graph_.nodes.back().refusal = module_.keep(std::move(reason));

@@ -79,7 +79,8 @@ class Planner {
       return cut(s_.reduced, length_);
     }
     plan_in_chunks(Route::threshold, std::min(widest_, kHeldKeyBytes / 32 / k));
-    s_.samples = std::clamp<std::int64_t>(length_ / 1024, 64, 4096);
+    if (piles_for(k, largest_box(s_.reduced), lanes_) == 0)
+      s_.samples = std::clamp<std::int64_t>(length_ / 1024, 64, 4096);
   }
 
  private:

@@ -32,6 +32,13 @@ inline std::int64_t key_bytes(DType dtype) { return size_of(dtype) == 8 ? 8 : 4;
 /// How many ranks of a sample of `samples` a band reaches to each side of the quantile q.
 double band_reach(double q, std::int64_t samples);
 
+/// The k-th of the least keys of so many piles is a limit that lets few more than k keys pass. It
+/// is 0 if the keys are too few for that to pay.
+inline std::int64_t piles_for(std::int64_t k, std::int64_t keys, std::int64_t lanes) {
+  const std::int64_t piles = round_up(2 * k, lanes);
+  return keys >= std::max<std::int64_t>(4 * piles, 256) ? piles : 0;
+}
+
 /// Tiles and chunks are as in a `Schedule`.
 struct SelectionSchedule : Layout {
   /// A vector holds `lanes` keys. With `by_digits`, quantiles take that route at any size.

@@ -51,17 +51,23 @@ std::pair<Set, Set> set_of(const Call& call, const void* input, const std::optio
   return {std::move(set), std::move(indices)};
 }
 
-template <class Term>
-Real sum_of(const Set& set, const Term& term_of) {
-  Real sum = 0;
-  Real lost = 0;
-  for (const Real x : set) {
-    const Real term = term_of(x);
+struct Total {
+  void add(Real term) {
     const Real next = sum + term;
     lost += std::abs(sum) >= std::abs(term) ? sum - next + term : term - next + sum;
     sum = next;
   }
-  return std::isfinite(sum) ? sum + lost : sum;
+  [[nodiscard]] Real value() const { return std::isfinite(sum) ? sum + lost : sum; }
+
+  Real sum = 0;
+  Real lost = 0;
+};
+
+template <class Term>
+Real sum_of(const Set& set, const Term& term_of) {
+  Total total;
+  for (const Real x : set) total.add(term_of(x));
+  return total.value();
 }
 
 Real product_of(const Set& set) {
@@ -284,6 +290,32 @@ void top_k(const View& input, std::int64_t k, std::int64_t axis, const MutableVi
       store_real(places[chosen], indices.dtype, call.outputs[1].swapped,
                  static_cast<std::byte*>(indices.data) + call.offset_in_output(1, offset));
       offset += step;
+    }
+  }
+}
+
+void cumsum(const View& input, std::int64_t axis, const MutableView& output,
+            const Options& options) {
+  const Call call(Op::sum, input, {axis}, output, options);
+  if (!call.series) fail(ErrorCode::internal, "the options have no prefixes");
+  const Series& series = *call.series;
+  const DefaultFloatMode mode;
+  for (std::int64_t i = 0; i < call.domain.set_count; ++i) {
+    Set set = set_of(call, input.data, {}, i).first;
+    if (series.prefixes.reverse) std::ranges::reverse(set);
+    if (series.prefixes.include_initial) set.insert(set.begin(), 0);
+    Total total;
+    for (std::int64_t done = 0; const Real x : set) {
+      if (is_float(output.dtype)) {
+        total.add(x);
+      } else {
+        total.sum = wrapped_result(Op::sum, {total.sum, x}, integer_range(output.dtype));
+      }
+      const std::int64_t place = series.prefixes.reverse ? series.sets - 1 - done : done;
+      store_real(total.value(), output.dtype, call.outputs[0].swapped,
+                 static_cast<std::byte*>(output.data) +
+                     offset_of(call, false, call.output_strides, i) + place * series.set_stride);
+      ++done;
     }
   }
 }

@@ -17,6 +17,11 @@ void reduce(Op op, const View& input, const Axes& axes, const MutableView& outpu
 void top_k(const View& input, std::int64_t k, std::int64_t axis, const MutableView& values,
            const MutableView& indices, const Options& given = {});
 
+/// Takes `tenfold::cumsum`'s arguments, with `Prefixes` and no mask in the options. The output must
+/// not overlap the input.
+void cumsum(const View& input, std::int64_t axis, const MutableView& output,
+            const Options& options);
+
 /// The results of any op but the arg ops, before rounding to a dtype, in row-major order.
 std::vector<long double> unrounded(Op op, const View& input, const Axes& axes,
                                    const Options& options = {});

@@ -80,6 +80,19 @@ def test_reductions(path, op, dtype):
     check(path, lambda x: [reduce(x, AXES[0], False)], x=x)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_cumsum(path, dtype):
+    x = (4 * X).round().astype(dtype)
+
+    def make(x, axis=-2):
+        return [
+            ops.cum_sum(x, axis, *flags) for flags in itertools.product((False, True), repeat=2)
+        ]
+
+    check(path, make, x=x)
+    check(path, make, x=x, axis=np.array(2, np.int32))
+
+
 @pytest.mark.parametrize("dtype", ["float32", "int32", "uint8"])
 @pytest.mark.parametrize("sort", ["value", "index"])
 def test_top_k(path, dtype, sort):

@@ -70,6 +70,14 @@ def test_top_k(dtype):
         )
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int32", "int64"])
+def test_cumsum(dtype):
+    x = (4 * X).round().astype(dtype)
+    for axis, exclusive, reverse, at_run_time in itertools.product((0, -1), *[(False, True)] * 3):
+        inputs = [fed(x), Tensor(np.array(axis, np.int32), at_run_time)]
+        check_op("CUMSUM", inputs, [x], "CumsumOptions", exclusive=exclusive, reverse=reverse)
+
+
 def test_a_scalar_has_its_axes_ignored():
     check_op("SUM", [fed(np.float32(3)), np.int32([0])], [np.float32(0)], "ReducerOptions")
 

@@ -21,6 +21,7 @@ ROOT = Path(__file__).parents[2]
         "docs/optimizer.md",
         "docs/statistics.md",
         "docs/order-statistics.md",
+        "docs/domains.md",
         "docs/scaling-out.md",
     ],
 )

@@ -37,6 +37,11 @@ Kernels wide_moment_kernels(const Request& request);
 void shortcut_one_element_sets(const Request& request, Kernels& kernels);
 
 StreamKernels stream_kernels(const Request& request);
+FoldLoops fold_loops(const FoldRequest& request);
+/// Those of the statistics that accumulate a sum.
+FoldLoops total_fold_loops(const FoldRequest& request);
+LabelSummary check_labels(const std::byte* labels, std::size_t count, bool is_signed,
+                          std::uint64_t size, std::uint64_t* slots);
 const Movers& movers(std::size_t element_bytes);
 Converter converter(DType from, DType to);
 ApplyLoop applier(Formula formula, DType element);

@@ -138,6 +138,13 @@ void sort_lanes(Key* strip, std::size_t length) {
 }
 
 template <class Key>
+void sort_windows(const Key* keys, std::size_t length, Key* strip) {
+  for (std::size_t i = 0; i < length; ++i)
+    to_array(from_array(keys + i), strip + i * kLanesOf<Key>);
+  sort_lanes(strip, length);
+}
+
+template <class Key>
 void count_in_lanes(const Key* strip, std::size_t length, Key key, Key* counts) {
   auto found = splat(Key{0});
   for (std::size_t i = 0; i < length; ++i)
@@ -195,6 +202,7 @@ void insert_in_lanes(const Key* strip, std::size_t length, Key first, std::size_
 template <class Key>
 void add_network_loops(SelectionLoops<Key>& loops) {
   loops.sort_lanes = &sort_lanes<Key>;
+  loops.sort_windows = &sort_windows<Key>;
   loops.count_in_lanes = &count_in_lanes<Key>;
   loops.insert_in_lanes = &insert_in_lanes<Key>;
 }

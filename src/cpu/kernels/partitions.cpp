@@ -183,6 +183,23 @@ std::size_t keep_up_to(const Key* keys, std::size_t count, Key limit, std::int64
 }
 
 template <class Key>
+void least_of_piles(const Key* keys, std::size_t count, std::size_t piles, Key* least) {
+  for (std::size_t pile = 0; pile < piles; pile += kLanesOf<Key>) {
+    auto even = from_array(keys + pile);
+    auto odd = even;
+    std::size_t i = pile + piles;
+    for (; i + piles + kLanesOf<Key> <= count; i += 2 * piles) {
+      even = lesser(even, from_array(keys + i));
+      odd = lesser(odd, from_array(keys + i + piles));
+    }
+    for (; i < count; i += piles)
+      even = choose(first_lanes<Key>(std::min(count - i, kLanesOf<Key>)),
+                    lesser(even, from_array(keys + i)), even);
+    to_array(lesser(even, odd), least + pile);
+  }
+}
+
+template <class Key>
 void find_places(const Key* keys, std::size_t count, Key* places) {
   for (std::size_t first = 0; first < count; first += kLanesOf<Key>) {
     const auto own = from_array(keys + first);
@@ -205,6 +222,7 @@ void add_partition_loops(SelectionLoops<Key>& loops) {
   loops.select = &select<Key>;
   loops.keep_between = &keep_between<Key>;
   loops.keep_up_to = &keep_up_to<Key>;
+  loops.least_of_piles = &least_of_piles<Key>;
   loops.find_places = &find_places<Key>;
 }
 

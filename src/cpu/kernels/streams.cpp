@@ -116,16 +116,6 @@ StreamKernels moment_stream(const Request& request) {
   return kernels;
 }
 
-template <class Value>
-HWY_INLINE Vec<std::int64_t> key_of_bits(Vec<std::int64_t> bits, const Constants& constants) {
-  const auto flipped = as<Value>(bits ^ splat_bits<std::int64_t>(constants.order_flip));
-  if constexpr (kIsFloat<Value>) {
-    return key_of(flipped, is_nan(flipped));
-  } else {
-    return flipped;
-  }
-}
-
 template <class State, class M>
 HWY_INLINE typename State::Vector empty_where(M empty, const typename State::Vector& state) {
   return {choose(empty, State::identity().plane[0], state.plane[0]),
@@ -180,11 +170,8 @@ StreamKernels bounds_stream(const Request& request, DType dtype) {
 template <class State, class Value>
 HWY_INLINE Planes<std::int64_t, 2> lift_winner(const Planes<std::int64_t, 2>& chunk,
                                                const Constants& constants) {
-  auto key = key_of_bits<Value>(chunk.plane[1], constants);
-  const auto zero = splat(std::int64_t{0});
-  // -0, whose key is -1, ties with +0.
-  if constexpr (kIsFloat<Value>) key = choose(key == splat(std::int64_t{-1}), zero, key);
-  return empty_where<State>(chunk.plane[0] < zero, {chunk.plane[0], key});
+  return empty_where<State>(chunk.plane[0] < splat(std::int64_t{0}),
+                            {chunk.plane[0], tying_key_of_bits<Value>(chunk.plane[1], constants)});
 }
 
 template <class Value, bool kLast>

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "algebra/empty_sets.hpp"
+#include "cpu/fold_loops.hpp"
 #include "cpu/kernels/families.hpp"
 #include "cpu/selection_loops.hpp"
 
@@ -98,6 +99,8 @@ constinit const KernelTable kTable = {TENFOLD_QUOTE(TENFOLD_TARGET),
                                       &converter,
                                       &applier,
                                       &selection_loops<std::int32_t>,
-                                      &selection_loops<std::int64_t>};
+                                      &selection_loops<std::int64_t>,
+                                      &fold_loops,
+                                      &check_labels};
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

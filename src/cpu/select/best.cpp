@@ -16,7 +16,20 @@ Key Best<Key>::kth_of(const Key* keys, std::size_t count) const {
 
 template <class Key>
 void Best<Key>::offer(const Key* keys, std::size_t count, std::int64_t first) {
-  if (limit_ == kNoLimit && count > job_->results) limit_ = std::min(limit_, kth_of(keys, count));
+  const auto piles = static_cast<std::size_t>(
+      plan::piles_for(job_->selection.results, static_cast<std::int64_t>(count),
+                      static_cast<std::int64_t>(job_->loops.lanes)));
+  if (piles > 0) {
+    Key* least = work_->row(1);
+    job_->loops.least_of_piles(keys, count, piles, least);
+    const std::size_t passing =
+        job_->loops.keep_between(least, piles, std::numeric_limits<Key>::lowest(), limit_, least)
+            .within;
+    if (passing == 0) return;
+    if (passing > job_->results) limit_ = kth_of(least, passing);
+  } else if (limit_ == kNoLimit && count > job_->results) {
+    limit_ = std::min(limit_, kth_of(keys, count));
+  }
   // Many keys may equal the limit. The first steps are short, so that a trim soon shuts those out.
   for (std::size_t done = 0; done < count && !is_settled_;) {
     const std::size_t step = std::min(

@@ -5,22 +5,6 @@
 #include "cpu/select/weighed.hpp"
 
 namespace tenfold::cpu {
-namespace {
-
-template <class Key>
-void select_weighted(const Selection& selection, std::span<const Key> keys, const double* weights,
-                     Weighed* room, Targets& targets, Key* found) {
-  const MassScale mass_for(*std::max_element(weights, weights + keys.size()));
-  std::size_t count = 0;
-  for (std::size_t i = 0; i < keys.size(); ++i) {
-    room[count] = {keys[i], mass_for(weights[i])};
-    count += weights[i] > 0 ? 1 : 0;
-  }
-  targets.aim_by_mass(selection, mass_of({room, count}));
-  select_by_mass({room, count}, targets.ranks, found);
-}
-
-}  // namespace
 
 template <class Key>
 void quantiles_by_networks(const SelectionJob<Key>& job, Range tiles) {

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "cpu/select/weighed.hpp"
+
 namespace tenfold::cpu {
 namespace {
 
@@ -234,12 +236,9 @@ void KeyReader<Key>::read_weights(const plan::AxisBox& tile, const plan::AxisBox
     convert(lines.data + line * lines.stride, lines.length, reinterpret_cast<std::byte*>(weights));
     const std::byte* flags = job_.call.mask ? mask_.data + line * mask_.stride : nullptr;
     for (std::size_t i = 0; i < lines.length; ++i) {
-      if ((flags != nullptr && flags[i] == std::byte{0}) ||
-          (may_be_nan && keys(set)[i] == kNaNKey<Key>))
-        weights[i] = 0;
-      if (!(weights[i] >= 0) || std::isinf(weights[i]))
-        fail(ErrorCode::invalid_argument, "weights must be finite and not negative, and one is {}",
-             weights[i]);
+      const bool is_absent = (flags != nullptr && flags[i] == std::byte{0}) ||
+                             (may_be_nan && keys(set)[i] == kNaNKey<Key>);
+      weights[i] = checked_weight(weights[i], !is_absent);
     }
   }
 }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "algebra/ranks.hpp"
+#include "core/fail.hpp"
 
 namespace tenfold::cpu {
 
@@ -36,6 +38,30 @@ void select_by_mass(std::span<Weighed> elements, std::span<const Mass> ranks, Ke
   select_by_mass(lower, ranks.first(low_ranks), found, first);
   select_by_mass(elements.subspan(lower.size()), ranks.subspan(low_ranks), found + low_ranks,
                  middle);
+}
+
+/// Aims `targets` at the quantiles of weighted keys, and finds them. `room` holds as many.
+template <class Key>
+void select_weighted(const Selection& selection, std::span<const Key> keys, const double* weights,
+                     Weighed* room, Targets& targets, Key* found) {
+  const MassScale mass_for(*std::max_element(weights, weights + keys.size()));
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    room[count] = {keys[i], mass_for(weights[i])};
+    count += weights[i] > 0 ? 1 : 0;
+  }
+  targets.aim_by_mass(selection, mass_of({room, count}));
+  select_by_mass({room, count}, targets.ranks, found);
+}
+
+/// The weight of an element that has a value, or else 0. Throws for a bad one.
+inline double checked_weight(double weight, bool has_value) {
+  if (!has_value) return 0;
+  if (!(weight >= 0) || std::isinf(weight)) {
+    fail(ErrorCode::invalid_argument, "weights must be finite and not negative, and one is {}",
+         weight);
+  }
+  return weight;
 }
 
 }  // namespace tenfold::cpu

@@ -20,6 +20,7 @@
 #define TENFOLD_BEFORE_LANES() HWY_BEFORE_NAMESPACE()
 #define TENFOLD_AFTER_LANES() HWY_AFTER_NAMESPACE()
 #define TENFOLD_INLINE HWY_INLINE
+#define TENFOLD_LAMBDA HWY_ATTR
 #define TENFOLD_NOINLINE __attribute__((noinline)) inline
 #define TENFOLD_UNROLL _Pragma("GCC unroll 16")
 
@@ -110,14 +111,17 @@ HWY_INLINE Mask<T> first_lanes(std::size_t count) {
   return hn::FirstN(Tag<T>(), count);
 }
 
-/// Asks for the line at `ahead` bytes from `from`, which may lie outside any object. Level 1 is the
-/// nearest cache.
+/// An address to prefetch, which may lie outside any object.
+HWY_INLINE const std::byte* displaced(const std::byte* from, std::ptrdiff_t by) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<const std::byte*>(reinterpret_cast<std::uintptr_t>(from) +
+                                            static_cast<std::uintptr_t>(by));
+}
+
+/// Asks for the line at `ahead` bytes from `from`. Level 1 is the nearest cache.
 template <int kLevel = 1>
 HWY_INLINE void prefetch(const std::byte* from, std::ptrdiff_t ahead) {
-  const std::uintptr_t address =
-      reinterpret_cast<std::uintptr_t>(from) + static_cast<std::uintptr_t>(ahead);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 4 - kLevel);
+  __builtin_prefetch(displaced(from, ahead), 0, 4 - kLevel);
 }
 
 /// Converts exactly to wider lanes, as many as fill a vector.

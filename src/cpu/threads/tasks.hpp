@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
+#include "core/dtype_traits.hpp"
 #include "plan/tuning.hpp"
 #include "tenfold/executor.hpp"
 
@@ -19,6 +21,27 @@ void run_tasks(Executor& executor, std::int64_t tasks, const Body& body) {
       executor, tasks,
       [](const void* erased, std::int64_t task) { (*static_cast<const Body*>(erased))(task); },
       &body);
+}
+
+/// Some adjacent tiles, chunks or sets.
+struct Range {
+  std::int64_t first;
+  std::int64_t end;
+};
+
+/// Calls `body(range)` on parts of `count` items, on the threads if they are not null and the work
+/// is worth it. A part that is costly to set up asks for one task for each thread.
+template <class Body>
+void share(Executor* threads, std::int64_t count, std::int64_t work_bytes, const Body& body,
+           std::int64_t tasks_per_thread = tuning::kTasksPerThread / 2) {
+  const std::int64_t wanted = threads == nullptr ? 1 : std::max(threads->concurrency(), 1);
+  const std::int64_t most = std::min(count, work_bytes / tuning::kBytesPerThread);
+  const std::int64_t tasks =
+      std::clamp<std::int64_t>(most, 1, wanted > 1 ? wanted * tasks_per_thread : 1);
+  run_tasks(tasks > 1 ? *threads : serial_executor(), tasks, [&](std::int64_t task) {
+    const auto start = [&](Int128 part) { return static_cast<std::int64_t>(part * count / tasks); };
+    body(tasks == 1 ? Range{0, count} : Range{start(task), start(task + 1)});
+  });
 }
 
 /// Modest work does not repay waking the default pool, unless calls come so close that it then

@@ -35,7 +35,7 @@ auto data_of(AnyNode& node) {
   const std::string_view type = node.type;
   if (type == "Where" || type == "ConstantOfShape") return inputs_of(node, 1);
   const bool only_first = takes_lists(type) || type == "Reduce" || type.starts_with("Gather") ||
-                          type == "Pow" || type == "Clip" || type == "CastLike";
+                          type == "Pow" || type == "Clip" || type == "CastLike" || type == "CumSum";
   return only_first ? inputs_of(node, 0, 1) : inputs_of(node, 0);
 }
 
@@ -124,7 +124,9 @@ void fit_operands(Builder& b, Node& node, std::int64_t opset) {
   if (takes_lists(node.type)) fit_lists(b, inputs_of(node, 1));
   if (node.type == "ConstantOfShape") fit_lists(b, inputs_of(node, 0, 1));
   if (node.type == "Pow") fit_data(b, "Pow:exponent", inputs_of(node, 1), opset);
-  if (node.type.starts_with("Gather")) fit_data(b, "Gather:indices", inputs_of(node, 1), opset);
+  if (node.type == "CumSum") fit_scalars(b, inputs_of(node, 1));
+  if (node.type.starts_with("Gather") || node.type == "CumSum")
+    fit_data(b, "Gather:indices", inputs_of(node, 1), opset);
   if (node.type == "Range") fit_scalars(b, node.inputs);
 }
 

@@ -53,8 +53,9 @@ constexpr auto kTypes = std::to_array<TypeRow>({
     {"Pow:exponent", 13, kNumbers & ~kBrainFloat},
     {"Pow:exponent", 15, kBrainFloat},
     {"Gather:indices", 13, any_of(DType::int32, DType::int64)},
-    // Its schema has the narrower integers too, but ONNX Runtime long had no kernels for them.
-    {"TopK", 13, any_of(DType::float32, DType::float64, DType::int32, DType::int64, DType::uint64)},
+    // Their schemas have narrower types too, but ONNX Runtime long had no kernels for them.
+    {"TopK CumSum", 13,
+     any_of(DType::float32, DType::float64, DType::int32, DType::int64, DType::uint64)},
     {"LessOrEqual GreaterOrEqual", 13, kNumbers & ~kBrainFloat},
     {"LeakyRelu", 13, kIeeeFloats},
     {"PRelu", 13, kIeeeFloats | kWideIntegers},
@@ -90,6 +91,7 @@ struct AttributeRow {
 constexpr auto kAttributes = std::to_array<AttributeRow>({
     {"Concat Flatten Gather GatherElements Split Softmax LogSoftmax", "axis"},
     {"TopK", "axis largest"},
+    {"CumSum", "exclusive reverse"},
     {"Celu Elu LeakyRelu Swish ThresholdedRelu", "alpha"},
     {"HardSigmoid", "alpha beta"},
     {"Selu", "alpha gamma"},

@@ -295,6 +295,11 @@ Builder::Values translate(Builder& b, const Operation& operation) {
         {.type = "Split", .inputs = {operation.in(0)}, .attributes = {b.axis_in(operation.in(1))}},
         operation.outputs);
   if (operation.type == "TopK") return top_k(b, operation);
+  if (operation.type == "CumSum") {
+    return {b.cumsum(
+        operation.in(0), operation.inputs.size() > 1 ? operation.in(1) : b.scalar(0, DType::int64),
+        operation.data.flag("exclusive", false), operation.data.flag("reverse", false))};
+  }
   ValueId result = reduction(b, operation, Era::current);
   if (result == kOmitted) result = arithmetic(b, operation);
   if (result == kOmitted) result = movement(b, operation);

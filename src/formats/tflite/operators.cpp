@@ -297,6 +297,10 @@ Builder::Values translate(Builder& b, const Operation& operation) {
   Builder::Values results = alike ? movement(b, operation) : Builder::Values();
   if (!results.empty()) return results;
   if (quantized) graph::refuse("Tenfold does not run a quantized {}", printable(operation.name));
+  if (operation.name == "CUMSUM") {
+    const Table options = operation.options(OptionsTag::cumsum);
+    return {b.cumsum(operation.in(0), operation.in(1), options.flag(0), options.flag(1))};
+  }
   if (const ValueId result = arithmetic(b, operation); result != kOmitted) results = {result};
   return results;
 }

@@ -24,7 +24,7 @@ struct QuantizationSlot { enum : std::uint8_t { scale = 2, zero_point, details_t
 enum class OptionsTag : std::uint8_t {
   none = 0, softmax = 9, concatenation = 10, add = 11, l2_norm = 12, reshape = 17, mul = 21, gather = 23,
   reducer = 27, sub = 28, div = 29, squeeze = 30, strided_slice = 32, arg_max = 40, shape = 55,
-  arg_min = 57, pack = 59, unpack = 64, leaky_relu = 75, gelu = 116,
+  arg_min = 57, pack = 59, unpack = 64, leaky_relu = 75, cumsum = 102, gelu = 116,
 };
 
 /// By code.

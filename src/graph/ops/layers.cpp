@@ -374,7 +374,7 @@ std::vector<Operator> layers() {
       {"DynamicQuantizeLinear", 1, 1, &dynamic_quantize_rule},
   };
   for (const std::string_view type :
-       {"BatchNormalization", "GroupNormalization", "LRN", "Hardmax", "Shrink", "CumSum", "CumProd",
+       {"BatchNormalization", "GroupNormalization", "LRN", "Hardmax", "Shrink", "CumProd",
         "LogCumSumExp", "Trilu", "ScatterElements", "ScatterND", "RotaryEmbedding"}) {
     table.push_back({type, 1, 5, &like_first_input});
   }

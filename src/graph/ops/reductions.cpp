@@ -5,6 +5,7 @@
 #include "graph/elements.hpp"
 #include "graph/ops/families.hpp"
 #include "reference/reference.hpp"
+#include "tenfold/domains.hpp"
 #include "tenfold/order.hpp"
 
 namespace tenfold::graph {
@@ -139,12 +140,42 @@ void run_top_k(Call& call) {
       {.executor = call.engine.executor, .smallest = call.node.integer("largest", 1) == 0});
 }
 
+/// Nothing until the axis and the rank are known.
+std::optional<std::size_t> cumsum_axis(const Site& site) {
+  const auto axes = site.numbers(1, "axes");
+  if (axes && axes->size() != 1)
+    fail(ErrorCode::shape_mismatch, "its axis must be one number, not {}", axes->size());
+  const std::optional<Shape>& shape = site.in(0).shape;
+  return axes && shape ? std::optional(wrap_axis(axes->front(), shape->size())) : std::nullopt;
+}
+
+void cumsum_rule(Site& site) {
+  cumsum_axis(site);
+  site.out() = {{site.in(0).element, site.in(0).shape}};
+}
+
+/// An exclusive sum starts from the empty set, and never reaches the last element.
+void run_cumsum(Call& call) {
+  const std::size_t axis = cumsum_axis(call.site).value_or(0);
+  const std::int64_t length = call.shape()[axis];
+  const Prefixes prefixes = {call.node.integer("reverse", 0) != 0,
+                             call.node.integer("exclusive", 0) != 0 && length > 0};
+  const Tensor input = prefixes.include_initial
+                           ? call.in(0).sliced(axis, prefixes.reverse ? 1 : 0, length - 1)
+                           : call.in(0);
+  call.outputs = {call.allocate()};
+  (call.engine.reference ? &reference::cumsum : &cumsum)(
+      input.view(), static_cast<std::int64_t>(axis), call.outputs[0].view_to_fill(),
+      {.executor = call.engine.executor, .domain = prefixes});
+}
+
 }  // namespace
 
 std::vector<Operator> reductions() {
   return {{"Reduce", 1, 2, &reduce_rule, &run_reduce},
           {"GlobalLpPool", 1, 1, &reduce_rule, &run_lp_pool},
-          {"TopK", 2, 2, &top_k_rule, &run_top_k}};
+          {"TopK", 2, 2, &top_k_rule, &run_top_k},
+          {"CumSum", 2, 2, &cumsum_rule, &run_cumsum}};
 }
 
 }  // namespace ops

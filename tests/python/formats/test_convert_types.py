@@ -46,6 +46,7 @@ def uses(schema, dtype):
         "Cast": [([x], {"to": to}) for to in (TensorProto.BFLOAT16, TensorProto.BOOL)],
         "Clip": [([x, one, np.array(5).astype(dtype)], {})],
         "Concat": [([x, y], {"axis": 1})],
+        "CumSum": [([x, [2]], {}), ([x, [-2]], {"exclusive": 1, "reverse": 1})],
         "ConstantOfShape": [([[300]], {"value": numpy_helper.from_array(one[None])})],
         "GatherElements": [([x, [[[2, 0], [1, 1]]]], {"axis": 2})],
         "GlobalLpPool": [([np.ones_like(x)], {"p": 3})],

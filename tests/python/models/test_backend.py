@@ -25,7 +25,12 @@ IMPOSSIBLE = r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?(_cpu)?
 
 @pytest.mark.parametrize(
     ("pattern", "least"),
-    [(REDUCTIONS, 184), (NORMALIZATIONS, 197), ("test_(top_k|gather_elements)", 10)],
+    [
+        (REDUCTIONS, 184),
+        (NORMALIZATIONS, 197),
+        ("test_(top_k|gather_elements)", 10),
+        ("test_cumsum", 9),
+    ],
 )
 def test_onnx_runner_passes_and_skips_none(pattern, least):
     node_cases()

@@ -1,0 +1,296 @@
+#pragma once
+
+// A *fold* builds a statistic's state one element at a time, which is all that groups, windows and
+// prefixes need of it. Every lane has 8 bytes.
+//
+//   using State = ...;      // a state kind
+//   using Element = ...;    // what it reads: float, which is widened, double or std::int64_t
+//   static State::Vector lift(const Item<...>&, const FoldSettings&);    // the state of one
+//   element static Vec<...> finish(const State::Vector&, Vec<double> count, const FoldSettings&);
+//
+// With `kScales`, a fold of float64 keeps an exponent. It is slower, and gives the same bits
+// wherever the plain fold stays in range.
+
+#include "algebra/exact_moments.hpp"
+#include "algebra/exponentials.hpp"
+#include "algebra/extremes.hpp"
+#include "algebra/products.hpp"
+#include "algebra/scaled.hpp"
+
+TENFOLD_BEFORE_LANES();
+namespace tenfold::TENFOLD_LANES {
+
+/// One element in each lane, with its weight and its place in the series.
+template <class Value>
+struct Item {
+  Vec<Value> x;
+  Vec<double> weight;
+  Vec<std::int64_t> place;
+};
+
+/// Any state, with one more plane for the number of its elements, as the bits of a double.
+template <class Inner>
+struct Counted {
+  using Lane = typename Inner::Lane;
+  static constexpr std::size_t kCount = Inner::Vector::kPlanes;
+  using Vector = Planes<Lane, kCount + 1>;
+
+  static TENFOLD_INLINE Vector of(const typename Inner::Vector& state, Vec<double> count) {
+    return joined(state, Planes<Lane, 1>{as<Lane>(count)});
+  }
+  static TENFOLD_INLINE Vector identity() { return of(Inner::identity(), splat(0.0)); }
+  static TENFOLD_INLINE Vector merge(const Vector& a, const Vector& b) {
+    return of(Inner::merge(part_of<Inner>(a), part_of<Inner>(b)), count(a) + count(b));
+  }
+  static TENFOLD_INLINE Vec<double> count(const Vector& state) {
+    return as<double>(state.plane[kCount]);
+  }
+};
+
+/// x as a value times 2^exponent, such that products and squares of two values stay normal.
+struct ScaledElement {
+  explicit TENFOLD_INLINE ScaledElement(Vec<double> x) {
+    const auto step = splat<double>(kExponentOfSquares);
+    exponent = choose(magnitude(x) < splat(0x1p-300), negated(step),
+                      zero_unless(magnitude(x) > splat(0x1p300), step));
+    value = x * power_of_two(negated(exponent));
+  }
+
+  /// Gives a state of `value` its exponent. That of 0 is the lowest, so that it raises no other.
+  template <class State, class Inner>
+  static TENFOLD_INLINE auto with(const Inner& state, Vec<double> value, Vec<double> exponent) {
+    return State::at(state,
+                     choose(value == splat(0.0), State::exponent(State::identity()), exponent));
+  }
+
+  Vec<double> value;
+  Vec<double> exponent;
+};
+
+TENFOLD_INLINE Vec<double> with_value_bits(Vec<double> x, const FoldSettings& settings) {
+  return as<double>(as<Word>(x) & splat(settings.value_bits));
+}
+
+/// `kPower` is 0 for the plain fold. One that scales has 1, or 2 for squares.
+template <class Sum, class T, int kPower = 0>
+struct TotalFold {
+  using State =
+      std::conditional_t<kPower == 0, Sum,
+                         Scaled<Sum, kPower == 2 ? kExponentOfSquares : kExponentOfSums, kPower>>;
+  using Element = T;
+
+  static TENFOLD_INLINE typename State::Vector lift(const Item<double>& item,
+                                                    const FoldSettings& settings) {
+    const auto x = with_value_bits(item.x, settings);
+    if constexpr (kPower == 0) {
+      return Sum::of(settings.squares ? x * x : x);
+    } else if constexpr (kPower == 1) {
+      return State::at(Sum::of(x), splat(0.0));
+    } else {
+      const ScaledElement scaled(x);
+      return ScaledElement::with<State>(Sum::of(scaled.value * scaled.value), x, scaled.exponent);
+    }
+  }
+  static TENFOLD_INLINE Vec<double> finish(const typename State::Vector& state, Vec<double> count,
+                                           const FoldSettings& settings) {
+    return finish_real(Sum::total(state), count, exponent_of<State>(state, settings), settings);
+  }
+};
+
+template <bool kScales>
+struct WeightedFold {
+  using Sum = std::conditional_t<kScales, Scaled<RunningTotal, kExponentOfSums>, RunningTotal>;
+  using State = WeightedTotal<Sum>;
+  using Element = double;
+  static constexpr bool kIsWeighted = true;
+  /// Added to a product's exponent, which could otherwise lie below that of the identity.
+  static constexpr double kBias = 400;
+
+  static TENFOLD_INLINE typename State::Vector lift(const Item<double>& item,
+                                                    const FoldSettings& /*settings*/) {
+    if constexpr (kScales) {
+      const ScaledElement x(item.x);
+      const ScaledElement weight(item.weight);
+      const auto term = x.value * weight.value;
+      return joined(ScaledElement::with<Sum>(Sum::of(term), term,
+                                             x.exponent + weight.exponent + splat(kBias)),
+                    ScaledElement::with<Sum>(Sum::of(weight.value), weight.value, weight.exponent));
+    } else {
+      return State::of(item.x * item.weight, item.weight);
+    }
+  }
+  static TENFOLD_INLINE Vec<double> finish(const typename State::Vector& state,
+                                           Vec<double> /*count*/, const FoldSettings& settings) {
+    if constexpr (kScales) {
+      const auto split = [](const typename Sum::Vector& sum, double bias) TENFOLD_LAMBDA {
+        const auto rounder = splat(kRounder<double>);
+        return ScaledProduct::split(Sum::total(sum),
+                                    as<std::int64_t>(Sum::exponent(sum) - splat(bias) + rounder) -
+                                        as<std::int64_t>(rounder));
+      };
+      const auto terms = split(part_of<Sum>(state), kBias);
+      const auto weights = split(part_of<Sum, State::kWeights>(state), 0);
+      return finish_product(
+          ScaledProduct::split(ScaledProduct::fraction(terms) / ScaledProduct::fraction(weights),
+                               terms.plane[1] - weights.plane[1]),
+          settings);
+    } else {
+      return finish_weighted_mean<State>(state, settings);
+    }
+  }
+};
+
+/// `Kind` is `WrappingTotal` or `WrappingProduct`.
+template <class Kind>
+struct WrappingFold {
+  using State = Kind;
+  using Element = std::int64_t;
+
+  static TENFOLD_INLINE typename State::Vector lift(const Item<Element>& item,
+                                                    const FoldSettings& settings) {
+    const auto x = as<Word>(settings.map == Map::absolute ? magnitude(item.x) : item.x);
+    return {settings.squares ? multiply_wrapping(x, x) : x};
+  }
+  static TENFOLD_INLINE Vec<std::int64_t> finish(const typename State::Vector& state,
+                                                 Vec<double> /*count*/,
+                                                 const FoldSettings& /*settings*/) {
+    return as<std::int64_t>(state.plane[0]);
+  }
+};
+
+/// The counts, and `all` and `any`, which count their witnesses.
+struct TallyFold {
+  using State = WrappingTotal;
+  using Element = double;
+
+  static TENFOLD_INLINE State::Vector lift(const Item<double>& item, const FoldSettings& settings) {
+    const bool is_all = settings.accumulator == AccumulatorKind::all;
+    return {choose(mask_for<Word>(item.x == splat(0.0)),
+                   splat(Word{is_all || settings.map == Map::one}), splat(Word{!is_all}))};
+  }
+  static TENFOLD_INLINE Vec<std::int64_t> finish(const State::Vector& state, Vec<double> /*count*/,
+                                                 const FoldSettings& settings) {
+    return as<std::int64_t>(settings.accumulator == AccumulatorKind::sum ? state.plane[0]
+                            : settings.accumulator == AccumulatorKind::all
+                                ? finish_truth<Word, true>(state, settings)
+                                : finish_truth<Word, false>(state, settings));
+  }
+};
+
+struct ProductFold {
+  using State = ScaledProduct;
+  using Element = double;
+
+  static TENFOLD_INLINE State::Vector lift(const Item<double>& item,
+                                           const FoldSettings& /*settings*/) {
+    return ScaledProduct::split(item.x, splat(std::int64_t{0}));
+  }
+  static TENFOLD_INLINE Vec<double> finish(const State::Vector& state, Vec<double> /*count*/,
+                                           const FoldSettings& settings) {
+    return finish_product(state, settings);
+  }
+};
+
+template <class T>
+struct ExtremeFold {
+  using Value = std::conditional_t<kIsFloat<T>, double, T>;
+  using State = Greatest<Value>;
+  using Element = T;
+
+  static TENFOLD_INLINE typename State::Vector lift(const Item<Value>& item,
+                                                    const FoldSettings& settings) {
+    return {key_of_bits<Value>(
+        as<std::int64_t>(item.x) & splat_bits<std::int64_t>(settings.value_bits), settings)};
+  }
+  static TENFOLD_INLINE Vec<Value> finish(const typename State::Vector& state,
+                                          Vec<double> /*count*/, const FoldSettings& settings) {
+    const auto initial = key_of_bits<Value>(splat_bits<std::int64_t>(settings.initial), settings);
+    return finish_greatest<Value>(State::merge(state, {initial}), settings);
+  }
+};
+
+/// The lower index wins a tie. So that the last does, an index is held with its bits inverted.
+template <class T>
+struct WinnerFold {
+  using State = Winner<std::int64_t, false>;
+  using Element = T;
+  static constexpr bool kReadsPlaces = true;
+
+  static TENFOLD_INLINE State::Vector lift(const Item<T>& item, const FoldSettings& settings) {
+    const auto key = tying_key_of_bits<T>(as<std::int64_t>(item.x), settings);
+    const auto index = item.place ^ splat(std::int64_t{settings.last ? -1 : 0});
+    if constexpr (!kIsFloat<T>) return {index, key};
+    // The first NaN wins in any case.
+    return {choose(key == splat(kHighestKey<std::int64_t>), item.place, index), key};
+  }
+  static TENFOLD_INLINE Vec<std::int64_t> finish(const State::Vector& state, Vec<double> /*count*/,
+                                                 const FoldSettings& /*settings*/) {
+    return state.plane[0] ^ sign_mask(state.plane[0]);
+  }
+};
+
+template <class T>
+struct ExpFold {
+  static constexpr bool kPrecise = sizeof(T) == 8;
+  using State = ExpSum<kPrecise>;
+  using Element = T;
+
+  static TENFOLD_INLINE typename State::Vector lift(const Item<double>& item,
+                                                    const FoldSettings& /*settings*/) {
+    return State::from_ratio(item.x, zero_unless(is_nan(item.x), item.x));
+  }
+  static TENFOLD_INLINE Vec<double> finish(const typename State::Vector& state,
+                                           Vec<double> /*count*/, const FoldSettings& settings) {
+    return finish_logsumexp<kPrecise>(state, settings);
+  }
+};
+
+template <class Kind>
+struct SpreadFold {
+  using State = Kind;
+
+  static TENFOLD_INLINE Vec<double> finish(const typename State::Vector& state,
+                                           Vec<double> /*count*/, const FoldSettings& settings) {
+    return settings.finisher == Finisher::deviation
+               ? finish_variance<State, true>(state, settings)
+               : finish_variance<State, false>(state, settings);
+  }
+};
+
+template <class T, bool kScales = false>
+struct MomentFold
+    : SpreadFold<std::conditional_t<kScales, Scaled<Moments<true>, kExponentOfSquares>,
+                                    Moments<sizeof(T) == 8>>> {
+  using typename MomentFold::SpreadFold::State;
+  using Element = T;
+
+  static TENFOLD_INLINE typename State::Vector lift(const Item<double>& item,
+                                                    const FoldSettings& /*settings*/) {
+    const auto of = [](Vec<double> x) TENFOLD_LAMBDA {
+      return State::of(splat(1.0), x, splat(0.0), splat(-0.0));
+    };
+    if constexpr (kScales) {
+      const ScaledElement x(item.x);
+      return ScaledElement::with<State>(of(x.value), x.value, x.exponent);
+    } else {
+      return of(item.x);
+    }
+  }
+};
+
+/// A variance does not move with its elements, so the signed ones are just made unsigned.
+struct ExactMomentFold : SpreadFold<ExactMoments<false>> {
+  using Element = std::int64_t;
+
+  static TENFOLD_INLINE State::Vector lift(const Item<Element>& item,
+                                           const FoldSettings& settings) {
+    const auto x = as<Word>(item.x) ^ splat(settings.order_flip);
+    auto squares = WideTotal::identity();
+    WideTotal::add_square(squares, x);
+    return joined(Planes<Word, 4>{splat(Word{1}), low_half(x), high_half(x), splat(Word{0})},
+                  squares);
+  }
+};
+
+}  // namespace tenfold::TENFOLD_LANES
+TENFOLD_AFTER_LANES();

@@ -1,0 +1,67 @@
+#pragma once
+
+// A *series* is the elements along a call's named axes, at one index of the others. An element's
+// *place* counts through it from 0. `Options::domain` divides every series into the same sets.
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "core/dtype_traits.hpp"
+#include "core/op_table.hpp"
+#include "tenfold/axes.hpp"
+#include "tenfold/options.hpp"
+
+namespace tenfold {
+
+enum class SetKind { groups, segments, windows, prefixes };
+
+std::string_view name_of(SetKind kind);
+
+inline bool has_domain(const Options& options) { return options.domain.index() != 0; }
+
+/// The labels or the offsets, or null.
+const View* labels_of(const Options& options);
+
+/// A domain whose arguments have been checked against a tensor's shape.
+struct Series {
+  Series(const Dims& shape, const Axes& axes, const Options& options);
+
+  /// Throws unless the op works in this domain.
+  void check_op(const OpRow& row) const;
+  /// Throws unless a statistic of `element` can give `result` here. `usual` is what it gives
+  /// unasked.
+  void check_dtype(const OpRow& row, DType element, DType usual, DType result) const;
+  /// The result's type when the caller asks for no other.
+  [[nodiscard]] DType dtype_for(DType usual) const {
+    return fills_with_nan() && !is_float(usual) ? DType::float64 : usual;
+  }
+  [[nodiscard]] bool fills_with_nan() const;
+
+  SetKind kind = SetKind::groups;
+  /// The shape of the results, without an axis for quantiles, and the axis along the sets.
+  Dims shape;
+  std::size_t axis = 0;
+  /// How many elements and how many sets each series has.
+  std::int64_t length = 1;
+  std::int64_t sets = 0;
+  /// The first output's stride from one set to the next.
+  std::int64_t set_stride = 0;
+
+  /// How far a window reaches to each side of its place. Neither is past the series' length.
+  std::int64_t before = 0;
+  std::int64_t after = 0;
+  Prefixes prefixes;
+
+  /// A set in which fewer elements count gets `fill`. With 0, an empty set gets the op's own value.
+  std::int64_t least_count = 0;
+  Scalar fill = 0.0;
+  bool carries = false;
+
+ private:
+  void add(const Groups& groups, const Dims& named);
+  void add(const Segments& segments);
+  void add(const Windows& windows);
+};
+
+}  // namespace tenfold

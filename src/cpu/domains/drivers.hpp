@@ -1,0 +1,25 @@
+#pragma once
+
+// One driver for each domain. None knows which statistic it runs.
+
+#include "cpu/domains/job.hpp"
+#include "cpu/domains/members.hpp"
+
+namespace tenfold::cpu {
+
+/// Each gives the most merges that an element's term meets in its driver.
+std::int64_t longest_chain_of_prefixes(const SeriesProgram& program);
+std::int64_t longest_chain_of_runs(const SeriesProgram& program);
+std::int64_t longest_chain_of_tables(const SeriesProgram& program);
+
+void fold_prefixes(const FoldJob& job);
+void fold_windows(const FoldJob& job);
+/// Segments, and groups with a series in each lane. Each set's members are read in turn.
+void fold_runs(const FoldJob& job, const Members& members);
+/// Groups of one series at a time. Each element is merged into its group's cell of a table.
+void fold_into_tables(const FoldJob& job);
+
+void select_in_windows(const SeriesJob& job, const Selection& selection);
+void select_in_runs(const SeriesJob& job, const Selection& selection, const Members& members);
+
+}  // namespace tenfold::cpu

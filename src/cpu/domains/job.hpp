@@ -1,0 +1,185 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+
+#include "core/float_flags.hpp"
+#include "core/interrupt.hpp"
+#include "cpu/domains/series_program.hpp"
+#include "cpu/fold_loops.hpp"
+#include "cpu/threads/buffer.hpp"
+#include "cpu/threads/tasks.hpp"
+#include "plan/series_tuning.hpp"
+
+namespace tenfold::cpu {
+
+using plan::Along;
+using plan::SeriesOffsets;
+
+constexpr std::size_t as_size(std::int64_t count) { return static_cast<std::size_t>(count); }
+
+/// The width of a block that has so many series.
+inline std::size_t in_whole_lanes(std::int64_t width) {
+  return as_size(plan::round_up(width, kFoldLanes));
+}
+
+/// What the tasks share that fill one output.
+struct SeriesJob {
+  /// How long the work on so many elements of each series takes, in bytes that a sum would read.
+  [[nodiscard]] std::int64_t work_of(std::int64_t series_count) const {
+    const Int128 elements = Int128{series_count} * (Int128{series.length} + series.sets);
+    return static_cast<std::int64_t>(
+        std::min<Int128>(elements * (call.selection ? 48 : 12), Int128{1} << 62U));
+  }
+  [[nodiscard]] std::int64_t work() const { return work_of(schedule.series_count); }
+  [[nodiscard]] std::int64_t concurrency() const {
+    return threads != nullptr ? std::max(threads->concurrency(), 1) : 1;
+  }
+
+  const Call& call;
+  const Series& series;
+  const plan::SeriesSchedule& schedule;
+  const KernelTable& table;
+  const Addresses& addresses;
+  /// Null for none.
+  Executor* threads;
+  std::size_t output = 0;
+};
+
+/// Up to a few vectors of series, side by side. They may also be stretches of one series.
+struct Tile {
+  /// Of the first lane, at place 0.
+  SeriesOffsets at;
+  SeriesOffsets lane_strides;
+  std::int64_t width;
+  /// How many places each lane starts after the one before it.
+  std::int64_t lane_step = 0;
+};
+
+struct FoldJob : SeriesJob {
+  /// Like `cpu::share`, and notes whether the arithmetic left the range.
+  template <class Body>
+  void share(Executor* among, std::int64_t count, std::int64_t work_bytes, const Body& body) const {
+    cpu::share(among, count, work_bytes, [&](Range range) {
+      if (FloatFlags::may_raise(FloatFlags::kOutOfRange, [&] { body(range); }))
+        left_range.store(true, std::memory_order_relaxed);
+    });
+  }
+
+  /// Calls `body(offsets, threads)` for each series. The threads are null unless the series are too
+  /// few to share out.
+  template <class Body>
+  void for_each_series(const Body& body) const {
+    const bool are_many = schedule.series_count >= 4 * concurrency();
+    share(are_many ? threads : nullptr, schedule.series_count, work(), [&](Range numbers) {
+      for (std::int64_t number = numbers.first; number < numbers.end; ++number) {
+        check_interrupt();
+        body(schedule.start_of(number), are_many ? nullptr : threads);
+      }
+    });
+  }
+
+  /// The states that the carry has for the sets at these offsets. `step` is from set to set.
+  [[nodiscard]] Cells carried(const SeriesOffsets& at, std::int64_t step) const {
+    const std::size_t bytes = 8 * loops.planes;
+    return {carry + as_size(at[Along::carry]) * bytes, as_size(step) * bytes, 8};
+  }
+
+  FoldLoops loops;
+  /// The carry's states, or null; and what it adds to each place.
+  std::byte* carry = nullptr;
+  std::int64_t first_place = 0;
+  mutable std::atomic<bool> left_range = false;
+};
+
+/// How wide a tile may be: narrow where it must be transposed, so that each lane's part is long.
+inline std::int64_t widest_tile(const plan::SeriesSchedule& schedule) {
+  return schedule.lanes.depth() < schedule.steps[0].depth() ? tuning::kWideTile
+                                                            : tuning::kTransposedTile;
+}
+
+/// How many rows of a tile are read at once.
+inline std::int64_t rows_at_once(std::int64_t width) {
+  const auto pitch = static_cast<std::int64_t>(in_whole_lanes(width));
+  const std::int64_t rows = tuning::kBlockElements / pitch;
+  return rows >= 16 ? rows / 16 * 16 : std::max<std::int64_t>(rows / 4 * 4, 4);
+}
+
+/// Some stretches of one series as the lanes of a tile. Each starts `step` places after the last.
+inline Tile stretches_of(const SeriesJob& job, const SeriesOffsets& at, std::int64_t step,
+                         std::int64_t width) {
+  SeriesOffsets strides = job.schedule.steps[0].strides;
+  strides[Along::output] = job.series.set_stride;
+  return {at, plan::advanced({}, strides, step), width, step};
+}
+
+/// Divides the series among tiles, for a schedule that has one in each lane.
+class Tiling {
+ public:
+  /// Tiles are narrower than `most_width` where that makes their number a multiple of `threads`.
+  Tiling(const plan::SeriesSchedule& schedule, std::int64_t most_width, std::int64_t threads = 1)
+      : schedule_(schedule) {
+    const std::int64_t extent = schedule_.lanes.extent;
+    const std::int64_t outer = schedule_.series_count / extent;
+    const std::int64_t wanted = plan::divide_up(extent, most_width);
+    const std::int64_t parts = plan::round_up(wanted, plan::divide_up(threads, outer));
+    width = plan::round_up(plan::divide_up(extent, parts), 2 * kFoldLanes);
+    each_ = plan::divide_up(extent, width);
+    width = std::min(width, extent);
+    count = each_ * outer;
+  }
+
+  [[nodiscard]] Tile operator[](std::int64_t number) const {
+    const plan::SeriesLoop& lanes = schedule_.lanes;
+    const std::int64_t first = number % each_ * width;
+    return {plan::advanced(schedule_.start_of_outer(number / each_), lanes.strides, first),
+            lanes.strides, std::min(width, lanes.extent - first)};
+  }
+
+  std::int64_t width;
+  std::int64_t count;
+
+ private:
+  const plan::SeriesSchedule& schedule_;
+  std::int64_t each_;
+};
+
+/// Scratch memory for some rows of states. Each row has the same number of them.
+class StateRows {
+ public:
+  StateRows(const FoldLoops& loops, std::size_t length, std::size_t rows = 1)
+      : length_(length), planes_(length * rows, loops.planes) {}
+
+  [[nodiscard]] States row(std::size_t index = 0) const { return from(index * length_); }
+  [[nodiscard]] States from(std::size_t state) const {
+    return {reinterpret_cast<std::byte*>(planes_.row() + state), 8 * planes_.pitch()};
+  }
+
+ private:
+  std::size_t length_;
+  Buffer<std::uint64_t> planes_;
+};
+
+inline void copy_cells(const Cells& from, const Cells& to, std::size_t count, std::size_t planes) {
+  for (std::size_t plane = 0; plane < planes; ++plane) {
+    for (std::size_t i = 0; i < count; ++i)
+      write_element(read_element<std::uint64_t>(from.at(i, plane)), to.at(i, plane));
+  }
+}
+
+/// Makes a table of empty cells, each with its planes side by side.
+inline Cells clear_cells(const FoldLoops& loops, std::byte* data, std::size_t count) {
+  const StateRows empty(loops, kFoldLanes);
+  loops.clear(empty.row(), kFoldLanes);
+  const Cells cells = {data, 8 * loops.planes, 8};
+  copy_cells(cells_of(empty.row()), cells, std::min<std::size_t>(count, 1), loops.planes);
+  constexpr std::size_t kMostAtOnce = 1024;
+  for (std::size_t done = 1; done < count;) {
+    const std::size_t more = std::min({done, count - done, kMostAtOnce});
+    std::memcpy(cells.at(done, 0), data, more * cells.cell_bytes);
+    done += more;
+  }
+  return cells;
+}
+
+}  // namespace tenfold::cpu

@@ -1,0 +1,145 @@
+#include "cpu/domains/series_program.hpp"
+
+#include <bit>
+
+#include "algebra/empty_sets.hpp"
+#include "core/fail.hpp"
+#include "core/float_mode.hpp"
+#include "cpu/domains/drivers.hpp"
+#include "cpu/instruction_sets.hpp"
+
+namespace tenfold::cpu {
+namespace {
+
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+constexpr std::int64_t kLastPlace = std::int64_t{1} << 62U;
+
+const Series& series_of(const Call& call) {
+  if (!call.series) fail(ErrorCode::internal, "{} has no domain", call.name);
+  return *call.series;
+}
+
+bool fills_tables(const SeriesProgram& program) {
+  return program.series.kind == SetKind::groups && !program.schedule.by_lanes &&
+         !program.call.selection;
+}
+
+std::int64_t longest_chain(const SeriesProgram& program) {
+  const Series& series = program.series;
+  if (series.kind == SetKind::windows) return series.before + series.after + 1;
+  if (series.carries) return std::numeric_limits<std::int64_t>::max();
+  if (series.kind == SetKind::prefixes) return longest_chain_of_prefixes(program);
+  return fills_tables(program) ? longest_chain_of_tables(program) : longest_chain_of_runs(program);
+}
+
+/// An element as the loops hold it: in 8 bytes.
+std::uint64_t widened(const KernelTable& table, const Element& element, DType from, DType to) {
+  Element wide;
+  table.converter(from, widest_like(to))(element.data(), 1, wide.data());
+  return std::bit_cast<std::uint64_t>(wide);
+}
+
+FoldLoops loops_for(const SeriesProgram& program, const KernelTable& table, std::size_t output,
+                    bool scales) {
+  const Call& call = program.call;
+  const OpRow& row = *call.statistics[output];
+  const DType dtype = call.outputs[output].dtype;
+  FoldLoops loops =
+      table.fold_loops({&row, call.input.dtype, dtype, longest_chain(program), scales});
+  FoldConstants& constants = loops.constants;
+  constants.correction = call.correction;
+  constants.last = call.last;
+
+  std::int64_t least_count = program.series.least_count;
+  Scalar fill = program.series.fill;
+  if (row.accumulator == AccumulatorKind::minimum || row.accumulator == AccumulatorKind::maximum) {
+    const bool has_initial = call.initial && parameter_of(row) == Parameter::initial;
+    constants.initial =
+        has_initial ? widened(table, *call.initial, call.input.dtype, dtype)
+                    : widened(table, std::bit_cast<Element>(neutral_element(row, dtype, false)),
+                              dtype, dtype);
+    // The fill is then NaN, which is what such an op gives for a set without a number.
+    if (constants.skips_nan && !has_initial) least_count = std::max<std::int64_t>(least_count, 1);
+    if (least_count > program.series.least_count) fill = kNaN;
+  } else if (row.result == ResultRule::index && least_count == 0) {
+    least_count = 1;
+    fill = std::int64_t{-1};
+  }
+  constants.least_count = static_cast<double>(least_count);
+  if (least_count > 0) constants.fill = widened(table, to_element(fill, dtype), dtype, dtype);
+  return loops;
+}
+
+std::byte* states_of(Carry& carry, const FoldJob& job) {
+  const std::size_t cells = as_size(job.schedule.series_count) *
+                            as_size(job.series.kind == SetKind::prefixes ? 1 : job.series.sets);
+  const std::size_t planes = job.loops.planes;
+  const bool is_first = carry.states.empty();
+  if (is_first) carry.states.resize(cells * planes);
+  if (carry.states.size() != cells * planes)
+    fail(ErrorCode::shape_mismatch, "the carry comes from a call with other sets, or another op");
+  auto* data = reinterpret_cast<std::byte*>(carry.states.data());
+  if (is_first) clear_cells(job.loops, data, cells);
+  return data;
+}
+
+/// Returns whether the results must be found again, by a fold that scales.
+bool fold(const SeriesProgram& program, const SeriesJob& shared,
+          const std::optional<Members>& members, bool scales) {
+  // Wide vectors do not help a table, whose cells are merged one at a time.
+  const KernelTable& table =
+      fills_tables(program) ? with_narrower_vectors(program.table) : program.table;
+  FoldJob job = {shared, loops_for(program, table, shared.output, scales)};
+  if (Carry* carry = shared.addresses.inputs.carry) {
+    job.first_place = carry->first_index;
+    if (program.series.kind != SetKind::windows) job.carry = states_of(*carry, job);
+  }
+  if (members) {
+    fold_runs(job, *members);
+  } else if (program.series.kind == SetKind::prefixes) {
+    fold_prefixes(job);
+  } else {
+    program.series.kind == SetKind::windows ? fold_windows(job) : fold_into_tables(job);
+  }
+  return job.loops.may_leave_range && job.left_range;
+}
+
+}  // namespace
+
+SeriesProgram::SeriesProgram(const Call& call, const KernelTable& table)
+    : call(call), series(series_of(call)), table(table), schedule(call, series) {
+  if (series.carries && call.statistics.size() > 1)
+    fail(ErrorCode::invalid_argument, "a carry holds the states of one op with one result");
+}
+
+void SeriesProgram::execute(const Addresses& addresses, Executor* executor) const {
+  if (schedule.series_count == 0) return;
+  if (const Carry* carry = addresses.inputs.carry;
+      carry != nullptr &&
+      (carry->first_index < 0 || carry->first_index > kLastPlace - series.length))
+    fail(ErrorCode::invalid_argument, "the carry's first index, {}, is out of range",
+         carry->first_index);
+  const DefaultFloatMode mode;
+  SeriesJob job = {call, series, schedule, table, addresses, nullptr};
+  std::optional<Members> members;
+  if (call.labels && !fills_tables(*this)) members.emplace(job);
+  with_threads(job.work(), executor, [&](Executor* threads) {
+    job.threads = threads;
+    if (call.selection) {
+      if (call.selection->results == 0) return;
+      return members ? select_in_runs(job, *call.selection, *members)
+                     : select_in_windows(job, *call.selection);
+    }
+    // A carry cannot be wound back, so its fold must stay in range the first time.
+    const bool scales = series.carries && series.kind != SetKind::windows;
+    for (job.output = 0; job.output < call.outputs.size(); ++job.output) {
+      if (fold(*this, job, members, scales)) fold(*this, job, members, true);
+    }
+  });
+}
+
+std::string SeriesProgram::explain() const {
+  return schedule.explain(call, series) + formatted("  runs on: {}\n", table.name);
+}
+
+}  // namespace tenfold::cpu

@@ -1,0 +1,27 @@
+#pragma once
+
+// Runs a call that has a domain. drivers.hpp lists the ways.
+
+#include <string>
+
+#include "cpu/kernel_table.hpp"
+#include "plan/series.hpp"
+
+namespace tenfold::cpu {
+
+/// Immutable once made. The call, which has a series, must outlive it.
+class SeriesProgram {
+ public:
+  SeriesProgram(const Call& call, const KernelTable& table);
+
+  /// No output overlaps an input. A null executor is the default pool.
+  void execute(const Addresses& addresses, Executor* executor) const;
+  [[nodiscard]] std::string explain() const;
+
+  const Call& call;
+  const Series& series;
+  const KernelTable& table;
+  plan::SeriesSchedule schedule;
+};
+
+}  // namespace tenfold::cpu

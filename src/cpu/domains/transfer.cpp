@@ -1,0 +1,341 @@
+#include "cpu/domains/transfer.hpp"
+
+#include <cstring>
+
+namespace tenfold::cpu {
+namespace {
+
+/// Null where the two have the same bits.
+Converter converter_between(const KernelTable& table, DType from, DType to) {
+  const bool is_same =
+      from == to || (is_integer(from) && is_integer(to) && size_of(from) == size_of(to));
+  return is_same ? nullptr : table.converter(from, to);
+}
+
+/// Adjacent lanes, and the rows in which they lie within their series.
+struct Rectangle {
+  std::int64_t first_lane;
+  std::int64_t lanes;
+  std::int64_t first_row;
+  std::int64_t rows;
+
+  /// The row whose place is the lowest, from which memory is moved.
+  [[nodiscard]] std::int64_t lowest_row(const Places& places) const {
+    return places.direction > 0 ? first_row : first_row + rows - 1;
+  }
+};
+
+Rectangle rows_within(const Tile& tile, const Places& places, std::int64_t length,
+                      std::int64_t lane) {
+  std::int64_t start = places.first + lane * tile.lane_step;
+  if (places.direction < 0) start = length - 1 - start;
+  const std::int64_t first = std::clamp<std::int64_t>(-start, 0, places.rows);
+  return {lane, 1, first, std::clamp(length - start, first, places.rows) - first};
+}
+
+bool is_within(const Tile& tile, const Places& places, std::int64_t length) {
+  return rows_within(tile, places, length, 0).rows == places.rows &&
+         rows_within(tile, places, length, tile.width - 1).rows == places.rows;
+}
+
+template <class Visitor>
+void for_each_rectangle(const Tile& tile, const Places& places, std::int64_t length,
+                        const Visitor& visit) {
+  if (is_within(tile, places, length)) return visit(Rectangle{0, tile.width, 0, places.rows});
+  for (std::int64_t lane = 0; lane < tile.width;) {
+    Rectangle found = rows_within(tile, places, length, lane);
+    for (lane = tile.lane_step == 0 ? tile.width : lane + 1; lane < tile.width; ++lane) {
+      const Rectangle next = rows_within(tile, places, length, lane);
+      if (next.first_row != found.first_row || next.rows != found.rows) break;
+    }
+    found.lanes = lane - found.first_lane;
+    if (found.rows > 0) visit(found);
+  }
+}
+
+/// A buffer holds rows in the order of their places, so rows that go backward start at its end.
+std::size_t buffer_row(const Places& places, std::int64_t row) {
+  return as_size(places.direction > 0 ? row : places.rows - 1 - row);
+}
+
+constexpr Storage kOneBool = {DType::boolean, false, {0, 1}};
+constexpr bool kTrue = true;
+
+}  // namespace
+
+Source::Source(const SeriesJob& job, const Storage& tensor, const void* data, Along::Role role,
+               DType dtype, std::size_t capacity)
+    : job_(job),
+      tensor_(tensor),
+      data_(static_cast<const std::byte*>(data)),
+      role_(role),
+      size_(static_cast<std::int64_t>(size_of(tensor.dtype))),
+      wanted_size_(size_of(dtype)),
+      movers_(job.table.movers(as_size(size_))),
+      convert_(converter_between(job.table, tensor.dtype, dtype)),
+      is_native_(convert_ == nullptr && !tensor.swapped),
+      buffers_(capacity * std::max(as_size(size_), wanted_size_), convert_ != nullptr ? 2 : 1) {}
+
+void Source::pack(std::int64_t offset, std::int64_t count, std::int64_t stride, std::int64_t length,
+                  std::int64_t element_stride, std::size_t place, std::size_t pitch) {
+  movers_.pack({data_ + offset, as_size(count), stride, as_size(length), element_stride,
+                data_ + tensor_.span.end},
+               buffers_.row(0) + place * as_size(size_), pitch * as_size(size_));
+}
+
+const std::byte* Source::converted(std::size_t count) {
+  if (tensor_.swapped) movers_.swap_bytes(buffers_.row(0), count);
+  if (convert_ == nullptr) return buffers_.row(0);
+  convert_(buffers_.row(0), count, buffers_.row(1));
+  return buffers_.row(1);
+}
+
+const std::byte* Source::line(const SeriesOffsets& at, std::int64_t first, std::int64_t count) {
+  const plan::SeriesLoop& inner = job_.schedule.steps[0];
+  const plan::SeriesLoop& outer = job_.schedule.steps[1];
+  if (count == 0) return buffers_.row(0);
+  const auto offset_of = [&](std::int64_t place) {
+    return at[role_] + job_.schedule.offset_of(place, role_);
+  };
+  if (inner.strides[role_] == size_ && first % inner.extent + count <= inner.extent &&
+      !tensor_.swapped) {
+    const std::int64_t offset = offset_of(first);
+    if (convert_ != nullptr) {
+      convert_(data_ + offset, as_size(count), buffers_.row(1));
+      return buffers_.row(1);
+    }
+    if (tensor_.span.end - offset - count * size_ >= std::int64_t{kMaxVectorBytes})
+      return data_ + offset;
+  }
+  for (std::int64_t done = 0; done < count;) {
+    const std::int64_t place = first + done;
+    const std::int64_t length = std::min(inner.extent - place % inner.extent, count - done);
+    const std::int64_t lines =
+        length < inner.extent
+            ? 1
+            : std::min(outer.extent - place / inner.extent % outer.extent, (count - done) / length);
+    pack(offset_of(place), lines, outer.strides[role_], length, inner.strides[role_], as_size(done),
+         as_size(length));
+    done += lines * length;
+  }
+  return converted(as_size(count));
+}
+
+const std::byte* Source::listed(const SeriesOffsets& at, const std::int64_t* list,
+                                std::int64_t count, std::int64_t* offsets) {
+  const plan::SeriesLoop& inner = job_.schedule.steps[0];
+  const std::int64_t stride = inner.strides[role_];
+  for (std::int64_t i = 0; i < count; ++i)
+    offsets[i] =
+        list[i] < inner.extent ? list[i] * stride : job_.schedule.offset_of(list[i], role_);
+  movers_.gather(data_ + at[role_], offsets, as_size(count), buffers_.row(0));
+  return converted(as_size(count));
+}
+
+const std::byte* Source::part(std::int64_t stride, std::int64_t first, std::int64_t count) {
+  pack(first * stride, 1, 0, count, stride, 0, as_size(count));
+  return converted(as_size(count));
+}
+
+Strip Source::rows(const Tile& tile, const Places& places) {
+  const std::int64_t step = job_.schedule.steps[0].strides[role_];
+  const std::int64_t lane_stride = tile.lane_strides[role_];
+  const bool is_whole = is_within(tile, places, job_.series.length);
+  if (is_whole && is_direct(tile))
+    return {data_ + (tile.at[role_] + places.first * step), step * places.direction};
+
+  const std::size_t pitch = in_whole_lanes(tile.width);
+  const std::size_t count = pitch * as_size(places.rows);
+  if (!is_whole || pitch != as_size(tile.width))
+    std::memset(buffers_.row(0), 0, count * as_size(size_));
+  for_each_rectangle(tile, places, job_.series.length, [&](const Rectangle& part) {
+    const std::int64_t row = part.lowest_row(places);
+    const std::size_t place = buffer_row(places, row) * pitch + as_size(part.first_lane);
+    const std::int64_t offset = tile.at[role_] + part.first_lane * lane_stride +
+                                (places.first + row * places.direction) * step;
+    if (lane_stride != 0 || is_whole)
+      return pack(offset, part.rows, step, part.lanes, lane_stride, place, pitch);
+    // Packing would repeat each element past the end of its row, over zeros that must stay.
+    for (std::int64_t i = 0; i < part.rows; ++i) {
+      std::byte* to = buffers_.row(0) + (place + as_size(i) * pitch) * as_size(size_);
+      const std::byte* from = data_ + offset + i * step;
+      if (size_ == 1) std::memset(to, std::to_integer<int>(*from), as_size(part.lanes));
+      for (std::int64_t lane = 0; lane < part.lanes && size_ > 1; ++lane)
+        std::memcpy(to + lane * size_, from, as_size(size_));
+    }
+  });
+  const auto row_bytes = static_cast<std::ptrdiff_t>(pitch * wanted_size_);
+  return {converted(count) + buffer_row(places, 0) * as_size(row_bytes),
+          row_bytes * places.direction};
+}
+
+Strip Source::listed_rows(const Tile& tile, const std::int64_t* list, std::int64_t count) {
+  const std::size_t pitch = in_whole_lanes(tile.width);
+  if (pitch != as_size(tile.width)) std::memset(buffers_.row(0), 0, pitch * as_size(count * size_));
+  const auto offset_of = [&](std::int64_t i) {
+    return tile.at[role_] + job_.schedule.offset_of(list[i], role_);
+  };
+  const std::int64_t near_bytes = tile.lane_strides[role_] == size_ ? tile.width * size_ : 0;
+  for (std::int64_t i = 0; i < count; ++i) {
+    const std::byte* upcoming = data_ + offset_of(i + tuning::kListedRowsAhead);
+    for (std::int64_t byte = 0; byte < near_bytes; byte += tuning::kLineBytes)
+      __builtin_prefetch(upcoming + byte);
+    pack(offset_of(i), 1, 0, tile.width, tile.lane_strides[role_], as_size(i) * pitch, pitch);
+  }
+  return {converted(pitch * as_size(count)), static_cast<std::ptrdiff_t>(pitch * wanted_size_)};
+}
+
+BlockReader::BlockReader(const FoldJob& job, std::size_t capacity)
+    : job_(job),
+      elements_(job, job.call.input, job.addresses.inputs.first, Along::input, job.loops.element,
+                capacity),
+      mask_(job, job.call.mask ? static_cast<const Storage&>(*job.call.mask) : kOneBool,
+            job.call.mask ? job.addresses.inputs.mask : &kTrue, Along::mask, DType::boolean,
+            capacity) {
+  if (job.call.other) {
+    weights_.emplace(job, *job.call.other, job.addresses.inputs.second, Along::weights,
+                     DType::float64, capacity);
+  }
+}
+
+Block BlockReader::line(const SeriesOffsets& at, std::int64_t first, std::int64_t count) {
+  Block block = {1, as_size(count), {elements_.line(at, first, count)}};
+  if (job_.call.mask) block.mask = {mask_.line(at, first, count)};
+  if (weights_) block.weights = {weights_->line(at, first, count)};
+  block.first_place = job_.first_place + first;
+  return block;
+}
+
+Block BlockReader::rows(const Tile& tile, const Places& places, std::int64_t ahead) {
+  Block block = {as_size(places.rows), in_whole_lanes(tile.width), elements_.rows(tile, places)};
+  if (job_.call.mask || !is_within(tile, places, job_.series.length))
+    block.mask = mask_.rows(tile, places);
+  if (weights_) block.weights = weights_->rows(tile, places);
+  block.first_place = job_.first_place + places.first;
+  block.row_step = places.direction;
+  block.lane_step = tile.lane_step;
+
+  const std::int64_t step = job_.schedule.steps[0].strides[Along::input];
+  const std::int64_t next =
+      std::clamp<std::int64_t>(places.first + ahead * places.direction, 0, job_.series.length - 1);
+  block.upcoming = elements_.address(tile.at[Along::input] + next * step);
+  block.upcoming_row_stride = step * places.direction;
+  block.upcoming_lane_stride = tile.lane_strides[Along::input];
+  return block;
+}
+
+Block BlockReader::listed_rows(const Tile& tile, const std::int64_t* list, std::int64_t count) {
+  const plan::SeriesLoop& steps = job_.schedule.steps[0];
+  Block block = {as_size(count), in_whole_lanes(tile.width), {}};
+  block.is_listed = elements_.is_direct(tile) && steps.extent == job_.series.length;
+  block.elements =
+      block.is_listed ? Strip{elements_.address(tile.at[Along::input]), steps.strides[Along::input]}
+                      : elements_.listed_rows(tile, list, count);
+  if (job_.call.mask) block.mask = mask_.listed_rows(tile, list, count);
+  if (weights_) block.weights = weights_->listed_rows(tile, list, count);
+  block.first_place = job_.first_place;
+  block.list = list;
+  block.upcoming = block.elements.data;
+  block.upcoming_lane_stride = block.is_listed ? tile.lane_strides[Along::input] : 0;
+  return block;
+}
+
+Block rows_of(Block block, std::int64_t first, std::int64_t count) {
+  for (Strip* strip : {&block.elements, &block.mask, &block.weights})
+    strip->data += first * strip->row_stride;
+  block.first_place += first * block.row_step;
+  block.first_upcoming_row += first;
+  block.rows = as_size(count);
+  return block;
+}
+
+Sink::Sink(const SeriesJob& job, DType dtype, std::size_t capacity)
+    : job_(job),
+      tensor_(job.call.outputs[job.output]),
+      data_(static_cast<std::byte*>(job.addresses.outputs[job.output])),
+      size_(static_cast<std::int64_t>(size_of(tensor_.dtype))),
+      given_size_(size_of(dtype)),
+      movers_(job.table.movers(as_size(size_))),
+      convert_(converter_between(job.table, dtype, tensor_.dtype)),
+      buffers_(capacity * given_size_, convert_ != nullptr ? 2 : 1) {}
+
+bool Sink::is_direct(const Tile& tile, const Places& sets) const {
+  return convert_ == nullptr && !tensor_.swapped && tile.width % kFoldLanes == 0 &&
+         own(tile.lane_strides[Along::output]) == size_ && is_within(tile, sets, job_.series.sets);
+}
+
+Emission Sink::open(const Tile& tile, const Places& sets) {
+  const std::int64_t step = job_.series.set_stride;
+  if (is_direct(tile, sets))
+    return {data_ + own(tile.at[Along::output] + sets.first * step), own(step) * sets.direction};
+  const std::size_t row_bytes = in_whole_lanes(tile.width) * given_size_;
+  return {buffers_.row(0) + buffer_row(sets, 0) * row_bytes,
+          static_cast<std::ptrdiff_t>(row_bytes) * sets.direction};
+}
+
+std::byte* Sink::converted(std::byte* results, std::size_t count) const {
+  if (convert_ != nullptr)
+    convert_(std::exchange(results, buffers_.row(1)), count, buffers_.row(1));
+  if (tensor_.swapped) movers_.swap_bytes(results, count);
+  return results;
+}
+
+void Sink::commit(const Tile& tile, const Places& sets) {
+  if (is_direct(tile, sets)) return;
+  const std::size_t pitch = in_whole_lanes(tile.width);
+  const std::byte* results = converted(buffers_.row(0), pitch * as_size(sets.rows));
+  const std::int64_t step = job_.series.set_stride;
+  const std::int64_t lane_stride = tile.lane_strides[Along::output];
+  for_each_rectangle(tile, sets, job_.series.sets, [&](const Rectangle& part) {
+    const std::int64_t row = part.lowest_row(sets);
+    const std::int64_t offset = tile.at[Along::output] + part.first_lane * lane_stride +
+                                (sets.first + row * sets.direction) * step;
+    movers_.unpack(
+        results + (buffer_row(sets, row) * pitch + as_size(part.first_lane)) * as_size(size_),
+        pitch * as_size(size_),
+        {data_ + own(offset), as_size(part.rows), own(step), as_size(part.lanes), own(lane_stride),
+         nullptr});
+  });
+}
+
+void Sink::commit_line(std::byte* results, std::int64_t offset, std::int64_t stride,
+                       std::int64_t count) const {
+  movers_.unpack(converted(results, as_size(count)), 0,
+                 {data_ + own(offset), 1, 0, as_size(count), own(stride), nullptr});
+}
+
+StateWriter::StateWriter(const FoldJob& job, std::size_t capacity)
+    : job_(job),
+      sink_(job, job.loops.constants.result, capacity),
+      merged_(job.loops, job.carry != nullptr ? capacity : 0) {}
+
+States StateWriter::after_carry(States states, const Cells& carried, std::int64_t count) const {
+  const FoldLoops& loops = job_.loops;
+  loops.clear(merged_.row(), in_whole_lanes(count));
+  copy_cells(carried, cells_of(merged_.row()), as_size(count), loops.planes);
+  loops.merge(merged_.row(), states, as_size(count));
+  copy_cells(cells_of(merged_.row()), carried, as_size(count), loops.planes);
+  return merged_.row();
+}
+
+void StateWriter::write_lanes(States states, const Tile& tile, std::int64_t set) {
+  if (job_.carry != nullptr) {
+    SeriesOffsets at = tile.at;
+    at[Along::carry] += set;
+    states = after_carry(states, job_.carried(at, tile.lane_strides[Along::carry]), tile.width);
+  }
+  job_.loops.finish(states, as_size(tile.width), job_.loops.constants,
+                    sink_.open(tile, {set, 1}).results);
+  sink_.commit(tile, {set, 1});
+}
+
+void StateWriter::write_sets(States states, SeriesOffsets at, std::int64_t first_set,
+                             std::int64_t count) {
+  at[Along::carry] += first_set;
+  if (job_.carry != nullptr) states = after_carry(states, job_.carried(at, 1), count);
+  job_.loops.finish(states, as_size(count), job_.loops.constants, sink_.open_line());
+  const std::int64_t step = job_.series.set_stride;
+  sink_.commit_line(sink_.open_line(), at[Along::output] + first_set * step, step, count);
+}
+
+}  // namespace tenfold::cpu

@@ -1,0 +1,134 @@
+#pragma once
+
+// Brings elements of any layout and dtype to the loops, and takes results back. What the loops can
+// reach where it lies is not copied.
+
+#include <optional>
+
+#include "cpu/domains/job.hpp"
+
+namespace tenfold::cpu {
+
+/// Some adjacent places of each lane of a tile. Places outside the series are passed over.
+struct Places {
+  /// That of the first row in the first lane.
+  std::int64_t first;
+  std::int64_t rows;
+  /// 1, or -1 for rows that go backward.
+  std::int64_t direction = 1;
+};
+
+/// Reads one tensor as `dtype`, at most `capacity` elements at a time. Each result is valid until
+/// the next, and a vector more than it holds may be read.
+class Source {
+ public:
+  Source(const SeriesJob& job, const Storage& tensor, const void* data, Along::Role role,
+         DType dtype, std::size_t capacity);
+
+  /// Adjacent places of the series that starts at `at`.
+  const std::byte* line(const SeriesOffsets& at, std::int64_t first, std::int64_t count);
+  /// The places that a list names. `offsets` has room for as many.
+  const std::byte* listed(const SeriesOffsets& at, const std::int64_t* list, std::int64_t count,
+                          std::int64_t* offsets);
+  /// Adjacent elements of a tensor that has just one axis.
+  const std::byte* part(std::int64_t stride, std::int64_t first, std::int64_t count);
+  /// A row for each place, with zeros in the lanes and places that have no element.
+  Strip rows(const Tile& tile, const Places& places);
+  Strip listed_rows(const Tile& tile, const std::int64_t* list, std::int64_t count);
+
+  /// Whether the loops can read a tile's rows where they lie.
+  [[nodiscard]] bool is_direct(const Tile& tile) const {
+    return is_native_ && tile.lane_strides[role_] == size_ && tile.width % kFoldLanes == 0;
+  }
+  [[nodiscard]] const std::byte* address(std::int64_t offset) const { return data_ + offset; }
+
+ private:
+  void pack(std::int64_t offset, std::int64_t count, std::int64_t stride, std::int64_t length,
+            std::int64_t element_stride, std::size_t place, std::size_t pitch);
+  const std::byte* converted(std::size_t count);
+
+  const SeriesJob& job_;
+  const Storage& tensor_;
+  const std::byte* data_;
+  Along::Role role_;
+  std::int64_t size_;
+  std::size_t wanted_size_;
+  const Movers& movers_;
+  /// Null if the bits need no change.
+  Converter convert_;
+  bool is_native_;
+  /// The packed elements, and the converted ones.
+  Buffer<std::byte> buffers_;
+};
+
+/// Reads the elements, the mask and the weights together.
+class BlockReader {
+ public:
+  BlockReader(const FoldJob& job, std::size_t capacity);
+
+  Block line(const SeriesOffsets& at, std::int64_t first, std::int64_t count);
+  /// `ahead` is how many rows further on the next block of this tile will start.
+  Block rows(const Tile& tile, const Places& places, std::int64_t ahead);
+  Block listed_rows(const Tile& tile, const std::int64_t* list, std::int64_t count);
+
+ private:
+  const FoldJob& job_;
+  Source elements_;
+  /// Without a mask, it reads one that is true everywhere, to hide the places outside a series.
+  Source mask_;
+  std::optional<Source> weights_;
+};
+
+/// Some adjacent rows of a block.
+Block rows_of(Block block, std::int64_t first, std::int64_t count);
+
+/// Writes results that come as `dtype`, at most `capacity` at a time.
+class Sink {
+ public:
+  Sink(const SeriesJob& job, DType dtype, std::size_t capacity);
+
+  /// Where the loops should write the rows of results of these sets. `commit` must follow.
+  Emission open(const Tile& tile, const Places& sets);
+  void commit(const Tile& tile, const Places& sets);
+
+  /// The same for `count` results that lie `stride` apart in the first output.
+  std::byte* open_line() const { return buffers_.row(0); }
+  void commit_line(std::byte* results, std::int64_t offset, std::int64_t stride,
+                   std::int64_t count) const;
+
+ private:
+  [[nodiscard]] bool is_direct(const Tile& tile, const Places& sets) const;
+  [[nodiscard]] std::int64_t own(std::int64_t bytes) const {
+    return job_.call.offset_in_output(job_.output, bytes);
+  }
+  std::byte* converted(std::byte* results, std::size_t count) const;
+
+  const SeriesJob& job_;
+  const Storage& tensor_;
+  std::byte* data_;
+  std::int64_t size_;
+  std::size_t given_size_;
+  const Movers& movers_;
+  Converter convert_;
+  Buffer<std::byte> buffers_;
+};
+
+/// Turns the states of groups or segments into results, by way of the carry if there is one.
+class StateWriter {
+ public:
+  StateWriter(const FoldJob& job, std::size_t capacity);
+
+  /// The states are those of one set in each lane of a tile.
+  void write_lanes(States states, const Tile& tile, std::int64_t set);
+  /// They are those of adjacent sets of one series.
+  void write_sets(States states, SeriesOffsets at, std::int64_t first_set, std::int64_t count);
+
+ private:
+  States after_carry(States states, const Cells& carried, std::int64_t count) const;
+
+  const FoldJob& job_;
+  Sink sink_;
+  StateRows merged_;
+};
+
+}  // namespace tenfold::cpu

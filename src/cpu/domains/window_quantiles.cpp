@@ -1,0 +1,223 @@
+// Quantiles of moving windows, a piece of a series at a time.
+//
+// For a short window, each lane sorts its own copy. For a long one the piece is sorted once. The
+// window is then a set of ranks, in which each quantile's cursor moves a step or so at each place.
+
+#include <array>
+#include <numeric>
+
+#include "cpu/domains/drivers.hpp"
+#include "cpu/domains/keys.hpp"
+#include "cpu/domains/rank_set.hpp"
+#include "plan/selection.hpp"
+
+namespace tenfold::cpu {
+namespace {
+
+/// What both ways need. Within a piece, window i starts at key i.
+template <class Key>
+struct WindowReader {
+  WindowReader(const SeriesJob& job, const Selection& selection, std::int64_t piece)
+      : job(job),
+        selection(selection),
+        window(job.series.before + job.series.after + 1),
+        line(job, piece + window - 1),
+        values(job, selection) {}
+
+  void read(const SeriesOffsets& at, Range sets) {
+    line.read(at, {sets.first - job.series.before, sets.end + job.series.after});
+  }
+
+  /// Calls `find(first, count)` on the piece's windows, as many at a time as `values` holds.
+  template <class Find>
+  void in_batches(const SeriesOffsets& at, Range sets, const Find& find) {
+    for (std::int64_t first = sets.first; first < sets.end; first += values.batch) {
+      check_interrupt();
+      const std::int64_t count = std::min(values.batch, sets.end - first);
+      find(first - sets.first, count);
+      values.write(at, first, count);
+    }
+  }
+
+  const SeriesJob& job;
+  const Selection& selection;
+  std::int64_t window;
+  KeyLine<Key> line;
+  SetQuantiles<Key> values;
+};
+
+template <class Key>
+class WindowNetworks : WindowReader<Key> {
+ public:
+  WindowNetworks(const SeriesJob& job, const Selection& selection, std::int64_t piece)
+      : WindowReader<Key>(job, selection, piece),
+        strip_(sorted_strip_length(as_size(this->window)) * this->line.loops.lanes) {
+    targets_.aim_by_count(selection, this->window);
+  }
+
+  void select(const SeriesOffsets& at, Range sets) {
+    this->read(at, sets);
+    const auto lanes = static_cast<std::int64_t>(this->line.loops.lanes);
+    this->in_batches(at, sets, [&](std::int64_t first, std::int64_t count) {
+      for (std::int64_t set = 0; set < count; set += lanes)
+        select_lanes(first + set, set, std::min(lanes, count - set));
+    });
+  }
+
+ private:
+  void select_lanes(std::int64_t first_key, std::int64_t first_set, std::int64_t count) {
+    const KeyLine<Key>& line = this->line;
+    const std::int64_t window = this->window;
+    Key* strip = strip_.row();
+    line.loops.sort_windows(line.keys() + first_key, as_size(window), strip);
+    this->values.set_lanes(as_size(first_set), targets_, strip);
+    const Range all = {first_key, first_key + count + window - 1};
+    if (line.values_in(all) == all.end - all.first && window >= this->job.series.least_count)
+      return;
+    for (std::int64_t lane = 0; lane < count; ++lane) {
+      const Range own = {first_key + lane, first_key + lane + window};
+      const std::int64_t values = line.values_in(own);
+      if (!this->values.settle(first_set + lane, values, line.nans_in(own)) && values < window)
+        this->values.set_lane(as_size(first_set), as_size(lane), values, strip);
+    }
+  }
+
+  Buffer<Key> strip_;
+  Targets targets_;
+};
+
+template <class Key>
+class WindowRanks : WindowReader<Key> {
+ public:
+  WindowRanks(const SeriesJob& job, const Selection& selection, std::int64_t piece)
+      : WindowReader<Key>(job, selection, piece),
+        sorted_(as_size(piece + this->window), 2),
+        ranks_(as_size(piece + this->window)),
+        members_(as_size(piece + this->window)),
+        cursors_(as_size(selection.results)) {}
+
+  void select(const SeriesOffsets& at, Range sets) {
+    this->read(at, sets);
+    const std::int64_t window = this->window;
+    const Entry* sorted = sort(sets.end - sets.first + window - 1);
+    members_.clear();
+    std::ranges::fill(cursors_, Cursor{});
+    for (std::int64_t key = 0; key + 1 < window; ++key) toggle(key, 1);
+    this->in_batches(at, sets, [&](std::int64_t first, std::int64_t count) {
+      for (std::int64_t set = 0; set < count; ++set) {
+        const Range own = {first + set, first + set + window};
+        toggle(own.end - 1, 1);
+        const std::int64_t values = this->line.values_in(own);
+        if (!this->values.settle(set, values, this->line.nans_in(own))) find(sorted, set, values);
+        toggle(own.first, -1);
+      }
+    });
+  }
+
+ private:
+  struct Entry {
+    Key key;
+    Unsigned<Key> place;
+  };
+  struct Cursor {
+    std::size_t rank = 0;
+    /// How many members lie below the rank.
+    std::int64_t below = 0;
+    /// Where the quantile lies among `count` values.
+    std::int64_t count = 0;
+    Position position = {};
+  };
+
+  /// A radix sort, from the lowest byte. An element without a value comes after those with one, or
+  /// has the same key, so it changes no quantile of theirs.
+  const Entry* sort(std::int64_t count) {
+    const auto digit = [](Key key, std::size_t byte) {
+      return static_cast<std::uint8_t>(
+          static_cast<Unsigned<Key>>(key ^ std::numeric_limits<Key>::min()) >> (8 * byte));
+    };
+    std::array<std::array<Unsigned<Key>, 256>, sizeof(Key)> starts = {};
+    Entry* from = sorted_.row(0);
+    Entry* to = sorted_.row(1);
+    const Key* keys = this->line.keys();
+    for (std::int64_t i = 0; i < count; ++i) {
+      from[i] = {keys[i], static_cast<Unsigned<Key>>(i)};
+      for (std::size_t byte = 0; byte < sizeof(Key); ++byte) ++starts[byte][digit(keys[i], byte)];
+    }
+    for (std::size_t byte = 0; byte < sizeof(Key); ++byte) {
+      check_interrupt();
+      auto& own = starts[byte];
+      if (own[digit(keys[0], byte)] == as_size(count)) continue;
+      std::exclusive_scan(own.begin(), own.end(), own.begin(), Unsigned<Key>{0});
+      for (std::int64_t i = 0; i < count; ++i) to[own[digit(from[i].key, byte)]++] = from[i];
+      std::swap(from, to);
+    }
+    for (std::int64_t i = 0; i < count; ++i)
+      ranks_.row()[from[i].place] = static_cast<Unsigned<Key>>(i);
+    return from;
+  }
+
+  void toggle(std::int64_t key, std::int64_t change) {
+    const std::size_t rank = ranks_.row()[key];
+    members_.toggle(rank);
+    for (Cursor& cursor : cursors_) cursor.below += rank < cursor.rank ? change : 0;
+  }
+
+  void find(const Entry* sorted, std::int64_t set, std::int64_t values) {
+    for (std::size_t q = 0; q < cursors_.size(); ++q) {
+      Cursor& cursor = cursors_[q];
+      if (std::exchange(cursor.count, values) != values)
+        cursor.position = position_of(this->selection.method, this->selection.quantiles[q], values);
+      const auto [wanted, fraction] = cursor.position;
+      for (; cursor.below > wanted; --cursor.below) cursor.rank = members_.below(cursor.rank);
+      cursor.rank = members_.from(cursor.rank);
+      for (; cursor.below < wanted; ++cursor.below) cursor.rank = members_.from(cursor.rank + 1);
+      const std::size_t upper = fraction > 0 ? members_.from(cursor.rank + 1) : cursor.rank;
+      this->values.set(as_size(set), q, sorted[cursor.rank].key, sorted[upper].key, fraction);
+    }
+  }
+
+  Buffer<Entry> sorted_;
+  Buffer<Unsigned<Key>> ranks_;
+  RankSet members_;
+  std::vector<Cursor> cursors_;
+};
+
+template <class Way>
+void select_by(const SeriesJob& job, const Selection& selection, std::int64_t piece) {
+  const std::int64_t series = job.schedule.series_count;
+  const std::int64_t pieces = plan::divide_up(job.series.length, piece);
+  // Series that lie side by side share cache lines, so they take turns.
+  const bool are_adjacent = job.schedule.kept[0].depth() < job.schedule.steps[0].depth();
+  share(job.threads, series * pieces, job.work(), [&](Range numbers) {
+    Way way(job, selection, piece);
+    for (std::int64_t number = numbers.first; number < numbers.end; ++number) {
+      const std::int64_t first = (are_adjacent ? number / series : number % pieces) * piece;
+      way.select(job.schedule.start_of(are_adjacent ? number % series : number / pieces),
+                 {first, std::min(first + piece, job.series.length)});
+    }
+  });
+}
+
+template <class Key>
+void select_with(const SeriesJob& job, const Selection& selection) {
+  const std::int64_t window = job.series.before + job.series.after + 1;
+  const auto lanes = static_cast<std::int64_t>(selection_loops_of<Key>(job.table).lanes);
+  const std::int64_t piece = std::min(std::max<std::int64_t>(2048, 3 * window), job.series.length);
+  if (piece + window > std::int64_t{std::numeric_limits<Key>::max()}) {
+    fail(ErrorCode::limit_exceeded, "a window of {} elements is too long for {}", window,
+         job.call.name);
+  }
+  (window <= tuning::kSortedWindowPerLane * lanes
+       ? select_by<WindowNetworks<Key>>
+       : select_by<WindowRanks<Key>>)(job, selection, piece);
+}
+
+}  // namespace
+
+void select_in_windows(const SeriesJob& job, const Selection& selection) {
+  if (job.series.length == 0) return;
+  (plan::key_bytes(job.call.input.dtype) == 8 ? select_with<std::int64_t>
+                                              : select_with<std::int32_t>)(job, selection);
+}
+
+}  // namespace tenfold::cpu

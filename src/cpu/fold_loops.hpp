@@ -1,0 +1,135 @@
+#pragma once
+
+// What one instruction set offers for groups, segments, windows and prefixes: the same few loops
+// for each fold of algebra/folds.hpp. Every state has a count, and each of its planes 8 bytes.
+
+#include "cpu/kernel_table.hpp"
+
+namespace tenfold::cpu {
+
+/// The loops take widths that are multiples of this, and read a run in so many lanes.
+inline constexpr std::size_t kFoldLanes = kMaxVectorBytes / 8;
+
+struct FoldConstants : FoldSettings {
+  /// A set in which fewer elements count has the result `fill`, as a float64 or an integer.
+  double least_count = 0;
+  std::uint64_t fill = 0;
+  /// What the loops write: float32, float64 or int64.
+  DType result = DType::float64;
+};
+
+/// Rows of adjacent elements, with a series in each lane. A mask has bools, and weights are
+/// float64.
+struct Block {
+  std::size_t rows;
+  std::size_t width;
+  Strip elements;
+  Strip mask = {};
+  Strip weights = {};
+
+  /// An element's place is the sum of the first, of these steps, and of any entry in `list`.
+  std::int64_t first_place = 0;
+  std::int64_t row_step = 0;
+  std::int64_t lane_step = 0;
+  const std::int64_t* list = nullptr;
+  /// Row r of the elements lies at row `list[r]` of their strip. The list goes on for
+  /// `tuning::kListedRowsAhead` more entries.
+  bool is_listed = false;
+
+  /// Memory to prefetch: for each row and lane, an element that will be read soon.
+  const std::byte* upcoming = nullptr;
+  std::ptrdiff_t upcoming_row_stride = 0;
+  std::ptrdiff_t upcoming_lane_stride = 0;
+  std::ptrdiff_t first_upcoming_row = 0;
+};
+
+/// Where a scan writes a row of results for each row of its block.
+struct Emission {
+  std::byte* results;
+  std::ptrdiff_t row_stride;
+  /// Unless it is null, each result takes in these states too, as if their elements came first.
+  States before = {};
+  /// How many of those states lie between one row's and the next's.
+  std::size_t before_pitch = 0;
+};
+
+/// States that are reached one at a time, whose planes may therefore lie side by side.
+struct Cells {
+  [[nodiscard]] std::byte* at(std::size_t cell, std::size_t plane) const {
+    return data + cell * cell_bytes + plane * plane_bytes;
+  }
+
+  std::byte* data;
+  std::size_t cell_bytes;
+  std::size_t plane_bytes;
+};
+
+inline Cells cells_of(States states) { return {states.data, 8, states.plane_bytes}; }
+
+/// Runs of a block's one row: run i is from `starts[i]` to `starts[i + 1]`, counted from `origin`.
+/// `kFoldLanes` more elements may be read.
+struct Runs {
+  const std::int64_t* starts;
+  std::size_t count;
+  std::int64_t origin = 0;
+  /// The cell that each run is merged into. If this is null, run i replaces cell i.
+  const std::uint64_t* slots = nullptr;
+};
+
+/// What `KernelTable::check_labels` saw.
+struct LabelSummary {
+  bool has_one_too_large;
+  /// How many differ from the one before. It stops counting once runs are known to be short.
+  std::size_t changes;
+};
+
+/// The loops over a block go on from the states `from`, or from none if those are null, and leave
+/// theirs in `to`, which may be the same.
+struct FoldLoops {
+  /// What the loops read.
+  DType element;
+  std::size_t planes;
+  bool reads_places;
+  /// A merge takes several times as long as a read.
+  bool is_costly = false;
+  /// If the loops raise a flag for overflow or underflow, the work must be done again with
+  /// `scales`.
+  bool may_leave_range = false;
+  FoldConstants constants = {};
+
+  void (*clear)(States, std::size_t count) = nullptr;
+  void (*merge)(States into, States from, std::size_t count) = nullptr;
+  /// Writes whole vectors.
+  void (*finish)(States, std::size_t count, const FoldConstants&, std::byte* results) = nullptr;
+
+  void (*absorb)(const Block&, const FoldConstants&, States from, States to) = nullptr;
+  /// Goes from the last row to the first. Row r of `trail` gets the states of the rows after r.
+  void (*retrace)(const Block&, const FoldConstants&, States from, States to,
+                  States trail) = nullptr;
+  void (*scan)(const Block&, const FoldConstants&, States from, States to,
+               const Emission&) = nullptr;
+  /// Replaces each state by the merge of `carry` and those before it, and `carry` by that of all.
+  void (*chain)(States, std::size_t count, Cells carry) = nullptr;
+
+  /// These two take a block of one row, of any width. The first merges each element into its slot.
+  void (*absorb_each)(const Block&, const FoldConstants&, const std::uint64_t* slots,
+                      Cells) = nullptr;
+  void (*absorb_runs)(const Block&, const FoldConstants&, const Runs&, Cells) = nullptr;
+};
+
+struct FoldRequest {
+  const OpRow* row;
+  DType input;
+  DType output;
+  /// The most merges that an element's term can meet.
+  std::int64_t longest_chain;
+  /// Asks for a fold that cannot leave the range.
+  bool scales;
+
+  /// Whether a plain float64 keeps the bound.
+  [[nodiscard]] bool is_rough() const {
+    return fits_float32(input) && longest_chain <= std::int64_t{1} << 17U;
+  }
+};
+
+}  // namespace tenfold::cpu

@@ -1,0 +1,27 @@
+// The folds of the statistics that accumulate a sum.
+
+#include "cpu/kernels/families.hpp"
+#include "cpu/loops/folds.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenfold::cpu::TENFOLD_TARGET {
+
+FoldLoops total_fold_loops(const FoldRequest& request) {
+  using Precise = TotalFold<RunningTotal, double>;
+  const OpRow& row = *request.row;
+  if (row.finisher == Finisher::divide_by_weight)
+    return loops_in_range<WeightedFold<false>, WeightedFold<true>>(request, true, true);
+  if (!is_float(request.output)) {
+    FoldLoops loops = FoldRunner<WrappingFold<WrappingTotal>>::loops(request);
+    if (request.input == DType::uint64) loops.constants.map = Map::identity;
+    return loops;
+  }
+  if (request.is_rough()) return FoldRunner<TotalFold<Total, float>>::loops(request);
+  const bool is_wide = request.input == DType::float64;
+  return row.map == Map::square
+             ? loops_in_range<Precise, TotalFold<RunningTotal, double, 2>>(request, is_wide, false)
+             : loops_in_range<Precise, TotalFold<RunningTotal, double, 1>>(request, is_wide, false);
+}
+
+}  // namespace tenfold::cpu::TENFOLD_TARGET
+HWY_AFTER_NAMESPACE();

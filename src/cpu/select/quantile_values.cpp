@@ -1,0 +1,137 @@
+#include "cpu/select/quantile_values.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "core/fail.hpp"
+
+namespace tenfold::cpu {
+
+template <class Key>
+QuantileValues<Key>::QuantileValues(const Call& call, const Selection& selection,
+                                    const KernelTable& table, std::size_t pitch)
+    : call_(call),
+      selection_(selection),
+      table_(table),
+      loops_(selection_loops_of<Key>(table)),
+      results_(static_cast<std::size_t>(selection.results)),
+      pitch_(pitch),
+      neighbours_(results_ * pitch, 2),
+      work_(results_ * pitch, kRows) {
+  // There may be fewer sets than the pitch, and the loops take whole vectors.
+  std::fill_n(neighbours_.row(), 2 * neighbours_.pitch(), 0);
+  std::fill_n(work_.row(), kValues * work_.pitch(), 0);
+}
+
+template <class Key>
+void QuantileValues<Key>::set(std::size_t set, const Targets& targets, const Key* found) {
+  for (const std::size_t slot : targets.slots)
+    neighbours_.row(slot % 2)[place_of(slot / 2, set)] = *found++;
+  for (std::size_t q = 0; q < results_; ++q)
+    work_.row(kFractions)[place_of(q, set)] = targets.fractions[q];
+}
+
+template <class Key>
+void QuantileValues<Key>::set_lanes(std::size_t first_set, const Targets& targets,
+                                    const Key* strip) {
+  const std::size_t lanes = loops_.lanes;
+  constexpr std::size_t kLeastLanes = 16 / sizeof(Key);
+  for (std::size_t i = 0; i < targets.slots.size(); ++i) {
+    const std::size_t slot = targets.slots[i];
+    const std::size_t place = place_of(slot / 2, first_set);
+    const Key* from = strip + static_cast<std::size_t>(targets.ranks[i]) * lanes;
+    for (std::size_t lane = 0; lane < lanes; lane += kLeastLanes) {
+      std::memcpy(neighbours_.row(slot % 2) + place + lane, from + lane, kLeastLanes * sizeof(Key));
+      if (slot % 2 == 0)
+        std::fill_n(work_.row(kFractions) + place + lane, kLeastLanes, targets.fractions[slot / 2]);
+    }
+  }
+}
+
+template <class Key>
+void QuantileValues<Key>::set_lane(std::size_t first_set, std::size_t lane, std::int64_t count,
+                                   const Key* strip) {
+  for (std::size_t q = 0; q < results_; ++q) {
+    const Position position = position_of(selection_.method, selection_.quantiles[q], count);
+    const Key* lower = strip + static_cast<std::size_t>(position.rank) * loops_.lanes + lane;
+    set(first_set + lane, q, *lower, lower[position.fraction > 0 ? loops_.lanes : 0],
+        position.fraction);
+  }
+}
+
+template <class Key>
+void QuantileValues<Key>::set_nan(std::size_t set) {
+  if (!is_float(call_.outputs[0].dtype)) {
+    fail(ErrorCode::empty_reduction,
+         "{} of a set in which nothing counts is NaN, which {} lacks; ask for a float type",
+         call_.name, name_of(call_.outputs[0].dtype));
+  }
+  const double fraction = is_float(call_.input.dtype) ? 0 : std::nan("");
+  for (std::size_t q = 0; q < results_; ++q)
+    this->set(set, q, kNaNKey<Key>, kNaNKey<Key>, fraction);
+}
+
+/// Turns the lower neighbours, or the upper, into doubles.
+template <class Key>
+void QuantileValues<Key>::widen(std::size_t side, std::size_t count) const {
+  const DType dtype = call_.input.dtype;
+  auto* elements = reinterpret_cast<std::byte*>(work_.row(kElements));
+  double* high = work_.row(kHigh + side);
+  loops_.decode(neighbours_.row(side), count, dtype, elements);
+  table_.converter(dtype, DType::float64)(elements, count, reinterpret_cast<std::byte*>(high));
+  for (std::size_t i = 0; i < count && is_integer(dtype) && sizeof(Key) == 8; ++i) {
+    // Modulo 2^64 both kinds of integer agree, and half of any such double fits an int64.
+    const auto rounded = std::abs(high[i]) < 0x1p63
+                             ? static_cast<std::uint64_t>(static_cast<std::int64_t>(high[i]))
+                             : 2 * static_cast<std::uint64_t>(static_cast<std::int64_t>(
+                                       high[i] / 2 - (high[i] > 0 ? 0x1p63 : 0)));
+    work_.row(kLow + side)[i] = static_cast<double>(
+        static_cast<std::int64_t>(read_element<std::uint64_t>(elements + i * 8) - rounded));
+  }
+}
+
+template <class Key>
+void QuantileValues<Key>::interpolate(std::size_t count) const {
+  widen(0, count);
+  widen(1, count);
+  const bool to_odd = call_.outputs[0].dtype != DType::float64;
+  const bool has_low = is_integer(call_.input.dtype) && sizeof(Key) == 8;
+  const auto low = [&](std::size_t side) { return has_low ? work_.row(kLow + side) : nullptr; };
+  double* values = work_.row(kValues);
+  const double* fractions = work_.row(kFractions);
+  if (!loops_.interpolate(
+          {{work_.row(kHigh), low(0)}, {work_.row(kHigh + 1), low(1)}, fractions, count}, to_odd,
+          values))
+    return;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (std::bit_cast<std::uint64_t>(values[i]) != kUncertain) continue;
+    const auto exact = [&](std::size_t side) {
+      return Real{work_.row(kHigh + side)[i]} + work_.row(kLow + side)[i];
+    };
+    values[i] = exactly_interpolated(exact(0), exact(1), fractions[i], to_odd);
+  }
+}
+
+template <class Key>
+std::byte* QuantileValues<Key>::finish(std::size_t sets) {
+  const Storage& output = call_.outputs[0];
+  const std::size_t count = place_of(results_ - 1, sets);
+  auto* results = reinterpret_cast<std::byte*>(work_.row(kElements));
+  std::uint64_t any_fraction = 0;
+  for (std::size_t i = 0; i < count; ++i)
+    any_fraction |= std::bit_cast<std::uint64_t>(work_.row(kFractions)[i]);
+  if (any_fraction == 0 && output.dtype == call_.input.dtype) {
+    loops_.decode(neighbours_.row(0), count, output.dtype, results);
+  } else {
+    interpolate(count);
+    table_.converter(DType::float64, output.dtype)(reinterpret_cast<std::byte*>(work_.row(kValues)),
+                                                   count, results);
+  }
+  return results;
+}
+
+template class QuantileValues<std::int32_t>;
+template class QuantileValues<std::int64_t>;
+
+}  // namespace tenfold::cpu

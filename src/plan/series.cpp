@@ -1,0 +1,90 @@
+#include "plan/series.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "plan/series_tuning.hpp"
+
+namespace tenfold::plan {
+namespace {
+
+SeriesOffsets offsets_in(const SeriesNest& loops, std::int64_t number) {
+  SeriesOffsets at = {};
+  for (const SeriesLoop& loop : loops) {
+    if (number < loop.extent) return advanced(at, loop.strides, number);
+    at = advanced(at, loop.strides, number % loop.extent);
+    number /= loop.extent;
+  }
+  return at;
+}
+
+}  // namespace
+
+SeriesSchedule::SeriesSchedule(const Call& call, const Series& series) {
+  const Domain& domain = call.domain;
+  series_count = domain.set_count;
+  const bool has_labels = series.kind == SetKind::groups;
+  // An index counts through the named axes in row-major order, so they must be read in it.
+  const bool keeps_order = std::ranges::any_of(
+      call.statistics, [](const OpRow* row) { return row->result == ResultRule::index; });
+  std::int64_t carry_stride = !series.carries                    ? 0
+                              : series.kind == SetKind::prefixes ? 1
+                                                                 : series.sets;
+  for (std::size_t axis = domain.shape.size(); axis-- > 0;) {
+    const auto stride = [axis](const std::optional<Operand>& operand) {
+      return operand ? operand->strides[axis] : 0;
+    };
+    SeriesOffsets strides = {call.input.strides[axis], call.output_strides[axis],
+                             stride(call.other ? call.other : call.weight), stride(call.mask),
+                             has_labels ? stride(call.labels) : 0};
+    const std::int64_t extent = std::max<std::int64_t>(domain.shape[axis], 1);
+    if (!domain.reduces(axis)) {
+      strides[Along::carry] = std::exchange(carry_stride, carry_stride * domain.shape[axis]);
+      kept.insert(extent, strides);
+    } else if (keeps_order) {
+      steps.append(extent, strides);
+    } else {
+      steps.insert(extent, strides);
+    }
+  }
+  kept.merge();
+  steps.merge();
+
+  const auto is_wide = [](const SeriesLoop& loop) {
+    return loop.extent >= tuning::kLeastSeriesInLanes;
+  };
+  const SeriesLoop* chosen = std::ranges::find_if(kept, is_wide);
+  if (chosen == kept.end()) chosen = std::ranges::max_element(kept, {}, &SeriesLoop::extent);
+  lanes = *chosen;
+  for (const SeriesLoop& loop : kept) {
+    if (&loop != chosen) outer.push_back(loop);
+  }
+  const bool is_short = series.length < tuning::kShortSeries;
+  const bool scans = series.kind == SetKind::windows || series.kind == SetKind::prefixes;
+  by_lanes =
+      !call.selection && (scans ? is_wide(lanes) || is_short
+                                : is_wide(lanes) && (is_short || lanes.depth() < steps[0].depth()));
+}
+
+SeriesOffsets SeriesSchedule::start_of(std::int64_t number) const {
+  return offsets_in(kept, number);
+}
+
+SeriesOffsets SeriesSchedule::start_of_outer(std::int64_t number) const {
+  return offsets_in(outer, number);
+}
+
+std::int64_t SeriesSchedule::offset_of(std::int64_t place, Along::Role role) const {
+  return place < steps[0].extent ? place * steps[0].strides[role] : offsets_in(steps, place)[role];
+}
+
+std::string SeriesSchedule::explain(const Call& call, const Series& series) const {
+  return formatted(
+      "{} of {} {}\n  domain: {} {} in each of {} series of {} elements\n  lanes: {}\n", call.name,
+      name_of(call.input.dtype), to_string(call.domain.shape), series.sets, name_of(series.kind),
+      series_count, series.length,
+      by_lanes ? formatted("{} series, {} bytes apart", lanes.extent, lanes.strides[Along::input])
+               : "parts of one series");
+}
+
+}  // namespace tenfold::plan

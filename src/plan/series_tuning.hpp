@@ -1,0 +1,48 @@
+#pragma once
+
+// The constants of groups, segments, windows and prefixes. Those of the first part shape the order
+// of arithmetic, and so may not follow the machine.
+
+#include <cstdint>
+
+namespace tenfold::tuning {
+
+/// With fewer series side by side than this, the lanes take parts of one series instead.
+inline constexpr std::int64_t kLeastSeriesInLanes = 8;
+/// A series under this length is not worth cutting up, or giving a table of its own.
+inline constexpr std::int64_t kShortSeries = 64;
+/// The longest stretch of a scan. It is no power of 2, so that the lanes do not meet in one set of
+/// the cache.
+inline constexpr std::int64_t kStretch = 1040;
+/// A longer group or segment is read in pieces of this length, which threads share.
+inline constexpr std::int64_t kRunPiece = 8192;
+/// A part of a series that has a table of its own is at least this long, and tables together hold
+/// about this many cells.
+inline constexpr std::int64_t kTablePart = 65536;
+inline constexpr std::int64_t kTableCells = 131072;
+inline constexpr std::int64_t kMostTables = 256;
+/// Labels are checked this many at a time, or four times as many where they are then sorted.
+inline constexpr std::int64_t kLabelPiece = 2048;
+/// A piece is read as runs of equal labels if those are this long on average.
+inline constexpr std::int64_t kLeastLabelRun = 24;
+/// Up to this many groups, a piece is first sorted by label: for a cheap merge, and a costly one.
+inline constexpr std::int64_t kMostSortedGroups = 2;
+inline constexpr std::int64_t kMostSortedCostlyGroups = 128;
+
+// These do not touch the bits.
+
+inline constexpr std::int64_t kListedRowsAhead = 16;
+inline constexpr std::int64_t kRunAheadBytes = 2048;
+/// How many lanes a tile has if it is read where it lies, and if it is transposed.
+inline constexpr std::int64_t kWideTile = 1024;
+inline constexpr std::int64_t kTransposedTile = 32;
+/// How many tiles of stretches a thread totals before it scans them.
+inline constexpr std::int64_t kTilesInARound = 16;
+/// A window of up to this many elements for each lane of a vector is sorted by a network.
+inline constexpr std::int64_t kSortedWindowPerLane = 4;
+/// The elements of a block, and the bytes of a window's trail.
+inline constexpr std::int64_t kBlockElements = 4096;
+inline constexpr std::int64_t kTrailBytes = 256 * 1024;
+inline constexpr std::int64_t kTrailRows = 128;
+
+}  // namespace tenfold::tuning

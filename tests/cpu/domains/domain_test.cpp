@@ -1,0 +1,308 @@
+// Every domain on every instruction set. The oracle is the plain reduction of each set.
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "api/prepared_call.hpp"
+#include "support/bounds.hpp"
+#include "support/random_case.hpp"
+
+namespace tenfold::test {
+namespace {
+
+constexpr Real kFill = 1;
+
+struct Extents {
+  std::int64_t length;
+  std::int64_t series;
+};
+
+/// A random call. Its tensors have the shape [outer, named..., inner], in any layout.
+class DomainCase {
+ public:
+  DomainCase(std::uint64_t seed, SetKind kind, Op op, Extents most)
+      : random_(seed), kind_(kind), row_(row_of(op)), input_(random_input(most)) {
+    random_.one_in(3) ? random_.fill_tamely(input_) : random_.fill(input_);
+    const DType dtype = input_.view().dtype;
+    if (random_.one_in(3)) {
+      const auto odds = random_.pick<std::int64_t>({2, 30});
+      options_.mask = beside(mask_, DType::boolean, [&] { return random_.one_in(odds) ? 0 : 1; });
+    }
+    if (parameter_of(row_) == Parameter::q) {
+      options_.q = {static_cast<double>(random_.unit()), random_.pick<double>({0, 0.5, 1})};
+      options_.method = static_cast<QuantileMethod>(random_.below(13));
+    }
+    if (operands_of(row_) == 2 ||
+        (options_.method == QuantileMethod::inverted_cdf && kind != SetKind::windows)) {
+      const View weights =
+          beside(weights_, random_.pick<DType>({DType::uint8, DType::float32, DType::float64}),
+                 [&] { return 1 + random_.below(9); });
+      if (selects(row_)) options_.weight = weights;
+    }
+    if (parameter_of(row_) == Parameter::correction)
+      options_.correction = random_.pick<double>({0, 1});
+    options_.last = row_.result == ResultRule::index && random_.one_in(2);
+    if (parameter_of(row_) == Parameter::initial && random_.one_in(4))
+      options_.initial = std::int64_t{1};
+    result_ = selects(row_) ? selected_dtype(op, dtype, options_.method) : result_dtype(op, dtype);
+    if (lets_caller_choose_dtype(row_) && random_.one_in(4)) result_ = random_.pick(float_dtypes());
+    if (random_.one_in(3) || (!is_float(result_) && (kind == SetKind::windows || selects(row_))))
+      options_.fill_value = static_cast<double>(kFill);
+    add_domain();
+  }
+
+  void check() {
+    const Series series(input_.view().shape, axes_, options_);
+    Dims shape = options_.q.empty() ? Dims() : Dims{std::ssize(options_.q)};
+    for (const std::int64_t extent : series.shape) shape.push_back(extent);
+    const Tensor output = random_.laid_out(result_, shape, true);
+    std::vector operands = {input_.view()};
+    if (weights_ && !selects(row_)) operands.push_back(weights_->view());
+    const std::vector<std::byte> before = input_.bytes();
+    values_ = input_.values();
+    if (mask_) kept_ = mask_->values_in(input_.view().shape);
+    if (weights_) weight_values_ = weights_->values_in(input_.view().shape);
+
+    std::vector<std::byte> first_bits;
+    for (const cpu::KernelTable* table : cpu::runnable_tables()) {
+      const auto run = [&](int threads) {
+        BackwardExecutor executor(threads);
+        Options own = options_;
+        own.executor = &executor;
+        api::evaluate_on(*table, row_.op, operands, axes_, output.mutable_view, own);
+        return output.bytes();
+      };
+      SCOPED_TRACE(
+          api::PreparedCall(row_.op, operands, axes_, output.mutable_view, options_, *table)
+              .explain());
+      const std::vector<std::byte> bits = run(1);
+      ASSERT_TRUE(output.gaps_are_untouched());
+      ASSERT_NO_FATAL_FAILURE(check_some_sets(series, output));
+      ASSERT_TRUE(run(3) == bits);
+      if (std::string_view(table->name) == "baseline") continue;
+      if (first_bits.empty()) first_bits = bits;
+      ASSERT_TRUE(bits == first_bits);
+    }
+    ASSERT_TRUE(input_.bytes() == before);
+  }
+
+ private:
+  Tensor random_input(Extents most) {
+    length_ = random_.one_in(4) ? random_.below(most.length + 1)
+                                : most.length - random_.below(most.length / 4 + 1);
+    outer_ =
+        1 + random_.below(random_.one_in(2) ? most.series : std::min<std::int64_t>(most.series, 2));
+    inner_ = 1 + random_.below(most.series / outer_);
+    Dims shape = {outer_, length_, inner_};
+    if (kind_ == SetKind::groups && random_.one_in(3)) {
+      const std::int64_t part = 1 + random_.below(40);
+      shape = {outer_, plan::divide_up(length_, part), part, inner_};
+      length_ = shape[1] * part;
+      axes_ = {1, 2};
+    }
+    const DType dtype = random_.pick(
+        random_.one_in(3) ? every_dtype() : std::vector{DType::float32, DType::float64});
+    return random_.laid_out(dtype, shape, false);
+  }
+
+  template <class Draw>
+  View beside(std::optional<Tensor>& tensor, DType dtype, const Draw& draw) {
+    tensor = random_.laid_out(dtype, random_.narrowed(input_.view().shape), false);
+    for (std::int64_t i = 0, size = tensor->size(); i < size; ++i) tensor->set(i, draw());
+    return tensor->view();
+  }
+
+  View labels_from(const std::vector<std::int64_t>& values, const Dims& shape) {
+    labels_ = random_.laid_out(random_.pick<DType>({DType::int32, DType::int64}), shape, true);
+    for (std::int64_t i = 0; const std::int64_t value : values) labels_->set(i++, value);
+    numbers_ = values;
+    return labels_->view();
+  }
+
+  /// From 1 to a little over the length, with as many small ones as large.
+  std::int64_t random_size() {
+    return std::llround(std::pow(static_cast<double>(length_ + length_ / 4 + 2),
+                                 static_cast<double>(random_.unit())));
+  }
+
+  void add_domain() {
+    const std::int64_t size = random_size();
+    const auto draw = [&](std::int64_t count, std::int64_t lowest, std::int64_t end, bool sorted) {
+      std::vector<std::int64_t> drawn(static_cast<std::size_t>(count));
+      for (std::int64_t& each : drawn) each = lowest + random_.below(end - lowest);
+      if (sorted) std::ranges::sort(drawn);
+      return drawn;
+    };
+    switch (kind_) {
+      case SetKind::groups: {
+        const Dims whole = input_.view().shape;
+        const Dims named = std::span(whole).subspan(1, whole.size() - 2);
+        options_.domain =
+            Groups{labels_from(draw(length_, -1, size, random_.one_in(3)), named), size};
+        return;
+      }
+      case SetKind::segments:
+        options_.domain = Segments{labels_from(draw(size + 1, 0, length_ + 1, true), {size + 1})};
+        return;
+      case SetKind::windows:
+        options_.domain = Windows{size, std::min(size, random_.pick<std::int64_t>({0, 1, 2, size})),
+                                  random_.one_in(2)};
+        return;
+      case SetKind::prefixes:
+        options_.domain = Prefixes{random_.one_in(2), random_.one_in(3)};
+    }
+  }
+
+  [[nodiscard]] bool is_member(std::int64_t place, std::int64_t set) const {
+    const auto number = [&](std::int64_t i) { return numbers_[static_cast<std::size_t>(i)]; };
+    if (kind_ == SetKind::groups) return number(place) == set;
+    if (kind_ == SetKind::segments) return place >= number(set) && place < number(set + 1);
+    if (const auto* windows = std::get_if<Windows>(&options_.domain)) {
+      const std::int64_t first = set - (windows->center ? windows->size / 2 : windows->size - 1);
+      return place >= first && place < first + windows->size;
+    }
+    const auto prefixes = std::get<Prefixes>(options_.domain);
+    return prefixes.reverse ? place >= set : place < set + (prefixes.include_initial ? 0 : 1);
+  }
+
+  void check_some_sets(const Series& series, const Tensor& output) {
+    const std::int64_t all = element_count(series.shape);
+    const std::int64_t count = std::min<std::int64_t>(all, length_ > 3000 ? 3 : 16);
+    for (std::int64_t i = 0; i < count; ++i) {
+      const std::int64_t index = all == count ? i : i == 0 ? all - 1 : random_.below(all);
+      std::vector<Real> got;
+      for (std::int64_t at = index; at < output.size(); at += all) got.push_back(output.get(at));
+      ASSERT_TRUE(
+          is_right(index / inner_ / series.sets, index / inner_ % series.sets, index % inner_, got))
+          << "result " << index << " is " << got[0];
+    }
+  }
+
+  testing::AssertionResult is_right(std::int64_t outer, std::int64_t set, std::int64_t inner,
+                                    const std::vector<Real>& got) const {
+    std::vector<Real> elements;
+    std::vector<Real> weights;
+    std::vector<Real> places;
+    for (std::int64_t place = 0; place < length_; ++place) {
+      const auto at = static_cast<std::size_t>((outer * length_ + place) * inner_ + inner);
+      const bool is_skipped = row_.elements == Elements::not_nan && std::isnan(values_[at]);
+      if (!is_member(place, set) || is_skipped || (mask_ && kept_[at] == 0)) continue;
+      elements.push_back(values_[at]);
+      weights.push_back(weights_ ? weight_values_[at] : 1);
+      places.push_back(place);
+    }
+    const auto* windows = std::get_if<Windows>(&options_.domain);
+    const std::int64_t least = windows != nullptr    ? windows->min_count.value_or(0)
+                               : options_.fill_value ? 1
+                                                     : 0;
+    const auto all_are = [&](const std::vector<Real>& wanted) {
+      return testing::AssertionResult(std::ranges::equal(
+                 got, wanted,
+                 [](Real a, Real b) { return a == b || (std::isnan(a) && std::isnan(b)); }))
+             << "not " << wanted[0];
+    };
+    if (std::ssize(elements) < least)
+      return all_are(std::vector(got.size(), options_.fill_value ? kFill : std::nanl("")));
+    if (operands_of(row_) == 2) return is_weighted_mean(got[0], elements, weights);
+
+    const Tensor own = Tensor::of(input_.view().dtype, {std::ssize(elements)}, elements);
+    Options plain = {.last = options_.last,
+                     .initial = options_.initial,
+                     .correction = options_.correction,
+                     .q = options_.q,
+                     .method = options_.method};
+    const Tensor own_weights = Tensor::of(DType::float64, own.view().shape, weights);
+    if (options_.weight) plain.weight = own_weights.view();
+    if (row_.result == ResultRule::index) {
+      if (elements.empty()) return all_are({-1});
+      return all_are(
+          {places[static_cast<std::size_t>(reduced(row_.op, own.view(), {0}, plain).get(0))]});
+    }
+    if (!selects(row_))
+      return Expected(row_.op, own.view(), {0}, result_, plain)
+          .met_by(Tensor::of(result_, {}, got));
+    const Tensor wanted(result_, {std::ssize(got)});
+    evaluate(row_.op, own.view(), {0}, wanted.mutable_view, plain);
+    return all_are(wanted.values());
+  }
+
+  [[nodiscard]] testing::AssertionResult is_weighted_mean(Real got,
+                                                          const std::vector<Real>& elements,
+                                                          const std::vector<Real>& weights) const {
+    const Real total = std::reduce(weights.begin(), weights.end());
+    Real mean = 0;
+    Real magnitudes = 0;
+    for (std::size_t i = 0; i < elements.size(); ++i) {
+      mean += elements[i] * weights[i];
+      magnitudes += std::abs(elements[i]) * weights[i];
+    }
+    mean /= total;
+    return testing::AssertionResult(
+               is_close(got, mean, 0x1p-49L * (magnitudes / total + 2 * std::abs(mean)), result_))
+           << "not " << mean;
+  }
+
+  Random random_;
+  SetKind kind_;
+  const OpRow& row_;
+  std::int64_t outer_ = 1;
+  std::int64_t length_ = 0;
+  std::int64_t inner_ = 1;
+  Axes axes_ = {1};
+  Tensor input_;
+  std::optional<Tensor> mask_;
+  std::optional<Tensor> weights_;
+  std::optional<Tensor> labels_;
+  Options options_;
+  DType result_ = DType::float64;
+  /// The labels or offsets; and the elements, mask and weights in row-major order.
+  std::vector<std::int64_t> numbers_;
+  std::vector<Real> values_;
+  std::vector<Real> kept_;
+  std::vector<Real> weight_values_;
+};
+
+class Domains : public testing::TestWithParam<SetKind> {
+ protected:
+  static void check_each_op(std::uint64_t first_seed, int rounds, Extents most) {
+    const SetKind kind = GetParam();
+    std::vector<Op> ops = every_op();
+    if (kind != SetKind::prefixes)
+      ops.insert(ops.end(), {Op::median, Op::nanmedian, Op::quantile, Op::nanquantile});
+    if (kind == SetKind::groups || kind == SetKind::segments)
+      ops.insert(ops.end(), {Op::average, Op::nanaverage});
+    std::uint64_t seed = first_seed + 100'000 * static_cast<std::uint64_t>(kind);
+    for (int round = 0; round < rounds; ++round) {
+      for (const Op op : ops) {
+        SCOPED_TRACE(testing::Message() << "seed " << ++seed);
+        ASSERT_NO_FATAL_FAILURE(DomainCase(seed, kind, op, most).check());
+      }
+    }
+  }
+};
+
+TEST_P(Domains, TinySeries) { check_each_op(0, 10, {6, 5}); }
+TEST_P(Domains, ManyShortSeries) { check_each_op(10'000, 4, {40, 70}); }
+TEST_P(Domains, SomeLongerSeries) { check_each_op(20'000, 3, {600, 24}); }
+TEST_P(Domains, FewLongSeries) { check_each_op(30'000, 1, {20'000, 3}); }
+
+TEST_P(Domains, SeriesThatAreCutIntoParts) {
+  std::uint64_t seed = 40'000;
+  for (const Op op : {Op::sum, Op::nanvar, Op::argmax, Op::nanmedian}) {
+    if (selects(row_of(op)) && GetParam() == SetKind::prefixes) continue;
+    for (const Extents most : {Extents{200'000, 1}, Extents{20'000, 16}}) {
+      SCOPED_TRACE(testing::Message() << "seed " << ++seed);
+      ASSERT_NO_FATAL_FAILURE(DomainCase(seed, GetParam(), op, most).check());
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Domains,
+                         testing::Values(SetKind::groups, SetKind::segments, SetKind::windows,
+                                         SetKind::prefixes),
+                         [](const auto& each) { return std::string(name_of(each.param)); });
+
+}  // namespace
+}  // namespace tenfold::test
