@@ -1,4 +1,4 @@
-"""The cases of groups, segments, windows and prefixes, and each engine's ordinary ways to run them."""
+"""The cases of the domains, and each engine's ordinary ways to run them."""
 
 from __future__ import annotations
 

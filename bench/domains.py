@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import csv
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 from pathlib import Path
 from statistics import geometric_mean
@@ -20,7 +20,7 @@ PEERS = tuple(ENGINES)[2:]
 ELEMENTS = 1 << 22
 #: Powers of ten, and both sides of each place where the method changes.
 WINDOWS = (2, 4, 10, 32, 64, 65, 128, 129, 1000, 10**4, 10**5)
-GROUPS = (2, 3, 10, 128, 129, 1000, 10**4, 10**5, 10**6)
+GROUPS = (2, 3, 4, 10, 100, 1000, 2048, 2049, 10**4, 10**5, 10**6)
 
 
 def rows() -> list[DomainCase]:
@@ -60,8 +60,8 @@ def time_rows(harness: Harness) -> str:
         )
         print(report.table_row(cells[-1]), result.excused, flush=True)
     summary = " ".join(
-        f"{name}: a geometric mean of **{geometric_mean(each):.1f} times** the fastest peer, and at "
-        f"least {min(each):.2f}."
+        f"{name}: a geometric mean of **{geometric_mean(each):.1f} times** the fastest peer, "
+        f"and at least {min(each):.2f}."
         for name, each in speedups.items()
     )
     print(summary)
@@ -114,7 +114,7 @@ def groups_of(size: int) -> list[DomainCase]:
 
 
 def main() -> None:
-    parts = {
+    parts: dict[str, Callable[[Harness], str]] = {
         "jobs": time_rows,
         "windows": lambda harness: sweep(harness, "Window", map(windows_of, WINDOWS)),
         "groups": lambda harness: sweep(harness, "Groups", map(groups_of, GROUPS)),

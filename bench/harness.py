@@ -66,8 +66,8 @@ def _is_right(engine: str, case: Case, result: Any, expected: Array) -> bool:
     if engine == "torch" and case.op.endswith("median"):
         margin = math.inf
     if isinstance(case, domain_engines.DomainCase):
-        # Sums of both signs pass near 0, where a peer's float32 is far off. So is a deviation of one
-        # element by a peer that subtracts, or that divides by the count less 1.
+        # Sums of both signs pass near 0, where a peer's float32 is far off. So is the deviation of
+        # one element by a peer that subtracts, or that divides by the count less 1.
         margin = 1e-5 if engine == "tenfold" else math.inf
         got, expected = np.nan_to_num(got), np.nan_to_num(expected)
     return got.shape == expected.shape and np.allclose(got, expected, tolerance, margin)

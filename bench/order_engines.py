@@ -61,8 +61,9 @@ def _from_ordered(case: OrderCase, ordered: Array) -> Any:
     if not case.op.startswith("nan"):
         for q in case.q:
             rank, fraction = divmod((ordered.shape[axis] - 1) * q, 1)
-            low = ordered[(*[slice(None)] * axis, int(rank))]
-            high = ordered[(*[slice(None)] * axis, int(rank) + 1)] if fraction else low
+            by_rank = np.moveaxis(ordered, axis, 0)
+            low = by_rank[int(rank)]
+            high = by_rank[int(rank) + 1] if fraction else low
             results.append(low + (high - low) * fraction if fraction else low.copy())
         return _shaped(case, results)
     last = ordered.shape[axis] - 1 - np.count_nonzero(np.isnan(ordered), axis, keepdims=True)

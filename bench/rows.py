@@ -73,7 +73,7 @@ def draw(runs: dict[int, list[Result]]) -> None:
     plot.spines[["top", "right"]].set_visible(False)
     plot.set_ylabel("times as fast")
     plot.set_title(
-        f"Tenfold against each row's fastest of {', '.join(report.NAMES.values())} "
+        f"Tenfold against each row's fastest of {', '.join(map(report.NAMES.__getitem__, PEERS))} "
         f"({report.threads_label(threads)}; geometric mean {geometric_mean(speedups):.2f})",
         fontsize=11,
     )

@@ -34,8 +34,8 @@ add_test(NAME installed_library COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/api/installe
 foreach(target interface_tests accuracy_tests statistics_tests thread_tests memory_tests)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
-target_compile_options(tenfold_test_support PRIVATE -O1)
-set_property(SOURCE ../src/reference/reference.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+# The oracle is not what a sanitizer is there to watch, and would take most of its time.
+target_compile_options(tenfold_test_support PRIVATE -O2 -fno-sanitize=all)
 foreach(target bits_tests order_tests domain_tests cuda_walk_tests)
   target_compile_options(${target} PRIVATE -O1)
 endforeach()

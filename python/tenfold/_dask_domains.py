@@ -7,17 +7,18 @@ block to the next along the axis. Quantiles of groups have no state, so their ax
 from __future__ import annotations
 
 import bisect
+import dataclasses
 import itertools
 import math
 import operator
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import List, Task, TaskRef
+from dask.task_spec import DataNode, List, Task, TaskRef
 
 from tenfold import _core
 from tenfold._arrays import NUMPY, as_mask, as_numpy, is_lazy
@@ -27,33 +28,41 @@ from tenfold._request import TWO_RESULTS, Quantiles, Request, Sets, listed_axes
 _Index = tuple[int, ...]
 
 
-class _Job(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class _Job:
     request: Request
     sets: Sets
     quantiles: Quantiles
     axes: list[int]
+    #: Those of segments, in the whole axis.
+    offsets: Any = None
 
     def along(self, part: slice) -> tuple[slice, ...]:
         return (*[slice(None)] * self.axes[0], part)
 
-    def run(self, blocks: list[Any], carry: _core.Carry | None, **changes: Any) -> Any:
+    def run(
+        self, blocks: list[Any], carry: _core.Carry | None = None, start: int = 0, **changes: Any
+    ) -> Any:
         """The blocks are those of the input, the mask, the weights and the labels, or None."""
         values, mask, weights, labels = (
             None if each is None else as_numpy(each) for each in blocks
         )
         if labels is not None:
             labels = labels[tuple(slice(None) if i in self.axes else 0 for i in range(labels.ndim))]
+        if self.offsets is not None:
+            labels = np.clip(
+                self.offsets.astype(np.int64) - start, 0, np.shape(blocks[0])[self.axes[0]]
+            )
         arrays, sets = (values, as_mask(mask), weights, labels), self.sets._replace(**changes)
         (found,) = _core.over_sets(self.request, sets, self.quantiles, arrays, (None,), carry)
         return np.asarray(NUMPY.from_numpy(found))
 
-    def whole(self, blocks: list[Any]) -> Any:
-        return self.run(blocks, None)
-
     def step(self, blocks: list[Any], first_index: int, states: bytes, is_first: bool) -> Any:
         """A block's results, and the states for the next."""
         carry = _core.Carry(first_index, states)
-        found = self.run(blocks, carry, include_initial=self.sets.include_initial and is_first)
+        found = self.run(
+            blocks, carry, first_index, include_initial=self.sets.include_initial and is_first
+        )
         return found, carry.states()
 
     def slide(self, parts: list[list[Any]], first_index: int, own: slice) -> Any:
@@ -70,7 +79,9 @@ class _Graph:
     def __init__(self, job: _Job, operands: list[Any]) -> None:
         self.job, self.operands, self.x = job, operands, operands[0]
         self.name = f"{job.request.op}-{job.sets.kind}-{dask.base.tokenize(job, *operands)}"
-        self.tasks: dict[Any, Task] = {}
+        #: The job is stored once, since its offsets may be many.
+        self.shared = TaskRef(f"job-{self.name}")
+        self.tasks: dict[Any, Any] = {self.shared.key: DataNode(self.shared.key, job)}
         self.starts = np.cumsum((0, *self.x.chunks[job.axes[0]])).tolist()
 
     def add(self, key: tuple[Any, ...], function: Any, *arguments: Any) -> TaskRef:
@@ -106,12 +117,12 @@ class _Graph:
         for number, index in enumerate(indices[::-1] if job.sets.reverse else indices):
             first_index = self.starts[index[axis]] * places_in_a_row
             arguments = (self.blocks_at(index), first_index, states, number == 0)
-            step = self.add((f"step-{self.name}", *index), job.step, *arguments)
+            step = self.add((f"step-{self.name}", *index), _Job.step, self.shared, *arguments)
             if job.sets.kind == "prefixes":
                 self.add_result(index, operator.itemgetter(0), step)
             if number + 1 < len(indices):
                 states = self.add((f"states-{self.name}", *index), operator.itemgetter(1), step)
-            elif job.sets.kind == "groups":
+            elif job.sets.kind != "prefixes":
                 self.add_result(indices[0], operator.itemgetter(0), step)
 
     def add_windows(self, indices: list[_Index]) -> None:
@@ -128,10 +139,10 @@ class _Graph:
                 if each is not None
             ]
             kept = slice(starts[own] - first, starts[own + 1] - first)
-            self.add_result(index, job.slide, List(*parts), first, kept)
+            self.add_result(index, _Job.slide, self.shared, List(*parts), first, kept)
 
     def part_of(self, array: Any, index: _Index, first: int, end: int) -> TaskRef:
-        """What a block has of these places. A halo is a task of its own, so that only it is sent."""
+        """What a block has of these places. A halo is its own task, so that only it is sent."""
         start, stop = self.starts[index[self.job.axes[0]] :][:2]
         block = TaskRef((array.name, *index))
         if first <= start and stop <= end:
@@ -142,7 +153,7 @@ class _Graph:
 
     def chunks(self) -> list[tuple[int, ...]]:
         sets, axes = self.job.sets, self.job.axes
-        along = [sets.size] if sets.kind == "groups" else list(self.x.chunks[axes[0]])
+        along = [sets.size] if sets.kind in ("groups", "segments") else list(self.x.chunks[axes[0]])
         along[-1 if sets.reverse else 0] += sets.include_initial
         own = [tuple(along) if i == axes[0] else each for i, each in enumerate(self.x.chunks)]
         first = [(len(self.job.quantiles.q),)] * self.job.quantiles.has_axis
@@ -153,15 +164,30 @@ def _copy_of(block: Any, part: tuple[slice, ...]) -> Any:
     return as_numpy(block)[part].copy()
 
 
-def _as_labels(offsets: Any, length: int) -> Any:
-    """Counting the segments' elements checks the offsets too."""
-    arrays = (np.broadcast_to(False, length), None, None, offsets)
-    (counts,) = _core.over_sets(
-        Request("count", 0), Sets("segments"), Quantiles(), arrays, (None,), None
-    )
-    labels = np.full(length, -1)
-    labels[int(offsets[0]) : int(offsets[-1])] = np.repeat(np.arange(counts.size), counts)
-    return labels
+def _broadcast_like(block: Any, mask: Any) -> Any:
+    return np.broadcast_to(as_numpy(mask), block.shape)
+
+
+def _lined_up_labels(x: Any, labels: Any, axes: list[int]) -> Any:
+    """Unlike a mask, labels of extent 1 do not broadcast: they too have any empty chunks of `x`."""
+    own = labels if is_lazy(labels) else da.from_array(labels, chunks=-1)
+    own = own.rechunk(tuple(x.chunks[axis] for axis in axes))
+    return own[tuple(slice(None) if axis in axes else None for axis in range(x.ndim))]
+
+
+def _dtype_after_checks(job: _Job, x: Any, weights: Any, labels: Any) -> Any:
+    """A call on no series at all raises now what the arguments would raise later."""
+    shape = [n if axis in job.axes else 1 for axis, n in enumerate(x.shape)]
+    if is_lazy(labels):
+        if labels.shape != (named := tuple(shape[axis] for axis in job.axes)):
+            raise ValueError(
+                f"the labels have shape {labels.shape}, but the axes that they label have {named}"
+            )
+        shape, labels = [1] * x.ndim, np.full([1] * labels.ndim, -1)
+    weight = None if weights is None else np.ones((), weights.dtype)
+    arrays = (np.empty([*shape, 0], x.dtype), None, weight, labels)
+    (found,) = _core.over_sets(job.request, job.sets, job.quantiles, arrays, (None,), None)
+    return NUMPY.from_numpy(found).dtype
 
 
 def over_sets(
@@ -177,51 +203,35 @@ def over_sets(
     if op in TWO_RESULTS and op != "top_k":
         others = (sets, quantiles, x, where, weights, labels)
         return tuple(over_sets(request_for(request, part), *others) for part in op.split("_"))
-    named = tuple(x.shape[axis] for axis in axes)
-    if any(map(math.isnan, named)):
+    if any(math.isnan(x.shape[axis]) for axis in axes):
         raise ValueError(f"{sets.kind} need the sizes of the chunks: call x.compute_chunk_sizes()")
-    if sets.kind == "segments" and len(axes) == 1:
-        labels, sets = (
-            _as_labels(labels, *named),
-            sets._replace(kind="groups", size=len(labels) - 1),
+    job = _Job(request._replace(axis=tuple(axes), single_threaded=True), sets, quantiles, axes)
+    dtype = _dtype_after_checks(job, x, weights, labels)
+    if sets.kind == "segments":
+        job, labels = (
+            dataclasses.replace(job, sets=sets._replace(size=len(labels) - 1), offsets=labels),
+            None,
         )
-    if labels is not None and labels.shape != named:
-        raise ValueError(
-            f"the labels have shape {labels.shape}, but the axes that they label have {named}"
-        )
-    selects = _core.extras_of(op)["selects"]
-    if sets.kind == "groups":
+    if sets.kind in ("groups", "segments"):
         # An index counts through the later axes first, so a block must have all of those.
+        selects = _core.extras_of(op)["selects"]
         x = with_whole_axes(x, axes if selects else axes[1:] if op in _core.index_ops else [])
 
-    job = _Job(request._replace(axis=tuple(axes), single_threaded=True), sets, quantiles, axes)
     mask = [*with_mask(x, where), None][1]
     if mask is not None and sets.kind == "windows":
-        mask = da.broadcast_to(mask, x.shape, x.chunks)
-    spread = tuple(slice(None) if axis in axes else None for axis in range(x.ndim))
+        mask = da.map_blocks(
+            _broadcast_like, x, mask, chunks=x.chunks, meta=np.empty((0,) * x.ndim, mask.dtype)
+        )
     operands = [
         x,
         mask,
         None if weights is None else lined_up(x, weights, "weights"),
-        None if labels is None else lined_up(x, labels[spread], "labels"),
+        None if labels is None else _lined_up_labels(x, labels, axes),
     ]
-
-    # A tiny array raises now what the arguments would raise later, and gives the result's dtype.
-    one = (1,) * x.ndim
-    samples = [None if each is None else np.ones(one, each.dtype) for each in operands]
-    if labels is None:
-        dtype = job.whole(samples).dtype
-    else:
-        dtype = job.run(
-            [*samples[:3], np.zeros(one, int)], None, size=1 if sets.size >= 0 else sets.size
-        ).dtype
-        if not is_lazy(labels) and labels.size and int(labels.max()) >= sets.size:
-            job.whole([*samples[:3], np.full(one, labels.max())])
-
     graph = _Graph(job, operands)
     for indices in graph.series():
         if len(indices) == 1:
-            graph.add_result(indices[0], job.whole, graph.blocks_at(indices[0]))
+            graph.add_result(indices[0], _Job.run, graph.shared, graph.blocks_at(indices[0]))
         else:
             (graph.add_windows if sets.kind == "windows" else graph.add_chain)(indices)
     needed = [each for each in operands if each is not None]

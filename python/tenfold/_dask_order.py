@@ -101,7 +101,7 @@ def _anew(x: Any, earlier: Any) -> Any:
     }
     barrier = f"barrier-{suffix}"
     tallies = map(TaskRef, flatten(earlier.__dask_keys__()))
-    tasks = {barrier: Task(barrier, _first, None, *tallies)}
+    tasks: dict[Any, Any] = {barrier: Task(barrier, _first, None, *tallies)}
     for key, new in renamed.items():
         node = graph[key]
         inner = {each: renamed[each] for each in node.dependencies if each in renamed}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, SupportsFloat, SupportsIndex
 
 import numpy as np
@@ -25,22 +26,30 @@ from tenfold._request import (
 )
 from tenfold._weights import weights_for
 
+_PREFIXES = Sets("prefixes")
 _UNWEIGHTED = {"average": "mean", "nanaverage": "nanmean"}
 
 
-def _check_options(op: str, options: dict[str, Any]) -> None:
+@functools.cache
+def _options_of(op: str) -> frozenset[str]:
     reads = {**_core.options_of(op), **_core.extras_of(op), "where": True, "out": True}
-    reads.update(ddof=reads["correction"], selects=False)
-    for name in options:
-        if not reads.get(name):
-            own = ", ".join(sorted(each for each, is_read in reads.items() if is_read))
-            raise TypeError(f"{op} has no option {name!r} here; it has {own}")
-    if reads["q"] and "q" not in options:
+    reads["ddof"] = reads["correction"]
+    del reads["selects"]
+    return frozenset(name for name, is_read in reads.items() if is_read)
+
+
+def _check_options(op: str, options: dict[str, Any]) -> None:
+    own = _options_of(op)
+    for name in options.keys() - own:
+        raise TypeError(f"{op} has no option {name!r} here; it has {', '.join(sorted(own))}")
+    if "q" in own and "q" not in options:
         raise TypeError(f"{op} needs q=")
 
 
 def _request_of(op: str, x: Any, axis: Axis, options: dict[str, Any]) -> tuple[Request, Quantiles]:
     _check_options(op_name(op), options)
+    if not options:
+        return Request(_UNWEIGHTED.get(op, op), axis), Quantiles()
     dtype = options.get("dtype")
     request = Request(
         _UNWEIGHTED.get(op, op) if options.get("weights") is None else op,
@@ -59,6 +68,8 @@ def _request_of(op: str, x: Any, axis: Axis, options: dict[str, Any]) -> tuple[R
 
 
 def _values_of(x: Any) -> Any:
+    if type(x) is np.ndarray:
+        return x
     if kind_of(x).cuda_device(x) is not None:
         raise NotImplementedError("groups, segments, windows and prefixes run only on the CPU")
     return x if is_lazy(x) else as_numpy(x)
@@ -85,11 +96,16 @@ def _over(op: str, x: Any, axis: Axis, sets: Sets, labels: Any, options: dict[st
 
 
 def _integers(given: Any, role: str, may_be_lazy: bool) -> Any:
-    found = given if may_be_lazy and is_lazy(given) else as_numpy(given)
+    if is_lazy(given) and not may_be_lazy:
+        where = " only beside an input that is one too" if role == "labels" else ""
+        raise TypeError(
+            f"{role} {'can' if where else 'cannot'} be a Dask array{where}: compute() them"
+        )
+    found = given if is_lazy(given) else as_numpy(given)
     if found.size == 0 and found.dtype.kind == "f":
         return found.astype(np.int64)
     if found.dtype.kind not in "biu":
-        advice = ": numpy.unique(values, return_inverse=True) numbers any values"
+        advice = ": numpy.unique(return_inverse=True) numbers any values, and -1 is no group"
         raise TypeError(
             f"{role} must be integers, not {found.dtype}{advice if role == 'labels' else ''}"
         )
@@ -99,7 +115,7 @@ def _integers(given: Any, role: str, may_be_lazy: bool) -> Any:
 def _labels_along(labels: Any, x: Any, rank: int, axes: list[int]) -> Any:
     """The labels, with their axes in the ascending order of those that they label."""
     are_named = bool(_labels.labels_of(labels) and _labels.labels_of(x))
-    found = _integers(_labels.aligned(labels, x, "the array of labels", axes), "labels", is_lazy(x))
+    found = _integers(_labels.aligned(labels, x, "the array of groups", axes), "labels", is_lazy(x))
     if not are_named:
         return found.transpose(np.argsort(axes).tolist()) if found.ndim == len(axes) > 1 else found
     if any(found.shape[axis] != 1 for axis in range(rank) if axis not in axes):
@@ -124,9 +140,9 @@ def grouped(
     """Find a statistic of the elements that share each label.
 
     `op` is a function's name, such as "nanmean", and `options` are that function's: `correction`,
-    `q`, `weights`, `dtype`, `where`, `out` and so on. `labels` are integers in the shape of the axis
-    or axes named, which one axis of `size` groups replaces. A negative label belongs to no group,
-    and `size` is by default the largest label plus 1. A group in which nothing counts gets
+    `q`, `weights`, `dtype`, `where`, `out` and so on. `labels` are integers in the shape of the
+    axis or axes named, which one axis of `size` groups replaces. A negative label belongs to no
+    group, and `size` is by default the largest label plus 1. A group in which nothing counts gets
     `fill_value`, or else the op's value for the empty set, which for an arg op is -1.
 
     >>> grouped("sum", [1, 2, 3, 4], [0, 2, 0, -1])
@@ -155,7 +171,8 @@ def segmented(
 ) -> Any:
     """Find a statistic of each run between two offsets.
 
-    As in Arrow and CSR, n segments have n + 1 offsets that do not fall. The rest is as for `grouped`.
+    As in Arrow and CSR, n segments have n + 1 offsets that do not fall. The rest is as for
+    `grouped`.
 
     >>> segmented("max", [1, 5, 3, 4], [0, 2, 4])
     array([5, 4])
@@ -216,14 +233,16 @@ def cumulative(
 
 
 def _as_in_numpy(op: str, x: Any, axis: Any, dtype: Any, out: Any, where: Any) -> Any:
-    values = _values_of(x)
-    if values.ndim == 1 or (axis is not None and values.ndim > 0):
-        return cumulative(op, x, 0 if axis is None else axis, dtype=dtype, out=out, where=where)
+    x = x if hasattr(x, "ndim") else _values_of(x)
+    options = {} if dtype is None and out is None else {"dtype": dtype, "out": out}
     if where is not True:
-        where = _labels.aligned(where, x, "the mask")
-        where = np.broadcast_to(where if is_lazy(where) else as_mask(where), values.shape).ravel()
-    flat = values.ravel() if is_lazy(x) else kind_of(x).from_numpy(values.reshape(-1))
-    return cumulative(op, flat, 0 if axis is None else axis, dtype=dtype, out=out, where=where)
+        options["where"] = _labels.aligned(where, x, "the mask")
+    if x.ndim == 0 or (axis is None and x.ndim > 1):
+        if (mask := options.get("where")) is not None:
+            bools: Any = mask if is_lazy(mask) else as_mask(mask)
+            options["where"] = np.broadcast_to(bools, x.shape).ravel()
+        x = x.ravel() if is_lazy(x) else kind_of(x).from_numpy(_values_of(x).reshape(-1))
+    return _over(op, x, 0 if axis is None else axis, _PREFIXES, None, options)
 
 
 def cumsum(

@@ -50,7 +50,7 @@ def _promoted(request: Request, x: Any, q: Any) -> Any:
         return None
     if q.dtype.kind == "f":
         return np.result_type(own, q.dtype)
-    return np.float64 if request.op.endswith("percentile") else None
+    return np.float64 if str(request.op).endswith("percentile") else None
 
 
 def ask_quantiles(request: Request, x: Any, q: Any, method: str) -> tuple[Request, Quantiles, Any]:
@@ -61,7 +61,7 @@ def ask_quantiles(request: Request, x: Any, q: Any, method: str) -> tuple[Reques
     given = np.asarray(q) if is_weak else np.asarray(NUMPY.from_numpy(as_numpy(q)))
     if given.dtype.kind not in "biufV":
         raise TypeError(f"q must be real numbers in range, not {q!r}")
-    if given.dtype.kind in "biu" and method == "linear" and request.op.endswith("quantile"):
+    if given.dtype.kind in "biu" and method == "linear" and str(request.op).endswith("quantile"):
         # Each q is then 0 or 1, for which NumPy keeps the dtype.
         method = "lower"
     follows_numpy = kind_of(x).library == "numpy" and not is_weak and request.dtype is None

@@ -93,6 +93,10 @@ struct TotalFold {
   }
   static TENFOLD_INLINE Vec<double> finish(const typename State::Vector& state, Vec<double> count,
                                            const FoldSettings& settings) {
+    const bool is_mean = settings.finisher == Finisher::divide_by_count;
+    // A scan finishes at every element, so the usual cases take a short way.
+    if (kPower == 0 && (is_mean || settings.finisher == Finisher::identity))
+      return canonical(is_mean ? Sum::total(state) / count : Sum::total(state));
     return finish_real(Sum::total(state), count, exponent_of<State>(state, settings), settings);
   }
 };

@@ -9,6 +9,8 @@ namespace tenfold::cpu {
 
 /// The loops take widths that are multiples of this, and read a run in so many lanes.
 inline constexpr std::size_t kFoldLanes = kMaxVectorBytes / 8;
+/// They are fastest on a multiple of this.
+inline constexpr std::size_t kFastLanes = 4 * kFoldLanes;
 
 struct FoldConstants : FoldSettings {
   /// A set in which fewer elements count has the result `fill`, as a float64 or an integer.
@@ -16,6 +18,17 @@ struct FoldConstants : FoldSettings {
   std::uint64_t fill = 0;
   /// What the loops write: float32, float64 or int64.
   DType result = DType::float64;
+  /// The cell of a table that takes the elements that belong to no group.
+  std::uint64_t spare_slot = 0;
+};
+
+/// Memory to prefetch: for each row and lane of a block, an element that will be needed soon.
+struct Upcoming {
+  const std::byte* data = nullptr;
+  std::ptrdiff_t row_stride = 0;
+  std::ptrdiff_t lane_stride = 0;
+  /// The block's first row is this one.
+  std::ptrdiff_t first_row = 0;
 };
 
 /// Rows of adjacent elements, with a series in each lane. A mask has bools, and weights are
@@ -35,12 +48,10 @@ struct Block {
   /// Row r of the elements lies at row `list[r]` of their strip. The list goes on for
   /// `tuning::kListedRowsAhead` more entries.
   bool is_listed = false;
+  /// Unless it is 0, the states start anew after each so many rows.
+  std::size_t period = 0;
 
-  /// Memory to prefetch: for each row and lane, an element that will be read soon.
-  const std::byte* upcoming = nullptr;
-  std::ptrdiff_t upcoming_row_stride = 0;
-  std::ptrdiff_t upcoming_lane_stride = 0;
-  std::ptrdiff_t first_upcoming_row = 0;
+  Upcoming upcoming = {};
 };
 
 /// Where a scan writes a row of results for each row of its block.
@@ -51,6 +62,7 @@ struct Emission {
   States before = {};
   /// How many of those states lie between one row's and the next's.
   std::size_t before_pitch = 0;
+  Upcoming upcoming = {};
 };
 
 /// States that are reached one at a time, whose planes may therefore lie side by side.
@@ -76,11 +88,19 @@ struct Runs {
   const std::uint64_t* slots = nullptr;
 };
 
+/// Makes the compiler load a value here, and hold it. A loop that scatters loads several slots
+/// before it stores to any, so that no load has to wait for a store's address. On a virtual Zen 4
+/// that nearly halves its time.
+inline std::uint64_t in_register(std::uint64_t value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 /// What `KernelTable::check_labels` saw.
 struct LabelSummary {
   bool has_one_too_large;
-  /// How many differ from the one before. It stops counting once runs are known to be short.
-  std::size_t changes;
+  /// How many runs of one slot there are, or 0 if those are shorter than `tuning::kLeastLabelRun`.
+  std::size_t runs;
 };
 
 /// The loops over a block go on from the states `from`, or from none if those are null, and leave
@@ -111,7 +131,8 @@ struct FoldLoops {
   /// Replaces each state by the merge of `carry` and those before it, and `carry` by that of all.
   void (*chain)(States, std::size_t count, Cells carry) = nullptr;
 
-  /// These two take a block of one row, of any width. The first merges each element into its slot.
+  /// These two take a block of one row, of any width. The first merges each element into its
+  /// slot, and has `tuning::kCellsAhead` more slots to prefetch.
   void (*absorb_each)(const Block&, const FoldConstants&, const std::uint64_t* slots,
                       Cells) = nullptr;
   void (*absorb_runs)(const Block&, const FoldConstants&, const Runs&, Cells) = nullptr;

@@ -363,9 +363,10 @@ struct KernelTable {
   SelectionLoops<std::int64_t> (*wide_selection)();
   FoldLoops (*fold_loops)(const FoldRequest&);
   /// Copies labels of 8 bytes to slots, reading each once. One that is negative or too large
-  /// becomes `size`. It reads and writes whole vectors.
+  /// becomes `size`. It reads and writes whole vectors. `starts` gets where each run starts, and
+  /// the end.
   LabelSummary (*check_labels)(const std::byte* labels, std::size_t count, bool is_signed,
-                               std::uint64_t size, std::uint64_t* slots);
+                               std::uint64_t size, std::uint64_t* slots, std::int64_t* starts);
 };
 
 }  // namespace tenfold::cpu

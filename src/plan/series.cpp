@@ -59,11 +59,14 @@ SeriesSchedule::SeriesSchedule(const Call& call, const Series& series) {
   for (const SeriesLoop& loop : kept) {
     if (&loop != chosen) outer.push_back(loop);
   }
-  const bool is_short = series.length < tuning::kShortSeries;
-  const bool scans = series.kind == SetKind::windows || series.kind == SetKind::prefixes;
-  by_lanes =
-      !call.selection && (scans ? is_wide(lanes) || is_short
-                                : is_wide(lanes) && (is_short || lanes.depth() < steps[0].depth()));
+  if (call.selection) return;
+  const bool are_interleaved = lanes.depth() < steps[0].depth();
+  if (series.kind == SetKind::windows || series.kind == SetKind::prefixes) {
+    by_lanes = is_wide(lanes) || series.length < tuning::kShortSeries ||
+               (are_interleaved && 2 * lanes.extent > tuning::kLeastSeriesInLanes);
+  } else {
+    by_lanes = is_wide(lanes) && (are_interleaved || series.length < tuning::kShortGroupedSeries);
+  }
 }
 
 SeriesOffsets SeriesSchedule::start_of(std::int64_t number) const {

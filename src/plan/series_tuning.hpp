@@ -7,10 +7,13 @@
 
 namespace tenfold::tuning {
 
-/// With fewer series side by side than this, the lanes take parts of one series instead.
+/// With fewer series side by side than this, the lanes take parts of one series instead. A scan of
+/// interleaved series needs just over half as many, since it would otherwise pass over memory for
+/// each.
 inline constexpr std::int64_t kLeastSeriesInLanes = 8;
-/// A series under this length is not worth cutting up, or giving a table of its own.
+/// A series under the first length is not worth cutting up, nor one under the second a table.
 inline constexpr std::int64_t kShortSeries = 64;
+inline constexpr std::int64_t kShortGroupedSeries = 256;
 /// The longest stretch of a scan. It is no power of 2, so that the lanes do not meet in one set of
 /// the cache.
 inline constexpr std::int64_t kStretch = 1040;
@@ -21,17 +24,22 @@ inline constexpr std::int64_t kRunPiece = 8192;
 inline constexpr std::int64_t kTablePart = 65536;
 inline constexpr std::int64_t kTableCells = 131072;
 inline constexpr std::int64_t kMostTables = 256;
-/// Labels are checked this many at a time, or four times as many where they are then sorted.
-inline constexpr std::int64_t kLabelPiece = 2048;
+/// Labels are checked this many at a time.
+inline constexpr std::int64_t kLabelPiece = 1024;
 /// A piece is read as runs of equal labels if those are this long on average.
 inline constexpr std::int64_t kLeastLabelRun = 24;
-/// Up to this many groups, a piece is first sorted by label: for a cheap merge, and a costly one.
-inline constexpr std::int64_t kMostSortedGroups = 2;
-inline constexpr std::int64_t kMostSortedCostlyGroups = 128;
+/// Up to this many groups, elements are first dealt into buckets: for a cheap merge, and a costly
+/// one. The buckets together hold about so many.
+inline constexpr std::int64_t kMostBuckets = 3;
+inline constexpr std::int64_t kMostCostlyBuckets = 2048;
+inline constexpr std::int64_t kBucketElements = 32768;
 
 // These do not touch the bits.
 
 inline constexpr std::int64_t kListedRowsAhead = 16;
+/// A table of more than so many bytes has its cells prefetched, this many elements ahead.
+inline constexpr std::size_t kCachedTableBytes = 64 * std::size_t{1024};
+inline constexpr std::int64_t kCellsAhead = 32;
 inline constexpr std::int64_t kRunAheadBytes = 2048;
 /// How many lanes a tile has if it is read where it lies, and if it is transposed.
 inline constexpr std::int64_t kWideTile = 1024;
@@ -42,7 +50,7 @@ inline constexpr std::int64_t kTilesInARound = 16;
 inline constexpr std::int64_t kSortedWindowPerLane = 4;
 /// The elements of a block, and the bytes of a window's trail.
 inline constexpr std::int64_t kBlockElements = 4096;
-inline constexpr std::int64_t kTrailBytes = 256 * 1024;
+inline constexpr std::int64_t kTrailBytes = 256 * std::int64_t{1024};
 inline constexpr std::int64_t kTrailRows = 128;
 
 }  // namespace tenfold::tuning

@@ -39,3 +39,7 @@
 {"sum_square", 0xc97d22e95e50295b},
 {"var", 0x41637bf9f5106c4d},
 {"vecdot", 0x4f94361c75e390bc},
+{"groups", 0x5156367cab593144},
+{"prefixes", 0x93cc19bec8101819},
+{"segments", 0xb5f091f8be1426bc},
+{"windows", 0xd79516a6566d70f3},

@@ -10,6 +10,7 @@
 #include "api/prepared_call.hpp"
 #include "core/text.hpp"
 #include "cpu/instruction_sets.hpp"
+#include "tenfold/typed_view.hpp"
 
 namespace tenfold::test {
 namespace {
@@ -89,6 +90,28 @@ void add_call(std::uint64_t& hash, const cpu::KernelTable& table, const OpRow& r
   add_to_hash(hash, words);
 }
 
+/// Each domain has one hash, for the ops that round.
+void add_domains(std::map<std::string_view, std::uint64_t>& hashes, const cpu::KernelTable& table,
+                 const void* elements, DType dtype) {
+  constexpr std::int64_t kLength = 1500;
+  std::vector<std::int64_t> labels(kLength);
+  for (std::int64_t i = 0; std::int64_t& label : labels) label = (i = (i * 31 + 7) % 1009) % 5;
+  const std::vector<std::int64_t> offsets = {0, 3, 20, 100, 700, kLength};
+  for (const Options& options :
+       {Options{.domain = Groups{view(labels), 5}}, Options{.domain = Segments{view(offsets)}},
+        Options{.domain = Windows{150, 1}}, Options{.domain = Prefixes{}}}) {
+    for (const Dims& shape : {Dims{kLength}, Dims{kLength, 9}}) {
+      const Series series(shape, {0}, options);
+      std::vector<std::uint64_t> words(static_cast<std::size_t>(element_count(series.shape)));
+      for (const Op op : {Op::nanmean, Op::l2, Op::prod, Op::logsumexp, Op::nanstd}) {
+        api::evaluate_on(table, op, View{elements, dtype, shape}, {0},
+                         MutableView{words.data(), DType::float64, series.shape}, options);
+        add_to_hash(hashes[name_of(series.kind)], words);
+      }
+    }
+  }
+}
+
 std::map<std::string_view, std::uint64_t> hashes_on(const cpu::KernelTable& table) {
   const std::vector<Shape> shapes = {{{131, 3}, {1}},
                                      {{70, 11}, {1}},
@@ -108,6 +131,8 @@ std::map<std::string_view, std::uint64_t> hashes_on(const cpu::KernelTable& tabl
     for (const Data data : {Data::tame, Data::special, Data::wild}) {
       if (!is_float(dtype) && data != Data::tame) continue;
       const std::vector<std::byte> elements = elements_of(dtype, data);
+      if (is_float(dtype) && size_of(dtype) >= 4)
+        add_domains(hashes, table, elements.data(), dtype);
       for (const OpRow& row : op_table()) {
         // Order statistics are exact, and are tested as such.
         if (selects(row)) continue;

@@ -158,7 +158,7 @@ def test_other_bad_input():
         "",
         "fold",
         "reduce sum",
-        "reduce median cube.npy",
+        "reduce mode cube.npy",
         "reduce sum cube.npy --axis x",
         "reduce sum cube.npy --axis 0 --no-axes",
         "reduce sum cube.npy --dtype real",
@@ -312,7 +312,7 @@ def test_two_results_refuse_one_file_under_two_names():
     assert "two different files" in finished.stderr
 
 
-@pytest.mark.parametrize("wrong", ["median", "softmax", "vecdot"])
+@pytest.mark.parametrize("wrong", ["mode", "softmax", "vecdot"])
 def test_the_ops_that_an_error_lists_all_work(wrong):
     finished = run("reduce", wrong, "cube.npy")
     assert finished.returncode == 2

@@ -137,7 +137,7 @@ def test_explain_names_the_kernel():
     assert "narrow columns" in tenfold.explain("sum", points, axis=0)
     assert "short rows" in tenfold.explain("l2", points, axis=1)
     with pytest.raises(ValueError, match="the ops are sum, mean"):
-        tenfold.explain("median", points)
+        tenfold.explain("mode", points)
 
 
 @pytest.mark.parametrize("op", exact.OPS)

@@ -50,6 +50,19 @@ def test_prefixes(op, reverse):
     check(tenfold.cumulative, op, reverse=reverse, include_initial=True, x=X.ravel(), chunks=700)
 
 
+def test_empty_chunks_of_a_short_axis():
+    short = {"x": np.array([5.0]), "chunks": ((0, 0, 1),)}
+    check(tenfold.grouped, "sum", [0], **short)
+    check(tenfold.segmented, "argmax", [0, 1], **short)
+    check(tenfold.moving, "max", 2, min_count=1, where=[True], **short)
+    check(tenfold.moving, "max", 2, where=np.ones(0, bool), x=np.ones(0), chunks=((0, 0),))
+
+
+def test_segments_of_a_huge_array_cost_nothing_yet():
+    x = da.ones(10**12, chunks=10**10)
+    assert tenfold.segmented("sum", x, [0, 5, 10**12]).shape == (2,)
+
+
 def test_weights_and_quantiles():
     check(tenfold.grouped, "nanaverage", LABELS, weights=da.from_array(np.arange(40), 9))
     check(tenfold.grouped, "nanquantile", LABELS, q=[0.1, 0.9])

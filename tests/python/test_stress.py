@@ -41,18 +41,22 @@ def ir_with(layer):
     return f'<net version="11"><layers>{layer}</layers></net>'.encode()
 
 
+def nested_loops(depth):
+    """Each feeds its graph's result, since a layer that nothing uses is not read."""
+    start = '<layers><layer id="0" type="Loop"><output><port id="0"/></output><body>'
+    end = (
+        '</body></layer><layer id="1" type="Result"><input><port id="0"/></input></layer></layers>'
+        '<edges><edge from-layer="0" from-port="0" to-layer="1" to-port="0"/></edges>'
+    )
+    return f'<net version="11">{start * depth}{end * depth}</net>'.encode()
+
+
 PARAMETER = (
     '<layer id="0" type="Parameter"><data shape="{}"/><output><port id="0"/></output></layer>'
 )
 HOSTILE = {
     "overlap.tflite": (overlapping_tflite(100_000), "overlap"),
-    "deep.xml": (
-        ir_with(
-            '<layer id="0" type="Result"><body><layers>' * 10**5
-            + "</layers></body></layer>" * 10**5
-        ),
-        "nested",
-    ),
+    "deep.xml": (nested_loops(10**5), "nested"),
     "rank.xml": (ir_with(PARAMETER.format("1," * 10**6)), "the limit is 32"),
     "size.xml": (ir_with(PARAMETER.format("4000000000," * 3)), "over 2^63"),
     "deep.prototxt": (b"layer {" * 10**6, "nested"),

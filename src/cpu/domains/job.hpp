@@ -81,6 +81,7 @@ struct FoldJob : SeriesJob {
 
   /// The states that the carry has for the sets at these offsets. `step` is from set to set.
   [[nodiscard]] Cells carried(const SeriesOffsets& at, std::int64_t step) const {
+    if (carry == nullptr) return {};
     const std::size_t bytes = 8 * loops.planes;
     return {carry + as_size(at[Along::carry]) * bytes, as_size(step) * bytes, 8};
   }
@@ -93,9 +94,10 @@ struct FoldJob : SeriesJob {
 };
 
 /// How wide a tile may be: narrow where it must be transposed, so that each lane's part is long.
-inline std::int64_t widest_tile(const plan::SeriesSchedule& schedule) {
-  return schedule.lanes.depth() < schedule.steps[0].depth() ? tuning::kWideTile
-                                                            : tuning::kTransposedTile;
+inline std::int64_t widest_tile(const SeriesJob& job) {
+  if (job.schedule.lanes.depth() < job.schedule.steps[0].depth()) return tuning::kWideTile;
+  return std::clamp(tuning::kBlockElements / std::max<std::int64_t>(job.series.length, 1),
+                    tuning::kTransposedTile, tuning::kWideTile / 4);
 }
 
 /// How many rows of a tile are read at once.
@@ -123,7 +125,8 @@ class Tiling {
     const std::int64_t outer = schedule_.series_count / extent;
     const std::int64_t wanted = plan::divide_up(extent, most_width);
     const std::int64_t parts = plan::round_up(wanted, plan::divide_up(threads, outer));
-    width = plan::round_up(plan::divide_up(extent, parts), 2 * kFoldLanes);
+    width = plan::round_up(plan::divide_up(extent, parts),
+                           extent >= 2 * std::int64_t{kFastLanes} ? kFastLanes : 2 * kFoldLanes);
     each_ = plan::divide_up(extent, width);
     width = std::min(width, extent);
     count = each_ * outer;

@@ -1,7 +1,5 @@
 #include "cpu/domains/members.hpp"
 
-#include <numeric>
-
 #include "core/fail.hpp"
 
 namespace tenfold::cpu {
@@ -18,21 +16,35 @@ std::string text_of(std::int64_t value, DType dtype) {
                                 : std::to_string(value);
 }
 
+/// Calls `visit(place, slot)` for each. See `in_register` for why it takes several at a time.
+template <class Visitor>
+void for_each_slot(const std::uint64_t* slots, std::int64_t first, std::int64_t end,
+                   const Visitor& visit) {
+  constexpr std::int64_t kAtOnce = 8;
+  for (; first + kAtOnce <= end; first += kAtOnce) {
+    std::uint64_t own[kAtOnce];
+    for (std::int64_t i = 0; i < kAtOnce; ++i) own[i] = in_register(slots[first + i]);
+    for (std::int64_t i = 0; i < kAtOnce; ++i) visit(first + i, own[i]);
+  }
+  for (; first < end; ++first) visit(first, slots[first]);
+}
+
 }  // namespace
 
-LabelReader::LabelReader(const SeriesJob& job, std::size_t capacity)
+LabelReader::LabelReader(const SeriesJob& job)
     : job_(job),
       labels_(labels_in(job.call)),
-      source_(job, labels_, job.addresses.inputs.labels, Along::labels, DType::int64, capacity) {}
+      source_(job, labels_, job.addresses.inputs.labels, Along::labels, DType::int64,
+              as_size(std::min(job.series.length, tuning::kLabelPiece))) {}
 
-bool LabelReader::read(std::int64_t first, std::int64_t count, std::uint64_t* slots) {
+Runs LabelReader::read(std::int64_t first, std::int64_t count, std::uint64_t* slots) {
   const std::byte* labels = source_.line({}, first, count);
   const std::int64_t size = job_.series.sets;
   const bool is_signed = labels_.dtype != DType::uint64;
   const LabelSummary summary =
-      job_.table.check_labels(labels, as_size(count), is_signed, as_size(size), slots);
+      job_.table.check_labels(labels, as_size(count), is_signed, as_size(size), slots, starts_);
   upcoming_ = labels + 8 * count;
-  if (!summary.has_one_too_large) return summary.changes * tuning::kLeastLabelRun <= as_size(count);
+  if (!summary.has_one_too_large) return {starts_, summary.runs};
   for (std::int64_t i = 0; i < count; ++i) {
     const auto label = read_element<std::int64_t>(labels + 8 * i);
     if (label < size && (label >= 0 || is_signed)) continue;
@@ -46,7 +58,7 @@ bool LabelReader::read(std::int64_t first, std::int64_t count, std::uint64_t* sl
 Members::Members(const SeriesJob& job)
     : sets_(job.series.sets),
       is_listed_(job.series.kind == SetKind::groups),
-      starts_(as_size(sets_ + 3)),
+      starts_(as_size(sets_ + 1)),
       list_(is_listed_ ? as_size(job.series.length + tuning::kListedRowsAhead) : 0) {
   is_listed_ ? sort_labels(job) : read_offsets(job, labels_in(job.call));
 }
@@ -74,28 +86,52 @@ void Members::read_offsets(const SeriesJob& job, const Operand& offsets) {
   }
 }
 
-/// A counting sort. The counts stand two places on, so that placing leaves each start in its own.
+/// A counting sort, which is stable, so that the parts that threads take do not show in the result.
 void Members::sort_labels(const SeriesJob& job) {
   constexpr std::int64_t kPiece = tuning::kLabelPiece;
   const std::int64_t length = job.series.length;
+  const std::int64_t parts =
+      std::clamp<std::int64_t>(length / std::max(2 * sets_, 16 * kPiece), 1, job.concurrency());
+  const std::int64_t part_length = plan::round_up(plan::divide_up(length, parts), kPiece);
   const Buffer<std::uint64_t> copy(as_size(length));
+  const Buffer<std::int64_t> counts(as_size(sets_ + 1), as_size(parts));
   std::uint64_t* slots = copy.row();
-  std::int64_t* own = starts_.row();
-  std::fill_n(own, sets_ + 3, 0);
-  LabelReader reader(job, kPiece);
-  for (std::int64_t first = 0; first < length; first += kPiece) {
-    check_interrupt();
-    const std::int64_t count = std::min(kPiece, length - first);
-    reader.read(first, count, slots + first);
-    for (std::int64_t i = first; i < first + count; ++i) ++own[slots[i] + 2];
-  }
-  std::partial_sum(own, own + sets_ + 3, own);
-  std::int64_t* places = list_.row();
-  in_steps(as_size(length), [=](std::size_t first, std::size_t count) {
-    for (std::size_t i = first; i < first + count; ++i)
-      places[own[slots[i] + 1]++] = static_cast<std::int64_t>(i);
+  const auto for_each_piece = [&](const auto& make_visitor) {
+    run_tasks(parts > 1 ? *job.threads : serial_executor(), parts, [&](std::int64_t part) {
+      const auto visit = make_visitor(counts.row(as_size(part)));
+      const std::int64_t end = std::min((part + 1) * part_length, length);
+      for (std::int64_t first = part * part_length; first < end; first += kPiece) {
+        check_interrupt();
+        visit(first, std::min(first + kPiece, end));
+      }
+    });
+  };
+  for_each_piece([&](std::int64_t* own) {
+    std::fill_n(own, sets_ + 1, 0);
+    return [&job, own, slots](std::int64_t first, std::int64_t end) {
+      LabelReader(job).read(first, end - first, slots + first);
+      for_each_slot(slots, first, end,
+                    [own](std::int64_t /*place*/, std::uint64_t slot) { ++own[slot]; });
+    };
   });
+
+  std::int64_t total = 0;
+  for (std::int64_t set = 0; set <= sets_; ++set) {
+    starts_.row()[set] = total;
+    for (std::size_t part = 0; part < as_size(parts); ++part)
+      total += std::exchange(counts.row(part)[set], total);
+  }
+  std::int64_t* places = list_.row();
   std::fill_n(places + length, tuning::kListedRowsAhead, 0);
+  for_each_piece([=](std::int64_t* own) {
+    return [=](std::int64_t first, std::int64_t end) {
+      for_each_slot(slots, first, end, [=](std::int64_t place, std::uint64_t slot) {
+        slots[place] = as_size(own[slot]++);
+      });
+      for_each_slot(slots, first, end,
+                    [=](std::int64_t place, std::uint64_t to) { places[to] = place; });
+    };
+  });
 }
 
 Range Members::share_of(std::int64_t part, std::int64_t parts) const {
@@ -119,6 +155,17 @@ std::int64_t Members::end_of_batch(Range sets, std::int64_t most) const {
   return std::upper_bound(starts() + sets.first, starts() + sets.end + 1,
                           starts()[sets.first] + most) -
          starts() - 1;
+}
+
+void check_members(const SeriesJob& job) {
+  if (job.series.kind == SetKind::segments) return void(Members(job));
+  if (job.series.kind != SetKind::groups) return;
+  LabelReader reader(job);
+  const Buffer<std::uint64_t> slots(tuning::kLabelPiece);
+  for (std::int64_t first = 0; first < job.series.length; first += tuning::kLabelPiece) {
+    check_interrupt();
+    reader.read(first, std::min(tuning::kLabelPiece, job.series.length - first), slots.row());
+  }
 }
 
 }  // namespace tenfold::cpu

@@ -10,11 +10,11 @@ namespace tenfold::cpu {
 /// Turns labels into *slots*: a group's number, or the number of groups for one that has none.
 class LabelReader {
  public:
-  LabelReader(const SeriesJob& job, std::size_t capacity);
+  explicit LabelReader(const SeriesJob& job);
 
-  /// Returns whether the slots come in long runs. Throws for a label that is too large. `slots` has
-  /// room for a vector more.
-  bool read(std::int64_t first, std::int64_t count, std::uint64_t* slots);
+  /// Reads at most `tuning::kLabelPiece`, and returns their runs, or none if those are short.
+  /// Throws for a label that is too large. `slots` has room for a vector more.
+  Runs read(std::int64_t first, std::int64_t count, std::uint64_t* slots);
   /// Where the labels that follow those lie, if they have 8 bytes.
   [[nodiscard]] const std::byte* upcoming() const { return upcoming_; }
 
@@ -23,6 +23,7 @@ class LabelReader {
   const Operand& labels_;
   Source source_;
   const std::byte* upcoming_ = nullptr;
+  std::int64_t starts_[tuning::kLabelPiece / tuning::kLeastLabelRun + 2];
 };
 
 /// The places of each group or segment. Set i has those from `starts[i]` to `starts[i + 1]`: of the
@@ -53,5 +54,8 @@ class Members {
   Buffer<std::int64_t> starts_;
   Buffer<std::int64_t> list_;
 };
+
+/// Throws for a bad label or offset, in a call that has no series to use them on.
+void check_members(const SeriesJob& job);
 
 }  // namespace tenfold::cpu

@@ -70,9 +70,7 @@ class Scanner {
 };
 
 void scan_by_lanes(const FoldJob& job) {
-  const bool is_short = job.series.length < tuning::kShortSeries;
-  const Tiling tiles(job.schedule, is_short ? tuning::kWideTile / 4 : widest_tile(job.schedule),
-                     job.concurrency());
+  const Tiling tiles(job.schedule, widest_tile(job), job.concurrency());
   job.share(job.threads, tiles.count, job.work(), [&](Range numbers) {
     Scanner scanner(job, tiles.width, job.series.length);
     const Cells own = cells_of(scanner.states());

@@ -26,7 +26,8 @@ class RankSet {
     for (auto& level : levels_) {
       const std::uint64_t bit = std::uint64_t{1} << (rank % 64);
       rank /= 64;
-      if (((level[rank] ^= bit) & ~bit) != 0) return;
+      level[rank] ^= bit;
+      if ((level[rank] & ~bit) != 0) return;
     }
   }
 

@@ -18,8 +18,7 @@ struct RunJob {
       : job(job),
         members(members),
         by_lanes(job.schedule.by_lanes),
-        tiling(job.schedule, job.series.length < tuning::kShortSeries ? tuning::kWideTile / 4
-                                                                      : tuning::kWideTile),
+        tiling(job.schedule, widest_tile(job)),
         width(by_lanes ? tiling.width : 1),
         pitch(by_lanes ? in_whole_lanes(width) : 1),
         tiles(by_lanes ? tiling.count : job.schedule.series_count) {

@@ -49,6 +49,7 @@ FoldLoops loops_for(const SeriesProgram& program, const KernelTable& table, std:
   FoldConstants& constants = loops.constants;
   constants.correction = call.correction;
   constants.last = call.last;
+  constants.spare_slot = as_size(program.series.sets);
 
   std::int64_t least_count = program.series.least_count;
   Scalar fill = program.series.fill;
@@ -113,7 +114,6 @@ SeriesProgram::SeriesProgram(const Call& call, const KernelTable& table)
 }
 
 void SeriesProgram::execute(const Addresses& addresses, Executor* executor) const {
-  if (schedule.series_count == 0) return;
   if (const Carry* carry = addresses.inputs.carry;
       carry != nullptr &&
       (carry->first_index < 0 || carry->first_index > kLastPlace - series.length))
@@ -121,10 +121,11 @@ void SeriesProgram::execute(const Addresses& addresses, Executor* executor) cons
          carry->first_index);
   const DefaultFloatMode mode;
   SeriesJob job = {call, series, schedule, table, addresses, nullptr};
-  std::optional<Members> members;
-  if (call.labels && !fills_tables(*this)) members.emplace(job);
+  if (schedule.series_count == 0) return check_members(job);
   with_threads(job.work(), executor, [&](Executor* threads) {
     job.threads = threads;
+    std::optional<Members> members;
+    if (call.labels && !fills_tables(*this)) members.emplace(job);
     if (call.selection) {
       if (call.selection->results == 0) return;
       return members ? select_in_runs(job, *call.selection, *members)

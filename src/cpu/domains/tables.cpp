@@ -1,7 +1,9 @@
 // Groups along one series. The series is cut into parts by its length and the number of groups.
 // Each part fills a table with a cell for each group, and the tables are then merged in order.
 
-#include <numeric>
+#include <bit>
+#include <cmath>
+#include <vector>
 
 #include "cpu/domains/drivers.hpp"
 
@@ -29,88 +31,120 @@ struct Parts {
   std::int64_t count;
 };
 
+/// Elements are dealt into buckets this many at a time, so a bucket has room for as many more.
+constexpr std::size_t kAtOnce = kFoldLanes;
+
+/// How many elements fill each group's bucket, which is a power of 2; or 0 if they go straight to
+/// the table. With few groups each merge would wait for the last, and a costly merge is best made
+/// for a whole run.
+std::size_t bucket_size(const FoldJob& job) {
+  const std::int64_t groups = job.series.sets;
+  const std::int64_t most = job.loops.is_costly ? tuning::kMostCostlyBuckets : tuning::kMostBuckets;
+  if (job.loops.reads_places || job.call.other || groups > most ||
+      job.series.length < 64 * (groups + 1))
+    return 0;
+  return std::bit_floor(
+      as_size(std::clamp<std::int64_t>(tuning::kBucketElements / (groups + 1), 32, 256)));
+}
+
 class TableFiller {
  public:
   explicit TableFiller(const FoldJob& job)
       : job_(job),
         loops_(job.loops),
-        sorts_(!loops_.reads_places && !job.call.other &&
-               job.series.length >= tuning::kLabelPiece &&
-               job.series.sets <= (loops_.is_costly ? tuning::kMostSortedCostlyGroups
-                                                    : tuning::kMostSortedGroups)),
-        piece_(
-            std::clamp<std::int64_t>(job.series.length, 1, tuning::kLabelPiece * (sorts_ ? 8 : 1))),
+        piece_(std::clamp<std::int64_t>(job.series.length, 1, tuning::kLabelPiece)),
+        bucket_size_(bucket_size(job)),
         reader_(job, as_size(piece_)),
-        labels_(job, as_size(piece_)),
-        slots_(as_size(piece_), 2),
-        starts_(as_size(std::max(piece_ / tuning::kLeastLabelRun, tuning::kMostSortedCostlyGroups) +
-                        3)) {}
+        labels_(job),
+        slots_(as_size(piece_ + tuning::kCellsAhead)),
+        buckets_((bucket_size_ + kAtOnce) * size_of(loops_.element),
+                 bucket_size_ > 0 ? as_size(job.series.sets + 1) : 0),
+        held_(bucket_size_ > 0 ? as_size(job.series.sets + 1) : 0) {}
 
   void fill(const SeriesOffsets& at, Range places, const Cells& table) {
     for (std::int64_t first = places.first; first < places.end; first += piece_) {
-      check_interrupt();
+      if (first / piece_ % 16 == 0) check_interrupt();
       const std::int64_t count = std::min(piece_, places.end - first);
-      const bool has_runs = labels_.read(first, count, slots_.row());
+      const Runs runs = labels_.read(first, count, slots_.row());
       Block block = reader_.line(at, first, count);
-      block.upcoming = labels_.upcoming();
-      block.upcoming_lane_stride = sizeof(std::int64_t);
-      if (has_runs) {
-        absorb_runs(block, table);
-      } else if (sorts_) {
-        loops_.element == DType::float32 ? absorb_sorted<std::uint32_t>(block, table)
-                                         : absorb_sorted<std::uint64_t>(block, table);
-      } else {
+      block.upcoming = {labels_.upcoming(), 0, sizeof(std::int64_t)};
+      if (runs.count > 0) {
+        absorb_runs(block, runs, table);
+      } else if (bucket_size_ == 0) {
+        std::fill_n(slots_.row() + count, tuning::kCellsAhead, 0);
         loops_.absorb_each(block, loops_.constants, slots_.row(), table);
+      } else if (loops_.element == DType::float32) {
+        fill_buckets<float>(block, table);
+      } else {
+        fill_buckets<double>(block, table);
+      }
+    }
+    for (std::uint64_t slot = 0; slot < held_.size(); ++slot) empty_bucket(slot, table);
+  }
+
+ private:
+  void absorb_runs(const Block& block, Runs runs, const Cells& table) const {
+    std::uint64_t* slots = slots_.row();
+    for (std::size_t run = 0; run < runs.count; ++run) slots[run] = slots[runs.starts[run]];
+    runs.slots = slots;
+    loops_.absorb_runs(block, loops_.constants, runs, table);
+  }
+
+  /// An integer of 8 bytes is moved as a double, and has no NaN to pass over.
+  template <class T>
+  void fill_buckets(const Block& block, const Cells& table) {
+    const std::size_t count = block.width;
+    const std::byte* elements = block.elements.data;
+    std::uint64_t* slots = slots_.row();
+    const auto spare = as_size(job_.series.sets);
+    for (std::size_t i = 0; i < count && block.mask.data != nullptr; ++i)
+      slots[i] = block.mask.data[i] != std::byte{0} ? slots[i] : spare;
+    for (std::size_t i = 0; i < count && loops_.constants.skips_nan; ++i)
+      slots[i] = std::isnan(read_element<T>(elements + i * sizeof(T))) ? spare : slots[i];
+
+    std::byte* buckets = buckets_.row();
+    std::uint32_t* held = held_.data();
+    const std::size_t pitch = buckets_.pitch();
+    const std::size_t full = bucket_size_;
+    const std::byte* labels = block.upcoming.data;
+    std::fill_n(slots + count, kAtOnce, spare);
+    for (std::size_t i = 0; i < count; i += kAtOnce) {
+      __builtin_prefetch(labels + 8 * i);
+      __builtin_prefetch(elements + i * sizeof(T) + tuning::kRunAheadBytes);
+      std::uint64_t places[kAtOnce];
+      std::uint64_t most = 0;
+      for (std::size_t j = 0; j < kAtOnce; ++j) places[j] = in_register(slots[i + j]);
+      for (std::uint64_t& place : places) {
+        const std::uint64_t before = held[place]++;
+        most |= before;
+        place = in_register(place * pitch + before * sizeof(T));
+      }
+      for (std::size_t j = 0; j < kAtOnce; ++j)
+        std::memcpy(buckets + places[j], elements + (i + j) * sizeof(T), sizeof(T));
+      for (std::size_t j = 0; j < kAtOnce && most >= full; ++j) {
+        if (held[slots[i + j]] > full) empty_bucket(slots[i + j], table);
       }
     }
   }
 
- private:
-  void absorb_runs(const Block& block, const Cells& table) const {
-    std::uint64_t* slots = slots_.row();
-    std::int64_t* starts = starts_.row();
-    std::size_t runs = 0;
-    for (std::uint64_t* next = slots; next < slots + block.width; ++runs) {
-      const std::uint64_t slot = slots[runs] = *next;
-      starts[runs] = next - slots;
-      next = std::find_if(next + 1, slots + block.width,
-                          [slot](std::uint64_t other) { return other != slot; });
-    }
-    starts[runs] = static_cast<std::int64_t>(block.width);
-    loops_.absorb_runs(block, loops_.constants, {starts, runs, 0, slots}, table);
-  }
-
-  /// With few groups each merge would wait for the last. Sorted, they fill vectors instead.
-  template <class Bits>
-  void absorb_sorted(const Block& block, const Cells& table) const {
-    const auto groups = as_size(job_.series.sets);
-    std::uint64_t* slots = slots_.row(0);
-    for (std::size_t i = 0; i < block.width && block.mask.data != nullptr; ++i)
-      slots[i] = block.mask.data[i] != std::byte{0} ? slots[i] : groups;
-    std::int64_t* starts = starts_.row();
-    std::fill_n(starts, groups + 3, 0);
-    const std::size_t count = block.width;
-    for (std::size_t i = 0; i < count; ++i) ++starts[slots[i] + 2];
-    std::partial_sum(starts, starts + groups + 3, starts);
-    auto* sorted = reinterpret_cast<std::byte*>(slots_.row(1));
-    const std::byte* elements = block.elements.data;
-    for (std::size_t i = 0; i < count; ++i) {
-      write_element(read_element<Bits>(elements + i * sizeof(Bits)),
-                    sorted + as_size(starts[slots[i] + 1]++) * sizeof(Bits));
-    }
-    std::iota(slots, slots + groups, 0);
-    loops_.absorb_runs({1, count, {sorted}}, loops_.constants, {starts, groups, 0, slots}, table);
+  [[gnu::noinline]] void empty_bucket(std::uint64_t slot, const Cells& table) {
+    const std::int64_t ends[] = {0, std::exchange(held_[slot], 0)};
+    if (ends[1] == 0 || slot == as_size(job_.series.sets)) return;
+    bucket_.elements.data = buckets_.row(slot);
+    loops_.absorb_runs(bucket_, loops_.constants, {ends, 1, 0, &slot}, table);
   }
 
   const FoldJob& job_;
   const FoldLoops& loops_;
-  bool sorts_;
   std::int64_t piece_;
+  std::size_t bucket_size_;
   BlockReader reader_;
   LabelReader labels_;
-  /// The slots, and the elements once they are sorted.
   Buffer<std::uint64_t> slots_;
-  Buffer<std::int64_t> starts_;
+  Buffer<std::byte> buckets_;
+  /// How many elements each bucket has.
+  std::vector<std::uint32_t> held_;
+  Block bucket_ = {1, 0, {}};
 };
 
 void fold_series(const FoldJob& job, const SeriesOffsets& at, Executor* threads) {

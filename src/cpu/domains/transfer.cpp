@@ -133,6 +133,7 @@ const std::byte* Source::listed(const SeriesOffsets& at, const std::int64_t* lis
 }
 
 const std::byte* Source::part(std::int64_t stride, std::int64_t first, std::int64_t count) {
+  if (is_native_ && stride == size_) return data_ + first * stride;
   pack(first * stride, 1, 0, count, stride, 0, as_size(count));
   return converted(as_size(count));
 }
@@ -198,8 +199,17 @@ BlockReader::BlockReader(const FoldJob& job, std::size_t capacity)
   }
 }
 
+/// Copying a blank block is several times as fast as the instruction with which GCC clears one.
+Block BlockReader::block_of(std::size_t rows, std::size_t width, Strip elements) const {
+  Block block = blank_;
+  block.rows = rows;
+  block.width = width;
+  block.elements = elements;
+  return block;
+}
+
 Block BlockReader::line(const SeriesOffsets& at, std::int64_t first, std::int64_t count) {
-  Block block = {1, as_size(count), {elements_.line(at, first, count)}};
+  Block block = block_of(1, as_size(count), {elements_.line(at, first, count)});
   if (job_.call.mask) block.mask = {mask_.line(at, first, count)};
   if (weights_) block.weights = {weights_->line(at, first, count)};
   block.first_place = job_.first_place + first;
@@ -207,7 +217,8 @@ Block BlockReader::line(const SeriesOffsets& at, std::int64_t first, std::int64_
 }
 
 Block BlockReader::rows(const Tile& tile, const Places& places, std::int64_t ahead) {
-  Block block = {as_size(places.rows), in_whole_lanes(tile.width), elements_.rows(tile, places)};
+  Block block =
+      block_of(as_size(places.rows), in_whole_lanes(tile.width), elements_.rows(tile, places));
   if (job_.call.mask || !is_within(tile, places, job_.series.length))
     block.mask = mask_.rows(tile, places);
   if (weights_) block.weights = weights_->rows(tile, places);
@@ -218,15 +229,14 @@ Block BlockReader::rows(const Tile& tile, const Places& places, std::int64_t ahe
   const std::int64_t step = job_.schedule.steps[0].strides[Along::input];
   const std::int64_t next =
       std::clamp<std::int64_t>(places.first + ahead * places.direction, 0, job_.series.length - 1);
-  block.upcoming = elements_.address(tile.at[Along::input] + next * step);
-  block.upcoming_row_stride = step * places.direction;
-  block.upcoming_lane_stride = tile.lane_strides[Along::input];
+  block.upcoming = {elements_.address(tile.at[Along::input] + next * step), step * places.direction,
+                    tile.lane_strides[Along::input]};
   return block;
 }
 
 Block BlockReader::listed_rows(const Tile& tile, const std::int64_t* list, std::int64_t count) {
   const plan::SeriesLoop& steps = job_.schedule.steps[0];
-  Block block = {as_size(count), in_whole_lanes(tile.width), {}};
+  Block block = block_of(as_size(count), in_whole_lanes(tile.width), {});
   block.is_listed = elements_.is_direct(tile) && steps.extent == job_.series.length;
   block.elements =
       block.is_listed ? Strip{elements_.address(tile.at[Along::input]), steps.strides[Along::input]}
@@ -235,8 +245,7 @@ Block BlockReader::listed_rows(const Tile& tile, const std::int64_t* list, std::
   if (weights_) block.weights = weights_->listed_rows(tile, list, count);
   block.first_place = job_.first_place;
   block.list = list;
-  block.upcoming = block.elements.data;
-  block.upcoming_lane_stride = block.is_listed ? tile.lane_strides[Along::input] : 0;
+  block.upcoming = {block.elements.data};
   return block;
 }
 
@@ -244,7 +253,7 @@ Block rows_of(Block block, std::int64_t first, std::int64_t count) {
   for (Strip* strip : {&block.elements, &block.mask, &block.weights})
     strip->data += first * strip->row_stride;
   block.first_place += first * block.row_step;
-  block.first_upcoming_row += first;
+  block.upcoming.first_row += first;
   block.rows = as_size(count);
   return block;
 }
@@ -266,11 +275,21 @@ bool Sink::is_direct(const Tile& tile, const Places& sets) const {
 
 Emission Sink::open(const Tile& tile, const Places& sets) {
   const std::int64_t step = job_.series.set_stride;
-  if (is_direct(tile, sets))
-    return {data_ + own(tile.at[Along::output] + sets.first * step), own(step) * sets.direction};
+  const auto address_of = [&](std::int64_t set) {
+    return data_ + own(tile.at[Along::output] +
+                       std::clamp<std::int64_t>(set, 0, job_.series.sets - 1) * step);
+  };
+  Emission emission = {address_of(sets.first), own(step) * sets.direction};
+  emission.upcoming = {emission.results, emission.row_stride,
+                       own(tile.lane_strides[Along::output])};
+  if (is_direct(tile, sets)) {
+    emission.upcoming.data = address_of(sets.first + sets.rows * sets.direction);
+    return emission;
+  }
   const std::size_t row_bytes = in_whole_lanes(tile.width) * given_size_;
-  return {buffers_.row(0) + buffer_row(sets, 0) * row_bytes,
-          static_cast<std::ptrdiff_t>(row_bytes) * sets.direction};
+  emission.results = buffers_.row(0) + buffer_row(sets, 0) * row_bytes;
+  emission.row_stride = static_cast<std::ptrdiff_t>(row_bytes) * sets.direction;
+  return emission;
 }
 
 std::byte* Sink::converted(std::byte* results, std::size_t count) const {

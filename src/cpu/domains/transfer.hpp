@@ -72,7 +72,10 @@ class BlockReader {
   Block listed_rows(const Tile& tile, const std::int64_t* list, std::int64_t count);
 
  private:
+  [[nodiscard]] Block block_of(std::size_t rows, std::size_t width, Strip elements) const;
+
   const FoldJob& job_;
+  Block blank_ = {};
   Source elements_;
   /// Without a mask, it reads one that is true everywhere, to hide the places outside a series.
   Source mask_;

@@ -9,6 +9,11 @@ namespace {
 
 std::int64_t window_of(const Series& series) { return series.before + series.after + 1; }
 
+/// A part of a long span, or a few short spans, so that each call of a loop has enough to do.
+std::int64_t trail_rows_of(const Series& series) {
+  return std::min(plan::round_up(16, window_of(series)), tuning::kTrailRows);
+}
+
 /// The suffixes of a span are held as a *trail*. That of a long span is made a part at a time, each
 /// from a checkpoint that a first reading leaves.
 class Slider {
@@ -18,9 +23,9 @@ class Slider {
         loops_(job.loops),
         window_(window_of(job.series)),
         pitch_(in_whole_lanes(width)),
-        part_(std::min(window_, tuning::kTrailRows)),
+        part_(trail_rows_of(job.series)),
         rows_(window_ > part_ ? part_
-                              : std::max<std::int64_t>(rows_at_once(width) / window_, 2) * window_),
+                              : std::max<std::int64_t>(rows_at_once(width) / part_, 2) * part_),
         reader_(job, pitch_ * as_size(rows_ + part_)),
         sink_(job, loops_.constants.result, pitch_ * as_size(rows_)),
         trail_(loops_, pitch_, as_size(part_)),
@@ -39,16 +44,18 @@ class Slider {
  private:
   void slide_spans(const Tile& tile, std::int64_t first, std::int64_t rows) {
     check_interrupt();
-    const Block block = reader_.rows(tile, {first - window_, window_ + rows}, rows_);
+    Block block = reader_.rows(tile, {first - window_, window_ + rows}, rows_);
+    block.period = as_size(window_);
     const Places sets = {first - job_.series.after, rows};
     Emission emission = open(tile, sets);
-    for (std::int64_t row = 0; row < rows; row += window_) {
-      loops_.retrace(rows_of(block, row, window_), loops_.constants, {}, running_.row(0),
-                     trail_.row());
+    for (std::int64_t row = 0; row < rows; row += part_) {
+      const std::int64_t count = std::min(part_, rows - row);
+      loops_.retrace(rows_of(block, row, plan::round_up(count, window_)), loops_.constants, {},
+                     running_.row(0), trail_.row());
       Emission own = emission;
       own.results += row * emission.row_stride;
-      loops_.scan(rows_of(block, window_ + row, std::min(window_, rows - row)), loops_.constants,
-                  {}, running_.row(0), own);
+      own.upcoming.first_row = row;
+      loops_.scan(rows_of(block, window_ + row, count), loops_.constants, {}, running_.row(0), own);
     }
     sink_.commit(tile, sets);
   }
@@ -103,9 +110,9 @@ std::int64_t spans_of_at_least(const Series& series, std::int64_t least) {
 }
 
 void slide_by_lanes(const FoldJob& job) {
-  const std::int64_t trail_bytes = std::min(window_of(job.series), tuning::kTrailRows) *
-                                   static_cast<std::int64_t>(8 * job.loops.planes);
-  const std::int64_t widest = std::max(widest_tile(job.schedule), 2 * tuning::kTransposedTile);
+  const std::int64_t trail_bytes =
+      trail_rows_of(job.series) * static_cast<std::int64_t>(8 * job.loops.planes);
+  const std::int64_t widest = widest_tile(job);
   const Tiling tiles(job.schedule,
                      std::clamp(tuning::kTrailBytes / trail_bytes, tuning::kTransposedTile, widest),
                      job.concurrency());

@@ -41,7 +41,7 @@ FoldLoops fold_loops(const FoldRequest& request);
 /// Those of the statistics that accumulate a sum.
 FoldLoops total_fold_loops(const FoldRequest& request);
 LabelSummary check_labels(const std::byte* labels, std::size_t count, bool is_signed,
-                          std::uint64_t size, std::uint64_t* slots);
+                          std::uint64_t size, std::uint64_t* slots, std::int64_t* starts);
 const Movers& movers(std::size_t element_bytes);
 Converter converter(DType from, DType to);
 ApplyLoop applier(Formula formula, DType element);

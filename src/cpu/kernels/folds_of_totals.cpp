@@ -13,6 +13,7 @@ FoldLoops total_fold_loops(const FoldRequest& request) {
     return loops_in_range<WeightedFold<false>, WeightedFold<true>>(request, true, true);
   if (!is_float(request.output)) {
     FoldLoops loops = FoldRunner<WrappingFold<WrappingTotal>>::loops(request);
+    // No uint64 is negative, though the loops read it as signed.
     if (request.input == DType::uint64) loops.constants.map = Map::identity;
     return loops;
   }

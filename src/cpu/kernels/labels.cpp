@@ -7,17 +7,45 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
+namespace {
+
+std::size_t find_runs(const std::uint64_t* slots, std::size_t count, std::int64_t* starts) {
+  constexpr std::size_t kLanes = kLanesOf<std::uint64_t>;
+  const std::size_t most = count / tuning::kLeastLabelRun + 1;
+  std::size_t runs = 1;
+  starts[0] = 0;
+  for (std::size_t first = 1; first < count; first += kLanes) {
+    if (first + kLanes <= count &&
+        in_all_lanes<std::uint64_t>(from_array(slots + first) == from_array(slots + first - 1)))
+      continue;
+    for (std::size_t i = first; i < std::min(first + kLanes, count); ++i) {
+      starts[runs] = static_cast<std::int64_t>(i);
+      runs += slots[i] != slots[i - 1] ? 1 : 0;
+      if (runs > most) return 0;
+    }
+  }
+  starts[runs] = static_cast<std::int64_t>(count);
+  return runs;
+}
+
+}  // namespace
 
 LabelSummary check_labels(const std::byte* labels, std::size_t count, bool is_signed,
-                          std::uint64_t size, std::uint64_t* slots) {
+                          std::uint64_t size, std::uint64_t* slots, std::int64_t* starts) {
   using Label = std::int64_t;
   const auto spare = splat_bits<Label>(size);
   const auto zero = splat(Label{0});
   auto* to = reinterpret_cast<std::byte*>(slots);
   auto too_large = first_lanes<Label>(0);
   const auto check = [&](std::size_t i, Mask<Label> is_real) HWY_ATTR {
+    prefetch(labels + i * sizeof(Label), tuning::kRunAheadBytes);
+    auto label = load<Label>(labels + i * sizeof(Label));
     // The compiler would otherwise load it anew for each use.
-    const auto label = opaque(load<Label>(labels + i * sizeof(Label)));
+#if HWY_ARCH_X86
+    asm("" : "+v"(label.raw));
+#else
+    asm("" : "+w"(label.raw));
+#endif
     const auto is_negative = label < zero;
     const auto is_outside = either(is_negative, hn::Not(label < spare));
     too_large = either(too_large,
@@ -29,15 +57,7 @@ LabelSummary check_labels(const std::byte* labels, std::size_t count, bool is_si
     check(i, first_lanes<Label>(kLanesOf<Label>));
   if (i < count) check(i, first_lanes<Label>(count - i));
 
-  // Unsorted labels show as such within a few, and the rest need not be compared.
-  constexpr std::size_t kEachLook = 128;
-  std::size_t changes = 0;
-  for (std::size_t first = 1; first < count; first += kEachLook) {
-    for (i = first; i < std::min(count, first + kEachLook); ++i)
-      changes += slots[i] != slots[i - 1] ? 1 : 0;
-    if (changes * tuning::kLeastLabelRun > count) break;
-  }
-  return {!hn::AllFalse(Tag<Label>(), too_large), changes};
+  return {!hn::AllFalse(Tag<Label>(), too_large), find_runs(slots, count, starts)};
 }
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

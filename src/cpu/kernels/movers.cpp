@@ -80,13 +80,30 @@ void repeat(const Lines& lines, std::byte* to, std::size_t to_stride) {
 /// Where it is the lines that lie side by side, as in a column-major tensor, this moves them to or
 /// from the buffer by transposing. It returns false, having done nothing, for any other lines.
 template <class T, bool kPacks>
-bool move_crosswise(const Lines& lines, std::byte* buffer, std::size_t pitch) {
+bool move_crosswise(const Lines lines, std::byte* buffer, std::size_t pitch) {
   constexpr std::size_t kSide = kBlockBytes / sizeof(T);
+  constexpr std::ptrdiff_t kFarApartBytes = 1024;
   const bool interleaved = lines.count <= 4 && lines.element_stride == static_cast<std::ptrdiff_t>(
                                                                            lines.count * sizeof(T));
   if (lines.stride != sizeof(T) || lines.count < (interleaved ? 2 : kSide) ||
       lines.length < kLanesOf<T>)
     return false;
+  if (sizeof(T) >= 4 && lines.count >= kLanesOf<T> && lines.element_stride >= kFarApartBytes) {
+    // Elements that lie far apart may meet in one set of the cache. So it is they that are moved as
+    // whole vectors, and the buffer that is reached in blocks.
+    for (std::size_t next = 0; next < lines.length; next += kSide) {
+      const std::size_t i = std::min(next, lines.length - kSide);
+      const auto apart = static_cast<std::size_t>(lines.element_stride);
+      for (std::size_t more = 0; more < lines.count; more += kLanesOf<T>) {
+        const std::size_t line = std::min(more, lines.count - kLanesOf<T>);
+        std::byte* far = const_cast<std::byte*>(lines.data) + i * apart + line * sizeof(T);
+        std::byte* near = buffer + line * pitch + i * sizeof(T);
+        kPacks ? restore_blocks<T>(far, apart, near, static_cast<std::ptrdiff_t>(pitch))
+               : transpose_blocks<T>(near, static_cast<std::ptrdiff_t>(pitch), far, apart);
+      }
+    }
+    return true;
+  }
   // The last group of elements, and the last of lines, overlap the ones before them.
   const auto for_each_group = [&](const auto& move) HWY_ATTR {
     for (std::size_t next = 0; next < lines.length; next += kLanesOf<T>) {

@@ -64,8 +64,9 @@ template <class Key>
 void QuantileValues<Key>::set_nan(std::size_t set) {
   if (!is_float(call_.outputs[0].dtype)) {
     fail(ErrorCode::empty_reduction,
-         "{} of a set in which nothing counts is NaN, which {} lacks; ask for a float type",
-         call_.name, name_of(call_.outputs[0].dtype));
+         "{} of a set in which nothing counts is NaN, which {} lacks; ask for a float type{}",
+         call_.name, name_of(call_.outputs[0].dtype),
+         call_.series ? ", or give an integer fill_value" : "");
   }
   const double fraction = is_float(call_.input.dtype) ? 0 : std::nan("");
   for (std::size_t q = 0; q < results_; ++q)

@@ -20,7 +20,7 @@
 #define TENFOLD_BEFORE_LANES() HWY_BEFORE_NAMESPACE()
 #define TENFOLD_AFTER_LANES() HWY_AFTER_NAMESPACE()
 #define TENFOLD_INLINE HWY_INLINE
-#define TENFOLD_LAMBDA HWY_ATTR
+#define TENFOLD_LAMBDA HWY_ATTR __attribute__((always_inline))
 #define TENFOLD_NOINLINE __attribute__((noinline)) inline
 #define TENFOLD_UNROLL _Pragma("GCC unroll 16")
 

@@ -1,6 +1,9 @@
 #include "cpu/threads/scratch.hpp"
 
+#include <sys/mman.h>
+
 #include <array>
+#include <cstdint>
 #include <memory>
 #include <new>
 #include <utility>
@@ -21,7 +24,7 @@ struct Block {
 
 constexpr std::size_t kDepths = 12;
 
-/// A larger block, which only selection from a very long set needs, is not kept.
+/// A larger block, which only a very long set or very many groups need, is not kept.
 constexpr std::size_t kMostKeptBytes = std::size_t{8} << 20U;
 
 /// It outlives the shelf, and is then past its end: exit handlers and later destructors may reduce.
@@ -38,6 +41,14 @@ struct Shelf {
 
 thread_local Shelf shelf;
 
+/// A large table is reached at random and may be new in each call. With small pages, the faults
+/// alone would take longer than the work. It is only advice, so a refusal does not matter.
+void ask_for_huge_pages(std::byte* data, std::size_t bytes) {
+  constexpr std::size_t kHugePage = std::size_t{2} << 20U;
+  const std::size_t skipped = (0 - reinterpret_cast<std::uintptr_t>(data)) % kHugePage;
+  if (bytes >= skipped + kHugePage) madvise(data + skipped, bytes - skipped, MADV_HUGEPAGE);
+}
+
 }  // namespace
 
 void Scratch::borrow(std::size_t bytes) {
@@ -46,6 +57,7 @@ void Scratch::borrow(std::size_t bytes) {
     block.data.reset();
     block.data.reset(static_cast<std::byte*>(::operator new(bytes, kAlignment)));
     block.capacity = bytes;
+    ask_for_huge_pages(block.data.get(), bytes);
   }
   ++depth;
   data_ = block.data.release();

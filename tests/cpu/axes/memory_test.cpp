@@ -6,6 +6,7 @@
 #include <new>
 #include <thread>
 
+#include "core/series.hpp"
 #include "support/random_case.hpp"
 
 namespace {
@@ -115,6 +116,37 @@ TEST(Memory, SelectionKeepsItsLimit) {
           const std::size_t before = most_held = held.load();
           reduce(Op::quantile, view, {axis}, output.mutable_view, options);
           EXPECT_LE(most_held - before, limit) << sets << " sets along " << axis << ", " << count;
+        });
+      }
+    }
+  }
+}
+
+TEST(Memory, DomainsKeepTheirLimit) {
+  constexpr std::int64_t kElements = 1 << 21;
+  const Tensor input(DType::float64, {kElements});
+  std::memset(input.mutable_view.data, 0, 8 * kElements);
+  const std::vector<std::int8_t> labels(kElements, 1);
+  std::vector<double> results(kElements);
+  for (const std::int64_t columns : {1, 512}) {
+    const std::int64_t length = kElements / columns;
+    const std::vector<std::int64_t> offsets = {0, 5, length};
+    for (Options options : {Options{.domain = Groups{{labels.data(), DType::int8, {length}}, 3}},
+                            Options{.domain = Segments{view(offsets)}},
+                            Options{.domain = Windows{1000}}, Options{.domain = Prefixes{}}}) {
+      options.executor = &serial_executor();
+      const Series series({length, columns}, {0}, options);
+      for (const Op op : {Op::var, Op::median}) {
+        const bool is_grouped = series.kind == SetKind::groups;
+        if (op == Op::median && series.kind == SetKind::prefixes) continue;
+        // The median of a group needs its keys, which are as many as its labels.
+        const std::size_t limit =
+            4'000'000 + 8 * kElements / 50 + (is_grouped && op == Op::median ? 56 * length : 0);
+        on_a_new_thread([&] {
+          const std::size_t before = most_held = held.load();
+          reduce(op, {input.view().data, DType::float64, {length, columns}}, {0},
+                 {results.data(), DType::float64, series.shape}, options);
+          EXPECT_LE(most_held - before, limit) << name_of(op) << " over " << name_of(series.kind);
         });
       }
     }

@@ -123,8 +123,8 @@ class DomainCase {
 
   /// From 1 to a little over the length, with as many small ones as large.
   std::int64_t random_size() {
-    return std::llround(std::pow(static_cast<double>(length_ + length_ / 4 + 2),
-                                 static_cast<double>(random_.unit())));
+    return std::llround(
+        std::pow(static_cast<double>(length_) * 1.25 + 2, static_cast<double>(random_.unit())));
   }
 
   void add_domain() {

@@ -260,7 +260,6 @@ TEST_F(Selecting, AMisleadingSampleChangesNoResult) {
   Random random(2);
   const Tensor input(DType::float32, {60'000});
   const Tensor value(DType::float32, {1});
-  const Tensor index(DType::int64, {1});
   const auto mislead = [&](const Call& call, const auto& value_of_sample) {
     for (std::int64_t i = 0; i < input.size(); ++i) input.set(i, random.unit());
     const std::int64_t samples = cpu::Selector(call, cpu::active_table()).schedule.samples;
@@ -276,9 +275,13 @@ TEST_F(Selecting, AMisleadingSampleChangesNoResult) {
   check_quantiles(Op::quantile, input, {0}, median, DType::float32, random);
   mislead(call, [](Real i) { return std::fmod(i, 2) == 0 ? -i : i; });
   check_quantiles(Op::quantile, input, {0}, median, DType::float32, random);
-  mislead(Call(Op::top_k, input.view(), {0}, {value.mutable_view, index.mutable_view}, {.k = 1}),
-          [](Real i) { return 5 + i; });
-  check_top_k(input, 0, {.k = 40}, random);
+  // Only a k too large for the piles of a chunk takes a sample.
+  const Tensor values(DType::float32, {1000});
+  const Tensor indices(DType::int64, {1000});
+  mislead(
+      Call(Op::top_k, input.view(), {0}, {values.mutable_view, indices.mutable_view}, {.k = 1000}),
+      [](Real i) { return 5 + i; });
+  check_top_k(input, 0, {.k = 1000}, random);
 }
 
 TEST_F(Selecting, TopKAgreesWithAStableSort) {

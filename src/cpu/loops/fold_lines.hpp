@@ -1,0 +1,270 @@
+#pragma once
+
+// The loops of a fold that read along one series, and leave their states in cells.
+
+#include <algorithm>
+#include <bit>
+
+#include "cpu/loops/fold_blocks.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenfold::cpu::TENFOLD_TARGET {
+
+template <class Element>
+using MomentsOf = Moments<sizeof(Element) == 8>;
+
+/// A term meets 64 additions in such a run, which keeps a variance well within its bound.
+inline constexpr std::size_t kLongestCentredRun = 64 * kFoldLanes;
+
+/// Adds up `term(x)` for the elements of a run, in logical lanes, and gives every lane the totals.
+template <class Element, std::size_t kTerms, class Term>
+HWY_INLINE Planes<double, kTerms> totals_of_run(const std::byte* elements, std::size_t count,
+                                                Vec<double> centre, const Term& term) {
+  constexpr std::size_t kLanes = kLanesOf<double>;
+  constexpr std::size_t kVectors = kVectorsPerLogical;
+  Vec<double> totals[kTerms][kVectors];
+  TENFOLD_UNROLL
+  for (std::size_t i = 0; i < kTerms * kVectors; ++i)
+    totals[i / kVectors][i % kVectors] = splat(0.0);
+  const auto add = [&](std::size_t first, bool is_part) TENFOLD_LAMBDA {
+    TENFOLD_UNROLL
+    for (std::size_t v = 0; v < kVectors; ++v) {
+      const std::size_t lane = first + v * kLanes;
+      auto x = load_doubles<Element>(elements + lane * sizeof(Element));
+      if (is_part)
+        x = choose(first_lanes<double>(std::min(count - std::min(lane, count), kLanes)), x, centre);
+      TENFOLD_UNROLL
+      for (std::size_t t = 0; t < kTerms; ++t) totals[t][v] = totals[t][v] + term(t, x - centre);
+    }
+  };
+  std::size_t first = 0;
+  for (; first + kVectors * kLanes <= count; first += kVectors * kLanes) add(first, false);
+  if (first < count) add(first, true);
+  Planes<double, kTerms> found;
+  TENFOLD_UNROLL
+  for (std::size_t t = 0; t < kTerms; ++t) {
+    double lanes[kVectors * kLanes];
+    TENFOLD_UNROLL
+    for (std::size_t v = 0; v < kVectors; ++v) to_array(totals[t][v], lanes + v * kLanes);
+    TENFOLD_UNROLL
+    for (std::size_t half = kVectors * kLanes / 2; half > 0; half /= 2) {
+      TENFOLD_UNROLL
+      for (std::size_t i = 0; i < half; ++i) lanes[i] += lanes[i + half];
+    }
+    found.plane[t] = splat(lanes[0]);
+  }
+  return found;
+}
+
+/// Reads a run twice: for a centre that is nearer its mean than any element, and for the deviations
+/// from that. This is several times as fast as a merge for each element.
+template <class Element, class Vector>
+HWY_INLINE bool moments_of_run(const std::byte* elements, std::size_t count, Vector& found) {
+  const auto size = splat(static_cast<double>(static_cast<std::int64_t>(count)));
+  const auto first = splat<double>(read_element<Element>(elements));
+  const auto power = [](std::size_t term, Vec<double> d)
+                         TENFOLD_LAMBDA { return term == 0 ? d : d * d; };
+  const auto centre =
+      first + totals_of_run<Element, 1>(elements, count, first, power).plane[0] / size;
+  const auto sums = totals_of_run<Element, 2>(elements, count, centre, power);
+  const auto rest = sums.plane[0] / size;
+  const TwoDoubles mean = two_sum(centre, rest);
+  found = Moments < sizeof(Element) ==
+          8 > ::of(size, mean.high, mean.low, sums.plane[1] - sums.plane[0] * rest);
+  const double squares = hn::GetLane(sums.plane[1]);
+  const double middle = std::abs(hn::GetLane(centre));
+  return squares < 0x1p900 && middle < 0x1p450 && (squares > 0x1p-600 || middle > 0x1p-300);
+}
+
+template <class Fold, Variant kVariant>
+struct LineLoops {
+  using Steps = FoldSteps<Fold, kVariant>;
+  using State = typename Steps::State;
+  using Vector = typename Steps::Vector;
+  using Element = typename Steps::Element;
+  using Value = typename Steps::Value;
+  static constexpr std::size_t kLanes = Steps::kLanes;
+  static constexpr std::size_t kPlanes = Steps::kPlanes;
+  static constexpr std::size_t kLogicalLanes = kVectorsPerLogical * kLanes;
+
+  /// A large merge is compiled once for all the places that reach it once in a run.
+  static HWY_NOINLINE void merge_out_of_line(Vector& into, const Vector& from) {
+    into = State::merge(into, from);
+  }
+  static HWY_INLINE void merge_into(Vector& into, const Vector& from) {
+    if constexpr (kPlanes <= 3 || Steps::kIsUsual)
+      return Steps::assign(into, State::merge(into, from));
+    Vector both[2] = {into, from};
+    merge_out_of_line(both[0], both[1]);
+    Steps::assign(into, both[0]);
+  }
+
+  static void chain(States states, std::size_t count, Cells carry) {
+    Vector running = Steps::load_cell(carry, 0);
+    for (std::size_t i = 0; i < count; ++i) {
+      const Vector own = Steps::load_cell(cells_of(states), i);
+      Steps::store_cell(running, cells_of(states), i);
+      merge_into(running, own);
+    }
+    Steps::store_cell(running, carry, 0);
+  }
+
+  static HWY_NOINLINE void absorb_each(const Block& given, const FoldConstants& constants,
+                                       const std::uint64_t* slots, Cells table) {
+    const Block block = given;
+    const Steps steps(constants);
+    const Cells cells = {table.data, 8 * kPlanes, 8};
+    const auto absorb = [&](std::size_t i, std::uint64_t slot) TENFOLD_LAMBDA {
+      const auto x = read_element<Element>(block.elements.data + i * sizeof(Element));
+      // NOLINTNEXTLINE(misc-redundant-expression)
+      if (steps.constants.skips_nan) slot = x == x ? slot : steps.constants.spare_slot;
+      if (!Steps::kIsUsual && block.mask.data != nullptr && block.mask.data[i] == std::byte{0})
+        return;
+      if constexpr (Steps::kIsUsual && std::is_same_v<typename Steps::Inner, Total>) {
+        // The total and the count lie side by side, and one addition serves both.
+        const hn::FixedTag<double, 2> pair;
+        store(load<double, 2>(cells.at(slot, 0)) +
+                  hn::InterleaveLower(pair, hn::Set(pair, x), hn::Set(pair, 1)),
+              cells.at(slot, 0));
+      } else {
+        Item<Value> item = {splat(static_cast<Value>(x)), splat(0.0),
+                            splat(block.first_place + static_cast<std::int64_t>(i))};
+        if constexpr (Steps::kIsWeighted)
+          item.weight = splat(read_element<double>(block.weights.data + i * sizeof(double)));
+        Steps::store_cell(State::merge(Steps::load_cell(cells, slot), steps.lifted(item)), cells,
+                          slot);
+      }
+    };
+    constexpr std::size_t kAtOnce = Steps::kIsUsual && kPlanes <= 3 ? kFoldLanes : 1;
+    const bool is_large = constants.spare_slot * cells.cell_bytes > tuning::kCachedTableBytes;
+    std::size_t i = 0;
+    for (; i + kAtOnce <= block.width; i += kAtOnce) {
+      const auto at = static_cast<std::ptrdiff_t>(i);
+      prefetch(block.elements.data,
+               (at + tuning::kLabelPiece / 4) * std::ptrdiff_t{sizeof(Element)});
+      prefetch(block.upcoming.data, at * block.upcoming.lane_stride);
+      for (std::size_t j = 0; j < kAtOnce && is_large; ++j) {
+        const std::byte* cell = cells.at(slots[i + j + tuning::kCellsAhead], 0);
+        prefetch(cell, 0);
+        if (!std::has_single_bit(kPlanes)) prefetch(cell, 8 * kPlanes - 1);
+      }
+      std::uint64_t own[kAtOnce];
+      TENFOLD_UNROLL
+      for (std::size_t j = 0; j < kAtOnce; ++j) own[j] = in_register(slots[i + j]);
+      TENFOLD_UNROLL
+      for (std::size_t j = 0; j < kAtOnce; ++j) absorb(i + j, own[j]);
+    }
+    for (; kAtOnce > 1 && i < block.width; ++i) absorb(i, slots[i]);
+  }
+
+  /// Leaves the merge of all the lanes in the first.
+  template <std::size_t kBytes = kVectorBytes / 2>
+  static HWY_INLINE void fold(Vector& state) {
+    Vector other;
+    TENFOLD_UNROLL
+    for (std::size_t p = 0; p < kPlanes; ++p)
+      other.plane[p] = bring_forward<kBytes>(state.plane[p]);
+    merge_into(state, other);
+    if constexpr (kBytes > 8) fold<kBytes / 2>(state);
+  }
+
+  /// A long run is read as rows of a block, so that several chains are under way at once.
+  static HWY_NOINLINE void absorb_long_run(const Block& line, std::size_t first, std::size_t rows,
+                                           const FoldConstants& constants, States states) {
+    const auto from = [first](const Strip& strip, std::size_t size) -> Strip {
+      if (strip.data == nullptr) return {};
+      return {strip.data + first * size, static_cast<std::ptrdiff_t>(kFastLanes * size)};
+    };
+    Block block = {rows, kFastLanes, from(line.elements, sizeof(Element)), from(line.mask, 1),
+                   from(line.weights, sizeof(double))};
+    block.first_place = line.first_place + static_cast<std::int64_t>(first);
+    block.row_step = kFastLanes;
+    block.lane_step = 1;
+    block.upcoming = {displaced(block.elements.data, tuning::kRunAheadBytes),
+                      block.elements.row_stride, sizeof(Element)};
+    BlockLoops<Fold, kVariant>::absorb(block, constants, {0, kFastLanes, {}, states});
+  }
+
+  static constexpr bool kHasMoments = std::is_base_of_v<MomentsOf<Element>, State>;
+
+  /// The moments of a run, by `moments_of_run`. It returns false, having changed nothing, if an
+  /// element is not finite or is too near the ends of the range.
+  static HWY_NOINLINE bool absorb_moments(const std::byte* elements, std::size_t count,
+                                          const Cells& cells, std::size_t cell, bool replaces) {
+    Vector whole = replaces ? State::identity() : Steps::load_cell(cells, cell);
+    for (std::size_t first = 0; first < count; first += kLongestCentredRun) {
+      typename MomentsOf<Element>::Vector found;
+      if (!moments_of_run<Element>(elements + first * sizeof(Element),
+                                   std::min(count - first, kLongestCentredRun), found))
+        return false;
+      Vector part;
+      if constexpr (requires { State::kExponent; }) {
+        part = State::at(found, splat(0.0));
+      } else {
+        part = found;
+      }
+      merge_into(whole, part);
+    }
+    Steps::store_cell(whole, cells, cell);
+    return true;
+  }
+
+  static HWY_NOINLINE void absorb_runs(const Block& block, const FoldConstants& constants,
+                                       const Runs& given, Cells cells) {
+    const Steps steps(constants);
+    const Runs runs = given;
+    const BlockRow row = {block.elements.data, block.mask.data, block.weights.data,
+                          block.first_place};
+    for (std::size_t run = 0; run < runs.count; ++run) {
+      auto next = static_cast<std::size_t>(runs.starts[run] - runs.origin);
+      const auto end = static_cast<std::size_t>(runs.starts[run + 1] - runs.origin);
+      Vector lanes[kVectorsPerLogical];
+      TENFOLD_UNROLL
+      for (Vector& each : lanes) Steps::assign(each, State::identity());
+      if constexpr (kHasMoments) {
+        if (row.mask == nullptr && end - next >= 2 * kFoldLanes &&
+            absorb_moments(row.elements + next * sizeof(Element), end - next, cells,
+                           runs.slots != nullptr ? runs.slots[run] : run, runs.slots == nullptr))
+          continue;
+      }
+      if (HWY_UNLIKELY(end - next >= 8 * kFastLanes)) {
+        const std::size_t rows = (end - next) / kFastLanes;
+        alignas(kMaxVectorBytes) std::byte room[kPlanes * kFastLanes * 8];
+        const States states = {room, kFastLanes * 8};
+        absorb_long_run(block, next, rows, constants, states);
+        for (std::size_t lane = 0; lane < kFastLanes; lane += kLogicalLanes) {
+          TENFOLD_UNROLL
+          for (std::size_t v = 0; v < kVectorsPerLogical; ++v)
+            merge_into(lanes[v], load_states<State>(states, lane + v * kLanes));
+        }
+        next += rows * kFastLanes;
+      }
+      for (; next < end; next += kLogicalLanes) {
+        prefetch(row.elements + next * sizeof(Element), tuning::kRunAheadBytes);
+        TENFOLD_UNROLL
+        for (std::size_t v = 0; v < kVectorsPerLogical; ++v) {
+          const std::size_t lane = next + v * kLanes;
+          steps.template absorb<true>(
+              lanes[v], row, lane, 1,
+              first_lanes<Value>(std::min(end - std::min(lane, end), kLanes)));
+        }
+      }
+      TENFOLD_UNROLL
+      for (std::size_t half = kVectorsPerLogical / 2; half > 0; half /= 2) {
+        TENFOLD_UNROLL
+        for (std::size_t v = 0; v < half; ++v) merge_into(lanes[v], lanes[v + half]);
+      }
+      fold(lanes[0]);
+      const std::size_t cell = runs.slots != nullptr ? runs.slots[run] : run;
+      if (runs.slots != nullptr) {
+        Vector earlier = Steps::load_cell(cells, cell);
+        merge_into(earlier, lanes[0]);
+        Steps::assign(lanes[0], earlier);
+      }
+      Steps::store_cell(lanes[0], cells, cell);
+    }
+  }
+};
+
+}  // namespace tenfold::cpu::TENFOLD_TARGET
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,146 @@
+#pragma once
+
+// One step of any fold of the algebra: a vector of elements into a state, or a state into results.
+
+#include "algebra/folds.hpp"
+#include "cpu/fold_loops.hpp"
+#include "cpu/loops/states.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenfold::cpu::TENFOLD_TARGET {
+
+/// Every fold's loops are compiled for `any` call. A common fold's are also compiled for the
+/// *usual* calls, which have no mask, no map and no unusual finish or dtype.
+enum class Variant { any, usual, usual_without_nan };
+
+/// Where one row of a block lies.
+struct BlockRow {
+  const std::byte* elements;
+  const std::byte* mask;
+  const std::byte* weights;
+  std::int64_t place;
+};
+
+template <class Fold, Variant kVariant>
+struct FoldSteps {
+  using Inner = typename Fold::State;
+  using Element = typename Fold::Element;
+  using Value = std::conditional_t<kIsFloat<Element>, double, Element>;
+  static constexpr bool kIsUsual = kVariant != Variant::any;
+  static constexpr bool kHasCount =
+      requires(const typename Inner::Vector& state) { Inner::count(state); };
+  static constexpr bool kIsWeighted = requires { Fold::kIsWeighted; };
+  static constexpr bool kReadsPlaces = requires { Fold::kReadsPlaces; };
+  using State = std::conditional_t<kHasCount, Inner, Counted<Inner>>;
+  using Vector = typename State::Vector;
+  using Lane = typename State::Lane;
+  static constexpr std::size_t kPlanes = Vector::kPlanes;
+  static constexpr std::size_t kLanes = kLanesOf<Lane>;
+  static constexpr DType kUsualResult = !kIsFloat<Element>     ? DType::int64
+                                        : sizeof(Element) == 4 ? DType::float32
+                                                               : DType::float64;
+
+  static bool is_usual(const Block& block, const FoldConstants& constants) {
+    return block.mask.data == nullptr && constants.map == Map::identity && !constants.squares &&
+           constants.finisher != Finisher::logarithm && constants.result == kUsualResult;
+  }
+
+  /// Tells the compiler what `is_usual` has found, so that it drops the rest.
+  explicit HWY_INLINE FoldSteps(const FoldConstants& given) : constants(given) {
+    if constexpr (kIsUsual) {
+      constants.value_bits = ~std::uint64_t{0};
+      constants.map = Map::identity;
+      constants.squares = false;
+      constants.exponent = 0;
+      constants.skips_nan = kVariant == Variant::usual_without_nan;
+      constants.result = kUsualResult;
+      if constexpr (!kHasCount) {
+        const bool is_mean = given.finisher == Finisher::divide_by_count;
+        constants.finisher = is_mean ? Finisher::divide_by_count : Finisher::identity;
+      }
+    }
+  }
+
+  /// The compiler keeps a state in registers only if it is copied a plane at a time.
+  static HWY_INLINE void assign(Vector& to, const Vector& from) {
+    TENFOLD_UNROLL
+    for (std::size_t p = 0; p < kPlanes; ++p) to.plane[p] = from.plane[p];
+  }
+
+  [[nodiscard]] HWY_INLINE Vector lifted(const Item<Value>& item) const {
+    if constexpr (kHasCount) {
+      return Fold::lift(item, constants);
+    } else {
+      return State::of(Fold::lift(item, constants), splat(1.0));
+    }
+  }
+
+  /// Merges the elements from `lane` on into `state`, in the lanes where they count. With `kIsPart`
+  /// those are at most `counts`.
+  template <bool kIsPart = false>
+  HWY_INLINE void absorb(Vector& state, const BlockRow& row, std::size_t lane,
+                         std::int64_t lane_step,
+                         Mask<Value> counts = first_lanes<Value>(kLanes)) const {
+    Item<Value> item = {widen<Value>(load<Element, kLanes>(row.elements + lane * sizeof(Element))),
+                        splat(0.0), splat(std::int64_t{0})};
+    if constexpr (kIsWeighted) item.weight = load<double>(row.weights + lane * sizeof(double));
+    if constexpr (kReadsPlaces) {
+      const auto lanes = as<Word>(hn::Iota(Tag<std::int64_t>(), static_cast<std::int64_t>(lane)));
+      item.place =
+          splat(row.place) + as<std::int64_t>(multiply_wrapping(lanes, splat<Word>(lane_step)));
+    }
+    if constexpr (kVariant == Variant::usual && !kIsPart)
+      return assign(state, State::merge(state, lifted(item)));
+
+    if (!kIsUsual && row.mask != nullptr) {
+      const auto flags = widen<Word>(load<std::uint8_t, kLanes>(row.mask + lane));
+      counts = hn::AndNot(mask_for<Value>(flags == splat(Word{0})), counts);
+    }
+    if constexpr (kIsFloat<Element>) {
+      if (constants.skips_nan)
+        counts = kIsUsual && !kIsPart ? item.x == item.x : both(counts, item.x == item.x);
+    }
+    // What is hidden must not raise a flag, or send a merge the slow way.
+    item.x = zero_unless(counts, item.x);
+    item.weight = zero_unless(mask_for<double>(counts), item.weight);
+    const Vector merged = State::merge(state, lifted(item));
+    TENFOLD_UNROLL
+    for (std::size_t p = 0; p < kPlanes; ++p)
+      state.plane[p] = choose(mask_for<Lane>(counts), merged.plane[p], state.plane[p]);
+  }
+
+  HWY_INLINE void write(const Vector& state, std::byte* results, std::size_t lane) const {
+    const auto count = State::count(state);
+    const auto found = Fold::finish(part_of<Inner>(state), count, constants);
+    auto bits = as<double>(found);
+    if constexpr (!kIsFloat<LaneOf<decltype(found)>>) {
+      if (constants.result == DType::float64) bits = to_double(found);
+    }
+    bits = choose(count < splat(constants.least_count), splat_bits<double>(constants.fill), bits);
+    if (constants.result == DType::float32) {
+      store(hn::DemoteTo(hn::Rebind<float, Tag<double>>(), bits), results + lane * sizeof(float));
+    } else {
+      store(bits, results + lane * sizeof(double));
+    }
+  }
+
+  /// Every lane gets the cell.
+  static HWY_INLINE Vector load_cell(const Cells& cells, std::size_t cell) {
+    Vector state;
+    TENFOLD_UNROLL
+    for (std::size_t p = 0; p < kPlanes; ++p)
+      state.plane[p] = splat(read_element<Lane>(cells.at(cell, p)));
+    return state;
+  }
+
+  static HWY_INLINE void store_cell(const Vector& state, const Cells& cells, std::size_t cell) {
+    TENFOLD_UNROLL
+    for (std::size_t p = 0; p < kPlanes; ++p)
+      write_element(hn::GetLane(state.plane[p]), cells.at(cell, p));
+  }
+
+  FoldConstants constants;
+};
+
+}  // namespace tenfold::cpu::TENFOLD_TARGET
+HWY_AFTER_NAMESPACE();
