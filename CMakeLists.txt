@@ -8,6 +8,7 @@ option(TENFOLD_BUILD_PYTHON "Build the Python extension" OFF)
 option(TENFOLD_CUDA "Build the CUDA back end" OFF)
 option(TENFOLD_BUILD_TESTS "Build the C++ tests, the examples and the kernel benchmarks" OFF)
 option(TENFOLD_BUILD_FUZZERS "With the tests and Clang, build the readers' libFuzzer targets" OFF)
+option(TENFOLD_BUILD_BY_FOLDER "Compile the sources of each folder as one, which is quicker from clean" OFF)
 
 set(TENFOLD_ONNXRUNTIME_ROOT "" CACHE PATH "A copy of ONNX Runtime, for the plugin's headers")
 
@@ -45,6 +46,18 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:--exclude-libs,ALL)
 endif()
 
+# Most of a small file's time goes to its headers, which a folder then reads once.
+function(tenfold_group_by_folder target)
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ${TENFOLD_BUILD_BY_FOLDER} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${folder})
+  endforeach()
+endfunction()
+
 include(cmake/kernels.cmake)
 include(cmake/cuda.cmake)
 
@@ -56,6 +69,7 @@ add_library(tenfold_objects OBJECT ${engine_sources}
   src/cuda/architectures.cpp src/cuda/launch.cpp src/cuda/program.cpp)
 target_link_libraries(tenfold_objects PRIVATE tenfold_settings)
 target_compile_options(tenfold_objects PRIVATE -fno-semantic-interposition)
+tenfold_group_by_folder(tenfold_objects)
 set_property(SOURCE src/api/info.cpp PROPERTY
   COMPILE_DEFINITIONS TENFOLD_VERSION="${PROJECT_VERSION}")
 

@@ -11,7 +11,11 @@ target_link_libraries(tenfold_model_objects PRIVATE
 set(loop_sources ${model_sources})
 list(FILTER loop_sources INCLUDE REGEX "src/graph/(elements|ops/formulas)\\.cpp$")
 list(REMOVE_ITEM model_sources ${loop_sources})
-set_property(SOURCE ${model_sources} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+# A source with options of its own is not grouped with others.
+if(NOT TENFOLD_BUILD_BY_FOLDER)
+  set_property(SOURCE ${model_sources} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+endif()
+tenfold_group_by_folder(tenfold_model_objects)
 
 target_sources(tenfold PRIVATE $<TARGET_OBJECTS:tenfold_model_objects>)
 target_link_libraries(tenfold PRIVATE $<BUILD_INTERFACE:tenfold_pugixml>)

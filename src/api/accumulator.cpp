@@ -10,7 +10,7 @@ namespace tenfold {
 namespace {
 
 template <class Work>
-decltype(auto) guarded(const Work& work) {
+decltype(auto) reporting_memory(const Work& work) {
   try {
     return work();
   } catch (const std::bad_alloc&) {     // NOLINT(bugprone-empty-catch): both fail below.
@@ -31,7 +31,7 @@ Accumulator::Accumulator(Op op, const Axes& axes, const AccumulatorOptions& opti
     : state_(std::make_unique<State>(stream::State(op, axes, options))) {}
 
 Accumulator::Accumulator(const Accumulator& other)
-    : state_(guarded([&] { return std::make_unique<State>(*other.state_); })) {}
+    : state_(reporting_memory([&] { return std::make_unique<State>(*other.state_); })) {}
 
 Accumulator& Accumulator::operator=(const Accumulator& other) {
   if (this != &other) state_ = std::move(Accumulator(other).state_);
@@ -43,11 +43,11 @@ Accumulator& Accumulator::operator=(Accumulator&& other) noexcept = default;
 Accumulator::~Accumulator() = default;
 
 void Accumulator::update(const View& chunk, const ChunkOptions& options) {
-  guarded([&] { state_->update(chunk, options); });
+  reporting_memory([&] { state_->update(chunk, options); });
 }
 
 void Accumulator::merge(const Accumulator& other) {
-  guarded([&] { state_->merge(*other.state_); });
+  reporting_memory([&] { state_->merge(*other.state_); });
 }
 
 Op Accumulator::op() const { return state_->row->op; }
@@ -67,19 +67,20 @@ Dims Accumulator::result_shape(bool keepdims) const {
 DType Accumulator::result_dtype() const { return state_->result_dtype(); }
 
 bool Accumulator::result(const MutableView& output) const {
-  return guarded([&] { return state_->write(output); });
+  return reporting_memory([&] { return state_->write(output); });
 }
 
 bool Accumulator::result(const MutableView& first, const MutableView& second) const {
-  return guarded([&] { return state_->write({first, second}); });
+  return reporting_memory([&] { return state_->write({first, second}); });
 }
 
 std::string Accumulator::to_bytes() const {
-  return guarded([&] { return stream::encode(*state_); });
+  return reporting_memory([&] { return stream::encode(*state_); });
 }
 
 Accumulator Accumulator::from_bytes(std::string_view bytes) {
-  return Accumulator(guarded([&] { return std::make_unique<State>(stream::decode(bytes)); }));
+  return Accumulator(
+      reporting_memory([&] { return std::make_unique<State>(stream::decode(bytes)); }));
 }
 
 }  // namespace tenfold

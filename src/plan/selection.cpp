@@ -24,10 +24,10 @@ std::int64_t largest_box(const AxisNest& loops) {
   return size;
 }
 
-class Planner {
+class SelectionPlanner {
  public:
-  Planner(SelectionSchedule& schedule, const Call& call, const Selection& selection,
-          std::int64_t lanes)
+  SelectionPlanner(SelectionSchedule& schedule, const Call& call, const Selection& selection,
+                   std::int64_t lanes)
       : s_(schedule),
         selection_(selection),
         lanes_(lanes),
@@ -181,7 +181,7 @@ SelectionSchedule::SelectionSchedule(const Call& call, const Selection& selectio
     tiles = 0;
     return;
   }
-  Planner planner(*this, call, selection, lanes);
+  SelectionPlanner planner(*this, call, selection, lanes);
   if (call.domain.set_size == 0) {
     cut(kept, kKiB / selection.results);
   } else if (selection.gives_indices) {

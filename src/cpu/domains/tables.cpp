@@ -11,7 +11,7 @@ namespace tenfold::cpu {
 namespace {
 
 /// How many groups are merged and finished together.
-constexpr std::int64_t kBatch = 512;
+constexpr std::int64_t kGroupsAtOnce = 512;
 
 struct Parts {
   explicit Parts(const Series& series) {
@@ -162,12 +162,12 @@ void fold_series(const FoldJob& job, const SeriesOffsets& at, Executor* threads)
 
   const std::int64_t work = groups * parts.count * static_cast<std::int64_t>(32 * loops.planes);
   job.share(threads, groups, work, [&](Range own) {
-    const std::size_t room = in_whole_lanes(std::min(kBatch, groups));
+    const std::size_t room = in_whole_lanes(std::min(kGroupsAtOnce, groups));
     StateWriter writer(job, room);
     const StateRows states(loops, room, 2);
-    for (std::int64_t first = own.first; first < own.end; first += kBatch) {
+    for (std::int64_t first = own.first; first < own.end; first += kGroupsAtOnce) {
       check_interrupt();
-      const std::int64_t count = std::min(kBatch, own.end - first);
+      const std::int64_t count = std::min(kGroupsAtOnce, own.end - first);
       loops.clear(states.row(), 2 * room);
       for (std::size_t part = 0; part < as_size(parts.count); ++part) {
         const std::size_t cell_bytes = 8 * loops.planes;

@@ -15,14 +15,14 @@ namespace {
 using graph::ElementType;
 using graph::Tensor;
 
-struct TypeRow {
+struct ElementRow {
   std::string_view enumerator;
   /// A dtype, or the name that users see.
   std::variant<DType, std::string_view> meaning;
 };
 
 /// By code.
-constexpr auto kTypes = std::to_array<TypeRow>({
+constexpr auto kElementTypes = std::to_array<ElementRow>({
     {"", ""},
     {"FLOAT", DType::float32},
     {"UINT8", DType::uint8},
@@ -149,19 +149,20 @@ graph::Type read_tensor_type(std::string_view message, graph::Symbols& symbols) 
 }  // namespace
 
 ElementType element_type_of(std::int64_t code) {
-  if (code < 0 || code >= std::ssize(kTypes)) return ElementType("unrecognised");
+  if (code < 0 || code >= std::ssize(kElementTypes)) return ElementType("unrecognised");
   return std::visit([](auto meaning) { return ElementType(meaning); },
-                    kTypes[static_cast<std::size_t>(code)].meaning);
+                    kElementTypes[static_cast<std::size_t>(code)].meaning);
 }
 
 ElementType element_type_named(std::string_view enumerator) {
-  return element_type_of(std::ranges::find(kTypes, enumerator, &TypeRow::enumerator) -
-                         kTypes.begin());
+  return element_type_of(std::ranges::find(kElementTypes, enumerator, &ElementRow::enumerator) -
+                         kElementTypes.begin());
 }
 
 std::int64_t code_of(DType dtype) {
-  return std::ranges::find(kTypes, decltype(TypeRow::meaning)(dtype), &TypeRow::meaning) -
-         kTypes.begin();
+  return std::ranges::find(kElementTypes, decltype(ElementRow::meaning)(dtype),
+                           &ElementRow::meaning) -
+         kElementTypes.begin();
 }
 
 graph::Dim symbol_named(std::string_view name, graph::Symbols& symbols) {

@@ -12,8 +12,8 @@ namespace tenfold::onnx {
 namespace {
 
 // For want of a float16 kernel, the runtime casts around its float32 one.
-constexpr DTypes kFloats = any_of(DType::float16, DType::float32, DType::float64);
-constexpr DTypes kNumbers = kFloats | any_of(DType::int32, DType::int64);
+constexpr DTypes kUsualFloats = any_of(DType::float16, DType::float32, DType::float64);
+constexpr DTypes kUsualNumbers = kUsualFloats | any_of(DType::int32, DType::int64);
 constexpr DTypes kBytes = any_of(DType::int8, DType::uint8);
 
 /// An op that passes write: the first opset with a kernel for it, and that kernel's input types.
@@ -33,32 +33,32 @@ constexpr auto kKernels = std::to_array<Kernel>({
     {"Cast", 6, kEveryDType},
     {"Expand", 8, kEveryDType & ~any_of(DType::bfloat16)},
     {"ConstantOfShape", 9, kEveryDType},
-    {"Abs", 6, kNumbers},
-    {"Log", 6, kFloats},
-    {"Add", 7, kNumbers},
-    {"Mul", 7, kNumbers},
-    {"Softmax", 1, kFloats},
-    {"LogSoftmax", 1, kFloats},
-    {"LayerNormalization", 17, kFloats},
-    {"RMSNormalization", 23, kFloats},
+    {"Abs", 6, kUsualNumbers},
+    {"Log", 6, kUsualFloats},
+    {"Add", 7, kUsualNumbers},
+    {"Mul", 7, kUsualNumbers},
+    {"Softmax", 1, kUsualFloats},
+    {"LogSoftmax", 1, kUsualFloats},
+    {"LayerNormalization", 17, kUsualFloats},
+    {"RMSNormalization", 23, kUsualFloats},
     {"GlobalAveragePool", 1, any_of(DType::float32)},
     {"GlobalMaxPool", 1, any_of(DType::float32)},
-    {"ReduceSum", 1, kNumbers},
-    {"ReduceMean", 1, kNumbers},
-    {"ReduceProd", 1, kNumbers},
-    {"ReduceL1", 1, kNumbers},
-    {"ReduceL2", 1, kNumbers},
-    {"ReduceSumSquare", 1, kNumbers},
-    {"ReduceLogSum", 1, kFloats},
-    {"ReduceLogSumExp", 1, kFloats},
-    {"ReduceMin", 1, kNumbers},
+    {"ReduceSum", 1, kUsualNumbers},
+    {"ReduceMean", 1, kUsualNumbers},
+    {"ReduceProd", 1, kUsualNumbers},
+    {"ReduceL1", 1, kUsualNumbers},
+    {"ReduceL2", 1, kUsualNumbers},
+    {"ReduceSumSquare", 1, kUsualNumbers},
+    {"ReduceLogSum", 1, kUsualFloats},
+    {"ReduceLogSumExp", 1, kUsualFloats},
+    {"ReduceMin", 1, kUsualNumbers},
     {"ReduceMin", 12, kBytes},
     {"ReduceMin", 20, any_of(DType::boolean)},
-    {"ReduceMax", 1, kNumbers},
+    {"ReduceMax", 1, kUsualNumbers},
     {"ReduceMax", 12, kBytes},
     {"ReduceMax", 20, any_of(DType::boolean)},
-    {"ArgMin", 1, kNumbers | kBytes},
-    {"ArgMax", 1, kNumbers | kBytes},
+    {"ArgMin", 1, kUsualNumbers | kBytes},
+    {"ArgMax", 1, kUsualNumbers | kBytes},
 });
 
 /// Before this opset, a Constant node holds only floats.
