@@ -44,7 +44,7 @@ def time_rows(harness: Harness) -> str:
     speedups: dict[str, list[float]] = {"Prefixes and windows": [], "Groups and segments": []}
     cells = []
     for case in rows():
-        result = harness.run(case, rounds=3, budget=0.04)
+        result = harness.run(case, rounds=7, budget=0.05)
         [*speedups.values()][case.family in ("grouped", "segmented")].append(result.speedup)
         own, peer = (result.seconds[each] * 1e3 for each in ("tenfold", result.fastest_peer))
         size = f", {case.size}" if case.size else ""
@@ -58,7 +58,7 @@ def time_rows(harness: Harness) -> str:
                 f"{result.share_of_floor:.0%}",
             ]
         )
-        print(report.table_row(cells[-1]), result.excused, flush=True)
+        print(report.table_row(cells[-1]), flush=True)
     summary = " ".join(
         f"{name}: a geometric mean of **{geometric_mean(each):.1f} times** the fastest peer, "
         f"and at least {min(each):.2f}."

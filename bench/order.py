@@ -73,7 +73,7 @@ def peer_of(result: Result) -> str:
 def time_rows(harness: Harness) -> str:
     results, cells = [], []
     for case in rows():
-        results.append(result := harness.run(case, rounds=3, budget=0.03))
+        results.append(result := harness.run(case, rounds=5, budget=0.03))
         own, peer = (result.seconds[each] * 1e3 for each in ("tenfold", result.fastest_peer))
         shape = f"`{case.dtype}{list(case.shape)}`, axis {case.axes[0]}"
         cells.append(
