@@ -3,7 +3,7 @@
 #include "algebra/math.hpp"
 
 TENFOLD_BEFORE_LANES();
-namespace tenfold::TENFOLD_LANES {
+namespace tenfold::TENFOLD_LANES {  // NOLINT(modernize-concat-nested-namespaces)
 
 /// Elements times 2 to the minus this leave room for 2^63 of the largest float64: in a sum, and in
 /// a sum of squares. The inverse of the second makes the square of the smallest a normal number.

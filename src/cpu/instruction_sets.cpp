@@ -127,7 +127,7 @@ const KernelTable& with_narrower_vectors(const KernelTable& table) {
 #if defined(TENFOLD_WITH_avx2) && defined(TENFOLD_WITH_avx512)
   if (&table == &avx512::kTable) return avx2::kTable;
 #endif
-  return table;
+  return table;  // NOLINT(bugprone-return-const-ref-from-parameter): no table is a temporary.
 }
 
 }  // namespace tenfold::cpu

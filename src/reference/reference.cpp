@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <tuple>
 
 #include "core/call.hpp"
 #include "core/dtype_traits.hpp"
@@ -277,9 +278,9 @@ void top_k(const View& input, std::int64_t k, std::int64_t axis, const MutableVi
     if (std::ssize(set) < k) fail(ErrorCode::empty_reduction, "fewer than k elements count");
     std::vector<std::size_t> order(set.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, [&, &set = set](std::size_t a, std::size_t b) {
-      if (std::isnan(set[b])) return !std::isnan(set[a]);
-      return options.smallest ? set[a] < set[b] : set[a] > set[b];
+    std::ranges::sort(order, {}, [&, &set = set](std::size_t i) {
+      const bool is_nan = std::isnan(set[i]);
+      return std::tuple(is_nan, is_nan ? 0 : options.smallest ? set[i] : -set[i], i);
     });
     order.resize(static_cast<std::size_t>(k));
     if (!options.sorted) std::ranges::sort(order);

@@ -158,8 +158,8 @@ plan::KernelTraits Program::traits(Without without) const {
       stages().size() == 1 && first.fused.columns != nullptr && without != Without::fusion) {
     // A tile that leaves the range is done again unfused. Its other sets keep their bits only if
     // both kernels take them as one run.
-    traits.most_fused_rows =
-        first.find_excursions != nullptr ? tuning::kColumnStreams : tuning::kMaxShortRows;
+    traits.most_fused_rows = first.find_excursions != nullptr ? std::int64_t{tuning::kColumnStreams}
+                                                              : tuning::kMaxShortRows;
   }
   for (const Stage& stage : stages()) {
     const Kernels& kernels = stage.kernels;

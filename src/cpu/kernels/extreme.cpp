@@ -70,6 +70,7 @@ struct HalfMaximum : IntegerMaximum<std::int16_t> {
   explicit HalfMaximum(const Constants& constants)
       : IntegerMaximum(constants), infinity(splat_bits<Value>(constants.infinity_bits)) {}
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
   [[nodiscard]] HWY_INLINE Run read(const std::byte* from) const {
     const Run bits = IntegerMaximum::read(from);
     const Run nan = splat(kHighestKey<Value>);

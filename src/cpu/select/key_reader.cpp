@@ -234,7 +234,7 @@ void KeyReader<Key>::read_weights(const plan::AxisBox& tile, const plan::AxisBox
     const auto line = static_cast<std::ptrdiff_t>(set);
     double* weights = rows.row(set);
     convert(lines.data + line * lines.stride, lines.length, reinterpret_cast<std::byte*>(weights));
-    const std::byte* flags = job_.call.mask ? mask_.data + line * mask_.stride : nullptr;
+    const std::byte* flags = mask_.data != nullptr ? mask_.data + line * mask_.stride : nullptr;
     for (std::size_t i = 0; i < lines.length; ++i) {
       const bool is_absent = (flags != nullptr && flags[i] == std::byte{0}) ||
                              (may_be_nan && keys(set)[i] == kNaNKey<Key>);

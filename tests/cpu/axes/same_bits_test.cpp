@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/series.hpp"
 #include "cpu/instruction_sets.hpp"
 #include "support/random_case.hpp"
 
@@ -147,6 +148,33 @@ TEST(SameBits, ForARowAloneOrInAnyBatch) {
           ASSERT_TRUE(
               std::equal(last.rbegin(), last.rend(), bits(*table, op, batches[0], {1}).rbegin()));
         }
+      }
+    }
+  }
+}
+
+TEST(SameBits, InEveryDomainOnRealThreads) {
+  constexpr std::int64_t kElements = 280'000;
+  const Tensor input(DType::float32, {kElements});
+  Random(1).fill_tamely(input);
+  std::vector<std::int64_t> labels(kElements);
+  for (std::int64_t i = 0; std::int64_t& label : labels) label = i++ * 7919 % 5;
+  for (const std::int64_t columns : {1, 8, 70}) {
+    const Dims shape = {kElements / columns, columns};
+    const std::vector<std::int64_t> offsets = {0, 9, 900, shape[0]};
+    for (Options options : {Options{.domain = Groups{{labels.data(), DType::int64, {shape[0]}}, 5}},
+                            Options{.domain = Segments{view(offsets)}},
+                            Options{.domain = Windows{9}}, Options{.domain = Prefixes{}}}) {
+      const Series series(shape, {0}, options);
+      for (const Op op : {Op::var, series.kind == SetKind::prefixes ? Op::sum : Op::median}) {
+        const auto bits_on = [&](Executor& executor) {
+          const Tensor output(DType::float64, series.shape);
+          options.executor = &executor;
+          reduce(op, {input.view().data, DType::float32, shape}, {0}, output.mutable_view, options);
+          return output.bytes();
+        };
+        EXPECT_TRUE(bits_on(default_executor()) == bits_on(serial_executor()))
+            << name_of(op) << " over " << name_of(series.kind) << " of " << columns;
       }
     }
   }

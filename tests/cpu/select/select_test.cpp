@@ -172,7 +172,7 @@ std::pair<std::int64_t, std::int64_t> random_size(Random& random, std::uint64_t 
 
 Tensor random_mask(Random& random, const Dims& shape) {
   Tensor mask = random.laid_out(DType::boolean, random.narrowed(shape), false);
-  const std::int64_t odds = random.pick<std::int64_t>({2, 10});
+  const auto odds = random.pick<std::int64_t>({2, 10});
   for (std::int64_t i = 0; i < mask.size(); ++i) mask.set(i, random.one_in(odds) ? 0 : 1);
   return mask;
 }
