@@ -23,14 +23,13 @@ constexpr std::array<int, kDTypeCount> kTypeNumbers = {
 const char* advice_for_dtype(char kind) {
   switch (kind) {
     case 'c':
-      return "a sum or a mean can take the real and imaginary parts, x.real and x.imag, one at a "
-             "time, and a norm can take abs(x)";
+      return "here it takes only real numbers, such as x.real and x.imag, or abs(x)";
     case 'O':
       return "Python objects are not numbers of one type; if all are real numbers, "
              "numpy.asarray(x, dtype=float) rounds them to float64";
     case 'M':
     case 'm':
-      return "convert dates and durations with x.astype('int64'), after removing NaT";
+      return "here it takes no dates or durations; x.astype('int64') converts them, NaT too";
     default:
       return "convert it, with astype() or a tensor's to(), to bool, an integer, or a float of 16, "
              "32 or 64 bits";

@@ -34,6 +34,13 @@ int level_of_users_frame() {
   return level;
 }
 
+/// NumPy's name for a minimum or a maximum, which callers match on in its messages.
+const char* ufunc_of(const OpRow& row) {
+  const bool is_least = row_of(row.parts[0]).accumulator == AccumulatorKind::minimum;
+  if (row.elements == Elements::not_nan) return is_least ? "fmin" : "fmax";
+  return is_least ? "minimum" : "maximum";
+}
+
 }  // namespace
 
 std::int64_t to_axis(nb::handle item) {
@@ -128,27 +135,32 @@ Result::Result(const OpRow& row, nb::handle descr, const Dims& shape, const Dims
       view_(view_of<void*>(as_array(array_))),
       as_scalar_(out.is_none() && shape.empty() && !descr.is(raw_bfloat16())) {
   if (out.is_none()) return;
-  if (const DType dtype = dtype_of(descr); view_.dtype != dtype) {
-    // Only a float type can be asked for whatever the input.
-    const bool can_ask =
-        lets_caller_choose_dtype(row) && row.epilogue == Epilogue::none && is_float(view_.dtype);
-    fail(ErrorCode::unsupported_dtype, "out has dtype {}, but the result is {}{}",
-         name_of(view_.dtype), name_of(dtype), can_ask ? "; dtype= sets that" : "");
-  }
   if (view_.shape != shape) {
     fail(ErrorCode::shape_mismatch, "out has shape {}, but the result has shape {}",
          to_string(view_.shape), to_string(shape));
   }
   if (PyArray_FailUnlessWriteable(as_array(out), "out") != 0) throw nb::python_error();
+  if (view_.dtype == dtype_of(descr)) return;
+  if (PyArray_CanCastTypeTo(reinterpret_cast<PyArray_Descr*>(descr.ptr()),
+                            PyArray_DESCR(as_array(out)), NPY_SAME_KIND_CASTING) == 0) {
+    fail(ErrorCode::unsupported_dtype, "out has dtype {}, but the result of {} is {}",
+         name_of(view_.dtype), row.name, name_of(dtype_of(descr)));
+  }
+  before_cast_ = make_array(descr, shape, strides);
+  view_ = view_of<void*>(as_array(before_cast_));
 }
 
 nb::object Result::release() {
+  if (before_cast_.is_valid() &&
+      enter_python([&] { return PyArray_CopyInto(as_array(array_), as_array(before_cast_)); }) != 0)
+    throw nb::python_error();
   return as_scalar_ ? nb::steal(PyArray_Return(as_array(array_.release()))) : std::move(array_);
 }
 
 void fail_without_identity(const OpRow& row) {
   fail(ErrorCode::empty_reduction,
-       "zero-size array to reduction operation {} which has no identity; give initial=", row.name);
+       "zero-size array to reduction operation {} which has no identity; give initial=",
+       ufunc_of(row));
 }
 
 void fail_for_hidden_set() {
@@ -159,10 +171,10 @@ void fail_for_hidden_set() {
 
 void check_initial_for_mask(const OpRow& row) {
   if (row.result != ResultRule::input || row.results > 1) return;
-  fail(
-      ErrorCode::invalid_argument,
-      "reduction operation {} has no identity, so to use a where mask one has to specify 'initial'",
-      row.name);
+  fail(ErrorCode::invalid_argument,
+       "reduction operation '{}' does not have an identity, so to use a where mask one has to "
+       "specify 'initial'",
+       ufunc_of(row));
 }
 
 void report_too_few_elements(const OpRow& row) {

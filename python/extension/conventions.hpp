@@ -21,7 +21,8 @@ Dims strides_like(const View& input, const Axes& axes, const Dims& shape, DType 
 /// Puts a new axis before the others, and outermost in memory.
 void add_first_axis(Dims& shape, Dims& strides, DType dtype, std::int64_t extent);
 
-/// An array to fill: `out`, once it is checked, or a new one.
+/// An array to fill: `out`, once it is checked, or a new one. An `out` of another dtype gets the
+/// result by NumPy's `same_kind` cast.
 class Result {
  public:
   Result(const OpRow& row, nb::handle descr, const Dims& shape, const Dims& strides,
@@ -33,6 +34,7 @@ class Result {
 
  private:
   nb::object array_;
+  nb::object before_cast_;
   MutableView view_;
   bool as_scalar_;
 };

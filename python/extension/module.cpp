@@ -6,6 +6,7 @@
 
 #include "accumulator.hpp"
 #include "arrays.hpp"
+#include "conventions.hpp"
 #include "core/op_table.hpp"
 #include "core/selection.hpp"
 #include "dlpack.hpp"
@@ -34,6 +35,13 @@ void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
+/// Ops of one family take the same arguments, and go through one function of this module.
+const char* family_of(const OpRow& row) {
+  if (selects(row)) return parameter_of(row) == Parameter::k ? "top_k" : "quantiles";
+  if (row.epilogue != Epilogue::none) return "normalization";
+  return operands_of(row) > 1 ? "two_operands" : "fold";
+}
+
 }  // namespace
 }  // namespace tenfold::python
 
@@ -54,10 +62,13 @@ NB_MODULE(_core, module) {
   module.def("cuda_status", &cuda_status);
   nb::list pairs;
   nb::list index_ops;
+  const nb::dict families;
   for (const OpRow& row : op_table()) {
+    families[nb::cast(row.name)] = family_of(row);
     if (row.results == 2) pairs.append(row.name);
     if (row.result == ResultRule::index) index_ops.append(row.name);
   }
+  module.attr("families") = families;
   module.attr("pairs") = nb::tuple(pairs);
   module.attr("index_ops") = nb::tuple(index_ops);
   nb::list picking_methods;
@@ -69,22 +80,18 @@ NB_MODULE(_core, module) {
     const OpRow& row = row_of(parse_op(op));
     const Parameter read = parameter_of(row);
     nb::dict reads;
-    reads["dtype"] = lets_caller_choose_dtype(row);
+    reads["dtype"] = lets_caller_choose_dtype(row) && row.epilogue == Epilogue::none;
     reads["initial"] = read == Parameter::initial;
     reads["last"] = read == Parameter::last;
     reads["correction"] = read == Parameter::correction;
+    reads["q"] = read == Parameter::q;
+    reads["weights"] = read == Parameter::q || row.finisher == Finisher::divide_by_weight;
     return reads;
   });
-  module.def("extras_of", [](std::string_view op) {
-    const OpRow& row = row_of(parse_op(op));
-    const bool has_q = parameter_of(row) == Parameter::q;
-    nb::dict has;
-    has["q"] = has_q;
-    has["method"] = has_q;
-    has["weights"] = has_q || row.finisher == Finisher::divide_by_weight;
-    has["selects"] = selects(row);
-    return has;
-  });
+  module.def("report_too_few_elements",
+             [](std::string_view op) { report_too_few_elements(row_of(parse_op(op))); });
+  module.def("check_initial_for_mask",
+             [](std::string_view op) { check_initial_for_mask(row_of(parse_op(op))); });
   module.def("check_dtype", [](nb::handle x) { dtype_of(PyArray_DESCR(as_array(x))); });
   module.def("from_dlpack", &from_dlpack, nb::arg().none(), nb::arg());
   module.def("to_dlpack", &to_dlpack);

@@ -89,7 +89,6 @@ void execute(const Request& request, const Reduction& reduction, List<MutableVie
     const OpRow& row = row_of(op);
     if (row.result != ResultRule::input || options.initial) continue;
     if (empty_sets) fail_without_identity(row);
-    if (options.mask && !request.is_list) check_initial_for_mask(row);
     if (options.mask && !skips_nan(row, reduction.input.dtype)) needs_an_element = true;
   }
   const auto work = [&] {

@@ -4,6 +4,7 @@ import importlib as _importlib
 import types as _types
 
 from tenfold import _core
+from tenfold._accelerate import Acceleration, accelerate
 from tenfold._accumulator import Accumulator
 from tenfold._domains import (
     cumprod,
@@ -77,11 +78,13 @@ from tenfold._two_operands import average, nanaverage, squared_distance, vecdot
 __version__: str = _core.version
 
 __all__ = [
+    "Acceleration",
     "Accumulator",
     "Model",
     "Optimization",
     "Port",
     "TopKResult",
+    "accelerate",
     "all",
     "any",
     "argmax",
@@ -155,6 +158,6 @@ for _name in __all__:
 
 def __getattr__(name: str) -> _types.ModuleType:
     """Imports, when they are first used, the modules that need an extra package."""
-    if name in ("backend", "ort"):
+    if name in ("backend", "ort", "torch"):
         return _importlib.import_module(f"tenfold.{name}")
     raise AttributeError(f"module 'tenfold' has no attribute {name!r}")

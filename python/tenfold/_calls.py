@@ -1,36 +1,53 @@
-"""Sends a reduction of one array to the CPU, a GPU or Dask, and gives the result back in kind."""
+"""Sends a call to the adapter for its kind of array, and gives the result back in kind.
+
+An adapter is handed the function that runs the simpler calls which it makes, so it imports none of
+the adapters below it.
+"""
 
 from __future__ import annotations
 
-from typing import Any, SupportsFloat
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tenfold import _core, _device, _labels
-from tenfold._arrays import Kind, as_mask, is_lazy, kind_of
-from tenfold._request import TWO_RESULTS, Axis, Request, as_initial
+from tenfold import _core, _device, _numpy, _operands, _pandas, _xarray
+from tenfold._arrays import (
+    PANDAS,
+    TORCH,
+    Kind,
+    as_mask,
+    as_numpy,
+    is_instance,
+    is_lazy,
+    is_masked,
+    kind_of,
+)
+from tenfold._request import TWO_RESULTS, Axis, Call, Dim, Request, mapped
 
 # On a tiny array, looking these up in their modules is a tenth of the call.
 _ndarray, _reduce_plainly = np.ndarray, _core.reduce_plainly
 
-
-def writable(out: Any) -> NDArray[Any] | None:
-    return None if out is None else kind_of(out).writable_view(out)
+_EXTREMES = ("min", "max", "nanmin", "nanmax")
 
 
-def writable_pair(op: str, out: Any) -> tuple[NDArray[Any] | None, ...]:
-    if not (isinstance(out, tuple) and len(out) == 2):
-        raise TypeError(f"{op} has two results, so out must be a pair of arrays")
-    return tuple(map(writable, out))
+def _writable(out: Any) -> NDArray[Any] | None:
+    return out if out is None or is_masked(out) else kind_of(out).writable_view(out)
+
+
+def _targets_of(call: Call) -> Any:
+    if call.op not in TWO_RESULTS:
+        return _writable(call.out)
+    if not (isinstance(call.out, tuple) and len(call.out) == 2):
+        raise TypeError(f"{call.op} has two results, so out must be a pair of arrays")
+    return tuple(map(_writable, call.out))
 
 
 def deliver(result: Any, kind: Kind, out: Any) -> Any:
-    """What the caller gets for the extension's result, or for its pair of results."""
+    """What the caller gets for the extension's result, or for its tuple of results."""
     if isinstance(result, tuple):
-        return tuple(
-            deliver(each, kind, own) for each, own in zip(result, out or (None, None), strict=True)
-        )
+        outs = (*out, None) if isinstance(out, tuple) else (out, *[None] * len(result))
+        return tuple(deliver(each, kind, own) for each, own in zip(result, outs, strict=False))
     if out is not None:
         return kind_of(out).written(out)
     own = kind.from_numpy(result)
@@ -38,9 +55,139 @@ def deliver(result: Any, kind: Kind, out: Any) -> Any:
     return own[()] if type(own) is _ndarray and own.ndim == 0 else own
 
 
-def refuse_lazy_out(out: Any) -> None:
+def _as_subclass(call: Call, like: Any, result: Any) -> Any:
+    """What NumPy gives for a subclass that leaves the arithmetic to it."""
+    overrides = ("__array_ufunc__", "__array_function__")
+    if any(getattr(type(like), name) is not getattr(_ndarray, name) for name in overrides):
+        return result
+    is_scalar = np.ndim(result) == 0
+    if is_scalar and (isinstance(like, np.matrix) or "arg" in call.op or "count" in call.op):
+        return result
+    if isinstance(like, np.matrix) and call.sets is None and result.ndim == 1:
+        result = np.expand_dims(result, call.axes[0])
+    wrapped = like.__array_wrap__(np.asarray(result))
+    return wrapped[()] if type(wrapped) is _ndarray and is_scalar else wrapped
+
+
+def _typed(number: complex, beside: Any) -> NDArray[Any]:
+    """As in NumPy, a Python number takes the other operand's dtype."""
+    if getattr(beside, "dtype", None) is _core.raw_bfloat16:
+        # NumPy cannot convert to the stand-in for another library's bfloat16.
+        request = Request("sum", (), dtype="bfloat16")
+        return np.reshape(_core.reduce(request, np.array([number], float), None, None), ())
+    return np.asarray(number, np.result_type(number, getattr(beside, "dtype", beside)))
+
+
+def read(call: Call) -> Call:
+    """Each operand becomes a NumPy array, unless it is a masked array or rightly Dask's."""
+    may_be_lazy = is_lazy(call.x) or (call.broadcasts_both and is_lazy(call.other))
+    arrays, numbers = {}, {}
+    for name, operand in call.operands().items():
+        if name == "labels":
+            arrays[name] = _integers(operand, call, may_be_lazy)
+        elif may_be_lazy and is_lazy(operand):
+            arrays[name] = operand
+        elif name == "where":
+            arrays[name] = as_mask(operand)
+        elif call.broadcasts_both and type(operand) in (int, float, complex):
+            numbers[name] = operand
+        else:
+            arrays[name] = operand if is_masked(operand) else as_numpy(operand)
+    for name, number in numbers.items():
+        arrays[name] = _typed(number, {**numbers, **arrays}["other" if name == "x" else "x"])
+    return call._replace(**arrays)
+
+
+def _integers(given: Any, call: Call, may_be_lazy: bool) -> Any:
+    are_groups = call.sets is not None and call.sets.kind == "groups"
+    if is_lazy(given) and not (may_be_lazy and are_groups):
+        raise TypeError(
+            "labels can be a Dask array only beside an input that is one too: compute() them"
+            if are_groups
+            else "offsets cannot be a Dask array: compute() them"
+        )
+    found = given if is_lazy(given) else as_numpy(given)
+    if found.size == 0 and found.dtype.kind == "f":
+        return found.astype(np.int64)
+    if found.dtype.kind in "biu":
+        return found
+    if not are_groups:
+        raise TypeError(f"offsets must be integers, not {found.dtype}")
+    raise TypeError(
+        f"labels must be integers, not {found.dtype}: numpy.unique(return_inverse=True) numbers "
+        "any values, and -1 is no group"
+    )
+
+
+def _by_name(call: Call) -> Any:
+    usual = 0 if call.labels is not None else -1
+    if call.request.axis is not None and call.request.axis != usual:
+        raise ValueError("give axis or dim, not both")
+    if call.out is not None:
+        raise TypeError("dim gives a labelled result, which cannot go to out")
+    if any(is_instance(call.x, "xarray", name) for name in ("DataArray", "Dataset", "Variable")):
+        return _xarray.by_name(call, run)
+    if kind_of(call.x) is PANDAS:
+        return _pandas.by_name(call, read)
+    advice = ", or call tenfold.torch" if kind_of(call.x) is TORCH else ""
+    raise TypeError(
+        f"dim names a dimension of xarray's or pandas' objects, and a {type(call.x).__name__} "
+        f"has no names: give axis{advice}"
+    )
+
+
+def _is_plain(call: Call) -> bool:
+    """Whether all the operands are NumPy's own arrays, which need no reading."""
+    return (
+        type(call.x) is _ndarray
+        and (call.where is None or (type(call.where) is _ndarray and call.where.dtype == bool))
+        and (call.other is None or type(call.other) is _ndarray)
+        and call.bias is None
+        and call.mean is None
+        and call.labels is None
+        and call.request.dtype is None
+        and call.out is None
+    )
+
+
+def run(call: Call) -> Any:
+    if call.dim is not None:
+        return _by_name(call)
+    if _is_plain(call):
+        return deliver(_numpy.run(_operands.by_shapes(call)), kind_of(call.x), None)
+    if is_instance(call.x, "xarray", "Dataset"):
+        raise TypeError("a Dataset's variables have different axes: name them with dim")
+    x = call.other if call.broadcasts_both and type(call.x) in (int, float, complex) else call.x
+    kind = kind_of(x)
+    if call.request.dtype is not None:
+        call = call.asking(dtype=kind.engine_dtype(call.request.dtype))
+    if TORCH.tracks_any(call.operands().values()):
+        # This registers the custom ops, which only a caller with a tensor can need.
+        from tenfold import _torch
+
+        return _torch.run(call)
+    if kind.cuda_device(x) is not None:
+        return _device.run(call)
+    out = call.out
+    call = _operands.by_labels(call)
     if out is not None:
-        raise TypeError("a Dask array gives a lazy result, which cannot go to out")
+        call = call._replace(out=_targets_of(call))
+    if kind_of(call.x) is PANDAS and not call.broadcasts_both:
+        return deliver(_pandas.by_position(call, read), kind, out)
+    call = _operands.by_shapes(read(call))
+    if is_lazy(call.x) or is_lazy(call.other):
+        # It imports Dask, which only a caller with a Dask array is known to have.
+        from tenfold import _dask_calls
+
+        return _dask_calls.run(call)
+    result = deliver(_numpy.run(call), kind, out)
+    if out is None and isinstance(x, _ndarray) and type(x) is not _ndarray and not is_masked(x):
+        return mapped(lambda each: _as_subclass(call, x, each), result)
+    return result
+
+
+def mask_of(where: Any) -> Any:
+    return None if where is True else where
 
 
 def reduce(
@@ -48,35 +195,35 @@ def reduce(
     x: Any,
     axis: Axis,
     keepdims: bool,
+    dim: Dim,
+    out: Any,
+    where: Any,
     dtype: Any = None,
-    out: Any = None,
-    where: Any = True,
-    initial: SupportsFloat | None = None,
+    initial: Any = None,
     last: bool = False,
     correction: float = 0,
+    mean: Any = None,
 ) -> Any:
+    """A fold of one array. The commonest calls go straight to the extension."""
     if (
-        type(x) is _ndarray
-        and where is True
+        where is True
         and dtype is None
         and out is None
+        and dim is None
         and initial is None
+        and mean is None
         and not (last or correction)
     ):
-        return _reduce_plainly(op, x, axis, keepdims)
-    kind = kind_of(x)
-    dtype = None if dtype is None else kind.engine_dtype(dtype)
-    request = Request(op, axis, bool(keepdims), dtype, as_initial(initial), bool(last), correction)
-    if where is not True:
-        where = _labels.aligned(where, x, "the mask")
-    if is_lazy(x):
-        # It imports Dask, which only a caller with a Dask array is known to have.
-        from tenfold import _dask
-
-        refuse_lazy_out(out)
-        return _dask.reduce(request, x, where)
-    if kind.cuda_device(x) is not None:
-        return _device.reduce(request, x, where, out)
-    pair = op in TWO_RESULTS and out is not None
-    target = writable_pair(op, out) if pair else writable(out)
-    return deliver(_core.reduce(request, kind.to_numpy(x), as_mask(where), target), kind, out)
+        if type(x) is _ndarray:
+            try:
+                return _reduce_plainly(op, x, axis, keepdims)
+            except TypeError:
+                # An adapter may take the dtype. Any other error is raised again below.
+                pass
+        elif kind_of(x) is TORCH and (view := TORCH.plain_view(x)) is not None:
+            return deliver(_reduce_plainly(op, view, axis, keepdims), TORCH, None)
+    where = mask_of(where)
+    if where is not None and initial is None and dim is None and op in _EXTREMES:
+        _core.check_initial_for_mask(op)
+    request = Request(op, axis, bool(keepdims), dtype, initial, bool(last), correction)
+    return run(Call(request, x, where, out, dim, mean=mean))

@@ -19,7 +19,7 @@ from dask.utils import parse_bytes
 
 from tenfold import _core
 from tenfold._arrays import NUMPY, as_mask, as_numpy, is_lazy
-from tenfold._request import TWO_RESULTS, Request, listed_axes
+from tenfold._request import TWO_RESULTS, Call, Request, as_tuple, listed_axes, plain, request_for
 
 #: A block with at most this many bytes for each output is no larger than its state would be. It is
 #: passed on as it is, so that one state takes in several such blocks.
@@ -78,7 +78,10 @@ def _partial_of_block(
     state = _core.Accumulator(request, shape)
     set_size = math.prod(values.shape[axis] for axis in listed_axes(request.axis, values.ndim))
     # Another library's bfloat16 has a stand-in dtype that does not survive pickling.
-    if 0 < set_size * values.itemsize <= _SHALLOW_BYTES and values.dtype is not _core.raw_bfloat16:
+    is_shallow = 0 < set_size * values.itemsize <= _SHALLOW_BYTES
+    # A block that waits is taken in out of turn, so its indices must not depend on its turn.
+    may_wait = starts is not None or request.op not in _core.index_ops
+    if is_shallow and may_wait and values.dtype is not _core.raw_bfloat16:
         return _Partial(state, (values, offset, as_mask(mask)), None)
     state.update(values, offset, as_mask(mask), request.single_threaded)
     return _Partial(state, None, values.copy() if set_size == 0 else None)
@@ -136,8 +139,6 @@ def _finished(request: Request, partials: Any, computing_meta: bool = False, **_
 
 
 def _starts_of(x: Any, axes: tuple[int, ...]) -> dict[int, list[int]]:
-    if any(math.isnan(x.shape[axis]) for axis in axes):
-        raise ValueError("an arg op needs the sizes of the chunks: call x.compute_chunk_sizes()")
     return {axis: np.cumsum((0, *x.chunks[axis])).tolist() for axis in axes}
 
 
@@ -175,6 +176,27 @@ def with_whole_axes(x: Any, axes: list[int]) -> Any:
     return x.rechunk({axis: -1 if axis in axes else "auto" for axis in range(x.ndim)})
 
 
+def _with_unknown_axis_whole(x: Any, axis: int) -> Any:
+    """Rechunking needs the sizes, but joining all the blocks along an axis does not."""
+    own = list(range(x.ndim))
+    joined = [x.ndim if each == axis else each for each in own]
+    return da.blockwise(
+        _same, joined, x, own, new_axes={x.ndim: (np.nan,)}, concatenate=True, meta=x._meta
+    )
+
+
+def call_with_whole_axes(call: Call, axes: list[int]) -> Call:
+    for axis in axes:
+        if math.isnan(call.x.shape[axis]) and call.x.numblocks[axis] > 1:
+            alike = {
+                name: _with_unknown_axis_whole(each, axis)
+                for name, each in call.operands().items()
+                if is_lazy(each) and each.ndim == call.x.ndim and each.numblocks[axis] > 1
+            }
+            call = call._replace(**alike)
+    return call._replace(x=with_whole_axes(call.x, axes))
+
+
 def with_mask(x: Any, where: Any) -> list[Any]:
     if where is None or where is True:
         return [x]
@@ -182,7 +204,20 @@ def with_mask(x: Any, where: Any) -> list[Any]:
 
 
 def reduce(asked: Request, x: Any, where: Any) -> Any:
-    op, operands = str(asked.op), with_mask(x, where)
+    op = str(asked.op)
+    if plain(op) in ("min", "max") and where is not None and asked.initial is None:
+        if op != plain(op) and x.dtype.kind not in "biu":
+            # These pass over an initial value of NaN.
+            return reduce(asked._replace(initial=math.nan), x, where)
+        # The pair can tell a set that is wholly hidden, and so needs no initial value.
+        return reduce(asked._replace(op="min_max"), x, where)[plain(op) == "max"]
+    axes = tuple(sorted(listed_axes(asked.axis, x.ndim))) if x.ndim else ()
+    # Chunks of unknown sizes have no places, so they are appended along the first axis in turn.
+    appends = op in _core.index_ops and any(math.isnan(x.shape[axis]) for axis in axes)
+    if appends:
+        whole = call_with_whole_axes(Call(asked, x, where), list(axes[1:]))
+        x, where = whole.x, whole.where
+    operands = with_mask(x, where)
     request = asked._replace(keepdims=True, single_threaded=True)
     # A tiny array raises now what the arguments would raise later, and gives the results' dtypes.
     samples = [np.ones([0 if n == 0 else 1 for n in x.shape], each.dtype) for each in operands]
@@ -193,7 +228,6 @@ def reduce(asked: Request, x: Any, where: Any) -> Any:
         np.empty((0,) * x.ndim, each.dtype) for each in (sample if op in TWO_RESULTS else [sample])
     ]
 
-    axes = tuple(sorted(listed_axes(asked.axis, x.ndim))) if x.ndim else ()
     request = request._replace(axis=axes)
     chunks = tuple((1,) * len(own) if i in axes else own for i, own in enumerate(x.chunks))
     common = {"chunks": chunks, "dtype": metas[0].dtype, "meta": metas[0], "token": op}
@@ -202,7 +236,7 @@ def reduce(asked: Request, x: Any, where: Any) -> Any:
     if all(x.numblocks[each] == 1 for each in axes):
         blocks = da.map_blocks(functools.partial(_reduce_block, request), *operands, **common)
     else:
-        starts = _starts_of(x, axes) if op in _core.index_ops else None
+        starts = _starts_of(x, axes) if op in _core.index_ops and not appends else None
         partials = da.map_blocks(
             functools.partial(_partial_of_block, request, starts), *operands, **common
         )
@@ -233,29 +267,11 @@ def reduce(asked: Request, x: Any, where: Any) -> Any:
     return tuple(results) if op in TWO_RESULTS else results[0]
 
 
-def request_for(request: Request, op: str) -> Request:
-    """One op of several, with just the options that it reads."""
-    unread = (name for name, is_read in _core.options_of(op).items() if not is_read)
-    return request._replace(op=op, **{name: Request._field_defaults[name] for name in unread})
-
-
-def summarize(asked: Request, x: Any, where: Any) -> dict[str, Any]:
+def summarize(asked: Request, x: Any, where: Any) -> tuple[Any, ...]:
     """Results that are computed together share their blocks, so each is still loaded once."""
     # A tiny array raises now what an option that no op reads would raise.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         _reduce_block(asked, np.ones((1,) * x.ndim, x.dtype))
-    results = {}
-    for op in asked.op:
-        request = request_for(asked, op)
-        extreme = op.removeprefix("nan")
-        needs_initial = extreme in ("min", "max") and where is not True and asked.initial is None
-        if needs_initial and op != extreme and x.dtype.kind not in "biu":
-            # These pass over an initial value of NaN.
-            results[op] = reduce(request._replace(initial=math.nan), x, where)
-        elif needs_initial:
-            # The pair can tell a set that is wholly hidden, and so needs no initial value.
-            results[op] = reduce(request._replace(op="min_max"), x, where)[extreme == "max"]
-        else:
-            results[op] = reduce(request, x, where)
-    return results
+    results = (reduce(request_for(asked, op), x, where) for op in asked.op)
+    return tuple(each for result in results for each in as_tuple(result))

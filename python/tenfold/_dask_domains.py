@@ -22,8 +22,16 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 
 from tenfold import _core
 from tenfold._arrays import NUMPY, as_mask, as_numpy, is_lazy
-from tenfold._dask import lined_up, request_for, with_mask, with_whole_axes
-from tenfold._request import TWO_RESULTS, Quantiles, Request, Sets, listed_axes
+from tenfold._dask import lined_up, with_mask, with_whole_axes
+from tenfold._request import (
+    FAMILIES,
+    TWO_RESULTS,
+    Quantiles,
+    Request,
+    Sets,
+    listed_axes,
+    request_for,
+)
 
 _Index = tuple[int, ...]
 
@@ -214,7 +222,7 @@ def over_sets(
         )
     if sets.kind in ("groups", "segments"):
         # An index counts through the later axes first, so a block must have all of those.
-        selects = _core.extras_of(op)["selects"]
+        selects = FAMILIES[op] == "quantiles"
         x = with_whole_axes(x, axes if selects else axes[1:] if op in _core.index_ops else [])
 
     mask = [*with_mask(x, where), None][1]

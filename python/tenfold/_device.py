@@ -8,7 +8,7 @@ import numpy as np
 
 from tenfold import _core
 from tenfold._arrays import Kind, dtype_name, kind_of
-from tenfold._request import TWO_RESULTS, Request
+from tenfold._request import TWO_RESULTS, Call, Request, as_initial
 
 
 def _check_out(kind: Kind, out: Any, x: Any, shape: list[int], dtype: str) -> None:
@@ -44,3 +44,16 @@ def reduce(request: Request, x: Any, where: Any, out: Any) -> Any:
     queue = None if device is None else (device, kind.stream(device), kind.waits)
     _core.reduce_memory(request, like, kind.memory(x), kind.memory(out), queue)
     return kind.written(out)
+
+
+def run(call: Call) -> Any:
+    if call.sets is not None:
+        raise NotImplementedError("groups, segments, windows and prefixes run only on the CPU")
+    if call.op == "summarize":
+        raise NotImplementedError("summarize runs only on the CPU; call each op's own function")
+    if call.family != "fold" or call.mean is not None:
+        raise TypeError(
+            "this runs on the CPU, and the array is on another device: copy it to the host"
+        )
+    request = call.request._replace(initial=as_initial(call.request.initial))
+    return reduce(request, call.x, call.where, call.out)

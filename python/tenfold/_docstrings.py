@@ -9,11 +9,16 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _PARAMETERS = {
     "x": """x : array
-        A NumPy array, a PyTorch tensor or another DLPack array on the CPU, which is not copied;
-        a CUDA array; a Dask array, which gives a lazy result; or anything else
-        that `numpy.asarray` takes.""",
+        A NumPy array, also a masked one, a PyTorch tensor or another DLPack array on the CPU,
+        which is not copied; a CUDA array; a Dask array, which gives a lazy result; an object of
+        xarray or pandas; or anything else that `numpy.asarray` takes.""",
     "axis": """axis : int or tuple of ints, optional
         The axes to reduce. None reduces all of them, and () none.""",
+    "dim": """dim : name or list of names, optional
+        In place of `axis`, the dimensions of an object of xarray or pandas, or ... for all. The
+        result then has labels too.""",
+    "mean": """mean : array, optional
+        The mean to measure from, as `keepdims` would give it. It saves no time.""",
     "q": """q : float or array of floats
         As in NumPy, an array lends its dtype to an interpolated result.""",
     "method": """method : str
@@ -28,7 +33,7 @@ _PARAMETERS = {
         The result's type: any float type, or any integer type if `x` is not float. It never
         narrows the accumulator.""",
     "initial": """initial : scalar, optional
-        One more element for every output. Without it, reducing nothing is an error.""",
+        One more element for every output. Without it, an extreme of nothing is an error.""",
     "last": """last : bool
         Give the last of equal elements instead of the first.""",
     "correction": """correction : float
@@ -39,8 +44,8 @@ _PARAMETERS = {
         Only elements where it is true count. It broadcasts to `x`, or is matched to its
         labels if both are xarray's or pandas'.""",
     "out": """out : array, optional
-        A NumPy array or a PyTorch tensor with the result's shape and dtype. It may overlap `x`.
-        For two results, a pair of them.""",
+        A NumPy array or a PyTorch tensor with the result's shape, and a dtype that the result can
+        be cast to. It may overlap `x`. For two results, a pair of them.""",
 }
 
 

@@ -5,12 +5,14 @@ Labels that differ are refused: joining them would drop or invent elements witho
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from tenfold._arrays import is_instance, is_lazy
+from tenfold._arrays import as_mask, as_numpy, is_instance, is_lazy, permuted
+from tenfold._request import OPERANDS, Call, listed_axes
 
 
 class LabelledAxis(NamedTuple):
@@ -93,22 +95,73 @@ def _refuse_if_ambiguous(own: Labels, shape: tuple[int, ...], role: str) -> None
             )
 
 
-def aligned(operand: Any, x: Any, role: str, along: Sequence[int] = ()) -> Any:
+def laid_along(array: Any, axes: Sequence[int], rank: int) -> Any:
+    """A view of this rank, with the array's axes at the places `axes`."""
+    in_order = permuted(array, [list(axes).index(each) for each in sorted(axes)])
+    return in_order[tuple(slice(None) if each in axes else None for each in range(rank))]
+
+
+def aligned(
+    operand: Any, x: Any, role: str, along: Sequence[int] = (), lazily: bool = False
+) -> Any:
     """`operand` with its axes where `x` has the same labels. It is as it was unless both have any.
 
-    `role` names the operand in messages, and `along` is as for `places_in`.
+    `role` names the operand in messages, and `along` is as for `places_in`. A Dask array inside it
+    stays one if `x` is one, or with `lazily`.
     """
     if not (own := labels_of(operand)):
         return operand
-    if is_lazy(x) and is_lazy(getattr(operand, "data", None)):
+    if (lazily or is_lazy(x)) and is_lazy(getattr(operand, "data", None)):
         operand = operand.data
     if not (whole := labels_of(x)):
         if not len(own) == len(along) == 1:
             _refuse_if_ambiguous(own, tuple(getattr(x, "shape", ())), role)
         return operand
     places = places_in(own, whole, role, along)
-    in_order = np.asarray(operand).transpose(np.argsort(places))
-    return in_order[tuple(slice(None) if i in places else None for i in range(len(whole)))]
+    if not is_lazy(operand):
+        operand = as_mask(operand) if role == OPERANDS["where"] else as_numpy(operand)
+    return laid_along(operand, places, len(whole))
+
+
+class Source(NamedTuple):
+    """Where an axis of a result comes from."""
+
+    #: "same" keeps the labels of the input's axis, and "new" only its name.
+    role: Literal["same", "new", "groups", "q"]
+    axis: int = 0
+
+
+def sources_of(call: Call, rank: int) -> list[Source]:
+    axes, sets = listed_axes(call.request.axis, rank), call.sets
+    sources = [Source("q")] * call.quantiles.has_axis
+    slides = sets is not None and sets.kind in ("windows", "prefixes") and not sets.include_initial
+    for axis in range(rank):
+        if axis not in axes or slides or call.family == "normalization":
+            sources.append(Source("same", axis))
+        elif sets is not None and axis == min(axes):
+            sources.append(Source("groups" if sets.kind == "groups" else "new", axis))
+        elif sets is None and (call.request.keepdims or call.family == "top_k"):
+            sources.append(Source("new", axis))
+    return sources
+
+
+def with_numbered_groups(call: Call) -> tuple[Call, Any]:
+    """Numbers labels that are not integers in their sorted order, and gives them in that order."""
+    assert call.sets is not None
+    labels = call.labels if hasattr(call.labels, "dtype") else np.asarray(call.labels)
+    if labels.dtype.kind in "iu" and isinstance(labels.dtype, np.dtype):
+        return call, None
+    if call.sets.size is not None:
+        raise ValueError(f"size goes with labels that are integers, not {labels.dtype}")
+    is_series = is_instance(labels, "pandas", "Series")
+    flat = labels if is_series else np.asarray(labels).ravel()
+    numbers, values = sys.modules["pandas"].factorize(flat, sort=True)
+    numbers = numbers.reshape(labels.shape)
+    if is_series:
+        numbers = type(labels)(numbers, labels.index)
+    elif labels_of(labels):
+        numbers = labels.copy(data=numbers)
+    return call._replace(labels=numbers, sets=call.sets._replace(size=len(values))), values
 
 
 def shared_by_chunks(labels: Labels, result_extents: Sequence[int]) -> Labels:

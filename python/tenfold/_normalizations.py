@@ -8,10 +8,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from tenfold import _core, _labels
-from tenfold._arrays import as_mask, as_numpy, kind_of
-from tenfold._calls import deliver, writable
-from tenfold._request import Axis, Request, as_real
+from tenfold._calls import mask_of, run
+from tenfold._request import Axis, Call, Dim, Request, as_real
 
 
 def _normalize(
@@ -20,31 +18,28 @@ def _normalize(
     axis: Axis,
     where: Any,
     out: Any,
+    dim: Dim,
     eps: float | None = None,
     weight: Any = None,
     bias: Any = None,
 ) -> Any:
     request = Request(op, axis, eps=None if eps is None else as_real(eps, "eps"))
-    if weight is not None:
-        weight = as_numpy(_labels.aligned(weight, x, "the weight"))
-    if bias is not None:
-        bias = as_numpy(_labels.aligned(bias, x, "the bias"))
-    mask = as_mask(_labels.aligned(where, x, "the mask"))
-    result = _core.normalize(request, as_numpy(x), (weight, bias), mask, writable(out))
-    return deliver(result, kind_of(x), out)
+    return run(Call(request, x, mask_of(where), out, dim, weight, bias))
 
 
-def softmax(x: Any, axis: Axis = -1, *, where: Any = True, out: Any = None) -> Any:
+def softmax(x: Any, axis: Axis = -1, *, where: Any = True, out: Any = None, dim: Dim = None) -> Any:
     """Give exp(x) / sum(exp(x)) over `axis`, without overflow. An element of -inf gives 0.
 
     So does one that `where` hides, and the others then add to 1.
     """
-    return _normalize("softmax", x, axis, where, out)
+    return _normalize("softmax", x, axis, where, out, dim)
 
 
-def log_softmax(x: Any, axis: Axis = -1, *, where: Any = True, out: Any = None) -> Any:
+def log_softmax(
+    x: Any, axis: Axis = -1, *, where: Any = True, out: Any = None, dim: Dim = None
+) -> Any:
     """Give x - logsumexp(x) over `axis`. A result near 0 keeps its digits."""
-    return _normalize("log_softmax", x, axis, where, out)
+    return _normalize("log_softmax", x, axis, where, out, dim)
 
 
 def layer_norm(
@@ -56,12 +51,13 @@ def layer_norm(
     eps: float = 1e-5,
     where: Any = True,
     out: Any = None,
+    dim: Dim = None,
 ) -> Any:
     """Give (x - mean) / sqrt(var + eps) * weight + bias over `axis`.
 
     `weight` and `bias` broadcast against `x`: for the channels of NCHW, their shape is (C, 1, 1).
     """
-    return _normalize("layer_norm", x, axis, where, out, eps, weight, bias)
+    return _normalize("layer_norm", x, axis, where, out, dim, eps, weight, bias)
 
 
 def rms_norm(
@@ -72,13 +68,20 @@ def rms_norm(
     eps: float = 1e-5,
     where: Any = True,
     out: Any = None,
+    dim: Dim = None,
 ) -> Any:
     """Give x / sqrt(mean(x * x) + eps) * weight over `axis`. `weight` broadcasts against `x`."""
-    return _normalize("rms_norm", x, axis, where, out, eps, weight)
+    return _normalize("rms_norm", x, axis, where, out, dim, eps, weight)
 
 
 def l2_normalize(
-    x: Any, axis: Axis = -1, *, eps: float = 1e-12, where: Any = True, out: Any = None
+    x: Any,
+    axis: Axis = -1,
+    *,
+    eps: float = 1e-12,
+    where: Any = True,
+    out: Any = None,
+    dim: Dim = None,
 ) -> Any:
     """Give x / max(l2(x), eps) over `axis`, without overflow or underflow."""
-    return _normalize("l2_normalize", x, axis, where, out, eps)
+    return _normalize("l2_normalize", x, axis, where, out, dim, eps)

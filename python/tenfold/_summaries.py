@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, SupportsFloat
+from typing import Any
 
-from tenfold import _core, _labels
-from tenfold._arrays import as_mask, is_lazy, kind_of
-from tenfold._calls import deliver
-from tenfold._order import median, nanmedian
+from tenfold._calls import mask_of, run
 from tenfold._request import (
     NO_CORRECTION,
     TWO_RESULTS,
     Axis,
+    Call,
+    Dim,
     Request,
-    as_initial,
     correction_of,
     op_name,
+    request_for,
 )
-
-_MEDIANS = {"median": median, "nanmedian": nanmedian}
 
 
 def summarize(
@@ -31,9 +28,10 @@ def summarize(
     correction: float = NO_CORRECTION,
     ddof: float = 0,
     dtype: Any = None,
-    initial: SupportsFloat | None = None,
+    initial: Any = None,
     last: bool = False,
     where: Any = True,
+    dim: Dim = None,
 ) -> dict[str, Any]:
     """Find several statistics of `x` while reading it once, and give them by name.
 
@@ -41,39 +39,18 @@ def summarize(
     is as for those functions, and applies to the ones that have it. With `where`, a minimum or a
     maximum needs `initial` only if some set is wholly hidden. A median takes a reading of its own.
     """
-    names = tuple(dict.fromkeys(map(op_name, [ops] if isinstance(ops, str) else ops)))
-    if not names:
-        return {}
-    if not _MEDIANS.keys().isdisjoint(names):
-        shared = {"keepdims": keepdims, "dtype": dtype, "where": where}
-        folds = [name for name in names if name not in _MEDIANS]
-        others = {"correction": correction, "ddof": ddof, "initial": initial, "last": last}
-        folded = summarize(x, folds, axis, **shared, **others)  # type: ignore[arg-type]
-        return {
-            name: _MEDIANS[name](x, axis, **shared) if name in _MEDIANS else folded[name]
-            for name in names
-        }
-    kind = kind_of(x)
-    request = Request(
-        names,
-        axis,
-        bool(keepdims),
-        None if dtype is None else kind.engine_dtype(dtype),
-        as_initial(initial),
-        bool(last),
-        correction_of(correction, ddof),
-    )
-    where = _labels.aligned(where, x, "the mask")
-    if is_lazy(x):
-        # It imports Dask, which only a caller with a Dask array is known to have.
-        from tenfold import _dask
-
-        return _dask.summarize(request, x, where)
-    if kind.cuda_device(x) is not None:
-        raise NotImplementedError("summarize runs only on the CPU; call each op's own function")
-    found = _core.reduce(request, kind.to_numpy(x), as_mask(where), None)
-    results = (deliver(each, kind, None) for each in found)
-    return {
-        name: (next(results), next(results)) if name in TWO_RESULTS else next(results)
-        for name in names
-    }
+    names = list(dict.fromkeys(op_name(op) for op in ([ops] if isinstance(ops, str) else ops)))
+    folds = tuple(name for name in names if name not in ("median", "nanmedian"))
+    correction = correction_of(correction, ddof)
+    request = Request(folds, axis, bool(keepdims), dtype, initial, bool(last), correction)
+    call = Call(request, x, mask_of(where), dim=dim)
+    results = list(run(call)) if folds else []
+    found = {}
+    for name in names:
+        if name not in folds:
+            found[name] = run(call._replace(request=request_for(request, name)))
+        else:
+            found[name] = (
+                (results.pop(0), results.pop(0)) if name in TWO_RESULTS else results.pop(0)
+            )
+    return found

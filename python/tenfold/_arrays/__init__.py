@@ -17,18 +17,24 @@ from tenfold._arrays.cupy import CuPyKind
 from tenfold._arrays.dlpack import ArrayApiKind, DLPackKind
 from tenfold._arrays.jax import JaxKind
 from tenfold._arrays.kind import Kind, dtype_name, is_instance
+from tenfold._arrays.pandas import PandasKind
 from tenfold._arrays.torch import TorchKind
 
 __all__ = [
     "NUMPY",
+    "PANDAS",
+    "TORCH",
     "Kind",
     "as_mask",
     "as_numpy",
+    "broadcast",
     "dtype_name",
     "is_instance",
     "is_lazy",
+    "is_masked",
     "kind_named",
     "kind_of",
+    "permuted",
 ]
 
 _FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, range)
@@ -57,12 +63,14 @@ def _with_items_read(items: Any) -> Any:
     return items
 
 
-NUMPY = Kind()
+NUMPY, PANDAS, TORCH = Kind(), PandasKind(), TorchKind()
 _SEQUENCE, _DLPACK = SequenceKind(), DLPackKind()
 _LIBRARIES = (
-    ("torch", "Tensor", TorchKind()),
+    ("torch", "Tensor", TORCH),
     ("jax", "Array", JaxKind()),
     ("cupy", "ndarray", CuPyKind()),
+    ("pandas", "Series", PANDAS),
+    ("pandas", "DataFrame", PANDAS),
 )
 
 
@@ -89,24 +97,42 @@ def is_lazy(x: object) -> bool:
     return is_instance(x, "dask.array", "Array")
 
 
-def as_numpy(x: Any) -> NDArray[Any]:
+def is_masked(x: object) -> bool:
+    return x is not None and type(x) is not np.ndarray and is_instance(x, "numpy.ma", "MaskedArray")
+
+
+def permuted(array: Any, order: list[int]) -> Any:
+    return array.permute(order) if kind_of(array) is TORCH else array.transpose(order)
+
+
+def broadcast(array: Any, shape: tuple[int, ...]) -> Any:
+    if tuple(array.shape) == tuple(shape):
+        return array
+    return array.expand(shape) if kind_of(array) is TORCH else np.broadcast_to(array, shape)
+
+
+def _refuse_lazy(x: Any) -> None:
     if is_lazy(x):
         raise TypeError(
-            "a Dask array is taken only as the one operand of a reduction, or as the mask of an "
-            "operand that is a Dask array too: compute() it, or rechunk() each reduced axis into "
-            "one chunk and use map_blocks"
+            "a Dask array is taken here only beside an input that is one too: compute() it, or "
+            "make the input lazy with dask.array.from_array"
         )
+
+
+def as_numpy(x: Any) -> NDArray[Any]:
+    _refuse_lazy(x)
     return kind_of(x).to_numpy(x)
 
 
 def as_mask(where: Any) -> NDArray[Any] | None:
     if where is None or where is True:
         return None
-    if is_instance(where, "numpy.ma", "MaskedArray"):
+    if is_masked(where):
         raise TypeError(
             "where cannot be a masked array: where.filled(False) leaves out its masked places"
         )
-    mask = as_numpy(where)
+    _refuse_lazy(where)
+    mask = kind_of(where).to_mask(where)
     # As in NumPy, a list may hold any truth values, but an array must be of bools.
     if mask.dtype != bool and not isinstance(where, list | tuple):
         raise TypeError(f"a mask must be bool, not {mask.dtype}")

@@ -64,10 +64,13 @@ class Kind:
     def to_numpy(self, x: Any) -> NDArray[Any]:
         if is_instance(x, "numpy.ma", "MaskedArray"):
             raise TypeError(
-                "Tenfold does not support masked arrays: pass the array's data, and "
+                "a masked array cannot be taken here: pass the array's data, and "
                 "where=~numpy.ma.getmaskarray(x) to leave out what is masked"
             )
         return np.asarray(x)
+
+    def to_mask(self, where: Any) -> NDArray[Any]:
+        return self.to_numpy(where)
 
     def from_numpy(self, result: Any) -> Any:
         if result.dtype is not _core.raw_bfloat16:
@@ -79,8 +82,6 @@ class Kind:
         return result.view(ml_dtypes.bfloat16)
 
     def writable_view(self, out: Any) -> NDArray[Any]:
-        if is_instance(out, "numpy.ma", "MaskedArray"):
-            raise TypeError("out cannot be a masked array, whose mask would not be written")
         if not isinstance(out, np.ndarray):
             raise TypeError(
                 f"out must be a NumPy array or a PyTorch tensor, not {type(out).__name__}"

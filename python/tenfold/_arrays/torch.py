@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tenfold import _core
-from tenfold._arrays.kind import Kind, Memory, is_bfloat16
+from tenfold._arrays.kind import Kind, Memory, is_bfloat16, is_instance
 
 
 def _is_recording(torch: Any) -> bool:
@@ -41,46 +42,84 @@ def _check_has_memory(torch: Any, x: Any) -> None:
         raise TypeError("the tensor has a shape, but no data: its storage has been freed")
 
 
+def _is_tracked(torch: Any, x: Any) -> bool:
+    """Whether PyTorch must see what is done with `x`, to differentiate, transform or record it."""
+    return bool(
+        torch.compiler.is_compiling()
+        or (x.requires_grad and torch.is_grad_enabled())
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._is_tracing()
+        or torch._C._functorch.is_functorch_wrapped_tensor(x)
+        or x.is_meta
+        or type(x) is torch._subclasses.FakeTensor
+        or _has_tangent(torch, x)
+    )
+
+
+def _has_tangent(torch: Any, x: Any) -> bool:
+    forward_ad = torch.autograd.forward_ad
+    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(x).tangent is not None
+
+
 class TorchKind(Kind):
     library = "torch"
 
+    def tracks_any(self, operands: Iterable[Any]) -> bool:
+        """If so, the call goes through the custom ops, and otherwise straight to the engine."""
+        tensors = [each for each in operands if is_instance(each, "torch", "Tensor")]
+        return any(_is_tracked(sys.modules["torch"], each) for each in tensors)
+
+    def plain_view(self, x: Any) -> NDArray[Any] | None:
+        """None unless `x` is an untracked tensor of real numbers on the CPU."""
+        torch = sys.modules["torch"]
+        if _is_tracked(torch, x) or not x.is_cpu or x.is_complex():
+            return None
+        _check_has_memory(torch, x)
+        return self._view(x.resolve_neg() if x.is_neg() else x, writable=False)
+
     def check_readable(self, x: Any) -> None:
+        """A tracked tensor comes here only in a place that the custom ops do not have."""
         torch = sys.modules["torch"]
         if _is_recording(torch):
             raise TypeError(
-                "Tenfold cannot be traced by torch.jit.trace or make_fx, which would record its "
-                "result as a constant: use PyTorch's own function there"
+                "a tensor in this place cannot be traced by torch.jit.trace or make_fx, which "
+                "would record the result as a constant"
             )
         if torch._C._functorch.is_functorch_wrapped_tensor(x):
             raise TypeError(
-                "Tenfold cannot read a tensor inside vmap, grad, jvp or another transform of "
-                "torch.func: call it outside, or use PyTorch's own function there"
+                "a tensor in this place cannot be inside vmap, grad, jvp or another transform of "
+                "torch.func"
             )
-        if x.requires_grad:
+        if x.requires_grad and torch.is_grad_enabled():
             raise TypeError(
-                "Tenfold has no autograd, and a tensor requires grad: if no gradient is needed, "
+                "a tensor in this place gets no gradient, but requires grad: if none is needed, "
                 "pass its detach()"
             )
         _check_has_memory(torch, x)
-        if torch.autograd.forward_ad.unpack_dual(x).tangent is not None:
+        if _has_tangent(torch, x):
             raise TypeError(
-                "Tenfold has no forward-mode autograd, and a tensor has a tangent: if no "
-                "derivative is needed, pass its detach()"
+                "a tensor in this place passes on no tangent, but has one: if no derivative is "
+                "needed, pass its detach()"
             )
 
     def check_writable(self, out: Any) -> None:
         self.check_readable(out)
-        if out.is_neg():
+        if out.is_neg() or out.is_conj():
             raise TypeError(
-                "out cannot be a lazily negated view: copy_() the result into it instead"
+                "out cannot be a lazily negated or conjugated view: copy_() the result into it"
             )
 
     def addressable(self, x: Any) -> Any:
         self.check_readable(x)
-        return x.resolve_neg() if x.is_neg() else x
+        return x.resolve_neg().resolve_conj() if x.is_neg() or x.is_conj() else x
 
     def to_numpy(self, x: Any) -> NDArray[Any]:
         return self._view(self.addressable(x), writable=False)
+
+    def to_mask(self, where: Any) -> NDArray[Any]:
+        """Attention masks are integers."""
+        mask = self.to_numpy(where)
+        return mask != 0 if mask.dtype.kind in "iu" else mask
 
     def writable_view(self, out: Any) -> NDArray[Any]:
         self.check_writable(out)
@@ -91,6 +130,9 @@ class TorchKind(Kind):
     def _view(self, x: Any, *, writable: bool) -> NDArray[Any]:
         if not x.is_cpu:
             raise TypeError(f"this runs on the CPU, and the tensor is on {x.device}: use x.cpu()")
+        if x.is_complex() and x.element_size() > 4:
+            parts = self._view(sys.modules["torch"].view_as_real(x), writable=writable)
+            return parts.view(f"c{x.element_size()}")[..., 0]
         # The tensor's own numpy() would forbid resizing it for the rest of its life.
         try:
             capsule = sys.modules["torch"].utils.dlpack.to_dlpack(x)

@@ -1,0 +1,39 @@
+"""Runs a Python program with NumPy's and xarray's reductions sent to Tenfold."""
+
+from __future__ import annotations
+
+import argparse
+import runpy
+import sys
+from pathlib import Path
+
+from tenfold._accelerate import accelerate
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m tenfold", description=__doc__, allow_abbrev=False)
+    parser.add_argument("--report", action="store_true", help="print what was taken, and what not")
+    parser.add_argument("--threshold", type=int, help="leave arrays with fewer elements alone")
+    parser.add_argument("-m", dest="is_module", action="store_true", help="the program is a module")
+    parser.add_argument("program", nargs=argparse.PARSER, help="a script, and its arguments")
+    arguments = parser.parse_args()
+    program = arguments.program[0]
+    if not arguments.is_module and not Path(program).exists():
+        parser.error(f"there is no script {program!r}; the other commands belong to `tenfold`")
+    sys.argv = arguments.program
+    options = {} if arguments.threshold is None else {"threshold": arguments.threshold}
+    with accelerate(**options) as report:
+        try:
+            if arguments.is_module:
+                runpy.run_module(program, run_name="__main__", alter_sys=True)
+            else:
+                # As under `python script.py`, the script can import the modules beside it.
+                sys.path[0] = str(Path(program).resolve().parent)
+                runpy.run_path(program, run_name="__main__")
+        finally:
+            if arguments.report:
+                print(report, file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

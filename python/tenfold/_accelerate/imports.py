@@ -1,0 +1,54 @@
+"""Tells when a module has been imported, so that Tenfold need import none of them itself."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+from collections.abc import Callable, Collection
+from importlib.machinery import ModuleSpec
+from typing import Any
+
+
+class _Watcher:
+    """A finder that leaves the finding to the others, and adds a step to their loader."""
+
+    def __init__(self, names: Collection[str], notify: Callable[[str], None]) -> None:
+        self._names, self._notify = names, notify
+        self._finding: set[str] = set()
+
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        if name not in self._names or name in self._finding:
+            return None
+        self._finding.add(name)
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._finding.remove(name)
+        if spec is not None and spec.loader is not None:
+            spec.loader = _Loader(spec.loader, self._notify)  # type: ignore[assignment]
+        return spec
+
+
+class _Loader:
+    def __init__(self, loader: Any, notify: Callable[[str], None]) -> None:
+        self._loader, self._notify = loader, notify
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__spec__.loader = module.__loader__ = self._loader
+        self._loader.exec_module(module)
+        self._notify(module.__name__)
+
+
+def watch(names: Collection[str], notify: Callable[[str], None]) -> None:
+    """Calls `notify` for each of these modules: now if it is loaded, and otherwise once it is."""
+    loaded = [name for name in names if sys.modules.get(name) is not None]
+    sys.meta_path.insert(0, _Watcher(names, notify))
+    for name in loaded:
+        notify(name)
+
+
+def stop_watching() -> None:
+    sys.meta_path[:] = [each for each in sys.meta_path if not isinstance(each, _Watcher)]

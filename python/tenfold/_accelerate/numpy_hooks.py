@@ -1,0 +1,132 @@
+"""NumPy's functions and methods. `x.argmax()` and `x.cumsum()` are all C, and have no hook."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tenfold import _domains, _order, _reductions, _statistics, _two_operands
+from tenfold._accelerate.hooks import Declined, Hook, Record
+
+#: The methods of an array call these, and so do `numpy.mean`, `numpy.var` and `numpy.std`.
+_METHODS = {"sum": "_sum", "prod": "_prod", "min": "_amin", "max": "_amax", "any": "_any"}
+_METHODS |= {"all": "_all", "mean": "_mean", "var": "_var", "std": "_std"}
+_FUNCTIONS = (
+    *("sum", "prod", "min", "max", "amin", "amax", "any", "all", "argmin", "argmax", "average"),
+    *("nansum", "nanprod", "nanmean", "nanvar", "nanstd", "nanmin", "nanmax", "count_nonzero"),
+    *("nanargmin", "nanargmax", "cumsum", "cumprod", "nancumsum", "nancumprod"),
+    *("median", "nanmedian", "quantile", "nanquantile", "percentile", "nanpercentile"),
+)
+#: With any other argument the call is NumPy's. Its `dtype`, for one, names the accumulator.
+_TAKEN = ("axis", "keepdims", "where", "initial", "ddof", "q", "method", "weights")
+_IGNORED = ("overwrite_input",)
+_NO_VALUE = np._NoValue  # type: ignore[attr-defined]
+
+
+def tenfolds(name: str) -> Callable[..., Any]:
+    modules = (_reductions, _statistics, _order, _domains, _two_operands)
+    return next(vars(each)[name] for each in modules if name in vars(each))  # type: ignore[no-any-return]
+
+
+@functools.lru_cache(maxsize=256)
+def _parameters_of(function: Callable[..., Any]) -> dict[str, Any]:
+    """The names after the array's, with their defaults."""
+    return {
+        name: each.default for name, each in [*inspect.signature(function).parameters.items()][1:]
+    }
+
+
+def _options_of(original: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    defaults = _parameters_of(original)
+    if len(args) > original.__code__.co_argcount - 1 if hasattr(original, "__code__") else False:
+        raise Declined("the arguments are too many")
+    options = {}
+    for name, value in {**dict(zip(defaults, args, strict=False)), **kwargs}.items():
+        if value is defaults.get(name, _NO_VALUE) or value is _NO_VALUE or name in _IGNORED:
+            continue
+        is_array = name in ("where", "weights")
+        if name not in _TAKEN or value is None or (is_array and type(value) is not np.ndarray):
+            raise Declined(f"it is given this {name}")
+        options[name] = value
+    if isinstance(options.get("axis"), list):
+        raise Declined("the axes are a list")
+    return options
+
+
+def check_dtype(x: Any, kinds: str = "biuf") -> None:
+    if x.dtype.kind not in kinds or x.itemsize > 8 or not x.dtype.isnative or x.dtype.metadata:
+        raise Declined(f"the dtype is {x.dtype}")
+    if x.size == 0 or x.ndim == 0:
+        raise Declined("the array is empty, or a scalar")
+
+
+def _check_is_faster(name: str, x: Any, axis: Any) -> None:
+    """NumPy reads a dense array in one vectorised run for these, or stops at the first hit."""
+    is_one_run = x.flags.forc and (axis is None or x.ndim == 1)
+    if x.dtype == bool and is_one_run and name in ("any", "all", "min", "max", "argmin", "argmax"):
+        raise Declined("NumPy stops at the first bool that decides")
+
+
+_agreements: dict[Any, bool] = {}
+
+
+def _check_same_type(name: str, original: Any, x: Any, options: dict[str, Any]) -> None:
+    """NumPy's result types vary with its version, so both are asked, once for each kind of call."""
+    q, weights = options.get("q"), options.get("weights")
+    is_whole, keepdims = "axis" not in options, bool(options.get("keepdims"))
+    of_q = None if q is None else (type(q), np.asarray(q).dtype, np.ndim(q))
+    of_weights = None if weights is None else weights.dtype
+    key = (name, x.dtype.char, is_whole, keepdims, of_q, of_weights, options.get("method"))
+    if key not in _agreements:
+        sample = np.ones(2, x.dtype)
+        own = {each: options[each] for each in ("q", "method", "keepdims") if each in options}
+        own |= {} if is_whole else {"axis": 0}
+        own |= {} if weights is None else {"weights": np.ones(2, weights.dtype)}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            theirs, ours = original(sample, **own), tenfolds(name)(sample, **own)
+        _agreements[key] = (type(theirs), np.result_type(theirs), np.shape(theirs)) == (
+            (type(ours), np.result_type(ours), np.shape(ours))
+        )
+    if not _agreements[key]:
+        raise Declined("the result would have another type")
+
+
+def _take(
+    name: str, function: Any, record: Record, original: Any, x: Any, *args: Any, **kwargs: Any
+) -> Any:
+    check_dtype(x)
+    options = _options_of(original, args, kwargs)
+    if record.threshold > 0:
+        _check_is_faster(name, x, options.get("axis"))
+    _check_same_type(name, original, x, options)
+    return function(x, **options)
+
+
+def _test(name: str, call: Callable[..., Any]) -> bool:
+    x = np.array([[1.0, 5, 2], [4, 3, 9]])
+    q = [0.5] if name.endswith("ile") else []
+    return bool(call(x, *q, axis=1).tolist() == tenfolds(name)(x, *q, axis=1).tolist())
+
+
+def _by_name(name: str, *args: Any, **kwargs: Any) -> Any:
+    return getattr(np, name)(*args, **kwargs)
+
+
+def of_numpy() -> Iterator[Hook]:
+    methods = "numpy._core._methods" if int(np.__version__[0]) >= 2 else "numpy.core._methods"
+    for name, inner in _METHODS.items():
+        take = functools.partial(_take, name, tenfolds(name))
+        test = functools.partial(_test, name, getattr(np.ndarray, name))
+        label = f"numpy.{name}" if name not in _FUNCTIONS else f"numpy.ndarray.{name}"
+        yield Hook(label, (methods, inner), take, test)
+    for name in _FUNCTIONS:
+        own = {"amin": "min", "amax": "max"}.get(name, name)
+        take = functools.partial(_take, own, tenfolds(own))
+        test = functools.partial(_test, own, functools.partial(_by_name, name))
+        yield Hook(f"numpy.{name}", ("numpy", name), take, test)

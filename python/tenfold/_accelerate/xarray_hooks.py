@@ -1,0 +1,172 @@
+"""xarray's reductions that pass over NaN, its rolling windows, weighted means and groups.
+
+Its other reductions call NumPy's. Only float32 and float64 are taken, since for those alone its
+own back ends agree on the result's dtype. Without flox, it reduces each group through these hooks.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tenfold import _domains, _two_operands
+from tenfold._accelerate.hooks import Declined, Hook, Record
+from tenfold._accelerate.numpy_hooks import check_dtype, tenfolds
+
+_STATISTICS = ("sum", "prod", "mean", "var", "std", "min", "max", "median")
+_SAMPLE = [[1.0, np.nan, 5, 2], [4, 3, 9, 8]]
+
+
+def _check_floats(data: Any, record: Record) -> None:
+    if type(data) is not np.ndarray:
+        raise Declined("the data is not a plain NumPy array")
+    if data.size < record.threshold:
+        raise Declined("the array is below the threshold")
+    check_dtype(data, "f")
+    if data.itemsize < 4:
+        raise Declined(f"the dtype is {data.dtype}")
+
+
+def _given(options: dict[str, Any], *taken: str) -> dict[str, Any]:
+    for name, value in options.items():
+        if value is not None and name not in taken:
+            raise Declined(f"it is given {name}")
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _quietly(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """To xarray, a set of only NaN is nothing to warn of."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        return function(*args, **kwargs)
+
+
+def _plain(name: str, record: Record, _: Any, x: Any, axis: Any = None, **options: Any) -> Any:
+    _check_floats(x, record)
+    min_count = options.pop("min_count", None)
+    found = _quietly(tenfolds(name), x, axis=axis, **_given(options, "ddof", "q", "method"))
+    if min_count:
+        return np.where(tenfolds("count")(x, axis) < min_count, found.dtype.type("nan"), found)
+    return found
+
+
+def _rolling(record: Record, _: Any, rolling: Any, **options: Any) -> Any:
+    x, function = rolling.obj, options["array_agg_func"] or options["rolling_agg_func"]
+    name = function.__name__.lstrip("_")
+    _check_floats(x.variable._data, record)
+    if rolling.ndim != 1 or name not in _STATISTICS:
+        raise Declined("the window has several dimensions, or gives an index")
+    own = ("fillna", "keep_attrs", "sliding_window_view_kwargs")
+    users = {key: each for key, each in options.items() if key not in own and key[-5:] != "_func"}
+    values = _domains.moving(
+        f"nan{name}",
+        x.data,
+        rolling.window[0],
+        x.get_axis_num(rolling.dim[0]),
+        min_count=rolling.min_periods,
+        center=rolling.center[0],
+        **_given(users, "ddof"),
+    )
+    result = x.copy(deep=False, data=values)
+    result.attrs, result.encoding = x.attrs if options["keep_attrs"] else {}, {}
+    return result
+
+
+def _weighted(
+    record: Record, _: Any, weighted: Any, x: Any, dim: Any = None, skipna: Any = None
+) -> Any:
+    weights = weighted.weights
+    _check_floats(x.variable._data, record)
+    if type(weights.variable._data) is not np.ndarray or weights.dtype.kind != "f":
+        raise Declined("the weights are not a plain NumPy array of floats")
+    if skipna is False or not set(weights.dims) <= set(x.dims) or weights.data.min() < 0:
+        raise Declined("NaN counts, or the weights are negative or have a dimension of their own")
+    if not all(key in x.coords and each.equals(x[key]) for key, each in weights.coords.items()):
+        raise Declined("the weights have coordinates that the data lacks")
+    dims = ... if dim is None else dim
+    return _quietly(_two_operands.nanaverage, x, weights=weights, dim=dims)
+
+
+def _groups(record: Record, _: Any, x: Any, *by: Any, func: Any, **options: Any) -> Any:
+    """xarray has numbered the groups, and has put the axes that they label last."""
+    _check_floats(x, record)
+    name = func.removeprefix("nan") if isinstance(func, str) else None
+    if name not in (*_STATISTICS, "quantile") or len(by) != 1 or type(by[0]) is not np.ndarray:
+        raise Declined("the statistic, or the grouping by several variables, is flox's own")
+    labels, (groups,) = by[0], options.pop("expected_groups")
+    axes = tuple(range(x.ndim - labels.ndim, x.ndim))
+    if tuple(sorted(each % x.ndim for each in np.atleast_1d(options.pop("axis")))) != axes:
+        raise Declined("some dimension of the labels is kept")
+    is_numbered = labels.dtype.kind == "i" and groups.equals(type(groups)(range(len(groups))))
+    fill_value, min_count = options.pop("fill_value", None), options.pop("min_count", None)
+    if not is_numbered or (min_count or 0) > 1 or any(np.atleast_1d(options.pop("isbin", False))):
+        raise Declined("the groups are not numbered, or need several elements")
+    if min_count == 1 or (min_count is None and fill_value is not None):
+        if fill_value is not None and fill_value == fill_value:
+            raise Declined("it is given fill_value")
+        fill_value = np.nan
+    else:
+        fill_value = None if name in ("sum", "prod") else np.nan
+    own = _given(options.pop("finalize_kwargs", None) or {}, "ddof", "q")
+    _given(options, "sort", "method", "engine", "reindex")
+    if name == "quantile":
+        own["dtype"] = np.float64
+    whole = np.broadcast_to(labels, x.shape[axes[0] :])
+    found = _domains.grouped(func, x, whole, axes, size=len(groups), fill_value=fill_value, **own)
+    return found, groups
+
+
+def _sample() -> Any:
+    return sys.modules["xarray"].DataArray(_SAMPLE, dims=("row", "column"))
+
+
+def _agree(found: Any, expected: Any) -> bool:
+    return found.dtype == expected.dtype and str(found.values.tolist()) == str(expected.tolist())
+
+
+def _test_plain(name: str) -> bool:
+    q = [[0.5]] if name == "quantile" else []
+    found = getattr(_sample(), name)(*q, "column")
+    return _agree(found, tenfolds(name if name == "count" else f"nan{name}")(_SAMPLE, *q, 1))
+
+
+def _test_rolling() -> bool:
+    found = _sample().rolling(column=2, center=True, min_periods=1).mean()
+    return _agree(found, np.array([[1, 1, 5, 3.5], [4, 3.5, 6, 8.5]]))
+
+
+def _test_weighted() -> bool:
+    weights = sys.modules["xarray"].DataArray([1.0, 1, 1, 0], dims="column")
+    return _agree(_sample().weighted(weights).mean("column"), np.array([3, 16 / 3]))
+
+
+def _test_groups() -> bool:
+    labels = sys.modules["xarray"].DataArray([1, 1, 0, 0], dims="column", name="group")
+    expected = (sys.modules["pandas"].RangeIndex(2),)
+    reduce = sys.modules["flox.xarray"].xarray_reduce
+    found = reduce(_sample(), labels, func="mean", expected_groups=expected)
+    return _agree(found.transpose("row", "group"), np.array([[3.5, 1], [8.5, 3.5]]))
+
+
+def of_xarray() -> Iterator[Hook]:
+    def plain(name: str, path: tuple[str, str]) -> Hook:
+        take = functools.partial(_plain, path[1])
+        return Hook(f"xarray.{name}", path, take, functools.partial(_test_plain, name))
+
+    for name in (*_STATISTICS, "argmin", "argmax", "cumsum", "cumprod"):
+        yield plain(name, ("xarray.computation.nanops", f"nan{name}"))
+    yield plain("quantile", ("xarray.core.nputils", "nanquantile"))
+    yield plain("count", ("xarray.core.duck_array_ops", "count"))
+    path = ("xarray.computation.rolling", "DataArrayRolling", "_array_reduce")
+    yield Hook("xarray.rolling", path, _rolling, _test_rolling, starts_with_array=False)
+    path = ("xarray.computation.weighted", "Weighted", "_weighted_mean")
+    yield Hook("xarray.weighted", path, _weighted, _test_weighted, starts_with_array=False)
+
+
+def of_flox() -> Iterator[Hook]:
+    yield Hook("xarray.groupby", ("flox.xarray", "groupby_reduce"), _groups, _test_groups)

@@ -1,0 +1,60 @@
+"""Runs a call whose operands are NumPy's arrays, already laid along the input's axes.
+
+The engine takes real numbers. Masked arrays, complex numbers and dates are views of those, which
+the adapters here pass on without a copy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tenfold._arrays import NUMPY, is_masked
+from tenfold._numpy import complex_numbers, dates, engine, gaps, keywords
+from tenfold._request import Call, Runner
+
+
+def adapter_for(call: Call) -> Callable[[Call, Runner], Any] | None:
+    """None if the engine takes the call as it is."""
+    if is_masked(call.x) or is_masked(call.other) or is_masked(call.out):
+        return gaps.of_masked_arrays
+    if call.returned:
+        return keywords.with_total_weight
+    if call.mean is not None:
+        return keywords.about_given_mean
+    if call.x.dtype.kind in "mM":
+        return dates.reduce
+    if keywords.has_initial_term(call):
+        return keywords.with_initial_term
+    return complex_numbers.reduce if complex_numbers.are_involved(call) else None
+
+
+def copy_into(out: Any, result: Any) -> None:
+    if isinstance(result, tuple):
+        for own, each in zip(out if isinstance(out, tuple) else (out,), result, strict=False):
+            copy_into(own, each)
+    elif out is not None:
+        if out.shape != np.shape(result):
+            raise ValueError(f"out has shape {out.shape}, but the result has shape {result.shape}")
+        if not is_masked(out) and np.ma.is_masked(result):
+            raise ValueError("some results are masked, so out must be a masked array")
+        if result is not np.ma.masked:
+            data = np.asarray(np.ma.getdata(result))
+            np.copyto(NUMPY.from_numpy(np.asarray(out)), NUMPY.from_numpy(data), "same_kind")
+        if is_masked(out):
+            out.mask = np.ma.getmaskarray(result)
+
+
+def run(call: Call) -> Any:
+    adapter = adapter_for(call)
+    if adapter is None:
+        return engine.run(call)
+    if call.has_parts():
+        result = tuple(map(run, call.parts()))
+    else:
+        result = adapter(call._replace(out=None), run)
+    if call.out is not None:
+        copy_into(call.out, result)
+    return result

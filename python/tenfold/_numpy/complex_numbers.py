@@ -1,0 +1,171 @@
+"""Complex numbers, as a real view with a last axis for their two parts.
+
+Only functions that Dask also has are used, so the arrays may be lazy.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tenfold._arrays import NUMPY, is_lazy
+from tenfold._numpy.gaps import fewest_elements
+from tenfold._numpy.keywords import count_in_sets, counted
+from tenfold._request import Call, Runner, plain, skips_nan
+
+
+def _is_complex(dtype: Any) -> bool:
+    try:
+        return dtype is not None and np.dtype(dtype).char in "FD"
+    except TypeError:
+        # The extension knows names that NumPy does not, and has the message for any others.
+        return False
+
+
+def are_involved(call: Call) -> bool:
+    return (
+        call.x.dtype.char in "FD"
+        or (call.other is not None and call.other.dtype.char in "FD")
+        or _is_complex(call.request.dtype)
+    )
+
+
+def _real_dtype(dtype: Any) -> Any:
+    return np.zeros((), dtype).real.dtype
+
+
+def _parts(z: Any) -> Any:
+    if is_lazy(z):
+        meta = np.empty((0,) * (z.ndim + 1), _real_dtype(z.dtype))
+        return z.map_blocks(_parts, new_axis=z.ndim, chunks=(*z.chunks, (2,)), meta=meta)
+    return np.asarray(z)[..., None].view(_real_dtype(z.dtype))
+
+
+def _whole(parts: Any) -> Any:
+    dtype = np.result_type(parts.dtype, np.complex64)
+    if is_lazy(parts):
+        return parts.map_blocks(_whole, drop_axis=parts.ndim - 1, dtype=dtype)
+    if parts.strides[-1] != parts.itemsize:
+        parts = np.ascontiguousarray(parts)
+    return parts.view(dtype)[..., 0]
+
+
+def _from(real: Any, imaginary: Any) -> Any:
+    """Multiplying by 1j would turn an infinite part into NaN."""
+    parts = np.stack([real, imaginary], -1)
+    return _whole(parts.rechunk({-1: -1}) if is_lazy(parts) else parts)
+
+
+def _on_parts(call: Call, run: Runner, dtype: Any, together: bool = False) -> Any:
+    """The op of each part, along a last axis, or else `together` as twice as many elements."""
+    where, other = (None if each is None else each[..., None] for each in (call.where, call.other))
+    if call.other is not None and call.other.dtype.kind == "c":
+        other = _parts(call.other)
+    sets = call.sets and call.sets._replace(fill_value=None)
+    axes = (*call.axes, call.x.ndim) if together else call.axes
+    real = call._replace(x=_parts(call.x), where=where, other=other, sets=sets)
+    found = run(real.asking(axis=axes, dtype=dtype))
+    return found[..., 0] if together and call.request.keepdims else found
+
+
+def _squares(call: Call, run: Runner) -> Any:
+    """An op that adds squared magnitudes, or takes the root of such a sum."""
+    op = plain(call.op)
+    if call.sets is None and op not in ("var", "std"):
+        return _on_parts(call, run, np.float64, together=True)
+    parts = _on_parts(call, run, np.float64)
+    combine = np.hypot if op in ("std", "l2") else np.add
+    return combine(parts[..., 0], parts[..., 1])
+
+
+def _vecdot(call: Call, run: Runner) -> Any:
+    """As in NumPy, the first operand is conjugated."""
+    straight = _on_parts(call, run, np.float64, together=True)
+    where = None if call.where is None else call.where[..., None]
+    crossed = call._replace(x=_parts(call.x), other=_parts(call.other)[..., ::-1], where=where)
+    products = run(crossed.asking(axis=call.axes, dtype=np.float64))
+    return _from(straight, products[..., 0] - products[..., 1])
+
+
+def _product(call: Call) -> Any:
+    """The parts of a product mix, so this alone is left to NumPy, in complex128."""
+    z, sets = call.x if call.where is None else np.where(call.where, call.x, 1), call.sets
+    if sets is None:
+        return np.prod(z, call.axes, np.complex128, keepdims=call.request.keepdims)
+    if sets.kind != "prefixes" or sets.reverse or sets.include_initial:
+        raise TypeError("complex numbers have products only over axes and forward prefixes")
+    return np.cumprod(z, call.axes[0], np.complex128)
+
+
+def _extreme(call: Call, run: Runner) -> Any:
+    """As in NumPy, the real parts decide, and the imaginary ones break ties."""
+    z, op, initial = call.x, call.op, call.request.initial
+    extreme = op.replace("arg", "")
+    start = None if initial is None else np.real(initial)
+    best = run(call.sibling(extreme, z.real, call.where, keepdims=True, initial=start))
+    is_nan = np.isnan(z)
+    ties = (z.real == best) | is_nan
+    ties = ties if call.where is None else ties & call.where
+    if op != extreme:
+        keys = np.where(is_nan, np.nan, z.imag)
+        return run(call._replace(x=keys, where=ties))
+    worst = -np.inf if plain(op) == "max" else np.inf
+    imaginary = run(call.sibling(plain(op), z.imag, ties, keepdims=True, initial=worst))
+    found = _from(best, np.where(np.isnan(best) & np.isinf(imaginary), 0, imaginary))
+    if initial is not None:
+        found = (np.maximum if worst < 0 else np.minimum)(found, z.dtype.type(initial))
+    return found if call.request.keepdims else found.squeeze(call.axes)
+
+
+def _of_complex(call: Call, run: Runner, dtype: Any) -> Any:
+    op, z, real = plain(call.op), call.x, _real_dtype(dtype)
+    if op in ("sum", "mean") or (op == "average" and call.other.dtype.kind != "c"):
+        return _whole(_on_parts(call, run, real))
+    if op in ("var", "std", "l2", "sum_square", "squared_distance"):
+        return _squares(call, run).astype(real if call.request.dtype is None else dtype)
+    if op in ("l1", "linf"):
+        return run(call._replace(x=np.abs(z)))
+    if op == "log_sum":
+        return np.log(_whole(_on_parts(call.asking(op="sum"), run, np.float64))).astype(dtype)
+    if op == "vecdot":
+        return _vecdot(call, run).astype(dtype)
+    if op == "prod":
+        return _product(call).astype(dtype)
+    if op == "l2_normalize":
+        return _whole(_on_parts(call, run, None, together=True))
+    if op in ("min", "max", "argmin", "argmax") and call.sets is None:
+        return _extreme(call, run)
+    over = "" if call.sets is None else f" over {call.sets.kind}"
+    raise TypeError(
+        f"{call.op}{over}: a must be an array of real numbers, such as x.real or abs(x)"
+    )
+
+
+def reduce(call: Call, run: Runner) -> Any:
+    asked = call.request.dtype
+    operands = [each for each in (call.x, call.other) if each is not None]
+    if all(each.dtype.kind != "c" for each in operands):
+        return run(call.asking(dtype=_real_dtype(asked))).astype(asked)
+    dtypes = (NUMPY.from_numpy(np.empty(0, each.dtype)).dtype for each in operands)
+    dtype = np.result_type(*dtypes, np.complex64)
+    if call.broadcasts_both:
+        x, other = (each if each.dtype.kind == "c" else each.astype(dtype) for each in operands)
+        call = call._replace(x=x, other=other)
+    if call.op in ("all", "any", "count_nonzero"):
+        return run(call._replace(x=call.x != 0))
+    if skips_nan(call.op):
+        call = call._replace(where=counted(call))
+    if call.op == "count":
+        return run(call._replace(x=call.x.real))
+    if asked is not None:
+        dtype = np.dtype(asked)
+        gives_real = plain(call.op) in ("var", "std", "l1", "l2", "linf", "sum_square")
+        if dtype.kind != "c" and not ((gives_real or "distance" in call.op) and dtype.kind == "f"):
+            raise TypeError(f"{call.op} of complex numbers cannot give {dtype}")
+    with np.errstate(all="ignore"):
+        result = _of_complex(call, run, dtype)
+    if call.sets is not None and call.sets.fill_value is not None:
+        is_void = count_in_sets(call, call.where, run) < fewest_elements(call)
+        result = np.where(is_void, np.array(call.sets.fill_value, result.dtype), result)
+    return result if is_lazy(result) else result[()]

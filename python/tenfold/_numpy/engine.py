@@ -1,0 +1,66 @@
+"""Hands a call on arrays of real numbers to the extension."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tenfold import _core
+from tenfold._arrays import is_lazy
+from tenfold._request import TWO_RESULTS, Call, as_initial, options_of
+
+
+def _dtype_lent_by_q(call: Call) -> Any:
+    lent, own = call.quantiles.lent_dtype, call.x.dtype
+    if own.kind not in "biufV" or call.quantiles.method in _core.picking_methods:
+        return None
+    if np.dtype(lent).kind == "f":
+        return np.result_type(own, lent)
+    return np.float64 if call.op.endswith("percentile") else None
+
+
+def count_of_groups(labels: Any) -> int:
+    if is_lazy(labels):
+        raise ValueError("labels that are a Dask array need size=, since they are not yet known")
+    return max(int(_core.reduce_plainly("max", labels, None, False)) + 1, 0) if labels.size else 0
+
+
+def settled(call: Call) -> Call:
+    """Fills in what the arrays decide, and gives the numbers the types that the extension reads."""
+    request, sets, out = call.request, call.sets, call.out
+    if request.initial is not None:
+        call = call.asking(initial=as_initial(request.initial))
+    if request.dtype is None:
+        if isinstance(out, np.ndarray) and out.dtype.kind in "fV":
+            if "dtype" in options_of(call.op):
+                call = call.asking(dtype=out.dtype)
+        elif call.quantiles.lent_dtype is not None:
+            call = call.asking(dtype=_dtype_lent_by_q(call))
+    if sets is not None and (sets.size is None or sets.fill_value is not None):
+        size = count_of_groups(call.labels) if sets.size is None else sets.size
+        fill_value = as_initial(sets.fill_value, "fill_value")
+        call = call._replace(sets=sets._replace(size=size, fill_value=fill_value))
+    return call
+
+
+def run(call: Call) -> Any:
+    call = settled(call)
+    request, x, where, out = call[:4]
+    other, family = call.other, call.family
+    if call.sets is not None:
+        is_pair = call.op in TWO_RESULTS
+        targets = out if is_pair and out is not None else (out, None)
+        arrays = (x, where, other, call.labels)
+        found = _core.over_sets(request, call.sets, call.quantiles, arrays, targets, None)
+        return tuple(found) if is_pair else found[0]
+    if family == "fold":
+        return _core.reduce(request, x, where, out)
+    if family == "two_operands":
+        return _core.reduce_two(request, x, other, where, out)
+    if family == "normalization":
+        return _core.normalize(request, x, (other, call.bias), where, out)
+    if family == "quantiles":
+        return _core.quantiles(request, call.quantiles, x, where, other, out)
+    (axis,) = request.axis if isinstance(request.axis, tuple) else (request.axis,)
+    return _core.top_k(request._replace(axis=axis), call.top_k, x, where, out)

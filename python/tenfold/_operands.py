@@ -1,0 +1,148 @@
+"""Lays a call's other operands along the axes of its input: by their labels, then by their shapes.
+
+Only shapes are read, so this serves NumPy's arrays, Dask's and tensors alike.
+"""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from tenfold import _labels
+from tenfold._arrays import broadcast, is_lazy, permuted
+from tenfold._request import OPERANDS, Axis, Call, listed_axes
+
+
+def _has_weights(call: Call) -> bool:
+    return call.other is not None and call.family != "normalization" and not call.broadcasts_both
+
+
+def _has_groups(call: Call) -> bool:
+    return call.sets is not None and call.sets.kind == "groups"
+
+
+def _shares_axis(call: Call) -> bool:
+    """As in NumPy, a single axis of `vecdot` counts in each operand."""
+    return call.op == "vecdot" and isinstance(call.request.axis, int | np.integer)
+
+
+def _pair_by_labels(call: Call, lazily: bool) -> Call:
+    """Lays the operand with fewer axes along those of the other that have the same labels."""
+    a, b, axis = call.x, call.other, call.request.axis
+    first, second = _labels.labels_of(a), _labels.labels_of(b)
+    if not second:
+        return call
+    along = listed_axes(axis, max(len(first), len(second))) if _shares_axis(call) else []
+    if 0 < len(first) < len(second):
+        if along:
+            places = _labels.places_in(first, second, "the first operand", along)
+            call = call.asking(axis=places[listed_axes(axis, len(first))[0]])
+        return call._replace(x=_labels.aligned(a, b, "the first operand", along, lazily))
+    role = "the second operand"
+    if first and along and along[0] not in _labels.places_in(second, first, role, along):
+        raise ValueError(f"the second operand has no axis with the labels of the first's {axis}")
+    return call._replace(other=_labels.aligned(b, a, role, along, lazily))
+
+
+def _groups_by_labels(labels: Any, x: Any, axis: Axis, lazily: bool) -> Any:
+    rank = np.ndim(x)
+    axes = listed_axes(axis, rank)
+    laid = _labels.aligned(labels, x, OPERANDS["labels"], axes, lazily)
+    if not _labels.labels_of(x):
+        return laid
+    others = [each for each in range(rank) if each not in axes]
+    if any(laid.shape[each] != 1 for each in others):
+        raise ValueError(f"the labels lie along other dimensions than the axes {tuple(axes)}")
+    return permuted(laid, others + axes)[(0,) * len(others)]
+
+
+def by_labels(call: Call, lazily: bool = False) -> Call:
+    """Matches operands that have labels to the input's. `lazily` keeps their Dask arrays."""
+    whole, axis = call.x, call.request.axis
+    if call.broadcasts_both:
+        whole = max(call.x, call.other, key=lambda each: len(_labels.labels_of(each)))
+        call = _pair_by_labels(call, lazily)
+    for name, operand in call.operands().items():
+        if name == "x" or (name == "other" and call.broadcasts_both):
+            continue
+        if not _labels.labels_of(operand) or (name == "labels" and not _has_groups(call)):
+            continue
+        if name == "labels":
+            laid = _groups_by_labels(operand, whole, axis, lazily)
+        else:
+            lies_along = name == "other" and _has_weights(call) and axis is not None
+            along = listed_axes(axis, rank) if lies_along and (rank := np.ndim(whole)) else []
+            laid = _labels.aligned(operand, whole, OPERANDS[name], along, lazily)
+        call = call._replace(**{name: laid})
+    return call
+
+
+def _weights_along(weights: Any, shape: tuple[int, ...], axis: Axis) -> Any:
+    """As in NumPy, weights with one axis for each reduced axis lie along those, in that order."""
+    if weights.shape in ((), shape):
+        return weights
+    if axis is not None:
+        axes = listed_axes(axis, len(shape))
+        if weights.shape == tuple(shape[each] for each in axes):
+            return _labels.laid_along(weights, axes, len(shape))
+    if weights.ndim == 1 < len(shape) and axis is None:
+        raise TypeError("Axis must be specified when shapes of a and weights differ.")
+    fits = weights.ndim == len(shape) or 1 < weights.ndim < len(shape)
+    extents = zip(weights.shape[::-1], shape[::-1], strict=False)
+    if not fits or any(own not in (1, extent) for own, extent in extents):
+        raise ValueError(
+            "Shape of weights must be consistent with shape of a along specified axis. Weights of "
+            f"shape {weights.shape} do not fit axis {axis} of shape {shape}, or broadcast to it"
+        )
+    return weights
+
+
+def _padded(x: Any, axis: Any, rank: int) -> Any:
+    """Leaves `x`'s own `axis` at that place, where broadcasting would move it to the right."""
+    own, missing = operator.index(axis), rank - x.ndim
+    if x.ndim > 0 and not -x.ndim <= own < x.ndim:
+        raise np.exceptions.AxisError(own, x.ndim)
+    order = list(range(rank))
+    if 0 <= own < x.ndim:
+        order.insert(own, order.pop(own + missing))
+    return permuted(x[(None,) * missing], order)
+
+
+def _pair_by_shapes(call: Call) -> Call:
+    a, b = call.x, call.other
+    if a.ndim == b.ndim:
+        return call
+    rank = max(a.ndim, b.ndim)
+    axis = call.request.axis if _shares_axis(call) else -1
+    return call._replace(x=_padded(a, axis, rank), other=_padded(b, axis, rank))
+
+
+def _flattened(call: Call) -> Call:
+    where = None if call.where is None else broadcast(call.where, call.x.shape).reshape(-1)
+    axis = call.request.axis
+    x = call.x.ravel() if is_lazy(call.x) else call.x.reshape(-1)
+    return call._replace(x=x, where=where).asking(axis=0 if axis is None else axis)
+
+
+def by_shapes(call: Call) -> Call:
+    """Afterwards all operands but the labels broadcast, and `axis` counts in `x`.
+
+    The labels' axes are then in the ascending order of those that they label.
+    """
+    x, axis = call.x, call.request.axis
+    if call.broadcasts_both:
+        return _pair_by_shapes(call)
+    if _has_weights(call):
+        call = call._replace(other=_weights_along(call.other, tuple(x.shape), axis))
+    if call.sets is None:
+        return call
+    if call.sets.kind == "prefixes" and (axis is None or x.ndim == 0):
+        return _flattened(call)
+    if _has_groups(call) and call.labels.ndim > 1:
+        axes = listed_axes(axis, x.ndim)
+        if len(axes) == call.labels.ndim:
+            labels = permuted(call.labels, [axes.index(each) for each in sorted(axes)])
+            return call._replace(labels=labels).asking(axis=tuple(sorted(axes)))
+    return call

@@ -1,0 +1,78 @@
+"""Calls on tensors that PyTorch must see: to differentiate, transform, compile or export them.
+
+`torch.compile` traces this module, so it reads only shapes and constants, and calls no extension.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from tenfold import _operands
+from tenfold._arrays import TORCH, as_numpy, dtype_name
+from tenfold._numpy import keywords
+from tenfold._request import Call, as_initial, as_tuple
+from tenfold._torch import autograd, overlapping
+
+
+def _as_tensor(name: str, operand: Any, like: Any) -> Any:
+    if isinstance(operand, torch.Tensor):
+        tensor = operand
+    elif type(operand) in (bool, int, float):
+        dtype = torch.bool if type(operand) is bool else torch.result_type(like, operand)
+        tensor = torch.full((), operand, dtype=dtype, device=like.device)
+    elif isinstance(operand, list | tuple) and name in ("labels", "where"):
+        tensor = torch.tensor(operand, dtype=torch.bool if name == "where" else None)
+    else:
+        tensor = TORCH.from_numpy(as_numpy(operand).copy())
+    if name == "where" and tensor.is_floating_point():
+        raise TypeError(f"a mask must be bool or integers, not {dtype_name(tensor.dtype)}")
+    return tensor != 0 if name == "where" and tensor.dtype != torch.bool else tensor
+
+
+def _name_of(dtype: Any) -> str | None:
+    is_name = dtype is None or (isinstance(dtype, str) and dtype[-1:].isdigit() and len(dtype) > 3)
+    return dtype if is_name else np.dtype(dtype).name
+
+
+def _needs_derivatives(call: Call) -> bool:
+    inputs = [each for each in (call.x, call.other, call.bias) if each is not None]
+    requires_grad = torch.is_grad_enabled() and any(each.requires_grad for each in inputs)
+    return requires_grad or autograd.is_transforming()
+
+
+def _run(call: Call) -> Any:
+    if call.returned:
+        return keywords.with_total_weight(call, _run)
+    if call.op == "summarize" or (call.has_parts() and call.sets is not None):
+        return tuple(_run(part) for part in call.parts())
+    if overlapping.needs_twin(call) and _needs_derivatives(call):
+        return overlapping.with_twin(call, _run)
+    return autograd.apply(call)
+
+
+def run(call: Call) -> Any:
+    if call.mean is not None:
+        raise TypeError(f"{call.op} takes no mean= for a tensor that PyTorch tracks: leave it out")
+    operands, out = call.operands(), call.out
+    like = next(each for each in operands.values() if isinstance(each, torch.Tensor))
+    tensors = {name: _as_tensor(name, each, like) for name, each in operands.items()}
+    call = _operands.by_shapes(call._replace(out=None, **tensors))
+    if call.sets is not None:
+        fill_value = as_initial(call.sets.fill_value, "fill_value")
+        call = call._replace(sets=call.sets._replace(fill_value=fill_value))
+    dtype, initial = _name_of(call.request.dtype), as_initial(call.request.initial)
+    result = _run(call.asking(axis=call.axes, dtype=dtype, initial=initial))
+    if out is None:
+        return result
+    for own, each in zip(as_tuple(out), as_tuple(result), strict=False):
+        if not isinstance(own, torch.Tensor):
+            raise TypeError("the result is a tensor that PyTorch tracks, so out must be a tensor")
+        if own.shape != each.shape:
+            raise ValueError(f"out has shape {[*own.shape]}, but the result has {[*each.shape]}")
+        if not torch.can_cast(each.dtype, own.dtype):
+            raise TypeError(f"out has dtype {own.dtype}, but the result is {each.dtype}")
+        own.copy_(each)
+    return (out, result[1]) if call.returned else out
