@@ -141,7 +141,7 @@ def _is_plain(call: Call) -> bool:
     return (
         type(call.x) is _ndarray
         and (call.where is None or (type(call.where) is _ndarray and call.where.dtype == bool))
-        and (call.other is None or type(call.other) is _ndarray)
+        and (type(call.other) is _ndarray or (call.other is None and not call.broadcasts_both))
         and call.bias is None
         and call.mean is None
         and call.labels is None

@@ -157,6 +157,8 @@ def cumulative(
     >>> cumulative("max", [1, 5, 3, 7])
     array([1, 5, 5, 7])
     """
+    if axis is None:
+        raise ValueError("prefixes lie along one axis: name it, or flatten the array")
     sets = Sets("prefixes", reverse=bool(reverse), include_initial=bool(include_initial))
     return _over(op, x, axis, dim, sets, None, options)
 

@@ -46,6 +46,11 @@ def ask_quantiles(op: str, x: Any, q: Any, method: str) -> tuple[Quantiles, tupl
 def _quantiles(call: Call, q: Any, method: str) -> Any:
     asked, shape = ask_quantiles(call.op, call.x, q, method)
     call = call._replace(quantiles=asked)
+    out, is_whole = call.out, call.request.axis is None and not call.request.keepdims
+    if not shape and is_whole and type(out) is np.ndarray and out.shape == (1,):
+        # NumPy lets a lone quantile go to an array of one element.
+        run(call._replace(out=out[0, ...]))
+        return out
     if len(shape) <= 1:
         return run(call)
     if call.dim is not None:

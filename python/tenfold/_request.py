@@ -125,7 +125,9 @@ class Call(NamedTuple):
 
     def operands(self) -> dict[str, Any]:
         arrays = (self.x, self.where, self.other, self.bias, self.mean, self.labels)
-        return {name: each for name, each in zip(OPERANDS, arrays, strict=True) if each is not None}
+        needed = ("x", "other") if self.broadcasts_both else ("x",)
+        named = zip(OPERANDS, arrays, strict=True)
+        return {name: each for name, each in named if each is not None or name in needed}
 
     def asking(self, **changes: Any) -> Call:
         return self._replace(request=self.request._replace(**changes))

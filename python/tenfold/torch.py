@@ -301,7 +301,7 @@ def median(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
 
 
 def nanmedian(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
-    """Find the lower median of the elements that are not NaN and, along a `dim`, its first index."""
+    """Find the lower median of what is not NaN and, along a `dim`, its first index."""
     return _lower_median("nanmedian", input, dim, keepdim)
 
 

@@ -69,12 +69,13 @@ void refuse_missing_index(const OpRow& row, std::string_view name, Emptied cause
   constexpr ErrorCode kCode = ErrorCode::empty_reduction;
   switch (cause) {
     case Emptied::by_shape:
-      fail(kCode, "attempt to get {} of an empty sequence", name);
+      fail(kCode, "attempt to get {} of an empty sequence",
+           name.substr(name.starts_with("nan") ? 3 : 0));
     case Emptied::by_nan:
       fail(kCode, "All-NaN slice encountered: {} has no index for it", name);
     case Emptied::by_mask:
-      fail(kCode, "{} has no index for a set that the mask hides wholly{}", name,
-           row.elements == Elements::not_nan ? ", or for an All-NaN slice" : "");
+      fail(kCode, "{}{} has no index for a set that the mask hides wholly",
+           row.elements == Elements::not_nan ? "All-NaN slice encountered, or " : "", name);
     case Emptied::somehow:
       break;
   }

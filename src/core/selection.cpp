@@ -72,7 +72,7 @@ Selection::Selection(const OpRow& row, const Options& options)
   if (number >= kMethods.size())
     fail(ErrorCode::invalid_argument, "{} is not the code of a method", static_cast<int>(method));
   if (options.weight && method != QuantileMethod::inverted_cdf) {
-    fail(ErrorCode::invalid_argument, "only a quantile by the method 'inverted_cdf' takes weights");
+    fail(ErrorCode::invalid_argument, "Only method 'inverted_cdf' supports weights");
   }
 }
 

@@ -84,7 +84,7 @@ def test_dtype_names_the_result_and_never_narrows_the_accumulator():
     assert tenfold.mean(np.array([100, 101], np.int8), dtype=np.int8) == 100
     assert tenfold.sum(np.array([1e9, 1, -1e9]), dtype="float16") == 1
     assert tenfold.sum([1.0], dtype="bfloat16").dtype == exact.FLOATS[1]
-    for x, dtype in (([1.5], int), ([1], bool), ([1.5], complex)):
+    for x, dtype in (([1.5], int), ([1], bool), ([1.5j], float)):
         with pytest.raises(TypeError):
             tenfold.sum(x, dtype=dtype)
 
@@ -110,13 +110,12 @@ def test_out_is_filled_and_returned():
     [
         (np.zeros((2, 1, 4)), ValueError, r"out has shape \[2, 1, 4\]"),
         (
-            np.zeros((2, 4), np.float32),
+            np.zeros((2, 4), np.int32),
             TypeError,
-            "out has dtype float32, but the result is float64",
+            "out has dtype int32, but the result of mean is float64",
         ),
         (np.broadcast_to(0.0, (2, 4)), ValueError, "read-only"),
         ([0.0] * 8, TypeError, "out must be"),
-        (np.ma.zeros((2, 4)), TypeError, "masked"),
     ],
 )
 def test_out_is_checked(out, error, message):

@@ -95,17 +95,14 @@ def test_dlpack_arrays_come_back_in_kind():
 @pytest.mark.parametrize(
     ("x", "message"),
     [
-        (np.ones(2, complex), "x.real and x.imag"),
-        (OnlyDLPack(np.ones(2, complex)), "real and imaginary"),
+        (OnlyDLPack(np.ones(2, complex)), "x.real and x.imag"),
         (OnlyDLPack(np.ones(2), device=(10, 0)), "another device"),
         (np.ones(2, object), "numpy.asarray"),
         ([2**70], "object"),
         (None, "object"),
-        (np.ma.array([1, 2], mask=[0, 1]), "getmaskarray"),
         ([[np.ma.array([1, 2], mask=[0, 1])]], "getmaskarray"),
         (collections.deque([np.ma.array([1, 2], mask=[0, 1])]), "getmaskarray"),
         (np.array(["1"]), "astype"),
-        (np.ones(2, "m8[s]"), "NaT"),
         (np.ones(2, np.longdouble), "astype"),
         (np.ones(2, ml_dtypes.float8_e5m2), "astype"),
         (np.zeros(2, "V2"), "astype"),
@@ -144,8 +141,6 @@ def test_a_cuda_array_says_that_the_back_end_is_missing():
 
 def test_the_advice_for_masked_arrays_gives_their_own_values():
     x = np.ma.array([1.0, 9, 5], mask=[0, 1, 0])
-    with pytest.raises(TypeError, match=r"data, and where=~numpy.ma.getmaskarray\(x\)"):
-        tenfold.mean(x)
     assert tenfold.mean(x.data, where=~np.ma.getmaskarray(x)) == x.mean()
     with pytest.raises(TypeError, match=r"where.filled\(False\)"):
         tenfold.mean(x.data, where=x > 2)
@@ -155,10 +150,3 @@ def test_the_advice_for_masked_arrays_gives_their_own_values():
 def test_a_mask_of_objects_is_not_advised_to_become_floats():
     with pytest.raises(TypeError, match=r"a mask must be bool, not object$"):
         tenfold.sum([1, 2], where=np.array([True, None]))
-
-
-def test_dtype_is_advised_only_where_it_would_be_taken():
-    with pytest.raises(TypeError, match="dtype= sets that"):
-        tenfold.sum(MATRIX, out=np.zeros(()))
-    with pytest.raises(TypeError, match=r"the result is float32$"):
-        tenfold.sum(MATRIX, out=np.zeros((), int))

@@ -89,13 +89,20 @@ def _vecdot(call: Call, run: Runner) -> Any:
 
 
 def _product(call: Call) -> Any:
-    """The parts of a product mix, so this alone is left to NumPy, in complex128."""
+    """The parts of a product mix, so this is left to NumPy, in complex128."""
     z, sets = call.x if call.where is None else np.where(call.where, call.x, 1), call.sets
     if sets is None:
         return np.prod(z, call.axes, np.complex128, keepdims=call.request.keepdims)
     if sets.kind != "prefixes" or sets.reverse or sets.include_initial:
         raise TypeError("complex numbers have products only over axes and forward prefixes")
     return np.cumprod(z, call.axes[0], np.complex128)
+
+
+def _first_nan_or(found: Any, call: Call, is_nan: Any, run: Runner) -> Any:
+    extents = [n if axis in call.axes else 1 for axis, n in enumerate(call.x.shape)]
+    holds, first = run(call.sibling("max_argmax", is_nan, keepdims=True))
+    is_first = first == np.arange(np.prod(extents, dtype=int)).reshape(extents)
+    return np.where(holds, run(call.sibling("sum", call.x, is_first, keepdims=True)), found)
 
 
 def _extreme(call: Call, run: Runner) -> Any:
@@ -113,6 +120,8 @@ def _extreme(call: Call, run: Runner) -> Any:
     worst = -np.inf if plain(op) == "max" else np.inf
     imaginary = run(call.sibling(plain(op), z.imag, ties, keepdims=True, initial=worst))
     found = _from(best, np.where(np.isnan(best) & np.isinf(imaginary), 0, imaginary))
+    if op == plain(op) and (is_lazy(z) or is_nan.any()):
+        found = _first_nan_or(found, call, is_nan & ties, run)
     if initial is not None:
         found = (np.maximum if worst < 0 else np.minimum)(found, z.dtype.type(initial))
     return found if call.request.keepdims else found.squeeze(call.axes)
@@ -154,6 +163,9 @@ def reduce(call: Call, run: Runner) -> Any:
         call = call._replace(x=x, other=other)
     if call.op in ("all", "any", "count_nonzero"):
         return run(call._replace(x=call.x != 0))
+    if plain(call.op) == "median" and call.where is None and call.sets is None and asked is None:
+        # The engine selects by one key, and NumPy's order of complex numbers has two.
+        return getattr(np, call.op)(call.x, call.axes, keepdims=call.request.keepdims)
     if skips_nan(call.op):
         call = call._replace(where=counted(call))
     if call.op == "count":

@@ -47,6 +47,9 @@ def settled(call: Call) -> Call:
 def run(call: Call) -> Any:
     call = settled(call)
     request, x, where, out = call[:4]
+    if isinstance(x, np.generic) or isinstance(where, np.generic):
+        # An adapter's arithmetic on arrays of rank 0 gives scalars.
+        x, where = np.asarray(x), None if where is None else np.asarray(where)
     other, family = call.other, call.family
     if call.sets is not None:
         is_pair = call.op in TWO_RESULTS

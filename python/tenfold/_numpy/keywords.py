@@ -70,10 +70,16 @@ def count_in_sets(call: Call, where: Any, run: Runner) -> Any:
 def about_given_mean(call: Call, run: Runner) -> Any:
     if call.x.dtype.kind in "mM":
         raise TypeError("dates and durations take no mean=")
-    dtype, where = _result_dtype(call, run), counted(call)
+    where = counted(call)
+    counts = count_in_sets(call, where, run)
+    own = call.sibling(call.op.replace(plain(call.op), "mean"), call.x, call.where, keepdims=True)
+    if np.all(counts > 0) and np.array_equal(run(own), call.mean):
+        # The sets' own means are then measured from before they were rounded.
+        return run(call._replace(mean=None))
+    dtype = _result_dtype(call, run)
     distance = call.sibling("squared_distance", call.x, where, dtype=np.float64)
     squares = run(distance._replace(other=np.broadcast_to(call.mean, call.x.shape)))
-    freedom = count_in_sets(call, where, run) - call.request.correction
+    freedom = counts - call.request.correction
     if np.any(freedom <= 0):
         _core.report_too_few_elements(call.op)
     with np.errstate(all="ignore"):

@@ -111,7 +111,7 @@ class Point:
         if sets.kind in ("windows", "prefixes"):
             return self._spread_over_overlaps(values)
         padded = torch.cat(
-            [values, values.new_zeros(values.shape[:axis] + (1,) + values.shape[axis + 1 :])], axis
+            [values, values.new_zeros(*values.shape[:axis], 1, *values.shape[axis + 1 :])], axis
         )
         taken = padded.index_select(axis, self._places.flatten()).unflatten(
             axis, self._places.shape

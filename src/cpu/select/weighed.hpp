@@ -58,8 +58,8 @@ void select_weighted(const Selection& selection, std::span<const Key> keys, cons
 inline double checked_weight(double weight, bool has_value) {
   if (!has_value) return 0;
   if (!(weight >= 0) || std::isinf(weight)) {
-    fail(ErrorCode::invalid_argument, "weights must be finite and not negative, and one is {}",
-         weight);
+    fail(ErrorCode::invalid_argument, "Weights {}: one is {}",
+         weight < 0 ? "must be non-negative" : "included NaN, inf or were all zero", weight);
   }
   return weight;
 }
