@@ -171,7 +171,7 @@ def with_whole_axes(x: Any, axes: list[int]) -> Any:
     if all(x.numblocks[axis] == 1 for axis in axes):
         return x
     whole = x.rechunk(dict.fromkeys(axes, -1))
-    if math.prod(whole.chunksize) * x.dtype.itemsize <= block_limit():
+    if math.isnan(x.size) or math.prod(whole.chunksize) * x.dtype.itemsize <= block_limit():
         return whole
     return x.rechunk({axis: -1 if axis in axes else "auto" for axis in range(x.ndim)})
 

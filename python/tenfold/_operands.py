@@ -25,7 +25,7 @@ def _has_groups(call: Call) -> bool:
 
 def _shares_axis(call: Call) -> bool:
     """As in NumPy, a single axis of `vecdot` counts in each operand."""
-    return call.op == "vecdot" and isinstance(call.request.axis, int | np.integer)
+    return call.op == "vecdot" and isinstance(call.request.axis, (int, np.integer))
 
 
 def _pair_by_labels(call: Call, lazily: bool) -> Call:

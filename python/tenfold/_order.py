@@ -28,7 +28,7 @@ def ask_quantiles(op: str, x: Any, q: Any, method: str) -> tuple[Quantiles, tupl
     # Python's numbers are read without NumPy, so that `torch.compile` takes them as constants.
     if type(q) in (int, float):
         values, shape, lent, are_whole = [q], [], None, type(q) is int
-    elif isinstance(q, list | tuple) and all(type(each) is float for each in q):
+    elif isinstance(q, (list, tuple)) and all(type(each) is float for each in q):
         values, shape, lent, are_whole = list(q), [len(q)], "float64", False
     else:
         given = np.asarray(NUMPY.from_numpy(as_numpy(q)))
@@ -195,7 +195,7 @@ def top_k(
     """
     if mode not in ("largest", "smallest"):
         raise ValueError(f"mode must be 'largest' or 'smallest', not {mode!r}")
-    if axis is None or isinstance(axis, tuple | list):
+    if axis is None or isinstance(axis, (tuple, list)):
         raise TypeError(f"top_k takes one axis, not {axis!r}: flatten the array to take all")
     asked = TopK(as_count(k, "k"), mode == "smallest", bool(sorted))
     return TopKResult(*run(Call(Request("top_k", axis), x, mask_of(where), out, dim, top_k=asked)))

@@ -203,7 +203,7 @@ def as_real(value: Any, name: str) -> float:
         # A tensor may stand for a number, but its tangent or its place in a trace would be lost.
         kind_of(value).check_readable(value)
         is_complex = "complex" in str(getattr(value, "dtype", type(value).__name__))
-        if is_complex or isinstance(value, str | bytes):
+        if is_complex or isinstance(value, (str, bytes)):
             raise TypeError(f"{name} must be a real number, not {value!r}")
     return float(value)
 
@@ -226,7 +226,7 @@ def as_initial(value: Any, name: str = "initial") -> int | float | None:
 def as_count(value: Any, name: str) -> int:
     """An integer that the extension can take. Whether it is in range is decided there."""
     if type(value) is not int:
-        if isinstance(value, bool | np.bool_) or not hasattr(value, "__index__"):
+        if isinstance(value, (bool, np.bool_)) or not hasattr(value, "__index__"):
             raise TypeError(f"{name} must be an integer, not {value!r}")
         value = operator.index(value)
     if not -(2**63) < value < 2**63:
@@ -245,7 +245,7 @@ def correction_of(correction: SupportsFloat | None, ddof: SupportsFloat) -> floa
 
 def listed_axes(axis: Axis, rank: int) -> list[int]:
     """The axes in the order given, counted from 0."""
-    given = range(rank) if axis is None else axis if isinstance(axis, tuple | list) else [axis]
+    given = range(rank) if axis is None else axis if isinstance(axis, (tuple, list)) else [axis]
     if any(isinstance(each, bool) for each in given):
         raise TypeError("an axis must be an integer, not a bool")
     axes = [operator.index(each) for each in given]

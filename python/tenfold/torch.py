@@ -60,7 +60,7 @@ _Dims: TypeAlias = int | Sequence[int] | None
 
 def _axes(input: Any, dim: _Dims) -> Any:
     """In PyTorch an empty list names all the axes, and a scalar has an axis 0."""
-    axes = tuple(dim) if isinstance(dim, list | tuple) else dim
+    axes = tuple(dim) if isinstance(dim, (list, tuple)) else dim
     return None if axes == () or (input.ndim == 0 and axes in (0, -1, (0,), (-1,))) else axes
 
 

@@ -73,8 +73,7 @@ def test_nothing_is_computed_early_and_mistakes_show_at_once():
     assert tenfold.var(x, 0).shape == (4,)
     with pytest.raises(np.exceptions.AxisError):
         tenfold.var(x, 2)
-    with pytest.raises(TypeError, match="map_blocks"):
-        tenfold.softmax(x)
+    assert tenfold.softmax(x).shape == (4, 4)
     with pytest.raises(TypeError, match="cannot go to out"):
         tenfold.sum(x, out=np.empty(()))
 
@@ -82,8 +81,6 @@ def test_nothing_is_computed_early_and_mistakes_show_at_once():
 def test_chunks_of_unknown_size():
     x = da.from_array(X, CHUNKS)
     assert tenfold.var(x[x > 1]).compute() == tenfold.var(X[X > 1])
-    with pytest.raises(ValueError, match="compute_chunk_sizes"):
-        tenfold.argmax(x[x > 1])
 
 
 @pytest.mark.parametrize("chunked", [False, True])
@@ -184,7 +181,7 @@ def test_too_few_elements_give_the_same_in_any_chunks(op, case):
 
     def selection(chunks):
         lazy = da.from_array(x, chunks)[da.from_array(chosen, chunks)]
-        return lazy.compute_chunk_sizes() if "arg" in op else lazy
+        return lazy
 
     expected = outcome(lambda: x[chosen])
     assert [outcome(lambda n=n: selection(n)) for n in (1, 2, 3)] == [expected] * 3

@@ -139,7 +139,7 @@ def test_a_cuda_array_says_that_the_back_end_is_missing():
     assert str(raised.value).endswith(tenfold.cuda_status())
 
 
-def test_the_advice_for_masked_arrays_gives_their_own_values():
+def test_the_advice_for_a_masked_mask_gives_the_arrays_own_values():
     x = np.ma.array([1.0, 9, 5], mask=[0, 1, 0])
     assert tenfold.mean(x.data, where=~np.ma.getmaskarray(x)) == x.mean()
     with pytest.raises(TypeError, match=r"where.filled\(False\)"):

@@ -36,7 +36,8 @@ class Acceleration:
 
     def __init__(self, threshold: SupportsIndex) -> None:
         self._record = hooks.Record(operator.index(threshold))
-        self.taken, self.passed, self.unhooked = self._record.tables()
+        self.taken, self.passed = self._record.taken, self._record.passed
+        self.unhooked = self._record.unhooked
 
     def __enter__(self) -> Acceleration:
         with _lock:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import dataclasses
 import functools
 import importlib
@@ -10,8 +11,8 @@ import inspect
 import threading
 import types
 import warnings
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -29,18 +30,26 @@ class Record:
         self.passed: collections.Counter[tuple[str, str]] = collections.Counter()
         self.unhooked: dict[str, str] = {}
 
-    def tables(self) -> tuple[Any, Any, Any]:
-        return self.taken, self.passed, self.unhooked
-
 
 class State:
-    """That of the innermost context, which all the routes read."""
+    """What all the routes read."""
 
+    #: That of the innermost context.
     record = Record(0)
+    #: The records of the threads that are inside `aside`.
+    asides: ClassVar[dict[int, Record]] = {}
 
 
-#: A hook that is being tested counts in a record of its own, on its own thread.
-_trial = threading.local()
+@contextlib.contextmanager
+def aside(threshold: int) -> Iterator[Record]:
+    """Tenfold's own trial calls on this thread are not the user's, and count apart."""
+    thread = threading.get_ident()
+    outer, State.asides[thread] = State.asides.get(thread), Record(threshold)
+    try:
+        yield State.asides[thread]
+    finally:
+        del State.asides[thread]
+        State.asides.update({} if outer is None else {thread: outer})
 
 
 def _trampoline(*args, **kwargs):  # type: ignore[no-untyped-def]  # noqa: ANN002, ANN003, ANN202
@@ -69,13 +78,13 @@ class Hook:
     #: Whether the first argument must be a NumPy array of at least the threshold's size.
     starts_with_array: bool = True
     remove: Callable[[], None] = lambda: None
-    _on_trial: bool = False
 
     def _route_to(self, original: Callable[..., Any]) -> Callable[[Any, Any], Any]:
         small, array_type, is_first = (self.name, _SMALL), np.ndarray, self.starts_with_array
+        asides = State.asides
 
         def route(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-            record = getattr(_trial, "record", State.record) if self._on_trial else State.record
+            record = asides.get(threading.get_ident(), State.record) if asides else State.record
             if not is_first or (args and type(args[0]) is array_type):
                 if is_first and args[0].size < record.threshold:
                     key = small
@@ -130,16 +139,8 @@ class Hook:
         return [rebind]
 
     def _holds(self) -> bool:
-        record, counts = Record(0), State.record.passed.copy()
-        _trial.record, self._on_trial = record, True
-        try:
+        with aside(0) as record:
             return bool(self.test()) and record.taken[self.name] > 0
-        finally:
-            del _trial.record
-            self._on_trial = False
-            # The test's own small reductions are not the user's.
-            State.record.passed.clear()
-            State.record.passed.update(counts)
 
     def set_and_test(self) -> bool:
         why = "its test gave a wrong result, or did not reach it"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tenfold import _domains, _order, _reductions, _statistics, _two_operands
-from tenfold._accelerate.hooks import Declined, Hook, Record
+from tenfold._accelerate.hooks import Declined, Hook, Record, aside
 
 #: The methods of an array call these, and so do `numpy.mean`, `numpy.var` and `numpy.std`.
 _METHODS = {"sum": "_sum", "prod": "_prod", "min": "_amin", "max": "_amax", "any": "_any"}
@@ -87,7 +88,7 @@ def _check_same_type(name: str, original: Any, x: Any, options: dict[str, Any]) 
         own = {each: options[each] for each in ("q", "method", "keepdims") if each in options}
         own |= {} if is_whole else {"axis": 0}
         own |= {} if weights is None else {"weights": np.ones(2, weights.dtype)}
-        with warnings.catch_warnings():
+        with aside(sys.maxsize), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             theirs, ours = original(sample, **own), tenfolds(name)(sample, **own)
         _agreements[key] = (type(theirs), np.result_type(theirs), np.shape(theirs)) == (

@@ -76,7 +76,7 @@ _LIBRARIES = (
 
 def kind_of(x: object) -> Kind:
     # This comes first because a NumPy array over CUDA's managed memory reports a GPU to DLPack.
-    if isinstance(x, np.ndarray | np.generic):
+    if isinstance(x, (np.ndarray, np.generic)):
         return NUMPY
     for module, name, kind in _LIBRARIES:
         if is_instance(x, module, name):
@@ -134,6 +134,6 @@ def as_mask(where: Any) -> NDArray[Any] | None:
     _refuse_lazy(where)
     mask = kind_of(where).to_mask(where)
     # As in NumPy, a list may hold any truth values, but an array must be of bools.
-    if mask.dtype != bool and not isinstance(where, list | tuple):
+    if mask.dtype != bool and not isinstance(where, (list, tuple)):
         raise TypeError(f"a mask must be bool, not {mask.dtype}")
     return mask.astype(bool, copy=False)

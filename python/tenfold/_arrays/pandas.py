@@ -34,7 +34,9 @@ def values_of(column: Any) -> Any:
     if dtype.kind in "biu":
         values = column.fillna(dtype.type(1).item()).to_numpy(dtype)
         return np.ma.MaskedArray(values, column.isna().to_numpy())
-    return column.to_numpy(dtype, na_value=np.nan if dtype.kind == "f" else dtype.type("NaT"))
+    return column.to_numpy(
+        dtype, na_value=np.nan if dtype.kind == "f" else np.array("NaT", dtype)[()]
+    )
 
 
 def holds_exactly(dtype: np.dtype[Any], values: Any) -> bool:

@@ -23,7 +23,7 @@ def _as_tensor(name: str, operand: Any, like: Any) -> Any:
     elif type(operand) in (bool, int, float):
         dtype = torch.bool if type(operand) is bool else torch.result_type(like, operand)
         tensor = torch.full((), operand, dtype=dtype, device=like.device)
-    elif isinstance(operand, list | tuple) and name in ("labels", "where"):
+    elif isinstance(operand, (list, tuple)) and name in ("labels", "where"):
         tensor = torch.tensor(operand, dtype=torch.bool if name == "where" else None)
     else:
         tensor = TORCH.from_numpy(as_numpy(operand).copy())

@@ -15,7 +15,9 @@ import pytest
 
 import tenfold
 
-NAMES = {name: name for name in tenfold.__all__ if hasattr(np, name) and name != "vecdot"}
+NAMES = {
+    name: name for name in tenfold.__all__ if hasattr(np, name) and name not in ("vecdot", "load")
+}
 NAMES |= {"amin": "min", "amax": "max"}
 reached = set()
 outcomes = {}
