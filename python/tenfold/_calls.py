@@ -95,7 +95,7 @@ def read(call: Call) -> Call:
             arrays[name] = operand if is_masked(operand) else as_numpy(operand)
     for name, number in numbers.items():
         arrays[name] = _typed(number, {**numbers, **arrays}["other" if name == "x" else "x"])
-    return call._replace(**arrays)
+    return call.having(arrays)
 
 
 def _integers(given: Any, call: Call, may_be_lazy: bool) -> Any:

@@ -193,7 +193,7 @@ def call_with_whole_axes(call: Call, axes: list[int]) -> Call:
                 for name, each in call.operands().items()
                 if is_lazy(each) and each.ndim == call.x.ndim and each.numblocks[axis] > 1
             }
-            call = call._replace(**alike)
+            call = call.having(alike)
     return call._replace(x=with_whole_axes(call.x, axes))
 
 

@@ -21,9 +21,7 @@ def _on_blocks(call: Call, names: list[str], blocks: tuple[Any, ...]) -> Call:
     def read(name: str, block: Any) -> Any:
         return block if is_masked(block) else as_mask(block) if name == "where" else as_numpy(block)
 
-    return call._replace(
-        **{name: read(name, each) for name, each in zip(names, blocks, strict=True)}
-    )
+    return call.having({name: read(name, each) for name, each in zip(names, blocks, strict=True)})
 
 
 def _lined_up(call: Call) -> tuple[Call, list[str], list[Any]]:
@@ -32,7 +30,7 @@ def _lined_up(call: Call) -> tuple[Call, list[str], list[Any]]:
     arrays = [
         _dask.lined_up(call.x, each, f"the operand {name}") for name, each in operands.items()
     ]
-    bare = call.asking(axis=call.axes, single_threaded=True)._replace(**dict.fromkeys(operands))
+    bare = call.asking(axis=call.axes, single_threaded=True).having(dict.fromkeys(operands))
     return bare, list(operands), arrays
 
 
@@ -45,12 +43,12 @@ def _sample_of(call: Call, shape: list[int]) -> Any:
     }
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return mapped(NUMPY.from_numpy, _numpy.run(call.asking(axis=call.axes)._replace(**ones)))
+        return mapped(NUMPY.from_numpy, _numpy.run(call.asking(axis=call.axes).having(ones)))
 
 
 def _of_whole_sets(call: Call, names: list[str], dropped: list[int], *blocks: Any) -> Any:
     found = _numpy.run(_on_blocks(call, names, blocks))
-    return mapped(lambda each: np.expand_dims(NUMPY.from_numpy(each), dropped), found)
+    return mapped(lambda each: np.expand_dims(NUMPY.from_numpy(each), tuple(dropped)), found)
 
 
 def _set_by_set(call: Call) -> Any:
@@ -70,7 +68,7 @@ def _set_by_set(call: Call) -> Any:
     extents = [n if axis in axes and not math.isnan(n) else 1 for axis, n in enumerate(x.shape)]
     sample = _sample_of(call, [*extents, 0])
     dropped = [] if call.sets is None else [axis + has_q for axis in axes[1:]]
-    samples = [np.expand_dims(each, dropped) for each in as_tuple(sample)]
+    samples = [np.expand_dims(each, tuple(dropped)) for each in as_tuple(sample)]
     shape = samples[0].shape[has_q:]
     chunks = [(len(call.quantiles.q),)] * has_q + [
         own if axis not in axes or call.family == "normalization" else (shape[axis],)

@@ -61,7 +61,7 @@ class _Job:
             labels = np.clip(
                 self.offsets.astype(np.int64) - start, 0, np.shape(blocks[0])[self.axes[0]]
             )
-        arrays, sets = (values, as_mask(mask), weights, labels), self.sets._replace(**changes)
+        arrays, sets = (values, as_mask(mask), weights, labels), self.sets.having(changes)
         (found,) = _core.over_sets(self.request, sets, self.quantiles, arrays, (None,), carry)
         return np.asarray(NUMPY.from_numpy(found))
 

@@ -75,7 +75,7 @@ def by_labels(call: Call, lazily: bool = False) -> Call:
             lies_along = name == "other" and _has_weights(call) and axis is not None
             along = listed_axes(axis, rank) if lies_along and (rank := np.ndim(whole)) else []
             laid = _labels.aligned(operand, whole, OPERANDS[name], along, lazily)
-        call = call._replace(**{name: laid})
+        call = call.having({name: laid})
     return call
 
 

@@ -60,7 +60,7 @@ def _of_columns(call: Call, columns: list[Any], read: Reader) -> list[Any]:
     for place, values in enumerate(columns):
         own = {name: operand[:, place] for name, operand in spread.items()}
         try:
-            results.append(_of_values(call._replace(x=values, **own).asking(axis=0)))
+            results.append(_of_values(call.having({**own, "x": values}).asking(axis=0)))
         except TypeError as error:
             raise TypeError(f"column {frame.columns[place]!r}: {error}") from None
     return results
@@ -94,7 +94,7 @@ def _with_nan(result: Any) -> Any:
     if not np.ma.isMA(result):
         return result
     is_exact = result.dtype.kind != "O" and holds_exactly(np.dtype(float), result)
-    return result.astype(float if is_exact else object).filled(np.nan)[()]
+    return np.ma.filled(result.astype(float if is_exact else object), np.nan)[()]
 
 
 def by_position(call: Call, read: Reader) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, SupportsFloat, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -128,6 +128,9 @@ class Call(NamedTuple):
         needed = ("x", "other") if self.broadcasts_both else ("x",)
         named = zip(OPERANDS, arrays, strict=True)
         return {name: each for name, each in named if each is not None or name in needed}
+
+    def having(self, operands: Mapping[str, Any]) -> Call:
+        return self._replace(**operands)
 
     def asking(self, **changes: Any) -> Call:
         return self._replace(request=self.request._replace(**changes))

@@ -65,7 +65,8 @@ def _labelled(result: Any, call: Call, x: Any, groups: tuple[Hashable, Any]) -> 
     same = {x.dims[each.axis] for each in sources if each.role == "same"}
     gone = [key for key, each in x.coords.items() if not same.issuperset(each.dims)]
     kept = x.coords.to_dataset().drop_vars(gone).coords
-    dims, coords = [], {}
+    dims: list[Hashable] = []
+    coords: dict[Hashable, Any] = {}
     if call.family == "quantiles" and call.quantiles.q:
         q = call.quantiles.q
         coords[plain(call.op)] = list(q) if call.quantiles.has_axis else q[0]
@@ -112,7 +113,7 @@ def _of_dataset(call: Call, dims: list[Hashable], groups: tuple[Hashable, Any], 
         if not set(dims) & set(x.dims):
             found = (x,) * count
         elif all(_takes_dtype(part.op, x.dtype) for part in parts):
-            single = call._replace(**{**own, "x": x})
+            single = call.having({**own, "x": x})
             if call.labels is not None and (lacking := [dim for dim in dims if dim not in x.dims]):
                 x = x.expand_dims({dim: dataset.sizes[dim] for dim in lacking})
                 single = single._replace(x=x)

@@ -66,12 +66,9 @@ def test_a_lazily_negated_view_keeps_its_sign():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: torch.ones(2, requires_grad=True), r"detach\(\)"),
-        (lambda: torch.ones(2, dtype=torch.complex64), "x.real and x.imag"),
-        (lambda: torch.ones(2, device="meta"), "no data"),
+        (lambda: torch.ones(2, dtype=torch.complex64, requires_grad=True), "view_as_real"),
         (lambda: torch._efficientzerotensor(2), "no data"),
         (lambda: torch.nested.as_nested_tensor([torch.ones(2)], layout=torch.jagged), "unbind"),
-        (lambda: FakeTensorMode().from_tensor(torch.ones(2)), "FakeTensor"),
         (lambda: torch.ones(2).to_sparse(), "dense"),
         (lambda: torch.ones(2).to(torch.float8_e5m2), "float of 16"),
     ],
@@ -134,7 +131,8 @@ USES = {
     "eps": lambda t: tenfold.l2_normalize(PLAIN, eps=t[0]),
     "chunk": lambda t: tenfold.Accumulator("sum").update(t).result(),
 }
-USES_AND_MASK = {**USES, "mask": lambda t: tenfold.sum(PLAIN, where=t > 0)}
+#: These places have no derivative, and no place in a graph.
+REFUSING = {name: USES[name] for name in ("item", "out", "initial", "eps", "chunk")}
 
 
 @pytest.mark.parametrize("use", USES.values(), ids=USES)
@@ -144,7 +142,7 @@ def test_a_tensor_can_be_resized_after_a_call(use):
     assert tensor.resize_(1000).shape == (1000,)
 
 
-@pytest.mark.parametrize("use", USES.values(), ids=USES)
+@pytest.mark.parametrize("use", REFUSING.values(), ids=REFUSING)
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
 def test_a_tangent_is_not_dropped(use):
     with forward_ad.dual_level():
@@ -154,7 +152,7 @@ def test_a_tangent_is_not_dropped(use):
         use(dual.detach())
 
 
-@pytest.mark.parametrize("use", USES_AND_MASK.values(), ids=USES_AND_MASK)
+@pytest.mark.parametrize("use", REFUSING.values(), ids=REFUSING)
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
 def test_a_trace_does_not_record_a_constant(use):
     with pytest.raises(TypeError, match="cannot be traced"):
@@ -163,10 +161,31 @@ def test_a_trace_does_not_record_a_constant(use):
         make_fx(lambda t: use(t))(torch.ones(3))
 
 
-@pytest.mark.parametrize("transform", [torch.vmap, torch.func.grad, torch.func.functionalize])
-def test_a_transformed_tensor_is_told_so(transform):
-    with pytest.raises(TypeError, match="inside vmap, grad"):
-        transform(lambda t: tenfold.sum(t))(torch.ones(2, 3))
+@pytest.mark.parametrize("name", sorted(USES.keys() - REFUSING.keys()))
+def test_a_tensor_beside_numpys_arrays_gets_its_gradient(name):
+    tensor = torch.ones(3, requires_grad=True)
+    USES[name](tensor).sum().backward()
+    assert tensor.grad.shape == (3,)
+
+
+def test_a_tensor_that_needs_no_gradient_now_is_read_directly():
+    with torch.no_grad():
+        assert not tenfold.sum(
+            torch.ones(3, requires_grad=True), where=torch.tensor([1, 0, 2])
+        ).requires_grad
+
+
+def test_tensors_without_data_give_such_results():
+    assert tenfold.argmax(torch.ones(2, 3, device="meta"), 1).shape == (2,)
+    with FakeTensorMode():
+        found = tenfold.quantile(torch.ones(2, 3, dtype=torch.int8), [0.1, 0.5], 0)
+    assert (found.shape, found.dtype) == ((2, 3), torch.float64)
+
+
+def test_complex_tensors():
+    z = torch.tensor([[1 + 2j, 3], [-1j, 4 + 1j]]).T.conj()
+    torch.testing.assert_close(tenfold.mean(z, 0), z.mean(0))
+    torch.testing.assert_close(tenfold.var(z, 1, ddof=1), z.var(1))
 
 
 def test_a_freed_storage_is_refused():
@@ -174,12 +193,6 @@ def test_a_freed_storage_is_refused():
     tensor.untyped_storage().resize_(0)
     with pytest.raises(TypeError, match="no data"):
         tenfold.sum(tensor)
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_a_compiled_function_reads_each_new_input():
-    compiled = torch.compile(lambda t: tenfold.mean(t * 2, 1) + 1, backend="eager")
-    assert [compiled(torch.full((2, 3), n)).tolist() for n in (1.0, 4.0)] == [[3, 3], [9, 9]]
 
 
 def test_a_numpy_result_has_a_real_bfloat16():

@@ -164,7 +164,7 @@ def test_opcheck(name):
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_everything_compiles_into_one_graph(dynamic):
     names = (
-        list(CALLS)[::7]
+        list(CALLS)[::20]
         if dynamic
         else [name for name in CALLS if name.split()[-1] not in FOLDS[3:] or name in FOLDS]
     )

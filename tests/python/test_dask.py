@@ -180,8 +180,7 @@ def test_too_few_elements_give_the_same_in_any_chunks(op, case):
         return repr(values), {str(each.message) for each in caught}
 
     def selection(chunks):
-        lazy = da.from_array(x, chunks)[da.from_array(chosen, chunks)]
-        return lazy
+        return da.from_array(x, chunks)[da.from_array(chosen, chunks)]
 
     expected = outcome(lambda: x[chosen])
     assert [outcome(lambda n=n: selection(n)) for n in (1, 2, 3)] == [expected] * 3

@@ -3,6 +3,7 @@
 After adding to them, record it with `python tests/python/test_surface.py`.
 """
 
+import ast
 import inspect
 import json
 import pickle
@@ -30,6 +31,16 @@ def of_python(name, thing):
         for place, each in enumerate(inspect.signature(thing).parameters.values()):
             position = "by name" if each.kind is each.KEYWORD_ONLY else place
             yield f"python {name}({each.replace(annotation=each.empty)}) {position}"
+
+
+def of_source(module):
+    """The functions of a module that needs a library which these tests go without."""
+    path = ROOT / "python" / f"{module.replace('.', '/')}.py"
+    for node in ast.parse(path.read_text()).body:
+        if isinstance(node, ast.FunctionDef) and not node.name.startswith("_"):
+            for each in ast.walk(node.args):
+                each.annotation = None
+            yield f"python {module}.{node.name}({ast.unparse(node.args)})"
 
 
 def of_command():
@@ -82,17 +93,19 @@ def of_headers():
 def surface():
     modules = {"tenfold": tenfold, "tenfold.backend": tenfold.backend, "tenfold.ort": tenfold.ort}
     python = (line for name, module in modules.items() for line in of_python(name, module))
-    return {*python, *of_command(), *of_headers()}
+    return {*python, *of_source("tenfold.torch"), *of_command(), *of_headers()}
 
 
 def test_the_surface_is_as_recorded():
     recorded, present = set(RECORD.read_text().splitlines()), surface()
-    assert recorded - present == set(), "these are gone or changed, which may break users"
+    # An argument that went only by name may gain a place.
+    by_name = {re.sub(r"\) \d+$", ") by name", line) for line in present}
+    assert recorded - present - by_name == set(), "these are gone or changed, which may break users"
     assert present - recorded == set(), "these are new: record them"
 
 
 def test_nothing_else_looks_public():
-    assert {name for name in vars(tenfold) if name[0] != "_"} - {"backend", "ort"} <= set(
+    assert {name for name in vars(tenfold) if name[0] != "_"} - {"backend", "ort", "torch"} <= set(
         tenfold.__all__
     )
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from tenfold import _domains, _order, _reductions, _statistics, _two_operands
 from tenfold._accelerate.hooks import Declined, Hook, Record, aside
+from tenfold._request import listed_axes
 
 #: The methods of an array call these, and so do `numpy.mean`, `numpy.var` and `numpy.std`.
 _METHODS = {"sum": "_sum", "prod": "_prod", "min": "_amin", "max": "_amax", "any": "_any"}
@@ -24,9 +25,10 @@ _FUNCTIONS = (
     *("median", "nanmedian", "quantile", "nanquantile", "percentile", "nanpercentile"),
 )
 #: With any other argument the call is NumPy's. Its `dtype`, for one, names the accumulator.
-_TAKEN = ("axis", "keepdims", "where", "initial", "ddof", "q", "method", "weights")
+_TAKEN = ("axis", "keepdims", "initial", "ddof", "correction", "q", "method")
+_TAKEN_AS_ARRAYS = ("where", "weights", "mean")
 _IGNORED = ("overwrite_input",)
-_NO_VALUE = np._NoValue  # type: ignore[attr-defined]
+_NO_VALUE = vars(np)["_NoValue"]
 
 
 def tenfolds(name: str) -> Callable[..., Any]:
@@ -35,23 +37,23 @@ def tenfolds(name: str) -> Callable[..., Any]:
 
 
 @functools.lru_cache(maxsize=256)
-def _parameters_of(function: Callable[..., Any]) -> dict[str, Any]:
-    """The names after the array's, with their defaults."""
-    return {
-        name: each.default for name, each in [*inspect.signature(function).parameters.items()][1:]
-    }
+def _parameters_of(function: Callable[..., Any]) -> tuple[dict[str, Any], int]:
+    """The names after the array's, with their defaults, and how many can go by position."""
+    _, *parameters = inspect.signature(function).parameters.values()
+    count = sum(each.kind is not each.KEYWORD_ONLY for each in parameters)
+    return {each.name: each.default for each in parameters}, count
 
 
 def _options_of(original: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    defaults = _parameters_of(original)
-    if len(args) > original.__code__.co_argcount - 1 if hasattr(original, "__code__") else False:
-        raise Declined("the arguments are too many")
+    defaults, count = _parameters_of(original)
+    if len(args) > count or not kwargs.keys().isdisjoint([*defaults][: len(args)]):
+        raise Declined("the arguments do not fit")
     options = {}
     for name, value in {**dict(zip(defaults, args, strict=False)), **kwargs}.items():
         if value is defaults.get(name, _NO_VALUE) or value is _NO_VALUE or name in _IGNORED:
             continue
-        is_array = name in ("where", "weights")
-        if name not in _TAKEN or value is None or (is_array and type(value) is not np.ndarray):
+        is_array = name in _TAKEN_AS_ARRAYS and type(value) is np.ndarray
+        if not is_array and (name not in _TAKEN or value is None):
             raise Declined(f"it is given this {name}")
         options[name] = value
     if isinstance(options.get("axis"), list):
@@ -85,7 +87,9 @@ def _check_same_type(name: str, original: Any, x: Any, options: dict[str, Any]) 
     key = (name, x.dtype.char, is_whole, keepdims, of_q, of_weights, options.get("method"))
     if key not in _agreements:
         sample = np.ones(2, x.dtype)
-        own = {each: options[each] for each in ("q", "method", "keepdims") if each in options}
+        own: dict[str, Any] = {
+            each: options[each] for each in ("q", "method", "keepdims") if each in options
+        }
         own |= {} if is_whole else {"axis": 0}
         own |= {} if weights is None else {"weights": np.ones(2, weights.dtype)}
         with aside(sys.maxsize), warnings.catch_warnings():
@@ -103,6 +107,11 @@ def _take(
 ) -> Any:
     check_dtype(x)
     options = _options_of(original, args, kwargs)
+    if "weights" in options and options["weights"].shape != x.shape:
+        # Tenfold would broadcast weights that NumPy refuses.
+        along = tuple(x.shape[each] for each in listed_axes(options.get("axis", ()), x.ndim))
+        if options["weights"].shape != along:
+            raise Declined("the weights do not fit")
     if record.threshold > 0:
         _check_is_faster(name, x, options.get("axis"))
     _check_same_type(name, original, x, options)

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from tenfold import _domains, _two_operands
-from tenfold._accelerate.hooks import Declined, Hook, Record
+from tenfold._accelerate.hooks import Declined, Hook, Record, State
 from tenfold._accelerate.numpy_hooks import check_dtype, tenfolds
 
 _STATISTICS = ("sum", "prod", "mean", "var", "std", "min", "max", "median")
@@ -48,7 +48,10 @@ def _quietly(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 
 def _plain(name: str, record: Record, _: Any, x: Any, axis: Any = None, **options: Any) -> Any:
     _check_floats(x, record)
-    min_count = options.pop("min_count", None)
+    chosen = sys.modules["xarray"].get_options()
+    if chosen["use_bottleneck"] and not chosen["use_numbagg"] and record is State.record:
+        raise Declined("xarray's options ask for bottleneck")
+    min_count = options.pop("min_count", None) if name in ("nansum", "nanprod") else None
     found = _quietly(tenfolds(name), x, axis=axis, **_given(options, "ddof", "q", "method"))
     if min_count:
         return np.where(tenfolds("count")(x, axis) < min_count, found.dtype.type("nan"), found)
@@ -106,18 +109,19 @@ def _groups(record: Record, _: Any, x: Any, *by: Any, func: Any, **options: Any)
     fill_value, min_count = options.pop("fill_value", None), options.pop("min_count", None)
     if not is_numbered or (min_count or 0) > 1 or any(np.atleast_1d(options.pop("isbin", False))):
         raise Declined("the groups are not numbered, or need several elements")
-    if min_count == 1 or (min_count is None and fill_value is not None):
-        if fill_value is not None and fill_value == fill_value:
-            raise Declined("it is given fill_value")
-        fill_value = np.nan
-    else:
-        fill_value = None if name in ("sum", "prod") else np.nan
+    if fill_value is not None and fill_value == fill_value:
+        raise Declined("it is given fill_value")
+    needs_an_element = min_count == 1 or (min_count is None and fill_value is not None)
     own = _given(options.pop("finalize_kwargs", None) or {}, "ddof", "q")
     _given(options, "sort", "method", "engine", "reindex")
     if name == "quantile":
         own["dtype"] = np.float64
     whole = np.broadcast_to(labels, x.shape[axes[0] :])
-    found = _domains.grouped(func, x, whole, axes, size=len(groups), fill_value=fill_value, **own)
+    own["fill_value"] = np.nan if needs_an_element or name not in ("sum", "prod") else None
+    found = _domains.grouped(func, x, whole, axes, size=len(groups), **own)
+    if fill_value is not None:
+        # A group with no members is filled, even where one of only NaN has a sum.
+        found[..., ~np.isin(groups, labels)] = fill_value
     return found, groups
 
 

@@ -92,7 +92,7 @@ def _product(call: Call) -> Any:
     """The parts of a product mix, so this is left to NumPy, in complex128."""
     z, sets = call.x if call.where is None else np.where(call.where, call.x, 1), call.sets
     if sets is None:
-        return np.prod(z, call.axes, np.complex128, keepdims=call.request.keepdims)
+        return z.prod(call.axes, np.complex128, keepdims=call.request.keepdims)
     if sets.kind != "prefixes" or sets.reverse or sets.include_initial:
         raise TypeError("complex numbers have products only over axes and forward prefixes")
     return np.cumprod(z, call.axes[0], np.complex128)

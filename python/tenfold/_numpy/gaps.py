@@ -77,7 +77,7 @@ def of_masked_arrays(call: Call, run: Runner) -> Any:
     """As in `numpy.ma`, a result is masked if too little counts, and counts and indices are not."""
     masks = [mask for mask in map(np.ma.getmask, (call.x, call.other)) if mask is not np.ma.nomask]
     data = {name: np.asarray(np.ma.getdata(each)) for name, each in call.operands().items()}
-    call = call._replace(**data)
+    call = call.having(data)
     if masks:
         gaps = masks[0] if len(masks) == 1 else masks[0] | masks[1]
         result, is_void = _passing_over(call, gaps, run)

@@ -34,7 +34,8 @@ def _as_tensor(name: str, operand: Any, like: Any) -> Any:
 
 def _name_of(dtype: Any) -> str | None:
     is_name = dtype is None or (isinstance(dtype, str) and dtype[-1:].isdigit() and len(dtype) > 3)
-    return dtype if is_name else np.dtype(dtype).name
+    name: str | None = dtype if is_name else np.dtype(dtype).name
+    return name
 
 
 def _needs_derivatives(call: Call) -> bool:

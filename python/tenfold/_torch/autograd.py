@@ -24,11 +24,11 @@ class _Settings:
 
 
 def _without_tensors(call: Call) -> Call:
-    return call._replace(**dict.fromkeys(ops.TENSORS))
+    return call.having(dict.fromkeys(ops.TENSORS))
 
 
 def _with_tensors(call: Call, tensors: Any) -> Call:
-    return call._replace(**dict(zip(ops.TENSORS, tensors, strict=False)))
+    return call.having(dict(zip(ops.TENSORS, tensors, strict=False)))
 
 
 def _remember(ctx: Any, call: Call, results: Any, for_tangents: bool) -> None:

@@ -83,7 +83,7 @@ def pulled(at: Point, gradients: tuple[Any, ...], needed: tuple[bool, ...]) -> l
         found = [_scattered(at, gradients[0]), None, None]
     else:
         found = _through_slopes(at, gradients, needed)
-    fitted = []
+    fitted: list[Any] = []
     for gradient, layout in zip(found, at.layouts.inputs, strict=True):
         if gradient is None or layout is None:
             fitted.append(None)

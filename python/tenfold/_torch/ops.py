@@ -62,11 +62,11 @@ def through_dispatcher(call: Call) -> Any:
 
 def compute(call: Call) -> Any:
     """Runs the engine on the tensors' memory, unseen by PyTorch."""
-    call = call._replace(**{name: each.detach() for name, each in call.operands().items()})
+    call = call.having({name: each.detach() for name, each in call.operands().items()})
     if call.x.is_cuda:
         return _device.run(call)
     arrays = {name: TORCH.to_numpy(each) for name, each in call.operands().items()}
-    found = tuple(map(TORCH.from_numpy, as_tuple(_numpy.run(call._replace(**arrays)))))
+    found = tuple(map(TORCH.from_numpy, as_tuple(_numpy.run(call.having(arrays)))))
     return found if len(found) > 1 else found[0]
 
 
@@ -82,7 +82,7 @@ def _result_dtypes(call: Call) -> list[Any]:
         name = dtype_name(tensor.dtype)
         return np.ones((1,) * tensor.ndim, _core.raw_bfloat16 if name == "bfloat16" else name)
 
-    sample = call._replace(**{name: one(each) for name, each in call.operands().items()})
+    sample = call.having({name: one(each) for name, each in call.operands().items()})
     if (sets := call.sets) is not None:
         min_count = None if sets.min_count is None else int(sets.min_count > 0)
         labels = np.arange(2) if sets.kind == "segments" else sample.labels
@@ -139,7 +139,7 @@ def _batched(op: str, info: Any, in_dims: tuple[Any, ...], *arguments: Any) -> A
         results = []
         for i in range(info.batch_size):
             item = {name: each[min(i, len(each) - 1)] for name, each in first.items()}
-            results.append(as_tuple(through_dispatcher(call._replace(**item))))
+            results.append(as_tuple(through_dispatcher(call.having(item))))
         found = tuple(torch.stack(each, place) for each in zip(*results, strict=True))
     else:
         first.pop("labels", None)
@@ -148,7 +148,7 @@ def _batched(op: str, info: Any, in_dims: tuple[Any, ...], *arguments: Any) -> A
         }
         padded["x"] = padded["x"].expand(info.batch_size, *padded["x"].shape[1:])
         axes = tuple(axis + 1 for axis in as_tuple(call.request.axis))
-        found = as_tuple(through_dispatcher(call._replace(**padded).asking(axis=axes)))
+        found = as_tuple(through_dispatcher(call.having(padded).asking(axis=axes)))
     return (found, (place, place)) if len(found) > 1 else (found[0], place)
 
 
