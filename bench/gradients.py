@@ -8,7 +8,7 @@ from __future__ import annotations
 import argparse
 import functools
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,7 +58,7 @@ def leaf_of(case: Case) -> Any:
     return case.view(stored).detach().requires_grad_()
 
 
-def best_seconds(calls: list[list[Callable[[], Any]]], rounds: int) -> Iterator[float]:
+def best_seconds(calls: Sequence[Sequence[Callable[[], Any]]], rounds: int) -> Iterator[float]:
     """For each engine, the best median of its ways. The engines take turns."""
     times = [
         [min(median_seconds(way, 0.05) for way in own) for own in calls] for _ in range(rounds)
@@ -69,7 +69,10 @@ def best_seconds(calls: list[list[Callable[[], Any]]], rounds: int) -> Iterator[
 def measure(case: Case, rounds: int) -> tuple[float, float, float]:
     """The speed-up forward, the seconds forward plus backward, and the speed-up of that."""
     x = leaf_of(case)
-    engines = [[functools.partial(getattr(tenfold, case.op), axis=case.axes)], pytorchs(case)]
+    engines: list[list[Function]] = [
+        [functools.partial(getattr(tenfold, case.op), axis=case.axes)],
+        pytorchs(case),
+    ]
     seed = torch.rand_like(engines[0][0](x))
 
     def both(function: Function) -> Any:

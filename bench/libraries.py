@@ -34,7 +34,11 @@ def with_and_without(call: Callable[[], Any], budget: float) -> tuple[float, flo
 
 def cost_of_passing_on() -> str:
     x = np.ones(8)
-    calls = {"x.sum()": x.sum, "np.sum(x)": lambda: np.sum(x), "np.var(x)": lambda: np.var(x)}
+    calls: dict[str, Callable[[], Any]] = {
+        "x.sum()": x.sum,
+        "np.sum(x)": lambda: np.sum(x),
+        "np.var(x)": lambda: np.var(x),
+    }
     costs = []
     for name, call in calls.items():
         hooked, plain, _ = with_and_without(call, 0.1)
@@ -74,7 +78,7 @@ def complex_rows() -> Iterator[list[str]]:
 
 
 def main() -> None:
-    example = [sys.executable, report.DOCS.parent / "examples/climate.py"]
+    example = [sys.executable, str(report.DOCS.parent / "examples/climate.py")]
     climate = subprocess.check_output(example, text=True).split("Taken")[0]
     setting = report.setting(["numpy", "xarray", "numbagg", "flox"])
     sections = {

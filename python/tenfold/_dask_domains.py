@@ -61,7 +61,7 @@ class _Job:
             labels = np.clip(
                 self.offsets.astype(np.int64) - start, 0, np.shape(blocks[0])[self.axes[0]]
             )
-        arrays, sets = (values, as_mask(mask), weights, labels), self.sets.having(changes)
+        arrays, sets = (values, as_mask(mask), weights, labels), self.sets._replace(**changes)
         (found,) = _core.over_sets(self.request, sets, self.quantiles, arrays, (None,), carry)
         return np.asarray(NUMPY.from_numpy(found))
 
@@ -135,9 +135,10 @@ class _Graph:
 
     def add_windows(self, indices: list[_Index]) -> None:
         job, starts = self.job, self.starts
-        after = (job.sets.size - 1) // 2 if job.sets.center else 0
+        window = job.sets.size or 1
+        after = (window - 1) // 2 if job.sets.center else 0
         for own, index in enumerate(indices):
-            first = max(starts[own] - (job.sets.size - 1 - after), 0)
+            first = max(starts[own] - (window - 1 - after), 0)
             end = min(starts[own + 1] + after, starts[-1])
             lowest = min(bisect.bisect_right(starts, first) - 1, own)
             near = range(lowest, max(bisect.bisect_left(starts, end), own + 1))
@@ -161,7 +162,9 @@ class _Graph:
 
     def chunks(self) -> list[tuple[int, ...]]:
         sets, axes = self.job.sets, self.job.axes
-        along = [sets.size] if sets.kind in ("groups", "segments") else list(self.x.chunks[axes[0]])
+        along: list[Any] = (
+            [sets.size] if sets.kind in ("groups", "segments") else list(self.x.chunks[axes[0]])
+        )
         along[-1 if sets.reverse else 0] += sets.include_initial
         own = [tuple(along) if i == axes[0] else each for i, each in enumerate(self.x.chunks)]
         first = [(len(self.job.quantiles.q),)] * self.job.quantiles.has_axis

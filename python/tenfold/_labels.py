@@ -148,7 +148,7 @@ def sources_of(call: Call, rank: int) -> list[Source]:
 def with_numbered_groups(call: Call) -> tuple[Call, Any]:
     """Numbers labels that are not integers in their sorted order, and gives them in that order."""
     assert call.sets is not None
-    labels = call.labels if hasattr(call.labels, "dtype") else np.asarray(call.labels)
+    labels: Any = call.labels if hasattr(call.labels, "dtype") else np.asarray(call.labels)
     if labels.dtype.kind in "iu" and isinstance(labels.dtype, np.dtype):
         return call, None
     if call.sets.size is not None:

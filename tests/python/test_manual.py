@@ -23,6 +23,8 @@ ROOT = Path(__file__).parents[2]
         "docs/order-statistics.md",
         "docs/domains.md",
         "docs/scaling-out.md",
+        "docs/libraries.md",
+        "docs/accelerate.md",
     ],
 )
 def test_examples_give_what_they_show(page, monkeypatch):

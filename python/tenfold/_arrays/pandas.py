@@ -87,7 +87,7 @@ def whole_of(x: Any) -> Any:
 class PandasKind(Kind):
     def to_numpy(self, x: Any) -> NDArray[Any]:
         whole = whole_of(x)
-        return np.asarray(whole.astype(float).filled(np.nan) if np.ma.isMA(whole) else whole)
+        return np.asarray(np.ma.filled(whole.astype(float), np.nan) if np.ma.isMA(whole) else whole)
 
     def to_mask(self, where: Any) -> NDArray[Any]:
         """As in pandas' own indexing, a missing value selects nothing."""

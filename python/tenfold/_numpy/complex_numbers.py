@@ -53,7 +53,7 @@ def _whole(parts: Any) -> Any:
 
 def _from(real: Any, imaginary: Any) -> Any:
     """Multiplying by 1j would turn an infinite part into NaN."""
-    parts = np.stack([real, imaginary], -1)
+    parts: Any = np.stack([real, imaginary], -1)
     return _whole(parts.rechunk({-1: -1}) if is_lazy(parts) else parts)
 
 
@@ -90,7 +90,8 @@ def _vecdot(call: Call, run: Runner) -> Any:
 
 def _product(call: Call) -> Any:
     """The parts of a product mix, so this is left to NumPy, in complex128."""
-    z, sets = call.x if call.where is None else np.where(call.where, call.x, 1), call.sets
+    z: Any = call.x if call.where is None else np.where(call.where, call.x, 1)
+    sets = call.sets
     if sets is None:
         return z.prod(call.axes, np.complex128, keepdims=call.request.keepdims)
     if sets.kind != "prefixes" or sets.reverse or sets.include_initial:

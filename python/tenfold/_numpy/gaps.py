@@ -6,6 +6,7 @@ The others stand for NaN: they spoil a plain op's result, and the `nan` ops pass
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -78,11 +79,8 @@ def of_masked_arrays(call: Call, run: Runner) -> Any:
     masks = [mask for mask in map(np.ma.getmask, (call.x, call.other)) if mask is not np.ma.nomask]
     data = {name: np.asarray(np.ma.getdata(each)) for name, each in call.operands().items()}
     call = call.having(data)
-    if masks:
-        gaps = masks[0] if len(masks) == 1 else masks[0] | masks[1]
-        result, is_void = _passing_over(call, gaps, run)
-    else:
-        gaps, result, is_void = False, run(call), False
+    gaps: Any = functools.reduce(np.logical_or, masks) if masks else False
+    result, is_void = _passing_over(call, gaps, run) if masks else (run(call), False)
     if call.family == "normalization":
         is_void = gaps
     elif call.sets is not None and call.sets.kind == "prefixes" and not call.sets.include_initial:

@@ -39,7 +39,7 @@ def without_initial_term(call: Call, run: Runner) -> tuple[Call, Callable[[Any],
     """A call for the widest result, and the function that then adds or multiplies `initial` in."""
     dtype = _result_dtype(call, run)
     wide = {"f": np.float64, "V": np.float64, "c": np.complex128}.get(dtype.kind, dtype)
-    initial = call.request.initial if dtype.kind == "c" else as_initial(call.request.initial)
+    initial: Any = call.request.initial if dtype.kind == "c" else as_initial(call.request.initial)
     if dtype.kind in "iu":
         limits = np.iinfo(dtype)
         if not (limits.min <= initial <= limits.max and initial == int(initial)):
