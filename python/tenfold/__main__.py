@@ -5,9 +5,17 @@ from __future__ import annotations
 import argparse
 import runpy
 import sys
+import types
 from pathlib import Path
 
 from tenfold._accelerate import accelerate
+
+
+def run_script(path: Path) -> None:
+    """Unlike under `runpy`, the script stays `__main__` for the threads that outlive its body."""
+    module = sys.modules["__main__"] = types.ModuleType("__main__")
+    module.__file__, sys.path[0] = str(path), str(path.parent)
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
 
 
 def main() -> None:
@@ -18,7 +26,7 @@ def main() -> None:
     parser.add_argument("program", nargs=argparse.PARSER, help="a script, and its arguments")
     arguments = parser.parse_args()
     program = arguments.program[0]
-    if not arguments.is_module and not Path(program).exists():
+    if not arguments.is_module and not Path(program).is_file():
         parser.error(f"there is no script {program!r}; the other commands belong to `tenfold`")
     sys.argv = arguments.program
     options = {} if arguments.threshold is None else {"threshold": arguments.threshold}
@@ -27,9 +35,7 @@ def main() -> None:
             if arguments.is_module:
                 runpy.run_module(program, run_name="__main__", alter_sys=True)
             else:
-                # As under `python script.py`, the script can import the modules beside it.
-                sys.path[0] = str(Path(program).resolve().parent)
-                runpy.run_path(program, run_name="__main__")
+                run_script(Path(program).resolve())
         finally:
             if arguments.report:
                 print(report, file=sys.stderr)

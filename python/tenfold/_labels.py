@@ -145,14 +145,22 @@ def sources_of(call: Call, rank: int) -> list[Source]:
     return sources
 
 
-def with_numbered_groups(call: Call) -> tuple[Call, Any]:
-    """Numbers labels that are not integers in their sorted order, and gives them in that order."""
+def with_numbered_groups(call: Call) -> tuple[Call, Hashable, Any]:
+    """Also gives the labels' name and, if they had to be numbered, their values in sorted order.
+
+    An array of integers has the groups' numbers already. A coordinate or a column that is given by
+    its name has values, such as years, whatever its dtype.
+    """
     assert call.sets is not None
-    labels: Any = call.labels if hasattr(call.labels, "dtype") else np.asarray(call.labels)
-    if labels.dtype.kind in "iu" and isinstance(labels.dtype, np.dtype):
-        return call, None
+    is_name = isinstance(call.labels, str)
+    labels: Any = call.x[call.labels] if is_name else call.labels
+    labels = labels if hasattr(labels, "dtype") else np.asarray(labels)
+    name = getattr(labels, "name", None)
+    if labels.dtype.kind in "iu" and not is_name:
+        is_nullable = not isinstance(labels.dtype, np.dtype)
+        return call._replace(labels=labels.fillna(-1) if is_nullable else labels), name, None
     if call.sets.size is not None:
-        raise ValueError(f"size goes with labels that are integers, not {labels.dtype}")
+        raise ValueError("size goes with an array of the groups' numbers, not with other labels")
     is_series = is_instance(labels, "pandas", "Series")
     flat = labels if is_series else np.asarray(labels).ravel()
     numbers, values = sys.modules["pandas"].factorize(flat, sort=True)
@@ -161,7 +169,7 @@ def with_numbered_groups(call: Call) -> tuple[Call, Any]:
         numbers = type(labels)(numbers, labels.index)
     elif labels_of(labels):
         numbers = labels.copy(data=numbers)
-    return call._replace(labels=numbers, sets=call.sets._replace(size=len(values))), values
+    return call._replace(labels=numbers, sets=call.sets._replace(size=len(values))), name, values
 
 
 def shared_by_chunks(labels: Labels, result_extents: Sequence[int]) -> Labels:

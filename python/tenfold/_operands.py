@@ -55,7 +55,8 @@ def _groups_by_labels(labels: Any, x: Any, axis: Axis, lazily: bool) -> Any:
     others = [each for each in range(rank) if each not in axes]
     if any(laid.shape[each] != 1 for each in others):
         raise ValueError(f"the labels lie along other dimensions than the axes {tuple(axes)}")
-    return permuted(laid, others + axes)[(0,) * len(others)]
+    along = permuted(laid, others + axes)[(0,) * len(others)]
+    return broadcast(along, tuple(x.shape[each] for each in axes))
 
 
 def by_labels(call: Call, lazily: bool = False) -> Call:

@@ -43,6 +43,10 @@ def _of_values(call: Call) -> Any:
         return _numpy.run(call)
     if call.has_parts():
         return tuple(map(_of_values, call.parts()))
+    if call.x.dtype == bool and call.op in ("any", "all", "count_nonzero"):
+        # As in pandas, the result is missing if it depends on what the missing values are.
+        low, high = (_numpy.run(call._replace(x=call.x.filled(each))) for each in (False, True))
+        return _with_gaps(low, low != high)
     present = call._replace(x=call.x.data, out=None)
     found, is_missing = gaps.as_nan(present, np.ma.getmaskarray(call.x), _numpy.run)
     return mapped(lambda each: _with_gaps(each, is_missing), found)
@@ -62,7 +66,9 @@ def _of_columns(call: Call, columns: list[Any], read: Reader) -> list[Any]:
         try:
             results.append(_of_values(call.having({**own, "x": values}).asking(axis=0)))
         except TypeError as error:
-            raise TypeError(f"column {frame.columns[place]!r}: {error}") from None
+            raise TypeError(
+                f"column {frame.columns[place]!r}: {error}; select_dtypes leaves it out"
+            ) from None
     return results
 
 
@@ -98,14 +104,12 @@ def _with_nan(result: Any) -> Any:
 
 
 def by_position(call: Call, read: Reader) -> Any:
-    """NumPy's arrays come back. Plain numbers that one dtype holds are reduced in that one."""
+    """NumPy's arrays come back. Plain columns of numbers are reduced in their common dtype."""
     frame, found = call.x, None
     if _goes_by_columns(call):
         columns = [values_of(each) for each in columns_of(frame)]
-        common = common_dtype(columns)
-        if common.kind == "O" or any(
-            np.ma.isMA(each) or not holds_exactly(common, each) for each in columns
-        ):
+        is_nullable = not all(isinstance(each, np.dtype) for each in frame.dtypes)
+        if common_dtype(columns).kind == "O" or is_nullable:
             found = _per_result(_exactly_joined, _of_columns(call, columns, read))
     elif has_one_plain_dtype(frame):
         return _numpy.run(_operands.by_shapes(read(call)))
@@ -142,15 +146,23 @@ def _as_column(values: Any, like: list[Any]) -> Any:
     return column
 
 
+def _as_scalar(value: Any, like: list[Any]) -> Any:
+    return sys.modules["pandas"].Series(_as_column(np.asanyarray(value).reshape(1), like)).iloc[0]
+
+
 def _labelled(result: Any, indexes: list[Any], x: Any) -> Any:
     """`result` is an array, or a list with one for each column."""
     pandas, like = sys.modules["pandas"], columns_of(x)
     if len(indexes) > 2:
         raise ValueError("the result has three axes, and a DataFrame two: ask for one q at a time")
     if not indexes:
-        return _as_column(np.asanyarray(result).reshape(1), like)[0]
+        return _as_scalar(result, like)
     if len(indexes) == 1:
         values = _exactly_joined(result) if isinstance(result, list) else result
+        has_zones = len({time_zone_of(each) for each in like}) > 1
+        if isinstance(result, list) and (values.dtype.kind == "O" or has_zones):
+            scalars = [_as_scalar(each, [own]) for each, own in zip(result, like, strict=True)]
+            return pandas.Series(scalars, indexes[0], object)
         name = x.name if x.ndim == 1 else None
         return pandas.Series(_as_column(values, like), indexes[0], name=name, copy=False)
     if not isinstance(result, list):
@@ -166,8 +178,13 @@ def by_name(call: Call, read: Reader) -> Any:
     pandas, x = sys.modules["pandas"], call.x
     axes, groups, name = _axes_named(x, call.dim), None, None
     if call.sets is not None and call.sets.kind == "groups":
-        name = getattr(call.labels, "name", None)
-        call, groups = _labels.with_numbered_groups(call)
+        key = call.labels
+        call, name, groups = _labels.with_numbered_groups(call)
+        if isinstance(key, str):
+            x = x.drop(columns=key)
+            call = call._replace(x=x)
+    if any(getattr(each.dtype, "ordered", False) for each in columns_of(x)):
+        raise TypeError("ordered categories are not their values: reduce their cat.codes")
     call = _operands.by_labels(call.asking(axis=tuple(axes))._replace(dim=None))
 
     def labelled(result: Any) -> Any:

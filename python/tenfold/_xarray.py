@@ -68,6 +68,8 @@ def _labelled(result: Any, call: Call, x: Any, groups: tuple[Hashable, Any]) -> 
     dims: list[Hashable] = []
     coords: dict[Hashable, Any] = {}
     if call.family == "quantiles" and call.quantiles.q:
+        if plain(call.op) in same:
+            raise ValueError(f"the input keeps a dimension {plain(call.op)!r}: rename it first")
         q = call.quantiles.q
         coords[plain(call.op)] = list(q) if call.quantiles.has_axis else q[0]
     for source, extent in zip(sources, np.shape(result), strict=True):
@@ -136,9 +138,7 @@ def by_name(call: Call, run: Runner) -> Any:
         return mapped(lambda each: each.variable, found)
     name = values = None
     if call.sets is not None and call.sets.kind == "groups":
-        labels = x[call.labels] if isinstance(call.labels, str) else call.labels
-        name = getattr(labels, "name", None)
-        call, values = _labels.with_numbered_groups(call._replace(labels=labels))
+        call, name, values = _labels.with_numbered_groups(call)
     others = [dim for operand in _named_operands(call).values() for dim in operand.dims]
     dims = _dims_named(call.dim, list(dict.fromkeys([*x.dims, *others])))
     reduce = _of_dataset if isinstance(x, xarray.Dataset) else _of_array

@@ -49,6 +49,8 @@ def test_functions_and_methods_are_taken_and_given_back():
         (lambda x: np.sum(x.astype(object)), "the dtype is object"),
         (lambda x: np.sum(x, initial=0.5), "refuses"),
         (lambda x: np.any(x > 0), "first bool"),
+        (lambda x: np.var(np.float32(x), mean=np.array([3.5])), "another type"),
+        (lambda x: np.quantile(x, np.float32(0.29), method="lower"), "narrow dtype"),
     ],
 )
 def test_what_is_passed_on_says_why(call, reason):

@@ -57,6 +57,9 @@ def test_options_and_other_families():
     assert_same(tenfold.mean(X * 1j, 0), X.mean(0) * 1j)
     weights = np.ma.array([1.0, 2, 3, 4, 5], mask=[1, 0, 0, 0, 0])
     assert_same(tenfold.average(X, 0, weights), np.ma.average(X[1:], 0, weights[1:].data))
+    assert tenfold.average(
+        np.ma.array([[1, 2], [3, 4]], mask=[[0, 0], [0, 1]]), 0, [0, 1]
+    ).tolist() == [3, None]
     assert tenfold.nanmax(np.ma.array([1, np.nan, 9], mask=[0, 0, 1])) == 1
 
 

@@ -75,18 +75,34 @@ def test_times(arrow):
     times = pd.Series(pd.to_datetime(["2020-01-01", None, "2020-01-03"]).tz_localize("Asia/Tokyo"))
     times = times.convert_dtypes(dtype_backend="pyarrow") if arrow else times
     assert tenfold.nanmean(times, dim="index") == pd.Timestamp("2020-01-02", tz="Asia/Tokyo")
-    frame = pd.DataFrame({"when": times.dt.tz_localize(None), "n": [1, 2, 3]})
-    assert tenfold.nanmax(frame, dim="index").tolist() == [pd.Timestamp("2020-01-03"), 3]
+    frame = pd.DataFrame({"zoned": times, "naive": times.dt.tz_localize(None), "n": [1, 2, 3]})
+    assert tenfold.nanmax(frame, dim="index").tolist() == [times[2], pd.Timestamp("2020-01-03"), 3]
+
+
+def test_a_missing_bool_decides_nothing():
+    frame = pd.DataFrame({"no": [False, None], "yes": [True, None]}, dtype="boolean")
+    assert tenfold.any(frame, dim="index").tolist() == [pd.NA, True]
+    assert tenfold.all(frame, dim="index").tolist() == [False, pd.NA]
+
+
+def test_groups_by_a_column():
+    frame = pd.DataFrame({"station": [10**12, -5, -5], "rain": [1.0, 2, 4]})
+    assert_frame_equal(
+        tenfold.grouped("sum", frame, "station", dim="index"), frame.groupby("station").sum()
+    )
 
 
 def test_axis_keeps_the_result_of_numpys_array():
     frame = pd.DataFrame({"a": np.float32([0.1, 0.2]), "b": [2**40, 2**41]})
     assert_array_equal(tenfold.prod(frame, 0), tenfold.prod(frame.to_numpy(), 0))
+    assert tenfold.max(frame * 2**20, 0).dtype == np.float64
     assert tenfold.sum(frame, 0, out=np.zeros(2))[1] == 3 * 2**40
 
 
 def test_errors_name_their_cause():
     with pytest.raises(TypeError, match="column 'name'"):
         tenfold.sum(MIXED.assign(name=list("wxyz")), dim="index")
+    with pytest.raises(TypeError, match="codes"):
+        tenfold.max(pd.Series(pd.Categorical([3, 1], [3, 1], ordered=True)), dim="index")
     with pytest.raises(ValueError, match="only 'row', 'index', 'columns'"):
         tenfold.sum(MIXED, dim="time")

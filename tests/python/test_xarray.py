@@ -84,6 +84,9 @@ def test_domains(x):
     )
     months = tenfold.grouped("nansum", x, X.time.dt.month, dim="time")
     assert_same(months.sel(month=slice(1, None)), X.groupby("time.month").sum(), x)
+    assert tenfold.grouped("count", x, "time.year", dim=["time", "lat"]).year.values.tolist() == [
+        2001
+    ]
     zones = xr.DataArray(
         [[1.5, 1.5, np.nan], [2.5, 1.5, 2.5], [2.5] * 3], dims=("lon", "lat"), name="zone"
     )
@@ -133,6 +136,11 @@ def test_axis_keeps_its_unlabelled_result():
         (lambda: tenfold.sum(X, dim="lat", out=np.zeros((8, 3))), TypeError, "cannot go to out"),
         (lambda: tenfold.sum(VALUES, dim="lat"), TypeError, "give axis"),
         (lambda: tenfold.sum(X.to_dataset()), TypeError, "name them with dim"),
+        (
+            lambda: tenfold.quantile(X.rename(lon="quantile"), [0.5], dim="lat"),
+            ValueError,
+            "rename it",
+        ),
         (lambda: tenfold.top_k(X, 1, dim=["lat", "lon"]), TypeError, "one dimension"),
     ],
 )

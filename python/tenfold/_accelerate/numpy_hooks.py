@@ -75,23 +75,34 @@ def _check_is_faster(name: str, x: Any, axis: Any) -> None:
         raise Declined("NumPy stops at the first bool that decides")
 
 
+def _check_means_the_same(name: str, x: Any, options: dict[str, Any]) -> None:
+    axis = options.get("axis", ())
+    if "arg" in name and isinstance(options.get("axis"), tuple):
+        raise Declined("NumPy takes one axis for an index")
+    if "q" in options and np.asarray(options["q"]).dtype.char in "ef":
+        raise Declined("NumPy finds the ranks in the narrow dtype of q")
+    if "weights" in options:
+        along = tuple(x.shape[each] for each in listed_axes(axis, x.ndim))
+        if options["weights"].shape not in (x.shape, along):
+            raise Declined("NumPy does not broadcast weights")
+
+
 _agreements: dict[Any, bool] = {}
 
 
 def _check_same_type(name: str, original: Any, x: Any, options: dict[str, Any]) -> None:
     """NumPy's result types vary with its version, so both are asked, once for each kind of call."""
-    q, weights = options.get("q"), options.get("weights")
-    is_whole, keepdims = "axis" not in options, bool(options.get("keepdims"))
+    q, is_whole, keepdims = options.get("q"), "axis" not in options, bool(options.get("keepdims"))
     of_q = None if q is None else (type(q), np.asarray(q).dtype, np.ndim(q))
-    of_weights = None if weights is None else weights.dtype
-    key = (name, x.dtype.char, is_whole, keepdims, of_q, of_weights, options.get("method"))
+    arrays = tuple((each, options[each].dtype) for each in _TAKEN_AS_ARRAYS if each in options)
+    key = (name, x.dtype.char, is_whole, keepdims, of_q, arrays, options.get("method"))
     if key not in _agreements:
         sample = np.ones(2, x.dtype)
         own: dict[str, Any] = {
             each: options[each] for each in ("q", "method", "keepdims") if each in options
         }
         own |= {} if is_whole else {"axis": 0}
-        own |= {} if weights is None else {"weights": np.ones(2, weights.dtype)}
+        own |= {each: np.ones(2, dtype) for each, dtype in arrays}
         with aside(sys.maxsize), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             theirs, ours = original(sample, **own), tenfolds(name)(sample, **own)
@@ -107,15 +118,14 @@ def _take(
 ) -> Any:
     check_dtype(x)
     options = _options_of(original, args, kwargs)
-    if "weights" in options and options["weights"].shape != x.shape:
-        # Tenfold would broadcast weights that NumPy refuses.
-        along = tuple(x.shape[each] for each in listed_axes(options.get("axis", ()), x.ndim))
-        if options["weights"].shape != along:
-            raise Declined("the weights do not fit")
+    _check_means_the_same(name, x, options)
     if record.threshold > 0:
         _check_is_faster(name, x, options.get("axis"))
     _check_same_type(name, original, x, options)
-    return function(x, **options)
+    result = function(x, **options)
+    # NumPy lays these out in rows, and its other results like the input.
+    is_in_rows = "arg" in name or "q" in options or "median" in name
+    return np.ascontiguousarray(result) if is_in_rows and np.ndim(result) > 1 else result
 
 
 def _test(name: str, call: Callable[..., Any]) -> bool:

@@ -62,9 +62,15 @@ def _passing_over(call: Call, gaps: Any, run: Runner) -> tuple[Any, Any]:
     if call.sets is not None:
         return _over_sets(call, run)
     is_void = count_in_sets(call, where, run) <= max(call.request.correction, 0)
+    is_weighted = call.other is not None and not call.broadcasts_both
+    if is_weighted:
+        is_void = run(call.sibling("sum", np.broadcast_to(call.other, shape), where)) == 0
     if _needs_an_element(call) and is_void.any():
         # Showing such a set whole spares it the error or the warning for too few elements.
-        where |= is_void if call.request.keepdims else np.expand_dims(is_void, call.axes)
+        spread = is_void if call.request.keepdims else np.expand_dims(is_void, call.axes)
+        where |= spread
+        if is_weighted:
+            call = call._replace(other=np.where(spread, np.ones((), call.other.dtype), call.other))
     return run(call), is_void
 
 

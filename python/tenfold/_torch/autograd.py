@@ -39,7 +39,7 @@ def _remember(ctx: Any, call: Call, results: Any, for_tangents: bool) -> None:
     ctx.layouts = derivatives.layouts_of(call, results)
     # Whatever is saved may no longer be changed in place, so nothing is saved without need.
     x = call.x if derivatives.reads_input(call) else None
-    kept = results if derivatives.reads_results(call) else ()
+    kept = derivatives.results_read(call, results)
     saved = (x, call.other, None, call.where, call.labels, *kept)
     ctx.save_for_backward(*saved)
     if for_tangents:

@@ -11,19 +11,22 @@ from tenfold._torch import normalizations
 from tenfold._torch.point import Point, layouts_of
 from tenfold._torch.slopes import slopes_at
 
-__all__ = ["Point", "layouts_of", "pulled", "pushed", "reads_input", "reads_results"]
+__all__ = ["Point", "layouts_of", "pulled", "pushed", "reads_input", "results_read"]
 
 #: As in PyTorch, where there is an index, the whole gradient goes to its element.
 _PICKING = ("top_k", "min_argmin", "max_argmax")
-_READING_RESULTS = ("l2", "linf", "log_sum", "logsumexp", "prod", "std", "min", "max", "top_k")
+_READING_RESULTS = ("l2", "linf", "log_sum", "logsumexp", "prod", "std", "min", "max")
 
 
 def reads_input(call: Call) -> bool:
     return call.op not in ("sum", "mean", "log_sum", "softmax", "log_softmax", *_PICKING)
 
 
-def reads_results(call: Call) -> bool:
-    return plain(parts_of(call.op)[0]) in _READING_RESULTS or call.op.endswith("softmax")
+def results_read(call: Call, results: tuple[Any, ...]) -> tuple[Any, ...]:
+    if call.op in _PICKING:
+        return (None, results[1])
+    is_read = plain(parts_of(call.op)[0]) in _READING_RESULTS or call.op.endswith("softmax")
+    return results if is_read else ()
 
 
 def _as_one_last_axis(at: Point, values: Any) -> Any:
@@ -57,10 +60,7 @@ def _gathered(at: Point, tangent: Any) -> Any:
 
 
 def _times(values: Any, factor: Any) -> Any:
-    if factor is None:
-        return values
-    is_mask = isinstance(factor, torch.Tensor) and factor.dtype == torch.bool
-    return torch.where(factor, values, 0) if is_mask else values * factor
+    return values if factor is None else values * factor
 
 
 def _through_slopes(at: Point, gradients: tuple[Any, ...], needed: tuple[bool, ...]) -> list[Any]:

@@ -15,7 +15,7 @@ def _normalized(at: Point) -> tuple[Any, Callable[[Any], Any]]:
     """A norm's result before its weight and bias, and the product with its symmetric Jacobian."""
     op, x, eps = at.call.op, at.x, at.call.request.eps
     count = at.count()
-    count = count.clamp(min=1) if isinstance(count, torch.Tensor) else count
+    count = count.clamp(min=1) if isinstance(count, torch.Tensor) else torch.sym_max(count, 1)
     if op == "l2_normalize":
         length = at.fold("l2", x)
         scale, share = 1 / length.clamp(min=eps), length >= eps

@@ -13,7 +13,7 @@ import torch
 
 from tenfold._numpy.gaps import fewest_elements
 from tenfold._numpy.keywords import counted
-from tenfold._request import INDEX_OPS, Call, Runner, plain
+from tenfold._request import INDEX_OPS, Call, Request, Runner, plain
 from tenfold._torch import autograd
 
 _WITHOUT_SLOPES = ("all", "any", "count", "count_nonzero")
@@ -50,8 +50,8 @@ def _of_unfolded(call: Call, where: Any, run: Runner) -> Any:
     x, mask = (
         torch.nn.functional.pad(each, pads).unfold(axis, window, 1) for each in (call.x, where)
     )
-    # A window in which nothing counts is filled, so it may as well be whole.
-    mask = mask | ~mask.any(-1, keepdim=True)
+    # A window in which too little counts has no derivative, so it may as well be whole.
+    mask = mask | (mask.sum(-1, keepdim=True) <= call.request.correction)
     axes = call._replace(x=x, where=mask, sets=None)
     return run(axes.asking(op=plain(call.op), axis=(x.ndim - 1,), dtype=None))
 
@@ -63,10 +63,10 @@ def _from_sums(call: Call, where: Any, count: Any, run: Runner) -> Any:
         return run(call.sibling("sum", values, where))
 
     if op in ("var", "std"):
-        # Without the series' own mean, the two sums would cancel.
-        axis = call.axes[0]
-        kept = torch.where(where, x.detach(), 0)
-        x = x - kept.sum(axis, keepdim=True) / where.sum(axis, keepdim=True).clamp(min=1)
+        # Each prefix holds the first element, so measured from that the two sums barely cancel.
+        assert call.sets is not None
+        first = run(Call(Request("argmax", call.axes, True, last=call.sets.reverse), where))
+        x = x - x.detach().gather(call.axes[0], first)
         freedom = count - call.request.correction
         squares = total(x * x) - total(x) ** 2 / count.clamp(min=1)
         variance = squares / torch.where(freedom > 0, freedom, 1)
@@ -84,10 +84,11 @@ def _twin(call: Call, where: Any, count: Any, run: Runner) -> Any:
         x = call.x.abs() if op == "linf" else call.x
         places = run(call.sibling("argmin" if op == "min" else "argmax", x.detach(), where))
         return x.gather(call.axes[0], places.clamp(min=0))
-    if op not in ("prod", "logsumexp") and call.family == "fold":
-        return _from_sums(call, where, count, run)
-    if call.sets.kind == "windows":
+    is_of_sums = op not in ("prod", "logsumexp") and call.family == "fold"
+    if call.sets.kind == "windows" and (op in ("var", "std") or not is_of_sums):
         return _of_unfolded(call, where, run)
+    if is_of_sums:
+        return _from_sums(call, where, count, run)
     if op == "prod":
         return _scanned(call, torch.cumprod, 1, where)
     return _scanned(call, torch.logcumsumexp, torch.finfo(call.x.dtype).min, where)
@@ -96,13 +97,18 @@ def _twin(call: Call, where: Any, count: Any, run: Runner) -> Any:
 def with_twin(call: Call, run: Runner) -> Any:
     value = autograd.apply(call._replace(x=call.x.detach()))
     if call.x.numel() == 0:
-        return value
+        return value + call.x.sum().to(value.dtype)
     where = counted(call)
     where = torch.ones_like(call.x, dtype=torch.bool) if where is None else where.expand_as(call.x)
     count = run(call.sibling("sum", where))
-    # A NaN or an infinity must not reach the gradients of the sets that do not hold it.
+    # A NaN or an infinity must not reach the gradients of the sets that do not hold it. So the twin
+    # goes without it, and its own gradient is NaN, which a check of the gradients then finds.
     is_finite = call.x.detach().isfinite()
-    finite = call._replace(x=torch.where(where & is_finite, call.x, 0))
+    is_harmless = is_finite | ~where
+    if call.op == "logsumexp":
+        is_harmless = is_harmless | (call.x.detach() == -math.inf)
+    marked = call.x * torch.where(is_harmless, 1, math.nan).to(call.x.dtype)
+    finite = call._replace(x=torch.where(where & is_finite, marked, 0))
     is_extreme = plain(call.op) in ("min", "max", "linf")
     twin = _twin(call if is_extreme else finite, where & (is_finite | is_extreme), count, run)
     moves = count >= max(fewest_elements(call), 1)

@@ -38,15 +38,17 @@ def _result(at: Point, op: str, part: int) -> Any:
 
 
 def _shared_by_ties(at: Point, values: Any, best: Any) -> Slope:
+    """A result of NaN has no ties, and gives its whole set a slope of NaN."""
     ties = values == at.spread(best)
-    return Slope(_reciprocal(at.fold("sum", ties).to(at.dtype)), ties)
+    share = _reciprocal(at.fold("sum", ties).to(at.dtype))
+    return Slope(torch.where(best.isnan(), math.nan, share), ties)
 
 
 def _of_product(at: Point, product: Any) -> Slope:
     x = at.hidden(at.x, 1)
     # Only plain tensors can be asked whether there is any zero.
     if not torch.is_grad_enabled() and not TORCH.tracks_any([product.detach()]) and product.all():
-        return Slope(product, 1 / x)
+        return Slope(None, at.spread(product) / x)
     is_zero = x == 0
     zeros, factors = torch.where(is_zero, x, 0), torch.where(is_zero, 1, x)
     other_zeros = at.spread(at.fold("sum", is_zero)) - is_zero.long()
@@ -128,7 +130,8 @@ def _of_quantiles(at: Point) -> list[list[Slope]]:
     for value in found if call.quantiles.has_axis else [found]:
         below = at.fold("max", x, x.double() <= at.spread(value), initial=-math.inf)
         above = at.fold("min", x, x.double() >= at.spread(value), initial=math.inf)
-        share = ((value - below) / (above.double() - below)).nan_to_num(0).to(at.dtype)
+        share = ((value - below) / (above.double() - below)).nan_to_num(0)
+        share = torch.where(value.isnan(), math.nan, share).to(at.dtype)
         low, high = _shared_by_ties(at, x, below), _shared_by_ties(at, x, above)
         low, high = (
             low._replace(of_set=low.of_set * (1 - share)),
