@@ -84,7 +84,7 @@ def main() -> None:
     sections = {
         "climate": f"{setting}\n\n```\n{climate}```",
         "accelerate": "\n\n".join(
-            [speedups_of_taken(THRESHOLD), speedups_of_taken(2**21), cost_of_passing_on()]
+            [*(speedups_of_taken(THRESHOLD * n) for n in (1, 16, 128)), cost_of_passing_on()]
         ),
         "complex": report.table(["Op", "All axes", "Axis 0", "Axis 1"], complex_rows()),
     }

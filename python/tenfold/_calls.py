@@ -23,6 +23,7 @@ from tenfold._arrays import (
     is_masked,
     kind_of,
 )
+from tenfold._numpy import engine
 from tenfold._request import TWO_RESULTS, Axis, Call, Dim, Request, mapped
 
 # On a tiny array, looking these up in their modules is a tenth of the call.
@@ -137,16 +138,20 @@ def _by_name(call: Call) -> Any:
 
 
 def _is_plain(call: Call) -> bool:
-    """Whether all the operands are NumPy's own arrays, which need no reading."""
+    """Whether the operands are NumPy's own arrays of real numbers, which need no adapter."""
+    request, x, where, out, _, other, bias, mean, labels = call[:9]
     return (
-        type(call.x) is _ndarray
-        and (call.where is None or (type(call.where) is _ndarray and call.where.dtype == bool))
-        and (type(call.other) is _ndarray or (call.other is None and not call.broadcasts_both))
-        and call.bias is None
-        and call.mean is None
-        and call.labels is None
-        and call.request.dtype is None
-        and call.out is None
+        type(x) is _ndarray
+        and x.dtype.kind in "biuf"
+        and (where is None or (type(where) is _ndarray and where.dtype.kind == "b"))
+        and (labels is None or (type(labels) is _ndarray and labels.dtype.kind in "iu"))
+        and (bias is None or type(bias) is _ndarray)
+        and (
+            not call.broadcasts_both
+            if other is None
+            else type(other) is _ndarray and other.dtype.kind in "biuf" and not call.returned
+        )
+        and out is mean is request.dtype is request.initial is None
     )
 
 
@@ -154,7 +159,8 @@ def run(call: Call) -> Any:
     if call.dim is not None:
         return _by_name(call)
     if _is_plain(call):
-        return deliver(_numpy.run(_operands.by_shapes(call)), kind_of(call.x), None)
+        is_alone = call.other is None and call.sets is None
+        return engine.run(call if is_alone else _operands.by_shapes(call))
     if is_instance(call.x, "xarray", "Dataset"):
         raise TypeError("a Dataset's variables have different axes: name them with dim")
     x = call.other if call.broadcasts_both and type(call.x) in (int, float, complex) else call.x

@@ -109,12 +109,12 @@ class Call(NamedTuple):
 
     @property
     def family(self) -> str:
-        return FAMILIES.get(self.op, "fold")
+        return FAMILIES.get(self.request.op, "fold")  # type: ignore[arg-type]
 
     @property
     def broadcasts_both(self) -> bool:
         """Whether `other` is an operand that may have more axes than `x`."""
-        return self.op in ("vecdot", "squared_distance")
+        return self.request.op in ("vecdot", "squared_distance")
 
     @property
     def axes(self) -> tuple[int, ...]:

@@ -54,7 +54,7 @@ def test_functions_and_methods_are_taken_and_given_back():
     ],
 )
 def test_what_is_passed_on_says_why(call, reason):
-    x = np.arange(8)
+    x = np.arange(256)
     with tenfold.accelerate(threshold=4) as report:
         found = call(x)
     assert (found, type(found)) == (call(x), type(call(x)))

@@ -29,7 +29,7 @@ def of_python(name, thing):
                 yield from of_python(f"{name}.{member}", getattr(thing, member, None))
     elif inspect.isroutine(thing):
         for place, each in enumerate(inspect.signature(thing).parameters.values()):
-            position = "by name" if each.kind is each.KEYWORD_ONLY else place
+            position = "by name" if each.kind >= each.KEYWORD_ONLY else place
             yield f"python {name}({each.replace(annotation=each.empty)}) {position}"
 
 

@@ -80,6 +80,7 @@ def accelerate(*, threshold: SupportsIndex = 16384) -> Acceleration:
 
     It holds for all threads, and is undone on exit. Arrays of fewer than `threshold` elements stay
     with their library, as does any call that Tenfold would not run faster and with the same shape
-    and dtype. `with accelerate() as report:` gives a record of both, which prints as a table.
+    and dtype. NumPy's quickest reductions, such as sums, need 64 times `threshold` in bytes.
+    `with accelerate() as report:` gives a record of what was taken, which prints as a table.
     """
     return Acceleration(threshold)

@@ -77,16 +77,19 @@ class Hook:
     test: Callable[[], Any]
     #: Whether the first argument must be a NumPy array of at least the threshold's size.
     starts_with_array: bool = True
+    #: It must also have this many bytes for each element of the threshold.
+    least_bytes: int = 0
     remove: Callable[[], None] = lambda: None
 
     def _route_to(self, original: Callable[..., Any]) -> Callable[[Any, Any], Any]:
         small, array_type, is_first = (self.name, _SMALL), np.ndarray, self.starts_with_array
-        asides = State.asides
+        asides, least_bytes = State.asides, self.least_bytes
 
         def route(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             record = asides.get(threading.get_ident(), State.record) if asides else State.record
             if not is_first or (args and type(args[0]) is array_type):
-                if is_first and args[0].size < record.threshold:
+                least = record.threshold
+                if is_first and (args[0].size < least or args[0].nbytes < least * least_bytes):
                     key = small
                 else:
                     try:

@@ -24,6 +24,11 @@ _FUNCTIONS = (
     *("nanargmin", "nanargmax", "cumsum", "cumprod", "nancumsum", "nancumprod"),
     *("median", "nanmedian", "quantile", "nanquantile", "percentile", "nanpercentile"),
 )
+#: NumPy reads an array once for these, with vectors. Tenfold's lead covers the 5 µs that a taken
+#: call costs only from about 1 MB, which is 64 bytes for each element of the default threshold.
+_LEAST_BYTES = dict.fromkeys(
+    ("sum", "mean", "min", "max", "any", "all", "argmin", "argmax", "count_nonzero"), 64
+)
 #: With any other argument the call is NumPy's. Its `dtype`, for one, names the accumulator.
 _TAKEN = ("axis", "keepdims", "initial", "ddof", "correction", "q", "method")
 _TAKEN_AS_ARRAYS = ("where", "weights", "mean")
@@ -144,9 +149,11 @@ def of_numpy() -> Iterator[Hook]:
         take = functools.partial(_take, name, tenfolds(name))
         test = functools.partial(_test, name, getattr(np.ndarray, name))
         label = f"numpy.{name}" if name not in _FUNCTIONS else f"numpy.ndarray.{name}"
-        yield Hook(label, (methods, inner), take, test)
+        yield Hook(label, (methods, inner), take, test, least_bytes=_LEAST_BYTES.get(name, 0))
     for name in _FUNCTIONS:
         own = {"amin": "min", "amax": "max"}.get(name, name)
         take = functools.partial(_take, own, tenfolds(own))
         test = functools.partial(_test, own, functools.partial(_by_name, name))
-        yield Hook(f"numpy.{name}", ("numpy", name), take, test)
+        yield Hook(
+            f"numpy.{name}", ("numpy", name), take, test, least_bytes=_LEAST_BYTES.get(own, 0)
+        )

@@ -72,7 +72,9 @@ def _on_parts(call: Call, run: Runner, dtype: Any, together: bool = False) -> An
 def _squares(call: Call, run: Runner) -> Any:
     """An op that adds squared magnitudes, or takes the root of such a sum."""
     op = plain(call.op)
-    if call.sets is None and op not in ("var", "std"):
+    # The parts join a reduced axis that lies next to them in memory, and otherwise stay apart.
+    is_joined = call.broadcasts_both or call.x.ndim - 1 in call.axes
+    if call.sets is None and op not in ("var", "std") and is_joined:
         return _on_parts(call, run, np.float64, together=True)
     parts = _on_parts(call, run, np.float64)
     combine = np.hypot if op in ("std", "l2") else np.add
