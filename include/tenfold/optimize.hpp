@@ -3,6 +3,7 @@
 // The arguments and the record of `Model::optimize`.
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,6 +29,9 @@ struct OptimizeOptions {
   std::optional<std::vector<std::string>> passes = {};
   /// Instead of the passes, re-spell each reduction in the form that all engines read alike.
   bool portable = false;
+  /// First raise the whole model to this opset, so that later ops can be formed. It throws, naming
+  /// the node, if an op's meaning changed on the way and Tenfold cannot re-spell it.
+  std::optional<std::int64_t> opset = {};
 };
 
 /// What an optimization did.
@@ -38,6 +42,8 @@ struct Optimization {
   std::size_t nodes_after = 0;
   /// With `portable`: a message for each reduction that could not be re-spelled.
   std::vector<std::string> not_portable = {};
+  /// A message for each kind of formula that was found and not rewritten, with the reason.
+  std::vector<std::string> left = {};
 };
 
 }  // namespace tenfold

@@ -8,9 +8,9 @@ if(NOT TENFOLD_ONNXRUNTIME_HEADERS)
   return()
 endif()
 
-add_library(tenfold_onnxruntime MODULE assumption.cpp import.cpp kernel.cpp partition.cpp provider.cpp)
+add_library(tenfold_onnxruntime MODULE import.cpp provider.cpp registry.cpp)
 target_include_directories(tenfold_onnxruntime SYSTEM PRIVATE ${TENFOLD_ONNXRUNTIME_HEADERS})
-target_link_libraries(tenfold_onnxruntime PRIVATE tenfold_models tenfold_protozero tenfold_exports)
+target_link_libraries(tenfold_onnxruntime PRIVATE tenfold_plugin tenfold_protozero tenfold_exports)
 # A thread's scratch is freed when the thread ends, which may be after the library is unregistered.
 target_link_options(tenfold_onnxruntime PRIVATE LINKER:-z,nodelete)
 

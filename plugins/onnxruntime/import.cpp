@@ -55,7 +55,7 @@ void add_attribute(graph::Module& module, graph::Node& node, const OrtOpAttr* at
     node.attributes.push_back({name, module.keep({text.begin(), text.end()})});
   } else {
     // Without the attribute, the node would mean something else.
-    node.spelling = {};
+    fail(ErrorCode::unsupported_op, "it does not know the type of the attribute {}", in_quotes(name));
   }
 }
 
@@ -77,13 +77,17 @@ graph::ValueId Imported::value_of(const OrtValueInfo* info) {
   if (info == nullptr) return graph::kOmitted;
   const char* name = ask(runtime->GetValueInfoName, info);
   if (const auto found = ids_.find(name); found != ids_.end()) return found->second;
-  graph::Value value = {.name = module.keep(name),
-                        .role = graph::Value::Role::input,
-                        .declared = type_of(info, module)};
-  if (value.declared.element.dtype && graph::count_of(value.declared) &&
-      ask(runtime->ValueInfo_IsConstantInitializer, info)) {
-    value.role = graph::Value::Role::constant;
-    value.stored = [info] { return tensor_of(ask(runtime->ValueInfo_GetInitializerValue, info)); };
+  graph::Value value = {.name = module.keep(name), .role = graph::Value::Role::input};
+  try {
+    value.declared = type_of(info, module);
+    if (value.declared.element.dtype && graph::count_of(value.declared) &&
+        ask(runtime->ValueInfo_IsConstantInitializer, info)) {
+      value.role = graph::Value::Role::constant;
+      value.stored = [info] { return tensor_of(ask(runtime->ValueInfo_GetInitializerValue, info)); };
+    }
+  } catch (const std::exception&) {
+    // A value of no known type keeps only its own readers from being taken.
+    value.declared = {};
   }
   const graph::ValueId id = module.add(std::move(value));
   return ids_[module.values[id].name] = id;
@@ -106,18 +110,30 @@ void Imported::add_node(const OrtNode* original) {
   }
   const char* provider = ask(runtime->Node_GetEpName, original);
   const bool unassigned = provider == nullptr || *provider == '\0';
+  if (!unassigned) assigned.insert(&node);
   if (!unassigned || *ask(runtime->Node_GetDomain, original) != '\0' ||
       !onnx::is_understood(node.spelling))
     return;
-  for (const auto* attribute :
-       ask_list(runtime->Node_GetNumAttributes, runtime->Node_GetAttributes, original))
-    add_attribute(module, node, attribute);
   try {
-    if (!node.spelling.empty())
-      onnx::translate(module, node, ask(runtime->Node_GetSinceVersion, original), false);
-  } catch (const Error&) {
+    for (const auto* attribute :
+         ask_list(runtime->Node_GetNumAttributes, runtime->Node_GetAttributes, original))
+      add_attribute(module, node, attribute);
+    onnx::translate(module, node, ask(runtime->Node_GetSinceVersion, original), false);
+  } catch (const std::exception& error) {
     node.type = {};
+    node.refusal = module.keep(formatted("Tenfold cannot read it: {}", error.what()));
   }
+}
+
+void Imported::infer_shapes() {
+  for (const graph::Trust trust : {graph::Trust::main_graph, graph::Trust::inputs}) {
+    try {
+      if (graph::infer_shapes(module, trust) || trust == graph::Trust::inputs) return;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next attempt trusts less.
+    }
+  }
+  // Some node can never run. The others are inferred without it, and its run reports the fault.
+  for (const graph::Node& node : module.main.nodes) graph::infer_node(module, node);
 }
 
 Imported::Imported(const OrtGraph* offered) {
@@ -131,8 +147,7 @@ Imported::Imported(const OrtGraph* offered) {
     if (module.values[id].role == graph::Value::Role::input) module.main.inputs.push_back(id);
   }
   graph::sort_nodes(module, module.main);
-  if (!graph::infer_shapes(module, graph::Trust::main_graph))
-    graph::infer_shapes(module, graph::Trust::inputs);
+  infer_shapes();
 }
 
 }  // namespace tenfold::ort

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "graph/graph.hpp"
 #include "runtime.hpp"
@@ -14,10 +15,13 @@ struct Imported {
 
   graph::Module module;
   std::unordered_map<const graph::Node*, const OrtNode*> originals;
+  /// Those that a provider has taken already.
+  std::unordered_set<const graph::Node*> assigned;
 
  private:
   graph::ValueId value_of(const OrtValueInfo* info);
   void add_node(const OrtNode* original);
+  void infer_shapes();
 
   std::unordered_map<std::string_view, graph::ValueId> ids_;
 };

@@ -68,14 +68,16 @@ nb::dict run(const Model& model, const nb::dict& arrays, bool reference) {
   return results;
 }
 
-Model optimize(const Model& model, std::optional<std::vector<std::string>> passes, bool portable) {
-  return without_gil([&] { return model.optimize({std::move(passes), portable}); });
+Model optimize(const Model& model, std::optional<std::vector<std::string>> passes, bool portable,
+               std::optional<std::int64_t> opset) {
+  return without_gil([&] { return model.optimize({std::move(passes), portable, opset}); });
 }
 
 nb::object optimization_of(const Model& model) {
   const std::optional<Optimization> done = model.optimization();
   if (!done) return nb::none();
-  return nb::make_tuple(done->rewrites, done->nodes_before, done->nodes_after, done->not_portable);
+  return nb::make_tuple(done->rewrites, done->nodes_before, done->nodes_after, done->not_portable,
+                        done->left);
 }
 
 }  // namespace
@@ -100,7 +102,7 @@ void define_model(nb::module_& module) {
       .def("check_runnable",
            [](const Model& model) { without_gil([&] { model.check_runnable(); }); })
       .def("run", &run)
-      .def("optimize", &optimize, nb::arg().none(), nb::arg())
+      .def("optimize", &optimize, nb::arg().none(), nb::arg(), nb::arg().none())
       .def(
           "convert",
           [](const Model& model, std::optional<std::int64_t> opset) {

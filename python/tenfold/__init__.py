@@ -6,6 +6,7 @@ import types as _types
 from tenfold import _core
 from tenfold._accelerate import Acceleration, accelerate
 from tenfold._accumulator import Accumulator
+from tenfold._compare import Comparison, compare
 from tenfold._domains import (
     cumprod,
     cumsum,
@@ -80,6 +81,7 @@ __version__: str = _core.version
 __all__ = [
     "Acceleration",
     "Accumulator",
+    "Comparison",
     "Model",
     "Optimization",
     "Port",
@@ -91,6 +93,7 @@ __all__ = [
     "argmin",
     "available_instruction_sets",
     "average",
+    "compare",
     "count",
     "count_nonzero",
     "cuda_status",
@@ -158,6 +161,6 @@ for _name in __all__:
 
 def __getattr__(name: str) -> _types.ModuleType:
     """Imports, when they are first used, the modules that need an extra package."""
-    if name in ("backend", "ort", "torch"):
+    if name in ("backend", "torch"):
         return _importlib.import_module(f"tenfold.{name}")
     raise AttributeError(f"module 'tenfold' has no attribute {name!r}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -36,6 +36,8 @@ class Optimization:
     nodes_after: int
     #: With `portable`: a message for each reduction that could not be re-spelled.
     not_portable: list[str]
+    #: A message for each kind of formula that was found and not rewritten, with the reason.
+    left: list[str] = field(default_factory=list)
 
 
 def _ports(rows: list[Any]) -> list[Port]:
@@ -117,8 +119,9 @@ class Model:
         portable: bool = False,
         check: bool = False,
         inputs: Mapping[str, Any] | None = None,
+        opset: int | None = None,
     ) -> Model:
-        """A model with the same meaning, at the same opset. This one is not changed.
+        """A model with the same meaning, at the same opset or a later `opset`. This one stays.
 
         `passes` are names, among which "default" and "all" stand for several. `portable` instead
         re-spells each reduction in the form that all engines read alike. `check` runs both models
@@ -129,7 +132,7 @@ class Model:
         if isinstance(passes, str):
             passes = [name.strip() for name in passes.split(",")]
         optimized = Model(
-            self._core.optimize(None if passes is None else list(passes), bool(portable))
+            self._core.optimize(None if passes is None else list(passes), bool(portable), None if opset is None else operator.index(opset))
         )
         if check:
             check_same(self, optimized, inputs)

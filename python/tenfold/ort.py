@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
 import threading
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from tenfold import _core
+from tenfold import _core, _placement
+from tenfold._placement import Declined, Node
 
-__all__ = ["PROVIDER", "Node", "library_path", "placement", "session"]
+__all__ = ["PROVIDER", "Declined", "Node", "declined", "library_path", "placement", "session"]
 
 PROVIDER = "TenfoldExecutionProvider"
 _ADDED = "tenfold.provider_added"
 _registering = threading.Lock()
 
 
-class Node(NamedTuple):
-    name: str
-    op_type: str
+# Pickles name each by its public place.
+Node.__module__ = Declined.__module__ = __name__
 
 
 def library_path() -> str:
@@ -73,14 +74,32 @@ def session(path: str | os.PathLike[str] | bytes, sess_options: Any = None) -> A
     if sess_options is None:
         # Otherwise it warns that it runs some of the nodes itself, which is the point.
         options.log_severity_level = 3
+    if options.optimized_model_filepath:
+        # The runtime cannot save a pattern that a plugin has compiled.
+        options.add_session_config_entry("ep.tenfold.single_nodes", "1")
     # With fallback, an error would silently swap the plugin for the runtime's own kernels.
-    return runtime.InferenceSession(path, options, enable_fallback=0)
+    made = runtime.InferenceSession(path, options, enable_fallback=0)
+    report = ctypes.CDLL(library).tenfold_onnxruntime_report
+    report.restype = ctypes.c_char_p
+    _placement.attach(made, report())
+    return made
 
 
 def placement(session: Any) -> list[list[Node]]:
     """The nodes that Tenfold took, as one list for each call that it makes."""
-    return [
+    recorded = [
         [Node(node.name, node.op_type) for node in group.get_nodes()]
         for group in session.get_provider_graph_assignment_info()
         if group.ep_name == PROVIDER
     ]
+    # The runtime records nothing for a model in its own format.
+    own = _placement.attached(session)
+    return recorded if recorded or own is None else own.taken
+
+
+def declined(session: Any) -> list[Declined]:
+    """The reductions that Tenfold left to the runtime, each with the reason."""
+    own = _placement.attached(session)
+    if own is None:
+        raise TypeError("only a session from tenfold.ort.session knows what Tenfold left")
+    return own.declined

@@ -232,6 +232,9 @@ void add_optimize(CLI::App& app, OptimizeArguments& arguments) {
       ->add_flag("--portable", arguments.portable,
                  "Instead, re-spell each reduction as all engines read alike")
       ->excludes(names);
+  command->add_option("--opset", arguments.opset, "First raise the whole model to this opset")
+      ->transform(decimal())
+      ->check(CLI::Range(onnx::kOldestWrittenOpset, onnx::kNewestOpset));
   std::string listing = "Passes:";
   for (const PassInfo& pass : optimizer_passes()) {
     listing += formatted("\n  {:18}{}{}", pass.name, pass.summary,

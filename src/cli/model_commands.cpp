@@ -128,7 +128,7 @@ void run_convert(const ConvertArguments& arguments) {
 }
 
 void run_optimize(const OptimizeArguments& arguments) {
-  OptimizeOptions options = {.portable = arguments.portable};
+  OptimizeOptions options = {.portable = arguments.portable, .opset = arguments.opset};
   if (!arguments.passes.empty()) options.passes = arguments.passes;
   const Model optimized = Model::load(arguments.input).optimize(options);
   optimized.save(arguments.output);
@@ -137,6 +137,7 @@ void run_optimize(const OptimizeArguments& arguments) {
     if (count > 0) put(formatted("{}: {} rewrite{}\n", pass, count, count == 1 ? "" : "s"));
   }
   put(formatted("nodes: {} before, {} after\n", done.nodes_before, done.nodes_after));
+  for (const std::string& message : done.left) put(formatted("left: {}\n", message));
   for (const std::string& message : done.not_portable) {
     std::fputs(formatted("tenfold: {}: not re-spelled: {}\n", arguments.input, message).c_str(),
                stderr);

@@ -31,6 +31,7 @@ struct OptimizeArguments {
   std::string output;
   std::vector<std::string> passes;
   bool portable = false;
+  std::optional<std::int64_t> opset;
 };
 
 void run_optimize(const OptimizeArguments& arguments);

@@ -99,6 +99,10 @@ void apply_rule(const Operator& op, Site& site);
 std::vector<Tensor> run_node(const Node& node, std::span<const Tensor* const> inputs,
                              const Engine& engine);
 
+/// "CumSum", into memory of the caller's.
+void run_cumsum(const Tensor& input, std::size_t axis, bool reverse, bool exclusive,
+                const MutableView& output, const Engine& engine);
+
 /// Counts a negative axis from the end. Throws if it is out of range.
 std::size_t wrap_axis(std::int64_t axis, std::size_t rank);
 

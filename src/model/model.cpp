@@ -12,6 +12,7 @@
 #include "graph/report/report.hpp"
 #include "io/file_loader.hpp"
 #include "model/format.hpp"
+#include "passes/match/sightings.hpp"
 #include "passes/optimize.hpp"
 
 namespace tenfold {
@@ -133,7 +134,7 @@ std::map<std::string, ModelOutput> Model::run(const std::map<std::string, View>&
 
 std::string Model::inspect(InspectFormat format) const {
   return about(state_->name, [&] {
-    const graph::Report report(state_->module);
+    const graph::Report report(state_->module, passes::patterns_of(state_->module));
     if (format == InspectFormat::json) return graph::to_json(report);
     return format == InspectFormat::dot ? graph::to_dot(report) : graph::to_text(report);
   });
@@ -154,14 +155,16 @@ Model Model::convert(const ConvertOptions& options) const {
 
 Model Model::optimize(const OptimizeOptions& options) const {
   const std::optional<onnx::Document>& document = state_->document;
-  if (!document) return convert().optimize(options);
+  if (!document) return convert({options.opset}).optimize(options);
   return about(state_->name, [&] {
     if (document->has_training) {
       fail(ErrorCode::unsupported_op,
            "it has training graphs, which may read any value and change any weight");
     }
     const auto state = std::make_shared<State>(*state_);
-    state->optimization = passes::optimize(state->module, onnx::Vocabulary(*document), options);
+    onnx::Document& own = state->document.emplace(*document);
+    if (options.opset) onnx::raise_opset(own, state->module, *options.opset);
+    state->optimization = passes::optimize(state->module, onnx::Vocabulary(own), options);
     return Model(state);
   });
 }

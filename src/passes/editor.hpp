@@ -16,6 +16,9 @@ class Vocabulary {
                                                                     const Node& node) const = 0;
   /// Whether the format's usual runtime has a kernel for a node that it can write.
   [[nodiscard]] virtual bool runs(const graph::Module& module, const Node& node) const = 0;
+  /// The first opset that has an op, if that is later than the model's.
+  [[nodiscard]] virtual std::optional<std::int64_t> later_opset_with(
+      std::string_view op_type) const = 0;
 };
 
 /// Changes one graph, and keeps its index true.

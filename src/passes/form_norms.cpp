@@ -26,23 +26,18 @@ bool is_one_per_element(const Matcher& m, ValueId weights, const graph::Shape& s
 void replace(Editor& editor, ValueId id, const Normalization& found) {
   const graph::Shape set = found.axes.pick(editor.shape(found.input));
   const DType dtype = editor.fact(id).element.dtype.value_or(DType::float64);
-  // The ops take their statistics in float32, whatever the input is.
-  if (dtype == DType::float64 || !found.axes.trailing() ||
-      (!found.centred && found.bias != kOmitted))
-    return;
+  if (why_no_norm_op(editor, id, found) || (!found.centred && found.bias != kOmitted)) return;
   if (!is_one_per_element(editor, found.scale, set) ||
       !is_one_per_element(editor, found.bias, set) ||
       !editor.sealed(id, {found.input, found.scale, found.bias})) {
     return;
   }
-  // ONNX Runtime's ops refuse an empty set.
-  const auto extents = graph::numbers_of(set);
-  if (!extents || element_count(*extents) == 0) return;
+  const auto extents = graph::numbers_of(set).value_or(std::vector<std::int64_t>());
   Rewrite rewrite(editor);
   ValueId scale = found.scale;
   if (scale == kOmitted) {
-    if (element_count(*extents) > kMostOnes) return;
-    scale = rewrite.constant(graph::Tensor::scalar(1, dtype).broadcast_to(*extents));
+    if (element_count(extents) > kMostOnes) return;
+    scale = rewrite.constant(graph::Tensor::scalar(1, dtype).broadcast_to(extents));
   }
   const auto axis =
       static_cast<std::int64_t>(found.axes.first()) - static_cast<std::int64_t>(found.axes.rank);
@@ -65,6 +60,17 @@ void form(Editor& editor, bool centred) {
 }
 
 }  // namespace
+
+std::optional<std::string_view> why_no_norm_op(const Matcher& m, ValueId id,
+                                               const Normalization& found) {
+  if (m.fact(id).element == DType::float64)
+    return "it is in float64, and ONNX's op takes its statistics in float32";
+  if (!found.axes.trailing()) return "ONNX's op takes only the last axes";
+  const auto extents = graph::numbers_of(found.axes.pick(m.shape(found.input)));
+  if (!extents) return "ONNX's op needs the extents of the axes, and the model does not fix them";
+  if (element_count(*extents) == 0) return "ONNX Runtime's op refuses an empty set";
+  return std::nullopt;
+}
 
 void form_layer_norm(Editor& editor) { form(editor, true); }
 void form_rms_norm(Editor& editor) { form(editor, false); }

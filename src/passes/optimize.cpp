@@ -160,7 +160,13 @@ Optimization optimize(graph::Module& module, const Vocabulary& vocabulary,
   optimizer.run();
   done.rewrites = std::move(optimizer.rewrites);
   done.nodes_after = count_nodes(module);
-  if (options.portable) done.not_portable = unportable_nodes(module);
+  if (options.portable) {
+    done.not_portable = unportable_nodes(module);
+  } else {
+    done.left = explain_what_is_left(module, vocabulary, [&](std::string_view pass) {
+      return std::ranges::any_of(done.rewrites, [&](const auto& ran) { return ran.first == pass; });
+    });
+  }
   graph::infer_shapes(module);
   return done;
 }

@@ -6,6 +6,7 @@
 
 #include "graph/operator.hpp"
 #include "passes/editor.hpp"
+#include "passes/match/patterns.hpp"
 
 namespace tenfold::passes {
 
@@ -37,6 +38,16 @@ void merge_chains(Editor& editor, Reach reach);
 void fold_keepdims(Editor& editor);
 void form_average_pool(Editor& editor, Reach reach);
 void form_max_pool(Editor& editor);
+
+/// What keeps a norm from becoming one op, whatever its scale and bias and the opset.
+std::optional<std::string_view> why_no_norm_op(const Matcher& m, ValueId id,
+                                               const Normalization& found);
+
+/// A message for each kind of formula that is still written out, with the reason. `has_run` says
+/// whether the pass of a name was among those chosen.
+std::vector<std::string> explain_what_is_left(const graph::Module& module,
+                                              const Vocabulary& vocabulary,
+                                              const std::function<bool(std::string_view)>& has_run);
 
 /// Re-spells each reduction in the form that all engines read alike.
 void make_portable(Editor& editor);

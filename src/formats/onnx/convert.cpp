@@ -24,12 +24,6 @@ using protozero::pbf_writer;
 /// The first in which every Reduce op takes its axes at run time.
 constexpr std::int64_t kUsualOpset = 18;
 
-/// The oldest that has the opset, so that the most runtimes load the file.
-std::int64_t ir_version_of(std::int64_t opset) {
-  constexpr std::array kLastOpsetsFromIr7 = {14, 18, 20, 22, 23, 24, 27};
-  return 7 + std::ranges::count_if(kLastOpsetsFromIr7, [opset](int last) { return last < opset; });
-}
-
 /// Results that follow from constants and the inputs' shapes become constants, and need no node.
 std::vector<const Node*> nodes_to_write(const Module& source) {
   std::vector<const Node*> nodes = graph::needed_nodes(source);
@@ -149,10 +143,7 @@ std::string interface_of(const Module& module, const Module& original) {
 
 std::string convert(const Module& original, std::optional<std::int64_t> asked) {
   std::int64_t opset = asked.value_or(kUsualOpset);
-  if (opset < kOldestWrittenOpset || opset > kNewestOpset) {
-    fail(ErrorCode::invalid_argument, "the opset must be from {} to {}, not {}",
-         kOldestWrittenOpset, kNewestOpset, opset);
-  }
+  check_written_opset(opset);
   for (const Node* node : graph::needed_nodes(original)) {
     check_interrupt();
     if (!asked) opset = std::max(opset, first_opset_of(original, *node));

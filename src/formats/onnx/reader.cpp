@@ -18,7 +18,6 @@ using graph::Node;
 using graph::Value;
 using graph::ValueId;
 
-bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
 std::int64_t default_opset(std::string_view message, std::uint32_t tag) {
   std::int64_t opset = 0;

@@ -3,6 +3,7 @@
 // The field numbers of onnx.proto that Tenfold reads or writes.
 
 #include <cstdint>
+#include <string_view>
 
 namespace tenfold::onnx {
 
@@ -25,6 +26,10 @@ struct TensorTypeField { enum : std::uint8_t { elem_type = 1, shape = 2 }; };
 struct ShapeField { enum : std::uint8_t { dim = 1 }; };
 struct DimensionField { enum : std::uint8_t { value = 1, param = 2 }; };
 // clang-format on
+
+inline bool is_default_domain(std::string_view domain) {
+  return domain.empty() || domain == "ai.onnx";
+}
 
 /// From this IR version on, an initializer need not be an input, so one that is can be overridden.
 inline constexpr std::int64_t kSeparateInitializersIr = 4;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/fail.hpp"
+
 namespace tenfold::onnx {
 namespace {
 
@@ -13,16 +15,6 @@ constexpr DTypes kFloats = kIeeeFloats | kBrainFloat;
 constexpr DTypes kSigned = any_of(DType::int8, DType::int16, DType::int32, DType::int64);
 constexpr DTypes kWideIntegers = any_of(DType::int32, DType::int64, DType::uint32, DType::uint64);
 constexpr DTypes kNumbers = kEveryDType & ~kBool;
-
-/// The tables list several names in one string, with a space between them.
-bool lists(std::string_view names, std::string_view name) {
-  for (std::size_t start = 0; start < names.size();) {
-    const std::size_t end = std::min(names.find(' ', start), names.size());
-    if (names.substr(start, end - start) == name) return true;
-    start = end + 1;
-  }
-  return false;
-}
 
 /// Types that some ops take from an opset on.
 struct TypeRow {
@@ -111,6 +103,27 @@ constexpr auto kAttributes = std::to_array<AttributeRow>({
 });
 
 }  // namespace
+
+std::int64_t ir_version_of(std::int64_t opset) {
+  constexpr std::array kLastOpsetsFromIr7 = {14, 18, 20, 22, 23, 24, 27};
+  return 7 + std::ranges::count_if(kLastOpsetsFromIr7, [opset](int last) { return last < opset; });
+}
+
+void check_written_opset(std::int64_t opset) {
+  if (opset < kOldestWrittenOpset || opset > kNewestOpset) {
+    fail(ErrorCode::invalid_argument, "the opset must be from {} to {}, not {}",
+         kOldestWrittenOpset, kNewestOpset, opset);
+  }
+}
+
+bool lists(std::string_view names, std::string_view name) {
+  for (std::size_t start = 0; start < names.size();) {
+    const std::size_t end = std::min(names.find(' ', start), names.size());
+    if (names.substr(start, end - start) == name) return true;
+    start = end + 1;
+  }
+  return false;
+}
 
 std::optional<std::int64_t> first_opset_taking(std::string_view op_type, DTypes dtypes) {
   bool has_rows = false;

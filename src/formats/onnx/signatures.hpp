@@ -13,6 +13,15 @@ namespace tenfold::onnx {
 inline constexpr std::int64_t kOldestWrittenOpset = 13;
 inline constexpr std::int64_t kNewestOpset = 29;
 
+/// The oldest that has the opset, so that the most runtimes load the file.
+std::int64_t ir_version_of(std::int64_t opset);
+
+/// Throws unless Tenfold writes this opset.
+void check_written_opset(std::int64_t opset);
+
+/// Whether a text of names with spaces between them, as the tables have, holds this one.
+bool lists(std::string_view names, std::string_view name);
+
 /// A set, with one bit for each dtype.
 using DTypes = std::uint32_t;
 

@@ -81,6 +81,12 @@ std::optional<std::string_view> Vocabulary::spelling_of(const graph::Module& mod
   return spelled->op_type;
 }
 
+std::optional<std::int64_t> Vocabulary::later_opset_with(std::string_view op_type) const {
+  const auto* kernel = std::ranges::find(kKernels, op_type, &Kernel::op_type);
+  return kernel != kKernels.end() && kernel->from > opset_ ? std::optional(kernel->from)
+                                                           : std::nullopt;
+}
+
 bool Vocabulary::runs(const graph::Module& module, const graph::Node& node) const {
   const std::optional<DType> dtype = module.fact(node.inputs[0]).element.dtype;
   return dtype && std::ranges::any_of(kKernels, [&](const Kernel& kernel) {

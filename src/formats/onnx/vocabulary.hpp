@@ -14,6 +14,8 @@ class Vocabulary final : public passes::Vocabulary {
   [[nodiscard]] std::optional<std::string_view> spelling_of(const graph::Module& module,
                                                             const graph::Node& node) const override;
   [[nodiscard]] bool runs(const graph::Module& module, const graph::Node& node) const override;
+  [[nodiscard]] std::optional<std::int64_t> later_opset_with(
+      std::string_view op_type) const override;
 
  private:
   std::int64_t opset_;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <protozero/pbf_writer.hpp>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -65,13 +66,20 @@ class GraphWriter {
                            (field.tag() == GraphField::initializer &&
                             removed.contains(bytes_in(field.bytes(), TensorField::name))) ||
                            (field.tag() == GraphField::value_info &&
-                            removed.contains(bytes_in(field.bytes(), ValueInfoField::name)));
+                            removed.contains(bytes_in(field.bytes(), ValueInfoField::name))) ||
+                           (field.tag() == GraphField::input && names_a_constant(field));
       if (!dropped) out_.borrow(field.whole());
     }
     return std::move(out_);
   }
 
  private:
+  /// An old file lists its weights as inputs too. At a later IR version, that would let a run
+  /// replace them.
+  [[nodiscard]] bool names_a_constant(const Fields& input) const {
+    return document_.listed_constants.contains(bytes_in(input.bytes(), ValueInfoField::name));
+  }
+
   /// Equal constants are written once.
   std::string write_constant(const graph::Tensor& tensor) {
     const auto [entry, is_new] = constants_.try_emplace(write_tensor(tensor));
@@ -163,16 +171,32 @@ class GraphWriter {
   std::map<std::string, std::string> constants_;
 };
 
+bool states_a_version(const Fields& field) {
+  return field.tag() == ModelField::ir_version ||
+         (field.tag() == ModelField::opset_import &&
+          is_default_domain(bytes_in(field.bytes(), OpsetField::domain)));
+}
+
+std::string versions_of(const Document& document) {
+  std::string import, fields;
+  protozero::pbf_writer(import).add_int64(OpsetField::version, document.opset);
+  protozero::pbf_writer writer(fields);
+  writer.add_int64(ModelField::ir_version, document.ir_version);
+  writer.add_message(ModelField::opset_import, import);
+  return fields;
+}
+
 Message write_model(const Document& document, const graph::Module& module) {
   NameSource names(module);
   Message model;
   for (Fields field(document.bytes); field.next();) {
     if (field.tag() == ModelField::graph) {
       model.add(ModelField::graph, GraphWriter(document, module, names).write(module.main));
-    } else {
+    } else if (!document.is_raised || !states_a_version(field)) {
       model.borrow(field.whole());
     }
   }
+  if (document.is_raised) model.copy(versions_of(document));
   if (model.size() > kMaxFileBytes)
     fail(ErrorCode::limit_exceeded, "the result is over ONNX's limit of 2 GiB");
   return model;

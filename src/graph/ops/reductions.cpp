@@ -154,19 +154,10 @@ void cumsum_rule(Site& site) {
   site.out() = {{site.in(0).element, site.in(0).shape}};
 }
 
-/// An exclusive sum starts from the empty set, and never reaches the last element.
-void run_cumsum(Call& call) {
-  const std::size_t axis = cumsum_axis(call.site).value_or(0);
-  const std::int64_t length = call.shape()[axis];
-  const Prefixes prefixes = {call.node.integer("reverse", 0) != 0,
-                             call.node.integer("exclusive", 0) != 0 && length > 0};
-  const Tensor input = prefixes.include_initial
-                           ? call.in(0).sliced(axis, prefixes.reverse ? 1 : 0, length - 1)
-                           : call.in(0);
+void cumsum_kernel(Call& call) {
   call.outputs = {call.allocate()};
-  (call.engine.reference ? &reference::cumsum : &cumsum)(
-      input.view(), static_cast<std::int64_t>(axis), call.outputs[0].view_to_fill(),
-      {.executor = call.engine.executor, .domain = prefixes});
+  run_cumsum(call.in(0), cumsum_axis(call.site).value_or(0), call.node.integer("reverse", 0) != 0,
+             call.node.integer("exclusive", 0) != 0, call.outputs[0].view_to_fill(), call.engine);
 }
 
 }  // namespace
@@ -175,8 +166,21 @@ std::vector<Operator> reductions() {
   return {{"Reduce", 1, 2, &reduce_rule, &run_reduce},
           {"GlobalLpPool", 1, 1, &reduce_rule, &run_lp_pool},
           {"TopK", 2, 2, &top_k_rule, &run_top_k},
-          {"CumSum", 2, 2, &cumsum_rule, &run_cumsum}};
+          {"CumSum", 2, 2, &cumsum_rule, &cumsum_kernel}};
 }
 
 }  // namespace ops
+
+void run_cumsum(const Tensor& input, std::size_t axis, bool reverse, bool exclusive,
+                const MutableView& output, const Engine& engine) {
+  // An exclusive sum starts from the empty set, and never reaches the last element.
+  const std::int64_t length = input.shape[axis];
+  const Prefixes prefixes = {reverse, exclusive && length > 0};
+  const Tensor read =
+      prefixes.include_initial ? input.sliced(axis, reverse ? 1 : 0, length - 1) : input;
+  (engine.reference ? &reference::cumsum : &cumsum)(
+      read.view(), static_cast<std::int64_t>(axis), output,
+      {.executor = engine.executor, .domain = prefixes});
+}
+
 }  // namespace tenfold::graph

@@ -51,11 +51,12 @@ Json json_of(const Report& report, const Finding& finding) {
   entry["output_shape"] = shape_of(finding.output, report.symbols);
   entry["axes"] = or_null(finding.axes);
   entry["listed_axes"] = or_null(finding.listed_axes);
-  entry["keepdims"] = node.reduction.set_by_caller ? Json() : Json(node.reduction.keepdims);
+  entry["keepdims"] = node.reduction.set_by_caller ? Json() : Json(node.reduction.keepdims || !is_reduction(node));
   entry["bytes_read"] = finding.bytes_read.known() ? Json(finding.bytes_read.number()) : Json();
   entry["bytes_read_formula"] = or_null(report.symbols.name_of(finding.bytes_read));
   Json& flags = entry["flags"] = Json::array();
   for (const Flag& flag : finding.flags) flags.push_back(flag.name);
+  entry["pattern"] = finding.pattern.empty() ? Json() : Json(finding.pattern);
   return entry;
 }
 

@@ -1,6 +1,7 @@
 #include "graph/report/report.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "core/interrupt.hpp"
 #include "core/text.hpp"
@@ -22,6 +23,35 @@ constexpr Flag kOutOfRange = {"axis_out_of_range", "the node fails if it is ever
 constexpr Flag kOddKeepdims = {"odd_keepdims", "keepdims is neither 0 nor 1, which engines read both ways; Tenfold reads 0"};
 constexpr Flag kByCaller = {"set_by_caller", "each call of the function sets the axes or keepdims"};
 // clang-format on
+
+/// The ops that hold a reduction, and what reports call them.
+constexpr auto kNormalizations = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"Softmax", "softmax"},
+    {"LogSoftmax", "log_softmax"},
+    {"LayerNormalization", "layer_norm"},
+    {"RMSNormalization", "rms_norm"},
+    {"InstanceNormalization", "instance_norm"},
+    {"LpNormalization", "lp_normalize"},
+    {"MeanVarianceNormalization", "mean_variance_norm"},
+});
+
+/// Empty for a node that reduces nothing.
+std::string_view op_of(const Node& node) {
+  if (is_reduction(node)) return node.type == "Reduce" ? name_of(node.reduction.op) : "lp_norm";
+  for (const auto& [type, op] : kNormalizations) {
+    if (node.type == type) return op;
+  }
+  return {};
+}
+
+void find_normalized_axes(Finding& finding) {
+  if (!finding.input.shape) return;
+  try {
+    finding.axes = normalized_axes(*finding.node, finding.input.shape->size()).list();
+  } catch (const Error&) {
+    finding.flags.push_back(kOutOfRange);
+  }
+}
 
 std::vector<Flag> flags_of(const Module& module, const Finding& finding) {
   const Node& node = *finding.node;
@@ -54,22 +84,26 @@ Finding finding_of(Report& report, const Node& node, const std::string& scope) {
   };
   Finding finding = {&node,
                      scope,
-                     node.type == "Reduce" ? name_of(node.reduction.op) : "lp_norm",
+                     op_of(node),
                      type_of(node.input(0)),
                      type_of(node.outputs.empty() ? kOmitted : node.outputs[0]),
                      {},
                      {},
                      {},
                      {}};
-  if (const std::optional<AxisSet> axes = reduced_axes(module, node)) finding.axes = axes->list();
-  if (node.input(1) != kOmitted && !node.reduction.set_by_caller) {
-    if (const auto terms = terms_of(module.fact(node.inputs[1])))
-      finding.listed_axes = numbers_of(*terms);
-  }
   if (finding.input.shape && finding.input.element.dtype) {
     finding.bytes_read =
         report.symbols.product(report.symbols.product(*finding.input.shape),
                                static_cast<std::int64_t>(size_of(*finding.input.element.dtype)));
+  }
+  if (!is_reduction(node)) {
+    find_normalized_axes(finding);
+    return finding;
+  }
+  if (const std::optional<AxisSet> axes = reduced_axes(module, node)) finding.axes = axes->list();
+  if (node.input(1) != kOmitted && !node.reduction.set_by_caller) {
+    if (const auto terms = terms_of(module.fact(node.inputs[1])))
+      finding.listed_axes = numbers_of(*terms);
   }
   finding.flags = flags_of(module, finding);
   return finding;
@@ -78,9 +112,15 @@ Finding finding_of(Report& report, const Node& node, const std::string& scope) {
 void search(Report& report, const Graph& graph, const std::string& scope) {
   report.nodes +=
       static_cast<std::size_t>(std::ranges::count(graph.nodes, false, &Node::continues));
+  // A layer that became several nodes, such as OpenVINO's MVN, is listed once.
+  bool is_listed = false;
   for (const Node& node : graph.nodes) {
     check_interrupt();
-    if (is_reduction(node)) report.findings.push_back(finding_of(report, node, scope));
+    is_listed = is_listed && node.continues;
+    if (!is_listed && !op_of(node).empty()) {
+      report.findings.push_back(finding_of(report, node, scope));
+      is_listed = true;
+    }
     for (const Graph& subgraph : node.subgraphs) {
       search(report, subgraph,
              formatted("{}{}{}/{}", scope, scope.empty() ? "" : "/",
@@ -91,10 +131,15 @@ void search(Report& report, const Graph& graph, const std::string& scope) {
 
 }  // namespace
 
-Report::Report(const Module& module) : module(module), symbols(module.symbols) {
+Report::Report(const Module& module,
+               const std::unordered_map<const Node*, std::string_view>& patterns) : module(module), symbols(module.symbols) {
   search(*this, module.main, "");
   for (const Graph& function : module.functions)
     search(*this, function, "function " + printable(function.label));
+  for (Finding& finding : findings) {
+    if (const auto found = patterns.find(finding.node); found != patterns.end())
+      finding.pattern = found->second;
+  }
 }
 
 bool is_reduction(const Node& node) { return node.type == "Reduce" || node.type == "GlobalLpPool"; }
@@ -108,6 +153,7 @@ std::string axes_text(const Finding& finding) {
   const Reduction& reduction = finding.node->reduction;
   if (reduction.set_by_caller) return "unknown";
   if (finding.axes) return formatted("[{}]", joined(*finding.axes));
+  if (!is_reduction(*finding.node)) return "unknown";
   if (reduction.span == Span::all) return "all";
   if (reduction.span == Span::trailing) return formatted("{} on", reduction.first_axis);
   if (finding.node->input(1) == kOmitted) return "[]";

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "graph/graph.hpp"
@@ -30,10 +31,12 @@ struct Finding {
   std::optional<std::vector<std::int64_t>> listed_axes;
   Dim bytes_read;
   std::vector<Flag> flags;
+  /// The formula that it is part of, such as "layer_norm"; or empty.
+  std::string_view pattern = {};
 };
 
 struct Report {
-  explicit Report(const Module& module);
+  Report(const Module& module, const std::unordered_map<const Node*, std::string_view>& patterns);
 
   const Module& module;
   /// Those of the module, and the products in `bytes_read`.
@@ -43,6 +46,7 @@ struct Report {
   std::size_t nodes = 0;
 };
 
+/// Whether it is one that lists its axes, and no normalisation.
 bool is_reduction(const Node& node);
 
 /// The node's name, or for want of one its first output's.

@@ -9,41 +9,49 @@
 namespace tenfold::graph {
 namespace {
 
-using Row = std::array<std::string, 7>;
+/// Lines are broken at spaces to fit a terminal of this width. A longer name is kept whole.
+constexpr std::size_t kColumns = 80;
 
-Row row_of(const Report& report, const Finding& finding) {
-  const Module& module = report.module;
-  std::vector<std::string_view> flags;
-  flags.reserve(finding.flags.size());
-  for (const Flag& flag : finding.flags) flags.push_back(flag.name);
-  const std::string label = printable(label_of(module, *finding.node));
-  return {finding.scope.empty() ? label : formatted("{} (in {})", label, finding.scope),
-          printable(finding.node->spelling.empty() ? finding.op : finding.node->spelling),
-          finding.input.shape ? module.describe(finding.input)
-                              : module.describe(finding.input) + " (rank unknown)",
-          axes_text(finding),
-          finding.output.shape ? report.symbols.text(*finding.output.shape) : "unknown",
-          printable(report.symbols.name_of(finding.bytes_read).value_or("unknown")),
-          joined(flags)};
+std::string wrapped(std::string_view text, std::size_t first_indent, std::size_t later_indent) {
+  std::string lines;
+  for (std::size_t indent = first_indent; !text.empty(); indent = later_indent) {
+    std::size_t end = text.size();
+    if (indent + end > kColumns) {
+      end = text.rfind(' ', kColumns - indent);
+      if (end == std::string_view::npos || end == 0) end = std::min(text.find(' ', 1), text.size());
+    }
+    lines.append(indent, ' ').append(text.substr(0, end)) += '\n';
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return lines;
 }
 
-std::string table_of(const std::vector<Row>& rows) {
-  // One long name does not widen every row.
-  constexpr std::size_t kWidest = 72;
-  std::array<std::size_t, std::tuple_size_v<Row>> widths = {};
-  for (const Row& row : rows) {
-    check_interrupt();
-    for (std::size_t i = 0; i < row.size(); ++i)
-      widths[i] = std::clamp(row[i].size(), widths[i], kWidest);
-  }
-  std::string text;
-  for (const Row& row : rows) {
-    check_interrupt();
-    for (std::size_t i = 0; i < row.size(); ++i)
-      text += formatted("{:{}}  ", row[i], std::max<std::size_t>(widths[i], 1));
-    text.erase(text.find_last_not_of(' ') + 1) += '\n';
-  }
-  return text;
+/// All that is shown of a reduction but its name. Those that agree in it are shown once.
+using Likeness = std::array<std::string, 3>;
+
+Likeness likeness_of(const Report& report, const Finding& finding) {
+  std::string title =
+      formatted("{}, axes {}",
+                printable(finding.node->spelling.empty() ? finding.op : finding.node->spelling),
+                axes_text(finding));
+  if (!finding.pattern.empty()) title += formatted(", part of {}", finding.pattern);
+  if (!finding.scope.empty()) title += formatted(", in {}", finding.scope);
+  for (const Flag& flag : finding.flags) title += formatted(", {}", flag.name);
+  return {title,
+          formatted("{}{} -> {}", report.module.describe(finding.input),
+                    finding.input.shape ? "" : " (rank unknown)",
+                    finding.output.shape ? report.symbols.text(*finding.output.shape) : "unknown"),
+          printable(report.symbols.name_of(finding.bytes_read).value_or("unknown"))};
+}
+
+std::string text_of(const Report& report, const Likeness& likeness,
+                    const std::vector<const Node*>& nodes) {
+  const auto& [title, types, bytes] = likeness;
+  std::string names = printable(label_of(report.module, *nodes[0]));
+  if (nodes.size() == 2) names += " and " + printable(label_of(report.module, *nodes[1]));
+  if (nodes.size() > 2) names += formatted(" and {} more", nodes.size() - 1);
+  return wrapped(formatted("{} x {}", nodes.size(), title), 0, 6) + wrapped(types, 4, 6) +
+         wrapped(formatted("bytes read by each: {}", bytes), 4, 6) + wrapped(names, 4, 6);
 }
 
 std::string counted(std::size_t count, std::string_view noun) {
@@ -59,23 +67,32 @@ std::string to_text(const Report& report) {
   for (const auto& [role, ids] :
        {std::pair("input ", &module.main.inputs), {"output", &module.main.outputs}}) {
     for (const ValueId id : *ids) {
-      text += formatted("{} {}: {}{}\n", role, printable(module.values[id].name),
+      text += wrapped(formatted("{} {}: {}{}", role, printable(module.values[id].name),
                         module.describe(module.fact(id)),
-                        module.values[id].has_default ? " (has a default)" : "");
+                        module.values[id].has_default ? " (has a default)" : ""), 0, 7);
     }
   }
   for (const auto& [id, fault] : module.faults) text += formatted("fault: {}\n", fault.what());
   if (report.findings.empty()) return text;
 
-  std::vector<Row> rows = {{"node", "op", "input", "axes", "output", "bytes read", "flags"}};
+  std::map<Likeness, std::vector<const Node*>> groups;
+  std::vector<decltype(groups)::const_iterator> in_order;
   std::map<std::string_view, std::string_view> legend;
   for (const Finding& finding : report.findings) {
     check_interrupt();
-    rows.push_back(row_of(report, finding));
+    const auto [group, is_new] = groups.try_emplace(likeness_of(report, finding));
+    group->second.push_back(finding.node);
+    if (is_new) in_order.emplace_back(group);
     for (const Flag& flag : finding.flags) legend[flag.name] = flag.meaning;
   }
-  text += formatted("\n{}{}", table_of(rows), legend.empty() ? "" : "\n");
-  for (const auto& [name, meaning] : legend) text += formatted("{}: {}\n", name, meaning);
+  text += '\n';
+  for (const auto& group : in_order) {
+    check_interrupt();
+    text += text_of(report, group->first, group->second);
+  }
+  if (!legend.empty()) text += '\n';
+  for (const auto& [name, meaning] : legend)
+    text += wrapped(formatted("{}: {}", name, meaning), 0, 4);
   return text;
 }
 

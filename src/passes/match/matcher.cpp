@@ -91,10 +91,10 @@ std::optional<double> Matcher::scalar(ValueId id, std::size_t rank) const {
   return graph::elements_of<double>(fact(id).data())[0];
 }
 
-std::optional<std::vector<const Node*>> Matcher::region(
-    ValueId root, std::initializer_list<ValueId> leaves) const {
+std::optional<std::vector<const Node*>> Matcher::collect(
+    ValueId root, std::initializer_list<ValueId> leaves,
+    std::map<ValueId, std::size_t>& reads_inside) const {
   std::vector<const Node*> nodes = {producer(root)};
-  std::map<ValueId, std::size_t> reads_inside;
   for (std::size_t next = 0; next < nodes.size(); ++next) {
     const Node& node = *nodes[next];
     // What gives a list of axes or extents is no part of the pattern.
@@ -106,6 +106,19 @@ std::optional<std::vector<const Node*>> Matcher::region(
       if (reads_inside[id]++ == 0) nodes.push_back(producer(id));
     }
   }
+  return nodes;
+}
+
+std::optional<std::vector<const Node*>> Matcher::between(
+    ValueId root, std::initializer_list<ValueId> leaves) const {
+  std::map<ValueId, std::size_t> reads_inside;
+  return collect(root, leaves, reads_inside);
+}
+
+std::optional<std::vector<const Node*>> Matcher::region(
+    ValueId root, std::initializer_list<ValueId> leaves) const {
+  std::map<ValueId, std::size_t> reads_inside;
+  std::optional<std::vector<const Node*>> nodes = collect(root, leaves, reads_inside);
   for (const auto& [id, reads] : reads_inside) {
     if (module_.values[id].pinned || links_.at(id).reads != reads) return std::nullopt;
   }

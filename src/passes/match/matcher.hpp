@@ -61,8 +61,11 @@ class Matcher {
   /// A constant of one element and of at most this rank, so that it widens nothing.
   [[nodiscard]] std::optional<double> scalar(ValueId id, std::size_t rank) const;
 
-  /// The nodes between `leaves` and `root`, without constants. Nothing if anything else, such as
-  /// another node, a subgraph or the graph's outputs, needs a value from inside.
+  /// The nodes between `leaves` and `root`, without constants. Nothing if they need another input.
+  [[nodiscard]] std::optional<std::vector<const Node*>> between(
+      ValueId root, std::initializer_list<ValueId> leaves) const;
+  /// The same, but nothing too if anything else, such as another node, a subgraph or the graph's
+  /// outputs, needs a value from inside.
   [[nodiscard]] std::optional<std::vector<const Node*>> region(
       ValueId root, std::initializer_list<ValueId> leaves) const;
   [[nodiscard]] bool sealed(ValueId root, std::initializer_list<ValueId> leaves) const {
@@ -80,6 +83,11 @@ class Matcher {
   std::unordered_map<ValueId, Links> links_;
 
  private:
+  /// Also counts how often the nodes read each value that one of them gives.
+  std::optional<std::vector<const Node*>> collect(ValueId root,
+                                                  std::initializer_list<ValueId> leaves,
+                                                  std::map<ValueId, std::size_t>& reads_inside) const;
+
   const graph::Module& module_;
 };
 

@@ -155,6 +155,14 @@ std::optional<Fold> match_l2(const Matcher& m, ValueId id) {
 }
 
 Floor match_floor(const Matcher& m, ValueId id) {
+  // OpenVINO spells the upper bound that a Clip lacks as the largest float.
+  for (const auto [a, b] : m.either_order(id, "Min")) {
+    const bool is_pair = a != kOmitted && m.producer(id)->inputs.size() == 2;
+    if (!is_pair || m.fact(a).element != DType::float32 ||
+        m.scalar(b, m.shape(a).size()) != std::numeric_limits<float>::max())
+      continue;
+    if (const Floor inner = match_floor(m, a); inner.bound != kOmitted) return inner;
+  }
   const Node* clip = m.node(id, "Clip");
   if (clip != nullptr && clip->input(2) == kOmitted && m.scalar(clip->input(1), 0))
     return {clip->inputs[0], clip->inputs[1]};
@@ -221,6 +229,25 @@ std::optional<Normalization> match_l2_normalization(const Matcher& m, ValueId id
       std::isinf(epsilon))
     return std::nullopt;
   return Normalization{norm->input, norm->axes, false, epsilon, {}};
+}
+
+std::optional<MaskedMean> match_masked_mean(const Matcher& m, ValueId id) {
+  const std::optional<Operands> quotient = m.is_float(id) ? m.operands(id, "Div") : std::nullopt;
+  if (!quotient) return std::nullopt;
+  const Floor floor = match_floor(m, quotient->right);
+  const std::optional<Fold> total = m.fold(quotient->left, Op::sum);
+  const std::optional<Fold> count = m.fold(floor.input, Op::sum);
+  if (!total || !count || total->pool ||
+      (floor.bound != kOmitted && m.fact(floor.bound).element != m.fact(id).element))
+    return std::nullopt;
+  for (const auto [x, mask] : m.either_order(total->input, "Mul")) {
+    if (mask != count->input || x == mask) continue;
+    const ValueId uncast = m.node(mask, "Cast") != nullptr ? m.operand(mask, "Cast") : mask;
+    const Operands small = m.operands(uncast, "Expand").value_or(Operands{uncast, kOmitted});
+    if (!m.fact(small.left).element.dtype) return std::nullopt;
+    return MaskedMean{x, mask, small.left, small.right, *total, *count, *quotient, floor};
+  }
+  return std::nullopt;
 }
 
 }  // namespace tenfold::passes

@@ -59,4 +59,18 @@ std::optional<Normalization> match_normalization(const Matcher& m, ValueId id);
 /// x / max(l2(x), epsilon), with the norm expanded or not.
 std::optional<Normalization> match_l2_normalization(const Matcher& m, ValueId id);
 
+/// sum(x * mask) / max(sum(mask), least), where the mask may be expanded and then cast.
+struct MaskedMean {
+  ValueId input;
+  ValueId mask;
+  /// The mask before those steps, and the extents of its Expand or `kOmitted`.
+  ValueId small_mask;
+  ValueId extents;
+  Fold total;
+  Fold count;
+  Operands quotient;
+  Floor floor;
+};
+std::optional<MaskedMean> match_masked_mean(const Matcher& m, ValueId id);
+
 }  // namespace tenfold::passes

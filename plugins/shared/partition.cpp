@@ -9,7 +9,7 @@
 #include "graph/elements.hpp"
 #include "passes/match/patterns.hpp"
 
-namespace tenfold::ort {
+namespace tenfold::plugin {
 namespace {
 
 using graph::Node;
@@ -25,11 +25,29 @@ graph::Reduction for_any_axes(const graph::Module& module, const Node& node) {
   return reduction;
 }
 
+void add_constants(Recipe& recipe, const graph::Module& module, const Node& node) {
+  for (const ValueId id : node.inputs) {
+    if (id != kOmitted && module.values[id].name.empty() && module.values[id].stored)
+      recipe.constants[id] = module.values[id].stored();
+  }
+}
+
+/// By its name in the runtime, since Tenfold may not understand the node.
+bool is_a_reduction(const Node& node) {
+  constexpr std::array kParts = {"Reduce", "ArgM",    "Global",   "oftmax", "SoftMax",
+                                 "MVN",    "Normaliz", "TopK", "CumSum"};
+  return !node.continues && node.spelling != "BatchNormalization" &&
+         std::ranges::any_of(kParts, [&](const char* part) {
+           return node.spelling.find(part) != std::string_view::npos;
+         });
+}
+
 /// Visits the nodes last to first, so that a pattern is met before its parts.
 class Partitioner {
  public:
-  explicit Partitioner(const graph::Module& module)
+  Partitioner(const graph::Module& module, const Habits& habits)
       : module_(module),
+        habits_(habits),
         m_(module, module.main),
         text_(std::make_shared<const decltype(module.storage)>(module.storage)) {
     for (const Node& node : module.main.nodes) {
@@ -39,16 +57,18 @@ class Partitioner {
     }
   }
 
-  std::vector<Group> run() {
+  Partition run() {
     for (const Node& node : std::views::reverse(module_.main.nodes)) {
-      if (settled_.contains(&node) || node.outputs.size() != 1 || !is_wanted(node.outputs[0]))
-        continue;
+      if (settled_.contains(&node) || !is_wanted(node)) continue;
       const ValueId id = node.outputs[0];
-      static_cast<void>(take_normalization(id) || take_softmax(id) || take_l2_normalization(id) ||
-                        take_masked_mean(id) || take_formed(id) || take_sum_of_terms(id) ||
-                        take_extreme_with_index(id) || take_alone(id));
+      const bool is_part =
+          node.outputs.size() == 1 &&
+          (take_normalization(id) || take_softmax(id) || take_l2_normalization(id) ||
+           take_masked_mean(id) || take_formed(id) || take_sum_of_terms(id) ||
+           take_extreme_with_index(id));
+      if (!is_part) take_alone(node);
     }
-    return std::move(groups_);
+    return {std::move(groups_), declined()};
   }
 
  private:
@@ -67,6 +87,42 @@ class Partitioner {
     }
   }
 
+  /// A layer that became several nodes is taken if any of them is.
+  std::vector<Declined> declined() {
+    std::vector<Declined> found;
+    const std::list<Node>& nodes = module_.main.nodes;
+    for (auto first = nodes.begin(); first != nodes.end(); ++first) {
+      if (!is_a_reduction(*first)) continue;
+      const auto end = std::find_if(std::next(first), nodes.end(),
+                                    [](const Node& node) { return !node.continues; });
+      if (std::none_of(first, end, [&](const Node& node) { return taken_.contains(&node); }))
+        found.push_back({&*first, reason_for(*first)});
+    }
+    return found;
+  }
+
+  std::string_view reason_for(const Node& node) {
+    if (const auto found = reasons_.find(&node); found != reasons_.end()) return found->second;
+    if (std::ranges::any_of(node.outputs, [&](ValueId id) { return from_shapes_.contains(id); }))
+      return "it works on a shape, which the runtime folds";
+    const bool is_alone = node.spelling.starts_with("Reduce") || node.spelling.starts_with("Arg") ||
+                          node.spelling == "TopK" || node.spelling == "CumSum";
+    if (!is_alone) return "the runtime has a fused kernel of its own for it";
+    if (!node.refusal.empty()) return node.refusal;
+    return node.type.empty() ? "Tenfold cannot read it"
+                             : "nothing reads its result, or Tenfold lacks its dtype";
+  }
+
+  /// Always false, for `take` to return.
+  bool decline(const std::vector<const Node*>& nodes, std::string_view reason) {
+    for (const Node* node : nodes) reasons_[node] = reason;
+    return false;
+  }
+
+  bool is_wanted(const Node& node) {
+    return std::ranges::any_of(node.outputs, [&](ValueId id) { return is_wanted(id); });
+  }
+
   bool is_wanted(ValueId id) {
     return id != kOmitted && module_.fact(id).element.dtype && !from_shapes_.contains(id) &&
            (!readers_[id].empty() || module_.values[id].pinned);
@@ -80,15 +136,6 @@ class Partitioner {
     return {work, result, dtype_of(result)};
   }
 
-  [[nodiscard]] Step interpreted(std::string_view type, std::vector<ValueId> inputs,
-                                 ValueId result) const {
-    Node node = {.type = type, .inputs = std::move(inputs)};
-    if (type == "Cast") node.attributes.push_back({"to", graph::ElementType(dtype_of(result))});
-    return step(InterpretedStep{std::move(node)}, result);
-  }
-
-  /// Between its own nodes the runtime holds float16 values as float32, and models come to rely on
-  /// that range.
   bool rounds_to_float16(const std::vector<const Node*>& nodes) {
     const std::unordered_set<const Node*> inside(nodes.begin(), nodes.end());
     const auto widens = [&](const Node* node) {
@@ -124,29 +171,29 @@ class Partitioner {
     recipe.text = text_;
   }
 
-  bool take(const std::vector<const Node*>& nodes, std::vector<Step> steps) {
+  /// True if the nodes are now settled, one way or the other.
+  bool take(const std::vector<const Node*>& nodes, Recipe recipe) {
     if (std::ranges::any_of(nodes, [&](const Node* node) { return settled_.contains(node); }))
       return false;
-    if (rounds_to_float16(nodes)) return false;
+    if (habits_.widens_float16 && rounds_to_float16(nodes))
+      return decline(nodes, "the runtime holds the float16 values around it as float32");
+    if (nodes.size() > 1 && patterns_ == habits_.most_patterns) return false;
     settled_.insert(nodes.begin(), nodes.end());
-    Recipe recipe = {.steps = std::move(steps), .description = module_.describe(*nodes[0])};
-    for (const Node* node : nodes) {
-      for (const auto* ids : {&node->inputs, &node->outputs}) {
-        for (const ValueId id : *ids) {
-          if (id == kOmitted) continue;
-          const graph::Value& value = module_.values[id];
-          if (value.name.empty()) {
-            recipe.constants[id] = value.stored();
-          } else {
-            recipe.names[std::string(value.name)] = id;
-          }
-        }
-      }
-    }
-    // A reduction that is taken alone reads all that it needs at run time.
-    if (!std::holds_alternative<ReduceStep>(recipe.steps[0].work)) add_safeguard(recipe, nodes);
-    groups_.push_back({nodes, std::move(recipe)});
+    Group group = {nodes, std::move(recipe)};
+    if (const auto objection = habits_.objection ? habits_.objection(group) : "";
+        !objection.empty())
+      return !decline(nodes, objection);
+    taken_.insert(nodes.begin(), nodes.end());
+    patterns_ += nodes.size() > 1 ? 1 : 0;
+    groups_.push_back(std::move(group));
     return true;
+  }
+
+  bool take(const std::vector<const Node*>& nodes, std::vector<Step> steps) {
+    Recipe recipe = {.steps = std::move(steps), .description = module_.describe(*nodes[0])};
+    for (const Node* node : nodes) add_constants(recipe, module_, *node);
+    add_safeguard(recipe, nodes);
+    return take(nodes, std::move(recipe));
   }
 
   bool take(ValueId root, std::initializer_list<ValueId> leaves, std::vector<Step> steps) {
@@ -159,16 +206,16 @@ class Partitioner {
     const auto nodes =
         found ? m_.region(id, {found->input, found->scale, found->bias}) : std::nullopt;
     if (!found || !nodes) return false;
-    // The runtime fuses a transformer's LayerNorm with the residual sum before it, and on from
-    // there.
-    if (found->centred && found->axes.trailing() && m_.node(found->input, "Add") != nullptr) {
+    if (habits_.fuses_norms_later && found->centred && found->axes.trailing() &&
+        m_.node(found->input, "Add") != nullptr) {
       settled_.insert(nodes->begin(), nodes->end());
-      return true;
+      return !decline(*nodes,
+                      "it is part of a LayerNorm after an Add, which the runtime fuses with the "
+                      "Add, and on into attention");
     }
-    return take(*nodes,
-                {step(NormalizeStep{found->centred ? Op::layer_norm : Op::rms_norm, found->input,
-                                    found->axes, found->epsilon, found->scale, found->bias},
-                      id)});
+    const NormalizeStep whole = {found->centred ? Op::layer_norm : Op::rms_norm, found->input,
+                                    found->axes, found->epsilon, found->scale, found->bias};
+    return take(*nodes, std::vector{step(whole, id)});
   }
 
   bool take_softmax(ValueId id) {
@@ -187,37 +234,20 @@ class Partitioner {
                       id)});
   }
 
-  /// sum(x * mask) / max(sum(mask), least), where the mask is expanded and cast.
+  /// The mask is cast while it is still small, and its expansion is only a view.
   bool take_masked_mean(ValueId id) {
-    const std::optional<passes::Operands> quotient =
-        m_.is_float(id) ? m_.operands(id, "Div") : std::nullopt;
-    if (!quotient) return false;
-    const passes::Floor floor = passes::match_floor(m_, quotient->right);
-    const std::optional<Fold> total = m_.fold(quotient->left, Op::sum);
-    const std::optional<Fold> count = m_.fold(floor.input, Op::sum);
-    if (!total || !count || total->pool) return false;
-    for (const auto [x, mask] : m_.either_order(total->input, "Mul")) {
-      if (mask != count->input || x == mask) continue;
-      // The cast comes first here, while the mask is still small.
-      const ValueId uncast = m_.node(mask, "Cast") != nullptr ? m_.operand(mask, "Cast") : mask;
-      const Node* expand = m_.node(uncast, "Expand");
-      const ValueId small = expand != nullptr ? expand->inputs[0] : uncast;
-      if (!module_.fact(small).element.dtype) return false;
-      std::vector<Step> steps = {interpreted("Cast", {small}, mask)};
-      if (expand != nullptr)
-        steps.push_back(interpreted("Expand", {mask, expand->inputs[1]}, mask));
-      steps.push_back(
-          step(FusedStep{Op::vecdot, x, mask, total->axes, total->keepdims}, quotient->left));
-      steps.push_back(
-          step(FusedStep{Op::sum, mask, kOmitted, count->axes, count->keepdims}, floor.input));
-      if (floor.bound != kOmitted)
-        steps.push_back(interpreted("Max", {floor.input, floor.bound}, quotient->right));
-      steps.push_back(interpreted("Div", {quotient->left, quotient->right}, id));
-      const bool typed =
-          floor.bound == kOmitted || module_.fact(floor.bound).element == module_.fact(id).element;
-      return typed && take(id, {x, small}, std::move(steps));
-    }
-    return false;
+    const std::optional<passes::MaskedMean> found = passes::match_masked_mean(m_, id);
+    if (!found) return false;
+    const auto& [x, mask, small, extents, total, count, quotient, floor] = *found;
+    std::vector<Step> steps = {step(ElementwiseStep{"Cast", small}, mask)};
+    if (extents != kOmitted) steps.push_back(step(ExpandStep{mask, extents}, mask));
+    steps.push_back(step(FusedStep{Op::vecdot, x, mask, total.axes, total.keepdims}, quotient.left));
+    steps.push_back(
+        step(FusedStep{Op::sum, mask, kOmitted, count.axes, count.keepdims}, floor.input));
+    if (floor.bound != kOmitted)
+      steps.push_back(step(ElementwiseStep{"Max", floor.input, floor.bound}, quotient.right));
+    steps.push_back(step(ElementwiseStep{"Div", quotient.left, quotient.right}, id));
+    return take(id, {x, small}, std::move(steps));
   }
 
   bool take_formed(ValueId id) {
@@ -282,7 +312,7 @@ class Partitioner {
                               is_index ? id : other_id,
                               index.keepdims,
                               index.last};
-      if (take({m_.producer(id), reader}, {step(both, is_index ? other_id : id)})) return true;
+      if (take({m_.producer(id), reader}, std::vector{step(both, is_index ? other_id : id)})) return true;
     }
     return false;
   }
@@ -290,7 +320,7 @@ class Partitioner {
   /// Either mean of a normalisation over the last axes, in a spelling that only the runtime knows.
   bool may_be_fused_by_runtime(ValueId id) {
     const std::optional<Fold> mean = m_.fold(id, Op::mean);
-    if (!mean || !mean->keepdims || !mean->axes.trailing()) return false;
+    if (!habits_.fuses_norms_later || !mean || !mean->keepdims || !mean->axes.trailing()) return false;
     const auto feeds = [&](ValueId from, std::string_view type, const auto& then) {
       return std::ranges::any_of(readers_[from], [&](const Node* reader) {
         return reader->type == type && then(reader->outputs[0]);
@@ -305,20 +335,26 @@ class Partitioner {
            });
   }
 
-  /// The global pools are left: the runtime runs them inside its convolutions' layout.
-  bool take_alone(ValueId id) {
-    const Node* node = m_.node(id, "Reduce");
-    if (node == nullptr || node->reduction.span == graph::Reduction::Span::trailing ||
-        !module_.fact(node->inputs[0]).element.dtype || from_shapes_.contains(node->inputs[0]) ||
-        may_be_fused_by_runtime(id)) {
-      return false;
+  void take_alone(const Node& node) {
+    const ValueId id = node.outputs[0];
+    const bool is_well_formed = m_.node(id, "Reduce") != nullptr ||
+                                m_.node(id, "CumSum") != nullptr ||
+                                (node.type == "TopK" && node.outputs.size() == 2 &&
+                                 node.input(1) != kOmitted && node.outputs[1] != kOmitted);
+    if (!is_well_formed || id == kOmitted || !module_.fact(node.inputs[0]).element.dtype) return;
+    if (from_shapes_.contains(node.inputs[0])) {
+      decline({&node}, "it works on a shape, which the runtime folds");
+    } else if (node.reduction.span == graph::Reduction::Span::trailing) {
+      decline({&node}, "the runtime runs a global pool inside its convolutions' layout");
+    } else if (may_be_fused_by_runtime(id)) {
+      decline({&node}, "it is part of a norm that the runtime fuses, in a spelling of its own");
+    } else {
+      take({&node}, recipe_of_lone(module_, node, dtype_of(id)));
     }
-    return take(
-        {node},
-        {step(ReduceStep{for_any_axes(module_, *node), node->inputs[0], node->input(1)}, id)});
   }
 
   const graph::Module& module_;
+  const Habits& habits_;
   passes::Matcher m_;
   std::shared_ptr<const void> text_;
   std::unordered_map<const Node*, std::size_t> places_;
@@ -326,11 +362,31 @@ class Partitioner {
   std::unordered_set<ValueId> from_shapes_;
   /// Taken, or left to the runtime on purpose.
   std::unordered_set<const Node*> settled_;
+  std::unordered_set<const Node*> taken_;
+  std::unordered_map<const Node*, std::string_view> reasons_;
+  std::size_t patterns_ = 0;
   std::vector<Group> groups_;
 };
 
 }  // namespace
 
-std::vector<Group> partition(const graph::Module& module) { return Partitioner(module).run(); }
+Partition partition(const graph::Module& module, const Habits& habits) {
+  return Partitioner(module, habits).run();
+}
 
-}  // namespace tenfold::ort
+Recipe recipe_of_lone(const graph::Module& module, const Node& node, DType dtype) {
+  const ValueId input = node.inputs[0];
+  Step step = {ReduceStep{for_any_axes(module, node), input, node.input(1)}, node.outputs[0], dtype};
+  if (node.type == "TopK") {
+    step.work = TopKStep{input, node.input(1), node.integer("axis", -1),
+                         node.integer("largest", 1) == 0, node.outputs.at(1)};
+  } else if (node.type == "CumSum") {
+    step.work = CumSumStep{input, node.input(1), node.integer("reverse", 0) != 0,
+                           node.integer("exclusive", 0) != 0};
+  }
+  Recipe recipe = {.steps = {step}, .description = module.describe(node)};
+  add_constants(recipe, module, node);
+  return recipe;
+}
+
+}  // namespace tenfold::plugin

@@ -7,27 +7,13 @@
 #include "core/op_table.hpp"
 #include "graph/compute.hpp"
 #include "graph/elements.hpp"
-#include "import.hpp"
+#include "tenfold/order.hpp"
 
-namespace tenfold::ort {
+namespace tenfold::plugin {
 namespace {
 
 using graph::AxisSet;
 using graph::Tensor;
-
-class RuntimeThreads final : public Executor {
- public:
-  explicit RuntimeThreads(const OrtKernelContext* context) : context_(context) {}
-
-  /// The runtime does not say how many it has. This only guides how finely work is cut.
-  [[nodiscard]] int concurrency() const override { return get_num_threads(); }
-  void run(std::size_t count, Task task, void* context) override {
-    check(runtime->KernelContext_ParallelFor(context_, task, count, 0, context));
-  }
-
- private:
-  const OrtKernelContext* context_;
-};
 
 /// All that a plan follows from, since a step's op and dtypes are fixed.
 std::vector<std::int64_t> key_of(ValueId step, AxisSet axes,
@@ -49,12 +35,87 @@ void check_rank(AxisSet axes, const Dims& shape) {
   }
 }
 
+std::int64_t only_integer(const Tensor& tensor, std::string_view what) {
+  if (tensor.count() != 1) fail(ErrorCode::shape_mismatch, "its {} must be one number", what);
+  return graph::elements_of<std::int64_t>(tensor)[0];
+}
+
+AxisSet axes_of(const ReduceStep& work, const Tensor& input, const Tensor* list) {
+  graph::Fact listed;
+  if (list != nullptr)
+    listed = {{list->dtype, graph::shape_of(list->shape)}, [list] { return *list; }};
+  const auto axes =
+      graph::reduced_axes(work.reduction, input.rank(), list != nullptr ? &listed : nullptr);
+  if (!axes)
+    fail(ErrorCode::invalid_argument, "its axes must be a list of at most {} integers",
+         graph::kMaxListLength);
+  return *axes;
+}
+
+Dims expanded(const Tensor& input, const Tensor& extents) {
+  return broadcast_shape(input.shape, Dims(graph::elements_of<std::int64_t>(extents)));
+}
+
+Dims shape_of(const TopKStep& work, const Tensor& input, const Tensor& k) {
+  Dims shape = input.shape;
+  std::int64_t& extent = shape[graph::wrap_axis(work.axis, shape.size())];
+  const std::int64_t count = only_integer(k, "k");
+  if (count < 0 || count > extent)
+    fail(ErrorCode::invalid_argument, "its k is {}, but the axis has {} elements", count, extent);
+  extent = count;
+  return shape;
+}
+
+/// Follows the steps with shapes alone. Each call says whether the lists that it needs were there.
+struct ShapeRun {
+  const Tensor* find(ValueId id) const { return id == kOmitted ? nullptr : &values.at(id); }
+  bool has_elements(ValueId id) const {
+    return id == kOmitted || find(id)->data != nullptr || find(id)->count() == 0;
+  }
+  Dims common_shape(ValueId input, ValueId other) const {
+    const Dims& shape = find(input)->shape;
+    return other == kOmitted ? shape : broadcast_shape(shape, find(other)->shape);
+  }
+  bool give(ValueId id, const Dims& shape) {
+    values[id] = {.shape = shape};
+    return true;
+  }
+
+  bool operator()(const ReduceStep& work, ValueId result) {
+    const Tensor& input = *find(work.input);
+    return has_elements(work.axes) &&
+           give(result, result_shape(input.shape, axes_of(work, input, find(work.axes)).list(),
+                                     work.reduction.keepdims));
+  }
+  bool operator()(const FusedStep& work, ValueId result) {
+    const Dims whole = common_shape(work.input, work.other);
+    give(work.indices, result_shape(whole, work.axes.list(), work.indices_keepdims));
+    return give(result, result_shape(whole, work.axes.list(), work.keepdims));
+  }
+  bool operator()(const ElementwiseStep& work, ValueId result) {
+    return give(result, common_shape(work.input, work.other));
+  }
+  bool operator()(const ExpandStep& work, ValueId result) {
+    return has_elements(work.extents) &&
+           give(result, expanded(*find(work.input), *find(work.extents)));
+  }
+  bool operator()(const TopKStep& work, ValueId result) {
+    return has_elements(work.k) && give(result, shape_of(work, *find(work.input), *find(work.k))) &&
+           give(work.indices, find(result)->shape);
+  }
+  /// A normalisation or a scan.
+  bool operator()(const auto& work, ValueId result) {
+    return give(result, find(work.input)->shape);
+  }
+
+  std::map<ValueId, Tensor> values;
+};
+
 }  // namespace
 
 class Kernel::Run {
  public:
-  Run(Kernel& kernel, OrtKernelContext* context)
-      : kernel_(kernel), context_(context), threads_(context), engine_{.executor = &threads_} {}
+  Run(Kernel& kernel, Host& host) : kernel_(kernel), host_(host), engine_{.executor = &host} {}
 
   void perform(const Step& step) {
     std::visit([&](const auto& work) { perform(work, step); }, step.work);
@@ -89,9 +150,7 @@ class Kernel::Run {
     if (const auto found = kernel_.recipe_.constants.find(id);
         found != kernel_.recipe_.constants.end())
       return &found->second;
-    const OrtValue* value = nullptr;
-    check(runtime->KernelContext_GetInput(context_, kernel_.inputs_.at(id), &value));
-    return &(values_[id] = tensor_of(value));
+    return &(values_[id] = host_.input(kernel_.inputs_.at(id)));
   }
 
   /// The runtime's own memory if the value is an output.
@@ -99,10 +158,7 @@ class Kernel::Run {
     const auto output = kernel_.outputs_.find(id);
     if (output == kernel_.outputs_.end())
       return (values_[id] = Tensor::allocate(dtype, shape)).view_to_fill();
-    OrtValue* value = nullptr;
-    check(runtime->KernelContext_GetOutput(context_, output->second, shape.data(), shape.size(),
-                                           &value));
-    return {ask(runtime->GetTensorMutableData, value), dtype, shape};
+    return {host_.output(output->second, shape), dtype, shape};
   }
 
   void give(ValueId id, const Tensor& tensor) {
@@ -117,6 +173,8 @@ class Kernel::Run {
   /// `other` is null, or the second operand; `indices` is null, or the second result.
   void reduce(ValueId step, Op op, const Tensor& input, const Tensor* other, AxisSet axes,
               bool last, const MutableView& output, void* indices = nullptr) {
+    // The runtimes give an empty result even where the engine would refuse an empty set.
+    if (element_count(output.shape) == 0) return;
     const std::size_t results = row_of(op).results;
     const Plan plan = kernel_.plans_.get(key_of(step, axes, {&input, other}), [&] {
       std::vector<View> operands = {input.view()};
@@ -126,22 +184,15 @@ class Kernel::Run {
     });
     const std::array addresses = {output.data, indices};
     plan.run({input.data, other != nullptr ? other->data : nullptr},
-             std::span(addresses).first(results), &threads_);
+             std::span(addresses).first(results), &host_);
   }
 
   void perform(const ReduceStep& work, const Step& step) {
     const Tensor& input = *find(work.input);
-    graph::Fact listed;
-    if (const Tensor* tensor = find(work.axes))
-      listed = {{tensor->dtype, graph::shape_of(tensor->shape)}, [tensor] { return *tensor; }};
-    const auto axes =
-        graph::reduced_axes(work.reduction, input.rank(), listed.data ? &listed : nullptr);
-    if (!axes)
-      fail(ErrorCode::invalid_argument, "its axes must be a list of at most {} integers",
-           graph::kMaxListLength);
+    const AxisSet axes = axes_of(work, input, find(work.axes));
     const MutableView output = make(
-        step.result, step.dtype, result_shape(input.shape, axes->list(), work.reduction.keepdims));
-    reduce(step.result, work.reduction.op, input, nullptr, *axes, work.reduction.last, output);
+        step.result, step.dtype, result_shape(input.shape, axes.list(), work.reduction.keepdims));
+    reduce(step.result, work.reduction.op, input, nullptr, axes, work.reduction.last, output);
   }
 
   void perform(const FusedStep& work, const Step& step) {
@@ -188,7 +239,8 @@ class Kernel::Run {
     const MutableView output = make(step.result, step.dtype, input.shape);
     const Plan plan =
         kernel_.plans_.get(key_of(step.result, work.axes, {&input, scale, bias}), [&] {
-          Options options = {.eps = work.epsilon};
+          Options options;
+          if (work.op != Op::softmax && work.op != Op::log_softmax) options.eps = work.epsilon;
           if (scale != nullptr) options.weight = scale->view();
           if (bias != nullptr) options.bias = bias->view();
           return Plan(work.op, input.view(), work.axes.list(), output, options);
@@ -196,35 +248,55 @@ class Kernel::Run {
     plan.run({.first = input.data,
               .weight = scale != nullptr ? scale->data : nullptr,
               .bias = bias != nullptr ? bias->data : nullptr},
-             output.data, &threads_);
+             output.data, &host_);
   }
 
-  void perform(const InterpretedStep& work, const Step& step) {
-    std::vector<const Tensor*> inputs;
-    inputs.reserve(work.node.inputs.size());
-    for (const ValueId id : work.node.inputs) inputs.push_back(find(id));
-    give(step.result, graph::run_node(work.node, inputs, engine_)[0]);
+  void perform(const ElementwiseStep& work, const Step& step) {
+    const graph::Compute compute(engine_);
+    const Tensor input = compute.cast(*find(work.input), step.dtype);
+    give(step.result, work.other == kOmitted
+                          ? input
+                          : compute(work.type, input, compute.cast(*find(work.other), step.dtype)));
+  }
+
+  void perform(const ExpandStep& work, const Step& step) {
+    const Tensor input = *find(work.input);
+    give(step.result, input.broadcast_to(expanded(input, *find(work.extents))));
+  }
+
+  void perform(const TopKStep& work, const Step& step) {
+    const Tensor& input = *find(work.input);
+    const Dims shape = shape_of(work, input, *find(work.k));
+    const MutableView values = make(step.result, step.dtype, shape);
+    top_k(input.view(), only_integer(*find(work.k), "k"), work.axis, values,
+          make(work.indices, DType::int64, shape), {.executor = &host_, .smallest = work.smallest});
+  }
+
+  void perform(const CumSumStep& work, const Step& step) {
+    const Tensor& input = *find(work.input);
+    graph::run_cumsum(input, graph::wrap_axis(only_integer(*find(work.axis), "axis"), input.rank()),
+                      work.reverse, work.exclusive, make(step.result, step.dtype, input.shape),
+                      engine_);
   }
 
   Kernel& kernel_;
-  OrtKernelContext* context_;
-  RuntimeThreads threads_;
+  Host& host_;
   graph::Engine engine_;
   std::map<ValueId, Tensor> values_;
 };
 
-Kernel::Kernel(Recipe recipe, const std::vector<std::string>& inputs,
-               const std::vector<std::string>& outputs)
+Kernel::Kernel(Recipe recipe, const std::vector<ValueId>& inputs,
+               const std::vector<ValueId>& outputs)
     : recipe_(std::move(recipe)) {
-  for (std::size_t i = 0; i < inputs.size(); ++i) inputs_[recipe_.names.at(inputs[i])] = i;
-  for (std::size_t i = 0; i < outputs.size(); ++i) outputs_[recipe_.names.at(outputs[i])] = i;
+  for (std::size_t i = 0; i < inputs.size(); ++i) inputs_[inputs[i]] = i;
+  for (std::size_t i = 0; i < outputs.size(); ++i) outputs_[outputs[i]] = i;
 }
 
-void Kernel::compute(OrtKernelContext* context) {
+void Kernel::compute(Host& host) {
   const DefaultFloatMode mode;
   graph::with_context([&] { return "Tenfold: " + recipe_.description; },
                       [&] {
-                        Run run(*this, context);
+                        Run run(*this, host);
                         if (run.assumptions_hold()) {
                           for (const Step& step : recipe_.steps) run.perform(step);
                         } else {
@@ -234,4 +306,20 @@ void Kernel::compute(OrtKernelContext* context) {
                       });
 }
 
-}  // namespace tenfold::ort
+std::optional<std::vector<Dims>> Kernel::shapes(const std::vector<Tensor>& inputs) const {
+  ShapeRun run = {recipe_.constants};
+  for (const auto& [id, index] : inputs_) run.values[id] = inputs[index];
+  const bool are_known = graph::with_context(
+      [&] { return "Tenfold: " + recipe_.description; },
+      [&] {
+        return std::ranges::all_of(recipe_.steps, [&](const Step& step) {
+          return std::visit([&](const auto& work) { return run(work, step.result); }, step.work);
+        });
+      });
+  if (!are_known) return std::nullopt;
+  std::vector<Dims> shapes(outputs_.size());
+  for (const auto& [id, index] : outputs_) shapes[index] = run.values.at(id).shape;
+  return shapes;
+}
+
+}  // namespace tenfold::plugin

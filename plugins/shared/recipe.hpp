@@ -10,7 +10,7 @@
 #include "assumption.hpp"
 #include "graph/axis_set.hpp"
 
-namespace tenfold::ort {
+namespace tenfold::plugin {
 
 using graph::kOmitted;
 using graph::ValueId;
@@ -41,21 +41,50 @@ struct NormalizeStep {
   Op op;
   ValueId input;
   graph::AxisSet axes;
-  std::optional<double> epsilon = {};
+  double epsilon = 0;
   ValueId scale = kOmitted;
   ValueId bias = kOmitted;
 };
 
-/// A view, or an op on small tensors, as the interpreter runs it.
-struct InterpretedStep {
-  graph::Node node;
+/// "Cast", "Max" or "Div" of small tensors, as the interpreter runs it.
+struct ElementwiseStep {
+  std::string type;
+  ValueId input;
+  ValueId other = kOmitted;
+};
+
+/// A view that repeats its input.
+struct ExpandStep {
+  ValueId input;
+  ValueId extents;
+};
+
+struct TopKStep {
+  ValueId input;
+  ValueId k;
+  std::int64_t axis;
+  bool smallest;
+  ValueId indices;
+};
+
+struct CumSumStep {
+  ValueId input;
+  ValueId axis;
+  bool reverse;
+  bool exclusive;
 };
 
 struct Step {
-  std::variant<ReduceStep, FusedStep, NormalizeStep, InterpretedStep> work;
+  std::variant<ReduceStep, FusedStep, NormalizeStep, ElementwiseStep, ExpandStep, TopKStep,
+               CumSumStep>
+      work;
   ValueId result;
   DType dtype;
 };
+
+/// The values that a step reads, its main input first. Some may be `kOmitted`.
+std::vector<ValueId> reads_of(const Step& step);
+std::vector<ValueId> results_of(const Step& step);
 
 struct Recipe {
   std::vector<Step> steps;
@@ -65,12 +94,10 @@ struct Recipe {
   std::vector<std::pair<graph::Node, DType>> unfused = {};
   /// Owns the text that nodes refer to.
   std::shared_ptr<const void> text = {};
-  /// The runtime's values that the steps read or give.
-  std::map<std::string, ValueId, std::less<>> names = {};
-  /// Those that were attributes.
+  /// The values that the runtime does not have, since they were attributes.
   std::map<ValueId, graph::Tensor> constants = {};
   /// For messages.
   std::string description;
 };
 
-}  // namespace tenfold::ort
+}  // namespace tenfold::plugin

@@ -4,10 +4,9 @@
 #include <optional>
 
 #include "recipe.hpp"
-#include "runtime.hpp"
 #include "tenfold/reduce.hpp"
 
-namespace tenfold::ort {
+namespace tenfold::plugin {
 
 /// The plans for the last few shapes. It may be used from many threads at once.
 class PlanCache {
@@ -32,14 +31,25 @@ class PlanCache {
   std::size_t made_ = 0;
 };
 
-/// Runs a recipe as one node of the runtime, from any number of threads at once.
+/// What a runtime gives one run of a kernel.
+class Host : public Executor {
+ public:
+  virtual graph::Tensor input(std::size_t index) = 0;
+  /// Dense memory for a result.
+  virtual void* output(std::size_t index, const Dims& shape) = 0;
+};
+
+/// Runs a recipe as one node of a runtime, from any number of threads at once.
 class Kernel {
  public:
-  /// The names are those of the fused node's inputs and outputs, in order.
-  Kernel(Recipe recipe, const std::vector<std::string>& inputs,
-         const std::vector<std::string>& outputs);
+  /// The values are the node's inputs and outputs, in order.
+  Kernel(Recipe recipe, const std::vector<ValueId>& inputs, const std::vector<ValueId>& outputs);
 
-  void compute(OrtKernelContext* context);
+  void compute(Host& host);
+
+  /// The outputs' shapes, or nothing if they follow from elements of an input that has no data.
+  [[nodiscard]] std::optional<std::vector<Dims>> shapes(
+      const std::vector<graph::Tensor>& inputs) const;
 
  private:
   class Run;
@@ -50,4 +60,4 @@ class Kernel {
   PlanCache plans_;
 };
 
-}  // namespace tenfold::ort
+}  // namespace tenfold::plugin

@@ -6,7 +6,7 @@
 #include "graph/elements.hpp"
 #include "graph/operator.hpp"
 
-namespace tenfold::ort {
+namespace tenfold::plugin {
 namespace {
 
 /// Whether the lists are as long, and equal wherever the first has a number.
@@ -35,4 +35,4 @@ bool Assumption::holds_for(const graph::Tensor& tensor) const {
   return !number_ || *number_ == bits_of_only_element(tensor);
 }
 
-}  // namespace tenfold::ort
+}  // namespace tenfold::plugin

@@ -5,7 +5,7 @@
 
 #include "graph/graph.hpp"
 
-namespace tenfold::ort {
+namespace tenfold::plugin {
 
 /// What the matcher could see of a pattern's input: its shape, and its elements if it is one number
 /// or a list of integers. `SessionOptions.add_initializer` replaces a constant only after the
@@ -23,4 +23,4 @@ class Assumption {
   std::optional<std::uint64_t> number_;
 };
 
-}  // namespace tenfold::ort
+}  // namespace tenfold::plugin

@@ -1,0 +1,8 @@
+# What the runtimes share: one matcher, and one set of recipes.
+add_library(tenfold_plugin STATIC EXCLUDE_FROM_ALL
+  shared/assumption.cpp shared/kernel.cpp shared/lines.cpp shared/partition.cpp shared/recipe.cpp)
+target_include_directories(tenfold_plugin PUBLIC .)
+target_link_libraries(tenfold_plugin PUBLIC tenfold_models PRIVATE tenfold_nlohmann_json)
+
+add_subdirectory(onnxruntime)
+add_subdirectory(openvino)

@@ -1,0 +1,28 @@
+# The bridge knows nothing of OpenVINO's headers, so one build serves every release. The extension
+# is small, and is compiled for the release at hand: here if CMake finds one, or by Python.
+add_library(tenfold_openvino_bridge SHARED import.cpp pays.cpp program.cpp stored.cpp)
+target_link_libraries(tenfold_openvino_bridge PRIVATE
+  tenfold_plugin tenfold_nlohmann_json tenfold_pugixml tenfold_exports)
+# A thread's scratch is freed when the thread ends, which may be after the library is unloaded.
+target_link_options(tenfold_openvino_bridge PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+
+if(TARGET _core)
+  add_dependencies(_core tenfold_openvino_bridge)
+  install(TARGETS tenfold_openvino_bridge DESTINATION tenfold COMPONENT wheel EXCLUDE_FROM_ALL)
+  install(DIRECTORY extension/ DESTINATION tenfold/_openvino_extension COMPONENT wheel
+    EXCLUDE_FROM_ALL)
+endif()
+
+find_package(OpenVINO QUIET COMPONENTS Runtime Threading)
+if(NOT OpenVINO_FOUND)
+  return()
+endif()
+add_library(tenfold_openvino SHARED extension/op.cpp extension/substitute.cpp)
+target_link_libraries(tenfold_openvino
+  PUBLIC openvino::runtime PRIVATE openvino::threading tenfold_openvino_bridge)
+set_target_properties(tenfold_openvino PROPERTIES
+  CXX_VISIBILITY_PRESET default INSTALL_RPATH $ORIGIN)
+install(TARGETS tenfold_openvino tenfold_openvino_bridge DESTINATION ${CMAKE_INSTALL_LIBDIR}
+  COMPONENT plugin)
+install(FILES extension/substitute.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/tenfold/openvino
+  COMPONENT plugin)

@@ -1,0 +1,68 @@
+#include "pays.hpp"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "graph/operator.hpp"
+
+namespace tenfold::openvino {
+namespace {
+
+using graph::Node;
+using graph::ValueId;
+
+/// Below this many elements, a custom op's own cost outweighs what it saves.
+constexpr std::int64_t kFewestElements = std::int64_t{1} << 16U;
+
+bool sets_layout(const Node& node) {
+  return node.spelling.find("Convolution") != std::string_view::npos ||
+         node.spelling.ends_with("Pool");
+}
+
+/// These need their input in plain rows, so a layout does not pass through them.
+bool ends_layout(const Node& node) {
+  constexpr std::array kTypes = {"Reshape", "Squeeze", "Unsqueeze", "Transpose", "MatMul",
+                                 "ShapeOf", "Gather",  "Broadcast", "TopK"};
+  return std::ranges::count(kTypes, node.spelling) > 0;
+}
+
+}  // namespace
+
+Payoff::Payoff(const graph::Module& module) : module_(module) {
+  const auto spread = [&](auto&& nodes, auto from, auto to) {
+    std::unordered_set<ValueId> reached;
+    for (const Node& node : nodes) {
+      const auto is_reached = [&](ValueId id) { return reached.contains(id); };
+      if (sets_layout(node) || (!ends_layout(node) && std::ranges::any_of(node.*from, is_reached)))
+        reached.insert((node.*to).begin(), (node.*to).end());
+    }
+    in_blocked_layout_.merge(reached);
+  };
+  spread(module.main.nodes, &Node::inputs, &Node::outputs);
+  spread(std::views::reverse(module.main.nodes), &Node::outputs, &Node::inputs);
+}
+
+std::string_view Payoff::why_not(const plugin::Group& group) const {
+  // Only a masked mean has several steps, and its size is that of the first two-operand one.
+  const auto& steps = group.recipe.steps;
+  const plugin::Step& main = *std::ranges::find_if(steps, [&](const plugin::Step& step) {
+    return steps.size() == 1 || std::holds_alternative<plugin::FusedStep>(step.work);
+  });
+  const ValueId input = plugin::reads_of(main)[0];
+  if (in_blocked_layout_.contains(input))
+    return "it lies beside a convolution, where a custom op would cost two changes of layout";
+  const auto* fused = std::get_if<plugin::FusedStep>(&main.work);
+  const bool broadcasts = fused != nullptr && fused->other != graph::kOmitted;
+  const ValueId widest = broadcasts ? group.nodes[0]->inputs[0] : input;
+  if (std::max(graph::count_of(module_.fact(input)).value_or(kFewestElements),
+               graph::count_of(module_.fact(widest)).value_or(kFewestElements)) < kFewestElements)
+    return "its input is too small to pay for a custom op";
+  const auto* norm = std::get_if<plugin::NormalizeStep>(&main.work);
+  if (norm != nullptr && norm->axes.trailing() && norm->axes.size() == 1 &&
+      (norm->op == Op::layer_norm || norm->op == Op::rms_norm))
+    return "it is part of a norm over the last axis, which OpenVINO fuses itself";
+  return {};
+}
+
+}  // namespace tenfold::openvino
