@@ -1,4 +1,4 @@
-"""Two whole networks, as ONNX files' bytes."""
+"""Whole networks, as ONNX files' bytes."""
 
 from __future__ import annotations
 
@@ -83,15 +83,64 @@ def convnext_v2() -> bytes:
             layers += [_ChannelNorm(width // 2), nn.Conv2d(width // 2, width, 2, 2)]
         layers += [_Block(width) for _ in range(depth)]
     network = nn.Sequential(*layers, _Head(nn.LayerNorm(320, 1e-6), nn.Linear(320, 1000))).eval()
+    return _exported(network, torch.rand(1, 3, 224, 224))
+
+
+class _EdgeConvolution(nn.Module):  # type: ignore[misc]
+    """Each point takes the greatest response among the edges to its 20 nearest neighbours."""
+
+    def __init__(self, features: int, width: int) -> None:
+        super().__init__()
+        self.of_point, self.of_neighbour = (nn.Linear(features, width) for _ in range(2))
+
+    def forward(self, x: Any) -> Any:
+        squares = x.pow(2).sum(-1, keepdim=True)
+        nearness = 2 * x @ x.transpose(1, 2) - squares - squares.transpose(1, 2)
+        clouds = torch.arange(x.shape[0])[:, None, None] * x.shape[1]
+        responses = self.of_neighbour(x).flatten(0, 1)[nearness.topk(20).indices + clouds]
+        return nn.functional.leaky_relu(responses.amax(2) + self.of_point(x), 0.2)
+
+
+class _Dgcnn(nn.Module):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        widths = ((3, 64), (64, 64), (64, 128), (128, 256))
+        self.edges = nn.ModuleList(_EdgeConvolution(*each) for each in widths)
+        self.widen = nn.Sequential(nn.Linear(512, 1024), nn.LeakyReLU(0.2))
+        self.head = nn.Sequential(nn.Linear(2048, 512), nn.LeakyReLU(0.2), nn.Linear(512, 40))
+
+    def forward(self, x: Any) -> Any:
+        stages = [x]
+        for layer in self.edges:
+            stages.append(layer(stages[-1]))
+        wide = self.widen(torch.cat(stages[1:], -1))
+        return self.head(torch.cat([wide.amax(1), wide.mean(1)], -1))
+
+
+def dgcnn() -> bytes:
+    """A classifier of clouds of 1024 points in the form of DGCNN, with random weights."""
+    torch.manual_seed(0)
+    return _exported(_Dgcnn().eval(), torch.rand(1, 1024, 3))
+
+
+def _exported(network: Any, example: Any) -> bytes:
     file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             network,
-            (torch.rand(1, 3, 224, 224),),
+            (example,),
             file,
-            input_names=["image"],
-            dynamic_axes={"image": {0: "batch_size"}},
+            input_names=["x"],
+            dynamic_axes={"x": {0: "batch_size"}},
             opset_version=17,
             dynamo=False,
         )
     return file.getvalue()
+
+
+#: By their names in the manual.
+NETWORKS = {
+    "MiniLM with pooling, 128 tokens": minilm_embedder,
+    "ConvNeXt V2 Atto, 224 x 224": convnext_v2,
+    "DGCNN, 1024 points": dgcnn,
+}

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import math
 import statistics
+import timeit
 from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
 import onnx
+import onnx.parser
 
 import networks
 import report
@@ -47,16 +51,36 @@ def large_extents(model: bytes) -> dict[str, int]:
     }
 
 
+def plugged(model: bytes) -> Any:
+    return tenfold.ort.session(model, session_options(2))
+
+
 def compare(model: bytes, extents: Mapping[str, int]) -> tuple[float, float, int]:
     """The stock runtime's seconds, the speed-up, and how many nodes Tenfold took."""
     inputs = random_inputs(tenfold.Model.from_bytes(model), extents)
     # Where a session's buffers happen to lie moves its time by several percent.
     samples = []
     for _ in range(7):
-        plugin = tenfold.ort.session(model, session_options(2))
+        plugin = plugged(model)
         samples.append(time_in_turns([open_session(model, 2), plugin], inputs, 3))
     stock, own = (statistics.median(each) for each in zip(*samples, strict=True))
     return stock, stock / own, sum(map(len, tenfold.ort.placement(plugin)))
+
+
+def creation_times() -> str:
+    """Of a chain of 2,000 reductions, each alone or with the Abs that makes it a pattern."""
+    found = []
+    for first, kind in (("Exp", "alone"), ("Abs", "in patterns")):
+        steps = (
+            f"a{i} = {first}(x{i})  s{i} = ReduceMean(a{i})  x{i + 1} = Sub(x{i}, s{i})"
+            for i in range(2000)
+        )
+        head = '<ir_version: 10, opset_import: ["": 18]> g (float[n] x0) => (float[n] x2000)'
+        model = onnx.parser.parse_model(f"{head} {{ {' '.join(steps)} }}").SerializeToString()
+        makers = (partial(open_session, model, 2), partial(plugged, model))
+        stock, own = (min(timeit.repeat(each, number=1, repeat=3)) for each in makers)
+        found.append(f"{own:.2f} s against {stock:.2f} with them {kind}")
+    return f"Creating a session of 2,000 reductions takes {', and '.join(found)}."
 
 
 def main() -> None:
@@ -80,10 +104,8 @@ def main() -> None:
         "Speed-up",
     ]
     mean, wholes = statistics.geometric_mean(headline), []
-    for name, model in (
-        ("MiniLM with pooling, 128 tokens", networks.minilm_embedder()),
-        ("ConvNeXt V2 Atto, 224 x 224", networks.convnext_v2()),
-    ):
+    for name, make in networks.NETWORKS.items():
+        model = make()
         for batch in (1, 8):
             seconds, gain, taken = compare(model, {"batch_size": batch, "sequence_length": 128})
             wholes.append([name, batch, taken, f"{seconds * 1e3:.1f}", f"{gain:.2f}"])
@@ -95,6 +117,7 @@ def main() -> None:
                 report.table(header, [*rows.values()]),
                 f"The geometric mean of the starred models is **{mean:.2f}**.",
                 report.table(["Network", "Batch", "Nodes taken", "Stock, ms", "Speed-up"], wholes),
+                creation_times(),
             ]
         ),
         "onnx-runtime.md",

@@ -27,6 +27,7 @@ PYTHON
   xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 --quiet -p "$build/lint"
 clang-tidy-22 --quiet examples/*.cpp tests/fuzz/*.cpp -- -std=c++20 -Iinclude -Isrc -DTENFOLD_FORMAT='"onnx"'
 openvino=$("$venv/bin/python" -c 'import importlib.util as u; print(u.find_spec("openvino").submodule_search_locations[0])')
-printf '%s\0' plugins/openvino/extension/*.cpp |
-  xargs -0 -I{} -P "$(nproc)" clang-tidy-22 --quiet {} -- -std=c++17 -isystem "$openvino/include"
+printf '%s\0' plugins/openvino/{example,extension}/*.cpp |
+  xargs -0 -I{} -P "$(nproc)" clang-tidy-22 --quiet {} -- -std=c++17 \
+    -isystem "$openvino/include" -Iplugins/openvino/extension
 clang-tidy-22 --quiet examples/*.c -- -std=c99 -Iinclude

@@ -63,13 +63,14 @@ def test_a_reduction_in_json_and_as_text():
                 "bytes_read": None,
                 "bytes_read_formula": "40*n",
                 "flags": ["unsorted_axes"],
+                "pattern": None,
             }
         ],
     }
     table = output_of("inspect", "m.onnx")
     assert (
-        "pool  ReduceMean  float16 [n, 4, 5]  [1, 2]  [n, 1, 1]  40*n        unsorted_axes\n"
-        in table
+        "1 x ReduceMean, axes [1, 2], unsorted_axes\n    float16 [n, 4, 5] -> [n, 1, 1]\n"
+        "    bytes read by each: 40*n\n    pool\n" in table
     )
     assert table == tenfold.load("m.onnx").inspect()
 
@@ -91,6 +92,37 @@ def test_flags(body, axes, flags):
     model = parse(f"(float[2, 3] x, int64[1] given) => (y) <int64[0] none = {{}}> {{ {body} }}")
     (found,) = report(model)["reductions"]
     assert (found["axes"], found["flags"], found["bytes_read"]) == (axes, flags, 24)
+
+
+def test_normalisations_count_and_equal_reductions_are_shown_once():
+    model = load(
+        parse("""(float[2, 3] x, float[3] w) => (y) {
+        [a] p = Softmax(x)  [b] q = Softmax(p)  [c] r = Softmax(q)
+        [norm] y = LayerNormalization<axis = 0>(r, w) }""")
+    )
+    assert [(each["op"], each["axes"]) for each in report(model)["reductions"]] == [
+        *[("softmax", [1])] * 3,
+        ("layer_norm", [0, 1]),
+    ]
+    text = model.inspect()
+    assert text.startswith("ONNX, opset 18: 4 nodes, 4 reductions")
+    assert "3 x Softmax, axes [1]" in text
+    assert "a and 2 more" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "patterns"),
+    [
+        ("convnext_ln", ["layer_norm"] * 2),
+        ("rmsnorm_f16", ["rms_norm"]),
+        ("logsumexp_manual", ["logsumexp"] * 2),
+        ("meanpool_l2", ["masked_mean", "masked_mean", "l2_normalize"]),
+        ("se_mean", [None]),
+    ],
+)
+def test_each_reduction_has_its_pattern(name, patterns):
+    model = tenfold.load(next(path for path in EXPORTS if path.stem == f"{name}_opset13"))
+    assert [each["pattern"] for each in report(model)["reductions"]] == patterns
 
 
 def test_subgraphs_and_functions():
