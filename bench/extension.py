@@ -36,7 +36,9 @@ def measure(model: bytes, extents: Mapping[str, int], rounds: int) -> tuple[list
             tenfold.openvino.compile_model(read, "CPU", CONFIG),
             tenfold.openvino.compile_model(read, "CPU", CONFIG, take="all"),
         ]
-        calls = [partial(each.create_infer_request().infer, inputs, True, True) for each in compiled]
+        calls = [
+            partial(each.create_infer_request().infer, inputs, True, True) for each in compiled
+        ]
         for call in calls:
             call()
         samples += [[median_seconds(call, 0.02) for call in calls] for _ in range(3)]

@@ -55,7 +55,8 @@ void add_attribute(graph::Module& module, graph::Node& node, const OrtOpAttr* at
     node.attributes.push_back({name, module.keep({text.begin(), text.end()})});
   } else {
     // Without the attribute, the node would mean something else.
-    fail(ErrorCode::unsupported_op, "it does not know the type of the attribute {}", in_quotes(name));
+    fail(ErrorCode::unsupported_op, "it does not know the type of the attribute {}",
+         in_quotes(name));
   }
 }
 
@@ -83,7 +84,9 @@ graph::ValueId Imported::value_of(const OrtValueInfo* info) {
     if (value.declared.element.dtype && graph::count_of(value.declared) &&
         ask(runtime->ValueInfo_IsConstantInitializer, info)) {
       value.role = graph::Value::Role::constant;
-      value.stored = [info] { return tensor_of(ask(runtime->ValueInfo_GetInitializerValue, info)); };
+      value.stored = [info] {
+        return tensor_of(ask(runtime->ValueInfo_GetInitializerValue, info));
+      };
     }
   } catch (const std::exception&) {
     // A value of no known type keeps only its own readers from being taken.

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "core/text.hpp"
 #include "graph/operator.hpp"
 #include "host.hpp"
 #include "registry.hpp"
@@ -193,8 +194,9 @@ OrtEpFactory* new_factory() {
   factory->GetVersion = [](const OrtEpFactory*) noexcept { return version().data(); };
   factory->GetSupportedDevices = &offer_cpu;
   factory->CreateEp = [](OrtEpFactory*, const OrtHardwareDevice* const*,
-                         const OrtKeyValuePairs* const*, std::size_t, const OrtSessionOptions* options,
-                         const OrtLogger* logger, OrtEp** provider) noexcept {
+                         const OrtKeyValuePairs* const*, std::size_t,
+                         const OrtSessionOptions* options, const OrtLogger* logger,
+                         OrtEp** provider) noexcept {
     return guarded([&] { *provider = std::make_unique<Provider>(options, logger).release(); });
   };
   factory->ReleaseEp = [](OrtEpFactory*, OrtEp* provider) noexcept {

@@ -13,9 +13,9 @@ constexpr std::array kOpTypes = {"ReduceSum",    "ReduceMean",      "ReduceProd"
                                  "ReduceLogSum", "ReduceLogSumExp", "ArgMin",     "ArgMax",
                                  "TopK",         "CumSum"};
 /// All that those ops have, beside the list `axes`. The runtime gives a kernel no list of them.
-constexpr std::array kIntegerAttributes = {"axis", "keepdims", "noop_with_empty_axes",
-                                           "select_last_index", "k", "largest", "exclusive",
-                                           "reverse"};
+constexpr std::array kIntegerAttributes = {
+    "axis",      "keepdims", "noop_with_empty_axes", "select_last_index", "k", "largest",
+    "exclusive", "reverse"};
 /// The runtime reads the largest integer as "only the first version".
 constexpr int kAnyLaterVersion = 1000;
 
@@ -70,7 +70,8 @@ OrtKernelImpl* make_kernel(const OrtKernelInfo* info) {
     }
     return ids;
   };
-  const auto inputs = values_of(runtime->KernelInfo_GetInputCount, runtime->KernelInfo_GetInputName);
+  const auto inputs =
+      values_of(runtime->KernelInfo_GetInputCount, runtime->KernelInfo_GetInputName);
   graph::Node node = {
       .inputs = inputs,
       .outputs = values_of(runtime->KernelInfo_GetOutputCount, runtime->KernelInfo_GetOutputName),

@@ -62,6 +62,8 @@ class Imported {
       for (std::size_t i = 0; i < values_.back().size(); ++i)
         note_port(values_.back()[i], {values_.size() - 1, i});
     }
+    // Here an empty list of axes means none, as it does in ONNX with this flag.
+    for (graph::Node& node : module.main.nodes) node.reduction.noop_flag = true;
     for (const Port port : results)
       module.values[module.main.outputs.emplace_back(value_at(port))].pinned = true;
   }
@@ -87,7 +89,8 @@ class Imported {
   [[nodiscard]] Replacement replacement(const Stored& stored, std::string_view text) const {
     Replacement found = {text, {}, {}};
     for (const Stored::Value& input : stored.inputs) found.inputs.push_back(sources_.at(input.id));
-    for (const Stored::Value& output : stored.outputs) found.outputs.push_back(outputs_.at(output.id));
+    for (const Stored::Value& output : stored.outputs)
+      found.outputs.push_back(outputs_.at(output.id));
     return found;
   }
 
@@ -133,9 +136,10 @@ class Imported {
       data.append_attribute(std::string(name).c_str()) = std::string(text).c_str();
     graph::Layer whole = {layer.name, layer.type, {}, {}};
     for (const Port port : layer.inputs) whole.inputs.push_back(value_at(port));
-    for (const Type& output : layer.outputs) whole.outputs.push_back({layer.name, declared(output)});
-    const Operation operation = {layer.type, layer.version, {data}, whole.inputs,
-                                 layer.outputs.size()};
+    for (const Type& output : layer.outputs)
+      whole.outputs.push_back({layer.name, declared(output)});
+    const Operation operation = {
+        layer.type, layer.version, {data}, whole.inputs, layer.outputs.size()};
     const auto last_before = static_cast<ValueId>(module.values.size());
     Builder::Values values =
         b.layer(std::move(whole), [&] { return translate_or_refuse(b, operation); });
@@ -191,7 +195,8 @@ void partition(const std::vector<Layer>& layers, const std::vector<Port>& result
   const Imported imported(layers, results);
   const Payoff payoff(imported.module);
   const auto objection = [&](const plugin::Group& group) -> std::string_view {
-    if (!imported.stored(group)) return "it shares a layer with something that Tenfold does not run";
+    if (!imported.stored(group))
+      return "it shares a layer with something that Tenfold does not run";
     return takes_all ? "" : payoff.why_not(group);
   };
   const plugin::Partition found = plugin::partition(imported.module, {.objection = objection});

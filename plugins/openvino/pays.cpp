@@ -13,7 +13,18 @@ using graph::Node;
 using graph::ValueId;
 
 /// Below this many elements, a custom op's own cost outweighs what it saves.
-constexpr std::int64_t kFewestElements = std::int64_t{1} << 16U;
+constexpr double kFewestElements = 32768;
+
+/// A dynamic extent is taken to be this.
+constexpr double kUsualExtent = 64;
+
+bool is_small(const graph::Fact& fact) {
+  if (!fact.shape) return false;
+  double count = 1;
+  for (const graph::Dim dim : *fact.shape)
+    count *= dim.known() ? static_cast<double>(dim.number()) : kUsualExtent;
+  return count < kFewestElements;
+}
 
 bool sets_layout(const Node& node) {
   return node.spelling.find("Convolution") != std::string_view::npos ||
@@ -44,7 +55,7 @@ Payoff::Payoff(const graph::Module& module) : module_(module) {
 }
 
 std::string_view Payoff::why_not(const plugin::Group& group) const {
-  // Only a masked mean has several steps, and its size is that of the first two-operand one.
+  // Only a masked mean has several steps, and its data is that of the first sum.
   const auto& steps = group.recipe.steps;
   const plugin::Step& main = *std::ranges::find_if(steps, [&](const plugin::Step& step) {
     return steps.size() == 1 || std::holds_alternative<plugin::FusedStep>(step.work);
@@ -52,16 +63,16 @@ std::string_view Payoff::why_not(const plugin::Group& group) const {
   const ValueId input = plugin::reads_of(main)[0];
   if (in_blocked_layout_.contains(input))
     return "it lies beside a convolution, where a custom op would cost two changes of layout";
-  const auto* fused = std::get_if<plugin::FusedStep>(&main.work);
-  const bool broadcasts = fused != nullptr && fused->other != graph::kOmitted;
-  const ValueId widest = broadcasts ? group.nodes[0]->inputs[0] : input;
-  if (std::max(graph::count_of(module_.fact(input)).value_or(kFewestElements),
-               graph::count_of(module_.fact(widest)).value_or(kFewestElements)) < kFewestElements)
+  // Two operands may broadcast to far more than either, as the nodes between them show.
+  const auto reads_little = [&](const Node* node) {
+    return is_small(module_.fact(node->inputs[0]));
+  };
+  if (std::ranges::all_of(group.nodes, reads_little))
     return "its input is too small to pay for a custom op";
   const auto* norm = std::get_if<plugin::NormalizeStep>(&main.work);
-  if (norm != nullptr && norm->axes.trailing() && norm->axes.size() == 1 &&
+  if (norm != nullptr && norm->axes.trailing() &&
       (norm->op == Op::layer_norm || norm->op == Op::rms_norm))
-    return "it is part of a norm over the last axis, which OpenVINO fuses itself";
+    return "it is part of a norm over the last axes, which OpenVINO fuses itself";
   return {};
 }
 

@@ -37,14 +37,32 @@ bool gives_indices(const plugin::Step& step) {
   return alone != nullptr && row_of(alone->reduction.op).result == ResultRule::index;
 }
 
+/// OpenVINO computes with 32-bit integers, and does not narrow every result of a custom op. So
+/// indices are given as those, and the pass widens them where the model wants that.
+bool is_index(const plugin::Recipe& recipe, graph::ValueId id) {
+  const plugin::Step& last = recipe.steps.back();
+  return id != last.result || gives_indices(last);
+}
+
 class Host final : public plugin::Host {
  public:
-  Host(std::vector<graph::Tensor> inputs, Runtime& runtime)
-      : inputs_(std::move(inputs)), runtime_(runtime) {}
+  Host(const Stored& stored, std::vector<graph::Tensor> inputs, Runtime& runtime)
+      : stored_(stored), inputs_(std::move(inputs)), runtime_(runtime) {}
 
   graph::Tensor input(std::size_t index) override { return inputs_[index]; }
   void* output(std::size_t index, const Dims& shape) override {
-    return runtime_.output(index, {shape.begin(), shape.end()});
+    void* memory = runtime_.output(index, {shape.begin(), shape.end()});
+    if (!is_index(stored_.recipe, stored_.outputs[index].id)) return memory;
+    narrow_indices_ = static_cast<std::int32_t*>(memory);
+    indices_ = graph::Tensor::allocate(DType::int64, shape);
+    return indices_.to_fill();
+  }
+  void finish() const {
+    if (narrow_indices_ == nullptr) return;
+    const std::span wide(reinterpret_cast<const std::int64_t*>(indices_.data),
+                         static_cast<std::size_t>(indices_.count()));
+    std::ranges::transform(wide, narrow_indices_,
+                           [](std::int64_t index) { return static_cast<std::int32_t>(index); });
   }
   [[nodiscard]] int concurrency() const override { return runtime_.concurrency(); }
   void run(std::size_t count, Task task, void* context) override {
@@ -52,8 +70,11 @@ class Host final : public plugin::Host {
   }
 
  private:
+  const Stored& stored_;
   std::vector<graph::Tensor> inputs_;
   Runtime& runtime_;
+  graph::Tensor indices_;
+  std::int32_t* narrow_indices_ = nullptr;
 };
 
 /// OpenVINO narrows the model's types before it runs it. A result of the type of some input is then
@@ -91,7 +112,8 @@ class Loaded final : public Program {
     const auto shapes = are_static ? kernel_.shapes(tensors_of(inputs)) : std::nullopt;
     std::vector<Type> results;
     for (const Stored::Value& output : stored_.outputs) {
-      Type result = {element_of(output.dtype), output.shape};
+      Type result = {is_index(stored_.recipe, output.id) ? "i32" : element_of(output.dtype),
+                     output.shape};
       if (shapes) {
         const Dims& shape = (*shapes)[results.size()];
         result.shape.emplace(shape.begin(), shape.end());
@@ -102,8 +124,9 @@ class Loaded final : public Program {
   }
 
   void run(const std::vector<Type>& inputs, Runtime& runtime) override {
-    Host host(tensors_of(inputs), runtime);
+    Host host(stored_, tensors_of(inputs), runtime);
     kernel_.compute(host);
+    host.finish();
   }
 
  private:

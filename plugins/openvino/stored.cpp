@@ -94,7 +94,8 @@ Stored Stored::from_text(std::string_view text) {
   Stored stored = {{.steps = {}, .description = all.at("description")},
                    values_of(all.at("inputs")),
                    values_of(all.at("outputs"))};
-  for (const Json& each : all.at("constants")) stored.recipe.constants[each.at(0)] = tensor_of(each);
+  for (const Json& each : all.at("constants"))
+    stored.recipe.constants[each.at(0)] = tensor_of(each);
   for (const Json& each : all.at("steps"))
     stored.recipe.steps.push_back({work_of(each.at(0), each.at(1)), each.at(2), each.at(3)});
   return stored;

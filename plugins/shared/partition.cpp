@@ -34,8 +34,8 @@ void add_constants(Recipe& recipe, const graph::Module& module, const Node& node
 
 /// By its name in the runtime, since Tenfold may not understand the node.
 bool is_a_reduction(const Node& node) {
-  constexpr std::array kParts = {"Reduce", "ArgM",    "Global",   "oftmax", "SoftMax",
-                                 "MVN",    "Normaliz", "TopK", "CumSum"};
+  constexpr std::array kParts = {"Reduce", "ArgM",     "Global", "oftmax", "SoftMax",
+                                 "MVN",    "Normaliz", "TopK",   "CumSum"};
   return !node.continues && node.spelling != "BatchNormalization" &&
          std::ranges::any_of(kParts, [&](const char* part) {
            return node.spelling.find(part) != std::string_view::npos;
@@ -61,11 +61,10 @@ class Partitioner {
     for (const Node& node : std::views::reverse(module_.main.nodes)) {
       if (settled_.contains(&node) || !is_wanted(node)) continue;
       const ValueId id = node.outputs[0];
-      const bool is_part =
-          node.outputs.size() == 1 &&
-          (take_normalization(id) || take_softmax(id) || take_l2_normalization(id) ||
-           take_masked_mean(id) || take_formed(id) || take_sum_of_terms(id) ||
-           take_extreme_with_index(id));
+      const bool is_part = node.outputs.size() == 1 &&
+                           (take_normalization(id) || take_softmax(id) ||
+                            take_l2_normalization(id) || take_masked_mean(id) || take_formed(id) ||
+                            take_sum_of_terms(id) || take_extreme_with_index(id));
       if (!is_part) take_alone(node);
     }
     return {std::move(groups_), declined()};
@@ -213,8 +212,12 @@ class Partitioner {
                       "it is part of a LayerNorm after an Add, which the runtime fuses with the "
                       "Add, and on into attention");
     }
-    const NormalizeStep whole = {found->centred ? Op::layer_norm : Op::rms_norm, found->input,
-                                    found->axes, found->epsilon, found->scale, found->bias};
+    const NormalizeStep whole = {found->centred ? Op::layer_norm : Op::rms_norm,
+                                 found->input,
+                                 found->axes,
+                                 found->epsilon,
+                                 found->scale,
+                                 found->bias};
     return take(*nodes, std::vector{step(whole, id)});
   }
 
@@ -241,7 +244,8 @@ class Partitioner {
     const auto& [x, mask, small, extents, total, count, quotient, floor] = *found;
     std::vector<Step> steps = {step(ElementwiseStep{"Cast", small}, mask)};
     if (extents != kOmitted) steps.push_back(step(ExpandStep{mask, extents}, mask));
-    steps.push_back(step(FusedStep{Op::vecdot, x, mask, total.axes, total.keepdims}, quotient.left));
+    steps.push_back(
+        step(FusedStep{Op::vecdot, x, mask, total.axes, total.keepdims}, quotient.left));
     steps.push_back(
         step(FusedStep{Op::sum, mask, kOmitted, count.axes, count.keepdims}, floor.input));
     if (floor.bound != kOmitted)
@@ -312,7 +316,8 @@ class Partitioner {
                               is_index ? id : other_id,
                               index.keepdims,
                               index.last};
-      if (take({m_.producer(id), reader}, std::vector{step(both, is_index ? other_id : id)})) return true;
+      if (take({m_.producer(id), reader}, std::vector{step(both, is_index ? other_id : id)}))
+        return true;
     }
     return false;
   }
@@ -320,7 +325,8 @@ class Partitioner {
   /// Either mean of a normalisation over the last axes, in a spelling that only the runtime knows.
   bool may_be_fused_by_runtime(ValueId id) {
     const std::optional<Fold> mean = m_.fold(id, Op::mean);
-    if (!habits_.fuses_norms_later || !mean || !mean->keepdims || !mean->axes.trailing()) return false;
+    if (!habits_.fuses_norms_later || !mean || !mean->keepdims || !mean->axes.trailing())
+      return false;
     const auto feeds = [&](ValueId from, std::string_view type, const auto& then) {
       return std::ranges::any_of(readers_[from], [&](const Node* reader) {
         return reader->type == type && then(reader->outputs[0]);
@@ -376,7 +382,8 @@ Partition partition(const graph::Module& module, const Habits& habits) {
 
 Recipe recipe_of_lone(const graph::Module& module, const Node& node, DType dtype) {
   const ValueId input = node.inputs[0];
-  Step step = {ReduceStep{for_any_axes(module, node), input, node.input(1)}, node.outputs[0], dtype};
+  Step step = {ReduceStep{for_any_axes(module, node), input, node.input(1)}, node.outputs[0],
+               dtype};
   if (node.type == "TopK") {
     step.work = TopKStep{input, node.input(1), node.integer("axis", -1),
                          node.integer("largest", 1) == 0, node.outputs.at(1)};

@@ -141,7 +141,9 @@ class _OpenVino:
 
     def profile(self, inputs: dict[str, Any]) -> Iterable[tuple[str, str, float]]:
         config = {**self._config, "PERF_COUNT": "YES"}
-        request, call = self._call(openvino._runtime().compile_model(self._model, "CPU", config), inputs)
+        request, call = self._call(
+            openvino._runtime().compile_model(self._model, "CPU", config), inputs
+        )
         for _ in range(5):
             call()
         for each in request.profiling_info:
@@ -192,14 +194,20 @@ def compare(
     given, ports = dict(inputs or {}), {port.name: port for port in pair.ports()}
     if unknown := given.keys() - ports.keys():
         raise ValueError(f"the model has no input {unknown.pop()!r}, only {', '.join(ports)}")
-    arrays = {name: as_numpy(given[name]) if name in given else _made_up(port) for name, port in ports.items()}
+    arrays = {
+        name: as_numpy(given[name]) if name in given else _made_up(port)
+        for name, port in ports.items()
+    }
     calls = pair.calls(arrays)
     found = zip(pair.outputs, calls[0](), calls[1](), strict=True)
     differences = {name: how for name, *both in found if (how := _check.difference(*both))}
     turns = [[_median_seconds(call, seconds / _TURNS / 2) for call in calls] for _ in range(_TURNS)]
     stock, own = map(statistics.median, zip(*turns, strict=True))
     taken = {node.name for group in pair.taken for node in group}
-    costs = [(cost, name in taken or bool(_REDUCES.search(op))) for name, op, cost in pair.profile(arrays)]
+    costs = [
+        (cost, name in taken or bool(_REDUCES.search(op)))
+        for name, op, cost in pair.profile(arrays)
+    ]
     share = sum(cost for cost, reduces in costs if reduces) / (sum(cost for cost, _ in costs) or 1)
     shapes = {name: array.shape for name, array in arrays.items()}
     return Comparison(stock, own, share, differences, pair.taken, pair.declined, shapes)

@@ -132,7 +132,11 @@ class Model:
         if isinstance(passes, str):
             passes = [name.strip() for name in passes.split(",")]
         optimized = Model(
-            self._core.optimize(None if passes is None else list(passes), bool(portable), None if opset is None else operator.index(opset))
+            self._core.optimize(
+                None if passes is None else list(passes),
+                bool(portable),
+                None if opset is None else operator.index(opset),
+            )
         )
         if check:
             check_same(self, optimized, inputs)

@@ -55,7 +55,9 @@ def _build(command: list[str], path: Path) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         made = Path(folder, path.name)
         try:
-            subprocess.run([*command, "-o", made], input=whole, text=True, capture_output=True, check=True)
+            subprocess.run(
+                [*command, "-o", made], input=whole, text=True, capture_output=True, check=True
+            )
         except FileNotFoundError:
             raise ImportError(
                 "Tenfold compiles its extension once for each release of OpenVINO, and there is no "
@@ -72,7 +74,7 @@ def _build(command: list[str], path: Path) -> None:
 def library_path() -> str:
     """The extension for the installed release of OpenVINO.
 
-    The first call for a release compiles it, which takes a C++ compiler and about 20 seconds. It is
+    The first call for a release compiles it, which takes a C++ compiler and a few seconds. It is
     kept in the folder `tenfold` of XDG_CACHE_HOME, which is ~/.cache by default.
     """
     runtime = _runtime()
@@ -116,7 +118,9 @@ def compile_model(
     device = device_name or "AUTO"
     if not (device.startswith("AUTO") or "CPU" in device):
         raise ValueError(f"Tenfold's op runs on the CPU: for {device}, use openvino.compile_model")
-    ends = [value for node in (*own.get_results(), *own.get_sinks()) for value in node.input_values()]
+    ends = [
+        value for node in (*own.get_results(), *own.get_sinks()) for value in node.input_values()
+    ]
     trigger = _factory(library).create("TenfoldSubstitute", ends, {"take": take})
     report = trigger.get_attributes()["report"].encode()
     # It reads the model's results, and must not be seen among their readers.

@@ -116,7 +116,9 @@ void Targets::aim_by_count(const Selection& selection, std::int64_t count) {
 }
 
 void Targets::aim_by_mass(const Selection& selection, Mass total) {
-  if (total == 0) fail(ErrorCode::invalid_argument, "Weights included NaN, inf or were all zero: those of some set add to 0");
+  if (total == 0)
+    fail(ErrorCode::invalid_argument,
+         "Weights included NaN, inf or were all zero: those of some set add to 0");
   by_slot_.clear();
   for (const double q : selection.quantiles)
     by_slot_.insert(by_slot_.end(), 2, rank_in_mass(q, total));

@@ -8,15 +8,25 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
-from test_hard_cases import CASES, numbers
 
 import exact
 import networks
 import tenfold
 from onnx_tools import EXPORTS, assert_close, random_inputs, report, session
+from test_hard_cases import CASES, numbers
 
 FLOAT32 = {"INFERENCE_PRECISION_HINT": "f32"}
-REDUCE = {"sum": ops.reduce_sum, "mean": ops.reduce_mean, "prod": ops.reduce_prod, "min": ops.reduce_min, "max": ops.reduce_max, "l1": ops.reduce_l1, "l2": ops.reduce_l2, "all": ops.reduce_logical_and, "any": ops.reduce_logical_or}
+REDUCE = {
+    "sum": ops.reduce_sum,
+    "mean": ops.reduce_mean,
+    "prod": ops.reduce_prod,
+    "min": ops.reduce_min,
+    "max": ops.reduce_max,
+    "l1": ops.reduce_l1,
+    "l2": ops.reduce_l2,
+    "all": ops.reduce_logical_and,
+    "any": ops.reduce_logical_or,
+}
 SOFTMAX = next(path for path in EXPORTS if path.stem == "softmax_manual_opset18")
 
 
@@ -33,17 +43,25 @@ def with_all(model, **config):
 
 def taken(compiled):
     groups = tenfold.openvino.placement(compiled)
-    custom = [op for op in compiled.get_runtime_model().get_ops() if op.rt_info["layerType"].astype(str) == "Reference"]
+    custom = [
+        op
+        for op in compiled.get_runtime_model().get_ops()
+        if op.rt_info["layerType"].astype(str) == "Reference"
+    ]
     assert len(custom) >= len(groups)
     return sorted(" ".join(sorted(node.op_type for node in group)) for group in groups)
 
 
 @pytest.mark.parametrize("op", REDUCE)
 def test_every_reduce_op_with_any_axes_and_shapes(op):
-    for dtype in [bool] if op in ("all", "any") else [np.float32, np.int32, np.uint8, np.float16, np.int64]:
+    for dtype in (
+        [bool] if op in ("all", "any") else [np.float32, np.int32, np.uint8, np.float16, np.int64]
+    ):
         for keeps, is_fixed in ((False, True), (True, False)):
             data, axes = ops.parameter([-1, 3, -1], dtype), ops.parameter([2], np.int64)
-            model = ov.Model([REDUCE[op](data, np.int8([-1, 0]) if is_fixed else axes, keeps)], [data, axes])
+            model = ov.Model(
+                [REDUCE[op](data, np.int8([-1, 0]) if is_fixed else axes, keeps)], [data, axes]
+            )
             compiled = with_all(model)
             assert len(taken(compiled)) == 1
             assert not any(each.get_type_name() == "Tenfold" for each in model.get_ops())
@@ -58,7 +76,11 @@ def test_every_reduce_op_with_any_axes_and_shapes(op):
 KEPT_DTYPES = ("float32", "int32", "int8", "uint8", "bool")
 
 
-@pytest.mark.parametrize("case", [each for each in CASES if each["op"] in REDUCE and each["dtype"] in KEPT_DTYPES], ids=lambda case: case["id"])
+@pytest.mark.parametrize(
+    "case",
+    [each for each in CASES if each["op"] in REDUCE and each["dtype"] in KEPT_DTYPES],
+    ids=lambda case: case["id"],
+)
 def test_hard_cases(case):
     dtype = np.dtype(bool if case["op"] in ("all", "any") else case["dtype"])
     values = numbers([case["fill"]] if "fill" in case else case["data"], dtype)
@@ -72,19 +94,38 @@ def test_hard_cases(case):
     np.testing.assert_allclose(found.ravel(), numbers(case["expect"], dtype), case.get("rtol", 0))
 
 
-#: The types that lead each of Tenfold's calls, by default; and how many calls there are with "all".
-CALLS = {}
+#: How many layers each of Tenfold's calls stands for, by default and with "all".
+GROUPS = {
+    "convnext_grn": ([1], [1, 1]),
+    "convnext_ln": ([9], [9]),
+    "instnorm_var": ([], [9]),
+    "layernorm_manual": ([], [9]),
+    "logsumexp_manual": ([7], [7]),
+    "meanpool_l2": ([8], [5, 8]),
+    "pairwise": ([3], [1, 3]),
+    "rmsnorm": ([], [7]),
+    "rmsnorm_f16": ([], [9]),
+    "se_chained": ([], [1, 1]),
+    "se_mean": ([], [1]),
+    "se_pool": ([], [1]),
+    "softmax_manual": ([5], [5]),
+    "yolo_post": ([2], [2]),
+}
 
 
 @pytest.mark.parametrize("path", EXPORTS, ids=lambda path: path.stem)
 def test_exports(path):
     by_default, everything = tenfold.openvino.compile_model(path, config=FLOAT32), with_all(path)
-    sizes = [sorted(map(len, tenfold.openvino.placement(each))) for each in (by_default, everything)]
-    print(path.stem, sizes, taken(everything), tenfold.openvino.declined(everything))
+    sizes = [
+        sorted(map(len, tenfold.openvino.placement(each))) for each in (by_default, everything)
+    ]
+    assert tuple(sizes) == GROUPS[path.stem.split("_opset")[0]]
     for extent in (1, 7):
         inputs = random_inputs(tenfold.load(path), extent)
         for compiled in (by_default, everything):
-            for found, expected in zip(compiled(inputs).to_tuple(), session(path).run(None, inputs), strict=True):
+            for found, expected in zip(
+                compiled(inputs).to_tuple(), session(path).run(None, inputs), strict=True
+            ):
                 assert_close(found, expected)
 
 
@@ -105,13 +146,19 @@ def test_top_k_and_cumsum():
     model = ov.Model([*three.outputs(), one.output(1), scan.output(0)], [data])
     compiled, x = with_all(model), np.random.default_rng(0).random((4, 9), np.float32)
     assert taken(compiled) == ["CumSum", "TopK", "TopK"]
-    for found, expected in zip(compiled([x]).to_tuple(), ov.compile_model(model, "CPU", FLOAT32)([x]).to_tuple(), strict=True):
+    for found, expected in zip(
+        compiled([x]).to_tuple(),
+        ov.compile_model(model, "CPU", FLOAT32)([x]).to_tuple(),
+        strict=True,
+    ):
         assert_close(found, expected)
 
 
 def test_reasons_and_what_inspect_shows_of_an_mvn(tmp_path):
     data, axes = ops.parameter([-1, 4, 8, 8], np.float32), np.int64([2, 3])
-    convolved = ops.convolution(data, np.ones((4, 4, 1, 1), np.float32), [1, 1], [0, 0], [0, 0], [1, 1])
+    convolved = ops.convolution(
+        data, np.ones((4, 4, 1, 1), np.float32), [1, 1], [0, 0], [0, 0], [1, 1]
+    )
     small = ops.parameter([4], np.float32)
     results = [
         ops.reduce_mean(ops.relu(convolved), axes, name="pool"),
@@ -119,13 +166,18 @@ def test_reasons_and_what_inspect_shows_of_an_mvn(tmp_path):
         ops.reduce_sum(small, np.int64([0]), name="small"),
     ]
     model = ov.Model(results, [data, small])
-    reasons = {each.name: each.reason for each in tenfold.openvino.declined(tenfold.openvino.compile_model(model))}
+    reasons = {
+        each.name: each.reason
+        for each in tenfold.openvino.declined(tenfold.openvino.compile_model(model))
+    }
     assert reasons.keys() == {"pool", "norm", "small"}
     for name, part in (("pool", "convolution"), ("norm", "fused kernel"), ("small", "too small")):
         assert part in reasons[name]
     assert [each.name for each in tenfold.openvino.declined(with_all(model))] == ["norm"]
     ov.save_model(model, tmp_path / "model.xml")
-    assert [each["op_type"] for each in report(tenfold.load(tmp_path / "model.xml"))["reductions"]].count("MVN") == 1
+    assert [
+        each["op_type"] for each in report(tenfold.load(tmp_path / "model.xml"))["reductions"]
+    ].count("MVN") == 1
 
 
 def test_a_cached_model_and_many_streams(tmp_path):
@@ -135,7 +187,9 @@ def test_a_cached_model_and_many_streams(tmp_path):
         compiled = with_all(SOFTMAX, CACHE_DIR=str(tmp_path), PERFORMANCE_HINT="THROUGHPUT")
         assert compiled.get_property("LOADED_FROM_CACHE") == is_cached
         with concurrent.futures.ThreadPoolExecutor(3) as pool:
-            found = pool.map(lambda each, own=compiled: own.create_infer_request().infer(each)[0], inputs)
+            found = pool.map(
+                lambda each, own=compiled: own.create_infer_request().infer(each)[0], inputs
+            )
             for pair in zip(found, expected, strict=True):
                 assert_close(*pair)
 
@@ -154,7 +208,9 @@ def test_without_a_compiler_it_says_what_to_do(monkeypatch):
 
 
 def test_compare():
-    found = tenfold.compare(SOFTMAX, {"x": np.ones((99, 1000), np.float32)}, runtime="openvino", seconds=0.02)
+    found = tenfold.compare(
+        SOFTMAX, {"x": np.ones((99, 1000), np.float32)}, runtime="openvino", seconds=0.02
+    )
     assert (found.differences, len(found.taken)) == ({}, 1)
     assert 0 < found.reduction_share <= 1
 
@@ -164,5 +220,8 @@ def test_the_example_of_a_cpp_host(tmp_path):
     source = Path(__file__).parents[2] / "plugins/openvino/example/host.cpp"
     headers = [f"-I{root / 'include'}", f"-I{source.parents[1] / 'extension'}"]
     libraries = [library, *root.glob("libs/libopenvino.so.*"), f"-Wl,-rpath,{root / 'libs'}"]
-    subprocess.run(["c++", "-std=c++17", "-w", *headers, source, *libraries, "-o", tmp_path / "host"], check=True)
+    subprocess.run(
+        ["c++", "-std=c++17", "-w", *headers, source, *libraries, "-o", tmp_path / "host"],
+        check=True,
+    )
     assert '"taken"' in subprocess.check_output([tmp_path / "host", SOFTMAX], text=True)

@@ -10,7 +10,11 @@ from onnx_tools import assert_close, random_inputs, session
 
 @pytest.mark.parametrize(
     ("make", "calls"),
-    [(networks.minilm_embedder, {4: 1, 7: 1}), (networks.convnext_v2, {1: 25, 9: 4}), (networks.dgcnn, {})],
+    [
+        (networks.minilm_embedder, {4: 1, 7: 1}),
+        (networks.convnext_v2, {1: 25, 9: 4}),
+        (networks.dgcnn, {1: 10, 2: 4}),
+    ],
 )
 def test_whole_networks_give_the_same_outputs(make, calls):
     model = make()

@@ -49,7 +49,9 @@ def test_a_context_model_can_be_asked_for(tmp_path):
 
 
 def test_patterns_past_the_limit_are_taken_node_by_node():
-    steps = (f"a{i} = Abs(x{i})  s{i} = ReduceMean(a{i})  x{i + 1} = Sub(x{i}, s{i})" for i in range(130))
+    steps = (
+        f"a{i} = Abs(x{i})  s{i} = ReduceMean(a{i})  x{i + 1} = Sub(x{i}, s{i})" for i in range(130)
+    )
     model = parse(f"(float[n] x0) => (x130) {{ {' '.join(steps)} }}")
     plugin = plugged(model)
     assert taken(plugin) == ["Abs ReduceMean"] * 128 + ["ReduceMean"] * 2
@@ -63,7 +65,14 @@ def test_no_indices_of_nothing(shape):
 
 
 @pytest.mark.parametrize("rank", [1, 2, 4])
-@pytest.mark.parametrize("body", ["y = ReduceSum(t, two)", "a = Abs(t)  y = ReduceSum(a, last)", "a = Abs(t)  y = ReduceMean(a)"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = ReduceSum(t, two)",
+        "a = Abs(t)  y = ReduceSum(a, last)",
+        "a = Abs(t)  y = ReduceMean(a)",
+    ],
+)
 def test_a_stale_rank(rank, body):
     model = parse(f"""(float[n] x, int64[k] shape) => (y, z) <int64[1] two = {{2}}, int64[1] last = {{-1}}>
         {{ t = Reshape(x, shape)  {body}  z = ReduceMax(x) }}""")
@@ -93,7 +102,10 @@ def test_a_node_that_can_never_run_leaves_the_others_to_be_taken():
 def test_top_k_and_cumsum(opset, dtype):
     x = np.random.default_rng(0).integers(0, 9, (5, 40)).astype(dtype if opset > 9 else np.float32)
     if opset == 9:
-        nodes = [helper.make_node("TopK", ["x"], ["v", "i"], k=3), helper.make_node("Neg", ["v"], ["y"])]
+        nodes = [
+            helper.make_node("TopK", ["x"], ["v", "i"], k=3),
+            helper.make_node("Neg", ["v"], ["y"]),
+        ]
     else:
         nodes = [
             helper.make_node("TopK", ["x", "k"], ["v", "i"], axis=0, largest=0),
@@ -117,7 +129,9 @@ def test_top_k_and_cumsum(opset, dtype):
     ],
 )
 def test_each_reduction_that_is_left_has_a_reason(body, op_types, reason):
-    left = tenfold.ort.declined(plugged(parse(f"(float[n, 3, 4] x) => (y) {CONSTANTS} {{ {body} }}")))
+    left = tenfold.ort.declined(
+        plugged(parse(f"(float[n, 3, 4] x) => (y) {CONSTANTS} {{ {body} }}"))
+    )
     assert [each.op_type for each in left] == op_types
     assert all(reason in each.reason for each in left)
 

@@ -91,7 +91,12 @@ def of_headers():
 
 
 def surface():
-    modules = {"tenfold": tenfold, "tenfold.backend": tenfold.backend, "tenfold.ort": tenfold.ort, "tenfold.openvino": tenfold.openvino}
+    modules = {
+        "tenfold": tenfold,
+        "tenfold.backend": tenfold.backend,
+        "tenfold.ort": tenfold.ort,
+        "tenfold.openvino": tenfold.openvino,
+    }
     python = (line for name, module in modules.items() for line in of_python(name, module))
     return {*python, *of_source("tenfold.torch"), *of_command(), *of_headers()}
 
@@ -105,9 +110,12 @@ def test_the_surface_is_as_recorded():
 
 
 def test_nothing_else_looks_public():
-    assert {name for name in vars(tenfold) if name[0] != "_"} - {"backend", "openvino", "ort", "torch"} <= set(
-        tenfold.__all__
-    )
+    assert {name for name in vars(tenfold) if name[0] != "_"} - {
+        "backend",
+        "openvino",
+        "ort",
+        "torch",
+    } <= set(tenfold.__all__)
 
 
 def test_pickles_name_no_private_module():

@@ -89,12 +89,15 @@ class Trigger : public ov::op::Op {
   OPENVINO_OP("TenfoldSubstitute", "tenfold");
 
   void validate_and_infer_types() override {
+    // Python makes no node that has no output.
+    set_output_type(0, ov::element::boolean, {});
     if (take_.empty()) return;
     Substitute pass(std::exchange(take_, "") == "all" ? Take::all : Take::faster);
     pass.run_on_nodes(ov::topological_sort(ov::as_node_vector(input_values())));
     report_ = pass.report();
   }
-  std::shared_ptr<ov::Node> clone_with_new_inputs(const ov::OutputVector& /*inputs*/) const override {
+  std::shared_ptr<ov::Node> clone_with_new_inputs(
+      const ov::OutputVector& /*inputs*/) const override {
     return std::make_shared<Trigger>();
   }
   bool visit_attributes(ov::AttributeVisitor& visitor) override {

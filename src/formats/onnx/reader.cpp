@@ -18,7 +18,6 @@ using graph::Node;
 using graph::Value;
 using graph::ValueId;
 
-
 std::int64_t default_opset(std::string_view message, std::uint32_t tag) {
   std::int64_t opset = 0;
   for (Fields entry(message); entry.next(tag);) {

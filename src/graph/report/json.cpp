@@ -51,7 +51,8 @@ Json json_of(const Report& report, const Finding& finding) {
   entry["output_shape"] = shape_of(finding.output, report.symbols);
   entry["axes"] = or_null(finding.axes);
   entry["listed_axes"] = or_null(finding.listed_axes);
-  entry["keepdims"] = node.reduction.set_by_caller ? Json() : Json(node.reduction.keepdims || !is_reduction(node));
+  entry["keepdims"] =
+      node.reduction.set_by_caller ? Json() : Json(node.reduction.keepdims || !is_reduction(node));
   entry["bytes_read"] = finding.bytes_read.known() ? Json(finding.bytes_read.number()) : Json();
   entry["bytes_read_formula"] = or_null(report.symbols.name_of(finding.bytes_read));
   Json& flags = entry["flags"] = Json::array();

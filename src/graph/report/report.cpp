@@ -132,7 +132,8 @@ void search(Report& report, const Graph& graph, const std::string& scope) {
 }  // namespace
 
 Report::Report(const Module& module,
-               const std::unordered_map<const Node*, std::string_view>& patterns) : module(module), symbols(module.symbols) {
+               const std::unordered_map<const Node*, std::string_view>& patterns)
+    : module(module), symbols(module.symbols) {
   search(*this, module.main, "");
   for (const Graph& function : module.functions)
     search(*this, function, "function " + printable(function.label));

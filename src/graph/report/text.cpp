@@ -68,8 +68,9 @@ std::string to_text(const Report& report) {
        {std::pair("input ", &module.main.inputs), {"output", &module.main.outputs}}) {
     for (const ValueId id : *ids) {
       text += wrapped(formatted("{} {}: {}{}", role, printable(module.values[id].name),
-                        module.describe(module.fact(id)),
-                        module.values[id].has_default ? " (has a default)" : ""), 0, 7);
+                                module.describe(module.fact(id)),
+                                module.values[id].has_default ? " (has a default)" : ""),
+                      0, 7);
     }
   }
   for (const auto& [id, fault] : module.faults) text += formatted("fault: {}\n", fault.what());

@@ -84,9 +84,9 @@ class Matcher {
 
  private:
   /// Also counts how often the nodes read each value that one of them gives.
-  std::optional<std::vector<const Node*>> collect(ValueId root,
-                                                  std::initializer_list<ValueId> leaves,
-                                                  std::map<ValueId, std::size_t>& reads_inside) const;
+  std::optional<std::vector<const Node*>> collect(
+      ValueId root, std::initializer_list<ValueId> leaves,
+      std::map<ValueId, std::size_t>& reads_inside) const;
 
   const graph::Module& module_;
 };

@@ -19,7 +19,9 @@ OLD = """(float[2, 3, 4] x, bool c) => (float[?, ?] y, int64[?, ?, ?] i) <float[
     a, b = Split<axis = 2>(s)  e, f = Split<axis = 2, split = [1, 3]>(s)  v, i = TopK<k = 2>(f)
     g = Softmax<axis = 2>(a)  h = Sum(g, b, e, v)  u = Unsqueeze<axes = [0]>(h)  q = Squeeze<axes = [0]>(u)
     y = If(c) <then_branch = t () => (float[?, ?] r) { r = ReduceSum<axes = [1], keepdims = 0>(q) },
-               else_branch = o () => (float[?, ?] z) { z = ReduceMax<axes = [1], keepdims = 0>(q) }> }""" % ", ".join(map(str, range(16)))
+               else_branch = o () => (float[?, ?] z) { z = ReduceMax<axes = [1], keepdims = 0>(q) }> }""" % ", ".join(
+    map(str, range(16))
+)
 
 
 @pytest.mark.parametrize("opset", [13, 17, 18, newest_runtime_opset()])
@@ -44,7 +46,8 @@ def breaking_changes():
         changed = [
             each
             for name, each in old.attributes.items()
-            if name not in new.attributes or new.attributes[name].default_value != each.default_value
+            if name not in new.attributes
+            or new.attributes[name].default_value != each.default_value
         ]
         if changed or new.deprecated or new.min_input > old.min_input:
             yield pytest.param(old, new, changed, id=f"{new.name}-{new.since_version}")
@@ -52,14 +55,26 @@ def breaking_changes():
 
 @pytest.mark.parametrize(("old", "new", "changed"), list(breaking_changes()))
 def test_no_node_that_its_schema_outgrew_is_kept_as_it_was(old, new, changed):
-    examples = {"INT": 1, "INTS": [0, 0] if old.name == "Pad" else [0], "FLOAT": 0.5, "FLOATS": [1.0], "STRING": "bilinear"}
+    examples = {
+        "INT": 1,
+        "INTS": [0, 0] if old.name == "Pad" else [0],
+        "FLOAT": 0.5,
+        "FLOATS": [1.0],
+        "STRING": "bilinear",
+    }
     attributes = {each.name: examples[each.type.name] for each in changed}
-    node = helper.make_node(old.name, ["x"] * old.min_input, ["y", "z"][: old.min_output], "old", **attributes)
-    model = load(build([node], {"x": np.ones(2, np.float32)}, opset=new.since_version - 1))
+    node = helper.make_node(
+        old.name, ["x"] * old.min_input, ["y", "z"][: old.min_output], "old", **attributes
+    )
+    model = load(build([node], {"x": np.ones((2, 2), np.float32)}, opset=new.since_version - 1))
     try:
-        raised = onnx.load_from_string(model.optimize(opset=max(13, new.since_version), passes=[]).to_bytes())
+        raised = onnx.load_from_string(
+            model.optimize(opset=max(13, new.since_version), passes=[]).to_bytes()
+        )
     except NotImplementedError as error:
-        outcome = "named" if f"node 'old' ({old.name}): its op changed" in str(error) else str(error)
+        outcome = (
+            "named" if f"node 'old' ({old.name}): its op changed" in str(error) else str(error)
+        )
     else:
         outcome = "kept" if raised.graph.node[0] == node else "re-spelled"
     assert outcome in ("named", "re-spelled")
@@ -67,7 +82,9 @@ def test_no_node_that_its_schema_outgrew_is_kept_as_it_was(old, new, changed):
 
 def test_what_cannot_be_raised():
     softmax = load(parse("(float[2, 3, 4] x) => (y) { [wide] y = Softmax<axis = 1>(x) }", 11))
-    with pytest.raises(NotImplementedError, match=r"'wide' \(Softmax\): its op changed at opset 13"):
+    with pytest.raises(
+        NotImplementedError, match=r"'wide' \(Softmax\): its op changed at opset 13"
+    ):
         softmax.optimize(opset=13)
     with pytest.raises(ValueError, match="only raises an opset"):
         load(parse("(float[2] x) => (y) { y = Abs(x) }")).optimize(opset=13)
