@@ -7,6 +7,8 @@ build=$PWD/build/gpu
 python=$(realpath --no-symlinks "$(command -v "${PYTHON:-python3}")")
 deps=$(realpath -m "${DEPS:-build/deps}")
 export PYTHONPATH=$build/package:$deps/python
+# The Python build calls the compiler by this name, and ccache shares objects only under one name.
+if [ -z "${CXX:-}" ] && command -v g++ >/dev/null; then export CXX=g++; fi
 
 step_fetch() {
   mkdir -p "$deps/packages"

@@ -74,7 +74,8 @@ def test_no_indices_of_nothing(shape):
     ],
 )
 def test_a_stale_rank(rank, body):
-    model = parse(f"""(float[n] x, int64[k] shape) => (y, z) <int64[1] two = {{2}}, int64[1] last = {{-1}}>
+    model = parse(f"""(float[n] x, int64[k] shape) => (y, z)
+        <int64[1] two = {{2}}, int64[1] last = {{-1}}>
         {{ t = Reshape(x, shape)  {body}  z = ReduceMax(x) }}""")
     model.graph.value_info.append(info("t", np.float32, [None] * rank))
     inputs = {"x": np.arange(24, dtype=np.float32), "shape": np.array([2, 3, 4])}
@@ -91,7 +92,8 @@ def test_a_stale_rank(rank, body):
 
 def test_a_node_that_can_never_run_leaves_the_others_to_be_taken():
     model = parse("""(float[2, 3] x) => (y, z) <int64[1] far = {4}> {
-        s = Shape(x)  r = Size(s)  axes = Add(far, r)  y = ReduceSum(x, axes)  z = ReduceMax(x) }""")
+        s = Shape(x)  r = Size(s)  axes = Add(far, r)
+        y = ReduceSum(x, axes)  z = ReduceMax(x) }""")
     options = quiet_options()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     assert "ReduceMax" in taken(plugged(model, options))

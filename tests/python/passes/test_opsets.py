@@ -13,15 +13,17 @@ from command import output_of
 from onnx_tools import EXPORTS, build, load, newest_runtime_opset, parse
 
 #: At opset 9, with each op that Tenfold re-spells, a subgraph, and ops that it does not run.
-OLD = """(float[2, 3, 4] x, bool c) => (float[?, ?] y, int64[?, ?, ?] i) <float[4, 4] w = {%s}> {
+OLD = """(float[2, 3, 4] x, bool c) => (float[?, ?] y, int64[?, ?, ?] i)
+    <float[4, 4] w = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}> {
     m = MatMul(x, w)  d = Dropout<ratio = 0.3>(m)  k = Clip<min = -9.0>(d)
-    p = Pad<pads = [0, 0, 1, 0, 0, 1], value = 2.0>(k)  s = Slice<starts = [1], ends = [5], axes = [2]>(p)
+    p = Pad<pads = [0, 0, 1, 0, 0, 1], value = 2.0>(k)
+    s = Slice<starts = [1], ends = [5], axes = [2]>(p)
     a, b = Split<axis = 2>(s)  e, f = Split<axis = 2, split = [1, 3]>(s)  v, i = TopK<k = 2>(f)
-    g = Softmax<axis = 2>(a)  h = Sum(g, b, e, v)  u = Unsqueeze<axes = [0]>(h)  q = Squeeze<axes = [0]>(u)
-    y = If(c) <then_branch = t () => (float[?, ?] r) { r = ReduceSum<axes = [1], keepdims = 0>(q) },
-               else_branch = o () => (float[?, ?] z) { z = ReduceMax<axes = [1], keepdims = 0>(q) }> }""" % ", ".join(
-    map(str, range(16))
-)
+    g = Softmax<axis = 2>(a)  h = Sum(g, b, e, v)
+    u = Unsqueeze<axes = [0]>(h)  q = Squeeze<axes = [0]>(u)
+    y = If(c) <
+        then_branch = t () => (float[?, ?] r) { r = ReduceSum<axes = [1], keepdims = 0>(q) },
+        else_branch = o () => (float[?, ?] z) { z = ReduceMax<axes = [1], keepdims = 0>(q) }> }"""
 
 
 @pytest.mark.parametrize("opset", [13, 17, 18, newest_runtime_opset()])
