@@ -24,10 +24,11 @@ graph::Type declared(const Type& type) {
   return graph::declared_type(element, *type.shape);
 }
 
-/// OpenVINO spells ArgMax as a TopK of one. As two reductions, it can share a reading with a Max.
-Builder::Values translate_top_k(Builder& b, const Operation& operation) {
+/// OpenVINO spells ArgMax as a TopK of one whose values are not read. As a reduction, it can share
+/// a reading with a Max, and a NaN wins in it.
+Builder::Values translate_top_k(Builder& b, const Operation& operation, bool values_are_read) {
   const std::string sort = lower_case(operation.data.text("sort"));
-  if (graph::known_list(b.fact(operation.in(1))) != Builder::Integers{1}) {
+  if (values_are_read || graph::known_list(b.fact(operation.in(1))) != Builder::Integers{1}) {
     if (sort == "index") graph::refuse("Tenfold does not sort a TopK's results by their indices");
     return translate(b, operation);
   }
@@ -43,11 +44,12 @@ Builder::Values translate_top_k(Builder& b, const Operation& operation) {
 }
 
 /// A layer that cannot be read stays opaque, and the others are still looked at.
-Builder::Values translate_or_refuse(Builder& b, const Operation& operation) {
+Builder::Values translate_or_refuse(Builder& b, const Operation& operation, bool first_is_read) {
   // OpenVINO has fused kernels for these, so their parts are not shown to the matcher.
   if (operation.type == "MVN" || operation.type == "NormalizeL2") return {};
   try {
-    return operation.type == "TopK" ? translate_top_k(b, operation) : translate(b, operation);
+    return operation.type == "TopK" ? translate_top_k(b, operation, first_is_read)
+                                    : translate(b, operation);
   } catch (const Error& error) {
     graph::refuse("{}", error.what());
   }
@@ -55,7 +57,15 @@ Builder::Values translate_or_refuse(Builder& b, const Operation& operation) {
 
 class Imported {
  public:
-  Imported(const std::vector<Layer>& layers, const std::vector<Port>& results) : layers_(layers) {
+  Imported(const std::vector<Layer>& layers, const std::vector<Port>& results)
+      : layers_(layers), first_is_read_(layers.size()) {
+    const auto note_reads = [&](const std::vector<Port>& ports) {
+      for (const Port port : ports) {
+        if (port.output == 0) first_is_read_[port.layer] = true;
+      }
+    };
+    note_reads(results);
+    for (const Layer& layer : layers) note_reads(layer.inputs);
     Builder b(module, module.main);
     for (const Layer& layer : layers) {
       values_.push_back(layer.inputs.empty() ? read_source(b, layer) : read(b, layer));
@@ -141,8 +151,9 @@ class Imported {
     const Operation operation = {
         layer.type, layer.version, {data}, whole.inputs, layer.outputs.size()};
     const auto last_before = static_cast<ValueId>(module.values.size());
-    Builder::Values values =
-        b.layer(std::move(whole), [&] { return translate_or_refuse(b, operation); });
+    Builder::Values values = b.layer(std::move(whole), [&] {
+      return translate_or_refuse(b, operation, first_is_read_[values_.size()]);
+    });
     // A Convert to the same type would hide a pattern.
     if (const graph::Node& last = module.main.nodes.back();
         last.type == "Identity" && !last.continues && values.size() == 1) {
@@ -180,6 +191,8 @@ class Imported {
   }
 
   const std::vector<Layer>& layers_;
+  /// For each layer, whether anything reads its first output.
+  std::vector<bool> first_is_read_;
   pugi::xml_document document_;
   std::vector<Builder::Values> values_;
   /// The ports that values can be read from, and those that they can take the place of.

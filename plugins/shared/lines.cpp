@@ -19,12 +19,11 @@ std::string text_of(const Json& line) {
 }  // namespace
 
 std::string line_of(const Group& group) {
-  Json nodes = Json::array();
+  std::vector<Json> nodes;
   for (const graph::Node* node : group.nodes) {
     // One layer may have become several of the nodes.
     const Json own = json_of(*node);
-    if (node->name.empty() || std::find(nodes.begin(), nodes.end(), own) == nodes.end())
-      nodes.push_back(own);
+    if (node->name.empty() || std::ranges::count(nodes, own) == 0) nodes.push_back(own);
   }
   return text_of({{"taken", nodes}});
 }

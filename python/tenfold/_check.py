@@ -105,6 +105,8 @@ def difference(before: Any, after: Any) -> str | None:
     finite = np.isfinite(before)
     if not np.array_equal(before[~finite], after[~finite], equal_nan=True):
         return "has lost an infinity or a NaN"
+    if not np.isfinite(after[finite]).all():
+        return "has a new infinity or NaN"
     old, new = before[finite].astype(np.float64), after[finite].astype(np.float64)
     allowed = _TOLERANCES[before.dtype.itemsize] * np.abs(old).max(initial=0)
     error = np.abs(new - old).max(initial=0)

@@ -21,6 +21,7 @@ import tenfold.openvino as openvino
 import tenfold.ort as ort
 from tenfold import _check
 from tenfold._arrays import as_numpy
+from tenfold._model import Model
 from tenfold._placement import Declined, Node
 
 #: In the names that either runtime gives its ops.
@@ -109,13 +110,18 @@ class _OnnxRuntime:
         # The first run is slow.
         first = next(each for each in events if each["name"] == "model_run")
         for each in events:
-            if each["name"].endswith("_kernel_time") and each["ts"] > first["ts"] + first["dur"]:
+            is_kernel = each["name"].endswith("_kernel_time")
+            # The time of a node with a subgraph is also that of the nodes in it.
+            is_leaf = is_kernel and each["args"]["op_name"] not in ("If", "Loop", "Scan")
+            if is_leaf and each["ts"] > first["ts"] + first["dur"]:
                 name = each["name"].removesuffix("_kernel_time")
                 yield name, each["args"]["op_name"], each["dur"]
 
 
 class _OpenVino:
     def __init__(self, model: Any, threads: int) -> None:
+        if isinstance(model, str | bytes):
+            model = openvino._runtime().Core().read_model(model)
         self._model, self._config = model, {"INFERENCE_NUM_THREADS": threads}
         self._own = openvino.compile_model(model, "CPU", self._config)
         self._stock = openvino._runtime().compile_model(model, "CPU", self._config)
@@ -150,11 +156,12 @@ class _OpenVino:
             yield each.node_name, each.node_type, each.real_time.total_seconds()
 
 
-def _made_up(port: _Port) -> Any:
-    shape = [
-        n if isinstance(n, int) else 1 if axis == 0 else _USUAL_LENGTH
-        for axis, n in enumerate(port.shape)
-    ]
+def _made_up(port: _Port, extents: dict[str, int]) -> Any:
+    """`extents` has those that names have got so far."""
+    shape = []
+    for axis, n in enumerate(port.shape):
+        usual = 1 if axis == 0 else _USUAL_LENGTH
+        shape.append(n if isinstance(n, int) else extents.setdefault(n, usual) if n else usual)
     is_float = np.dtype(port.dtype).kind == "f"
     values = np.random.default_rng(0).uniform(0.5, 1.5, shape) if is_float else np.ones(shape)
     return values.astype(port.dtype)
@@ -180,7 +187,7 @@ def compare(
 ) -> Comparison:
     """Find out whether Tenfold helps a model: time it with and without, and compare the outputs.
 
-    `model` is a file, or whatever else the runtime takes. Without `inputs`, floats are random and
+    `model` is a file, bytes or a `tenfold.Model`. Without `inputs`, floats are random and
     integers 1, a dynamic first axis has extent 1 and any other 128. `threads` of 0 leaves the
     choice to the runtime. The two take turns for about `seconds` in all.
     """
@@ -190,24 +197,32 @@ def compare(
         raise ValueError(f"seconds must be above 0, not {seconds}")
     if isinstance(model, os.PathLike):
         model = os.fspath(model)
+    elif isinstance(model, Model):
+        model = model.to_bytes()
     pair = (_OnnxRuntime if runtime == "onnxruntime" else _OpenVino)(model, threads)
     given, ports = dict(inputs or {}), {port.name: port for port in pair.ports()}
     if unknown := given.keys() - ports.keys():
         raise ValueError(f"the model has no input {unknown.pop()!r}, only {', '.join(ports)}")
-    arrays = {
-        name: as_numpy(given[name]) if name in given else _made_up(port)
-        for name, port in ports.items()
-    }
+    arrays, extents = {name: as_numpy(each) for name, each in given.items()}, dict[str, int]()
+    for name, array in arrays.items():
+        named = zip(ports[name].shape, array.shape, strict=False)
+        extents |= {n: extent for n, extent in named if isinstance(n, str)}
+    arrays |= {name: _made_up(port, extents) for name, port in ports.items() if name not in given}
+    shapes = {name: array.shape for name, array in arrays.items()}
     calls = pair.calls(arrays)
-    found = zip(pair.outputs, calls[0](), calls[1](), strict=True)
+    try:
+        expected = calls[0]()
+    except Exception as error:  # The runtimes' errors have no base class of their own.
+        raise ValueError(f"the model does not run on inputs of {shapes}: give inputs=") from error
+    found = zip(pair.outputs, expected, calls[1](), strict=True)
     differences = {name: how for name, *both in found if (how := _check.difference(*both))}
     turns = [[_median_seconds(call, seconds / _TURNS / 2) for call in calls] for _ in range(_TURNS)]
     stock, own = map(statistics.median, zip(*turns, strict=True))
-    taken = {node.name for group in pair.taken for node in group}
+    # A node without a name is known only by its type.
+    taken = {node.name or node.op_type for group in pair.taken for node in group}
     costs = [
-        (cost, name in taken or bool(_REDUCES.search(op)))
+        (cost, name in taken or (op in taken and name.startswith(f"{op}_")) or _REDUCES.search(op))
         for name, op, cost in pair.profile(arrays)
     ]
     share = sum(cost for cost, reduces in costs if reduces) / (sum(cost for cost, _ in costs) or 1)
-    shapes = {name: array.shape for name, array in arrays.items()}
     return Comparison(stock, own, share, differences, pair.taken, pair.declined, shapes)

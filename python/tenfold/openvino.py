@@ -130,15 +130,15 @@ def compile_model(
     return compiled
 
 
-def _report_of(compiled: Any) -> _placement.Report:
-    return _placement.attached(compiled) or _placement.Report([], [])
-
-
 def placement(compiled: Any) -> list[list[Node]]:
     """The nodes that Tenfold runs, as one list for each call that it makes."""
-    return _report_of(compiled).taken
+    own = _placement.attached(compiled)
+    return [] if own is None else own.taken
 
 
 def declined(compiled: Any) -> list[Declined]:
     """The reductions that Tenfold left to OpenVINO, each with the reason."""
-    return _report_of(compiled).declined
+    own = _placement.attached(compiled)
+    if own is None:
+        raise TypeError("only a model from tenfold.openvino.compile_model knows what Tenfold left")
+    return own.declined

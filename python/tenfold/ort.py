@@ -16,6 +16,7 @@ __all__ = ["PROVIDER", "Declined", "Node", "declined", "library_path", "placemen
 
 PROVIDER = "TenfoldExecutionProvider"
 _ADDED = "tenfold.provider_added"
+_SINGLE_NODES = "ep.tenfold.single_nodes"
 _registering = threading.Lock()
 
 
@@ -54,10 +55,10 @@ def _devices(runtime: Any, library: str) -> list[Any]:
         return [device for device in runtime.get_ep_devices() if device.ep_name == PROVIDER]
 
 
-def _has_provider(options: Any) -> bool:
+def _entry(options: Any, key: str) -> str:
     with contextlib.suppress(RuntimeError):
-        return bool(options.get_session_config_entry(_ADDED))
-    return False
+        return str(options.get_session_config_entry(key))
+    return ""
 
 
 def session(path: str | os.PathLike[str] | bytes, sess_options: Any = None) -> Any:
@@ -67,16 +68,17 @@ def session(path: str | os.PathLike[str] | bytes, sess_options: Any = None) -> A
     """
     library, runtime = library_path(), _runtime()
     options = runtime.SessionOptions() if sess_options is None else sess_options
-    if not _has_provider(options):
+    if not _entry(options, _ADDED):
         options.add_provider_for_devices(_devices(runtime, library), {})
         options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
         options.add_session_config_entry(_ADDED, "1")
     if sess_options is None:
         # Otherwise it warns that it runs some of the nodes itself, which is the point.
         options.log_severity_level = 3
-    if options.optimized_model_filepath:
-        # The runtime cannot save a pattern that a plugin has compiled.
-        options.add_session_config_entry("ep.tenfold.single_nodes", "1")
+    # The runtime cannot save a pattern that a plugin has compiled.
+    is_saved = bool(options.optimized_model_filepath)
+    if is_saved != (_entry(options, _SINGLE_NODES) == "1"):
+        options.add_session_config_entry(_SINGLE_NODES, str(int(is_saved)))
     # With fallback, an error would silently swap the plugin for the runtime's own kernels.
     made = runtime.InferenceSession(path, options, enable_fallback=0)
     report = ctypes.CDLL(library).tenfold_onnxruntime_report
@@ -94,7 +96,8 @@ def placement(session: Any) -> list[list[Node]]:
     ]
     # The runtime records nothing for a model in its own format.
     own = _placement.attached(session)
-    return recorded if recorded or own is None else own.taken
+    is_unrecorded = not recorded and PROVIDER in session.get_providers()
+    return own.taken if is_unrecorded and own is not None else recorded
 
 
 def declined(session: Any) -> list[Declined]:

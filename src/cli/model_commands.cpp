@@ -133,6 +133,7 @@ void run_optimize(const OptimizeArguments& arguments) {
   const Model optimized = Model::load(arguments.input).optimize(options);
   optimized.save(arguments.output);
   const Optimization done = optimized.optimization().value_or(Optimization());
+  if (arguments.opset) put(formatted("opset: {}\n", *arguments.opset));
   for (const auto& [pass, count] : done.rewrites) {
     if (count > 0) put(formatted("{}: {} rewrite{}\n", pass, count, count == 1 ? "" : "s"));
   }

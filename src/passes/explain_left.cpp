@@ -13,7 +13,11 @@ constexpr std::string_view kPlugins = "Tenfold's plugins run it as one call";
 
 /// The last two reasons that any formula may have.
 std::string off_or_unsealed(std::string_view pass, const HasRun& has_run) {
-  if (!has_run(pass)) return formatted("the pass {} would form it, and did not run", pass);
+  if (!has_run(pass))
+    return formatted(
+        "the pass {0} would form it: --passes default,{0}. One that is off by default slows ONNX "
+        "Runtime down",
+        pass);
   return "something else needs a value from inside it, or ONNX Runtime lacks the op for its dtype";
 }
 

@@ -154,6 +154,19 @@ def test_top_k_and_cumsum():
         assert_close(found, expected)
 
 
+def test_nan_ranks_last_in_a_top_one_and_first_in_an_argmax():
+    data = ops.parameter([3], np.float32)
+    best, place = (ops.topk(data, 1, 0, "max", "value") for _ in range(2))
+    compiled = with_all(ov.Model([*best.outputs(), place.output(1)], [data]))
+    assert [each[0] for each in compiled([np.float32([1, np.nan, 2])]).to_tuple()] == [2, 2, 1]
+
+
+def test_by_default_bytes_still_saturate():
+    data = ops.parameter([64, 1024], np.int8)
+    model = ov.Model([ops.reduce_sum(data, np.int64([1]))], [data])
+    assert tenfold.openvino.compile_model(model)([np.full((64, 1024), 100, np.int8)])[0][0] == 127
+
+
 def test_reasons_and_what_inspect_shows_of_an_mvn(tmp_path):
     data, axes = ops.parameter([-1, 4, 8, 8], np.float32), np.int64([2, 3])
     convolved = ops.convolution(
@@ -209,7 +222,10 @@ def test_without_a_compiler_it_says_what_to_do(monkeypatch):
 
 def test_compare():
     found = tenfold.compare(
-        SOFTMAX, {"x": np.ones((99, 1000), np.float32)}, runtime="openvino", seconds=0.02
+        SOFTMAX.read_bytes(),
+        {"x": np.ones((99, 1000), np.float32)},
+        runtime="openvino",
+        seconds=0.02,
     )
     assert (found.differences, len(found.taken)) == ({}, 1)
     assert 0 < found.reduction_share <= 1

@@ -27,6 +27,8 @@ def test_a_session_can_be_saved(suffix, tmp_path):
     assert taken(plugged(SOFTMAX, options)) == ["ReduceMax", "ReduceSum"]
     assert_agrees(plugged(saved), session(SOFTMAX), INPUTS)
     assert_agrees(session(saved), session(SOFTMAX), INPUTS)
+    options.optimized_model_filepath = ""
+    assert taken(plugged(SOFTMAX, options)) == ["Div Exp ReduceMax ReduceSum Sub"]
 
 
 def test_placement_in_the_runtimes_own_format(tmp_path):
@@ -145,5 +147,7 @@ def test_compare(tmp_path):
     assert "Tenfold runs 5 nodes, in 1 calls." in str(found)
     onnx.save(parse("(float[n, m] x) => (y) { y = ReduceMax(x) }"), tmp_path / "max.onnx")
     assert tenfold.compare(tmp_path / "max.onnx", seconds=0.02).input_shapes == {"x": (1, 128)}
+    product = load(parse("(float[n, k] x, float[k, 8] z) => (y) { y = MatMul(x, z) }"))
+    assert tenfold.compare(product, seconds=0.02).input_shapes == {"x": (1, 128), "z": (128, 8)}
     with pytest.raises(ValueError, match="no input 'z', only x"):
         tenfold.compare(SOFTMAX, {"z": 1})

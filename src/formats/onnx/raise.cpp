@@ -73,6 +73,9 @@ class Raiser {
 
   /// Whether anything in it was re-spelled.
   bool raise(graph::Graph& graph) {
+    read_.insert(graph.outputs.begin(), graph.outputs.end());
+    for (const Node& node : graph.nodes)
+      graph::for_each_read(node, [&](graph::ValueId id) { read_.insert(id); });
     for (Node& node : graph.nodes) {
       check_interrupt();
       for (graph::Graph& subgraph : node.subgraphs) graph.edited = raise(subgraph) || graph.edited;
@@ -88,12 +91,19 @@ class Raiser {
 
   [[noreturn]] static void refuse(std::int64_t opset) {
     fail(ErrorCode::unsupported_op,
-         "its op changed at opset {}, and Tenfold cannot re-spell this node; stay below that, or "
-         "export the model again",
-         opset);
+         "its op changed at opset {}, and Tenfold cannot re-spell this node; {}export the model "
+         "again at a later opset",
+         opset, opset > kOldestWrittenOpset ? "stay below that, or " : "");
   }
 
   void raise(Node& node) {
+    if (passes(10) && node.spelling == "Dropout" && node.outputs.size() > 1) {
+      // Its mask became bool, which nothing that reads or declares it would expect.
+      const graph::ValueId mask = node.outputs[1];
+      if (mask != kOmitted &&
+          (read_.contains(mask) || module_.values[mask].declared.element.known()))
+        refuse(10);
+    }
     // Two versions took away only one value of an attribute, and the outputs of training.
     if (passes(13) && node.spelling == "Resize" &&
         node.source.find("tf_half_pixel_for_nn") != std::string_view::npos)
@@ -139,6 +149,7 @@ class Raiser {
   Module& module_;
   std::int64_t from_;
   std::int64_t to_;
+  std::unordered_set<graph::ValueId> read_;
 };
 
 }  // namespace

@@ -270,11 +270,12 @@ std::optional<Spelled> spell_softmax(const Module& module, const Node& node, std
   const bool trailing = node.integer("trailing", 0) != 0;
   Spelled spelled = {node.type, node.inputs, {{"axis", node.integer("axis", -1)}}};
   if (trailing == (opset < kOneAxisSoftmaxFrom)) return spelled;
-  // The two meanings agree on the last axis.
+  // The two meanings agree where all the later axes have extent 1.
   const std::optional<graph::Shape>& shape = module.fact(node.inputs[0]).shape;
   if (!shape) return std::nullopt;
   const graph::AxisSet axes = graph::normalized_axes(node, shape->size());
-  if (!axes.trailing() || axes.size() > 1) return std::nullopt;
+  const auto later = std::span(*shape).subspan(axes.first() + 1);
+  if (!std::ranges::all_of(later, [](graph::Dim dim) { return dim.is(1); })) return std::nullopt;
   spelled.attributes[0].value = static_cast<std::int64_t>(axes.first());
   return spelled;
 }

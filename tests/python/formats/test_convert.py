@@ -106,7 +106,7 @@ def test_what_an_opset_cannot_say_is_named():
 def test_the_commands(tmp_path):
     source, x = TFLITE / "reductions.tflite", np.ones((2, 3, 4), np.float32)
     np.save(tmp_path / "x.npy", x)
-    assert output_of("inspect", source).startswith("TFLite: 16 nodes, 10 reductions")
+    assert output_of("inspect", source).startswith("TFLite: 16 nodes, 12 reductions")
     assert "ARG_MAX" in output_of("inspect", source, "--dot")
     assert output_of("convert", source, "-o", tmp_path / "converted.onnx", "--opset", "13") == ""
     output_of("optimize", source, "-o", tmp_path / "optimized.onnx")

@@ -126,7 +126,7 @@ def test_a_scale_other_than_one_is_refused(tmp_path):
     path = with_pre_process(tmp_path, [channel.format(1)] * 2)
     assert_close(tenfold.load(path).run({"x": X})["y"], (X - 3).sum(1, keepdims=True))
     model = tenfold.load(with_pre_process(tmp_path, [channel.format(2)] * 2))
-    assert "float32 [2, 3, 2]  [1]" in model.inspect()
+    assert "axes [1]\n    float32 [2, 3, 2]" in model.inspect()
     with pytest.raises(NotImplementedError, match=r"\(pre-process\).*scales"):
         model.convert()
 
@@ -152,4 +152,4 @@ def test_the_body_of_a_loop_has_no_input_layers(tmp_path):
     body = body.replace('<edge from-layer="0"', '<gone from-layer="0"')
     outer = text.replace('"ReduceSum"', '"TensorIterator"')
     path.write_text(outer.replace("<input>", f"<body>{body}</body><input>"))
-    assert "y (in y/body)" in tenfold.load(path).inspect()
+    assert ", in y/body" in tenfold.load(path).inspect()

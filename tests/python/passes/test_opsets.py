@@ -68,7 +68,7 @@ def test_no_node_that_its_schema_outgrew_is_kept_as_it_was(old, new, changed):
     node = helper.make_node(
         old.name, ["x"] * old.min_input, ["y", "z"][: old.min_output], "old", **attributes
     )
-    model = load(build([node], {"x": np.ones((2, 2), np.float32)}, opset=new.since_version - 1))
+    model = load(build([node], {"x": np.ones((2, 2, 2), np.float32)}, opset=new.since_version - 1))
     try:
         raised = onnx.load_from_string(
             model.optimize(opset=max(13, new.since_version), passes=[]).to_bytes()
@@ -88,6 +88,11 @@ def test_what_cannot_be_raised():
         NotImplementedError, match=r"'wide' \(Softmax\): its op changed at opset 13"
     ):
         softmax.optimize(opset=13)
+    dropout = parse("(float[2] x) => (y) { z, m = Dropout(x)  y = Mul(z, m) }", 9)
+    with pytest.raises(NotImplementedError, match=r"Dropout.* changed at opset 10"):
+        load(dropout).optimize(opset=13)
+    head = parse("(float[n, 5, 1, 1] x) => (y) { y = Softmax(x) }", 9)
+    assert load(head).optimize(opset=13, check=True).inspect().startswith("ONNX, opset 13")
     with pytest.raises(ValueError, match="only raises an opset"):
         load(parse("(float[2] x) => (y) { y = Abs(x) }")).optimize(opset=13)
 
