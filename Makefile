@@ -117,7 +117,7 @@ build/patchelf:
 packages:
 	@scripts/install-packages.sh g++ cmake ninja-build ccache pkg-config python3-dev python3-venv \
 	  libhwy-dev libfmt-dev libcli11-dev libprotozero-dev nlohmann-json3-dev \
-	  libflatbuffers-dev libpugixml-dev libgtest-dev libbenchmark-dev graphviz locales
+	  libflatbuffers-dev libpugixml-dev libzip-dev libgtest-dev libbenchmark-dev graphviz locales
 
 clang:
 	@scripts/install-packages.sh clang-19 libclang-rt-19-dev llvm-19

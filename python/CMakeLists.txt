@@ -8,7 +8,7 @@ unset(nanobind_DIR CACHE)
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
-  extension/accumulator.cpp extension/arrays.cpp extension/conventions.cpp
+  extension/accumulator.cpp extension/arrays.cpp extension/conventions.cpp extension/describe.cpp
   extension/dlpack.cpp extension/domains.cpp extension/gil.cpp extension/model.cpp
   extension/module.cpp extension/order.cpp extension/reductions.cpp extension/request.cpp)
 target_include_directories(_core SYSTEM PRIVATE ${numpy_headers})

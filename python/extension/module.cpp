@@ -9,6 +9,7 @@
 #include "conventions.hpp"
 #include "core/op_table.hpp"
 #include "core/selection.hpp"
+#include "describe.hpp"
 #include "dlpack.hpp"
 #include "domains.hpp"
 #include "gil.hpp"
@@ -104,4 +105,5 @@ NB_MODULE(_core, module) {
   define_domains(module);
   define_accumulator(module);
   define_model(module);
+  define_describe(module);
 }

@@ -7,6 +7,7 @@ from tenfold import _core
 from tenfold._accelerate import Acceleration, accelerate
 from tenfold._accumulator import Accumulator
 from tenfold._compare import Comparison, compare
+from tenfold._describe import describe
 from tenfold._domains import (
     cumprod,
     cumsum,
@@ -100,6 +101,7 @@ __all__ = [
     "cumprod",
     "cumsum",
     "cumulative",
+    "describe",
     "explain",
     "get_num_threads",
     "grouped",

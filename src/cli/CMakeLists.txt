@@ -1,4 +1,4 @@
-add_executable(tenfold_cli main.cpp model_commands.cpp output.cpp output_names.cpp print.cpp
+add_executable(tenfold_cli describe_command.cpp main.cpp model_commands.cpp output.cpp output_names.cpp print.cpp
   progress.cpp reduce_command.cpp select_command.cpp shards.cpp)
 target_link_libraries(tenfold_cli PRIVATE tenfold_models tenfold_CLI11)
 set_target_properties(tenfold_cli PROPERTIES

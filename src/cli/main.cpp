@@ -9,6 +9,7 @@
 #include <set>
 #include <string>
 
+#include "cli/describe_command.hpp"
 #include "cli/model_commands.hpp"
 #include "cli/output_names.hpp"
 #include "cli/reduce_command.hpp"
@@ -17,6 +18,7 @@
 #include "core/selection.hpp"
 #include "core/text.hpp"
 #include "formats/onnx/convert.hpp"
+#include "formats/zip/zip.hpp"
 #include "io/new_file.hpp"
 #include "passes/optimize.hpp"
 #include "tenfold/tenfold.hpp"
@@ -56,6 +58,19 @@ CLI::Validator decimal() {
     return {};
   };
   return {check, ""};
+}
+
+/// An integer stays one, since a double cannot hold every int64.
+Scalar scalar_in(const std::string& text) {
+  const auto reads = [&](auto& number) {
+    const char* end = text.data() + text.size();
+    const auto parsed = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, number);
+    return parsed.ec == std::errc() && parsed.ptr == end;
+  };
+  if (std::int64_t number = 0; reads(number)) return number;
+  if (std::uint64_t number = 0; reads(number)) return number;
+  if (double number = 0; reads(number)) return number;
+  throw CLI::ValidationError("--initial", in_quotes(text) + " is not a number");
 }
 
 CLI::Validator not_empty() {
@@ -124,7 +139,8 @@ void check_order_options(const ReduceArguments& arguments, const OpRow& row) {
 }
 
 void add_reduce(CLI::App& app, ReduceArguments& arguments) {
-  CLI::App* command = app.add_subcommand("reduce", "Reduce the array in a .npy file");
+  CLI::App* command =
+      app.add_subcommand("reduce", "Reduce an array in a .npy, .npz or .safetensors file");
   command
       ->add_option(
           "OP", arguments.ops,
@@ -136,6 +152,8 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
       ->add_option("IN.npy", arguments.inputs,
                    "The array, or its shards along axis 0; it may be larger than memory")
       ->required();
+  command->add_option("--tensor", arguments.tensor, "Which one, if the files hold several")
+      ->type_name("NAME");
   CLI::Option* axis = command
                           ->add_option("--axis", arguments.axes,
                                        "An axis to reduce; repeat it for more (default: all)")
@@ -149,6 +167,12 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
   command->add_flag("--keepdims", arguments.keepdims, "Keep the reduced axes, with extent 1");
   command->add_option("--dtype", arguments.dtype, "The result's type, such as float64")
       ->check(one_of(parse_dtype));
+  command
+      ->add_option_function<std::string>(
+          "--initial",
+          [&arguments](const std::string& text) { arguments.initial = scalar_in(text); },
+          "The minima and maxima: one more element for each result")
+      ->type_name("NUMBER");
   command->add_flag("--last", arguments.last,
                     "The ops that give an index: give the last of equal elements");
   command->add_option("--correction", arguments.correction,
@@ -168,6 +192,8 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
     };
     if (arguments.last && !reads(Parameter::last))
       throw CLI::ValidationError("--last", "only the ops that give an index take it");
+    if (arguments.initial && !reads(Parameter::initial))
+      throw CLI::ValidationError("--initial", "only the minima and maxima take it");
     if (arguments.correction != 0 && !reads(Parameter::correction))
       throw CLI::ValidationError("--correction",
                                  "only the variances and standard deviations take it");
@@ -188,6 +214,20 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
     run_reduce(arguments);
     for (const std::string& path : outputs) note_unusual_name(path, kNpyOutput);
   });
+}
+
+void add_describe(CLI::App& app, DescribeArguments& arguments) {
+  CLI::App* command =
+      app.add_subcommand("describe", "Show what tensors a file holds, and whether any is NaN");
+  command
+      ->add_option("FILE", arguments.files,
+                   ".npy, .npz, .safetensors or the index of several, or a model")
+      ->required();
+  command->add_flag("--json", arguments.json, "Print JSON, for scripts");
+  command->add_option("--match", arguments.match, "Only tensors whose names fit, such as '*.bias'")
+      ->type_name("GLOB");
+  add_threads(*command, arguments.threads);
+  command->callback([&arguments] { run_describe(arguments); });
 }
 
 void add_inspect(CLI::App& app, InspectArguments& arguments) {
@@ -268,6 +308,7 @@ void print_info() {
   const std::string_view in_use = instruction_set();
   fmt::print("version: {}\ninstruction set: {} (available: {})\nthreads: {}\ncuda: {}\n", version(),
              in_use, joined(available_instruction_sets()), get_num_threads(), cuda_status());
+  if (!zip::is_available()) fmt::print(".npz: left out; {}\n", zip::kHowToGetIt);
 }
 
 int run(int argc, char** argv) {
@@ -275,10 +316,12 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", std::string(version()));
   app.require_subcommand(0, 1);
   ReduceArguments reduce;
+  DescribeArguments describe;
   InspectArguments inspect;
   RunArguments run;
   OptimizeArguments optimize;
   ConvertArguments convert;
+  add_describe(app, describe);
   add_reduce(app, reduce);
   add_inspect(app, inspect);
   add_run(app, run);

@@ -22,7 +22,8 @@ class Job {
       : arguments_(arguments),
         ops_(parse_ops(arguments.ops)),
         axes_(arguments.reduced_axes()),
-        whole_(whole_of(arguments.inputs)),
+        shards_(arguments.inputs, arguments.tensor),
+        whole_(shards_.whole()),
         progress_(arguments.ops) {
     for (const Op op : ops_) {
       const OpRow& row = row_of(op);
@@ -63,10 +64,12 @@ class Job {
   void reduce_each() {
     Dims first = whole_.shape;
     std::ranges::fill(first, 0);
-    for_each_shard(arguments_.inputs, [&](const View& shard) {
-      evaluate(
-          ops_, shard, axes_, outputs_in({first, shard.shape}),
-          {.last = arguments_.last, .executor = &progress_, .correction = arguments_.correction});
+    shards_.for_each([&](const View& shard) {
+      evaluate(ops_, shard, axes_, outputs_in({first, shard.shape}),
+               {.last = arguments_.last,
+                .initial = arguments_.initial,
+                .executor = &progress_,
+                .correction = arguments_.correction});
       if (!first.empty()) first[0] += shard.shape[0];
     });
   }
@@ -79,11 +82,12 @@ class Job {
       const AccumulatorOptions options = {
           .dtype = parts[next].dtype,
           .last = parameter == Parameter::last && arguments_.last,
+          .initial = parameter == Parameter::initial ? arguments_.initial : std::nullopt,
           .correction = parameter == Parameter::correction ? arguments_.correction : 0};
       accumulators.emplace_back(op, axes_, options);
       next += row_of(op).results;
     }
-    for_each_shard(arguments_.inputs, [&](const View& shard) {
+    shards_.for_each([&](const View& shard) {
       slab.shape[0] = shard.shape[0];
       for (Accumulator& accumulator : accumulators)
         accumulator.update(slab.of(shard, shard.shape), {.executor = &progress_});
@@ -98,6 +102,7 @@ class Job {
   const ReduceArguments& arguments_;
   std::vector<Op> ops_;
   Axes axes_;
+  Shards shards_;
   npy::Layout whole_;
   Progress progress_;
   std::list<Output> outputs_;

@@ -7,6 +7,7 @@
 
 #include "tenfold/axes.hpp"
 #include "tenfold/op.hpp"
+#include "tenfold/options.hpp"
 
 namespace tenfold::cli {
 
@@ -19,10 +20,12 @@ struct ReduceArguments {
   std::string ops;
   /// Shards along axis 0.
   std::vector<std::string> inputs;
+  std::optional<std::string> tensor;
   std::vector<std::int64_t> axes;
   bool no_axes = false;
   bool keepdims = false;
   std::optional<std::string> dtype;
+  std::optional<Scalar> initial;
   bool last = false;
   int threads = 0;
   double correction = 0;

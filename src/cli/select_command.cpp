@@ -37,9 +37,9 @@ struct Dense {
 class Job {
  public:
   explicit Job(const ReduceArguments& arguments)
-      : paths_(arguments.inputs),
+      : shards_(arguments.inputs, arguments.tensor),
         op_(parse_op(arguments.ops)),
-        whole_(whole_of(paths_)),
+        whole_(shards_.whole()),
         axes_(op_ == Op::top_k && arguments.reduced_axes().is_all() ? Axes{-1}
                                                                     : arguments.reduced_axes()),
         progress_(arguments.ops),
@@ -50,7 +50,8 @@ class Job {
                  .smallest = arguments.smallest} {
     const DType dtype = arguments.dtype ? parse_dtype(*arguments.dtype)
                                         : selected_dtype(op_, whole_.dtype, options_.method);
-    const Dims shape = about(paths_[0], [&] { return shape_of_results(arguments.keepdims); });
+    const Dims shape =
+        about(arguments.inputs[0], [&] { return shape_of_results(arguments.keepdims); });
     for (std::size_t i = 0; i < row_of(op_).results; ++i) {
       outputs_.emplace_back(i == 0 ? dtype : DType::int64, shape, whole_.fortran_order,
                             arguments.outputs.empty() ? nullptr : &arguments.outputs[i]);
@@ -59,14 +60,14 @@ class Job {
 
   void run() {
     const std::uint32_t reduced = axes_.mask(whole_.shape.size());
-    if (paths_.size() == 1 || (reduced & 1U) == 0) {
+    if (shards_.count() == 1 || (reduced & 1U) == 0) {
       select_in_each();
     } else {
       const std::int64_t set_size =
           element_count(whole_.shape) /
           std::max<std::int64_t>(element_count(result_shape(whole_.shape, axes_)), 1);
       const std::int64_t held =
-          op_ == Op::top_k ? 3 * std::min(set_size, options_.k * std::ssize(paths_)) : set_size;
+          op_ == Op::top_k ? 3 * std::min(set_size, options_.k * shards_.count()) : set_size;
       const std::int64_t fitting = kJoinedBytes / 8 / std::max<std::int64_t>(held, 1);
       const bool searches = fitting == 0 && op_ != Op::top_k;
       plan::for_each_slab(
@@ -115,7 +116,7 @@ class Job {
   template <class Visitor>
   void for_each_part(plan::Slab slab, const Visitor& visit) const {
     std::int64_t first = 0;
-    for_each_shard(paths_, [&](const View& shard) {
+    shards_.for_each([&](const View& shard) {
       slab.shape[0] = shard.shape[0];
       visit(slab.of(shard, shard.shape), first);
       first += shard.shape[0];
@@ -125,7 +126,7 @@ class Job {
   void select_in_each() const {
     Dims first = whole_.shape;
     std::ranges::fill(first, 0);
-    for_each_shard(paths_, [&](const View& shard) {
+    shards_.for_each([&](const View& shard) {
       evaluate(op_, shard, axes_, outputs_in({first, shard.shape}), options_);
       if (!first.empty()) first[0] += shard.shape[0];
     });
@@ -155,7 +156,7 @@ class Job {
   /// Each shard's candidates stay in the order of their indices, so ties still go to the lower one.
   void merge_candidates(const plan::Slab& slab) const {
     Dims shape = slab.shape;
-    shape[0] = std::min(shape[0], options_.k * std::ssize(paths_));
+    shape[0] = std::min(shape[0], options_.k * shards_.count());
     const Dense values(whole_.dtype, shape);
     const Dense indices(DType::int64, shape);
     std::vector<std::int64_t> starts;
@@ -183,7 +184,7 @@ class Job {
     });
   }
 
-  const std::vector<std::string>& paths_;
+  Shards shards_;
   Op op_;
   npy::Layout whole_;
   Axes axes_;

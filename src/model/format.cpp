@@ -3,10 +3,19 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "formats/caffe/caffe.hpp"
+#include "formats/openvino/openvino.hpp"
+#include "formats/safetensors/safetensors.hpp"
 #include "formats/tflite/tflite.hpp"
+#include "formats/zip/zip.hpp"
+#include "io/mapped_file.hpp"
 
 namespace tenfold {
+namespace {
 
+enum class Format : std::uint8_t { onnx, tflite, openvino, caffe };
+
+/// By its bytes where they tell, and otherwise by its name.
 Format format_of(std::string_view bytes, const std::optional<std::filesystem::path>& path) {
   if (tflite::is_marked(bytes)) return Format::tflite;
   // ONNX's writers put the IR version first.
@@ -15,6 +24,8 @@ Format format_of(std::string_view bytes, const std::optional<std::filesystem::pa
   if (extension == ".tflite") return Format::tflite;
   if (extension == ".xml") return Format::openvino;
   if (extension == ".prototxt") return Format::caffe;
+  if (holds_only_tensors(bytes, extension) || extension == ".json")
+    fail(ErrorCode::bad_file, "it holds data, not a model; `tenfold describe` shows what is in it");
   if (extension == ".bin")
     fail(ErrorCode::bad_file,
          "it is no model; if it holds OpenVINO's weights, give the .xml beside it");
@@ -29,6 +40,34 @@ Format format_of(std::string_view bytes, const std::optional<std::filesystem::pa
     return byte >= ' ' || byte == '\t' || byte == '\n' || byte == '\r';
   });
   return is_text && bytes.find("layer") != std::string_view::npos ? Format::caffe : Format::onnx;
+}
+
+}  // namespace
+
+bool holds_only_tensors(std::string_view bytes, std::string_view extension) {
+  return bytes.starts_with("\x93NUMPY") || zip::is_marked(bytes) || safetensors::is_marked(bytes) ||
+         extension == ".npy" || extension == ".npz" || extension == ".safetensors";
+}
+
+std::optional<onnx::Document> read_model(std::string_view bytes,
+                                         const std::optional<std::filesystem::path>& path,
+                                         graph::Module& module) {
+  if (bytes.empty()) fail(ErrorCode::bad_file, "it is empty");
+  if (io::is_git_lfs_pointer(bytes)) fail(ErrorCode::bad_file, "it {}", io::kGitLfsAdvice);
+  switch (format_of(bytes, path)) {
+    case Format::onnx:
+      return onnx::read(bytes, path, module);
+    case Format::tflite:
+      tflite::read(bytes, module);
+      break;
+    case Format::openvino:
+      openvino::read(bytes, path, module);
+      break;
+    case Format::caffe:
+      caffe::read(bytes, module);
+      break;
+  }
+  return std::nullopt;
 }
 
 }  // namespace tenfold

@@ -4,12 +4,16 @@
 #include <optional>
 #include <string_view>
 
+#include "formats/onnx/onnx.hpp"
+
 namespace tenfold {
 
-enum class Format { onnx, tflite, openvino, caffe };
+/// Whether a file is .npy, .npz or .safetensors, by its bytes or its extension in lower case.
+bool holds_only_tensors(std::string_view bytes, std::string_view extension);
 
-/// By the file's first bytes, or else by its name, so that a damaged file gets its own reader's
-/// message. Throws for a file that holds only weights.
-Format format_of(std::string_view bytes, const std::optional<std::filesystem::path>& path);
+/// Fills an empty module from a file of any format. Only ONNX gives a document.
+std::optional<onnx::Document> read_model(std::string_view bytes,
+                                         const std::optional<std::filesystem::path>& path,
+                                         graph::Module& module);
 
 }  // namespace tenfold

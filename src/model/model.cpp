@@ -1,12 +1,9 @@
 #include "tenfold/model.hpp"
 
 #include "core/fail.hpp"
-#include "formats/caffe/caffe.hpp"
 #include "formats/onnx/convert.hpp"
 #include "formats/onnx/onnx.hpp"
 #include "formats/onnx/vocabulary.hpp"
-#include "formats/openvino/openvino.hpp"
-#include "formats/tflite/tflite.hpp"
 #include "graph/infer.hpp"
 #include "graph/interpreter.hpp"
 #include "graph/report/report.hpp"
@@ -19,23 +16,8 @@ namespace tenfold {
 
 struct Model::State {
   void read(std::string_view bytes, const std::optional<std::filesystem::path>& path) {
-    if (bytes.empty()) fail(ErrorCode::bad_file, "it is empty");
-    if (io::is_git_lfs_pointer(bytes)) fail(ErrorCode::bad_file, "it {}", io::kGitLfsAdvice);
     try {
-      switch (format_of(bytes, path)) {
-        case Format::onnx:
-          document = onnx::read(bytes, path, module);
-          break;
-        case Format::tflite:
-          tflite::read(bytes, module);
-          break;
-        case Format::openvino:
-          openvino::read(bytes, path, module);
-          break;
-        case Format::caffe:
-          caffe::read(bytes, module);
-          break;
-      }
+      document = read_model(bytes, path, module);
       graph::infer_shapes(module);
     } catch (const Error& error) {
       // A wrong type here is the file's fault, not an argument's.

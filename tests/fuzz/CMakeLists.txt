@@ -4,7 +4,7 @@ target_compile_options(tenfold_model_objects PRIVATE -fsanitize=fuzzer-no-link)
 
 foreach(format npy onnx tflite openvino caffe)
   if(format STREQUAL npy)
-    add_executable(fuzz_${format} npy_fuzzer.cpp)
+    add_executable(fuzz_${format} tensors_fuzzer.cpp)
   else()
     add_executable(fuzz_${format} model_fuzzer.cpp)
     target_compile_definitions(fuzz_${format} PRIVATE TENFOLD_FORMAT="${format}")

@@ -17,15 +17,16 @@ class HeaderParser {
  public:
   explicit HeaderParser(std::string_view text) : rest_(text) {}
 
-  Layout parse() {
-    Layout layout;
+  Listing parse() {
+    Listing listing = {};
+    Layout& layout = listing.array.layout;
     unsigned seen = 0;
     expect("{");
     while (!accept("}")) {
       const std::string_view key = quoted();
       expect(":");
       if (key == "descr") {
-        read_dtype(layout);
+        read_dtype(listing);
         seen |= 1U;
       } else if (key == "fortran_order") {
         layout.fortran_order = accept("True");
@@ -40,7 +41,7 @@ class HeaderParser {
       if (!accept(",") && !rest_.starts_with('}')) damaged("a comma");
     }
     if (seen != 7U) damaged("descr, fortran_order and shape");
-    return layout;
+    return listing;
   }
 
  private:
@@ -76,11 +77,40 @@ class HeaderParser {
     return text;
   }
 
-  void read_dtype(Layout& layout) {
-    if (accept("[") || accept("(")) {
-      fail(ErrorCode::unsupported_dtype, "it holds records; save one numeric field");
+  void read_dtype(Listing& listing) {
+    skip_spaces();
+    if (rest_.starts_with('[') || rest_.starts_with('(')) {
+      skip_fields();
+      listing.dtype = "records";
+      listing.refusal = "it holds records; save one numeric field";
+      return;
     }
-    read_descriptor(quoted(), layout);
+    listing.dtype = quoted();
+    try {
+      read_descriptor(listing.dtype, listing.array.layout);
+      listing.dtype = name_of(listing.array.layout.dtype);
+    } catch (const Error& error) {
+      listing.refusal = error.what();
+    }
+  }
+
+  void skip_fields() {
+    std::size_t depth = 0;
+    char quote = '\0';
+    for (std::size_t at = 0; at < rest_.size(); ++at) {
+      const char c = rest_[at];
+      if (quote != '\0') {
+        at += c == '\\' ? 1 : 0;
+        quote = c == quote ? '\0' : quote;
+      } else if (c == '\'' || c == '"') {
+        quote = c;
+      } else if (c == '[' || c == '(') {
+        ++depth;
+      } else if ((c == ']' || c == ')') && --depth == 0) {
+        return rest_.remove_prefix(at + 1);
+      }
+    }
+    damaged("the end of the list of fields");
   }
 
   Dims extents() {
@@ -103,14 +133,15 @@ class HeaderParser {
 
 std::string_view what_it_is_instead(std::string_view file) {
   if (file.empty()) return "it is empty";
-  if (file.starts_with("PK")) return "it is a zip archive, such as .npz; unzip it first";
+  if (file.starts_with("PK"))
+    return "it is a zip archive, such as .npz; take one array out of it first";
   if (file.starts_with("\x1f\x8b")) return "it is compressed with gzip; decompress it first";
   if (file.starts_with("version https://git-lfs"))
     return "it is a Git LFS pointer; run git lfs pull";
   return "it does not begin with NumPy's signature";
 }
 
-Array read_unnamed(std::string_view file) {
+Listing read_unnamed(std::string_view file) {
   if (file.empty() || !kMagic.starts_with(file.substr(0, kMagic.size()))) {
     fail(ErrorCode::bad_file, "not a .npy file: {}", what_it_is_instead(file));
   }
@@ -134,12 +165,14 @@ Array read_unnamed(std::string_view file) {
     fail(ErrorCode::limit_exceeded, "its header claims {} bytes; the limit is {}", header_bytes,
          kMaxHeaderBytes);
   }
-  const Layout layout = HeaderParser(take(header_bytes)).parse();
-  if (file.size() < layout.data_bytes()) {
+  Listing listing = HeaderParser(take(header_bytes)).parse();
+  const Layout& layout = listing.array.layout;
+  if (listing.refusal.empty() && file.size() < layout.data_bytes()) {
     fail(ErrorCode::bad_file, "truncated: {}{} needs {} bytes of data, but there are {}",
          name_of(layout.dtype), to_string(layout.shape), layout.data_bytes(), file.size());
   }
-  return {layout, reinterpret_cast<const std::byte*>(file.data())};
+  listing.array.data = reinterpret_cast<const std::byte*>(file.data());
+  return listing;
 }
 
 }  // namespace
@@ -158,9 +191,15 @@ std::size_t Layout::data_bytes() const {
   return static_cast<std::size_t>(element_count(shape)) * size_of(dtype);
 }
 
+Listing list(std::span<const std::byte> file) {
+  return read_unnamed({reinterpret_cast<const char*>(file.data()), file.size()});
+}
+
 Array read(std::span<const std::byte> file, std::string_view name) {
   try {
-    return read_unnamed({reinterpret_cast<const char*>(file.data()), file.size()});
+    const Listing listing = list(file);
+    if (!listing.refusal.empty()) fail(ErrorCode::unsupported_dtype, "{}", listing.refusal);
+    return listing.array;
   } catch (const Error& error) {
     fail(error.code(), "{}: {}", name, error.what());
   }

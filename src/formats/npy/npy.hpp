@@ -36,6 +36,17 @@ struct Array {
 /// The array in a file's bytes. A failure's message begins with `name`.
 Array read(std::span<const std::byte> file, std::string_view name);
 
+/// An array of any dtype. Its data is of use only if there is no refusal.
+struct Listing {
+  Array array;
+  /// Tenfold's name for it, or else NumPy's descriptor.
+  std::string dtype;
+  std::string refusal;
+};
+
+/// Throws only for a damaged file.
+Listing list(std::span<const std::byte> file);
+
 /// All that comes before the data. The format has no bfloat16.
 std::string header_of(const Layout& layout);
 

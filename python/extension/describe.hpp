@@ -1,0 +1,9 @@
+#pragma once
+
+#include "arrays.hpp"
+
+namespace tenfold::python {
+
+void define_describe(nb::module_& module);
+
+}  // namespace tenfold::python

@@ -1,0 +1,162 @@
+#include "data/description.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "core/dtype_traits.hpp"
+#include "io/scratch.hpp"
+#include "plan/slabs.hpp"
+#include "tenfold/order.hpp"
+#include "tenfold/statistics.hpp"
+
+namespace tenfold::data {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// A sum over no axis converts an element.
+template <class Number>
+Number as(const View& element, DType dtype) {
+  Number number = 0;
+  reduce(Op::sum, element, Axes::none(), {&number, dtype});
+  return number;
+}
+
+Scalar scalar_of(const View& element) {
+  if (is_float(element.dtype)) return as<double>(element, DType::float64);
+  if (element.dtype == DType::uint64) return as<std::uint64_t>(element, DType::uint64);
+  return as<std::int64_t>(element, DType::int64);
+}
+
+/// One reading of the elements that are not NaN, and that the mask keeps.
+struct Reading {
+  Reading(const View& view, const Options& options) {
+    std::uint64_t least = 0, greatest = 0;
+    summarize({Op::count, Op::count_nonzero, Op::nanmin, Op::nanmax, Op::nanmean, Op::nanstd}, view,
+              Axes::all(),
+              {MutableView{&numbers, DType::int64}, MutableView{&nonzero, DType::int64},
+               MutableView{&least, view.dtype}, MutableView{&greatest, view.dtype},
+               MutableView{&statistics.mean, DType::float64},
+               MutableView{&statistics.std, DType::float64}},
+              options);
+    statistics.min = scalar_of({&least, view.dtype});
+    statistics.max = scalar_of({&greatest, view.dtype});
+  }
+
+  [[nodiscard]] bool has_infinity() const {
+    return std::isinf(as_double(statistics.min)) || std::isinf(as_double(statistics.max));
+  }
+
+  std::int64_t numbers = 0;
+  std::int64_t nonzero = 0;
+  Description::Statistics statistics;
+};
+
+View mask_of_finite(const View& view, io::Scratch& room) {
+  constexpr std::int64_t kAtOnce = std::int64_t{1} << 16U;
+  std::vector<double> values(kAtOnce);
+  // The slabs come in row-major order.
+  std::byte* next = room.bytes().data();
+  plan::for_each_slab(view.shape, 0, kAtOnce, [&](const plan::Slab& slab) {
+    reduce(Op::sum, slab.of(view, view.shape), Axes::none(),
+           {values.data(), DType::float64, slab.shape});
+    next =
+        std::transform(values.begin(), values.begin() + element_count(slab.shape), next,
+                       [](double value) { return static_cast<std::byte>(std::isfinite(value)); });
+  });
+  return {room.bytes().data(), DType::boolean, view.shape};
+}
+
+Json json_of(const Description& each) {
+  const auto or_null = [](const auto& value) { return value ? Json(*value) : Json(); };
+  const auto number = [](const Scalar& scalar) {
+    return std::visit([](auto value) { return Json(value); }, scalar);
+  };
+  const auto& counts = each.counts;
+  const auto& found = each.statistics;
+  return {{"file", or_null(each.file)},
+          {"name", or_null(each.name)},
+          {"dtype", each.dtype},
+          {"shape", each.shape},
+          {"nan", counts ? Json(counts->nan) : Json()},
+          {"inf", counts ? Json(counts->inf) : Json()},
+          {"zeros", counts ? Json(counts->zeros) : Json()},
+          {"min", found ? number(found->min) : Json()},
+          {"max", found ? number(found->max) : Json()},
+          {"mean", found ? Json(found->mean) : Json()},
+          {"std", found ? Json(found->std) : Json()},
+          {"median", found ? Json(found->median) : Json()}};
+}
+
+}  // namespace
+
+double as_double(const Scalar& scalar) {
+  return std::visit([](auto value) { return static_cast<double>(value); }, scalar);
+}
+
+Description describe(const Tensor& tensor, Executor* executor) {
+  Description found = {{}, {}, tensor.dtype, tensor.shape, {}, tensor.refusal};
+  if (!tensor.view) return found;
+  const View& view = *tensor.view;
+  const std::int64_t size = element_count(view.shape);
+  Description::Counts& counts = found.counts.emplace();
+  if (size == 0) return found;
+  Options options = {.executor = executor};
+  Reading reading(view, options);
+  counts = {size - reading.numbers, 0, size - reading.nonzero};
+  std::optional<io::Scratch> mask;
+  if (reading.numbers > 0 && reading.has_infinity()) {
+    options.mask = mask_of_finite(view, mask.emplace(static_cast<std::size_t>(size)));
+    reading = Reading(view, options);
+    counts.inf = size - counts.nan - reading.numbers;
+  }
+  if (reading.numbers == 0) return found;
+  nanmedian(view, Axes::all(), {&reading.statistics.median, DType::float64}, options);
+  found.statistics = reading.statistics;
+  return found;
+}
+
+Description describe(const Listed& listed, const Tensor& tensor, Executor* executor) {
+  Description found = describe(tensor, executor);
+  found.file = listed.file;
+  if (!listed.name.empty()) found.name = listed.name;
+  return found;
+}
+
+bool matches(const std::string& name, const std::string& pattern) {
+  return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+}
+
+Histogram histogram_of(const View& view, const Description::Statistics& statistics) {
+  constexpr std::int64_t kSample = 2048;
+  const std::int64_t size = element_count(view.shape);
+  // Halves keep the span of the widest range finite.
+  const double low = as_double(statistics.min) / 2, span = as_double(statistics.max) / 2 - low;
+  const Dims strides = broadcast_strides(view, view.shape, "tensor");
+  std::mt19937_64 random(0);  // NOLINT(bugprone-random-generator-seed): the picture must not vary.
+  Histogram counts = {};
+  for (std::int64_t i = 0; i < std::min(size, kSample); ++i) {
+    std::int64_t place = size <= kSample ? i : static_cast<std::int64_t>(random() >> 1U) % size;
+    View element = {view.data, view.dtype, {}, {}, {}, view.byte_swapped};
+    for (std::size_t axis = view.shape.size(); axis-- > 0; place /= view.shape[axis])
+      element.data =
+          static_cast<const std::byte*>(element.data) + place % view.shape[axis] * strides[axis];
+    const auto value = as<double>(element, DType::float64);
+    if (!std::isfinite(value)) continue;
+    const double share = span > 0 ? std::clamp((value / 2 - low) / span, 0.0, 1.0) : 0.5;
+    ++counts[std::min(static_cast<std::size_t>(share * counts.size()), counts.size() - 1)];
+  }
+  return counts;
+}
+
+std::string to_json(const std::vector<Description>& descriptions) {
+  Json all = {{"tensors", Json::array()}};
+  for (const Description& each : descriptions) all["tensors"].push_back(json_of(each));
+  return all.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace tenfold::data

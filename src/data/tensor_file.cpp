@@ -1,0 +1,192 @@
+#include "data/tensor_file.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/dtype_traits.hpp"
+#include "core/fail.hpp"
+#include "core/interrupt.hpp"
+#include "formats/npy/npy.hpp"
+#include "formats/safetensors/safetensors.hpp"
+#include "formats/zip/zip.hpp"
+#include "io/scratch.hpp"
+#include "model/format.hpp"
+#include "tenfold/reduce.hpp"
+
+namespace tenfold::data {
+namespace {
+
+namespace fs = std::filesystem;
+using Owner = std::shared_ptr<const void>;
+
+[[noreturn]] void refuse_pickle() {
+  fail(ErrorCode::bad_file,
+       "it is a pickle, which Tenfold never loads since that can run code; save the tensors as "
+       ".safetensors or .npz");
+}
+
+std::span<const std::byte> bytes_of(std::string_view text) {
+  return std::as_bytes(std::span(text));
+}
+
+Tensor of_npy(std::span<const std::byte> file, Owner owner) {
+  const npy::Listing found = npy::list(file);
+  const Dims& shape = found.array.layout.shape;
+  Tensor tensor = {found.dtype, {shape.begin(), shape.end()}, {}, found.refusal, std::move(owner)};
+  if (found.refusal.empty()) tensor.view = found.array.view();
+  return tensor;
+}
+
+Tensor of_member(const zip::Member& member, const Owner& owner) {
+  if (member.stored) return of_npy(bytes_of(*member.stored), owner);
+  const auto room = std::make_shared<io::Scratch>(member.size);
+  member.expand(room->bytes());
+  return of_npy(room->bytes(), room);
+}
+
+Tensor of_entry(const safetensors::Entry& entry, const Owner& owner) {
+  Tensor tensor = {entry.dtype, entry.shape, {}, {}, owner};
+  const bool is_float8 = entry.dtype.starts_with("float8_");
+  for (std::size_t i = 0; i < kDTypeCount && entry.shape.size() <= max_rank; ++i) {
+    const auto dtype = static_cast<DType>(i);
+    if (is_float8 ? dtype != DType::uint8 : name_of(dtype) != entry.dtype) continue;
+    const Dims shape(entry.shape);
+    tensor.view = View{entry.bytes.data(), dtype, shape, dense_strides(shape, dtype)};
+    return is_float8 ? widened(*tensor.view, entry.dtype) : tensor;
+  }
+  tensor.refusal = entry.shape.size() > max_rank
+                       ? formatted("it has over {} axes", max_rank)
+                       : formatted("Tenfold does not compute with {}", printable(entry.dtype));
+  return tensor;
+}
+
+std::vector<Listed> members_in(std::string_view archive, const std::string& file,
+                               const Owner& owner) {
+  std::vector<Listed> listed;
+  for (const zip::Member& member : zip::members_of(archive)) {
+    if (member.name.ends_with(".pkl")) refuse_pickle();
+    // An archiver may have added folders and notes of its own.
+    if (!member.name.ends_with(".npy") || member.name.starts_with("__MACOSX/")) continue;
+    listed.push_back({file, member.name.substr(0, member.name.size() - 4),
+                      [=] { return of_member(member, owner); }});
+  }
+  return listed;
+}
+
+Tensor of_weight(const graph::Module& module, const graph::Value& value, const Owner& owner) {
+  Tensor tensor = {std::string(value.declared.element.name), {}};
+  for (const graph::Dim dim : value.declared.shape.value_or(graph::Shape()))
+    tensor.shape.push_back(dim.known() ? dim.number() : -1);
+  if (!value.stored) {
+    tensor.refusal = module.unreadable.empty() ? "Tenfold does not read its type"
+                                               : module.unreadable.begin()->second.what();
+    return tensor;
+  }
+  const auto held = std::make_shared<std::pair<graph::Tensor, Owner>>(value.stored(), owner);
+  tensor.view = held->first.view();
+  tensor.owner = held;
+  return tensor;
+}
+
+std::vector<Listed> weights_in(std::string_view bytes, const fs::path& path, const Owner& file) {
+  struct Read {
+    graph::Module module;
+    std::optional<onnx::Document> document;
+  };
+  const auto read = std::make_shared<Read>();
+  read->module.storage.push_back(file);
+  read->document = read_model(bytes, path, read->module);
+  std::vector<Listed> listed;
+  for (const graph::Value& value : read->module.values) {
+    if (value.name.empty() || (value.role != graph::Value::Role::constant && !value.has_default))
+      continue;
+    listed.push_back({path.string(), std::string(value.name),
+                      [read, &value] { return of_weight(read->module, value, read); }});
+  }
+  return listed;
+}
+
+/// The message of a fault that shows only when a tensor is loaded names it too.
+std::vector<Listed> with_names_in_messages(std::vector<Listed> listed) {
+  for (Listed& each : listed) {
+    const std::string where = each.file + (each.name.empty() ? "" : ": " + in_quotes(each.name));
+    each.load = [where, load = std::move(each.load)] {
+      return graph::with_context([&] { return where; }, load);
+    };
+  }
+  return listed;
+}
+
+std::vector<Listed> read_file(const fs::path& path, bool may_be_an_index) {
+  const auto file = std::make_shared<const io::MappedFile>(path);
+  const std::string_view bytes = file->text();
+  const std::string extension = lower_case(path.extension().string());
+  return graph::with_context(
+      [&] { return path.string(); },
+      [&]() -> std::vector<Listed> {
+        if (io::is_git_lfs_pointer(bytes) && extension != ".npy")
+          fail(ErrorCode::bad_file, "it {}", io::kGitLfsAdvice);
+        if (holds_only_tensors(bytes, extension)) return tensors_in(bytes, path.string(), file);
+        if (bytes.starts_with('\x80')) refuse_pickle();
+        if (extension == ".csv" || extension == ".txt")
+          fail(ErrorCode::bad_file,
+               "it is text; Tenfold reads .npy, .npz, .safetensors and models");
+        if (extension != ".json") return with_names_in_messages(weights_in(bytes, path, file));
+        if (!may_be_an_index) fail(ErrorCode::bad_file, "an index cannot be a shard");
+        std::vector<Listed> all;
+        for (const std::string& shard : safetensors::shards_in(bytes))
+          std::ranges::move(read_file(path.parent_path() / shard, false), std::back_inserter(all));
+        return all;
+      });
+}
+
+/// The bits of the float16 with the same value. E5M2 is the upper byte of one. E4M3 has a bias of 7
+/// and no infinity, and only its greatest magnitude is NaN.
+std::uint16_t half_of(unsigned byte, bool is_e5m2) {
+  if (is_e5m2) return static_cast<std::uint16_t>(byte << 8U);
+  const unsigned sign = (byte & 0x80U) << 8U;
+  unsigned magnitude = byte & 0x7FU;
+  if (magnitude == 0x7FU || magnitude == 0)
+    return static_cast<std::uint16_t>(sign | (magnitude == 0 ? 0 : 0x7E00U));
+  unsigned rebias = 15 - 7;
+  for (; magnitude < 8; magnitude <<= 1U) --rebias;
+  return static_cast<std::uint16_t>(sign | ((magnitude << 7U) + (rebias << 10U)));
+}
+
+}  // namespace
+
+std::vector<Listed> tensors_in(const fs::path& path) { return read_file(path, true); }
+
+std::vector<Listed> tensors_in(std::string_view bytes, const std::string& file,
+                               const Owner& owner) {
+  if (zip::is_marked(bytes) && !safetensors::is_marked(bytes))
+    return with_names_in_messages(members_in(bytes, file, owner));
+  std::vector<Listed> listed;
+  if (safetensors::is_marked(bytes) || lower_case(file).ends_with(".safetensors")) {
+    for (const safetensors::Entry& entry : safetensors::read(bytes))
+      listed.push_back({file, entry.name, [=] { return of_entry(entry, owner); }});
+  } else {
+    listed.push_back({file, "", [=] { return of_npy(bytes_of(bytes), owner); }});
+  }
+  return with_names_in_messages(std::move(listed));
+}
+
+Tensor widened(const View& bytes, const std::string& dtype) {
+  const auto count = static_cast<std::size_t>(element_count(bytes.shape));
+  const auto room = std::make_shared<io::Scratch>(2 * count);
+  auto* halves = reinterpret_cast<std::uint16_t*>(room->bytes().data());
+  // A sum over no axis is a copy, which makes any layout dense.
+  reduce(Op::sum, bytes, Axes::none(), {halves, DType::uint16, bytes.shape});
+  std::array<std::uint16_t, 256> table = {};
+  for (unsigned byte = 0; byte < table.size(); ++byte)
+    table[byte] = half_of(byte, dtype == "float8_e5m2");
+  in_steps(count, [&](std::size_t first, std::size_t some) {
+    for (std::uint16_t& each : std::span(halves + first, some)) each = table[each];
+  });
+  const View view = {halves, DType::float16, bytes.shape,
+                     dense_strides(bytes.shape, DType::float16)};
+  return {dtype, {bytes.shape.begin(), bytes.shape.end()}, view, {}, room};
+}
+
+}  // namespace tenfold::data

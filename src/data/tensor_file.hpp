@@ -1,0 +1,45 @@
+#pragma once
+
+// The tensors in a file of any kind that Tenfold reads. Pickles are never loaded.
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tenfold/view.hpp"
+
+namespace tenfold::data {
+
+struct Tensor {
+  std::string dtype;
+  std::vector<std::int64_t> shape;
+  /// Nothing if Tenfold cannot compute with it. A float of 8 bits comes as float16, which holds it.
+  std::optional<View> view = {};
+  /// Why there is no view.
+  std::string refusal = {};
+  std::shared_ptr<const void> owner = {};
+};
+
+struct Listed {
+  /// For a sharded checkpoint, the shard.
+  std::string file;
+  /// Empty for a .npy file.
+  std::string name;
+  /// Maps or expands it.
+  std::function<Tensor()> load;
+};
+
+/// .npy, .npz, .safetensors or the index of several, or a model. Messages begin with the path.
+std::vector<Listed> tensors_in(const std::filesystem::path& path);
+
+/// The same for the first three, in bytes that `owner` keeps.
+std::vector<Listed> tensors_in(std::string_view bytes, const std::string& file,
+                               const std::shared_ptr<const void>& owner);
+
+/// Bytes of "float8_e4m3fn" or "float8_e5m2", as a dense tensor of float16.
+Tensor widened(const View& bytes, const std::string& dtype);
+
+}  // namespace tenfold::data

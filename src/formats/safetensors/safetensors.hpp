@@ -1,0 +1,29 @@
+#pragma once
+
+// The safetensors format: the length of a header, the header in JSON, and then all the elements.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tenfold::safetensors {
+
+struct Entry {
+  std::string name;
+  /// As Tenfold names it, such as "bfloat16" or "float8_e4m3fn", or else as the file does.
+  std::string dtype;
+  std::vector<std::int64_t> shape;
+  /// Dense, row-major and little-endian.
+  std::string_view bytes;
+};
+
+bool is_marked(std::string_view file);
+
+/// In the order of their data. Throws unless they cover it exactly, with no overlap and no hole.
+std::vector<Entry> read(std::string_view file);
+
+/// The files that the index of a sharded checkpoint names, each once. They lie beside it.
+std::vector<std::string> shards_in(std::string_view index);
+
+}  // namespace tenfold::safetensors

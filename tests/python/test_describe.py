@@ -1,0 +1,265 @@
+"""`tenfold describe`, and the files of tensors that it and `tenfold reduce` read."""
+
+import io
+import json
+import os
+import pickle
+import pty
+import struct
+import subprocess
+import zipfile
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import onnx
+import pytest
+import safetensors.numpy
+
+import tenfold
+from command import PROGRAM, output_of, refusal_of, run, run_in_little_memory
+from onnx_tools import EXPORTS
+
+RNG = np.random.default_rng(0)
+SPOILED = np.float32([[1, np.nan, 0], [np.inf, -np.inf, 4], [0, 2, np.inf]])
+TENSORS = {
+    "weight": RNG.normal(size=(30, 70)).astype(np.float32),
+    "spoiled": SPOILED,
+    "ids": np.int64([2**62 + 1, -3, 0]),
+    "half": RNG.normal(size=9).astype(np.float16),
+    "flag": np.array(True),
+    "none": np.zeros((0, 2), np.uint8),
+    "lost": np.array([np.nan, np.inf]),
+}
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def expected_of(x):
+    wide = x.astype(np.float64)
+    finite = wide[np.isfinite(wide)]
+    found = {
+        "dtype": x.dtype.name,
+        "shape": list(x.shape),
+        "nan": np.isnan(wide).sum(),
+        "inf": np.isinf(wide).sum(),
+        "zeros": (wide == 0).sum(),
+    }
+    for op in ("min", "max", "mean", "std", "median"):
+        found[op] = pytest.approx(getattr(np, op)(finite), rel=1e-9) if finite.size else None
+    return found
+
+
+def checkpoint(header, data=b""):
+    text = json.dumps(header).encode()
+    return struct.pack("<Q", len(text)) + text + data
+
+
+def save_as_zip64(path, **tensors):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(zipfile, "ZIP64_LIMIT", 10)
+        np.savez_compressed(path, **tensors)
+
+
+def save_sharded(path, **tensors):
+    places = {name: f"part-{i % 2}.safetensors" for i, name in enumerate(tensors)}
+    for shard in set(places.values()):
+        safetensors.numpy.save_file(
+            {name: x for name, x in tensors.items() if places[name] == shard}, shard
+        )
+    Path(path).write_text(json.dumps({"weight_map": places}), encoding="utf-8-sig")
+
+
+@pytest.mark.parametrize(
+    ("path", "save"),
+    [
+        ("a.npz", np.savez),
+        ("a.npz", np.savez_compressed),
+        ("a.npz", save_as_zip64),
+        (
+            "a.safetensors",
+            lambda path, **tensors: safetensors.numpy.save_file(tensors, path, {"format": "np"}),
+        ),
+        ("a.safetensors.index.json", save_sharded),
+    ],
+)
+def test_files_of_several_tensors(path, save):
+    save(path, **TENSORS)
+    found = tenfold.describe(path)
+    assert found == json.loads(output_of("describe", path, "--json"))
+    entries = {each.pop("name"): each for each in found["tensors"]}
+    assert all(Path(each.pop("file")).exists() for each in entries.values())
+    assert entries == {name: expected_of(x) for name, x in TENSORS.items()}
+    assert entries["ids"]["max"] == 2**62 + 1
+    assert [each["name"] for each in tenfold.describe(path, match="w*t")["tensors"]] == ["weight"]
+    assert output_of("reduce", "sum", path, path, "--tensor", "ids") == f"{(2**63 - 4)}\n"
+    assert float(output_of("reduce", "median", path, "--tensor", "flag")) == 1
+    assert "--tensor NAME" in refusal_of("reduce", "sum", path)
+    assert "tenfold describe" in refusal_of("inspect", path)
+
+
+def test_npy_files_and_arrays():
+    for x in (
+        SPOILED,
+        np.asfortranarray(SPOILED.astype(">f8")),
+        np.tile(SPOILED, (200, 150))[::-1, ::2],
+    ):
+        np.save("x.npy", x)
+        assert tenfold.describe("x.npy")["tensors"] == [
+            {"file": "x.npy", "name": None, **expected_of(x)}
+        ]
+        assert tenfold.describe(x)["tensors"] == [{"file": None, "name": None, **expected_of(x)}]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "code"), [("float8_e4m3fn", "F8_E4M3"), ("float8_e5m2", "F8_E5M2")]
+)
+def test_every_float_of_8_bits(dtype, code):
+    x = np.arange(256, dtype=np.uint8).view(getattr(ml_dtypes, dtype))
+    Path("a.safetensors").write_bytes(
+        checkpoint({"x": {"dtype": code, "shape": [256], "data_offsets": [0, 256]}}, x.tobytes())
+    )
+    assert tenfold.describe(x[::-1])["tensors"][0] == {"file": None, "name": None, **expected_of(x)}
+    output_of("reduce", "max", "a.safetensors", "--no-axes", "-o", "wide.npy")
+    np.testing.assert_array_equal(np.load("wide.npy"), x.astype(np.float16))
+
+
+def test_what_tenfold_lacks_is_listed_and_the_rest_go_on():
+    np.savez(
+        "a.npz",
+        z=np.ones(2, complex),
+        o=np.array([{}]),
+        r=np.zeros(3, [("a)'", "i4", (2,))]),
+        x=[1, 2],
+    )
+    Path("a.safetensors").write_bytes(
+        checkpoint({"q": {"dtype": "F4", "shape": [2], "data_offsets": [0, 1]}}, b"x")
+    )
+    found = json.loads(output_of("describe", "a.npz", "a.safetensors", "--json"))["tensors"]
+    assert [(each["dtype"], each["shape"], each["max"]) for each in found] == [
+        ("<c16", [2], None),
+        ("|O", [1], None),
+        ("records", [3], None),
+        ("int64", [2], 2),
+        ("F4", [2], None),
+    ]
+    assert output_of("describe", "a.npz").count("not read: ") == 3
+    assert "complex" in refusal_of("reduce", "sum", "a.npz", "--tensor", "z")
+
+
+def test_the_weights_of_a_model():
+    path = next(path for path in EXPORTS if path.stem == "se_mean_opset18")
+    found = {each.pop("name"): each for each in tenfold.describe(path)["tensors"]}
+    weights = onnx.load(path).graph.initializer
+    assert len(weights) > 2
+    for each in weights:
+        assert found[each.name] == {
+            "file": str(path),
+            **expected_of(onnx.numpy_helper.to_array(each)),
+        }
+
+
+def test_the_table_is_aligned_marks_faults_and_keeps_names_as_text():
+    np.savez("a.npz", **{"名前": SPOILED, "\x1b[2J\nb": np.arange(4)})
+    assert output_of("describe", "a.npz").splitlines() == [
+        "name        dtype    shape   min  max  mean    std  median  zeros",
+        "名前        float32  [3, 3]    0    4   1.4  1.497       1      2  ! 1 NaN  ! 3 inf",
+        "\\x1b[2J\\nb  int64    [4]       0    3   1.5  1.118     1.5      1",
+    ]
+    assert output_of("describe", "a.npz", "--match", "z") == "None of the 2 tensors matches.\n"
+
+
+def test_a_terminal_gets_a_histogram():
+    np.save("x.npy", [0.0] * 8 + [12.0] * 4)
+    ours, theirs = pty.openpty()
+    subprocess.run([PROGRAM, "describe", "x.npy"], stdout=theirs, check=True)
+    assert "█          ▄" in os.read(ours, 4096).decode()
+    os.close(ours)
+    os.close(theirs)
+
+
+def archive(stated=None):
+    file = io.BytesIO()
+    np.savez_compressed(file, x=np.zeros(5000))
+    with zipfile.ZipFile(file) as opened:
+        size = opened.infolist()[0].file_size
+    data = file.getvalue()
+    return (
+        data if stated is None else data.replace(struct.pack("<I", size), struct.pack("<I", stated))
+    )
+
+
+def with_its_member_twice():
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as opened:
+        opened.writestr("x.npy", "bytes")
+        opened.filelist.append(opened.filelist[0])
+    return file.getvalue()
+
+
+def torch_archive():
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as opened:
+        opened.writestr("model/data.pkl", pickle.dumps({}))
+    return file.getvalue()
+
+
+def entry(start, end, shape=None):
+    return {
+        "dtype": "U8",
+        "shape": [end - start] if shape is None else shape,
+        "data_offsets": [start, end],
+    }
+
+
+BAD_FILES = [
+    ("a.safetensors", b"", "truncated"),
+    ("a.safetensors", struct.pack("<Q", 2**40) + b"{}", "claims 1099511627776 bytes"),
+    ("a.safetensors", checkpoint({"x": entry(0, 4)}, b"abc"), "truncated: 'x' ends at byte 4"),
+    ("a.safetensors", checkpoint({"x": entry(0, 3), "y": entry(2, 4)}, b"abcd"), "overlaps"),
+    ("a.safetensors", checkpoint({"x": entry(1, 2)}, b"ab"), "bytes of no tensor"),
+    ("a.safetensors", checkpoint({"x": entry(0, 0, [2**32, 2**32])}), "do not fit its 0 bytes"),
+    ("a.safetensors", checkpoint({"x": entry(0, 1, [-1])}, b"a"), "list of counts"),
+    ("a.safetensors", checkpoint({"x": 3}), "no dtype"),
+    ("a.safetensors", struct.pack("<Q", 10**5) + b"[" * 10**5, "nested over"),
+    ("a.safetensors", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+    ("a.json", b'{"weight_map": {"x": "../a.safetensors"}}', "beside it"),
+    ("a.json", b'{"weight_map": {"x": "a.json"}}', "cannot be a shard"),
+    ("a.json", b'{"weight_map": {"x": "b.safetensors"}}', "b.safetensors: cannot open"),
+    ("a.npz", archive()[:-30], "truncated"),
+    ("a.npz", archive(stated=300), "its stated 300 bytes"),
+    ("a.npz", archive(stated=2**31), "size for 'x.npy' that cannot be"),
+    ("a.npz", with_its_member_twice(), "overlap"),
+    ("a.pt", torch_archive(), "never loads"),
+    ("a.pkl", pickle.dumps([1]), "never loads"),
+    ("a.csv", b"1,2\n", "it is text"),
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "contents", "message"), BAD_FILES, ids=[each[2] for each in BAD_FILES]
+)
+def test_bad_files(name, contents, message):
+    Path(name).write_bytes(contents)
+    assert message in refusal_of("describe", name)
+    with pytest.raises((ValueError, OSError), match=name):
+        tenfold.describe(name)
+
+
+def test_a_member_larger_than_the_heap():
+    x = np.zeros(2**24, np.float32)
+    x[5] = np.inf
+    np.savez_compressed("a.npz", x=x)
+    code = "print(tenfold.describe(path)['tensors'][0]['zeros'])"
+    assert run_in_little_memory(code, "a.npz", 40) == f"{2**24 - 1}\n"
+
+
+def test_initial():
+    np.save("x.npy", np.int64([1, 2]))
+    for shards in (["x.npy"], ["x.npy"] * 2):
+        assert output_of("reduce", "max", *shards, "--initial", str(2**62 + 1)) == f"{2**62 + 1}\n"
+    assert run("reduce", "sum", "x.npy", "--initial", "1").returncode == 2
+    assert "not a number" in run("reduce", "max", "x.npy", "--initial", "big").stderr
