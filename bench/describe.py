@@ -24,7 +24,7 @@ def by_numpy(path: Path) -> object:
             is_finite = np.isfinite(x)
             zeros, nan = x.size - np.count_nonzero(x), 0
             if not is_finite.all():
-                nan, x = np.count_nonzero(np.isnan(x)), x[is_finite]
+                nan, x = int(np.count_nonzero(np.isnan(x))), x[is_finite]
             found.append((zeros, nan, x.min(), x.max(), x.mean(), x.std(), np.median(x)))
     return found
 

@@ -52,7 +52,7 @@ Tensor of_entry(const safetensors::Entry& entry, const Owner& owner) {
     const auto dtype = static_cast<DType>(i);
     if (is_float8 ? dtype != DType::uint8 : name_of(dtype) != entry.dtype) continue;
     const Dims shape(entry.shape);
-    tensor.view = View{entry.bytes.data(), dtype, shape, dense_strides(shape, dtype)};
+    tensor.view = View{bytes_of(entry.bytes).data(), dtype, shape, dense_strides(shape, dtype)};
     return is_float8 ? widened(*tensor.view, entry.dtype) : tensor;
   }
   tensor.refusal = entry.shape.size() > max_rank
@@ -110,7 +110,7 @@ std::vector<Listed> weights_in(std::string_view bytes, const fs::path& path, con
 /// The message of a fault that shows only when a tensor is loaded names it too.
 std::vector<Listed> with_names_in_messages(std::vector<Listed> listed) {
   for (Listed& each : listed) {
-    const std::string where = each.file + (each.name.empty() ? "" : ": " + in_quotes(each.name));
+    std::string where = each.file + (each.name.empty() ? "" : ": " + in_quotes(each.name));
     each.load = [where, load = std::move(each.load)] {
       return graph::with_context([&] { return where; }, load);
     };

@@ -4,6 +4,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <tuple>
 
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
@@ -139,8 +140,8 @@ std::vector<Entry> read(std::string_view file) {
     check_interrupt();
     if (name != "__metadata__") entries.push_back(entry_of(name, fields, data));
   }
-  std::ranges::stable_sort(entries, {}, [](const Entry& entry) {
-    return std::pair(entry.bytes.data(), entry.bytes.size());
+  std::ranges::sort(entries, {}, [](const Entry& entry) {
+    return std::tuple(entry.bytes.data(), entry.bytes.size(), std::string_view(entry.name));
   });
   const char* next = data.data();
   for (const Entry& entry : entries) {
