@@ -45,10 +45,13 @@ def describe(source: Any, *, match: str = "*") -> dict[str, list[dict[str, Any]]
     >>> describe([1.0, 3.0, float("nan")])["tensors"][0]["mean"]
     2.0
     """
+    is_masked = isinstance(source, np.ma.MaskedArray)
     if isinstance(source, str | os.PathLike):
         Path(source).stat()  # Raises the subclass of OSError that callers expect.
         text = _core.describe_file(os.fsencode(source), match)
     else:
-        text = _describe_array(source)
+        text = _describe_array(source.compressed() if is_masked else source)
     found: dict[str, list[dict[str, Any]]] = json.loads(text)
+    if is_masked:
+        found["tensors"][0]["shape"] = list(source.shape)
     return found

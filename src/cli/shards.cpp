@@ -13,6 +13,8 @@ std::pair<std::string, data::Tensor> Shards::load(const std::string& path,
          "{}: it has {} tensors{}; `tenfold describe` lists them, and --tensor NAME chooses one",
          path, all.size(), name ? ", and none is named " + in_quotes(*name) : "");
   }
+  if (std::ranges::count(all, chosen->name, &data::Listed::name) > 1)
+    fail(ErrorCode::bad_file, "{}: several tensors are named {}", path, in_quotes(chosen->name));
   data::Tensor tensor = chosen->load();
   if (!tensor.view) fail(ErrorCode::unsupported_dtype, "{}: {}", path, tensor.refusal);
   return {chosen->name, std::move(tensor)};

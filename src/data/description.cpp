@@ -103,7 +103,7 @@ Description describe(const Tensor& tensor, Executor* executor) {
   if (!tensor.view) return found;
   const View& view = *tensor.view;
   const std::int64_t size = element_count(view.shape);
-  Description::Counts& counts = found.counts.emplace();
+  Description::Counts& counts = found.counts.emplace(Description::Counts{});
   if (size == 0) return found;
   Options options = {.executor = executor};
   Reading reading(view, options);

@@ -64,13 +64,16 @@ Tensor of_entry(const safetensors::Entry& entry, const Owner& owner) {
 std::vector<Listed> members_in(std::string_view archive, const std::string& file,
                                const Owner& owner) {
   std::vector<Listed> listed;
-  for (const zip::Member& member : zip::members_of(archive)) {
+  const std::vector<zip::Member> members = zip::members_of(archive);
+  for (const zip::Member& member : members) {
     if (member.name.ends_with(".pkl")) refuse_pickle();
     // An archiver may have added folders and notes of its own.
     if (!member.name.ends_with(".npy") || member.name.starts_with("__MACOSX/")) continue;
     listed.push_back({file, member.name.substr(0, member.name.size() - 4),
                       [=] { return of_member(member, owner); }});
   }
+  if (listed.empty() && !members.empty())
+    fail(ErrorCode::bad_file, "no member of the archive is named *.npy; unpack it first");
   return listed;
 }
 
@@ -135,8 +138,13 @@ std::vector<Listed> read_file(const fs::path& path, bool may_be_an_index) {
         if (extension != ".json") return with_names_in_messages(weights_in(bytes, path, file));
         if (!may_be_an_index) fail(ErrorCode::bad_file, "an index cannot be a shard");
         std::vector<Listed> all;
-        for (const std::string& shard : safetensors::shards_in(bytes))
-          std::ranges::move(read_file(path.parent_path() / shard, false), std::back_inserter(all));
+        for (auto& [shard, wanted] : safetensors::shards_in(bytes)) {
+          for (Listed& each : read_file(path.parent_path() / shard, false)) {
+            if (wanted.erase(each.name) != 0) all.push_back(std::move(each));
+          }
+          if (!wanted.empty())
+            fail(ErrorCode::bad_file, "{} lacks {}", in_quotes(shard), in_quotes(*wanted.begin()));
+        }
         return all;
       });
 }

@@ -101,6 +101,30 @@ def test_files_of_several_tensors(path, save):
     assert "tenfold describe" in refusal_of("inspect", path)
 
 
+def test_the_index_says_where_a_tensor_is():
+    safetensors.numpy.save_file({"a": np.int8([5]), "b": np.int8([7])}, "1.safetensors")
+    safetensors.numpy.save_file({"a": np.int8([100])}, "2.safetensors")
+    places = {"b": "1.safetensors", "a": "2.safetensors"}
+    Path("a.json").write_text(json.dumps({"weight_map": places}))
+    assert output_of("reduce", "sum", "a.json", "--tensor", "a") == "100\n"
+    Path("a.json").write_text(json.dumps({"weight_map": {**places, "z": "2.safetensors"}}))
+    assert "'2.safetensors' lacks 'z'" in refusal_of("describe", "a.json")
+
+
+def test_a_name_that_occurs_twice_is_not_guessed():
+    np.savez("a.npz", a=[1])
+    np.save("a.npy", [2])
+    with zipfile.ZipFile("a.npz", "a") as opened, pytest.warns(UserWarning, match="Duplicate"):
+        opened.write("a.npy")
+    assert [each["max"] for each in tenfold.describe("a.npz")["tensors"]] == [1, 2]
+    assert "several tensors are named 'a'" in refusal_of("reduce", "sum", "a.npz", "--tensor", "a")
+
+
+def test_masked_elements_are_left_out():
+    found = tenfold.describe(np.ma.masked_greater(SPOILED, 3))["tensors"][0]
+    assert (found["shape"], found["nan"], found["inf"], found["max"]) == ([3, 3], 1, 1, 2)
+
+
 def test_npy_files_and_arrays():
     for x in (
         SPOILED,
@@ -200,10 +224,10 @@ def with_its_member_twice():
     return file.getvalue()
 
 
-def torch_archive():
+def archive_of(name):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as opened:
-        opened.writestr("model/data.pkl", pickle.dumps({}))
+        opened.writestr(name, pickle.dumps({}))
     return file.getvalue()
 
 
@@ -233,7 +257,8 @@ BAD_FILES = [
     ("a.npz", archive(stated=300), "its stated 300 bytes"),
     ("a.npz", archive(stated=2**31), "size for 'x.npy' that cannot be"),
     ("a.npz", with_its_member_twice(), "overlap"),
-    ("a.pt", torch_archive(), "never loads"),
+    ("a.pt", archive_of("model/data.pkl"), "never loads"),
+    ("a.zip", archive_of("a.safetensors"), "unpack it first"),
     ("a.pkl", pickle.dumps([1]), "never loads"),
     ("a.csv", b"1,2\n", "it is text"),
 ]

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
-#include <set>
 #include <tuple>
 
 #include "core/fail.hpp"
@@ -156,19 +155,19 @@ std::vector<Entry> read(std::string_view file) {
   return entries;
 }
 
-std::vector<std::string> shards_in(std::string_view index) {
+std::map<std::string, std::set<std::string>> shards_in(std::string_view index) {
   const Json all = object_in(index, "the index");
   const auto places = all.find("weight_map");
   if (places == all.end() || !places->is_object())
     fail(ErrorCode::bad_file, "it is no index of a sharded checkpoint: it has no weight_map");
-  std::set<std::string> names;
-  for (const Json& name : *places) {
-    if (!name.is_string() ||
-        name.get<std::string>().find_first_of("/\0", 0, 2) != std::string::npos)
+  std::map<std::string, std::set<std::string>> shards;
+  for (const auto& [tensor, shard] : places->items()) {
+    if (!shard.is_string() ||
+        shard.get<std::string>().find_first_of("/\0", 0, 2) != std::string::npos)
       fail(ErrorCode::bad_file, "the index may name only files that lie beside it");
-    names.insert(name.get<std::string>());
+    shards[shard.get<std::string>()].insert(tensor);
   }
-  return {names.begin(), names.end()};
+  return shards;
 }
 
 }  // namespace tenfold::safetensors

@@ -3,6 +3,8 @@
 // The safetensors format: the length of a header, the header in JSON, and then all the elements.
 
 #include <cstdint>
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,7 +25,7 @@ bool is_marked(std::string_view file);
 /// In the order of their data. Throws unless they cover it exactly, with no overlap and no hole.
 std::vector<Entry> read(std::string_view file);
 
-/// The files that the index of a sharded checkpoint names, each once. They lie beside it.
-std::vector<std::string> shards_in(std::string_view index);
+/// The files that the index of a sharded checkpoint names, which lie beside it, and their tensors.
+std::map<std::string, std::set<std::string>> shards_in(std::string_view index);
 
 }  // namespace tenfold::safetensors
