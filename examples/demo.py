@@ -20,6 +20,25 @@ def logsumexp(x: Any, axis: int) -> Any:
     return np.log(np.exp(x - top).sum(axis)) + top.squeeze(axis)
 
 
+def moving_mean(x: Any, axis: int) -> Any:
+    return tenfold.moving("mean", x, 25, axis)[:, 24:]
+
+
+def mean_of_windows(x: Any, axis: int) -> Any:
+    return np.lib.stride_tricks.sliding_window_view(x, 25, axis).mean(-1)
+
+
+LABELS = np.random.default_rng(1).integers(12, size=1200)
+
+
+def grouped_sum(x: Any, axis: int) -> Any:
+    return tenfold.grouped("sum", x, LABELS, axis)
+
+
+def sum_of_each_group(x: Any, axis: int) -> Any:
+    return np.stack([x[label == LABELS].sum(axis) for label in range(12)])
+
+
 JOBS: list[tuple[str, tuple[int, ...], Any, Callable[..., Any], Callable[..., Any]]] = [
     ("centroid of points", (20_000_000, 3), 0, tenfold.mean, np.mean),
     ("length of each point", (4_000_000, 3), 1, tenfold.l2, norm),
@@ -27,6 +46,10 @@ JOBS: list[tuple[str, tuple[int, ...], Any, Callable[..., Any], Callable[..., An
     ("row sums", (4096, 4096), 1, tenfold.sum, np.sum),
     ("mean of each channel", (32, 64, 56, 56), (0, 2, 3), tenfold.mean, np.mean),
     ("logsumexp of logits", (128, 50257), 1, tenfold.logsumexp, logsumexp),
+    ("median of each row", (1024, 4096), 1, tenfold.median, np.median),
+    ("running sums", (1024, 4096), 1, tenfold.cumsum, np.cumsum),
+    ("moving mean of 25", (256, 4096), 1, moving_mean, mean_of_windows),
+    ("sums of 12 groups", (1200, 4096), 0, grouped_sum, sum_of_each_group),
 ]
 
 

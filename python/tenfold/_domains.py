@@ -179,6 +179,9 @@ def cumsum(
     """Add up the elements so far. For data that is not negative, it never steps down.
 
     As in NumPy, `axis=None` flattens `x` first. The rest is as for `cumulative("sum", ...)`.
+
+    >>> cumsum([1, 2, 3])
+    array([1, 3, 6])
     """
     return _as_in_numpy("sum", x, axis, dtype, out, where, dim)
 
@@ -195,6 +198,9 @@ def cumprod(
     """Multiply the elements so far.
 
     As in NumPy, `axis=None` flattens `x` first. The rest is as for `cumulative("prod", ...)`.
+
+    >>> cumprod([2, 3, 4])
+    array([ 2,  6, 24])
     """
     return _as_in_numpy("prod", x, axis, dtype, out, where, dim)
 
@@ -211,6 +217,9 @@ def nancumsum(
     """Add up the elements so far that are not NaN.
 
     As in NumPy, `axis=None` flattens `x` first. The rest is as for `cumulative("nansum", ...)`.
+
+    >>> nancumsum([1, np.nan, 3])
+    array([1., 1., 4.])
     """
     return _as_in_numpy("nansum", x, axis, dtype, out, where, dim)
 
@@ -227,5 +236,8 @@ def nancumprod(
     """Multiply the elements so far that are not NaN.
 
     As in NumPy, `axis=None` flattens `x` first. The rest is as for `cumulative("nanprod", ...)`.
+
+    >>> nancumprod([2, np.nan, 4])
+    array([2., 2., 8.])
     """
     return _as_in_numpy("nanprod", x, axis, dtype, out, where, dim)

@@ -31,6 +31,9 @@ def softmax(x: Any, axis: Axis = -1, *, where: Any = True, out: Any = None, dim:
     """Give exp(x) / sum(exp(x)) over `axis`, without overflow. An element of -inf gives 0.
 
     So does one that `where` hides, and the others then add to 1.
+
+    >>> softmax([1000, 1000, -np.inf])
+    array([0.5, 0.5, 0. ])
     """
     return _normalize("softmax", x, axis, where, out, dim)
 
@@ -38,7 +41,11 @@ def softmax(x: Any, axis: Axis = -1, *, where: Any = True, out: Any = None, dim:
 def log_softmax(
     x: Any, axis: Axis = -1, *, where: Any = True, out: Any = None, dim: Dim = None
 ) -> Any:
-    """Give x - logsumexp(x) over `axis`. A result near 0 keeps its digits."""
+    """Give x - logsumexp(x) over `axis`. A result near 0 keeps its digits.
+
+    >>> log_softmax([1000, 1000])
+    array([-0.69314718, -0.69314718])
+    """
     return _normalize("log_softmax", x, axis, where, out, dim)
 
 
@@ -56,6 +63,9 @@ def layer_norm(
     """Give (x - mean) / sqrt(var + eps) * weight + bias over `axis`.
 
     `weight` and `bias` broadcast against `x`: for the channels of NCHW, their shape is (C, 1, 1).
+
+    >>> layer_norm([1, 3], eps=0)
+    array([-1.,  1.])
     """
     return _normalize("layer_norm", x, axis, where, out, dim, eps, weight, bias)
 
@@ -70,7 +80,11 @@ def rms_norm(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Give x / sqrt(mean(x * x) + eps) * weight over `axis`. `weight` broadcasts against `x`."""
+    """Give x / sqrt(mean(x * x) + eps) * weight over `axis`. `weight` broadcasts against `x`.
+
+    >>> rms_norm([2, -2], weight=[1, 10], eps=0)
+    array([  1., -10.])
+    """
     return _normalize("rms_norm", x, axis, where, out, dim, eps, weight)
 
 
@@ -83,5 +97,9 @@ def l2_normalize(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Give x / max(l2(x), eps) over `axis`, without overflow or underflow."""
+    """Give x / max(l2(x), eps) over `axis`, without overflow or underflow.
+
+    >>> l2_normalize([3, 4])
+    array([0.6, 0.8])
+    """
     return _normalize("l2_normalize", x, axis, where, out, dim, eps)

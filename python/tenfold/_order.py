@@ -76,7 +76,11 @@ def median(
     where: Any = True,
     dim: Dim = None,
 ) -> Any:
-    """Find the middle element, or the mean of the middle two. A NaN makes it NaN."""
+    """Find the middle element, or the mean of the middle two. A NaN makes it NaN.
+
+    >>> median([[1, 2], [3, 6]], axis=0)
+    array([2., 4.])
+    """
     return run(Call(Request("median", axis, bool(keepdims), dtype), x, mask_of(where), out, dim))
 
 
@@ -92,7 +96,11 @@ def nanmedian(
     where: Any = True,
     dim: Dim = None,
 ) -> Any:
-    """Find the median of the elements that are not NaN."""
+    """Find the median of the elements that are not NaN.
+
+    >>> nanmedian([[1, np.nan], [3, 6]], axis=0)
+    array([2., 6.])
+    """
     return run(Call(Request("nanmedian", axis, bool(keepdims), dtype), x, mask_of(where), out, dim))
 
 
@@ -111,7 +119,11 @@ def quantile(
     where: Any = True,
     dim: Dim = None,
 ) -> Any:
-    """Find the quantiles q, from 0 to 1. The axes of q come first. A NaN makes them NaN."""
+    """Find the quantiles q, from 0 to 1. The axes of q come first. A NaN makes them NaN.
+
+    >>> quantile([1, 2, 3, 4, 5], [0.25, 0.5])
+    array([2., 3.])
+    """
     request = Request("quantile", axis, bool(keepdims), dtype)
     return _quantiles(Call(request, x, mask_of(where), out, dim, weights), q, method)
 
@@ -131,7 +143,11 @@ def nanquantile(
     where: Any = True,
     dim: Dim = None,
 ) -> Any:
-    """Find the quantiles q, from 0 to 1, of the elements that are not NaN."""
+    """Find the quantiles q, from 0 to 1, of the elements that are not NaN.
+
+    >>> nanquantile([1, 2, np.nan, 3], [0.25, 0.5])
+    array([1.5, 2. ])
+    """
     request = Request("nanquantile", axis, bool(keepdims), dtype)
     return _quantiles(Call(request, x, mask_of(where), out, dim, weights), q, method)
 
@@ -151,7 +167,11 @@ def percentile(
     where: Any = True,
     dim: Dim = None,
 ) -> Any:
-    """Find the percentiles q, from 0 to 100. The axes of q come first. A NaN makes them NaN."""
+    """Find the percentiles q, from 0 to 100. The axes of q come first. A NaN makes them NaN.
+
+    >>> percentile([1, 2, 3, 4, 5], [25, 50])
+    array([2., 3.])
+    """
     request = Request("percentile", axis, bool(keepdims), dtype)
     return _quantiles(Call(request, x, mask_of(where), out, dim, weights), q, method)
 
@@ -171,7 +191,11 @@ def nanpercentile(
     where: Any = True,
     dim: Dim = None,
 ) -> Any:
-    """Find the percentiles q, from 0 to 100, of the elements that are not NaN."""
+    """Find the percentiles q, from 0 to 100, of the elements that are not NaN.
+
+    >>> nanpercentile([1, 2, np.nan, 3], [25, 50])
+    array([1.5, 2. ])
+    """
     request = Request("nanpercentile", axis, bool(keepdims), dtype)
     return _quantiles(Call(request, x, mask_of(where), out, dim, weights), q, method)
 
@@ -192,6 +216,9 @@ def top_k(
     They come best first or, with `sorted=False`, in the order of their indices. NaN ranks last in
     both modes, and a tie goes to the lower index. `where` must keep at least k elements of each
     set. `out` is a pair of arrays.
+
+    >>> top_k([3, 9, 1, 7], 2)
+    TopKResult(values=array([9, 7]), indices=array([1, 3]))
     """
     if mode not in ("largest", "smallest"):
         raise ValueError(f"mode must be 'largest' or 'smallest', not {mode!r}")

@@ -23,7 +23,11 @@ def sum(
     *,
     dim: Dim = None,
 ) -> Any:
-    """Add the elements. Integer sums are exact, in 64 bits, and wrap."""
+    """Add the elements. Integer sums are exact, in 64 bits, and wrap.
+
+    >>> sum([[1, 2], [3, 6]], axis=0)
+    array([4, 8])
+    """
     return reduce("sum", x, axis, keepdims, dim, out, where, dtype, initial)
 
 
@@ -38,7 +42,11 @@ def mean(
     where: Any = True,
     dim: Dim = None,
 ) -> Any:
-    """Average the elements. Integers give float64; nothing gives NaN, with a warning."""
+    """Average the elements. Integers give float64; nothing gives NaN, with a warning.
+
+    >>> mean([[1, 2], [3, 6]], axis=0)
+    array([2., 4.])
+    """
     return reduce("mean", x, axis, keepdims, dim, out, where, dtype)
 
 
@@ -54,7 +62,11 @@ def prod(
     *,
     dim: Dim = None,
 ) -> Any:
-    """Multiply the elements. No partial product of floats overflows; integers wrap in 64 bits."""
+    """Multiply the elements. No partial product of floats overflows; integers wrap in 64 bits.
+
+    >>> prod([[1, 2], [3, 6]], axis=0)
+    array([ 3, 12])
+    """
     return reduce("prod", x, axis, keepdims, dim, out, where, dtype, initial)
 
 
@@ -69,7 +81,11 @@ def l1(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Add the absolute values. Integer sums are exact, in 64 bits, and wrap."""
+    """Add the absolute values. Integer sums are exact, in 64 bits, and wrap.
+
+    >>> l1([[3, -4], [5, 12]], axis=1)
+    array([ 7, 17])
+    """
     return reduce("l1", x, axis, keepdims, dim, out, where, dtype)
 
 
@@ -84,7 +100,11 @@ def l2(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Take the Euclidean norm, without overflow or underflow. Integers give float64."""
+    """Take the Euclidean norm, without overflow or underflow. Integers give float64.
+
+    >>> l2([[3, -4], [5, 12]], axis=1)
+    array([ 5., 13.])
+    """
     return reduce("l2", x, axis, keepdims, dim, out, where, dtype)
 
 
@@ -99,7 +119,11 @@ def linf(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Find the largest magnitude, or 0 for no elements. Integers give float64."""
+    """Find the largest magnitude, or 0 for no elements. Integers give float64.
+
+    >>> linf([[3, -4], [5, 12]], axis=1)
+    array([ 4., 12.])
+    """
     return reduce("linf", x, axis, keepdims, dim, out, where, dtype)
 
 
@@ -114,7 +138,11 @@ def sum_square(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Add the squares. Integer sums are exact, in 64 bits, and wrap."""
+    """Add the squares. Integer sums are exact, in 64 bits, and wrap.
+
+    >>> sum_square([[1, 2], [3, 6]], axis=0)
+    array([10, 40])
+    """
     return reduce("sum_square", x, axis, keepdims, dim, out, where, dtype)
 
 
@@ -129,7 +157,11 @@ def log_sum(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Take the natural logarithm of the sum. Integers give float64."""
+    """Take the natural logarithm of the sum. Integers give float64.
+
+    >>> log_sum([[0.5, 0.5], [1, 1]], axis=1)
+    array([0.        , 0.69314718])
+    """
     return reduce("log_sum", x, axis, keepdims, dim, out, where, dtype)
 
 
@@ -144,7 +176,11 @@ def logsumexp(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Take log(sum(exp(x))), without overflow or underflow. Integers give float64."""
+    """Take log(sum(exp(x))), without overflow or underflow. Integers give float64.
+
+    >>> logsumexp([[1000, 1000]], axis=1)
+    array([1000.69314718])
+    """
     return reduce("logsumexp", x, axis, keepdims, dim, out, where, dtype)
 
 
@@ -159,7 +195,11 @@ def min(
     *,
     dim: Dim = None,
 ) -> Any:
-    """Find the least element, or NaN if there is one."""
+    """Find the least element, or NaN if there is one.
+
+    >>> min([[1, 2], [3, 6]], axis=0)
+    array([1, 2])
+    """
     return reduce("min", x, axis, keepdims, dim, out, where, None, initial)
 
 
@@ -174,7 +214,11 @@ def max(
     *,
     dim: Dim = None,
 ) -> Any:
-    """Find the greatest element, or NaN if there is one."""
+    """Find the greatest element, or NaN if there is one.
+
+    >>> max([[1, 2], [3, 6]], axis=0)
+    array([3, 6])
+    """
     return reduce("max", x, axis, keepdims, dim, out, where, None, initial)
 
 
@@ -188,7 +232,11 @@ def all(
     where: Any = True,
     dim: Dim = None,
 ) -> Any:
-    """Test whether every element is non-zero. NaN counts as true."""
+    """Test whether every element is non-zero. NaN counts as true.
+
+    >>> all([[1, 0], [3, 6]], axis=0)
+    array([ True, False])
+    """
     return reduce("all", x, axis, keepdims, dim, out, where)
 
 
@@ -202,7 +250,11 @@ def any(
     where: Any = True,
     dim: Dim = None,
 ) -> Any:
-    """Test whether some element is non-zero. NaN counts as true."""
+    """Test whether some element is non-zero. NaN counts as true.
+
+    >>> any([[1, 0], [0, 0]], axis=0)
+    array([ True, False])
+    """
     return reduce("any", x, axis, keepdims, dim, out, where)
 
 
@@ -220,6 +272,9 @@ def argmin(
     """Find the index of the first NaN, or else of the least element.
 
     Over several axes, the index counts through them in row-major order.
+
+    >>> argmin([[1, 2], [3, 6]], axis=0)
+    array([0, 0])
     """
     return reduce("argmin", x, axis, keepdims, dim, out, where, last=last)
 
@@ -238,6 +293,9 @@ def argmax(
     """Find the index of the first NaN, or else of the greatest element.
 
     Over several axes, the index counts through them in row-major order.
+
+    >>> argmax([[1, 2], [3, 6]], axis=0)
+    array([1, 1])
     """
     return reduce("argmax", x, axis, keepdims, dim, out, where, last=last)
 

@@ -23,7 +23,11 @@ def var(
     correction: float = NO_CORRECTION,
     dim: Dim = None,
 ) -> Any:
-    """Find the variance in one pass, as accurately at any offset. Integers give float64."""
+    """Find the variance in one pass, as accurately at any offset. Integers give float64.
+
+    >>> var([[1, 2], [3, 6]], axis=0)
+    array([1., 4.])
+    """
     correction = correction_of(correction, ddof)
     return reduce(
         "var", x, axis, keepdims, dim, out, where, dtype, correction=correction, mean=mean
@@ -44,7 +48,11 @@ def std(
     correction: float = NO_CORRECTION,
     dim: Dim = None,
 ) -> Any:
-    """Find the standard deviation: the root of `var`, without overflow or underflow."""
+    """Find the standard deviation: the root of `var`, without overflow or underflow.
+
+    >>> std([[1, 2], [3, 6]], axis=0)
+    array([1., 2.])
+    """
     correction = correction_of(correction, ddof)
     return reduce(
         "std", x, axis, keepdims, dim, out, where, dtype, correction=correction, mean=mean
@@ -64,7 +72,11 @@ def mean_var(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Find the mean and the variance, as a pair, reading `x` once."""
+    """Find the mean and the variance, as a pair, reading `x` once.
+
+    >>> mean_var([[1, 2], [3, 6]], axis=0)
+    (array([2., 4.]), array([1., 4.]))
+    """
     correction = correction_of(correction, ddof)
     return reduce("mean_var", x, axis, keepdims, dim, out, where, dtype, correction=correction)
 
@@ -80,7 +92,11 @@ def min_max(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Find the least and the greatest element, as a pair, reading `x` once."""
+    """Find the least and the greatest element, as a pair, reading `x` once.
+
+    >>> min_max([[1, 2], [3, 6]], axis=0)
+    (array([1, 2]), array([3, 6]))
+    """
     return reduce("min_max", x, axis, keepdims, dim, out, where, None, initial)
 
 
@@ -95,7 +111,11 @@ def min_argmin(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Find the least element and its index, as a pair, reading `x` once."""
+    """Find the least element and its index, as a pair, reading `x` once.
+
+    >>> min_argmin([[1, 2], [3, 6]], axis=0)
+    (array([1, 2]), array([0, 0]))
+    """
     return reduce("min_argmin", x, axis, keepdims, dim, out, where, last=last)
 
 
@@ -110,7 +130,11 @@ def max_argmax(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Find the greatest element and its index, as a pair, reading `x` once."""
+    """Find the greatest element and its index, as a pair, reading `x` once.
+
+    >>> max_argmax([[1, 2], [3, 6]], axis=0)
+    (array([3, 6]), array([1, 1]))
+    """
     return reduce("max_argmax", x, axis, keepdims, dim, out, where, last=last)
 
 
@@ -126,7 +150,11 @@ def nansum(
     *,
     dim: Dim = None,
 ) -> Any:
-    """Add the elements that are not NaN."""
+    """Add the elements that are not NaN.
+
+    >>> nansum([[1, np.nan], [3, 6]], axis=0)
+    array([4., 6.])
+    """
     return reduce("nansum", x, axis, keepdims, dim, out, where, dtype, initial)
 
 
@@ -142,7 +170,11 @@ def nanprod(
     *,
     dim: Dim = None,
 ) -> Any:
-    """Multiply the elements that are not NaN."""
+    """Multiply the elements that are not NaN.
+
+    >>> nanprod([[1, np.nan], [3, 6]], axis=0)
+    array([3., 6.])
+    """
     return reduce("nanprod", x, axis, keepdims, dim, out, where, dtype, initial)
 
 
@@ -157,7 +189,11 @@ def nanmean(
     where: Any = True,
     dim: Dim = None,
 ) -> Any:
-    """Average the elements that are not NaN. With none, it gives NaN and a warning."""
+    """Average the elements that are not NaN. With none, it gives NaN and a warning.
+
+    >>> nanmean([[1, np.nan], [3, 6]], axis=0)
+    array([2., 6.])
+    """
     return reduce("nanmean", x, axis, keepdims, dim, out, where, dtype)
 
 
@@ -175,7 +211,11 @@ def nanvar(
     correction: float = NO_CORRECTION,
     dim: Dim = None,
 ) -> Any:
-    """Find the variance of the elements that are not NaN. Too few give NaN and a warning."""
+    """Find the variance of the elements that are not NaN. Too few give NaN and a warning.
+
+    >>> nanvar([[1, np.nan], [3, 6]], axis=0)
+    array([1., 0.])
+    """
     correction = correction_of(correction, ddof)
     return reduce(
         "nanvar", x, axis, keepdims, dim, out, where, dtype, correction=correction, mean=mean
@@ -196,7 +236,11 @@ def nanstd(
     correction: float = NO_CORRECTION,
     dim: Dim = None,
 ) -> Any:
-    """Find the standard deviation of the elements that are not NaN, as `nanvar` does."""
+    """Find the standard deviation of the elements that are not NaN, as `nanvar` does.
+
+    >>> nanstd([[1, np.nan], [3, 6]], axis=0)
+    array([1., 0.])
+    """
     correction = correction_of(correction, ddof)
     return reduce(
         "nanstd", x, axis, keepdims, dim, out, where, dtype, correction=correction, mean=mean
@@ -214,7 +258,11 @@ def nanmin(
     *,
     dim: Dim = None,
 ) -> Any:
-    """Find the least element that is not NaN. With none, it gives NaN and a warning."""
+    """Find the least element that is not NaN. With none, it gives NaN and a warning.
+
+    >>> nanmin([[1, np.nan], [3, 6]], axis=0)
+    array([1., 6.])
+    """
     return reduce("nanmin", x, axis, keepdims, dim, out, where, None, initial)
 
 
@@ -229,7 +277,11 @@ def nanmax(
     *,
     dim: Dim = None,
 ) -> Any:
-    """Find the greatest element that is not NaN. With none, it gives NaN and a warning."""
+    """Find the greatest element that is not NaN. With none, it gives NaN and a warning.
+
+    >>> nanmax([[1, np.nan], [3, 6]], axis=0)
+    array([3., 6.])
+    """
     return reduce("nanmax", x, axis, keepdims, dim, out, where, None, initial)
 
 
@@ -244,7 +296,11 @@ def nanargmin(
     where: Any = True,
     dim: Dim = None,
 ) -> Any:
-    """Find the index of the least element that is not NaN. With none, it raises ValueError."""
+    """Find the index of the least element that is not NaN. With none, it raises ValueError.
+
+    >>> nanargmin([[1, np.nan], [3, 6]], axis=0)
+    array([0, 1])
+    """
     return reduce("nanargmin", x, axis, keepdims, dim, out, where, last=last)
 
 
@@ -259,7 +315,11 @@ def nanargmax(
     where: Any = True,
     dim: Dim = None,
 ) -> Any:
-    """Find the index of the greatest element that is not NaN. With none, it raises ValueError."""
+    """Find the index of the greatest element that is not NaN. With none, it raises ValueError.
+
+    >>> nanargmax([[1, np.nan], [3, 6]], axis=0)
+    array([1, 1])
+    """
     return reduce("nanargmax", x, axis, keepdims, dim, out, where, last=last)
 
 
@@ -273,7 +333,11 @@ def count(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Count the elements that are not NaN."""
+    """Count the elements that are not NaN.
+
+    >>> count([[1, np.nan], [3, 6]], axis=0)
+    array([2, 1])
+    """
     return reduce("count", x, axis, keepdims, dim, out, where)
 
 
@@ -287,5 +351,9 @@ def count_nonzero(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Count the elements that are not zero. NaN counts."""
+    """Count the elements that are not zero. NaN counts.
+
+    >>> count_nonzero([[1, 0], [3, 6]], axis=0)
+    array([2, 1])
+    """
     return reduce("count_nonzero", x, axis, keepdims, dim, out, where)

@@ -38,6 +38,9 @@ def summarize(
     `ops` names any reductions of one array, such as ["mean", "std", "min", "argmax"]. Each option
     is as for those functions, and applies to the ones that have it. With `where`, a minimum or a
     maximum needs `initial` only if some set is wholly hidden. A median takes a reading of its own.
+
+    >>> summarize([[1, 2], [3, 6]], ["mean", "max"], axis=0)
+    {'mean': array([2., 4.]), 'max': array([3, 6])}
     """
     names = list(dict.fromkeys(op_name(op) for op in ([ops] if isinstance(ops, str) else ops)))
     folds = tuple(name for name in names if name not in ("median", "nanmedian"))

@@ -24,6 +24,9 @@ def vecdot(
     As in NumPy, a complex `a` is conjugated, and a single `axis` counts in each operand; a tuple
     counts in their common shape. Their dtypes combine as in NumPy; integers are exact, in 64 bits,
     and wrap. `where` broadcasts to their common shape. The other arguments are as for `sum`.
+
+    >>> vecdot([[1, 2], [3, 6]], [10, 1])
+    array([12, 36])
     """
     return run(Call(Request("vecdot", axis, bool(keepdims), dtype), a, mask_of(where), out, dim, b))
 
@@ -42,6 +45,9 @@ def squared_distance(
     """Find sum((a - b) ** 2, axis) with no temporary. The dtypes are as for `vecdot`.
 
     `squared_distance(a[:, None], b[None])` gives all pairs, and allocates only its result.
+
+    >>> squared_distance([[1, 2], [3, 6]], [1, 2])
+    array([ 0, 20])
     """
     return run(
         Call(
@@ -75,6 +81,9 @@ def average(
     `weights` lie along the reduced axes, as in NumPy, or else broadcast against `x`. Weights that
     add to zero raise ZeroDivisionError. With `returned`, it gives the sum of the weights as well.
     The other arguments are as for `mean`.
+
+    >>> average([[1, 2], [3, 6]], axis=0, weights=[3, 1])
+    array([1.5, 3. ])
     """
     request = Request("average", axis, bool(keepdims), dtype)
     return _weighted_mean(Call(request, x, mask_of(where), out, dim, weights), returned)
@@ -96,6 +105,9 @@ def nanaverage(
 
     A set whose remaining weights add to zero gives NaN or infinity, and a warning. The arguments
     are as for `average`.
+
+    >>> nanaverage([[1, np.nan], [3, 6]], axis=0, weights=[3, 1])
+    array([1.5, 6. ])
     """
     request = Request("nanaverage", axis, bool(keepdims), dtype)
     return _weighted_mean(Call(request, x, mask_of(where), out, dim, weights), returned)

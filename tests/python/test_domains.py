@@ -1,6 +1,5 @@
 """Groups, segments, windows and prefixes give the plain reduction of each of their sets."""
 
-import doctest
 import itertools
 import math
 import warnings
@@ -288,10 +287,3 @@ X = np.arange(3.0)
 def test_bad_arguments(call, error, message):
     with pytest.raises(error, match=message):
         call()
-
-
-@pytest.mark.parametrize("name", ["grouped", "segmented", "moving", "cumulative"])
-def test_the_docstrings_examples(name):
-    function = getattr(tenfold, name)
-    test = doctest.DocTestParser().get_doctest(function.__doc__, {name: function}, name, name, 0)
-    assert doctest.DocTestRunner().run(test) == (0, 1)
