@@ -11,6 +11,7 @@ option(TENFOLD_BUILD_FUZZERS "With the tests and Clang, build the readers' libFu
 option(TENFOLD_BUILD_BY_FOLDER "Compile the sources of each folder as one, which is quicker from clean" OFF)
 
 set(TENFOLD_ONNXRUNTIME_ROOT "" CACHE PATH "A copy of ONNX Runtime, for the plugin's headers")
+set(TENFOLD_DOWNLOAD_MIRROR "" CACHE STRING "An address that has each dependency as <name>.tar.gz")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)

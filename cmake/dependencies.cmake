@@ -1,7 +1,7 @@
 # Uses an installed copy of a dependency, or else downloads a pinned release. Either way
 # it defines the target tenfold_<name>, which only adds the headers.
 function(tenfold_require name)
-  cmake_parse_arguments(ARG "" "TARGET;HEADER;VERSION;DEBIAN;URL;INCLUDE" "" ${ARGN})
+  cmake_parse_arguments(ARG "" "TARGET;HEADER;VERSION;DEBIAN;URL;SHA256;INCLUDE" "" ${ARGN})
   add_library(tenfold_${name} INTERFACE)
   if(ARG_HEADER)
     # It installs no CMake package.
@@ -16,12 +16,20 @@ function(tenfold_require name)
   else()
     set(root "${PROJECT_BINARY_DIR}/downloads/${name}")
     if(NOT EXISTS "${root}")
+      if(TENFOLD_DOWNLOAD_MIRROR)
+        set(ARG_URL "${TENFOLD_DOWNLOAD_MIRROR}/${name}.tar.gz")
+      endif()
       file(DOWNLOAD "${ARG_URL}" "${root}.tar.gz" STATUS status TLS_VERIFY ON INACTIVITY_TIMEOUT 30)
       list(GET status 0 code)
       if(NOT code EQUAL 0)
         message(FATAL_ERROR
           "Tenfold needs ${name} ${ARG_VERSION} or later. Install it (on Debian or Ubuntu: "
           "apt install ${ARG_DEBIAN}), since it could not be downloaded: ${status}")
+      endif()
+      # With EXPECTED_HASH, a failed download would end the run before the advice above.
+      file(SHA256 "${root}.tar.gz" hash)
+      if(NOT hash STREQUAL ARG_SHA256)
+        message(FATAL_ERROR "${ARG_URL} has the SHA-256 ${hash}, but ${ARG_SHA256} is pinned")
       endif()
       file(ARCHIVE_EXTRACT INPUT "${root}.tar.gz" DESTINATION "${root}")
     endif()
@@ -36,23 +44,29 @@ endfunction()
 find_package(Threads REQUIRED)
 
 tenfold_require(hwy TARGET hwy::hwy VERSION 1.0.3 DEBIAN libhwy-dev INCLUDE .
-  URL https://github.com/google/highway/archive/refs/tags/1.4.0.tar.gz)
+  URL https://github.com/google/highway/archive/refs/tags/1.3.0.tar.gz
+  SHA256 07b3c1ba2c1096878a85a31a5b9b3757427af963b1141ca904db2f9f4afe0bc2)
 
 tenfold_require(fmt TARGET fmt::fmt-header-only VERSION 9.1 DEBIAN libfmt-dev INCLUDE include
-  URL https://github.com/fmtlib/fmt/archive/refs/tags/10.2.1.tar.gz)
+  URL https://github.com/fmtlib/fmt/archive/10.2.1.tar.gz
+  SHA256 1250e4cc58bf06ee631567523f48848dc4596133e163f02615c97f78bab6c811)
 target_compile_definitions(tenfold_fmt INTERFACE FMT_HEADER_ONLY)
 
 if(TENFOLD_BUILD_MODELS)
   tenfold_require(protozero HEADER protozero/pbf_reader.hpp VERSION 1.7 DEBIAN libprotozero-dev
-    INCLUDE include URL https://github.com/mapbox/protozero/archive/refs/tags/v1.7.1.tar.gz)
+    INCLUDE include URL https://github.com/mapbox/protozero/archive/refs/tags/v1.8.1.tar.gz
+    SHA256 6c7a896f1dc08435e8cd4f3780ff688cd0bfce6890599b755f6f3cb36398dc25)
   tenfold_require(nlohmann_json TARGET nlohmann_json::nlohmann_json VERSION 3.10
     DEBIAN nlohmann-json3-dev INCLUDE include
-    URL https://github.com/nlohmann/json/archive/refs/tags/v3.11.3.tar.gz)
+    URL https://github.com/nlohmann/json/archive/v3.11.3.tar.gz
+    SHA256 0d8ef5af7f9794e3263480193c491549b2ba6cc74bb018906202ada498a79406)
   tenfold_require(flatbuffers HEADER flatbuffers/flatbuffers.h VERSION 2.0.8
     DEBIAN libflatbuffers-dev INCLUDE include
-    URL https://github.com/google/flatbuffers/archive/refs/tags/v24.3.25.tar.gz)
+    URL https://github.com/google/flatbuffers/archive/v24.3.25.tar.gz
+    SHA256 4157c5cacdb59737c5d627e47ac26b140e9ee28b1102f812b36068aab728c1ed)
   tenfold_require(pugixml TARGET pugixml::pugixml VERSION 1.11 DEBIAN libpugixml-dev INCLUDE src
-    URL https://github.com/zeux/pugixml/archive/refs/tags/v1.14.tar.gz)
+    URL https://github.com/zeux/pugixml/archive/v1.14.tar.gz
+    SHA256 610f98375424b5614754a6f34a491adbddaaec074e9044577d965160ec103d2e)
   # Installed copies lack the source that makes it header-only.
   if(TARGET pugixml::pugixml)
     target_link_libraries(tenfold_pugixml INTERFACE pugixml::pugixml)
@@ -63,5 +77,6 @@ endif()
 
 if(TENFOLD_BUILD_CLI)
   tenfold_require(CLI11 TARGET CLI11::CLI11 VERSION 2.1 DEBIAN libcli11-dev INCLUDE include
-    URL https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.4.2.tar.gz)
+    URL https://github.com/CLIUtils/CLI11/archive/v2.4.2.tar.gz
+    SHA256 f2d893a65c3b1324c50d4e682c0cdc021dd0477ae2c048544f39eed6654b699a)
 endif()

@@ -28,7 +28,7 @@ PYTHON
   if [[ $source == *.whl ]]; then
     # auditwheel moves the command, and leaves a script that starts it.
     ldd env/lib/*/site-packages/{tenfold/*.so,tenfold.scripts/tenfold} >libraries
-    if grep '=> /\(usr/\)\?lib' libraries | grep -Ev 'lib(c|m|gcc_s|stdc\+\+)\.so'; then
+    if grep '=> /\(usr/\)\?lib' libraries | grep -Ev 'lib(c|m|z|gcc_s|stdc\+\+)\.so'; then
       echo "The wheel needs these from a system package." >&2
       exit 1
     fi
