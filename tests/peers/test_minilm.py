@@ -16,12 +16,14 @@ def test_round_trip(minilm, tmp_path):
 
 def test_every_reduction_has_its_shape(minilm):
     reductions = report(tenfold.load(minilm))["reductions"]
-    assert (
-        len(reductions) == sum(n.op_type == "ReduceMean" for n in onnx.load(minilm).graph.node) > 0
-    )
+    expected = {
+        "ReduceMean": (["batch_size", "sequence_length", 384], [2], []),
+        "Softmax": (["batch_size", 12, "sequence_length", "sequence_length"], [3], []),
+    }
+    nodes = [node for node in onnx.load(minilm).graph.node if node.op_type in expected]
+    assert len(reductions) == len(nodes) > 0
     for found in reductions:
-        assert found["input_shape"] == ["batch_size", "sequence_length", 384]
-        assert (found["axes"], found["flags"]) == ([2], [])
+        assert (found["input_shape"], found["axes"], found["flags"]) == expected[found["op_type"]]
 
 
 @pytest.mark.parametrize(

@@ -442,10 +442,14 @@ def test_inspecting_a_whole_network(path, name):
     def shape_of(port):
         return [dim.get_length() if dim.is_static else None for dim in port.get_partial_shape()]
 
+    def spelling_of(op):
+        """The file and the runtime name this op differently."""
+        return op.get_type_name().replace("Softmax", "SoftMax")
+
     expected = {
-        op.friendly_name: (op.get_type_name(), shape_of(op.input(0)), shape_of(op.output(0)))
+        op.friendly_name: (spelling_of(op), shape_of(op.input(0)), shape_of(op.output(0)))
         for op in CORE.read_model(path).get_ordered_ops()
-        if op.get_type_name().startswith("Reduce")
+        if op.get_type_name().startswith(("Reduce", "Softmax"))
     }
     model = tenfold.load(path)
     found = {

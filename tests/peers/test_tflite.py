@@ -432,17 +432,18 @@ def test_inspecting_a_whole_network():
     runtime.allocate_tensors()
     shapes = {each["index"]: [None, *each["shape"][1:]] for each in runtime.get_tensor_details()}
     layers = runtime._get_ops_details()
-    means = [
-        (shapes[op["inputs"][0]], [1, 2], shapes[op["outputs"][0]])
+    axes = {"MEAN": [1, 2], "SOFTMAX": [1]}
+    expected = [
+        (shapes[op["inputs"][0]], axes[op["op_name"]], shapes[op["outputs"][0]])
         for op in layers
-        if op["op_name"] == "MEAN"
+        if op["op_name"] in axes
     ]
     model = tenfold.Model.from_bytes(content)
     assert report(model)["nodes"] == len(layers)
     assert [
         (each["input_shape"], each["axes"], each["output_shape"])
         for each in report(model)["reductions"]
-    ] == means
-    assert len(means) == 10
+    ] == expected
+    assert len(expected) == 11
     with pytest.raises(NotImplementedError, match=r"\(CONV_2D\)"):
         model.convert()
