@@ -47,13 +47,19 @@ std::filesystem::path place_of(const std::string& file) {
   return std::filesystem::weakly_canonical(std::filesystem::absolute(file));
 }
 
+/// False unless all of the text is one number that fits.
+template <class Number>
+bool read_number(const std::string& text, Number& number) {
+  const char* end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, number);
+  return parsed.ec == std::errc() && parsed.ptr == end;
+}
+
 /// CLI11 would read "010" as octal, and saturate a number that is too long.
 CLI::Validator decimal() {
   const auto check = [](std::string& text) -> std::string {
     std::int64_t value = 0;
-    const char* end = text.data() + text.size();
-    const auto parsed = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, value);
-    if (parsed.ec != std::errc() || parsed.ptr != end) return "'" + text + "' is not an integer";
+    if (!read_number(text, value)) return "'" + text + "' is not an integer";
     text = std::to_string(value);
     return {};
   };
@@ -62,14 +68,9 @@ CLI::Validator decimal() {
 
 /// An integer stays one, since a double cannot hold every int64.
 Scalar scalar_in(const std::string& text) {
-  const auto reads = [&](auto& number) {
-    const char* end = text.data() + text.size();
-    const auto parsed = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, number);
-    return parsed.ec == std::errc() && parsed.ptr == end;
-  };
-  if (std::int64_t number = 0; reads(number)) return number;
-  if (std::uint64_t number = 0; reads(number)) return number;
-  if (double number = 0; reads(number)) return number;
+  if (std::int64_t number = 0; read_number(text, number)) return number;
+  if (std::uint64_t number = 0; read_number(text, number)) return number;
+  if (double number = 0; read_number(text, number)) return number;
   throw CLI::ValidationError("--initial", in_quotes(text) + " is not a number");
 }
 
