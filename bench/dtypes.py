@@ -30,7 +30,7 @@ def main() -> None:
             print(report.table_row(rows[-1]), flush=True)
     if not arguments.print_only:
         table = report.table(["Dtype", *ROWS], rows)
-        report.publish("dtypes", f"{report.setting(['numpy'])}\n\n{table}")
+        report.publish("dtypes", f"{report.setting(['numpy'])}\n\n{table}", "shapes.md")
 
 
 if __name__ == "__main__":

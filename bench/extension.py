@@ -76,7 +76,7 @@ def main() -> None:
         summary = f"By default, the geometric mean of the starred models is **{mean:.2f}**."
         print(summary)
         parts = [report.setting(["openvino"]), summary, report.table(["Model", *HEADER], rows)]
-        report.publish("extension", "\n\n".join(parts), "openvino.md")
+        report.publish("extension", "\n\n".join(parts), "models.md")
 
 
 if __name__ == "__main__":

@@ -91,6 +91,7 @@ def main() -> None:
     report.publish(
         "fused",
         "\n\n".join([report.setting(PEERS), summary(results), report.table(HEADER, rows), cost]),
+        "statistics.md",
     )
 
 

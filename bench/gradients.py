@@ -115,7 +115,7 @@ def main() -> None:
     if not arguments.names:
         header = ["Row", "Speed-up forward", "Forward plus backward, ms", "Speed-up"]
         parts = [report.setting(["torch"]), summary, report.table(header, rows)]
-        report.publish("gradients", "\n\n".join(parts), "pytorch.md")
+        report.publish("gradients", "\n\n".join(parts), "libraries.md")
 
 
 if __name__ == "__main__":

@@ -111,7 +111,7 @@ def main() -> None:
         report.table(["`sum` of", *LAYOUTS], hard_sum_rows()),
     ]
     if not arguments.print_only:
-        report.publish("kinds", "\n\n".join([report.setting(["numpy"]), *tables]))
+        report.publish("kinds", "\n\n".join([report.setting(["numpy"]), *tables]), "statistics.md")
 
 
 if __name__ == "__main__":

@@ -62,7 +62,7 @@ def main() -> None:
         print(report.table_row(rows[-1]), flush=True)
     if not arguments.print_only:
         table = report.table(["Call", "Threads", "Milliseconds", "Beside", "Times as long"], rows)
-        report.publish("layouts", f"{report.setting(['numpy'])}\n\n{table}")
+        report.publish("layouts", f"{report.setting(['numpy'])}\n\n{table}", "statistics.md")
 
 
 if __name__ == "__main__":

@@ -72,7 +72,8 @@ def main() -> None:
             rows.append([f"`{op}`", axis, f"{fast:.2f} s", f"{slow:.2f} s", f"{slow / fast:.1f}"])
             print(report.table_row(rows[-1]), flush=True)
     table = report.table(["Op", "Axis", "Tenfold", "Dask", "Speed-up"], rows)
-    report.publish("dask", f"{report.setting(['dask', 'numpy'])}\n\n{table}\n\n{shallow}")
+    setting = report.setting(["dask", "numpy"])
+    report.publish("dask", f"{setting}\n\n{table}\n\n{shallow}", "libraries.md")
 
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ def complex_rows() -> Iterator[list[str]]:
 
 
 def main() -> None:
-    example = [sys.executable, str(report.DOCS.parent / "examples/climate.py")]
+    example = [sys.executable, str(report.ROOT / "examples/climate.py")]
     climate = subprocess.check_output(example, text=True).split("Taken")[0]
     setting = report.setting(["numpy", "xarray", "numbagg", "flox"])
     sections = {
@@ -90,7 +90,7 @@ def main() -> None:
     }
     for name, text in sections.items():
         print(text)
-        report.publish(name, text, "libraries.md" if name == "complex" else "accelerate.md")
+        report.publish(name, text, "libraries.md")
 
 
 if __name__ == "__main__":

@@ -123,9 +123,9 @@ def main() -> None:
         ["Model", "As exported", *OPTIMIZERS], [*rows, ["Geometric mean", "", *means]]
     )
     setting = report.setting(["onnxruntime", "onnxsim", "onnxslim"])
-    report.publish("optimizers", f"{setting}\n\n{table}", "optimizer.md")
+    report.publish("optimizers", f"{setting}\n\n{table}", "models.md")
     with tempfile.TemporaryDirectory() as folder:
-        report.publish("models", sizes(minilm, Path(folder)))
+        report.publish("models", sizes(minilm, Path(folder)), "models.md")
 
 
 if __name__ == "__main__":

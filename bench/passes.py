@@ -120,7 +120,7 @@ def main() -> None:
         print(report.table_row(rows[-1]), flush=True)
     if not chosen:
         table = report.table(["Pass", "1 thread", "2 threads"], rows)
-        report.publish("passes", f"{report.setting(['onnxruntime'])}\n\n{table}", "optimizer.md")
+        report.publish("passes", f"{report.setting(['onnxruntime'])}\n\n{table}", "models.md")
 
 
 if __name__ == "__main__":

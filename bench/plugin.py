@@ -120,7 +120,7 @@ def main() -> None:
                 creation_times(),
             ]
         ),
-        "onnx-runtime.md",
+        "models.md",
     )
 
 

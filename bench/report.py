@@ -11,7 +11,8 @@ from pathlib import Path
 import tenfold
 from engines import PEERS
 
-DOCS = Path(__file__).resolve().parent.parent / "docs"
+ROOT = Path(__file__).resolve().parent.parent
+MEASUREMENTS = ROOT / "docs/measurements"
 NAMES = {
     "numpy": "NumPy",
     "torch": "PyTorch",
@@ -54,9 +55,9 @@ def setting(packages: Iterable[str] = PEERS) -> str:
     )
 
 
-def publish(section: str, text: str, name: str = "performance.md") -> None:
+def publish(section: str, text: str, name: str) -> None:
     """Replaces what stands between a section's two marks in a page, or adds it at the end."""
-    page = DOCS / name
+    page = MEASUREMENTS / name
     begin, end = f"<!-- {section} -->\n", f"<!-- /{section} -->\n"
     old = page.read_text(encoding="utf-8")
     before, rest = (old if begin in old else f"{old}\n{begin}{end}").split(begin)

@@ -77,7 +77,7 @@ def draw(runs: dict[int, list[Result]]) -> None:
         f"({report.threads_label(threads)}; geometric mean {geometric_mean(speedups):.2f})",
         fontsize=11,
     )
-    figure.savefig(report.DOCS / "rows.png", dpi=110)
+    figure.savefig(report.MEASUREMENTS / "rows.png", dpi=110)
 
 
 def main() -> None:

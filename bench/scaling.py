@@ -89,7 +89,7 @@ def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     text = f"{growth()}\n\n{second_thread()}"
     print(text)
-    report.publish("scaling", text)
+    report.publish("scaling", f"{report.setting(['numpy'])}\n\n{text}", "shapes.md")
 
 
 if __name__ == "__main__":

@@ -29,7 +29,8 @@ def main() -> None:
                 rows.append([f"`{op}`, {layout}", *cells])
                 print(report.table_row(rows[-1]), flush=True)
     if not arguments.print_only:
-        report.publish("sizes", f"{report.setting()}\n\n{report.table(['Call', *SIDES], rows)}")
+        table = report.table(["Call", *SIDES], rows)
+        report.publish("sizes", f"{report.setting()}\n\n{table}", "shapes.md")
 
 
 if __name__ == "__main__":

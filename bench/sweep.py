@@ -128,7 +128,7 @@ def draw(threads: int, measured: list[Line]) -> None:
         f"Share of the read ceiling, {report.threads_label(threads)} "
         "(a red cross: over 10% slower than a peer)"
     )
-    figure.savefig(report.DOCS / f"sweep-{threads}.png", dpi=100)
+    figure.savefig(report.MEASUREMENTS / f"sweep-{threads}.png", dpi=100)
 
 
 def main() -> None:
@@ -152,7 +152,7 @@ def main() -> None:
                 shares = " ".join(f"{100 * result.share:2.0f}" for result in done.results.values())
                 print(f"{done.name:36}{shares}", *filter(None, misses(done)), sep=" ! ", flush=True)
         if not (arguments.only or arguments.k or arguments.no_peers):
-            report.publish(f"sweep-{threads}", summary(threads, measured))
+            report.publish(f"sweep-{threads}", summary(threads, measured), "shapes.md")
             draw(threads, measured)
 
 
