@@ -45,17 +45,20 @@ class Accumulator:
     """The state of a reduction of one array, which takes chunks and merges with others.
 
     The result has the bounds that hold for the whole array, whatever the chunks. It pickles, and
-    any later release reads the pickle. A call that raises changes nothing, even if Ctrl-C ended
-    it. Threads may share one.
+    any later release reads the pickle. A call that raises changes nothing, even if Ctrl-C ended it.
+    Threads may share one.
+
+    >>> Accumulator("mean", axis=0).update([[1, 2]]).update([[3, 6]]).result()
+    array([2., 4.])
 
     Parameters
     ----------
     op : str
-        Such as "mean", "argmax" or "mean_var".
+        The name of the reduction, such as "mean", "argmax" or "mean_var".
     axis : int or tuple of ints, optional
         The axes to reduce; None for all of them.
     shape : tuple of ints, optional
-        The whole array's. Without it, chunks stack along the lowest reduced axis.
+        The whole array's shape. Without it, chunks stack along the lowest reduced axis.
     keepdims, dtype, initial, last, correction, ddof
         As for the op's function.
     """
@@ -109,10 +112,20 @@ class Accumulator:
             raise
 
     def update(self, chunk: Any, offset: Indices = None, *, where: Any = True) -> Accumulator:
-        """Takes in a chunk, and returns this accumulator.
+        """Take in a chunk, and return this accumulator.
 
-        `offset` is the chunk's place in the whole: an index for each axis, or one for the first
-        reduced axis. Without it, the chunk is appended along that axis.
+        >>> int(Accumulator("argmax").update([5, 9], offset=100).result())
+        101
+
+        Parameters
+        ----------
+        chunk : array
+            A part of the whole array, with the same number of axes.
+        offset : int or tuple of ints, optional
+            The chunk's place in the whole: an index for each axis, or one for the first reduced
+            axis. Without it, the chunk is appended along that axis.
+        where : array of bool, optional
+            Only elements where it is true count. It broadcasts to the chunk.
         """
         mask = as_mask(_labels.aligned(where, chunk, "the mask"))
         piece = Chunk(as_numpy(chunk), _listed(offset), mask)
@@ -126,9 +139,19 @@ class Accumulator:
         return self._change(updated)
 
     def merge(self, other: Accumulator) -> Accumulator:
-        """Takes in another's chunks, and returns this accumulator. `other` is not changed.
+        """Take in another accumulator's chunks, and return this one.
 
-        If they had offsets, the order of merges does not matter; otherwise they come after these.
+        If those chunks had offsets, the order of merges does not matter. Otherwise they come after
+        this accumulator's own.
+
+        >>> first, second = Accumulator("sum").update([1, 2]), Accumulator("sum").update([4])
+        >>> int(first.merge(second).result())
+        7
+
+        Parameters
+        ----------
+        other : Accumulator
+            One with the same op, axes, shape, dtype and options. It is not changed.
         """
         if not isinstance(other, Accumulator):
             raise TypeError(f"can only merge an Accumulator, not {type(other).__name__}")
@@ -144,17 +167,37 @@ class Accumulator:
         )
 
     def result(self) -> Any:
-        """The result of the chunks so far, as the first one's kind of array. More may follow."""
+        """Give the result so far, as the first chunk's kind of array. More chunks may follow.
+
+        >>> Accumulator("max").update([[1, 8], [3, 6]]).result()
+        array([3, 8])
+        """
         state, library, _ = self._contents
         return deliver(state.read().result(self._keepdims), kind_named(library or "numpy"), None)
 
     def to_bytes(self) -> bytes:
-        """The stored form, which every later release reads, in Python, C++ and C."""
+        """Give the stored form, which every later release reads, in Python, C++ and C.
+
+        >>> Accumulator("sum").update([1, 2]).to_bytes()[:8]
+        b'TENFOLDA'
+        """
         return self.__getstate__()[0]
 
     @classmethod
     def from_bytes(cls, data: bytes, *, keepdims: bool = False) -> Accumulator:
-        """Reads what `to_bytes` gave. Its results are NumPy's arrays."""
+        """Make an accumulator from its stored form. Its results are NumPy's arrays.
+
+        >>> stored = Accumulator("sum").update([1, 2]).to_bytes()
+        >>> int(Accumulator.from_bytes(stored).update([4]).result())
+        7
+
+        Parameters
+        ----------
+        data : bytes
+            What `to_bytes` gave.
+        keepdims : bool
+            Keep the reduced axes, with extent 1. The stored form does not record this.
+        """
         accumulator = cls.__new__(cls)
         stored = data if type(data) is bytes else bytes(memoryview(data))
         accumulator.__setstate__((stored, bool(keepdims), "numpy"))

@@ -187,9 +187,25 @@ def compare(
 ) -> Comparison:
     """Find out whether Tenfold helps a model: time it with and without, and compare the outputs.
 
-    `model` is a file, bytes or a `tenfold.Model`. Without `inputs`, floats are random and
-    integers 1, a dynamic first axis has extent 1 and any other 128. `threads` of 0 leaves the
-    choice to the runtime. The two take turns for about `seconds` in all.
+    The result is a `Comparison`, which prints as a short report.
+
+    >>> found = compare("model.onnx", seconds=0.1)
+    >>> found.input_shapes, found.differences
+    ({'x': (1, 1000)}, {})
+
+    Parameters
+    ----------
+    model : path, bytes or tenfold.Model
+        The model to time.
+    inputs : dict of arrays by name, optional
+        Any input that it lacks is made up: floats are random and integers are 1, a dynamic first
+        axis has extent 1, and any other dynamic axis 128.
+    runtime : str
+        "onnxruntime" or "openvino".
+    threads : int
+        How many threads the runtime may use. 0 leaves the choice to it.
+    seconds : float
+        About how long to time the two, which take turns.
     """
     if runtime not in ("onnxruntime", "openvino"):
         raise ValueError(f"runtime must be 'onnxruntime' or 'openvino', not {runtime!r}")

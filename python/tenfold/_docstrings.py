@@ -1,7 +1,8 @@
-"""The descriptions of the parameters that the reductions share."""
+"""The descriptions of the parameters that the functions of arrays share."""
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -10,8 +11,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _PARAMETERS = {
     "x": """x : array
         A NumPy array, also a masked one, a PyTorch tensor or another DLPack array on the CPU,
-        which is not copied; a CUDA array; a Dask array, which gives a lazy result; an object of
-        xarray or pandas; or anything else that `numpy.asarray` takes.""",
+        which is not copied; a Dask array, which gives a lazy result; an object of xarray or
+        pandas; or anything else that `numpy.asarray` takes. Some reductions take CUDA arrays.""",
     "axis": """axis : int or tuple of ints, optional
         The axes to reduce. None reduces all of them, and () none.""",
     "dim": """dim : name or list of names, optional
@@ -20,7 +21,8 @@ _PARAMETERS = {
     "mean": """mean : array, optional
         The mean to measure from, as `keepdims` would give it. It saves no time.""",
     "q": """q : float or array of floats
-        As in NumPy, an array lends its dtype to an interpolated result.""",
+        The quantiles or percentiles to find. As in NumPy, the dtype of an array of them takes part
+        in choosing that of an interpolated result.""",
     "method": """method : str
         One of NumPy's 13, such as "linear", "lower", "nearest" or "inverted_cdf".""",
     "weights": """weights : array, optional
@@ -47,23 +49,37 @@ _PARAMETERS = {
         A NumPy array or a PyTorch tensor with the result's shape, and a dtype that the result can
         be cast to. It may overlap `x`. For two results, a pair of them.""",
 }
+_RETURNS = "`out`, or a new array of the same kind as `x`. NumPy's rank-0 results are scalars."
 
 
-def documented(function: _Function) -> _Function:
-    """Append the parameters and the result, which all the reductions share, to a docstring."""
-    names = [
-        *function.__code__.co_varnames[: function.__code__.co_argcount],
-        *(function.__kwdefaults__ or {}),
-    ]
-    parameters = "\n    ".join(_PARAMETERS[name] for name in names)
-    function.__doc__ = f"""{(function.__doc__ or "").rstrip()}
+def _parameter_names(function: Callable[..., Any]) -> tuple[str, ...]:
+    code = function.__code__
+    takes_options = bool(code.co_flags & inspect.CO_VARKEYWORDS)
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + takes_options]
 
+
+def documented_with(returns: str = _RETURNS, **own: str) -> Callable[[_Function], _Function]:
+    """Make a decorator that appends a function's parameters and its result to its docstring.
+
+    `own` describes the parameters that the reductions lack, or that mean something else here.
+    """
+    described = _PARAMETERS | own
+
+    def decorate(function: _Function) -> _Function:
+        parameters = "\n    ".join(described[name] for name in _parameter_names(function))
+        sections = f"""
     Parameters
     ----------
     {parameters}
 
     Returns
     -------
-    `out`, or a new array of the same kind as `x`. NumPy's rank-0 results are scalars.
-    """
-    return function
+    {returns}"""
+        # Only some releases of Python strip a docstring's indentation.
+        function.__doc__ = "\n\n".join(map(inspect.cleandoc, [function.__doc__ or "", sections]))
+        return function
+
+    return decorate
+
+
+documented = documented_with()

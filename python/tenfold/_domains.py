@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, SupportsIndex
 
 from tenfold._calls import mask_of, run
+from tenfold._docstrings import documented_with
 from tenfold._order import ask_quantiles
 from tenfold._request import (
     NO_CORRECTION,
@@ -24,6 +25,46 @@ _PREFIXES = Sets("prefixes")
 _UNWEIGHTED = {"average": "mean", "nanaverage": "nanmean"}
 #: An op that reads one of these options takes the other too.
 _COMPANIONS = {"ddof": "correction", "method": "q"}
+
+_over_sets = documented_with(
+    op="""op : str
+        The name of the statistic, such as "nanmean" or "argmax".""",
+    axis="""axis : int
+        The axis along which the sets lie. Only `grouped` also takes a tuple of axes.""",
+    labels="""labels : array of ints
+        The group of each element, counted from 0. A negative label belongs to no group. They have
+        the shape of the axis or axes named. With `dim`, they may be any values, such as names or
+        dates, or the name of a coordinate.""",
+    size="""size : int, optional
+        The number of groups. By default it is the largest label plus 1.""",
+    offsets="""offsets : array of ints
+        Where each segment starts, and then where the last one ends. As in Arrow and CSR, n segments
+        have n + 1 offsets, which never decrease.""",
+    window="""window : int
+        The number of elements in each window.""",
+    min_count="""min_count : int, optional
+        How many elements of a window must count for it to have a result. By default, all of
+        them.""",
+    center="""center : bool
+        Centre each window on its place, as pandas does. Otherwise it ends there.""",
+    fill_value="""fill_value : scalar, optional
+        The result for a group or a segment in which nothing counts, or for a window with fewer than
+        `min_count` elements that count.""",
+    reverse="""reverse : bool
+        Take the elements from each place to the end.""",
+    include_initial="""include_initial : bool
+        Give one more result, for no elements at all. It comes first, or with `reverse` last.""",
+    options="""**options
+        The options of the statistic's own function, such as `correction`, `q`, `weights`, `dtype`,
+        `where` and `out`.""",
+    returns="""`out`, or a new array of the same kind as `x`, with one result for each set along the
+    axis.""",
+)
+_running = documented_with(
+    axis="""axis : int, optional
+        The axis to run along. As in NumPy, None flattens `x` first.""",
+    returns="""`out`, or a new array of the same kind as `x`, with one result for each element.""",
+)
 
 
 def _check_options(op: str, options: dict[str, Any]) -> None:
@@ -58,6 +99,7 @@ def _over(
     return run(Call(request, x, where, out, dim, weights, None, None, labels, sets, asked))
 
 
+@_over_sets
 def grouped(
     op: str,
     x: Any,
@@ -71,13 +113,8 @@ def grouped(
 ) -> Any:
     """Find a statistic of the elements that share each label.
 
-    `op` is a function's name, such as "nanmean", and `options` are that function's: `correction`,
-    `q`, `weights`, `dtype`, `where`, `out` and so on. `labels` are integers in the shape of the
-    axis or axes named, which one axis of `size` groups replaces. A negative label belongs to no
-    group, and `size` is by default the largest label plus 1. A group in which nothing counts gets
-    `fill_value`, or else the op's value for the empty set, which for an arg op is -1.
-
-    With `dim`, the labels may be any values, such as names or dates, or the name of a coordinate.
+    One axis of groups replaces the axis or axes named. Without a `fill_value`, a group in which
+    nothing counts gets the statistic of the empty set: 0 for a sum, and -1 for an index.
 
     >>> grouped("sum", [1, 2, 3, 4], [0, 2, 0, -1])
     array([4, 0, 2])
@@ -86,6 +123,7 @@ def grouped(
     return _over(op, x, axis, dim, sets, labels, options)
 
 
+@_over_sets
 def segmented(
     op: str,
     x: Any,
@@ -98,8 +136,8 @@ def segmented(
 ) -> Any:
     """Find a statistic of each run between two offsets.
 
-    As in Arrow and CSR, n segments have n + 1 offsets that do not fall. The rest is as for
-    `grouped`.
+    Without a `fill_value`, a segment in which nothing counts gets the statistic of the empty set: 0
+    for a sum, and -1 for an index.
 
     >>> segmented("max", [1, 5, 3, 4], [0, 2, 4])
     array([5, 4])
@@ -108,6 +146,7 @@ def segmented(
     return _over(op, x, axis, dim, sets, offsets, options)
 
 
+@_over_sets
 def moving(
     op: str,
     x: Any,
@@ -122,9 +161,8 @@ def moving(
 ) -> Any:
     """Find a statistic of the `window` elements that end at each place, or are centred there.
 
-    `op` and `options` are as for `grouped`, and the result has the shape of `x`. A window in which
-    fewer than `min_count` elements count, by default all of them, gets `fill_value` or else NaN.
-    So without a `fill_value`, a result of integers or bools becomes float64.
+    The result has the shape of `x`. Without a `fill_value`, a window with too few elements gets
+    NaN, so a result of integers or bools becomes float64.
 
     >>> moving("mean", [1, 2, 6, 4], 2)
     array([nan, 1.5, 4. , 5. ])
@@ -139,6 +177,7 @@ def moving(
     return _over(op, x, axis, dim, sets, None, options)
 
 
+@_over_sets
 def cumulative(
     op: str,
     x: Any,
@@ -150,9 +189,6 @@ def cumulative(
     **options: Any,
 ) -> Any:
     """Find a statistic of all the elements up to each place or, with `reverse`, from it on.
-
-    `op` and `options` are as for `grouped`. With `include_initial` there is one more result, for no
-    elements at all. It comes first, or with `reverse` last.
 
     >>> cumulative("max", [1, 5, 3, 7])
     array([1, 5, 5, 7])
@@ -167,6 +203,7 @@ def _as_in_numpy(op: str, x: Any, axis: Any, dtype: Any, out: Any, where: Any, d
     return run(Call(Request(op, axis, dtype=dtype), x, mask_of(where), out, dim, sets=_PREFIXES))
 
 
+@_running
 def cumsum(
     x: Any,
     axis: SupportsIndex | None = None,
@@ -178,14 +215,13 @@ def cumsum(
 ) -> Any:
     """Add up the elements so far. For data that is not negative, it never steps down.
 
-    As in NumPy, `axis=None` flattens `x` first. The rest is as for `cumulative("sum", ...)`.
-
     >>> cumsum([1, 2, 3])
     array([1, 3, 6])
     """
     return _as_in_numpy("sum", x, axis, dtype, out, where, dim)
 
 
+@_running
 def cumprod(
     x: Any,
     axis: SupportsIndex | None = None,
@@ -197,14 +233,13 @@ def cumprod(
 ) -> Any:
     """Multiply the elements so far.
 
-    As in NumPy, `axis=None` flattens `x` first. The rest is as for `cumulative("prod", ...)`.
-
     >>> cumprod([2, 3, 4])
     array([ 2,  6, 24])
     """
     return _as_in_numpy("prod", x, axis, dtype, out, where, dim)
 
 
+@_running
 def nancumsum(
     x: Any,
     axis: SupportsIndex | None = None,
@@ -216,14 +251,13 @@ def nancumsum(
 ) -> Any:
     """Add up the elements so far that are not NaN.
 
-    As in NumPy, `axis=None` flattens `x` first. The rest is as for `cumulative("nansum", ...)`.
-
     >>> nancumsum([1, np.nan, 3])
     array([1., 1., 4.])
     """
     return _as_in_numpy("nansum", x, axis, dtype, out, where, dim)
 
 
+@_running
 def nancumprod(
     x: Any,
     axis: SupportsIndex | None = None,
@@ -234,8 +268,6 @@ def nancumprod(
     dim: Dim = None,
 ) -> Any:
     """Multiply the elements so far that are not NaN.
-
-    As in NumPy, `axis=None` flattens `x` first. The rest is as for `cumulative("nanprod", ...)`.
 
     >>> nancumprod([2, np.nan, 4])
     array([2., 2., 8.])

@@ -57,7 +57,14 @@ def _encoded(path: StrPath) -> bytes:
 
 
 class Model:
-    """A model with its shapes inferred. It is immutable, and safe to share between threads."""
+    """A model with its shapes inferred. It is immutable, and safe to share between threads.
+
+    Get one from `tenfold.load` or `Model.from_bytes`. In the examples, model.onnx takes the softmax
+    of each row of 1000 numbers.
+
+    >>> tenfold.load("model.onnx")
+    <tenfold.Model from ['x'] to ['y0']>
+    """
 
     def __init__(self, core: _core.Model) -> None:
         if not isinstance(core, _core.Model):
@@ -66,28 +73,51 @@ class Model:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Model:
-        """Reads a serialized model that has no external data."""
+        """Read a model from memory.
+
+        >>> with open("model.onnx", "rb") as file:
+        ...     Model.from_bytes(file.read())
+        <tenfold.Model from ['x'] to ['y0']>
+
+        Parameters
+        ----------
+        data : bytes
+            The contents of a model's file, which must have no external data.
+        """
         return cls(_core.Model.from_bytes(bytes(memoryview(data))))
 
     @property
     def inputs(self) -> list[Port]:
+        """The name, the dtype and the shape of each input."""
         return _ports(self._core.inputs())
 
     @property
     def outputs(self) -> list[Port]:
-        """With the shapes that were inferred."""
+        """The name, the dtype and the inferred shape of each output."""
         return _ports(self._core.outputs())
 
     def check_runnable(self) -> None:
-        """Raises what `run` would for a node or a type that Tenfold does not run."""
+        """Raise what `run` would for a node or a type that Tenfold does not run.
+
+        >>> tenfold.load("model.onnx").check_runnable()
+        """
         self._core.check_runnable()
 
     def run(
         self, inputs: Mapping[str, Any] | None = None, *, reference: bool = False
     ) -> dict[str, Any]:
-        """The outputs by name, in the model's order, as the first input's kind of array.
+        """Give the outputs by name, in the model's order, as the first input's kind of array.
 
-        With `reference`, the slow reference implementation does the reductions.
+        >>> model = tenfold.load("model.onnx")
+        >>> model.run({"x": np.zeros((2, 1000), np.float32)})["y0"].shape
+        (2, 1000)
+
+        Parameters
+        ----------
+        inputs : dict of arrays by name
+            An input that has a default may be left out.
+        reference : bool
+            Do the reductions with the slow reference implementation, to check a result.
         """
         if inputs is None:
             inputs = {}
@@ -105,10 +135,18 @@ class Model:
         return {name: kind.from_numpy(array) for name, array in outputs.items()}
 
     def convert(self, *, opset: int | None = None) -> Model:
-        """Standard ONNX with the same meaning, of a model that Tenfold can run.
+        """Give standard ONNX with the same meaning, for a model that Tenfold can run.
 
-        `opset` is 13 or later. By default, an ONNX model keeps its own, and another gets the first
-        from 18 that has its ops. `optimize`, `save` and `to_bytes` convert other formats first.
+        `optimize`, `save` and `to_bytes` convert other formats by themselves.
+
+        >>> tenfold.load("model.onnx").convert(opset=21).inspect()
+        'ONNX, opset 21: ...'
+
+        Parameters
+        ----------
+        opset : int, optional
+            13 or later. By default an ONNX model keeps its own, and any other gets the first from
+            18 that has its ops.
         """
         return Model(self._core.convert(None if opset is None else operator.index(opset)))
 
@@ -121,11 +159,23 @@ class Model:
         inputs: Mapping[str, Any] | None = None,
         opset: int | None = None,
     ) -> Model:
-        """A model with the same meaning, at the same opset or a later `opset`. This one stays.
+        """Give a new model with the same meaning, with its reductions removed, merged or fused.
 
-        `passes` are names, among which "default" and "all" stand for several. `portable` instead
-        re-spells each reduction in the form that all engines read alike. `check` runs both models
-        in ONNX Runtime, on `inputs` or else on random ones, and raises RuntimeError if they differ.
+        >>> tenfold.load("model.onnx").optimize().optimization.rewrites["softmax"]
+        1
+
+        Parameters
+        ----------
+        passes : str or list of str, optional
+            The names of the passes to run. "default" and "all" stand for several.
+        portable : bool
+            Run no passes, but rewrite each reduction in the form that all engines read alike.
+        check : bool
+            Run both models in ONNX Runtime, and raise RuntimeError if their outputs differ.
+        inputs : dict of arrays by name, optional
+            The inputs for `check`. By default they are random.
+        opset : int, optional
+            A later opset to raise the model to first.
         """
         if inputs is not None and not check:
             raise ValueError("inputs are for check=True")
@@ -149,18 +199,40 @@ class Model:
         return None if done is None else Optimization(dict(done[0]), *done[1:])
 
     def inspect(self, format: Literal["text", "json", "dot"] = "text") -> str:
-        """What `tenfold inspect` prints: the reductions, or for "dot" the graph for Graphviz."""
+        """Give what `tenfold inspect` prints: a list of the reductions, or a drawing.
+
+        >>> print(tenfold.load("model.onnx").inspect())
+        ONNX, opset 18: 7 nodes, 2 reductions
+        ...
+
+        Parameters
+        ----------
+        format : str
+            "text" or "json" for the list, or "dot" for the graph in Graphviz's language.
+        """
         formats = ("text", "json", "dot")
         if format not in formats:
             raise ValueError(f"format must be one of {formats}, not {format!r}")
         return self._core.inspect(formats.index(format))
 
     def to_bytes(self) -> bytes:
-        """The file that `save` writes, without the external data."""
+        """Give the file that `save` writes, without the external data.
+
+        >>> Model.from_bytes(tenfold.load("model.onnx").to_bytes())
+        <tenfold.Model from ['x'] to ['y0']>
+        """
         return self._core.to_bytes()
 
     def save(self, path: StrPath) -> None:
-        """Writes ONNX, with any external data beside it. A failure leaves earlier files whole."""
+        """Write ONNX, with any external data beside it. A failure leaves earlier files whole.
+
+        >>> tenfold.load("model.onnx").optimize().save("optimized.onnx")
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write or replace. Its folder must exist.
+        """
         encoded = _encoded(path)
         Path(os.fsdecode(encoded)).parent.stat()
         self._core.save(encoded)
@@ -171,10 +243,18 @@ class Model:
 
 
 def load(path: StrPath) -> Model:
-    """Reads ONNX, TFLite, OpenVINO IR or a Caffe prototxt.
+    """Read a model in ONNX, TFLite or OpenVINO IR, or a Caffe prototxt.
 
     Files of up to 1 GiB, or an eighth of memory, are copied. A larger one is mapped, and must not
     be written to while the model lives.
+
+    >>> load("model.onnx").inputs
+    [Port(name='x', dtype='float32', shape=('batch', 1000), has_default=False)]
+
+    Parameters
+    ----------
+    path : str or Path
+        The model's file. For OpenVINO IR, that is the .xml.
     """
     encoded = _encoded(path)
     Path(os.fsdecode(encoded)).stat()  # Raises the subclass of OSError that callers expect.

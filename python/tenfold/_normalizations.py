@@ -1,15 +1,30 @@
-"""Reduce, then apply. Each gives an array of the input's shape; integers give float64.
-
-`axis` may be a tuple, or None for all axes. `out` may be `x` itself. An element that `where` hides
-does not count, and its result is 0, or -inf in `log_softmax`.
-"""
+"""Softmax and the norms, which reduce an array and then apply the result to each element."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from tenfold._calls import mask_of, run
+from tenfold._docstrings import documented_with
 from tenfold._request import Axis, Call, Dim, Request, as_real
+
+_documented = documented_with(
+    axis="""axis : int or tuple of ints, optional
+        The axes to normalise over: by default the last, and all of them for None.""",
+    weight="""weight : array, optional
+        Multiplies the result. It broadcasts against `x`, so for the channels of an NCHW batch its
+        shape is (C, 1, 1).""",
+    bias="""bias : array, optional
+        Is added to the result. It broadcasts as `weight` does.""",
+    eps="""eps : float
+        The small number in the formula, which keeps the divisor away from 0.""",
+    where="""where : array of bool, optional
+        Only elements where it is true count. The others give 0, or -inf in `log_softmax`. It
+        broadcasts to `x`.""",
+    out="""out : array, optional
+        A NumPy array or a PyTorch tensor with the shape of `x`. It may be `x` itself.""",
+    returns="""`out`, or a new array of the same kind and shape as `x`. Integers give float64.""",
+)
 
 
 def _normalize(
@@ -27,6 +42,7 @@ def _normalize(
     return run(Call(request, x, mask_of(where), out, dim, weight, bias))
 
 
+@_documented
 def softmax(x: Any, axis: Axis = -1, *, where: Any = True, out: Any = None, dim: Dim = None) -> Any:
     """Give exp(x) / sum(exp(x)) over `axis`, without overflow. An element of -inf gives 0.
 
@@ -38,6 +54,7 @@ def softmax(x: Any, axis: Axis = -1, *, where: Any = True, out: Any = None, dim:
     return _normalize("softmax", x, axis, where, out, dim)
 
 
+@_documented
 def log_softmax(
     x: Any, axis: Axis = -1, *, where: Any = True, out: Any = None, dim: Dim = None
 ) -> Any:
@@ -49,6 +66,7 @@ def log_softmax(
     return _normalize("log_softmax", x, axis, where, out, dim)
 
 
+@_documented
 def layer_norm(
     x: Any,
     axis: Axis = -1,
@@ -62,14 +80,13 @@ def layer_norm(
 ) -> Any:
     """Give (x - mean) / sqrt(var + eps) * weight + bias over `axis`.
 
-    `weight` and `bias` broadcast against `x`: for the channels of NCHW, their shape is (C, 1, 1).
-
     >>> layer_norm([1, 3], eps=0)
     array([-1.,  1.])
     """
     return _normalize("layer_norm", x, axis, where, out, dim, eps, weight, bias)
 
 
+@_documented
 def rms_norm(
     x: Any,
     axis: Axis = -1,
@@ -80,7 +97,7 @@ def rms_norm(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Give x / sqrt(mean(x * x) + eps) * weight over `axis`. `weight` broadcasts against `x`.
+    """Give x / sqrt(mean(x * x) + eps) * weight over `axis`.
 
     >>> rms_norm([2, -2], weight=[1, 10], eps=0)
     array([  1., -10.])
@@ -88,6 +105,7 @@ def rms_norm(
     return _normalize("rms_norm", x, axis, where, out, dim, eps, weight)
 
 
+@_documented
 def l2_normalize(
     x: Any,
     axis: Axis = -1,

@@ -9,12 +9,12 @@ import numpy as np
 from tenfold import _numpy
 from tenfold._arrays import NUMPY, as_numpy, is_lazy, kind_of
 from tenfold._calls import mask_of, run
-from tenfold._docstrings import documented
+from tenfold._docstrings import documented, documented_with
 from tenfold._request import Axis, Call, Dim, Quantiles, Request, TopK, as_count
 
 
 class TopKResult(NamedTuple):
-    """What `top_k` gives."""
+    """What `top_k` gives: the elements that it found, and their indices along the axis."""
 
     values: Any
     indices: Any
@@ -200,6 +200,23 @@ def nanpercentile(
     return _quantiles(Call(request, x, mask_of(where), out, dim, weights), q, method)
 
 
+@documented_with(
+    k="""k : int
+        How many elements to find. It may be 0.""",
+    axis="""axis : int
+        The axis to search along.""",
+    mode="""mode : str
+        "largest" or "smallest".""",
+    sorted="""sorted : bool
+        Put the best element first. If false, they come in the order of their indices.""",
+    where="""where : array of bool, optional
+        Only elements where it is true count. It broadcasts to `x`, and must keep at least `k`
+        elements of each set.""",
+    out="""out : pair of arrays, optional
+        Where to write the values and the indices.""",
+    returns="""The named pair `values`, `indices`. Each has the shape of `x`, with `k` along the
+    axis.""",
+)
 def top_k(
     x: Any,
     k: SupportsIndex,
@@ -211,11 +228,9 @@ def top_k(
     out: Any = None,
     dim: Dim = None,
 ) -> TopKResult:
-    """Find the k largest or smallest elements along an axis, as the pair `values`, `indices`.
+    """Find the k largest or smallest elements along an axis, and their indices.
 
-    They come best first or, with `sorted=False`, in the order of their indices. NaN ranks last in
-    both modes, and a tie goes to the lower index. `where` must keep at least k elements of each
-    set. `out` is a pair of arrays.
+    NaN ranks last in both modes, and a tie goes to the lower index.
 
     >>> top_k([3, 9, 1, 7], 2)
     TopKResult(values=array([9, 7]), indices=array([1, 3]))

@@ -7,7 +7,7 @@ from typing import Any
 from tenfold import _core
 from tenfold._arrays import as_numpy, kind_of
 from tenfold._calls import reduce
-from tenfold._docstrings import documented
+from tenfold._docstrings import documented, documented_with
 from tenfold._request import Axis, Dim, Request, op_name
 
 
@@ -300,10 +300,21 @@ def argmax(
     return reduce("argmax", x, axis, keepdims, dim, out, where, last=last)
 
 
+@documented_with(
+    op="""op : str
+        The name of the reduction, such as "mean".""",
+    x="""x : array
+        The array that it would reduce.""",
+    returns="""Several lines of text.""",
+)
 def explain(op: str, x: Any, axis: Axis = None, *, dtype: Any = None) -> str:
     """Describe how the reduction named `op` would run on `x`: its kernel and its division of work.
 
     The text is for people to read, and may change between releases.
+
+    >>> print(explain("mean", np.zeros((64, 1000), np.float32), axis=1))
+    mean of float32[64, 1000] over axes [1] -> float32
+    ...
     """
     request = Request(op_name(op), axis, dtype=kind_of(x).engine_dtype(dtype))
     return _core.explain(request, as_numpy(x))

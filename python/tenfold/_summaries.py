@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tenfold._calls import mask_of, run
+from tenfold._docstrings import documented_with
 from tenfold._request import (
     NO_CORRECTION,
     TWO_RESULTS,
@@ -19,6 +20,11 @@ from tenfold._request import (
 )
 
 
+@documented_with(
+    ops="""ops : list of str
+        The names of any reductions of one array, such as ["mean", "std", "min", "argmax"].""",
+    returns="""A dict with the result for each name in `ops`.""",
+)
 def summarize(
     x: Any,
     ops: Iterable[str],
@@ -35,9 +41,8 @@ def summarize(
 ) -> dict[str, Any]:
     """Find several statistics of `x` while reading it once, and give them by name.
 
-    `ops` names any reductions of one array, such as ["mean", "std", "min", "argmax"]. Each option
-    is as for those functions, and applies to the ones that have it. With `where`, a minimum or a
-    maximum needs `initial` only if some set is wholly hidden. A median takes a reading of its own.
+    Each option applies to the statistics that have it. With `where`, a minimum or a maximum needs
+    `initial` only if some set is wholly hidden. A median takes a reading of its own.
 
     >>> summarize([[1, 2], [3, 6]], ["mean", "max"], axis=0)
     {'mean': array([2., 4.]), 'max': array([3, 6])}

@@ -5,9 +5,35 @@ from __future__ import annotations
 from typing import Any
 
 from tenfold._calls import mask_of, run
+from tenfold._docstrings import documented_with
 from tenfold._request import Axis, Call, Dim, Request
 
+_of_two_arrays = documented_with(
+    a="""a : array
+        Any array that `sum` takes.""",
+    b="""b : array
+        Another, which broadcasts with `a`. Their dtypes combine as in NumPy.""",
+    axis="""axis : int or tuple of ints, optional
+        The axes to reduce: by default the last, and all of them for None. They count in the shape
+        that `a` and `b` broadcast to.""",
+    dtype="""dtype : dtype, optional
+        The result's type, as for `sum`. Integers are added exactly, in 64 bits, and wrap.""",
+    where="""where : array of bool, optional
+        Only elements where it is true count. It broadcasts to the common shape of `a` and `b`.""",
+    out="""out : array, optional
+        A NumPy array or a PyTorch tensor with the result's shape.""",
+    returns="""`out`, or a new array of the operands' kind. NumPy's rank-0 results are scalars.""",
+)
+_weighted = documented_with(
+    weights="""weights : array, optional
+        As in NumPy, they have one axis for each reduced axis; or else they broadcast to `x`.
+        Without them, all elements weigh the same.""",
+    returned="""returned : bool
+        Give a pair: the mean, and the sum of the weights.""",
+)
 
+
+@_of_two_arrays
 def vecdot(
     a: Any,
     b: Any,
@@ -21,9 +47,8 @@ def vecdot(
 ) -> Any:
     """Add the products of `a` and `b`, which broadcast with no temporary.
 
-    As in NumPy, a complex `a` is conjugated, and a single `axis` counts in each operand; a tuple
-    counts in their common shape. Their dtypes combine as in NumPy; integers are exact, in 64 bits,
-    and wrap. `where` broadcasts to their common shape. The other arguments are as for `sum`.
+    As in NumPy, a complex `a` is conjugated, and an integer `axis` counts in each operand by
+    itself, so both must have that axis.
 
     >>> vecdot([[1, 2], [3, 6]], [10, 1])
     array([12, 36])
@@ -31,6 +56,7 @@ def vecdot(
     return run(Call(Request("vecdot", axis, bool(keepdims), dtype), a, mask_of(where), out, dim, b))
 
 
+@_of_two_arrays
 def squared_distance(
     a: Any,
     b: Any,
@@ -42,7 +68,7 @@ def squared_distance(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Find sum((a - b) ** 2, axis) with no temporary. The dtypes are as for `vecdot`.
+    """Find sum((a - b) ** 2, axis) with no temporary.
 
     `squared_distance(a[:, None], b[None])` gives all pairs, and allocates only its result.
 
@@ -64,6 +90,7 @@ def _weighted_mean(call: Call, returned: bool) -> Any:
     return run(call.asking(op=call.op.replace("average", "mean")))
 
 
+@_weighted
 def average(
     x: Any,
     axis: Axis = None,
@@ -78,9 +105,7 @@ def average(
 ) -> Any:
     """Find sum(x * weights) / sum(weights) with no temporary; without weights, the mean.
 
-    `weights` lie along the reduced axes, as in NumPy, or else broadcast against `x`. Weights that
-    add to zero raise ZeroDivisionError. With `returned`, it gives the sum of the weights as well.
-    The other arguments are as for `mean`.
+    Weights that add to zero raise ZeroDivisionError.
 
     >>> average([[1, 2], [3, 6]], axis=0, weights=[3, 1])
     array([1.5, 3. ])
@@ -89,6 +114,7 @@ def average(
     return _weighted_mean(Call(request, x, mask_of(where), out, dim, weights), returned)
 
 
+@_weighted
 def nanaverage(
     x: Any,
     axis: Axis = None,
@@ -103,8 +129,7 @@ def nanaverage(
 ) -> Any:
     """Find the weighted mean of the elements that are not NaN, passing over their weights too.
 
-    A set whose remaining weights add to zero gives NaN or infinity, and a warning. The arguments
-    are as for `average`.
+    A set whose remaining weights add to zero gives NaN or infinity, and a warning.
 
     >>> nanaverage([[1, np.nan], [3, 6]], axis=0, weights=[3, 1])
     array([1.5, 6. ])

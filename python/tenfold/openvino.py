@@ -72,10 +72,13 @@ def _build(command: list[str], path: Path) -> None:
 
 
 def library_path() -> str:
-    """The extension for the installed release of OpenVINO.
+    """Give the path of the extension for the installed release of OpenVINO.
 
     The first call for a release compiles it, which takes a C++ compiler and a few seconds. It is
     kept in the folder `tenfold` of XDG_CACHE_HOME, which is ~/.cache by default.
+
+    >>> library_path()
+    '.../libtenfold_openvino.so'
     """
     runtime = _runtime()
     command = _compiler_command(Path(runtime.__file__).parent)
@@ -104,10 +107,22 @@ def compile_model(
     *,
     take: Literal["faster", "all"] = "faster",
 ) -> Any:
-    """An `openvino.CompiledModel` of a file or an `openvino.Model`, which is left as it is.
+    """Make an `openvino.CompiledModel` in which Tenfold runs the reductions.
 
-    `take="faster"` gives Tenfold only the reductions where it is measured to pay, and `take="all"`
-    every one that it can run, for its guarantees. Tenfold's op runs only on the CPU.
+    >>> compile_model("model.onnx")({"x": np.zeros((2, 1000), np.float32)})["y0"].shape
+    (2, 1000)
+
+    Parameters
+    ----------
+    model : path or openvino.Model
+        The model, which is left as it is.
+    device_name : str
+        "CPU", or a choice such as "AUTO" that includes it. Tenfold's op runs only on the CPU.
+    config : dict, optional
+        The properties for `openvino.Core.compile_model`.
+    take : str
+        "faster" gives Tenfold only the reductions where it is measured to pay. "all" gives it every
+        one that it can run, for its guarantees.
     """
     if take not in ("faster", "all"):
         raise ValueError(f"take must be 'faster' or 'all', not {take!r}")
@@ -131,13 +146,31 @@ def compile_model(
 
 
 def placement(compiled: Any) -> list[list[Node]]:
-    """The nodes that Tenfold runs, as one list for each call that it makes."""
+    """List the nodes that Tenfold runs, as one list for each call that it makes.
+
+    >>> len(placement(tenfold.openvino.compile_model("model.onnx")))
+    1
+
+    Parameters
+    ----------
+    compiled : openvino.CompiledModel
+        What `tenfold.openvino.compile_model` gave.
+    """
     own = _placement.attached(compiled)
     return [] if own is None else own.taken
 
 
 def declined(compiled: Any) -> list[Declined]:
-    """The reductions that Tenfold left to OpenVINO, each with the reason."""
+    """List the reductions that Tenfold left to OpenVINO, each with the reason.
+
+    >>> declined(tenfold.openvino.compile_model("model.onnx"))
+    []
+
+    Parameters
+    ----------
+    compiled : openvino.CompiledModel
+        What `tenfold.openvino.compile_model` gave.
+    """
     own = _placement.attached(compiled)
     if own is None:
         raise TypeError("only a model from tenfold.openvino.compile_model knows what Tenfold left")

@@ -25,7 +25,11 @@ Node.__module__ = Declined.__module__ = __name__
 
 
 def library_path() -> str:
-    """The plugin's shared library, for any host to register with ONNX Runtime."""
+    """Give the path of the plugin's shared library, for any host to register with ONNX Runtime.
+
+    >>> library_path()
+    '.../libtenfold_onnxruntime.so'
+    """
     path = Path(_core.__file__).with_name("libtenfold_onnxruntime.so")
     if not path.exists():
         raise ImportError(
@@ -62,9 +66,17 @@ def _entry(options: Any, key: str) -> str:
 
 
 def session(path: str | os.PathLike[str] | bytes, sess_options: Any = None) -> Any:
-    """An `onnxruntime.InferenceSession` of a model's file or bytes, with the plugin.
+    """Make an `onnxruntime.InferenceSession` in which Tenfold runs the reductions.
 
-    The plugin is added to `sess_options`, so any later session made with them has it too.
+    >>> session("model.onnx").run(None, {"x": np.zeros((2, 1000), np.float32)})[0].shape
+    (2, 1000)
+
+    Parameters
+    ----------
+    path : str, Path or bytes
+        The model's file, or its contents.
+    sess_options : onnxruntime.SessionOptions, optional
+        The plugin is added to them, so any later session made with them has it too.
     """
     library, runtime = library_path(), _runtime()
     options = runtime.SessionOptions() if sess_options is None else sess_options
@@ -88,7 +100,17 @@ def session(path: str | os.PathLike[str] | bytes, sess_options: Any = None) -> A
 
 
 def placement(session: Any) -> list[list[Node]]:
-    """The nodes that Tenfold took, as one list for each call that it makes."""
+    """List the nodes that Tenfold took, as one list for each call that it makes.
+
+    >>> (call,) = placement(tenfold.ort.session("model.onnx"))
+    >>> sorted(node.op_type for node in call)
+    ['Div', 'Exp', 'ReduceMax', 'ReduceSum', 'Sub']
+
+    Parameters
+    ----------
+    session : onnxruntime.InferenceSession
+        What `tenfold.ort.session` gave.
+    """
     recorded = [
         [Node(node.name, node.op_type) for node in group.get_nodes()]
         for group in session.get_provider_graph_assignment_info()
@@ -101,7 +123,16 @@ def placement(session: Any) -> list[list[Node]]:
 
 
 def declined(session: Any) -> list[Declined]:
-    """The reductions that Tenfold left to the runtime, each with the reason."""
+    """List the reductions that Tenfold left to the runtime, each with the reason.
+
+    >>> declined(tenfold.ort.session("model.onnx"))
+    []
+
+    Parameters
+    ----------
+    session : onnxruntime.InferenceSession
+        What `tenfold.ort.session` gave.
+    """
     own = _placement.attached(session)
     if own is None:
         raise TypeError("only a session from tenfold.ort.session knows what Tenfold left")

@@ -78,9 +78,19 @@ def _hook(module: str) -> None:
 def accelerate(*, threshold: SupportsIndex = 16384) -> Acceleration:
     """Within `with accelerate():`, send NumPy's and xarray's reductions to Tenfold.
 
-    It holds for all threads, and is undone on exit. Arrays of fewer than `threshold` elements stay
-    with their library, as does any call that Tenfold would not run faster and with the same shape
-    and dtype. NumPy's quickest reductions, such as sums, need 64 times `threshold` in bytes.
-    `with accelerate() as report:` gives a record of what was taken, which prints as a table.
+    It holds for all threads, and is undone on exit. A call stays with its library unless Tenfold
+    would run it faster, and give the same shape and dtype. `with accelerate() as report:` gives a
+    record of what was taken, which prints as a table.
+
+    >>> with accelerate() as report:
+    ...     spread = np.std(np.ones(1_000_000))
+    >>> print(report)
+           1 taken   numpy.std
+
+    Parameters
+    ----------
+    threshold : int
+        Arrays of fewer elements stay with their library. For NumPy's quickest reductions, such as
+        sums, an array must also have 64 times this many bytes.
     """
     return Acceleration(threshold)
