@@ -12,3 +12,7 @@ target_link_libraries(centroid PRIVATE tenfold::tenfold)
 
 add_executable(run_model run_model.cpp)
 target_link_libraries(run_model PRIVATE tenfold::tenfold)
+
+find_package(Threads REQUIRED)
+add_executable(recipes recipes.cpp)
+target_link_libraries(recipes PRIVATE tenfold::tenfold Threads::Threads)

@@ -24,5 +24,6 @@ cc -std=c99 -pedantic -Wall -Werror "$examples/row_norms.c" "${flags[@]}" \
 "$work/row_norms" | grep -x 'norms: 5 1.3e+31'
 "$work/build/row_norms" | grep -x 'norms: 5 1.3e+31'
 "$work/build/centroid" | grep -x 'centroid: 0.1 2 -3'
+"$work/build/recipes"
 "$work/build/run_model" "$examples/../tests/data/models/logsumexp_manual_opset13.onnx" |
   grep -x 'y0: 6.90776'
