@@ -1,4 +1,4 @@
-"""Each op in exact arithmetic, and the bounds of docs/guarantees.md."""
+"""Each op in exact arithmetic, and the bounds of docs/error-bounds.md."""
 
 import math
 from fractions import Fraction
