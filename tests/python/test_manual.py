@@ -1,30 +1,28 @@
-import doctest
+"""The examples that need a runtime or PyTorch run in tests/plugin and tests/peers."""
+
 import importlib.metadata
 import inspect
 import re
-from pathlib import Path
 
-import numpy as np
 import pytest
 
+import manual
 import tenfold
+import tenfold.openvino
+import tenfold.ort
+from manual import ROOT, read
 
-ROOT = Path(__file__).parents[2]
-
-
-def check_examples(text, name, names):
-    test = doctest.DocTestParser().get_doctest(text, names, name, name, 0)
-    outcome = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
-    assert outcome.attempted > 0
-    assert outcome.failed == 0
-
-
-def read(page):
-    return (ROOT / page).read_text(encoding="utf-8")
+CALLABLES = [
+    *manual.functions_of(tenfold),
+    tenfold.Accumulator,
+    *manual.methods_of(tenfold.Accumulator),
+    *manual.methods_of(tenfold.Model),
+]
+OF_THE_RUNTIMES = [*manual.functions_of(tenfold.ort), *manual.functions_of(tenfold.openvino)]
 
 
-def check_page(page):
-    check_examples("\n".join(re.findall(r"```pycon\n(.*?)```", read(page), re.S)), page, {})
+def name_of(thing):
+    return f"{thing.__module__}.{thing.__qualname__}"
 
 
 def names_in_the_tables_of(page):
@@ -32,44 +30,55 @@ def names_in_the_tables_of(page):
     return sorted(re.findall(r"`(\w+)`", " ".join(cells)))
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", re.sub(r"\]\(.*?\)", "", read(page)), re.M)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def without_indentation(code):
+    return "\n".join(line.strip() for line in code.splitlines())
+
+
+@pytest.mark.parametrize("page", manual.pages_for("python"))
+def test_examples_give_what_they_show(page, tmp_path, monkeypatch):
+    manual.enter_a_folder_with_models(tmp_path, monkeypatch)
+    manual.check_page(page)
+
+
 @pytest.mark.parametrize(
-    "page",
+    "thing",
     [
-        "README.md",
-        "docs/functions.md",
-        "docs/guarantees.md",
-        "docs/python.md",
-        "docs/models.md",
-        "docs/formats.md",
-        "docs/optimizer.md",
-        "docs/statistics.md",
-        "docs/order-statistics.md",
-        "docs/domains.md",
-        "docs/scaling-out.md",
-        "docs/libraries.md",
-        "docs/accelerate.md",
+        each
+        for each in [*CALLABLES, tenfold.Model]
+        if manual.suite_for(inspect.getdoc(each)) == "python"
     ],
+    ids=name_of,
 )
-def test_examples_give_what_they_show(page, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    check_page(page)
+def test_each_docstring_has_an_example_that_holds(thing, tmp_path, monkeypatch):
+    manual.enter_a_folder_with_models(tmp_path, monkeypatch)
+    manual.check_docstring(thing)
 
 
-def test_the_example_that_writes_a_file(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    check_page("docs/data-files.md")
+@pytest.mark.parametrize("thing", [*CALLABLES, *OF_THE_RUNTIMES], ids=name_of)
+def test_each_docstring_describes_its_parameters_in_order(thing):
+    section = inspect.getdoc(thing).partition("Parameters\n----------\n")[2].partition("\n\n")[0]
+    entries = re.findall(r"^(?:\*\*)?(\w[\w, ]*?)(?: : .*)?\n    \S", section, re.M)
+    described = [name for entry in entries for name in entry.split(", ")]
+    assert described == [name for name in inspect.signature(thing).parameters if name != "self"]
 
 
-def test_each_function_of_arrays_has_an_example_that_holds():
-    functions = {
-        name: each
-        for name in tenfold.__all__
-        if inspect.isfunction(each := getattr(tenfold, name))
-        and "dim" in inspect.signature(each).parameters
-    }
-    assert {"sum", "moving", "softmax", "top_k"} <= set(functions)
-    for name, function in {**functions, "describe": tenfold.describe}.items():
-        check_examples(function.__doc__, name, {"np": np, name: function})
+def test_no_python_example_escapes_the_tests():
+    assert [page for page in manual.PAGES if manual.blocks_of(page, "python")] == []
+
+
+def test_the_c_and_cpp_examples_are_excerpts_of_programs():
+    """tests/api/installed_library.sh builds and runs those in examples/."""
+    files = [*ROOT.glob("examples/*.c*"), *ROOT.glob("plugins/openvino/example/*.cpp")]
+    programs = without_indentation("\n".join(map(read, files)))
+    # A host of ONNX Runtime needs that runtime's library, which no build here links.
+    for page in set(manual.PAGES) - {"docs/onnx-runtime.md"}:
+        for block in manual.blocks_of(page, "(?:c|cpp)"):
+            assert without_indentation(block) in programs, f"{page}:\n{block}"
 
 
 def test_the_index_has_each_name_once():
@@ -82,10 +91,17 @@ def test_the_c_page_has_each_function_once():
     assert names_in_the_tables_of("docs/c.md") == sorted(declared)
 
 
-def test_links_lead_to_pages():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\(([\w./-]+)[#)]", read(page)):
-            assert (page.parent / target).exists(), page
+@pytest.mark.parametrize("page", manual.PAGES)
+def test_links_lead_to_pages_and_their_headings(page):
+    for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", read(page)):
+        target = (ROOT / page).parent / path if path else ROOT / page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors_of(target), f"{path}#{anchor}"
+
+
+def test_the_readme_or_the_performance_page_links_to_each_page():
+    links = read("README.md") + read("docs/performance.md").replace("](", "](docs/")
+    assert [page for page in manual.PAGES[1:] if f"]({page})" not in links] == []
 
 
 def test_the_package_and_the_library_have_one_version():
