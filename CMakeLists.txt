@@ -8,10 +8,11 @@ option(TENFOLD_BUILD_PYTHON "Build the Python extension" OFF)
 option(TENFOLD_CUDA "Build the CUDA back end" OFF)
 option(TENFOLD_BUILD_TESTS "Build the C++ tests, the examples and the kernel benchmarks" OFF)
 option(TENFOLD_BUILD_FUZZERS "With the tests and Clang, build the readers' libFuzzer targets" OFF)
-option(TENFOLD_BUILD_BY_FOLDER "Compile the sources of each folder as one, which is quicker from clean" OFF)
+option(TENFOLD_BUILD_BY_FOLDER "Compile the sources of each folder as one, which is quicker from clean" ON)
 
 set(TENFOLD_ONNXRUNTIME_ROOT "" CACHE PATH "A copy of ONNX Runtime, for the plugin's headers")
-set(TENFOLD_DOWNLOAD_MIRROR "" CACHE STRING "An address that has each dependency as <name>.tar.gz")
+set(TENFOLD_DOWNLOAD "" CACHE STRING "Dependencies to download even if they are installed, or all")
+set(TENFOLD_DOWNLOAD_MIRROR "" CACHE STRING "An address that has a copy of the folder downloads/")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
@@ -31,6 +32,7 @@ if(TENFOLD_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 include(GNUInstallDirs)
+include(cmake/downloads.cmake)
 include(cmake/dependencies.cmake)
 
 # The error bounds and the equal bits hold only for arithmetic done exactly as it is written.
@@ -47,7 +49,8 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:--exclude-libs,ALL)
 endif()
 
-# Most of a small file's time goes to its headers, which a folder then reads once.
+# Most of a small file's time goes to its headers, which a folder then reads once. A source with
+# options of its own is not grouped with others.
 function(tenfold_group_by_folder target)
   set_target_properties(${target} PROPERTIES
     UNITY_BUILD ${TENFOLD_BUILD_BY_FOLDER} UNITY_BUILD_MODE GROUP)
@@ -55,8 +58,13 @@ function(tenfold_group_by_folder target)
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME folder)
-    set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${folder})
+    set_property(SOURCE ${source} PROPERTY UNITY_GROUP in_${folder})
   endforeach()
+endfunction()
+
+# For code outside the hot loops, which takes far less time to compile at a lower level.
+function(tenfold_optimize_less target level)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O${level}>)
 endfunction()
 
 include(cmake/kernels.cmake)
@@ -93,6 +101,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
 endif()
 
 if(TENFOLD_BUILD_MODELS)
+  include(cmake/optional_parts.cmake)
   include(cmake/models.cmake)
 elseif(TENFOLD_BUILD_CLI OR TENFOLD_BUILD_PYTHON OR TENFOLD_BUILD_TESTS)
   message(FATAL_ERROR "The command, the Python extension and the tests need TENFOLD_BUILD_MODELS")

@@ -1,45 +1,4 @@
-# Uses an installed copy of a dependency, or else downloads a pinned release. Either way
-# it defines the target tenfold_<name>, which only adds the headers.
-function(tenfold_require name)
-  cmake_parse_arguments(ARG "" "TARGET;HEADER;VERSION;DEBIAN;URL;SHA256;INCLUDE" "" ${ARGN})
-  add_library(tenfold_${name} INTERFACE)
-  if(ARG_HEADER)
-    # It installs no CMake package.
-    find_path(${name}_INCLUDE_DIR ${ARG_HEADER})
-  else()
-    find_package(${name} CONFIG QUIET)
-  endif()
-  if(${name}_INCLUDE_DIR AND ARG_HEADER)
-    set(headers ${${name}_INCLUDE_DIR})
-  elseif(${name}_FOUND AND NOT ${name}_VERSION VERSION_LESS ARG_VERSION)
-    get_target_property(headers ${ARG_TARGET} INTERFACE_INCLUDE_DIRECTORIES)
-  else()
-    set(root "${PROJECT_BINARY_DIR}/downloads/${name}")
-    if(NOT EXISTS "${root}")
-      if(TENFOLD_DOWNLOAD_MIRROR)
-        set(ARG_URL "${TENFOLD_DOWNLOAD_MIRROR}/${name}.tar.gz")
-      endif()
-      file(DOWNLOAD "${ARG_URL}" "${root}.tar.gz" STATUS status TLS_VERIFY ON INACTIVITY_TIMEOUT 30)
-      list(GET status 0 code)
-      if(NOT code EQUAL 0)
-        message(FATAL_ERROR
-          "Tenfold needs ${name} ${ARG_VERSION} or later. Install it (on Debian or Ubuntu: "
-          "apt install ${ARG_DEBIAN}), since it could not be downloaded: ${status}")
-      endif()
-      # With EXPECTED_HASH, a failed download would end the run before the advice above.
-      file(SHA256 "${root}.tar.gz" hash)
-      if(NOT hash STREQUAL ARG_SHA256)
-        message(FATAL_ERROR "${ARG_URL} has the SHA-256 ${hash}, but ${ARG_SHA256} is pinned")
-      endif()
-      file(ARCHIVE_EXTRACT INPUT "${root}.tar.gz" DESTINATION "${root}")
-    endif()
-    file(GLOB release "${root}/*")
-    set(headers "${release}/${ARG_INCLUDE}")
-  endif()
-  if(headers)
-    target_include_directories(tenfold_${name} SYSTEM INTERFACE ${headers})
-  endif()
-endfunction()
+# The libraries that Tenfold cannot do without.
 
 find_package(Threads REQUIRED)
 
@@ -68,7 +27,7 @@ if(TENFOLD_BUILD_MODELS)
     URL https://github.com/zeux/pugixml/archive/v1.14.tar.gz
     SHA256 610f98375424b5614754a6f34a491adbddaaec074e9044577d965160ec103d2e)
   # Installed copies lack the source that makes it header-only.
-  if(TARGET pugixml::pugixml)
+  if(pugixml_IS_INSTALLED)
     target_link_libraries(tenfold_pugixml INTERFACE pugixml::pugixml)
   else()
     target_compile_definitions(tenfold_pugixml INTERFACE PUGIXML_HEADER_ONLY)

@@ -14,11 +14,22 @@ set(highway_target_avx2 HWY_AVX2)
 set(highway_target_avx512 HWY_AVX3)
 set(highway_target_neon HWY_NEON)
 
-set(kernel_sources
-  apply arg bounds certified_sum convert count counted_sum extreme float_sum folds
-  folds_of_totals integer_sum keys labels logsumexp moments moments_and_bounds movers networks
-  one_element_sets pair_sum partitions product streams table truth wide_moments wide_sum)
-list(TRANSFORM kernel_sources REPLACE "(.+)" "src/cpu/kernels/\\1.cpp")
+# The sources of a group are compiled as one, so that they read Highway once and share their loops.
+set(kernel_sources)
+macro(tenfold_kernel_group group)
+  foreach(name ${ARGN})
+    list(APPEND kernel_sources src/cpu/kernels/${name}.cpp)
+    set_property(SOURCE src/cpu/kernels/${name}.cpp PROPERTY UNITY_GROUP ${group})
+  endforeach()
+endmacro()
+tenfold_kernel_group(float_sums certified_sum float_sum pair_sum product)
+tenfold_kernel_group(integers count integer_sum truth wide_sum)
+tenfold_kernel_group(comparisons arg bounds extreme)
+tenfold_kernel_group(moments moments moments_and_bounds streams wide_moments)
+tenfold_kernel_group(folds folds folds_of_totals labels)
+tenfold_kernel_group(selection keys networks partitions)
+tenfold_kernel_group(transfers convert movers one_element_sets table)
+tenfold_kernel_group(long_chains apply counted_sum logsumexp)
 
 set(kernel_objects)
 foreach(set IN LISTS TENFOLD_INSTRUCTION_SETS)
@@ -26,6 +37,8 @@ foreach(set IN LISTS TENFOLD_INSTRUCTION_SETS)
     message(FATAL_ERROR "'${set}' is not one of the instruction sets ${every_instruction_set}")
   endif()
   add_library(tenfold_kernels_${set} OBJECT ${kernel_sources})
+  set_target_properties(tenfold_kernels_${set} PROPERTIES
+    UNITY_BUILD ${TENFOLD_BUILD_BY_FOLDER} UNITY_BUILD_MODE GROUP)
   target_link_libraries(tenfold_kernels_${set} PRIVATE tenfold_settings tenfold_hwy)
   target_compile_definitions(tenfold_kernels_${set} PRIVATE
     TENFOLD_TARGET=${set} HWY_BASELINE_TARGETS=${highway_target_${set}} HWY_COMPILE_ONLY_STATIC

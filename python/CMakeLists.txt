@@ -1,4 +1,5 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module
+  ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 execute_process(COMMAND ${Python_EXECUTABLE} -c "import numpy; print(numpy.get_include())"
@@ -7,11 +8,32 @@ execute_process(COMMAND ${Python_EXECUTABLE} -c "import numpy; print(numpy.get_i
 unset(nanobind_DIR CACHE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
+# From Python 3.12 on, one build serves every later release.
+nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
   extension/accumulator.cpp extension/arrays.cpp extension/conventions.cpp extension/describe.cpp
   extension/dlpack.cpp extension/domains.cpp extension/gil.cpp extension/model.cpp
   extension/module.cpp extension/order.cpp extension/reductions.cpp extension/request.cpp)
+# This one source defines NumPy's table of functions, which the others only declare.
+set_property(SOURCE extension/arrays.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+tenfold_group_by_folder(_core)
 target_include_directories(_core SYSTEM PRIVATE ${numpy_headers})
 # Hiding its symbols keeps this copy of the engine apart from any other in the process.
 target_link_libraries(_core PRIVATE tenfold_models tenfold_exports)
 install(TARGETS _core DESTINATION tenfold COMPONENT wheel EXCLUDE_FROM_ALL)
+
+foreach(package nanobind numpy)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "
+from importlib.metadata import files
+found = [file for file in files('${package}') or [] if file.name.startswith('LICENSE')]
+print(*[file.locate() for file in sorted(found, key=lambda file: len(file.parts))[:1]])"
+    OUTPUT_VARIABLE notice OUTPUT_STRIP_TRAILING_WHITESPACE)
+  tenfold_carry_notices(${package} ${notice})
+endforeach()
+# nanobind includes a hash table, whose licence is the comment at the top of its header.
+file(GLOB header ${NB_DIR}/ext/robin_map/include/tsl/robin_map.h)
+if(header)
+  file(READ ${header} text)
+  string(REGEX MATCH "^[^#]*" text "${text}")
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/robin_map/LICENSE "${text}")
+  tenfold_carry_notices(robin_map ${CMAKE_CURRENT_BINARY_DIR}/robin_map/LICENSE)
+endif()

@@ -11,6 +11,7 @@ git ls-files -z '*.c' '*.cpp' '*.cu' '*.h' '*.hpp' | xargs -0 clang-format-19 --
 
 # The kernels are compiled once for each instruction set; one reading of them is enough. Clang does
 # not know GCC's scheduling flags. What only the CUDA build compiles comes from there, if it exists.
+# A folder that is compiled as one is read source by source, with that folder's command.
 mkdir -p "$build/lint"
 "$venv/bin/python" - "$build" <<'PYTHON' |
 import json, pathlib, re, subprocess, sys
@@ -18,8 +19,12 @@ build = pathlib.Path(sys.argv[1])
 once = {}
 for path in [*pathlib.Path("build").glob("gpu/compile_commands.json"), build / "compile_commands.json"]:
     for entry in json.loads(re.sub(r" -fsched\S+", "", path.read_text())):
-        if "TARGET=avx512" not in entry["command"] and entry["file"].endswith(".cpp"):
-            once[str(pathlib.Path(entry["file"]).resolve())] = entry
+        unit = pathlib.Path(entry["file"])
+        if "TARGET=avx512" in entry["command"] or unit.suffix not in (".cpp", ".cxx"):
+            continue
+        sources = re.findall(r'#include "(.+)"', unit.read_text()) if unit.suffix == ".cxx" else [unit]
+        for source in (str(pathlib.Path(each).resolve()) for each in sources):
+            once[source] = entry | {"file": source, "command": entry["command"].replace(str(unit), source)}
 (build / "lint/compile_commands.json").write_text(json.dumps(list(once.values())))
 ours = subprocess.check_output(["git", "ls-files", "*.cpp"], text=True).splitlines()
 print(*(file for file in ours if str(pathlib.Path(file).resolve()) in once), sep="\0", end="")

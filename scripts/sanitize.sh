@@ -10,7 +10,7 @@ build() {
   shift 3
   cmake -S . -B "$folder" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=None \
     -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 -DTENFOLD_BUILD_TESTS=ON \
-    -DTENFOLD_BUILD_FUZZERS="$fuzzers" -DTENFOLD_BUILD_BY_FOLDER=ON \
+    -DTENFOLD_BUILD_FUZZERS="$fuzzers" \
     -DTENFOLD_INSTRUCTION_SETS="$([ "$(uname -m)" = aarch64 ] && echo neon || echo avx2)" \
     -DCMAKE_CXX_FLAGS="-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -fsanitize=$sanitizers -fno-sanitize-recover=all"
   cmake --build "$folder" --target "$@"

@@ -21,7 +21,7 @@ shift
 cmake -S . -B $build -G Ninja --log-level=WARNING -DCMAKE_SYSTEM_NAME=Linux \
   -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_FLAGS_RELEASE="-O1 -DNDEBUG" \
   -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
-  -DTENFOLD_BUILD_MODELS=OFF -DTENFOLD_BUILD_BY_FOLDER=ON \
+  -DTENFOLD_BUILD_MODELS=OFF \
   -Dhwy_DIR="$packages/hwy" -Dfmt_DIR="$packages/fmt"
 cmake --build $build --target tenfold_engine
 rm -f $build/*.o

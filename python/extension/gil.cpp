@@ -83,7 +83,7 @@ nanobind::bytes bytes_of(std::string_view bytes) {
   auto copy =
       nanobind::steal<nanobind::bytes>(PyBytes_FromStringAndSize(nullptr, std::ssize(bytes)));
   if (!copy.is_valid()) throw nanobind::python_error();
-  char* const to = PyBytes_AS_STRING(copy.ptr());
+  char* const to = PyBytes_AsString(copy.ptr());
   without_gil_if_long(std::ssize(bytes) / 8,
                       [&] { copy_in_steps(to, bytes.data(), bytes.size()); });
   return copy;

@@ -33,9 +33,8 @@ def library_path() -> str:
     path = Path(_core.__file__).with_name("libtenfold_onnxruntime.so")
     if not path.exists():
         raise ImportError(
-            "this Tenfold was built without its ONNX Runtime plugin. Get the runtime's C headers "
-            "(conda-forge's onnxruntime-cpp, or a release archive of 1.24 or later), and install "
-            "again with: pip install -Ccmake.define.TENFOLD_ONNXRUNTIME_ROOT=<their folder> ."
+            "this Tenfold was built without its ONNX Runtime plugin: `tenfold info` says how to "
+            "get it"
         )
     return str(path)
 

@@ -1,6 +1,8 @@
 add_executable(tenfold_cli describe_command.cpp main.cpp model_commands.cpp output.cpp output_names.cpp print.cpp
   progress.cpp reduce_command.cpp select_command.cpp shards.cpp)
 target_link_libraries(tenfold_cli PRIVATE tenfold_models tenfold_CLI11)
+set_property(SOURCE main.cpp PROPERTY
+  COMPILE_DEFINITIONS TENFOLD_HAS_ONNXRUNTIME_PLUGIN=$<BOOL:${TENFOLD_ONNXRUNTIME_INCLUDE}>)
 set_target_properties(tenfold_cli PROPERTIES
   OUTPUT_NAME tenfold RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -309,7 +309,13 @@ void print_info() {
   const std::string_view in_use = instruction_set();
   fmt::print("version: {}\ninstruction set: {} (available: {})\nthreads: {}\ncuda: {}\n", version(),
              in_use, joined(available_instruction_sets()), get_num_threads(), cuda_status());
-  if (!zip::is_available()) fmt::print(".npz: left out; {}\n", zip::kHowToGetIt);
+  const auto print_part = [](const char* name, bool is_built, const char* how_to_get_it) {
+    fmt::print("{}: {}\n", name, is_built ? "built" : formatted("left out; {}", how_to_get_it));
+  };
+  print_part(".npz reader", zip::is_available(), zip::kHowToGetIt);
+  print_part("ONNX Runtime plugin", TENFOLD_HAS_ONNXRUNTIME_PLUGIN != 0,
+             "install Tenfold again with pip and a network, or set the CMake option "
+             "TENFOLD_ONNXRUNTIME_ROOT to a copy of ONNX Runtime 1.24 or later");
 }
 
 int run(int argc, char** argv) {

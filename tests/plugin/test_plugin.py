@@ -251,7 +251,7 @@ def test_a_fault_is_an_error_that_names_the_node():
 
 def test_a_build_without_the_plugin_says_how_to_get_it(monkeypatch, tmp_path):
     monkeypatch.setattr(tenfold._core, "__file__", str(tmp_path / "_core.so"))
-    with pytest.raises(ImportError, match="TENFOLD_ONNXRUNTIME_ROOT"):
+    with pytest.raises(ImportError, match="tenfold info"):
         tenfold.ort.session(EXPORTS[0])
 
 

@@ -138,7 +138,7 @@ HWY_INLINE Vec<Value> finish_element(const Planes<Signed<Value>, 2>& state,
 }
 
 template <class Reader, bool kFused = false>
-Kernels kernels_for(DType input, const Request& request) {
+Kernels arg_kernels_for(DType input, const Request& request) {
   using State = typename Reader::State;
   Kernels kernels = kernels_of<Reader>(input, request);
   set_order(kernels, seeks_least(*request.row));
@@ -166,12 +166,12 @@ Kernels kernels_for(DType input, const Request& request) {
 template <class T, bool kLast>
 Kernels kernels_of_type(DType input, const Request& request) {
   if constexpr (std::is_floating_point_v<T>) {
-    if (request.skips_nan()) return kernels_for<ArgSearch<T, kLast, true>>(input, request);
+    if (request.skips_nan()) return arg_kernels_for<ArgSearch<T, kLast, true>>(input, request);
   }
   if constexpr (std::is_floating_point_v<T> || sizeof(T) == 8) {
-    if (request.masked) return kernels_for<MarkedArgSearch<T, kLast>>(input, request);
+    if (request.masked) return arg_kernels_for<MarkedArgSearch<T, kLast>>(input, request);
   }
-  return kernels_for < ArgSearch<T, kLast>, sizeof(T) >= 4 && !kLast > (input, request);
+  return arg_kernels_for < ArgSearch<T, kLast>, sizeof(T) >= 4 && !kLast > (input, request);
 }
 
 }  // namespace

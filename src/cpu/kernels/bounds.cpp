@@ -67,7 +67,7 @@ HWY_INLINE Vec<std::uint8_t> finish_least_bool(const Bounds<std::int8_t>::Vector
 }
 
 template <class T>
-Kernels kernels_for(const Request& request) {
+Kernels bounds_kernels_for(const Request& request) {
   using Value = FloatLane<T>;
   using State = Bounds<Value>;
   const DType input = request.input;
@@ -92,7 +92,8 @@ Kernels kernels_for(const Request& request) {
 }  // namespace
 
 Kernels bounds_kernels(const Request& request) {
-  return visit_dtype(request.input, [&]<class T>() { return kernels_for<Comparable<T>>(request); });
+  return visit_dtype(request.input,
+                     [&]<class T>() { return bounds_kernels_for<Comparable<T>>(request); });
 }
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

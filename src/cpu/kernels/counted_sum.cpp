@@ -77,7 +77,7 @@ Kernels sum_kernels(DType input, const Request& request) {
 }
 
 template <class T>
-Kernels kernels_for(DType input, const Request& request) {
+Kernels counted_sum_kernels_for(DType input, const Request& request) {
   return request.row->map == Map::square ? sum_kernels<T, true>(input, request)
                                          : sum_kernels<T, false>(input, request);
 }
@@ -85,8 +85,8 @@ Kernels kernels_for(DType input, const Request& request) {
 }  // namespace
 
 Kernels counted_sum_kernels(const Request& request) {
-  return fits_float32(request.input) ? kernels_for<float>(DType::float32, request)
-                                     : kernels_for<double>(DType::float64, request);
+  return fits_float32(request.input) ? counted_sum_kernels_for<float>(DType::float32, request)
+                                     : counted_sum_kernels_for<double>(DType::float64, request);
 }
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

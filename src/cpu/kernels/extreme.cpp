@@ -127,7 +127,7 @@ struct NumberMaximum : FloatMaximum<T> {
 };
 
 template <class Reader, bool kFused>
-Kernels kernels_for(const Request& request) {
+Kernels extreme_kernels_for(const Request& request) {
   using Finish = Stored<typename Reader::State, finish_greatest<typename Reader::Value>>;
   Kernels kernels = kernels_of<Reader>(request.input, request);
   finish_with<kFused, Finish, Reader>(kernels, compared_as(request.input));
@@ -144,15 +144,15 @@ Kernels extreme_kernels(const Request& request) {
         if constexpr (kIsHalf<T>) {
           return half_kernels(request);
         } else {
-          return kernels_for<FloatMaximum<T>, true>(request);
+          return extreme_kernels_for<FloatMaximum<T>, true>(request);
         }
       }
-      Kernels kernels = kernels_for<NumberMaximum<T>, false>(request);
+      Kernels kernels = extreme_kernels_for<NumberMaximum<T>, false>(request);
       kernels.any_too_few = &any_too_few<typename NumberMaximum<T>::State>;
       kernels.skips_nan = true;
       return kernels;
     } else {
-      return kernels_for<IntegerMaximum<Signed<T>>, true>(request);
+      return extreme_kernels_for<IntegerMaximum<Signed<T>>, true>(request);
     }
   });
 }

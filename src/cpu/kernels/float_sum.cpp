@@ -205,7 +205,7 @@ bool try_to_fuse(Kernels& kernels, Finisher finisher) {
 }
 
 template <class T, Map kMap>
-Kernels kernels_for(DType input, const Request& request) {
+Kernels float_sum_kernels_for(DType input, const Request& request) {
   using Reader = std::conditional_t<std::is_same_v<T, float>, WideningSum<float, kMap, 1>,
                                     ShortRunSum<T, kMap>>;
   Kernels kernels = kernels_of<Reader>(input, request);
@@ -228,7 +228,8 @@ Kernels float_sum_kernels(const Request& request) {
   const DType input = is_float(request.input) ? request.input : DType::float64;
   return visit_map(request.row->map, [&]<Map kMap>() {
     return visit_dtype(input, [&]<class T>() {
-      return kernels_for<std::conditional_t<kIsFloat<T>, T, double>, kMap>(input, request);
+      return float_sum_kernels_for<std::conditional_t<kIsFloat<T>, T, double>, kMap>(input,
+                                                                                     request);
     });
   });
 }

@@ -88,14 +88,14 @@ struct TakeTotal {
 
 /// Pairs with the same bits share a loop.
 template <class T, Map kMap>
-Kernels kernels_for(const Request& request) {
+Kernels integer_sum_kernels_for(const Request& request) {
   if constexpr (kIsFloat<T>) {
     return {};
   } else if constexpr ((kMap == Map::absolute && !std::is_signed_v<T>) ||
                        (kMap == Map::square && std::is_same_v<T, Bool>)) {
-    return kernels_for<T, Map::identity>(request);
+    return integer_sum_kernels_for<T, Map::identity>(request);
   } else if constexpr (std::is_same_v<T, std::uint64_t>) {
-    return kernels_for<std::int64_t, kMap>(request);
+    return integer_sum_kernels_for<std::int64_t, kMap>(request);
   } else {
     using Reader = IntegerSum<T, kMap>;
     Kernels kernels = kernels_of<Reader>(request.input, request);
@@ -116,7 +116,8 @@ Kernels kernels_for(const Request& request) {
 
 Kernels integer_sum_kernels(const Request& request) {
   return visit_map(request.row->map, [&]<Map kMap>() {
-    return visit_dtype(request.input, [&]<class T>() { return kernels_for<T, kMap>(request); });
+    return visit_dtype(request.input,
+                       [&]<class T>() { return integer_sum_kernels_for<T, kMap>(request); });
   });
 }
 

@@ -85,7 +85,7 @@ struct ExpReader : ReaderDefaults {
 };
 
 template <class T>
-Kernels kernels_for(DType input, const Request& request) {
+Kernels logsumexp_kernels_for(DType input, const Request& request) {
   using State = typename ExpReader<T>::State;
   Kernels kernels = kernels_of<ExpReader<T>>(input, request);
   kernels.cost = 4;
@@ -111,7 +111,7 @@ Kernels kernels_for(DType input, const Request& request) {
 Kernels logsumexp_kernels(const Request& request) {
   const DType input = is_float(request.input) ? request.input : DType::float64;
   return visit_dtype(input, [&]<class T>() {
-    return kernels_for<std::conditional_t<kIsFloat<T>, T, double>>(input, request);
+    return logsumexp_kernels_for<std::conditional_t<kIsFloat<T>, T, double>>(input, request);
   });
 }
 

@@ -21,7 +21,7 @@ void add_factors(Kernels& kernels, const Request& request) {
 }
 
 template <class T>
-Kernels kernels_for(DType input, const Request& request) {
+Kernels moment_kernels_for(DType input, const Request& request) {
   using Plain = MomentReader<T, Reading::every>;
   using State = typename Plain::State;
   const bool filters = request.masked || request.skips_nan();
@@ -68,8 +68,8 @@ Kernels kernels_for(DType input, const Request& request) {
 }  // namespace
 
 Kernels moment_kernels(const Request& request) {
-  return fits_float32(request.input) ? kernels_for<float>(DType::float32, request)
-                                     : kernels_for<double>(DType::float64, request);
+  return fits_float32(request.input) ? moment_kernels_for<float>(DType::float32, request)
+                                     : moment_kernels_for<double>(DType::float64, request);
 }
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

@@ -139,7 +139,7 @@ Kernels float_kernels(DType input, const Request& request) {
 }
 
 template <Pair kPair>
-Kernels kernels_for(const Request& request) {
+Kernels pair_sum_kernels_for(const Request& request) {
   if constexpr (kPair != Pair::weighted) {
     if (!is_float(request.output())) {
       Kernels kernels = kernels_of<WrappingPairSum<kPair>>(DType::int64, request);
@@ -157,9 +157,9 @@ Kernels kernels_for(const Request& request) {
 Kernels pair_sum_kernels(const Request& request) {
   const OpRow& row = *request.row;
   Kernels kernels = row.finisher == Finisher::divide_by_weight
-                        ? kernels_for<Pair::weighted>(request)
-                    : row.map == Map::product ? kernels_for<Pair::dot>(request)
-                                              : kernels_for<Pair::distance>(request);
+                        ? pair_sum_kernels_for<Pair::weighted>(request)
+                    : row.map == Map::product ? pair_sum_kernels_for<Pair::dot>(request)
+                                              : pair_sum_kernels_for<Pair::distance>(request);
   kernels.beside = Beside::operand;
   return kernels;
 }

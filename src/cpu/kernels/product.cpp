@@ -7,12 +7,12 @@ namespace tenfold::cpu::TENFOLD_TARGET {
 namespace {
 
 /// `finish_product` for float32 results, for which one step of scaling is enough.
-struct Float32Finish {
+struct Float32ProductFinish {
   using State = ScaledProduct;
   using Result = float;
   static constexpr std::size_t kVectors = 2;
 
-  explicit Float32Finish(const Constants& /*constants*/) {}
+  explicit Float32ProductFinish(const Constants& /*constants*/) {}
 
   HWY_INLINE void operator()(const State::Vector* states, std::byte* results) const {
     store(canonical(narrow(scaled(states[0]), scaled(states[1]))), results);
@@ -139,7 +139,7 @@ Kernels product_kernels(const Request& request) {
   if (request.yield == Yield::state) {
     add_planes(kernels);
   } else if (request.input == DType::float32 && request.is_only_for(DType::float32)) {
-    finish_with<true, Float32Finish, Float32Product<2>>(kernels, DType::float32);
+    finish_with<true, Float32ProductFinish, Float32Product<2>>(kernels, DType::float32);
   } else {
     kernels.add_result(DType::float64, kFinishWith<ScaledProduct, finish_product>);
   }

@@ -43,7 +43,7 @@ struct WitnessSearch : ReaderDefaults {
 };
 
 template <class T, bool kSeeksZero>
-Kernels kernels_for(const Request& request) {
+Kernels truth_kernels_for(const Request& request) {
   using Reader = WitnessSearch<T, kSeeksZero>;
   Kernels kernels = kernels_of<Reader>(request.input, request);
   finish_with<sizeof(T) == 1, Stored<Witnessed<T>, finish_truth<T, kSeeksZero>>, Reader>(
@@ -58,8 +58,8 @@ Kernels kernels_for(const Request& request) {
 
 Kernels truth_kernels(const Request& request) {
   return visit_dtype(request.input, [&]<class T>() {
-    return seeks_least(*request.row) ? kernels_for<Unsigned<T>, true>(request)
-                                     : kernels_for<Unsigned<T>, false>(request);
+    return seeks_least(*request.row) ? truth_kernels_for<Unsigned<T>, true>(request)
+                                     : truth_kernels_for<Unsigned<T>, false>(request);
   });
 }
 

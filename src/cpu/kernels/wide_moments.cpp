@@ -54,7 +54,7 @@ struct ExactMomentReader : PairedReader {
 };
 
 template <bool kSigned>
-Kernels kernels_for(const Request& request) {
+Kernels wide_moment_kernels_for(const Request& request) {
   using State = ExactMoments<kSigned>;
   Kernels kernels = kernels_of<ExactMomentReader<kSigned>>(request.input, request);
   request.yield == Yield::state ? add_planes(kernels)
@@ -68,7 +68,8 @@ Kernels kernels_for(const Request& request) {
 }  // namespace
 
 Kernels wide_moment_kernels(const Request& request) {
-  return request.input == DType::int64 ? kernels_for<true>(request) : kernels_for<false>(request);
+  return request.input == DType::int64 ? wide_moment_kernels_for<true>(request)
+                                       : wide_moment_kernels_for<false>(request);
 }
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

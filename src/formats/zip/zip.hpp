@@ -16,7 +16,8 @@ namespace tenfold::zip {
 /// False if Tenfold was built without libzip. Reading an archive then throws, with this advice.
 bool is_available();
 inline constexpr const char* kHowToGetIt =
-    "install libzip (on Debian or Ubuntu: apt install libzip-dev), and build Tenfold again";
+    "build Tenfold again with a network, or with libzip installed (on Debian or Ubuntu: apt "
+    "install libzip-dev)";
 
 struct Member {
   std::string name;
