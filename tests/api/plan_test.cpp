@@ -27,6 +27,14 @@ TEST(Plan, HoldsAPairWithAMaskAndAnInitialValue) {
   EXPECT_THROW(plan.execute(kValues.data(), least.data(), keep.data()), Error);
 }
 
+TEST(Plan, TakesAnInputThatCouldBeWritten) {
+  std::vector<double> values = {1, 5, 3};
+  double sum = 0;
+  double greatest = 0;
+  evaluate({Op::sum, Op::max}, view(values), {0}, {view(&sum, {}), view(&greatest, {})});
+  EXPECT_EQ((Two{sum, greatest}), (Two{9, 5}));
+}
+
 TEST(Plan, HoldsTwoOperandsOfWhichEitherIsBroadcast) {
   const std::array<float, 3> row = {1, 0, 2};
   Two result;
