@@ -18,7 +18,7 @@ tenfold_test(interface_tests api/c_api_test.cpp api/plan_test.cpp api/reduce_tes
 target_link_libraries(interface_tests PRIVATE tenfold_hwy)
 tenfold_test(accuracy_tests cpu/axes/corner_test.cpp cpu/axes/property_test.cpp)
 tenfold_test(statistics_tests cpu/normalize/normalize_test.cpp cpu/axes/statistics_test.cpp
-  stream/accumulator_test.cpp)
+  cpu/float8_test.cpp stream/accumulator_test.cpp)
 tenfold_test(bits_tests cpu/axes/rounding_test.cpp cpu/stored_hashes_test.cpp)
 tenfold_test(order_tests api/order_test.cpp cpu/select/select_test.cpp)
 tenfold_test(domain_tests api/domains_test.cpp cpu/domains/domain_test.cpp)

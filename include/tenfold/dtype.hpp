@@ -7,7 +7,8 @@
 
 namespace tenfold {
 
-/// A `boolean` is one byte, and any non-zero byte is true.
+/// A `boolean` is one byte, and any non-zero byte is true. The two floats of 8 bits are only for
+/// input: each element counts as the float32 of the same value, so results are those of float32.
 enum class DType {
   boolean,
   int8,
@@ -22,6 +23,8 @@ enum class DType {
   bfloat16,
   float32,
   float64,
+  float8_e4m3fn,
+  float8_e5m2,
 };
 
 /// Bytes in one element.

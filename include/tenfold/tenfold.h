@@ -47,7 +47,10 @@ enum {
   TENFOLD_DTYPE_FLOAT16 = 9,
   TENFOLD_DTYPE_BFLOAT16 = 10,
   TENFOLD_DTYPE_FLOAT32 = 11,
-  TENFOLD_DTYPE_FLOAT64 = 12
+  TENFOLD_DTYPE_FLOAT64 = 12,
+  /* Only for input. Each element counts as the float32 of the same value. */
+  TENFOLD_DTYPE_FLOAT8_E4M3FN = 13,
+  TENFOLD_DTYPE_FLOAT8_E5M2 = 14
 };
 
 typedef int32_t tenfold_op;

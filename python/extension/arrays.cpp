@@ -11,12 +11,13 @@
 namespace tenfold::python {
 namespace {
 
-PyObject* raw_bfloat16_descr = nullptr;
-
 /// In the order of `DType`.
 constexpr std::array<int, kDTypeCount> kTypeNumbers = {
-    NPY_BOOL,   NPY_INT8,   NPY_INT16, NPY_INT32,  NPY_INT64,   NPY_UINT8,  NPY_UINT16,
-    NPY_UINT32, NPY_UINT64, NPY_HALF,  NPY_NOTYPE, NPY_FLOAT32, NPY_FLOAT64};
+    NPY_BOOL,   NPY_INT8, NPY_INT16,  NPY_INT32,   NPY_INT64,   NPY_UINT8,  NPY_UINT16, NPY_UINT32,
+    NPY_UINT64, NPY_HALF, NPY_NOTYPE, NPY_FLOAT32, NPY_FLOAT64, NPY_NOTYPE, NPY_NOTYPE};
+
+/// By `DType`. Null for those that NumPy has.
+std::array<PyObject*, kDTypeCount> stand_in_descrs = {};
 
 }  // namespace
 
@@ -38,12 +39,26 @@ const char* advice_for_dtype(char kind) {
 
 void import_numpy() {
   if (_import_array() < 0) throw nb::python_error();
-  nb::list fields;
-  fields.append(nb::make_tuple("bfloat16_bits", "=u2"));
-  raw_bfloat16_descr = nb::module_::import_("numpy").attr("dtype")(fields).release().ptr();
+  for (std::size_t i = 0; i < kDTypeCount; ++i) {
+    if (kTypeNumbers[i] != NPY_NOTYPE) continue;
+    const auto dtype = static_cast<DType>(i);
+    nb::list fields;
+    fields.append(nb::make_tuple((std::string(name_of(dtype)) + "_bits").c_str(),
+                                 size_of(dtype) == 1 ? "u1" : "=u2"));
+    stand_in_descrs[i] = nb::module_::import_("numpy").attr("dtype")(fields).release().ptr();
+  }
 }
 
-nb::handle raw_bfloat16() { return raw_bfloat16_descr; }
+nb::dict stand_ins() {
+  nb::dict by_name;
+  for (std::size_t i = 0; i < kDTypeCount; ++i) {
+    if (stand_in_descrs[i] != nullptr)
+      by_name[std::string(name_of(static_cast<DType>(i))).c_str()] = nb::handle(stand_in_descrs[i]);
+  }
+  return by_name;
+}
+
+nb::handle raw_bfloat16() { return stand_in_descrs[static_cast<std::size_t>(DType::bfloat16)]; }
 
 DType dtype_of(PyArray_Descr* descr) {
   const int number = descr->type_num;
@@ -58,9 +73,13 @@ DType dtype_of(PyArray_Descr* descr) {
     return static_cast<DType>(static_cast<int>(narrowest) + std::countr_zero(size));
   }
   const nb::handle object(reinterpret_cast<PyObject*>(descr));
-  if (object.is(raw_bfloat16()) ||
-      std::string_view(descr->typeobj->tp_name).ends_with("bfloat16")) {
-    return DType::bfloat16;
+  // The package ml_dtypes names its scalar types as Tenfold names its dtypes.
+  const nb::str scalar = nb::handle(reinterpret_cast<PyObject*>(descr->typeobj)).attr("__name__");
+  for (std::size_t i = 0; i < kDTypeCount; ++i) {
+    const auto dtype = static_cast<DType>(i);
+    if (stand_in_descrs[i] != nullptr &&
+        (object.is(stand_in_descrs[i]) || name_of(dtype) == scalar.c_str()))
+      return dtype;
   }
   const std::string message = std::string("Tenfold does not support dtype ") +
                               nb::str(object).c_str() + ": " + advice_for_dtype(descr->kind);
@@ -68,7 +87,8 @@ DType dtype_of(PyArray_Descr* descr) {
 }
 
 nb::object descr_of(DType dtype) {
-  if (dtype == DType::bfloat16) return nb::borrow(raw_bfloat16());
+  if (PyObject* stand_in = stand_in_descrs[static_cast<std::size_t>(dtype)])
+    return nb::borrow(stand_in);
   return nb::steal(reinterpret_cast<PyObject*>(
       PyArray_DescrFromType(kTypeNumbers[static_cast<std::size_t>(dtype)])));
 }

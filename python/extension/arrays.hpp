@@ -23,8 +23,9 @@ namespace nb = nanobind;
 /// Loads NumPy's C API. Call it before anything else here.
 void import_numpy();
 
-/// A record dtype that stands for bfloat16 in arrays that come from other libraries, so that they
-/// do not need the ml_dtypes package.
+/// By name, the record dtypes that stand for bfloat16 and the 8-bit floats in arrays that come from
+/// other libraries, so that those do not need the ml_dtypes package.
+nb::dict stand_ins();
 nb::handle raw_bfloat16();
 
 /// What a message advises for a dtype that is not supported, by NumPy's letter for its kind.
@@ -37,7 +38,7 @@ inline DType dtype_of(nb::handle descr) {
   return dtype_of(reinterpret_cast<PyArray_Descr*>(descr.ptr()));
 }
 
-/// bfloat16 gives `raw_bfloat16()`.
+/// A dtype that NumPy lacks gives its stand-in.
 nb::object descr_of(DType dtype);
 
 /// Raises TypeError for anything else.

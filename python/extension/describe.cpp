@@ -18,13 +18,11 @@ nb::object describe_file(const nb::bytes& path, const std::string& pattern) {
   }));
 }
 
-/// `float8` is empty, or the name of the float whose bytes the array holds.
-nb::object describe_array(nb::handle array, const std::string& float8) {
+nb::object describe_array(nb::handle array) {
   const View view = view_of<const void*>(as_array(array));
   return bytes_of(without_gil([&] {
-    const data::Tensor plain = {
-        std::string(name_of(view.dtype)), {view.shape.begin(), view.shape.end()}, view};
-    return data::to_json({describe(float8.empty() ? plain : data::widened(view, float8))});
+    return data::to_json({data::describe(
+        {std::string(name_of(view.dtype)), {view.shape.begin(), view.shape.end()}, view})});
   }));
 }
 
@@ -32,6 +30,7 @@ nb::object describe_array(nb::handle array, const std::string& float8) {
 
 void define_describe(nb::module_& module) {
   module.def("describe_file", &describe_file);
+  module.def("name_matches", &data::matches);
   module.def("describe_array", &describe_array);
 }
 

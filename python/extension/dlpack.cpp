@@ -45,6 +45,8 @@ nb::dlpack::dtype dlpack_dtype(DType dtype) {
   using Code = nb::dlpack::dtype_code;
   Code code = is_signed_integer(dtype) ? Code::Int : Code::UInt;
   if (is_float(dtype)) code = dtype == DType::bfloat16 ? Code::Bfloat : Code::Float;
+  if (dtype == DType::float8_e4m3fn) code = Code::Float8_E4M3FN;
+  if (dtype == DType::float8_e5m2) code = Code::Float8_E5M2;
   if (dtype == DType::boolean) code = Code::Bool;
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }

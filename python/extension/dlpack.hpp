@@ -1,6 +1,6 @@
 #pragma once
 
-// NumPy's own DLPack functions refuse bfloat16; these two pass it as `raw_bfloat16()`.
+// NumPy's own DLPack functions refuse the dtypes that it lacks; these two pass their stand-ins.
 
 #include <nanobind/nanobind.h>
 

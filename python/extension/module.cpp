@@ -58,7 +58,7 @@ NB_MODULE(_core, module) {
 
   module.attr("version") = version();
   module.attr("max_threads") = max_threads;
-  module.attr("raw_bfloat16") = raw_bfloat16();
+  module.attr("stand_ins") = stand_ins();
   module.def("require_cuda", [] { require_device(DeviceType::cuda); });
   module.def("cuda_status", &cuda_status);
   nb::list pairs;

@@ -77,7 +77,8 @@ nb::object top_k_of(const nb::tuple& fields, const nb::tuple& asked, nb::handle 
                   strides_like(input, Axes::none(), shape, dtype_of(descr)),
                   out.is_none() ? nb::none() : nb::object(out[part]));
   };
-  Result values = result(result_descr(nb::none(), input.dtype, as_array(x)), 0);
+  Result values =
+      result(result_descr(nb::none(), result_dtype(Op::top_k, input.dtype), as_array(x)), 0);
   Result indices = result(descr_of(DType::int64), 1);
   without_gil_if_long(element_count(input.shape), [&] {
     evaluate(Op::top_k, input, axes, {values.view(), indices.view()}, options);

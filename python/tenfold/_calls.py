@@ -22,6 +22,8 @@ from tenfold._arrays import (
     is_lazy,
     is_masked,
     kind_of,
+    read_as,
+    stands_for,
 )
 from tenfold._numpy import engine
 from tenfold._request import TWO_RESULTS, Axis, Call, Dim, Request, mapped
@@ -52,7 +54,7 @@ def deliver(result: Any, kind: Kind, out: Any) -> Any:
     if out is not None:
         return kind_of(out).written(out)
     own = kind.from_numpy(result)
-    # The extension makes NumPy's results of rank 0 scalars, except those of `raw_bfloat16`.
+    # The extension makes NumPy's results of rank 0 scalars, except those with a stand-in dtype.
     return own[()] if type(own) is _ndarray and own.ndim == 0 else own
 
 
@@ -72,11 +74,12 @@ def _as_subclass(call: Call, like: Any, result: Any) -> Any:
 
 def _typed(number: complex, beside: Any) -> NDArray[Any]:
     """As in NumPy, a Python number takes the other operand's dtype."""
-    if getattr(beside, "dtype", None) is _core.raw_bfloat16:
+    dtype = read_as(getattr(beside, "dtype", beside))
+    if stands_for(dtype):
         # NumPy cannot convert to the stand-in for another library's bfloat16.
         request = Request("sum", (), dtype="bfloat16")
         return np.reshape(_core.reduce(request, np.array([number], float), None, None), ())
-    return np.asarray(number, np.result_type(number, getattr(beside, "dtype", beside)))
+    return np.asarray(number, np.result_type(number, dtype))
 
 
 def read(call: Call) -> Call:

@@ -18,7 +18,7 @@ from dask.core import flatten
 from dask.utils import parse_bytes
 
 from tenfold import _core
-from tenfold._arrays import NUMPY, as_mask, as_numpy, is_lazy
+from tenfold._arrays import NUMPY, as_mask, as_numpy, is_lazy, stands_for
 from tenfold._request import TWO_RESULTS, Call, Request, as_tuple, listed_axes, plain, request_for
 
 #: A block with at most this many bytes for each output is no larger than its state would be. It is
@@ -77,11 +77,11 @@ def _partial_of_block(
         offset = [starts[axis][i] if axis in starts else 0 for axis, i in enumerate(block_id)]
     state = _core.Accumulator(request, shape)
     set_size = math.prod(values.shape[axis] for axis in listed_axes(request.axis, values.ndim))
-    # Another library's bfloat16 has a stand-in dtype that does not survive pickling.
+    # A stand-in dtype does not survive pickling.
     is_shallow = 0 < set_size * values.itemsize <= _SHALLOW_BYTES
     # A block that waits is taken in out of turn, so its indices must not depend on its turn.
     may_wait = starts is not None or request.op not in _core.index_ops
-    if is_shallow and may_wait and values.dtype is not _core.raw_bfloat16:
+    if is_shallow and may_wait and not stands_for(values.dtype):
         return _Partial(state, (values, offset, as_mask(mask)), None)
     state.update(values, offset, as_mask(mask), request.single_threaded)
     return _Partial(state, None, values.copy() if set_size == 0 else None)

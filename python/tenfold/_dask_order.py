@@ -20,7 +20,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias, DataNode, Task, TaskRef
 
 from tenfold import _core
-from tenfold._arrays import NUMPY, as_mask, as_numpy
+from tenfold._arrays import NUMPY, as_mask, as_numpy, read_as
 from tenfold._dask import block_limit, lined_up, with_mask, with_whole_axes
 from tenfold._request import Quantiles, Request, TopK, listed_axes
 
@@ -235,5 +235,5 @@ def top_k(request: Request, asked: TopK, x: Any, where: Any) -> list[Any]:
     chunks = tuple((asked.k,) if i == axis else own for i, own in enumerate(pairs.chunks))
     return [
         pairs.map_blocks(operator.itemgetter(i), chunks=chunks, meta=meta.astype(dtype))
-        for i, dtype in enumerate((x.dtype, np.int64))
+        for i, dtype in enumerate((read_as(x.dtype), np.int64))
     ]

@@ -4,26 +4,31 @@ from __future__ import annotations
 
 import json
 import os
-import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tenfold import _core
-from tenfold._arrays import TORCH, as_numpy, dtype_name, kind_of
-
-_FLOAT8 = ("float8_e4m3fn", "float8_e5m2")
+from tenfold._arrays import TORCH, as_numpy, dtype_name, is_masked, kind_of
 
 
-def _describe_array(x: Any) -> bytes:
-    name = dtype_name(getattr(x, "dtype", ""))
-    if kind_of(x) is TORCH:
-        x = x.detach().view(sys.modules["torch"].uint8) if name in _FLOAT8 else x.detach()
-    array = as_numpy(x)
-    if name in _FLOAT8:
-        return _core.describe_array(array.view(np.uint8), name)
-    return _core.describe_array(array, "")
+def _entry_of(x: Any, name: str | None) -> dict[str, Any]:
+    if is_masked(x):
+        return _entry_of(x.compressed(), name) | {"shape": list(x.shape)}
+    array = as_numpy(x.detach() if kind_of(x) is TORCH else x)
+    entry: dict[str, Any] = json.loads(_core.describe_array(array))["tensors"][0]
+    return entry | {"name": name}
+
+
+def _entry_or_listing(x: Any, name: str | None) -> dict[str, Any]:
+    """As in a file, an array of a dtype that Tenfold lacks is listed without its statistics."""
+    try:
+        return _entry_of(x, name)
+    except TypeError as error:
+        if not hasattr(x, "dtype") or "does not support" not in str(error):
+            raise
+    known = {"name": name, "dtype": dtype_name(x.dtype), "shape": list(x.shape)}
+    return dict.fromkeys(_entry_of(0, name)) | known
 
 
 def describe(source: Any, *, match: str = "*") -> dict[str, list[dict[str, Any]]]:
@@ -31,8 +36,9 @@ def describe(source: Any, *, match: str = "*") -> dict[str, list[dict[str, Any]]
 
     Parameters
     ----------
-    source : path or array
-        A .npy, .npz or .safetensors file, the index of a sharded checkpoint, or a model.
+    source : path, array or mapping
+        A .npy, .npz or .safetensors file, the index of a sharded checkpoint, or a model; or an
+        array; or arrays by name, such as a PyTorch `state_dict()`.
     match : str
         Only the tensors whose names fit this pattern, such as "*.bias".
 
@@ -45,13 +51,13 @@ def describe(source: Any, *, match: str = "*") -> dict[str, list[dict[str, Any]]
     >>> describe([1.0, 3.0, float("nan")])["tensors"][0]["mean"]
     2.0
     """
-    is_masked = isinstance(source, np.ma.MaskedArray)
     if isinstance(source, str | os.PathLike):
         Path(source).stat()  # Raises the subclass of OSError that callers expect.
         text = _core.describe_file(os.fsencode(source), match)
-    else:
-        text = _describe_array(source.compressed() if is_masked else source)
-    found: dict[str, list[dict[str, Any]]] = json.loads(text)
-    if is_masked:
-        found["tensors"][0]["shape"] = list(source.shape)
-    return found
+        return {"tensors": json.loads(text)["tensors"]}
+    if isinstance(source, Mapping):
+        names = [name for name in source if _core.name_matches(str(name), match)]
+        return {"tensors": [_entry_or_listing(source[name], str(name)) for name in names]}
+    if isinstance(source, list | tuple) and any(isinstance(x, str | os.PathLike) for x in source):
+        raise TypeError("describe takes one path at a time: call it for each")
+    return {"tensors": [_entry_or_listing(source, None)]}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tenfold import _core
-from tenfold._arrays import Kind, dtype_name, kind_of
+from tenfold._arrays import Kind, dtype_name, kind_of, numpy_dtype
 from tenfold._request import TWO_RESULTS, Call, Request, as_initial
 
 
@@ -33,8 +33,7 @@ def reduce(request: Request, x: Any, where: Any, out: Any) -> Any:
         raise NotImplementedError(f"{request.op} runs only on the CPU")
     x = kind.addressable(x)
     # The extension reads the input's shape and dtype from this stand-in, which takes no memory.
-    name = dtype_name(x.dtype)
-    element = np.zeros((), _core.raw_bfloat16 if name == "bfloat16" else name)
+    element = np.zeros((), numpy_dtype(dtype_name(x.dtype)))
     like = np.broadcast_to(element, tuple(x.shape))
     shape, dtype = _core.describe_result(request, like)
     if out is None:

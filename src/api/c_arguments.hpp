@@ -16,7 +16,7 @@
 
 namespace tenfold::c {
 
-static_assert(TENFOLD_DTYPE_FLOAT64 == static_cast<int>(DType::float64));
+static_assert(TENFOLD_DTYPE_FLOAT8_E5M2 == static_cast<int>(DType::float8_e5m2));
 static_assert(TENFOLD_OP_TOP_K == static_cast<int>(Op::top_k));
 static_assert(TENFOLD_METHOD_NORMAL_UNBIASED == static_cast<int>(QuantileMethod::normal_unbiased));
 static_assert(TENFOLD_ERROR_INTERRUPTED == static_cast<int>(ErrorCode::interrupted));
@@ -109,6 +109,8 @@ inline Axes to_axes(const std::int64_t* axes, std::int32_t count) {
 inline Scalar to_scalar(const void* element, DType dtype) {
   size_of(dtype);  // Refuses a value that is no dtype.
   const DefaultFloatMode mode;
+  if (is_float8(dtype))
+    return double{float8_to_float(*static_cast<const std::uint8_t*>(element), dtype)};
   return visit_dtype(dtype, [element]<class T>() -> Scalar {
     const T value = read_element<T>(static_cast<const std::byte*>(element));
     if constexpr (kIsHalf<T>) {

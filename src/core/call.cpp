@@ -118,7 +118,7 @@ Call::Call(List<Op> ops, List<View> operands, const Axes& axes, List<MutableView
   if (operands.size() == 2)
     other.emplace(operands[operands_exchanged ? 0 : 1], domain.shape, "second operand", device);
   if (options.mask) mask.emplace(*options.mask, domain.shape, "mask", device);
-  if (options.initial) initial = to_element(*options.initial, input.dtype);
+  if (options.initial) initial = to_element(*options.initial, input.element());
   const OpRow& row = row_of(ops[0]);
   selects(row) ? add_selection(row, options) : add_epilogue(options);
   if (yield == Yield::results) check_dtypes(ops, outputs);

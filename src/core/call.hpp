@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/element.hpp"
+#include "core/float8.hpp"
 #include "core/op_table.hpp"
 #include "core/selection.hpp"
 #include "core/series.hpp"
@@ -24,6 +25,9 @@ struct Storage {
 /// A tensor that a call reads.
 struct Operand : Storage {
   Operand(const View& view, const Dims& shape, const char* role, Device device);
+
+  /// The dtype for which kernels are chosen.
+  [[nodiscard]] DType element() const { return read_as(dtype); }
 
   /// One for each axis of the domain, and 0 where the tensor is broadcast.
   Dims strides;

@@ -11,8 +11,8 @@ namespace tenfold {
 namespace {
 
 constexpr std::array<std::string_view, kDTypeCount> kNames = {
-    "bool",   "int8",   "int16",   "int32",    "int64",   "uint8",  "uint16",
-    "uint32", "uint64", "float16", "bfloat16", "float32", "float64"};
+    "bool",   "int8",    "int16",    "int32",   "int64",   "uint8",         "uint16",     "uint32",
+    "uint64", "float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2"};
 
 std::size_t checked_index(DType dtype) {
   const auto index = static_cast<std::size_t>(dtype);
@@ -28,7 +28,8 @@ std::size_t size_of(DType dtype) {
   static constexpr auto kSizes = [] {
     std::array<std::uint8_t, kDTypeCount> sizes{};
     for (std::size_t i = 0; i < kDTypeCount; ++i) {
-      sizes[i] = visit_dtype(static_cast<DType>(i), []<class T>() { return sizeof(T); });
+      const auto each = static_cast<DType>(i);
+      sizes[i] = is_float8(each) ? 1 : visit_dtype(each, []<class T>() { return sizeof(T); });
     }
     return sizes;
   }();
@@ -44,6 +45,11 @@ DType parse_dtype(std::string_view name) {
          joined(kNames));
   }
   return static_cast<DType>(found - kNames.begin());
+}
+
+void refuse_float8(DType dtype) {
+  fail(ErrorCode::unsupported_dtype, "Tenfold reads {}, but gives no result in it; ask for float32",
+       name_of(dtype));
 }
 
 IntegerRange integer_range(DType dtype) {

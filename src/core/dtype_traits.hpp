@@ -6,6 +6,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "core/float8.hpp"
 #include "core/half.hpp"
 #include "tenfold/dtype.hpp"
 
@@ -14,7 +15,7 @@ namespace tenfold {
 __extension__ using Int128 = __int128;
 __extension__ using UInt128 = unsigned __int128;
 
-inline constexpr std::size_t kDTypeCount = static_cast<std::size_t>(DType::float64) + 1;
+inline constexpr std::size_t kDTypeCount = static_cast<std::size_t>(DType::float8_e5m2) + 1;
 
 /// A stored bool. Unlike `bool`, it may hold any byte.
 enum class Bool : std::uint8_t {};
@@ -45,7 +46,9 @@ using Unsigned = std::conditional_t<
 template <class T>
 using Signed = std::make_signed_t<Unsigned<T>>;
 
+/// Every greater magnitude is NaN.
 constexpr std::uint64_t bits_of_infinity(DType dtype) {
+  if (is_float8(dtype)) return greatest_float8(dtype);
   if (dtype == DType::float64) return 0x7FF0000000000000;
   return dtype == DType::float32 ? 0x7F800000 : dtype == DType::bfloat16 ? 0x7F80 : 0x7C00;
 }
@@ -60,7 +63,11 @@ constexpr DType widest_like(DType dtype) {
   return is_float(dtype) ? DType::float64 : dtype == DType::uint64 ? dtype : DType::int64;
 }
 
-/// Calls `visitor.operator()<T>()` with the C++ type that stores `dtype`.
+/// For an 8-bit float where a dtype is to be written, or computed in.
+[[noreturn]] void refuse_float8(DType dtype);
+
+/// Calls `visitor.operator()<T>()` with the C++ type that stores `dtype`. Throws for the 8-bit
+/// floats, which have none: no loop is compiled for them, since they are widened on their way in.
 template <class Visitor>
 constexpr decltype(auto) visit_dtype(DType dtype, const Visitor& visitor) {
   // clang-format off
@@ -78,6 +85,8 @@ constexpr decltype(auto) visit_dtype(DType dtype, const Visitor& visitor) {
     case DType::bfloat16: return visitor.template operator()<BFloat16>();
     case DType::float32:  return visitor.template operator()<float>();
     case DType::float64:  break;
+    case DType::float8_e4m3fn:
+    case DType::float8_e5m2: refuse_float8(dtype);
   }
   // clang-format on
   return visitor.template operator()<double>();

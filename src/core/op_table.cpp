@@ -201,6 +201,7 @@ bool takes_dtype_in(std::span<const Op> ops, const OpRow& row) {
 
 DType result_dtype(Op op, DType input) {
   size_of(input);  // Refuses a value that is no dtype.
+  input = read_as(input);
   switch (row_of(row_of(op).parts[0]).result) {
     case R::wide_integer:
       if (is_float(input)) return input;
@@ -219,6 +220,8 @@ DType result_dtype(Op op, DType input) {
 }
 
 DType common_dtype(DType a, DType b) {
+  a = read_as(a);
+  b = read_as(b);
   if (size_of(a) < size_of(b) || (size_of(a) == size_of(b) && a < b)) std::swap(a, b);
   if (a == b || b == DType::boolean) return a;
   const auto wider = [](DType narrowest, std::size_t bytes) {
@@ -244,6 +247,7 @@ DType result_dtype(Op op, DType first, DType second) {
 void check_result_dtype(const OpRow& row, DType input, DType result) {
   const DType usual = result_dtype(row.op, input);
   if (result == usual) return;
+  if (is_float8(result)) refuse_float8(result);
   const std::string_view asked = name_of(result);
   if (!lets_caller_choose_dtype(row)) {
     fail(ErrorCode::unsupported_dtype, "{} of {} gives {}, not {}", row.name, name_of(input),

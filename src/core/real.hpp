@@ -14,6 +14,7 @@ static_assert(std::numeric_limits<Real>::digits >= 64);
 static_assert(std::numeric_limits<Real>::max_exponent > 4096);
 
 inline Real load_real(const std::byte* from, DType dtype, bool swapped) {
+  if (is_float8(dtype)) return float8_to_float(read_element<std::uint8_t>(from), dtype);
   Element bytes{};
   const std::size_t size = size_of(dtype);
   for (std::size_t i = 0; i < size; ++i) bytes[i] = from[swapped ? size - 1 - i : i];

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "core/fail.hpp"
+#include "core/float8.hpp"
 #include "core/float_mode.hpp"
 
 namespace tenfold {
@@ -44,7 +45,7 @@ QuantileMethod parse_quantile_method(std::string_view name) {
 }
 
 DType selected_dtype(Op op, DType input, QuantileMethod method) {
-  return picks_an_element(method) ? input : result_dtype(op, input);
+  return picks_an_element(method) ? read_as(input) : result_dtype(op, input);
 }
 
 Dims shape_of_top_k(const Dims& input, const Axes& axes, std::int64_t k) {

@@ -11,6 +11,8 @@ namespace {
 Call checked(const Call& call) {
   if (call.series)
     fail(ErrorCode::unsupported_op, "{} run only on the CPU", name_of(call.series->kind));
+  if (is_float8(call.input.dtype))
+    fail(ErrorCode::unsupported_dtype, "{} is read only on the CPU", name_of(call.input.dtype));
   const OpRow& row = *call.statistics[0];
   const bool has_reader = row.map == Map::identity || (row.accumulator == AccumulatorKind::sum &&
                                                        row.result != ResultRule::count);

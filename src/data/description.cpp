@@ -36,15 +36,16 @@ Scalar scalar_of(const View& element) {
 struct Reading {
   Reading(const View& view, const Options& options) {
     std::uint64_t least = 0, greatest = 0;
+    const DType dtype = read_as(view.dtype);
     summarize({Op::count, Op::count_nonzero, Op::nanmin, Op::nanmax, Op::nanmean, Op::nanstd}, view,
               Axes::all(),
               {MutableView{&numbers, DType::int64}, MutableView{&nonzero, DType::int64},
-               MutableView{&least, view.dtype}, MutableView{&greatest, view.dtype},
+               MutableView{&least, dtype}, MutableView{&greatest, dtype},
                MutableView{&statistics.mean, DType::float64},
                MutableView{&statistics.std, DType::float64}},
               options);
-    statistics.min = scalar_of({&least, view.dtype});
-    statistics.max = scalar_of({&greatest, view.dtype});
+    statistics.min = scalar_of({&least, dtype});
+    statistics.max = scalar_of({&greatest, dtype});
   }
 
   [[nodiscard]] bool has_infinity() const {

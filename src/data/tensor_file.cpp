@@ -1,18 +1,12 @@
 #include "data/tensor_file.hpp"
 
-#include <algorithm>
-#include <array>
-#include <cmath>
-
 #include "core/dtype_traits.hpp"
 #include "core/fail.hpp"
-#include "core/interrupt.hpp"
 #include "formats/npy/npy.hpp"
 #include "formats/safetensors/safetensors.hpp"
 #include "formats/zip/zip.hpp"
 #include "io/scratch.hpp"
 #include "model/format.hpp"
-#include "tenfold/reduce.hpp"
 
 namespace tenfold::data {
 namespace {
@@ -47,13 +41,12 @@ Tensor of_member(const zip::Member& member, const Owner& owner) {
 
 Tensor of_entry(const safetensors::Entry& entry, const Owner& owner) {
   Tensor tensor = {entry.dtype, entry.shape, {}, {}, owner};
-  const bool is_float8 = entry.dtype.starts_with("float8_");
   for (std::size_t i = 0; i < kDTypeCount && entry.shape.size() <= max_rank; ++i) {
     const auto dtype = static_cast<DType>(i);
-    if (is_float8 ? dtype != DType::uint8 : name_of(dtype) != entry.dtype) continue;
+    if (name_of(dtype) != entry.dtype) continue;
     const Dims shape(entry.shape);
     tensor.view = View{bytes_of(entry.bytes).data(), dtype, shape, dense_strides(shape, dtype)};
-    return is_float8 ? widened(*tensor.view, entry.dtype) : tensor;
+    return tensor;
   }
   tensor.refusal = entry.shape.size() > max_rank
                        ? formatted("it has over {} axes", max_rank)
@@ -81,12 +74,14 @@ Tensor of_weight(const graph::Module& module, const graph::Value& value, const O
   Tensor tensor = {std::string(value.declared.element.name), {}};
   for (const graph::Dim dim : value.declared.shape.value_or(graph::Shape()))
     tensor.shape.push_back(dim.known() ? dim.number() : -1);
-  if (!value.stored) {
+  const graph::Data& stored = value.stored ? value.stored : value.stored_float8;
+  if (!stored) {
     tensor.refusal = module.unreadable.empty() ? "Tenfold does not read its type"
                                                : module.unreadable.begin()->second.what();
     return tensor;
   }
-  const auto held = std::make_shared<std::pair<graph::Tensor, Owner>>(value.stored(), owner);
+  const auto held = std::make_shared<std::pair<graph::Tensor, Owner>>(stored(), owner);
+  tensor.dtype = name_of(held->first.dtype);
   tensor.view = held->first.view();
   tensor.owner = held;
   return tensor;
@@ -149,19 +144,6 @@ std::vector<Listed> read_file(const fs::path& path, bool may_be_an_index) {
       });
 }
 
-/// The bits of the float16 with the same value. E5M2 is the upper byte of one. E4M3 has a bias of 7
-/// and no infinity, and only its greatest magnitude is NaN.
-std::uint16_t half_of(unsigned byte, bool is_e5m2) {
-  if (is_e5m2) return static_cast<std::uint16_t>(byte << 8U);
-  const unsigned sign = (byte & 0x80U) << 8U;
-  unsigned magnitude = byte & 0x7FU;
-  if (magnitude == 0x7FU || magnitude == 0)
-    return static_cast<std::uint16_t>(sign | (magnitude == 0 ? 0 : 0x7E00U));
-  unsigned rebias = 15 - 7;
-  for (; magnitude < 8; magnitude <<= 1U) --rebias;
-  return static_cast<std::uint16_t>(sign | ((magnitude << 7U) + (rebias << 10U)));
-}
-
 }  // namespace
 
 std::vector<Listed> tensors_in(const fs::path& path) { return read_file(path, true); }
@@ -178,23 +160,6 @@ std::vector<Listed> tensors_in(std::string_view bytes, const std::string& file,
     listed.push_back({file, "", [=] { return of_npy(bytes_of(bytes), owner); }});
   }
   return with_names_in_messages(std::move(listed));
-}
-
-Tensor widened(const View& bytes, const std::string& dtype) {
-  const auto count = static_cast<std::size_t>(element_count(bytes.shape));
-  const auto room = std::make_shared<io::Scratch>(2 * count);
-  auto* halves = reinterpret_cast<std::uint16_t*>(room->bytes().data());
-  // A sum over no axis is a copy, which makes any layout dense.
-  reduce(Op::sum, bytes, Axes::none(), {halves, DType::uint16, bytes.shape});
-  std::array<std::uint16_t, 256> table = {};
-  for (unsigned byte = 0; byte < table.size(); ++byte)
-    table[byte] = half_of(byte, dtype == "float8_e5m2");
-  in_steps(count, [&](std::size_t first, std::size_t some) {
-    for (std::uint16_t& each : std::span(halves + first, some)) each = table[each];
-  });
-  const View view = {halves, DType::float16, bytes.shape,
-                     dense_strides(bytes.shape, DType::float16)};
-  return {dtype, {bytes.shape.begin(), bytes.shape.end()}, view, {}, room};
 }
 
 }  // namespace tenfold::data

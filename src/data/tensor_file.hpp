@@ -16,7 +16,7 @@ namespace tenfold::data {
 struct Tensor {
   std::string dtype;
   std::vector<std::int64_t> shape;
-  /// Nothing if Tenfold cannot compute with it. A float of 8 bits comes as float16, which holds it.
+  /// Nothing if Tenfold cannot compute with it.
   std::optional<View> view = {};
   /// Why there is no view.
   std::string refusal = {};
@@ -38,8 +38,5 @@ std::vector<Listed> tensors_in(const std::filesystem::path& path);
 /// The same for the first three, in bytes that `owner` keeps.
 std::vector<Listed> tensors_in(std::string_view bytes, const std::string& file,
                                const std::shared_ptr<const void>& owner);
-
-/// Bytes of "float8_e4m3fn" or "float8_e5m2", as a dense tensor of float16.
-Tensor widened(const View& bytes, const std::string& dtype);
 
 }  // namespace tenfold::data

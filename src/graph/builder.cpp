@@ -41,11 +41,10 @@ ValueId Builder::input(std::string_view name, const Type& type) {
 }
 
 ValueId Builder::constant(std::string_view name, const Type& type, const Data& data) {
-  return module_.add({.name = name,
-                      .role = Value::Role::constant,
-                      .declared = type,
-                      .stored = data,
-                      .fact = {type, data}});
+  Value value = {.name = name, .role = Value::Role::constant, .declared = type};
+  value.store(type.element, data);
+  value.fact = {type, value.stored};
+  return module_.add(std::move(value));
 }
 
 ValueId Builder::unreadable(std::string_view name, const Type& type, const Error& reason) {

@@ -7,6 +7,13 @@
 
 namespace tenfold::graph {
 
+std::optional<DType> ElementType::stored_as() const {
+  // ONNX and TFLite have the first spelling, and OpenVINO the second.
+  if (name == "float8e4m3fn" || name == "f8e4m3") return DType::float8_e4m3fn;
+  if (name == "float8e5m2" || name == "f8e5m2") return DType::float8_e5m2;
+  return dtype;
+}
+
 Data data_of(const Tensor& tensor) {
   return [shared = std::make_shared<const Tensor>(tensor)] { return *shared; };
 }

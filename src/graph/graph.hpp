@@ -30,6 +30,9 @@ struct ElementType {
   explicit ElementType(std::string_view foreign) : name(foreign) {}
 
   [[nodiscard]] bool known() const { return !name.empty(); }
+  /// The dtype, or else that of an 8-bit float, whose elements can be read though no node takes
+  /// them.
+  [[nodiscard]] std::optional<DType> stored_as() const;
   friend bool operator==(const ElementType&, const ElementType&) = default;
 
   std::string_view name;
@@ -73,6 +76,12 @@ struct Value {
   /// Something that Tenfold does not interpret refers to it by name.
   bool pinned = false;
   Fact fact = {};
+  /// The elements in place of `stored`, if they are 8-bit floats.
+  Data stored_float8 = {};
+
+  void store(const ElementType& element, const Data& data) {
+    (element.dtype ? stored : stored_float8) = data;
+  }
 };
 
 struct Reduction {

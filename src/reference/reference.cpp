@@ -48,7 +48,7 @@ std::pair<Set, Set> set_of(const Call& call, const void* input, const std::optio
     if (call.statistics.end()[-1]->result == ResultRule::index)
       indices.push_back(static_cast<Real>(i));
   }
-  if (call.initial) set.push_back(load_real(call.initial->data(), call.input.dtype, false));
+  if (call.initial) set.push_back(load_real(call.initial->data(), call.input.element(), false));
   return {std::move(set), std::move(indices)};
 }
 

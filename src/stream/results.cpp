@@ -97,7 +97,7 @@ bool State::write(List<MutableView> outputs) const {
 
   std::optional<SetStates> initial;
   if (options.initial) {
-    initial = initial_states(all.kernels(), *options.initial, input_dtype(),
+    initial = initial_states(all.kernels(), *options.initial, read_as(input_dtype()),
                              std::min(all.count(), kSetsAtOnce));
   }
   bool complete = true;

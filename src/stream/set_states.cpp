@@ -31,8 +31,8 @@ cpu::StreamKernels kernels_for(const OpRow& row, DType input, DType result,
   return cpu::active_table().stream_kernels({.row = &row,
                                              .wanted = std::span(wanted).first(row.results),
                                              .yield = Yield::results,
-                                             .input = input,
-                                             .other = input,
+                                             .input = read_as(input),
+                                             .other = read_as(input),
                                              .last = options.last,
                                              .correction = options.correction});
 }

@@ -279,7 +279,7 @@ void State::update(const View& chunk, const ChunkOptions& chunk_options) {
   check_fits(whole, chunk.shape, "a chunk");
   static_cast<void>(result_dtype(chunk.dtype));
   check_options(row->op, {.mask = chunk_options.mask});
-  if (options.initial) to_element(*options.initial, chunk.dtype);
+  if (options.initial) to_element(*options.initial, read_as(chunk.dtype));
   const Dims offset = offset_of(whole, chunk, chunk_options.offset);
   const std::uint32_t mask = axes.mask(whole.size());
 

@@ -70,7 +70,7 @@ def test_a_lazily_negated_view_keeps_its_sign():
         (lambda: torch._efficientzerotensor(2), "no data"),
         (lambda: torch.nested.as_nested_tensor([torch.ones(2)], layout=torch.jagged), "unbind"),
         (lambda: torch.ones(2).to_sparse(), "dense"),
-        (lambda: torch.ones(2).to(torch.float8_e5m2), "float of 16"),
+        (lambda: torch.ones(2).to(torch.float8_e5m2fnuz), "float of 16"),
     ],
 )
 def test_what_is_not_supported_says_what_to_do(make, message):

@@ -164,7 +164,7 @@ def test_what_tenfold_lacks_is_listed_and_the_rest_go_on():
     )
     found = json.loads(output_of("describe", "a.npz", "a.safetensors", "--json"))["tensors"]
     assert [(each["dtype"], each["shape"], each["max"]) for each in found] == [
-        ("<c16", [2], None),
+        ("complex128", [2], None),
         ("|O", [1], None),
         ("records", [3], None),
         ("int64", [2], 2),
@@ -288,3 +288,16 @@ def test_initial():
         assert output_of("reduce", "max", *shards, "--initial", str(2**62 + 1)) == f"{2**62 + 1}\n"
     assert run("reduce", "sum", "x.npy", "--initial", "1").returncode == 2
     assert "not a number" in run("reduce", "max", "x.npy", "--initial", "big").stderr
+
+
+def test_arrays_by_name():
+    np.savez("a.npz", z=np.ones(2, np.complex64), **TENSORS)
+    of_file = [{**each, "file": None} for each in tenfold.describe("a.npz")["tensors"]]
+    with np.load("a.npz") as arrays:
+        assert tenfold.describe(arrays)["tensors"] == of_file
+    assert [each["name"] for each in tenfold.describe(TENSORS, match="*t")["tensors"]] == [
+        "weight",
+        "lost",
+    ]
+    with pytest.raises(TypeError, match="one path at a time"):
+        tenfold.describe(["a.npz", "a.npz"])

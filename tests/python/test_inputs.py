@@ -104,7 +104,7 @@ def test_dlpack_arrays_come_back_in_kind():
         (collections.deque([np.ma.array([1, 2], mask=[0, 1])]), "getmaskarray"),
         (np.array(["1"]), "astype"),
         (np.ones(2, np.longdouble), "astype"),
-        (np.ones(2, ml_dtypes.float8_e5m2), "astype"),
+        (np.ones(2, ml_dtypes.float8_e5m2fnuz), "astype"),
         (np.zeros(2, "V2"), "astype"),
     ],
 )

@@ -123,7 +123,9 @@ std::vector<Op> every_op_of_one_operand() {
 std::vector<DType> every_dtype() {
   std::vector<DType> dtypes;
   dtypes.reserve(kDTypeCount);
-  for (std::size_t i = 0; i < kDTypeCount; ++i) dtypes.push_back(static_cast<DType>(i));
+  for (std::size_t i = 0; i < kDTypeCount; ++i) {
+    if (!is_float8(static_cast<DType>(i))) dtypes.push_back(static_cast<DType>(i));
+  }
   return dtypes;
 }
 

@@ -81,6 +81,7 @@ Tensor reduced(Op op, const View& input, const Axes& axes, const Options& option
 /// Those that `reduce` takes; and those with the pairs.
 std::vector<Op> every_op();
 std::vector<Op> every_op_of_one_operand();
+/// But for the 8-bit floats, which no result has.
 std::vector<DType> every_dtype();
 std::vector<DType> float_dtypes();
 

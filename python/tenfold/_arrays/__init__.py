@@ -16,7 +16,15 @@ from numpy.typing import NDArray
 from tenfold._arrays.cupy import CuPyKind
 from tenfold._arrays.dlpack import ArrayApiKind, DLPackKind
 from tenfold._arrays.jax import JaxKind
-from tenfold._arrays.kind import Kind, dtype_name, is_instance
+from tenfold._arrays.kind import (
+    Kind,
+    dtype_name,
+    is_float8,
+    is_instance,
+    numpy_dtype,
+    read_as,
+    stands_for,
+)
 from tenfold._arrays.pandas import PandasKind
 from tenfold._arrays.torch import TorchKind
 
@@ -29,12 +37,16 @@ __all__ = [
     "as_numpy",
     "broadcast",
     "dtype_name",
+    "is_float8",
     "is_instance",
     "is_lazy",
     "is_masked",
     "kind_named",
     "kind_of",
+    "numpy_dtype",
     "permuted",
+    "read_as",
+    "stands_for",
 ]
 
 _FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, range)

@@ -13,6 +13,8 @@ from tenfold import _core
 #: An address, and strides in bytes. No strides stand for a dense, row-major array.
 Memory = tuple[int, list[int]]
 
+_STOOD_FOR = {id(dtype): name for name, dtype in _core.stand_ins.items()}
+
 
 def is_instance(value: object, module: str, name: str) -> bool:
     """Like `isinstance`, for a class of a module that may not have been imported."""
@@ -26,8 +28,27 @@ def dtype_name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
 
 
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    """The dtype in which the engine sees another library's array with a dtype of this name."""
+    return _core.stand_ins[name] if name in _core.stand_ins else np.dtype(name)
+
+
+def stands_for(dtype: Any) -> str | None:
+    """The inverse of `numpy_dtype` for a stand-in, and None for any other dtype."""
+    return _STOOD_FOR.get(id(dtype))
+
+
+def is_float8(dtype: Any) -> bool:
+    return (stands_for(dtype) or dtype_name(dtype)) in ("float8_e4m3fn", "float8_e5m2")
+
+
+def read_as(dtype: Any) -> Any:
+    """The NumPy dtype whose results an array of this one gives."""
+    return np.dtype(np.float32) if is_float8(dtype) else dtype
+
+
 def is_bfloat16(array: NDArray[Any]) -> bool:
-    """Of the dtypes that the engine takes, only the two spellings of bfloat16 have this kind."""
+    """Of the dtypes that the engine gives, only the two spellings of bfloat16 have this kind."""
     return array.dtype.kind == "V"
 
 
@@ -47,8 +68,8 @@ def check_survives(xp: Any, wide: Any, narrow: Any, library: str) -> None:
 class Kind:
     """NumPy's arrays, and whatever `numpy.asarray` takes. Other kinds override what differs.
 
-    On the CPU the engine sees NumPy's views of arrays, in which another library's bfloat16 has
-    the dtype `_core.raw_bfloat16`. On a GPU it is given addresses.
+    On the CPU the engine sees NumPy's views of arrays, in which a dtype that NumPy lacks has its
+    stand-in from `_core.stand_ins`. On a GPU it is given addresses.
     """
 
     #: The module that makes this kind's results.
@@ -73,13 +94,14 @@ class Kind:
         return self.to_numpy(where)
 
     def from_numpy(self, result: Any) -> Any:
-        if result.dtype is not _core.raw_bfloat16:
+        name = stands_for(result.dtype)
+        if name is None:
             return result
         try:
             import ml_dtypes
         except ImportError:
-            raise TypeError("a bfloat16 NumPy array needs the package ml_dtypes") from None
-        return result.view(ml_dtypes.bfloat16)
+            raise TypeError(f"a {name} NumPy array needs the package ml_dtypes") from None
+        return result.view(getattr(ml_dtypes, name))
 
     def writable_view(self, out: Any) -> NDArray[Any]:
         if not isinstance(out, np.ndarray):

@@ -10,7 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold import _core
-from tenfold._arrays.kind import Kind, Memory, is_bfloat16, is_instance
+from tenfold._arrays.kind import (
+    Kind,
+    Memory,
+    dtype_name,
+    is_bfloat16,
+    is_float8,
+    is_instance,
+    numpy_dtype,
+)
 
 
 def _is_recording(torch: Any) -> bool:
@@ -133,6 +141,10 @@ class TorchKind(Kind):
         if x.is_complex() and x.element_size() > 4:
             parts = self._view(sys.modules["torch"].view_as_real(x), writable=writable)
             return parts.view(f"c{x.element_size()}")[..., 0]
+        if x.element_size() == 1 and is_float8(x.dtype):
+            # Not every release of PyTorch passes these through DLPack.
+            codes = self._view(x.view(sys.modules["torch"].uint8), writable=writable)
+            return codes.view(numpy_dtype(dtype_name(x.dtype)))
         # The tensor's own numpy() would forbid resizing it for the rest of its life.
         try:
             capsule = sys.modules["torch"].utils.dlpack.to_dlpack(x)

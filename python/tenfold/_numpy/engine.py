@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from tenfold import _core
-from tenfold._arrays import is_lazy
+from tenfold._arrays import is_lazy, read_as
 from tenfold._request import TWO_RESULTS, Call, as_initial, options_of
 
 
 def _dtype_lent_by_q(call: Call) -> Any:
-    lent, own = call.quantiles.lent_dtype, call.x.dtype
+    lent, own = call.quantiles.lent_dtype, read_as(call.x.dtype)
     if own.kind not in "biufV" or call.quantiles.method in _core.picking_methods:
         return None
     if np.dtype(lent).kind == "f":

@@ -29,6 +29,9 @@ def _as_tensor(name: str, operand: Any, like: Any) -> Any:
         tensor = TORCH.from_numpy(as_numpy(operand).copy())
     if name == "where" and tensor.is_floating_point():
         raise TypeError(f"a mask must be bool or integers, not {dtype_name(tensor.dtype)}")
+    if tensor.dtype in (torch.float8_e4m3fn, torch.float8_e5m2):
+        # The derivatives are made of PyTorch's own arithmetic, which has no 8-bit floats.
+        return tensor.float()
     return tensor != 0 if name == "where" and tensor.dtype != torch.bool else tensor
 
 
@@ -59,6 +62,7 @@ def run(call: Call) -> Any:
         raise TypeError(f"{call.op} takes no mean= for a tensor that PyTorch tracks: leave it out")
     operands, out = call.operands(), call.out
     like = next(each for each in operands.values() if isinstance(each, torch.Tensor))
+    like = _as_tensor("x", like, like)
     tensors = {name: _as_tensor(name, each, like) for name, each in operands.items()}
     call = _operands.by_shapes(call._replace(out=None, **tensors))
     if call.sets is not None:

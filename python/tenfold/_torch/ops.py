@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from tenfold import _core, _device, _numpy
-from tenfold._arrays import TORCH, dtype_name
+from tenfold import _device, _numpy
+from tenfold._arrays import TORCH, dtype_name, numpy_dtype
 from tenfold._request import FAMILIES, Call, Quantiles, Request, Sets, TopK, as_tuple, parts_of
 
 #: The fields of a call that are the first arguments of an op. The first three can have gradients.
@@ -79,8 +79,7 @@ def _result_dtypes(call: Call) -> list[Any]:
     """The engine decides them, on one element, and raises now what the arguments would later."""
 
     def one(tensor: Any) -> Any:
-        name = dtype_name(tensor.dtype)
-        return np.ones((1,) * tensor.ndim, _core.raw_bfloat16 if name == "bfloat16" else name)
+        return np.ones((1,) * tensor.ndim, numpy_dtype(dtype_name(tensor.dtype)))
 
     sample = call.having({name: one(each) for name, each in call.operands().items()})
     if (sets := call.sets) is not None:

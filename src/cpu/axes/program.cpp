@@ -28,7 +28,7 @@ bool serves(const Call& call, std::size_t leader, std::size_t follower) {
   if (a.accumulator == Kind::moments) {
     if (b.result == ResultRule::input) {
       // The reader of float32 has the time to keep both extremes too.
-      return call.input.dtype == DType::float32 && !skips && !call.mask && !call.initial;
+      return call.input.element() == DType::float32 && !skips && !call.mask && !call.initial;
     }
     return b.accumulator == Kind::moments ||
            (b.finisher == Finisher::divide_by_count && is_float(call.outputs[follower].dtype));
@@ -83,8 +83,8 @@ Stage::Stage(const Call& call, const KernelTable& table, std::span<const std::si
           wanted[i] = {call.statistics[statistics[i]], call.outputs[statistics[i]].dtype};
         const bool widens = call.yield == Yield::factors && call.working_dtype() == DType::float64;
         return table.kernels({row, std::span(wanted).first(statistics.size()), call.yield,
-                              widens ? DType::float64 : call.input.dtype,
-                              call.other ? call.other->dtype : call.input.dtype,
+                              widens ? DType::float64 : call.input.element(),
+                              (call.other ? *call.other : call.input).element(),
                               call.domain.set_size, call.last, call.initial.has_value(),
                               call.mask.has_value(), call.correction, call.epsilon,
                               statistics.size() < call.statistics.size()});

@@ -141,8 +141,8 @@ void TileReducer::absorb_initial(const Stage& stage, const Element& initial, Sta
   const Kernels& kernels = stage.kernels;
   constexpr std::size_t kWidth = kMaxVectorBytes;
   std::byte row[kWidth * sizeof(Element)];
-  for (std::size_t i = 0; i < kWidth; ++i)
-    std::memcpy(row + i * program_.input_bytes, initial.data(), program_.input_bytes);
+  const std::size_t size = size_of(program_.call.input.element());
+  for (std::size_t i = 0; i < kWidth; ++i) std::memcpy(row + i * size, initial.data(), size);
   const States spare = Pass::states_of(stage, level(kSpareLevel));
   kernels.loops.columns({row, (count + kWidth - 1) / kWidth, 0, 1, 0, kWidth, std::end(row)},
                         kernels.constants, spare);

@@ -45,7 +45,7 @@ FoldLoops loops_for(const SeriesProgram& program, const KernelTable& table, std:
   const OpRow& row = *call.statistics[output];
   const DType dtype = call.outputs[output].dtype;
   FoldLoops loops =
-      table.fold_loops({&row, call.input.dtype, dtype, longest_chain(program), scales});
+      table.fold_loops({&row, call.input.element(), dtype, longest_chain(program), scales});
   FoldConstants& constants = loops.constants;
   constants.correction = call.correction;
   constants.last = call.last;
@@ -56,7 +56,7 @@ FoldLoops loops_for(const SeriesProgram& program, const KernelTable& table, std:
   if (row.accumulator == AccumulatorKind::minimum || row.accumulator == AccumulatorKind::maximum) {
     const bool has_initial = call.initial && parameter_of(row) == Parameter::initial;
     constants.initial =
-        has_initial ? widened(table, *call.initial, call.input.dtype, dtype)
+        has_initial ? widened(table, *call.initial, call.input.element(), dtype)
                     : widened(table, std::bit_cast<Element>(neutral_element(row, dtype, false)),
                               dtype, dtype);
     // The fill is then NaN, which is what such an op gives for a set without a number.

@@ -75,6 +75,20 @@ void convert(const std::byte* HWY_RESTRICT from, std::size_t count, std::byte* H
   }
 }
 
+template <DType kFrom, class To>
+void widen_float8(const std::byte* HWY_RESTRICT from, std::size_t count,
+                  std::byte* HWY_RESTRICT to) {
+  for (std::size_t i = 0; i < count; ++i)
+    write_element<To>(float8_to_float(static_cast<std::uint8_t>(from[i]), kFrom),
+                      to + i * sizeof(To));
+}
+
+template <DType kFrom>
+Converter converter_from_float8(DType to) {
+  if (to == DType::float32) return &widen_float8<kFrom, float>;
+  return to == DType::float64 ? &widen_float8<kFrom, double> : nullptr;
+}
+
 template <std::size_t kSize>
 void copy(const std::byte* from, std::size_t count, std::byte* to) {
   std::memcpy(to, from, count * kSize);
@@ -102,6 +116,8 @@ constexpr Converter converter_between() {
 }  // namespace
 
 Converter converter(DType from, DType to) {
+  if (from == DType::float8_e4m3fn) return converter_from_float8<DType::float8_e4m3fn>(to);
+  if (from == DType::float8_e5m2) return converter_from_float8<DType::float8_e5m2>(to);
   return visit_dtype(from, [to]<class From>() {
     return visit_dtype(to, []<class To>() { return converter_between<From, To>(); });
   });

@@ -99,7 +99,7 @@ auto visit_encoding(DType dtype, const Visitor& visitor) {
                            : visitor.template operator()<T, false>();
   };
   if constexpr (sizeof(Key) == 4) {
-    if (size_of(dtype) == 1) return visitor.template operator()<std::uint8_t, false>();
+    if (size_of(dtype) == 1) return of_size.template operator()<std::uint8_t>();
     if (size_of(dtype) == 2) return of_size.template operator()<std::uint16_t>();
   }
   return of_size.template operator()<Unsigned<Key>>();

@@ -19,7 +19,7 @@ class TopWriter {
       : selector_(selector),
         addresses_(addresses),
         along_(selector.schedule.reduced[0]),
-        size_(size_of(selector.call.input.dtype)),
+        size_(size_of(selector.call.outputs[0].dtype)),
         k_(static_cast<std::size_t>(selector.selection.results)) {}
 
   /// `indices` has room for k, and holds `count`: best first, unless no order was asked for.
@@ -61,8 +61,15 @@ class TopWriter {
     const std::int64_t stride = along_.strides[plan::kInput];
     const std::int64_t step = selector_.selection.result_stride;
     const auto k = static_cast<std::int64_t>(k_);
+    const DType stored = call.input.dtype;
     for (std::int64_t i = 0; i < k; ++i) {
-      write_element(read_element<T>(input + indices[i] * stride), values + i * step);
+      const std::byte* element = input + indices[i] * stride;
+      if (sizeof(T) == sizeof(float) && is_float8(stored)) {
+        write_element(float8_to_float(read_element<std::uint8_t>(element), stored),
+                      values + i * step);
+      } else {
+        write_element(read_element<T>(element), values + i * step);
+      }
       write_element(indices[i], places + i * step * kWider);
     }
     const bool swaps_values = call.input.swapped != call.outputs[0].swapped;

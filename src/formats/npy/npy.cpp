@@ -91,6 +91,8 @@ class HeaderParser {
       listing.dtype = name_of(listing.array.layout.dtype);
     } catch (const Error& error) {
       listing.refusal = error.what();
+      if (listing.dtype.ends_with("c8")) listing.dtype = "complex64";
+      if (listing.dtype.ends_with("c16")) listing.dtype = "complex128";
     }
   }
 

@@ -122,7 +122,7 @@ class GraphReader {
                           module_.values[found->second].role == Value::Role::input;
     Value& value =
         module_.values[is_input ? found->second : define(tensor.name, Value::Role::constant)];
-    value.stored = tensor.data;
+    value.store(tensor.type.element, tensor.data);
     value.pinned = is_input;
     value.has_default =
         is_input && (document_.ir_version >= kSeparateInitializersIr || parent_ != nullptr);
@@ -268,7 +268,7 @@ class GraphReader {
     Value& value = module_.values[is_constant ? node.outputs[0] : node.inputs[1]];
     value.role = Value::Role::constant;
     value.declared = tensor->type;
-    value.stored = tensor->data;
+    value.store(tensor->type.element, tensor->data);
   }
 
   graph::Module& module_;

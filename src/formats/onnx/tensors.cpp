@@ -96,11 +96,12 @@ StoredTensor read_named(std::string_view message, std::string_view name, Externa
   }
   std::vector<std::int64_t> dims = read_dims(message, TensorField::dims);
   StoredTensor tensor = {name, {element_type_of(code), graph::Shape(dims.begin(), dims.end())}};
-  if (!tensor.type.element.dtype || segmented) {
+  const std::optional<DType> stored = tensor.type.element.stored_as();
+  if (!stored || segmented) {
     if (is_external) external.bytes_of(message, std::nullopt);
     return tensor;
   }
-  const DType dtype = *tensor.type.element.dtype;
+  const DType dtype = *stored;
   const std::size_t needed = Tensor::borrow(nullptr, dtype, dims).bytes();
   if (is_external) raw = external.bytes_of(message, needed);
   const Repeated typed = typed_field(message, dtype);

@@ -32,7 +32,7 @@ graph::ValueId Weights::constant(graph::Builder& b, std::string_view name, const
   const auto extents = type.shape ? graph::numbers_of(*type.shape) : std::nullopt;
   if (!extents || !type.element.known())
     fail(ErrorCode::bad_file, "a constant must have a known type and shape");
-  const std::optional<DType> dtype = type.element.dtype;
+  const std::optional<DType> dtype = type.element.stored_as();
   const std::int64_t count = element_count(*extents);
   if (dtype && count == 0)
     return b.constant(name, type, graph::data_of(graph::Tensor::allocate(*dtype, *extents)));

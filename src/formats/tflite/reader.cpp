@@ -137,17 +137,16 @@ class Reader {
       operand.id = b.unreadable(
           name, operand.type,
           Error(ErrorCode::unsupported_op, formatted("the tensor {} {}", in_quotes(name), unread)));
-    } else if (!element.dtype) {
-      operand.id = b.constant(name, operand.type, {});
-    } else {
-      if (!count || data.size() < static_cast<std::size_t>(*count) * size_of(*element.dtype)) {
+    } else if (const std::optional<DType> stored = element.stored_as()) {
+      if (!count || data.size() < static_cast<std::size_t>(*count) * size_of(*stored)) {
         fail(ErrorCode::bad_file, "it is {}, but its buffer has only {} bytes",
              module_.describe(operand.type), data.size());
       }
-      operand.id =
-          b.constant(name, operand.type, [start = data.data(), dtype = *element.dtype, extents] {
-            return graph::Tensor::borrow(start, dtype, extents);
-          });
+      operand.id = b.constant(name, operand.type, [start = data.data(), dtype = *stored, extents] {
+        return graph::Tensor::borrow(start, dtype, extents);
+      });
+    } else {
+      operand.id = b.constant(name, operand.type, {});
     }
     return operand;
   }
