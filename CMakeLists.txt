@@ -12,7 +12,8 @@ option(TENFOLD_BUILD_BY_FOLDER "Compile the sources of each folder as one, which
 
 set(TENFOLD_ONNXRUNTIME_ROOT "" CACHE PATH "A copy of ONNX Runtime, for the plugin's headers")
 set(TENFOLD_DOWNLOAD "" CACHE STRING "Dependencies to download even if they are installed, or all")
-set(TENFOLD_DOWNLOAD_MIRROR "" CACHE STRING "An address that has a copy of the folder downloads/")
+set(TENFOLD_DOWNLOAD_MIRROR "$ENV{TENFOLD_DOWNLOAD_MIRROR}" CACHE STRING
+  "An address that has a copy of the folder downloads/")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)

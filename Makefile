@@ -29,7 +29,7 @@ test: build-all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel 2
 	$(VENV)/bin/python -m pytest -q
 	@if [ -e $(PLUGIN) ]; then $(VENV)/bin/python -m pytest -q tests/plugin; \
-	else echo 'Skipped the ONNX Runtime plugin: its headers need micromamba or conda.'; \
+	else echo 'Skipped the ONNX Runtime plugin: its headers could not be had.'; \
 	  [ -z "$(REQUIRE_PLUGIN)" ]; fi
 
 test-peers: peers
@@ -46,9 +46,9 @@ test-arm test-arm-bits: | packages
 	scripts/install-packages.sh g++-aarch64-linux-gnu qemu-user
 	scripts/test-arm.sh $(if $(filter test-arm,$@),all,bits) $(ARGS)
 
-test-install: build build/patchelf
+test-install: build/patchelf | packages
 	scripts/install-packages.sh git
-	PATH="$(CURDIR)/build/patchelf/bin:$$PATH" scripts/test-install.sh $(VENV) $(ORT)
+	PATH="$(CURDIR)/build/patchelf/bin:$$PATH" scripts/test-install.sh $(PYTHON)
 
 # Compiles the CUDA back end, where a warning or a spilled register is an error. It needs no GPU.
 build-cuda: build
@@ -102,7 +102,7 @@ $(PEERS)/ready: | packages
 	$(call build_tools,$(PEERS))
 	touch $@
 
-# Only its headers are used. Without conda there is no plugin, unless CMake finds them installed.
+# Only its headers are used. Without conda, CMake downloads them.
 $(ORT):
 	if conda=$$(command -v micromamba || command -v conda); then \
 	  $$conda create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge \

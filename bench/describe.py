@@ -58,7 +58,13 @@ def main() -> None:
             for path in files:
                 describe(path)
             seconds[name].append(time.perf_counter() - start)
-    print(report.table(list(engines), [[f"{min(each):.2f} s" for each in seconds.values()]]))
+    gigabytes = sum(path.stat().st_size for path in files) / 1e9
+    table = report.table(
+        [f"{gigabytes:.1f} GB of float32", "Time"],
+        [[name, f"{min(each):.2f} s"] for name, each in seconds.items()],
+    )
+    print(table)
+    report.publish("describe", f"{report.setting(['numpy', 'torch'])}\n\n{table}", "data-files.md")
 
 
 if __name__ == "__main__":
