@@ -70,7 +70,7 @@ class Normalizer::BlockRun {
     const Storage& to = owner_.target_;
     Sweep::Job job = {
         formula_of(call_),
-        {Source{is_buffered ? buffer() : input, from.dtype, from.swapped, plan::kSource}},
+        {SweptTensor{is_buffered ? buffer() : input, from.dtype, from.swapped, plan::kSource}},
         {is_buffered ? buffer() : output, to.dtype, to.swapped, plan::kTarget}};
     const std::byte* x = job.operands[Application::x].data;
     if (to_next_block != 0) job.ahead = distance(x, input) + to_next_block;
@@ -147,8 +147,8 @@ class Normalizer::BlockRun {
   }
 
   /// A missing weight is 1, and a missing bias -0, which changes nothing, not even a -0.
-  [[nodiscard]] Source parameter(const std::optional<Operand>& operand, const std::byte* data,
-                                 EpilogueRole role) const {
+  [[nodiscard]] SweptTensor parameter(const std::optional<Operand>& operand, const std::byte* data,
+                                      EpilogueRole role) const {
     if (operand) return {data, operand->dtype, operand->swapped, role};
     static constexpr float kSingles[] = {1, -0.0F};
     static constexpr double kDoubles[] = {1, -0.0};

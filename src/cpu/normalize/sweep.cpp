@@ -35,7 +35,7 @@ class Sweep::Worker {
     is_direct_ = loops_[0].extent >= tuning::kLeastDirectLine && job.mask.data == nullptr &&
                  is_adjacent(job.output, sweep.element_);
     for (std::size_t role = 0; role < Application::roles; ++role) {
-      const Source& source = job.operands[role];
+      const SweptTensor& source = job.operands[role];
       if (source.data == nullptr) continue;
       const bool constant =
           role != Application::x && stride_of(source, 0) == 0 && is_native(source, dtype_for(role));
@@ -67,13 +67,13 @@ class Sweep::Worker {
   [[nodiscard]] DType dtype_for(std::size_t role) const {
     return is_norm(job_.formula) && role >= Application::factors ? DType::float64 : sweep_.element_;
   }
-  static std::int64_t unit_of(const Source& source) {
+  static std::int64_t unit_of(const SweptTensor& source) {
     return source.role == plan::kFactor ? static_cast<std::int64_t>(size_of(source.dtype)) : 1;
   }
-  [[nodiscard]] std::int64_t stride_of(const Source& source, std::size_t loop) const {
+  [[nodiscard]] std::int64_t stride_of(const SweptTensor& source, std::size_t loop) const {
     return loops_[loop].strides[source.role] * unit_of(source);
   }
-  [[nodiscard]] Lines lines_of(const Source& source, const Band& band) const {
+  [[nodiscard]] Lines lines_of(const SweptTensor& source, const Band& band) const {
     return {source.data + band.offsets[source.role] * unit_of(source),
             static_cast<std::size_t>(band.extents[1]),
             stride_of(source, 1),
@@ -81,14 +81,14 @@ class Sweep::Worker {
             stride_of(source, 0),
             nullptr};
   }
-  static bool is_native(const Source& source, DType dtype) {
+  static bool is_native(const SweptTensor& source, DType dtype) {
     return source.dtype == dtype && !source.swapped;
   }
-  [[nodiscard]] bool is_adjacent(const Source& source, DType dtype) const {
+  [[nodiscard]] bool is_adjacent(const SweptTensor& source, DType dtype) const {
     return is_native(source, dtype) &&
            stride_of(source, 0) == static_cast<std::int64_t>(size_of(dtype));
   }
-  static bool is_dense(const Source& source, const Lines& lines) {
+  static bool is_dense(const SweptTensor& source, const Lines& lines) {
     const auto size = static_cast<std::int64_t>(size_of(source.dtype));
     return !source.swapped && (lines.length == 1 || lines.element_stride == size) &&
            (lines.count == 1 || lines.stride == size * static_cast<std::int64_t>(lines.length));
@@ -98,7 +98,7 @@ class Sweep::Worker {
   }
 
   /// Lines that lie apart prefetch the next one, unless they are long.
-  [[nodiscard]] std::ptrdiff_t ahead_in(const Source& source) const {
+  [[nodiscard]] std::ptrdiff_t ahead_in(const SweptTensor& source) const {
     const std::int64_t line_bytes = loops_[0].extent * stride_of(source, 0);
     const bool runs_on =
         line_bytes == stride_of(source, 1) || line_bytes > 2 * tuning::kLookaheadBytes;
@@ -123,8 +123,8 @@ class Sweep::Worker {
   }
 
   /// A tensor's band as one line of `dtype`. `fills_a_vector` says that it may be read in place.
-  const std::byte* as_line(const Source& source, DType dtype, std::size_t index, const Band& band,
-                           bool fills_a_vector) {
+  const std::byte* as_line(const SweptTensor& source, DType dtype, std::size_t index,
+                           const Band& band, bool fills_a_vector) {
     const Lines lines = lines_of(source, band);
     const std::byte* from = lines.data;
     const bool dense = is_dense(source, lines);
@@ -149,7 +149,7 @@ class Sweep::Worker {
     const KernelTable& table = *sweep_.table_;
     const auto count = static_cast<std::size_t>(band.size);
     const std::size_t vector = kMaxVectorBytes / size_of(sweep_.element_);
-    const Source& output = job_.output;
+    const SweptTensor& output = job_.output;
     const Lines out = lines_of(output, band);
     auto* const to = const_cast<std::byte*>(out.data);
     const bool dense = is_dense(output, out);
@@ -163,7 +163,7 @@ class Sweep::Worker {
                                job_.ahead.value_or(0),
                                job_.ahead_of_output.value_or(0)};
     for (std::size_t role = 0; role < Application::roles; ++role) {
-      const Source& source = job_.operands[role];
+      const SweptTensor& source = job_.operands[role];
       if (source.data == nullptr) continue;
       application.operands[role] = {as_line(source, dtype_for(role), role, band, count >= vector),
                                     0, true};

@@ -11,7 +11,7 @@
 namespace tenfold::cpu {
 
 /// A tensor's first element in a block.
-struct Source {
+struct SweptTensor {
   const std::byte* data = nullptr;
   DType dtype = DType::float64;
   bool swapped = false;
@@ -27,10 +27,10 @@ class Sweep {
   struct Job {
     Formula formula;
     /// By `Application::Role`. Those that the formula lacks are null.
-    std::array<Source, Application::roles> operands;
-    Source output;
+    std::array<SweptTensor, Application::roles> operands;
+    SweptTensor output;
     /// Where it is false, the result is `hidden`: the bits of an element. It may be null.
-    Source mask = {};
+    SweptTensor mask = {};
     std::uint64_t hidden = 0;
     /// From an element of the input, and of the output, to one that is worth prefetching. By
     /// default, that is one which the sweep itself comes to soon.
