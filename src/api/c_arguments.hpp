@@ -144,10 +144,6 @@ class HostExecutor final : public Executor {
   tenfold_executor host_ = TENFOLD_EXECUTOR_INIT;
 };
 
-inline tenfold_options given_or_default(const tenfold_options* pointer) {
-  return pointer != nullptr ? sized(pointer, "options") : tenfold_options TENFOLD_OPTIONS_INIT;
-}
-
 inline std::optional<View> optional_view(const tenfold_view* pointer, const char* name) {
   return pointer != nullptr ? std::optional(to_view<const void*>(pointer, name)) : std::nullopt;
 }

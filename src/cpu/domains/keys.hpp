@@ -50,8 +50,6 @@ class KeyLine {
   [[nodiscard]] Key* keys() const { return keys_.row(); }
   /// They are 0 for the elements without a value.
   [[nodiscard]] const double* weights() const { return weights_.row(); }
-  /// Whether every element has a value.
-  [[nodiscard]] bool is_complete() const { return is_complete_; }
   /// How many of these elements have a value, and how many are NaN.
   [[nodiscard]] std::int64_t values_in(Range range) const {
     return range.end - range.first - count_in(kAbsent, range);
@@ -127,6 +125,7 @@ class KeyLine {
   // Scratch memory is given back in the reverse order of its borrowing, so these come last.
   std::optional<Source> mask_;
   std::optional<Source> weight_;
+  /// Every element has a value, so the counts are not kept.
   bool is_complete_ = true;
 };
 
