@@ -304,6 +304,10 @@ void Call::add_outputs(List<MutableView> views, const Axes& axes) {
   }
 }
 
+bool Call::gives_an_index() const {
+  return std::ranges::count(statistics, ResultRule::index, &OpRow::result) > 0;
+}
+
 DType Call::working_dtype() const {
   const auto fits = [](const std::optional<Operand>& operand) {
     return !operand || common_dtype(operand->dtype, DType::float32) == DType::float32;

@@ -33,6 +33,11 @@ struct Operand : Storage {
   Dims strides;
 };
 
+/// 0 for a tensor that the call lacks.
+inline std::int64_t stride_along(const std::optional<Operand>& operand, std::size_t axis) {
+  return operand ? operand->strides[axis] : 0;
+}
+
 /// Which sets there are: one for each index of the axes that are kept, unless `Call::series`
 /// divides those further.
 struct Domain {
@@ -64,6 +69,13 @@ struct Call {
   void check(const Addresses& addresses) const;
   /// Whether writing an output could change an element that is yet to be read.
   [[nodiscard]] bool overwrites_inputs(const Addresses& addresses) const;
+
+  /// Whether some result is an index, so that the elements must be met in order.
+  [[nodiscard]] bool gives_an_index() const;
+  /// Whether the first statistic passes over NaN, whatever the dtype.
+  [[nodiscard]] bool passes_over_nan() const {
+    return statistics[0]->elements == Elements::not_nan;
+  }
 
   /// What an epilogue computes in: float32 if that holds the input, the weight and the bias.
   [[nodiscard]] DType working_dtype() const;

@@ -8,13 +8,10 @@ Blocking::Blocking(const Call& call, std::int64_t element_bytes, bool converts)
     : element_bytes(element_bytes), set_size(call.domain.set_size) {
   const Domain& domain = call.domain;
   for (std::size_t axis = domain.shape.size(); axis-- > 0 && domain.set_count * set_size > 0;) {
-    const auto stride_of = [axis](const std::optional<Operand>& operand) {
-      return operand ? operand->strides[axis] : 0;
-    };
     (domain.reduces(axis) ? reduced : kept)
-        .insert(domain.shape[axis],
-                {call.output_strides[axis], call.input.strides[axis], stride_of(call.weight),
-                 stride_of(call.bias), stride_of(call.mask), 0});
+        .insert(domain.shape[axis], {call.output_strides[axis], call.input.strides[axis],
+                                     stride_along(call.weight, axis), stride_along(call.bias, axis),
+                                     stride_along(call.mask, axis), 0});
   }
   kept.merge();
   reduced.merge();

@@ -4,8 +4,7 @@ namespace tenfold::plan {
 
 Layout::Layout(const Call& call) {
   const Domain& domain = call.domain;
-  const bool indexed = std::ranges::any_of(
-      call.statistics, [](const OpRow* row) { return row->result == ResultRule::index; });
+  const bool indexed = call.gives_an_index();
   const bool reads = domain.set_size > 0;
   const std::optional<Operand>& other = call.selection ? call.weight : call.other;
   std::int64_t index_step = indexed ? 1 : 0;
@@ -13,10 +12,9 @@ Layout::Layout(const Call& call) {
     const std::int64_t extent = domain.shape[axis];
     const bool reduces = domain.reduces(axis);
     if (extent == 1 || (reduces && !reads)) continue;
-    AxisOffsets strides = {reads ? call.input.strides[axis] : 0,
-                           reduces ? index_step : call.output_strides[axis],
-                           reads && other ? other->strides[axis] : 0,
-                           reads && call.mask ? call.mask->strides[axis] : 0};
+    AxisOffsets strides = {
+        reads ? call.input.strides[axis] : 0, reduces ? index_step : call.output_strides[axis],
+        reads ? stride_along(other, axis) : 0, reads ? stride_along(call.mask, axis) : 0};
     if (reduces) index_step *= extent;
     // An arg op's kernels must meet elements in the order of their indices.
     if (strides[kInput] < 0 && !(reduces && indexed)) {

@@ -100,6 +100,13 @@ struct Nest : PerAxis<Loop<kTensors>> {
     for (const Loop<kTensors>& loop : *this) count *= loop.blocks;
     return count;
   }
+
+  /// The most places that one box has.
+  [[nodiscard]] std::int64_t largest_box() const {
+    std::int64_t size = 1;
+    for (const Loop<kTensors>& loop : *this) size *= loop.largest_block();
+    return size;
+  }
 };
 
 /// One block of each loop of a nest.

@@ -264,15 +264,10 @@ Schedule::Schedule(const Call& call, const KernelTraits& traits) : Layout(call) 
   } else {
     Planner(*this, call, traits).plan();
   }
-  for (const AxisLoop& loop : kept) {
-    tiles *= loop.blocks;
-    tile_size *= loop.largest_block();
-  }
-  for (const AxisLoop& loop : reduced) {
-    chunks *= loop.blocks;
-    chunk_size *= loop.largest_block();
-  }
-  if (call.domain.set_count == 0) tiles = 0;
+  tiles = call.domain.set_count == 0 ? 0 : kept.boxes();
+  tile_size = kept.largest_box();
+  chunks = reduced.boxes();
+  chunk_size = reduced.largest_box();
 }
 
 Split::Split(const Schedule& schedule, std::int64_t work_bytes, std::int64_t max_partials,

@@ -18,12 +18,6 @@ void cut(AxisNest& loops, std::int64_t room, std::int64_t multiple = 1) {
   }
 }
 
-std::int64_t largest_box(const AxisNest& loops) {
-  std::int64_t size = 1;
-  for (const AxisLoop& loop : loops) size *= loop.largest_block();
-  return size;
-}
-
 class SelectionPlanner {
  public:
   SelectionPlanner(SelectionSchedule& schedule, const Call& call, const Selection& selection,
@@ -53,9 +47,7 @@ class SelectionPlanner {
         length_;
     if (held < std::min(widest_, kLineBytes / size_ / 2) || held == 0) return plan_digits();
     s_.route = Route::partitions;
-    const std::int64_t cached =
-        std::max(kKeyTileBytes / key_ / length_, std::min(widest_, 2 * kLineBytes / size_));
-    cut(s_.kept, std::min({held, cached, most_results()}));
+    cut(s_.kept, std::min({held, sets_in_cache(), most_results()}));
     cut(s_.reduced, length_);
   }
 
@@ -74,16 +66,20 @@ class SelectionPlanner {
                            is_columns_ ? std::min<std::int64_t>(length_, kMaxShortRows) : length_);
     if (length_ <= kKeyTileBytes / key_) {
       s_.route = Route::threshold;
-      cut(s_.kept,
-          std::max(kKeyTileBytes / key_ / length_, std::min(widest_, 2 * kLineBytes / size_)));
+      cut(s_.kept, sets_in_cache());
       return cut(s_.reduced, length_);
     }
     plan_in_chunks(Route::threshold, std::min(widest_, kHeldKeyBytes / 32 / k));
-    if (piles_for(k, largest_box(s_.reduced), lanes_) == 0)
+    if (piles_for(k, s_.reduced.largest_box(), lanes_) == 0)
       s_.samples = std::clamp<std::int64_t>(length_ / 1024, 64, 4096);
   }
 
  private:
+  /// The whole sets whose keys stay in L1, but enough columns to fill two cache lines.
+  [[nodiscard]] std::int64_t sets_in_cache() const {
+    return std::max(kKeyTileBytes / key_ / length_, std::min(widest_, 2 * kLineBytes / size_));
+  }
+
   /// The sets whose results are few enough to finish together.
   [[nodiscard]] std::int64_t most_results() const { return kKiB / selection_.results; }
 
@@ -108,7 +104,7 @@ class SelectionPlanner {
   void plan_in_chunks(Route route, std::int64_t sets) {
     s_.route = route;
     cut(s_.kept, sets);
-    sets = largest_box(s_.kept);
+    sets = s_.kept.largest_box();
     cut(s_.reduced, (sets > 1 ? kKeyColumnsBytes : kKeyTileBytes) / key_ / sets, lanes_);
     s_.held_bytes = held_bytes(sets);
   }
@@ -190,9 +186,9 @@ SelectionSchedule::SelectionSchedule(const Call& call, const Selection& selectio
     by_digits ? planner.plan_digits() : planner.plan_quantiles();
   }
   tiles = kept.boxes();
-  tile_size = largest_box(kept);
+  tile_size = kept.largest_box();
   chunks = reduced.boxes();
-  chunk_size = largest_box(reduced);
+  chunk_size = reduced.largest_box();
 }
 
 bool SelectionSchedule::tabulates_elements() const {

@@ -25,18 +25,15 @@ SeriesSchedule::SeriesSchedule(const Call& call, const Series& series) {
   series_count = domain.set_count;
   const bool has_labels = series.kind == SetKind::groups;
   // An index counts through the named axes in row-major order, so they must be read in it.
-  const bool keeps_order = std::ranges::any_of(
-      call.statistics, [](const OpRow* row) { return row->result == ResultRule::index; });
+  const bool keeps_order = call.gives_an_index();
   std::int64_t carry_stride = !series.carries                    ? 0
                               : series.kind == SetKind::prefixes ? 1
                                                                  : series.sets;
   for (std::size_t axis = domain.shape.size(); axis-- > 0;) {
-    const auto stride = [axis](const std::optional<Operand>& operand) {
-      return operand ? operand->strides[axis] : 0;
-    };
     SeriesOffsets strides = {call.input.strides[axis], call.output_strides[axis],
-                             stride(call.other ? call.other : call.weight), stride(call.mask),
-                             has_labels ? stride(call.labels) : 0};
+                             stride_along(call.other ? call.other : call.weight, axis),
+                             stride_along(call.mask, axis),
+                             has_labels ? stride_along(call.labels, axis) : 0};
     const std::int64_t extent = std::max<std::int64_t>(domain.shape[axis], 1);
     if (!domain.reduces(axis)) {
       strides[Along::carry] = std::exchange(carry_stride, carry_stride * domain.shape[axis]);

@@ -142,8 +142,7 @@ class SetQuantiles : public QuantileValues<Key> {
 
   /// Returns whether a set with so many values and NaNs needs no selection, and has its result.
   bool settle(std::int64_t set, std::int64_t values, std::int64_t nans) {
-    const bool skips_nan = job_.call.statistics[0]->elements == Elements::not_nan;
-    if (values + (skips_nan ? 0 : nans) < job_.series.least_count) {
+    if (values + (job_.call.passes_over_nan() ? 0 : nans) < job_.series.least_count) {
       filled_.push_back(as_size(set));
       for (std::size_t q = 0; q < as_size(selection_.results); ++q)
         this->set(as_size(set), q, 0, 0, 0);

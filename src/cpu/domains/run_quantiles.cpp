@@ -91,10 +91,9 @@ void select_in_place(const SeriesJob& job, const Selection& selection, const Ser
   if (call.weight) options.weight = view_of(*call.weight, data.weight, Along::weights);
   const Storage& storage = call.outputs[0];
   const std::size_t size = size_of(storage.dtype);
-  const bool skips_nan = call.statistics[0]->elements == Elements::not_nan;
   const Buffer<std::byte> results(as_size(selection.results) * size);
   void* const address = results.row();
-  const Call own(skips_nan ? Op::nanquantile : Op::quantile, input, Axes::all(),
+  const Call own(call.passes_over_nan() ? Op::nanquantile : Op::quantile, input, Axes::all(),
                  MutableView{address, storage.dtype, {selection.results}}, options);
   bool is_empty = false;
   try {

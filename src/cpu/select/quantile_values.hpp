@@ -8,7 +8,7 @@ namespace tenfold::cpu {
 
 /// Whether a set in which this many elements count has quantiles that are numbers.
 inline bool has_quantiles(const Call& call, std::int64_t count, bool has_nan) {
-  return count > 0 && (!has_nan || call.statistics[0]->elements == Elements::not_nan);
+  return count > 0 && (!has_nan || call.passes_over_nan());
 }
 
 /// Collects the keys around each quantile of some sets, and then finds their values. Threads may

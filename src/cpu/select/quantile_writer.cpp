@@ -16,7 +16,7 @@ QuantileWriter<Key>::QuantileWriter(const SelectionJob<Key>& job)
 template <class Key>
 void QuantileWriter<Key>::set_missing(std::size_t set, bool has_nan) {
   this->set_nan(set);
-  if (!has_nan || job_.call.statistics[0]->elements == Elements::not_nan) job_.has_empty_set = true;
+  if (!has_nan || job_.call.passes_over_nan()) job_.has_empty_set = true;
 }
 
 template <class Key>
