@@ -37,6 +37,8 @@ struct Series {
     return fills_with_nan() && !is_float(usual) ? DType::float64 : usual;
   }
   [[nodiscard]] bool fills_with_nan() const;
+  /// The length of a whole window.
+  [[nodiscard]] std::int64_t window() const { return before + after + 1; }
 
   SetKind kind = SetKind::groups;
   /// The shape of the results, without an axis for quantiles, and the axis along the sets.

@@ -10,7 +10,7 @@
 namespace tenfold::cpu {
 namespace {
 
-constexpr std::size_t kCacheLine = 64;
+constexpr std::size_t kCacheLine = tuning::kLineBytes;
 constexpr std::array<std::size_t, 1> kFirstStatistic = {0};
 
 constexpr std::size_t whole_lines(std::size_t bytes) {

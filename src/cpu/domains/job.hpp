@@ -35,6 +35,10 @@ struct SeriesJob {
   [[nodiscard]] std::int64_t concurrency() const {
     return threads != nullptr ? std::max(threads->concurrency(), 1) : 1;
   }
+  /// Into how many parts to cut the sets of each of so many tiles, to keep all threads busy.
+  [[nodiscard]] std::int64_t parts_for(std::int64_t tiles) const {
+    return threads == nullptr ? 1 : plan::divide_up(8 * concurrency(), tiles);
+  }
 
   const Call& call;
   const Series& series;

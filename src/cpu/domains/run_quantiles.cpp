@@ -120,8 +120,7 @@ void select_held(const SeriesJob& job, const Selection& selection, const Members
   // A task's memory follows the largest set that it has, so all together hold no more than a
   // series.
   const std::int64_t series = job.schedule.series_count;
-  const std::int64_t parts =
-      job.threads == nullptr ? 1 : plan::divide_up(8 * job.concurrency(), series);
+  const std::int64_t parts = job.parts_for(series);
   share(job.threads, series * parts, job.work(), [&](Range numbers) {
     std::int64_t largest = std::min(tuning::kBlockElements, job.series.length);
     for (std::int64_t n = numbers.first; n < std::min(numbers.end, numbers.first + parts); ++n) {

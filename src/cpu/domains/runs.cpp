@@ -143,8 +143,7 @@ void fold_runs(const FoldJob& job, const Members& members) {
       }
     });
   }
-  const std::int64_t parts =
-      job.threads == nullptr ? 1 : plan::divide_up(8 * job.concurrency(), runs.tiles);
+  const std::int64_t parts = job.parts_for(runs.tiles);
   job.share(job.threads, runs.tiles * parts, job.work(), [&](Range numbers) {
     RunFolder folder(runs);
     for (std::int64_t number = numbers.first; number < numbers.end; ++number) {

@@ -26,7 +26,7 @@ bool fills_tables(const SeriesProgram& program) {
 
 std::int64_t longest_chain(const SeriesProgram& program) {
   const Series& series = program.series;
-  if (series.kind == SetKind::windows) return series.before + series.after + 1;
+  if (series.kind == SetKind::windows) return series.window();
   if (series.carries) return std::numeric_limits<std::int64_t>::max();
   if (series.kind == SetKind::prefixes) return longest_chain_of_prefixes(program);
   return fills_tables(program) ? longest_chain_of_tables(program) : longest_chain_of_runs(program);

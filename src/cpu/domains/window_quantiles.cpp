@@ -20,7 +20,7 @@ struct WindowReader {
   WindowReader(const SeriesJob& job, const Selection& selection, std::int64_t piece)
       : job(job),
         selection(selection),
-        window(job.series.before + job.series.after + 1),
+        window(job.series.window()),
         line(job, piece + window - 1),
         values(job, selection) {}
 
@@ -200,7 +200,7 @@ void select_by(const SeriesJob& job, const Selection& selection, std::int64_t pi
 
 template <class Key>
 void select_with(const SeriesJob& job, const Selection& selection) {
-  const std::int64_t window = job.series.before + job.series.after + 1;
+  const std::int64_t window = job.series.window();
   const auto lanes = static_cast<std::int64_t>(selection_loops_of<Key>(job.table).lanes);
   const std::int64_t piece = std::min(std::max<std::int64_t>(2048, 3 * window), job.series.length);
   if (piece + window > std::int64_t{std::numeric_limits<Key>::max()}) {

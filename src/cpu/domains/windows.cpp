@@ -7,11 +7,9 @@
 namespace tenfold::cpu {
 namespace {
 
-std::int64_t window_of(const Series& series) { return series.before + series.after + 1; }
-
 /// A part of a long span, or a few short spans, so that each call of a loop has enough to do.
 std::int64_t trail_rows_of(const Series& series) {
-  return std::min(plan::round_up(16, window_of(series)), tuning::kTrailRows);
+  return std::min(plan::round_up(16, series.window()), tuning::kTrailRows);
 }
 
 /// The suffixes of a span are held as a *trail*. That of a long span is made a part at a time, each
@@ -21,7 +19,7 @@ class Slider {
   Slider(const FoldJob& job, std::int64_t width)
       : job_(job),
         loops_(job.loops),
-        window_(window_of(job.series)),
+        window_(job.series.window()),
         pitch_(in_whole_lanes(width)),
         part_(trail_rows_of(job.series)),
         rows_(window_ > part_ ? part_
@@ -104,11 +102,6 @@ class Slider {
   StateRows checkpoints_;
 };
 
-/// Whole spans that are together at least `least` long.
-std::int64_t spans_of_at_least(const Series& series, std::int64_t least) {
-  return plan::round_up(least, window_of(series));
-}
-
 void slide_by_lanes(const FoldJob& job) {
   const std::int64_t trail_bytes =
       trail_rows_of(job.series) * static_cast<std::int64_t>(8 * job.loops.planes);
@@ -117,7 +110,7 @@ void slide_by_lanes(const FoldJob& job) {
                      std::clamp(tuning::kTrailBytes / trail_bytes, tuning::kTransposedTile, widest),
                      job.concurrency());
   const std::int64_t ends = job.series.length + job.series.after;
-  const std::int64_t length = spans_of_at_least(job.series, 8 * tuning::kStretch);
+  const std::int64_t length = plan::round_up(8 * tuning::kStretch, job.series.window());
   const std::int64_t stretches = plan::divide_up(ends, length);
   job.share(job.threads, tiles.count * stretches, job.work(), [&](Range numbers) {
     Slider slider(job, tiles.width);
@@ -130,8 +123,9 @@ void slide_by_lanes(const FoldJob& job) {
 
 void slide_by_stretches(const FoldJob& job, const SeriesOffsets& at, Executor* threads) {
   const std::int64_t ends = job.series.length + job.series.after;
-  const std::int64_t length = spans_of_at_least(
-      job.series, std::min(plan::divide_up(ends, tuning::kTransposedTile), tuning::kStretch));
+  const std::int64_t length =
+      plan::round_up(std::min(plan::divide_up(ends, tuning::kTransposedTile), tuning::kStretch),
+                     job.series.window());
   const std::int64_t stretches = plan::divide_up(ends, length);
   const std::int64_t width = std::min(
       tuning::kTransposedTile,
