@@ -23,7 +23,8 @@ Outcome evaluate(List<Op> ops, List<View> operands, const Axes& axes, List<Mutab
 
 void reduce(Op op, const View& input, const Axes& axes, const MutableView& output,
             const Options& options) {
-  if (const OpRow& row = row_of(op); !is_simple(row) && !(selects(row) && row.results == 1)) {
+  if (const OpRow& row = row_of(op);
+      !reduces_to_one_result(row) && !(selects(row) && row.results == 1)) {
     fail(ErrorCode::invalid_argument,
          "{} has a function of its own, since it is no plain reduction", name_of(op));
   }

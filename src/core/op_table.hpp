@@ -101,7 +101,9 @@ inline bool reduces_one_operand(const OpRow& row) {
 }
 
 /// Whether it is such a fold with one result.
-inline bool is_simple(const OpRow& row) { return reduces_one_operand(row) && row.results == 1; }
+inline bool reduces_to_one_result(const OpRow& row) {
+  return reduces_one_operand(row) && row.results == 1;
+}
 
 inline bool lets_caller_choose_dtype(const Statistic& statistic) {
   return statistic.result == ResultRule::wide_integer || statistic.result == ResultRule::real;

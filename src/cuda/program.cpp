@@ -16,7 +16,7 @@ Call checked(const Call& call) {
   const OpRow& row = *call.statistics[0];
   const bool has_reader = row.map == Map::identity || (row.accumulator == AccumulatorKind::sum &&
                                                        row.result != ResultRule::count);
-  if (call.statistics.size() > 1 || !is_simple(row) || row.elements != Elements::all ||
+  if (call.statistics.size() > 1 || !reduces_to_one_result(row) || row.elements != Elements::all ||
       !has_reader || call.mask) {
     fail(ErrorCode::unsupported_op, "{}{} runs only on the CPU", call.name,
          call.mask ? " with a mask" : "");

@@ -39,7 +39,7 @@ class Planner {
   Planner(Schedule& schedule, const Call& call, const KernelTraits& traits)
       : s_(schedule),
         traits_(traits),
-        size_(static_cast<std::int64_t>(size_of(call.input.dtype))),
+        input_size_(static_cast<std::int64_t>(size_of(call.input.dtype))),
         output_size_(static_cast<std::int64_t>(size_of(call.outputs[0].dtype))),
         set_size_(call.domain.set_size),
         elements_(call.domain.set_count * call.domain.set_size),
@@ -52,7 +52,8 @@ class Planner {
   void plan() {
     const AxisLoop& inner_reduced = s_.reduced[0];
     // A contiguous row takes the same path in every batch, however the batch is strided.
-    const bool whole_row = inner_reduced.strides[kInput] == size_ && s_.reduced[1].extent == 1;
+    const bool whole_row =
+        inner_reduced.strides[kInput] == input_size_ && s_.reduced[1].extent == 1;
     const bool reduced_is_inner =
         inner_reduced.extent > 1 && inner_reduced.depth() <= s_.kept[0].depth();
     const bool planned = whole_row || reduced_is_inner ? plan_rows() : plan_columns();
@@ -67,7 +68,7 @@ class Planner {
 
   /// Whether lines along `inner` can reach a kernel as they are, or by packing.
   bool accept_lines(const AxisLoop& inner, std::int64_t length, bool may_broadcast) {
-    const bool strided = inner.strides[kInput] != size_ && inner.extent > 1;
+    const bool strided = inner.strides[kInput] != input_size_ && inner.extent > 1;
     needs_buffer_ = strided || traits_.converts || (traits_.converts_other && !may_broadcast);
     s_.broadcasts = traits_.converts_other && !needs_buffer_;
     s_.packs = needs_buffer_ || swaps_;
@@ -99,8 +100,8 @@ class Planner {
       s_.kernel = Kernel::short_rows;
       s_.cached = true;
       s_.fused = may_fuse_;
-      s_.prefetches =
-          !s_.fused && !s_.packs && beyond_cache_ && batch.strides[kInput] == along.extent * size_;
+      s_.prefetches = !s_.fused && !s_.packs && beyond_cache_ &&
+                      batch.strides[kInput] == along.extent * input_size_;
       along.cut_evenly(along.extent);
       const std::int64_t elements = s_.fused ? piece_elements() : elements_in(kTransposedBytes);
       // Results that go straight to the output need no buffer.
@@ -167,10 +168,10 @@ class Planner {
     }
     s_.kernel = fold > 1 ? Kernel::narrow_columns : Kernel::columns;
     s_.fold = fold;
-    const std::int64_t matrix_bytes = across.extent * along.extent * size_;
+    const std::int64_t matrix_bytes = across.extent * along.extent * input_size_;
     const bool small_and_dense = matrix_bytes <= kSmallMatrixBytes &&
                                  batch.strides[kInput] == matrix_bytes &&
-                                 along.strides[kInput] == across.extent * size_;
+                                 along.strides[kInput] == across.extent * input_size_;
     const bool close_together = small_and_dense || is_in_cache_;
     s_.cached = close_together && fold == 1 && along.extent <= std::int64_t{kMaxShortRows};
     s_.prefetches = small_and_dense && !s_.packs && beyond_cache_;
@@ -201,7 +202,7 @@ class Planner {
                       kWholeVectors);
     if (across.blocks == 1) {
       s_.joins = s_.cached && !s_.packs && !has_companion_ && along.strides[kInput] > 0 &&
-                 across.extent * size_ <= std::int64_t{kNarrowRowBytes} &&
+                 across.extent * input_size_ <= std::int64_t{kNarrowRowBytes} &&
                  batch.extent >= kLeastJoinedMatrices &&
                  (traits_.is_costly || along.extent <= kMaxJoinedRows);
       const std::int64_t matrices = (s_.joins ? elements_in(kTransposedBytes) : piece_elements()) /
@@ -243,7 +244,7 @@ class Planner {
 
   Schedule& s_;
   KernelTraits traits_;
-  std::int64_t size_;
+  std::int64_t input_size_;
   std::int64_t output_size_;
   std::int64_t set_size_;
   std::int64_t elements_;

@@ -25,13 +25,13 @@ class SelectionPlanner {
       : s_(schedule),
         selection_(selection),
         lanes_(lanes),
-        size_(static_cast<std::int64_t>(size_of(call.input.dtype))),
-        key_(key_bytes(call.input.dtype)),
+        input_size_(static_cast<std::int64_t>(size_of(call.input.dtype))),
+        key_size_(key_bytes(call.input.dtype)),
         length_(call.domain.set_size),
         sets_(call.domain.set_count),
         is_weighted_(call.weight.has_value()),
         is_columns_(s_.kept[0].extent > 1 && s_.kept[0].depth() < s_.reduced[0].depth()),
-        widest_(is_columns_ ? std::min(s_.kept[0].extent, kSelectedRowBytes / key_) : 1) {}
+        widest_(is_columns_ ? std::min(s_.kept[0].extent, kSelectedRowBytes / key_size_) : 1) {}
 
   void plan_quantiles() {
     const std::int64_t longest =
@@ -43,28 +43,29 @@ class SelectionPlanner {
       return;
     // A set's keys need room to be packed and to be partitioned, and a weight takes more.
     const std::int64_t held =
-        kHeldKeyBytes / ((is_weighted_ ? 40 : key_ + size_) + (s_.tabulates_elements() ? 8 : 0)) /
+        kHeldKeyBytes /
+        ((is_weighted_ ? 40 : key_size_ + input_size_) + (s_.tabulates_elements() ? 8 : 0)) /
         length_;
-    if (held < std::min(widest_, kLineBytes / size_ / 2) || held == 0) return plan_digits();
+    if (held < std::min(widest_, kLineBytes / input_size_ / 2) || held == 0) return plan_digits();
     s_.route = Route::partitions;
-    cut(s_.kept, std::min({held, sets_in_cache(), most_results()}));
+    cut(s_.kept, std::min({held, sets_in_cache(), sets_finished_together()}));
     cut(s_.reduced, length_);
   }
 
   void plan_digits() {
     plan_in_chunks(Route::digits,
-                   std::min({widest_, kLineBytes / size_, 16 * kKiB / selection_.results}));
+                   std::min({widest_, kLineBytes / input_size_, 16 * kKiB / selection_.results}));
   }
 
   void plan_top_k() {
     const std::int64_t k = selection_.results;
     const bool has_many_tiles =
-        is_columns_ && sets_ >= 4 * kSelectedRowBytes / key_ && length_ < 1LL << 31U;
+        is_columns_ && sets_ >= 4 * kSelectedRowBytes / key_size_ && length_ < 1LL << 31U;
     if (k <= kMostInserted && 2 * sets_ >= lanes_ &&
         (length_ <= kLongestInsertedRow || has_many_tiles))
       return plan_in_lanes(Route::insertion,
                            is_columns_ ? std::min<std::int64_t>(length_, kMaxShortRows) : length_);
-    if (length_ <= kKeyTileBytes / key_) {
+    if (length_ <= kKeyTileBytes / key_size_) {
       s_.route = Route::threshold;
       cut(s_.kept, sets_in_cache());
       return cut(s_.reduced, length_);
@@ -77,22 +78,24 @@ class SelectionPlanner {
  private:
   /// The whole sets whose keys stay in L1, but enough columns to fill two cache lines.
   [[nodiscard]] std::int64_t sets_in_cache() const {
-    return std::max(kKeyTileBytes / key_ / length_, std::min(widest_, 2 * kLineBytes / size_));
+    return std::max(kKeyTileBytes / key_size_ / length_,
+                    std::min(widest_, 2 * kLineBytes / input_size_));
   }
 
   /// The sets whose results are few enough to finish together.
-  [[nodiscard]] std::int64_t most_results() const { return kKiB / selection_.results; }
+  [[nodiscard]] std::int64_t sets_finished_together() const { return kKiB / selection_.results; }
 
   [[nodiscard]] std::int64_t held_bytes(std::int64_t sets) const {
-    const double tile_bytes = static_cast<double>(sets * size_) * static_cast<double>(length_);
+    const double tile_bytes =
+        static_cast<double>(sets * input_size_) * static_cast<double>(length_);
     return kHeldKeyBytes + static_cast<std::int64_t>(kHeldShareOfInput * tile_bytes);
   }
 
   void plan_in_lanes(Route route, std::int64_t chunk) {
     s_.route = route;
-    const std::int64_t wanted = std::max(kKeyTileBytes / key_ / chunk, widest_);
+    const std::int64_t wanted = std::max(kKeyTileBytes / key_size_ / chunk, widest_);
     const std::int64_t most =
-        route == Route::networks ? std::max(most_results(), 4 * lanes_) : wanted;
+        route == Route::networks ? std::max(sets_finished_together(), 4 * lanes_) : wanted;
     cut(s_.kept,
         std::max(std::min(wanted, selection_.results > kKiB / 4 ? lanes_ : most) / lanes_,
                  std::int64_t{1}) *
@@ -105,7 +108,7 @@ class SelectionPlanner {
     s_.route = route;
     cut(s_.kept, sets);
     sets = s_.kept.largest_box();
-    cut(s_.reduced, (sets > 1 ? kKeyColumnsBytes : kKeyTileBytes) / key_ / sets, lanes_);
+    cut(s_.reduced, (sets > 1 ? kKeyColumnsBytes : kKeyTileBytes) / key_size_ / sets, lanes_);
     s_.held_bytes = held_bytes(sets);
   }
 
@@ -123,7 +126,7 @@ class SelectionPlanner {
         s_.band_size = static_cast<std::int64_t>(ranks * length / static_cast<double>(s_.samples));
         const std::int64_t keys =
             std::max((sets * selection_.results + 1) * s_.band_size, (sets + 1) * s_.samples);
-        if (keys * key_ > held_bytes(sets)) continue;
+        if (keys * key_size_ > held_bytes(sets)) continue;
         plan_in_chunks(Route::bands, sets);
         return true;
       }
@@ -134,8 +137,8 @@ class SelectionPlanner {
   SelectionSchedule& s_;
   const Selection& selection_;
   std::int64_t lanes_;
-  std::int64_t size_;
-  std::int64_t key_;
+  std::int64_t input_size_;
+  std::int64_t key_size_;
   std::int64_t length_;
   std::int64_t sets_;
   bool is_weighted_;
@@ -144,7 +147,7 @@ class SelectionPlanner {
   std::int64_t widest_;
 };
 
-const char* name_of(Route route) {
+const char* route_name(Route route) {
   switch (route) {
     case Route::nothing:
       break;
@@ -192,7 +195,7 @@ SelectionSchedule::SelectionSchedule(const Call& call, const Selection& selectio
 }
 
 bool SelectionSchedule::tabulates_elements() const {
-  return by_lane() || chunks > 1 || reduced[0].extent < kMinPackedLine;
+  return by_lanes() || chunks > 1 || reduced[0].extent < kMinPackedLine;
 }
 
 std::string SelectionSchedule::explain(const Call& call) const {
@@ -201,9 +204,8 @@ std::string SelectionSchedule::explain(const Call& call) const {
       "  route:   {}\n"
       "  tiles:   {}, of up to {} sets\n"
       "  chunks:  {}, of up to {} elements for each set\n",
-      call.name, tenfold::name_of(call.input.dtype), to_string(call.domain.shape),
-      tenfold::name_of(call.outputs[0].dtype), name_of(route), tiles, tile_size, chunks,
-      chunk_size);
+      call.name, name_of(call.input.dtype), to_string(call.domain.shape),
+      name_of(call.outputs[0].dtype), route_name(route), tiles, tile_size, chunks, chunk_size);
 }
 
 }  // namespace tenfold::plan

@@ -46,7 +46,7 @@ struct SelectionSchedule : Layout {
                     bool by_digits);
 
   /// Whether the keys are laid out with a set in each lane.
-  [[nodiscard]] bool by_lane() const {
+  [[nodiscard]] bool by_lanes() const {
     return route == Route::networks || route == Route::insertion;
   }
   /// Whether some chunk's lines may be so short that it is gathered by a table of offsets.

@@ -229,7 +229,7 @@ Tensor RandomCase::output() const {
 std::string RandomCase::describe() const {
   const View view = input.view();
   const std::string plan =
-      is_simple(row_of(op))
+      reduces_to_one_result(row_of(op))
           ? Plan(op, view, axes, output().mutable_view, options).explain()
           : formatted("{} of {}{}", name_of(op), name_of(view.dtype), to_string(view.shape));
   return formatted("seed {}{}{}: {}", seed, options.last ? ", last" : "", mask ? ", masked" : "",

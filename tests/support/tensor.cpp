@@ -107,7 +107,7 @@ Tensor reduced(Op op, const View& input, const Axes& axes, const Options& option
 std::vector<Op> every_op() {
   std::vector<Op> ops;
   for (const OpRow& row : op_table()) {
-    if (is_simple(row)) ops.push_back(row.op);
+    if (reduces_to_one_result(row)) ops.push_back(row.op);
   }
   return ops;
 }

@@ -108,7 +108,7 @@ void run_in_one_call(const Program& program, const Addresses& addresses) {
   const auto read = [&](const FusedLoops& loops) {
     read_in_one_call(program, loops, static_cast<const std::byte*>(addresses.inputs.first), output);
   };
-  if (stage.is_sound([&] { read(stage.kernels.fused); })) return;
+  if (stage.try_fused([&] { read(stage.kernels.fused); })) return;
   const Certifier certifier(program, addresses.inputs);
   const plan::AxisBox tile(program.schedule.kept, 0);
   std::byte* results = output + program.schedule.start[plan::kOutput];

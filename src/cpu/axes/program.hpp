@@ -31,7 +31,7 @@ struct Stage {
   /// Runs a fused kernel, which keeps no states to check. Returns false if the CPU's flags say that
   /// they might have called for a second reading.
   template <class Work>
-  [[nodiscard]] bool is_sound(const Work& fused_call) const {
+  [[nodiscard]] bool try_fused(const Work& fused_call) const {
     if (kernels.certificate != nullptr)
       return !FloatFlags::may_raise(FloatFlags::kInexact, fused_call);
     if (kernels.find_excursions != nullptr)

@@ -64,7 +64,7 @@ void TileReducer::complete_fused(const plan::AxisBox& tile) const {
   };
   check_interrupt_sometimes(tile.number);
   if (tile.number >= end_of_checking_) {
-    if (stage.is_sound([&] { read(kernels.fused); })) return store(stage, 0, tile);
+    if (stage.try_fused([&] { read(kernels.fused); })) return store(stage, 0, tile);
     if (kernels.certificate == nullptr) {
       certifier_.redo_unfused(tile, converted_place(stage, 0, tile));
       return store_converted(stage, 0, tile);

@@ -6,7 +6,7 @@
 
 #include "cpu/domains/transfer.hpp"
 #include "cpu/select/quantile_values.hpp"
-#include "cpu/select/weighed.hpp"
+#include "cpu/select/weighted_keys.hpp"
 
 namespace tenfold::cpu {
 

@@ -23,7 +23,7 @@ class RunSelector {
         line_(job, capacity),
         values_(job, selection),
         held_(as_size(capacity), 2),
-        weighed_(job.call.weight ? as_size(capacity) : 0),
+        weighted_keys_(job.call.weight ? as_size(capacity) : 0),
         found_(2 * as_size(selection.results)) {}
 
   void select(const SeriesOffsets& at, Range sets) {
@@ -47,7 +47,7 @@ class RunSelector {
     if (values_.settle(set, values, line_.nans_in(range))) return;
     const std::span<const Key> keys(line_.keys() + range.first, as_size(range.end - range.first));
     if (job_.call.weight) {
-      select_weighted<Key>(selection_, keys, line_.weights() + range.first, weighed_.row(),
+      select_weighted<Key>(selection_, keys, line_.weights() + range.first, weighted_keys_.row(),
                            targets_, found_.data());
     } else {
       if (values != aimed_count_) targets_.aim_by_count(selection_, aimed_count_ = values);
@@ -65,7 +65,7 @@ class RunSelector {
   KeyLine<Key> line_;
   SetQuantiles<Key> values_;
   Buffer<Key> held_;
-  Buffer<Weighed> weighed_;
+  Buffer<WeightedKey> weighted_keys_;
   std::vector<Key> found_;
   Targets targets_;
   std::int64_t aimed_count_ = 0;

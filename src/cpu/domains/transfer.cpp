@@ -270,18 +270,19 @@ Sink::Sink(const SeriesJob& job, DType dtype, std::size_t capacity)
 
 bool Sink::is_direct(const Tile& tile, const Places& sets) const {
   return convert_ == nullptr && !tensor_.swapped && tile.width % kFoldLanes == 0 &&
-         own(tile.lane_strides[Along::output]) == size_ && is_within(tile, sets, job_.series.sets);
+         in_this_output(tile.lane_strides[Along::output]) == size_ &&
+         is_within(tile, sets, job_.series.sets);
 }
 
 Emission Sink::open(const Tile& tile, const Places& sets) {
   const std::int64_t step = job_.series.set_stride;
   const auto address_of = [&](std::int64_t set) {
-    return data_ + own(tile.at[Along::output] +
-                       std::clamp<std::int64_t>(set, 0, job_.series.sets - 1) * step);
+    return data_ + in_this_output(tile.at[Along::output] +
+                                  std::clamp<std::int64_t>(set, 0, job_.series.sets - 1) * step);
   };
-  Emission emission = {address_of(sets.first), own(step) * sets.direction};
+  Emission emission = {address_of(sets.first), in_this_output(step) * sets.direction};
   emission.upcoming = {emission.results, emission.row_stride,
-                       own(tile.lane_strides[Along::output])};
+                       in_this_output(tile.lane_strides[Along::output])};
   if (is_direct(tile, sets)) {
     emission.upcoming.data = address_of(sets.first + sets.rows * sets.direction);
     return emission;
@@ -312,15 +313,16 @@ void Sink::commit(const Tile& tile, const Places& sets) {
     movers_.unpack(
         results + (buffer_row(sets, row) * pitch + as_size(part.first_lane)) * as_size(size_),
         pitch * as_size(size_),
-        {data_ + own(offset), as_size(part.rows), own(step), as_size(part.lanes), own(lane_stride),
-         nullptr});
+        {data_ + in_this_output(offset), as_size(part.rows), in_this_output(step),
+         as_size(part.lanes), in_this_output(lane_stride), nullptr});
   });
 }
 
 void Sink::commit_line(std::byte* results, std::int64_t offset, std::int64_t stride,
                        std::int64_t count) const {
-  movers_.unpack(converted(results, as_size(count)), 0,
-                 {data_ + own(offset), 1, 0, as_size(count), own(stride), nullptr});
+  movers_.unpack(
+      converted(results, as_size(count)), 0,
+      {data_ + in_this_output(offset), 1, 0, as_size(count), in_this_output(stride), nullptr});
 }
 
 StateWriter::StateWriter(const FoldJob& job, std::size_t capacity)

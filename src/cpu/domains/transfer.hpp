@@ -101,7 +101,8 @@ class Sink {
 
  private:
   [[nodiscard]] bool is_direct(const Tile& tile, const Places& sets) const;
-  [[nodiscard]] std::int64_t own(std::int64_t bytes) const {
+  /// Offsets and strides are given as those of the first output.
+  [[nodiscard]] std::int64_t in_this_output(std::int64_t bytes) const {
     return job_.call.offset_in_output(job_.output, bytes);
   }
   std::byte* converted(std::byte* results, std::size_t count) const;

@@ -80,7 +80,7 @@ class BandSelection {
         1);
     const Buffer<Key> spare(static_cast<std::size_t>(samples));
     for (std::size_t set = 0; set < sets_; ++set)
-      choose_bands(set, rows.row(set), absent[set].others(samples), spare.row());
+      choose_bands(set, rows.row(set), absent[set].values_among(samples), spare.row());
   }
 
   /// A band that would reach past the sample's elements that count takes all on that side.
@@ -167,7 +167,7 @@ class BandSelection {
     }
     for (std::size_t q = 0, band = set * job_.results; q < job_.results; ++q, ++band) {
       const Position position = position_of(job_.selection.method, job_.selection.quantiles[q],
-                                            absent_[set].others(job_.call.domain.set_size));
+                                            absent_[set].values_among(job_.call.domain.set_size));
       const auto rank = static_cast<Mass>(position.rank);
       Key found[2] = {};
       if (!find(band, kept.row(band), std::array{rank, rank + (position.fraction > 0 ? 1 : 0)},

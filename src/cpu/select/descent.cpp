@@ -137,7 +137,7 @@ void Descent::count(const SelectionLoops<Key>& loops, std::span<Key> keys, const
 }
 
 void Descent::count_absent(const Absent& absent, std::int64_t elements, std::uint64_t* tally) {
-  tally[0] += static_cast<std::uint64_t>(absent.others(elements));
+  tally[0] += static_cast<std::uint64_t>(absent.values_among(elements));
   tally[1] += static_cast<std::uint64_t>(absent.nans);
 }
 

@@ -2,7 +2,7 @@
 
 #include "cpu/select/quantile_writer.hpp"
 #include "cpu/select/routes.hpp"
-#include "cpu/select/weighed.hpp"
+#include "cpu/select/weighted_keys.hpp"
 
 namespace tenfold::cpu {
 
@@ -28,8 +28,8 @@ void quantiles_by_networks(const SelectionJob<Key>& job, Range tiles) {
         const Absent& absent = reader.absent()[first + lane];
         if (!has_quantiles(job.call, absent)) {
           writer.set_missing(first + lane, absent.nans > 0);
-        } else if (absent.others(whole.size) < whole.size) {
-          writer.set_lane(first, lane, absent.others(whole.size), keys);
+        } else if (absent.values_among(whole.size) < whole.size) {
+          writer.set_lane(first, lane, absent.values_among(whole.size), keys);
         }
       }
     }
@@ -45,7 +45,7 @@ void quantiles_by_partitions(const SelectionJob<Key>& job, Range tiles) {
   const std::int64_t length = job.call.domain.set_size;
   const Buffer<Key> spare(job.chunk_size);
   const Buffer<double> weights(job.chunk_size, is_weighted ? job.tile_size : 0);
-  const Buffer<Weighed> weighed(job.chunk_size, is_weighted ? 1 : 0);
+  const Buffer<WeightedKey> weighted_keys(job.chunk_size, is_weighted ? 1 : 0);
   std::vector<Key> found(2 * job.results);
   const plan::AxisBox whole = job.chunk(0);
   Targets targets;
@@ -63,10 +63,10 @@ void quantiles_by_partitions(const SelectionJob<Key>& job, Range tiles) {
       }
       if (is_weighted) {
         select_weighted<Key>(job.selection, {reader.keys(set), job.chunk_size}, weights.row(set),
-                             weighed.row(), targets, found.data());
+                             weighted_keys.row(), targets, found.data());
       } else {
-        if (absent.others(length) != aimed_count)
-          targets.aim_by_count(job.selection, aimed_count = absent.others(length));
+        if (absent.values_among(length) != aimed_count)
+          targets.aim_by_count(job.selection, aimed_count = absent.values_among(length));
         job.loops.select(reader.keys(set), job.chunk_size, spare.row(), targets.ranks,
                          found.data());
       }

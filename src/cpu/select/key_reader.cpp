@@ -2,12 +2,12 @@
 
 #include <cmath>
 
-#include "cpu/select/weighed.hpp"
+#include "cpu/select/weighted_keys.hpp"
 
 namespace tenfold::cpu {
 namespace {
 
-std::size_t size_of(const plan::AxisBox& box) { return static_cast<std::size_t>(box.size); }
+std::size_t places_in(const plan::AxisBox& box) { return static_cast<std::size_t>(box.size); }
 
 }  // namespace
 
@@ -25,13 +25,13 @@ KeyReader<Key>::KeyReader(const SelectionJob<Key>& job)
       coding_{job.call.input.dtype, job.selection.gives_indices && !job.selection.smallest,
               job.selection.gives_indices},
       longest_(std::max(job.chunk_size, job.schedule.samples > 0 ? kSamplesAtOnce : 0)),
-      keys_(job.schedule.by_lane() ? sorted_strip_length(longest_) * job.loops.lanes : longest_,
-            job.schedule.by_lane() ? (job.tile_size - 1) / job.loops.lanes + 1 : job.tile_size),
+      keys_(job.schedule.by_lanes() ? sorted_strip_length(longest_) * job.loops.lanes : longest_,
+            job.schedule.by_lanes() ? (job.tile_size - 1) / job.loops.lanes + 1 : job.tile_size),
       packed_bytes_([&] {
-        const std::size_t size = job.call.weight ? 8 : tenfold::size_of(coding_.dtype);
+        const std::size_t size = job.call.weight ? 8 : size_of(coding_.dtype);
         // A transposition may write up to 16 more lines.
-        return job.schedule.by_lane() ? (longest_ + 16) * padded<std::byte>(job.tile_size * size)
-                                      : job.tile_size * padded<std::byte>(longest_ * size);
+        return job.schedule.by_lanes() ? (longest_ + 16) * padded<std::byte>(job.tile_size * size)
+                                       : job.tile_size * padded<std::byte>(longest_ * size);
       }()),
       packed_(packed_bytes_, job.call.mask ? 2 : 1),
       set_offsets_(job.tile_size),
@@ -56,7 +56,7 @@ const std::byte* KeyReader<Key>::data_of(plan::Role role) const {
 /// Lines in the role's buffer, each with room for a vector to overhang it.
 template <class Key>
 Lines KeyReader<Key>::buffered(plan::Role role, std::size_t count, std::size_t length) const {
-  const std::size_t size = tenfold::size_of(operand_of(role).dtype);
+  const std::size_t size = size_of(operand_of(role).dtype);
   const std::byte* data = packed_.row(role == plan::kMask ? 1 : 0);
   return {data,
           count,
@@ -80,7 +80,7 @@ Lines KeyReader<Key>::in_native_order(plan::Role role, const Lines& lines) const
 template <class Key>
 Lines KeyReader<Key>::lines_of(plan::Role role, const Side& outer, const Side& inner) const {
   const Operand& operand = operand_of(role);
-  const Lines buffer = buffered(role, size_of(outer.box), size_of(inner.box));
+  const Lines buffer = buffered(role, places_in(outer.box), places_in(inner.box));
   const std::ptrdiff_t size = buffer.element_stride;
   const std::byte* origin = data_of(role) + job_.schedule.start[role];
   // The part that the innermost loop of each side spans.
@@ -99,7 +99,7 @@ Lines KeyReader<Key>::lines_of(plan::Role role, const Side& outer, const Side& i
   const auto place = [&](std::int64_t line, std::int64_t i) {
     return const_cast<std::byte*>(buffer.data) + line * buffer.stride + i * size;
   };
-  if (job_.schedule.by_lane() && has_whole_lines && block.count == buffer.count &&
+  if (job_.schedule.by_lanes() && has_whole_lines && block.count == buffer.count &&
       block.stride == size && block.element_stride > 0) {
     movers.transpose(
         {block.data, block.length, block.element_stride, block.count, size, block.limit},
@@ -114,9 +114,9 @@ Lines KeyReader<Key>::lines_of(plan::Role role, const Side& outer, const Side& i
       }
     }
   } else {
-    const bool by_lane = job_.schedule.by_lane();
-    std::int64_t* lines = (by_lane ? element_offsets_ : set_offsets_).row();
-    std::int64_t* along = (by_lane ? set_offsets_ : element_offsets_).row();
+    const bool by_lanes = job_.schedule.by_lanes();
+    std::int64_t* lines = (by_lanes ? element_offsets_ : set_offsets_).row();
+    std::int64_t* along = (by_lanes ? set_offsets_ : element_offsets_).row();
     outer.box.tabulate(outer.loops, role, lines);
     inner.box.tabulate(inner.loops, role, along);
     for (std::int64_t line = 0; line < outer.box.size; ++line)
@@ -128,22 +128,22 @@ Lines KeyReader<Key>::lines_of(plan::Role role, const Side& outer, const Side& i
 template <class Key>
 void KeyReader<Key>::count_absent(const Lines& lines, const KeyPlaces<Key>& to, bool has_nan) {
   const SelectionLoops<Key>& loops = job_.loops;
-  const bool by_lane = job_.schedule.by_lane();
+  const bool by_lanes = job_.schedule.by_lanes();
   has_absent_ = true;
   // An integer of the key's size may have the key of a hidden element, so only the mask can tell.
   const bool asks_mask =
-      job_.call.mask && is_integer(coding_.dtype) && tenfold::size_of(coding_.dtype) == sizeof(Key);
+      job_.call.mask && is_integer(coding_.dtype) && size_of(coding_.dtype) == sizeof(Key);
   for (std::size_t line = 0; line < lines.count && asks_mask; ++line) {
     const std::byte* flags = mask_.data + static_cast<std::ptrdiff_t>(line) * mask_.stride;
-    if (!by_lane) absent_[line].hidden += std::count(flags, flags + lines.length, std::byte{0});
-    for (std::size_t set = 0; set < lines.length && by_lane; ++set)
+    if (!by_lanes) absent_[line].hidden += std::count(flags, flags + lines.length, std::byte{0});
+    for (std::size_t set = 0; set < lines.length && by_lanes; ++set)
       absent_[set].hidden += flags[set] == std::byte{0} ? 1 : 0;
   }
   const auto count = [&](Key key, std::int64_t Absent::* total) {
-    for (std::size_t set = 0; set < lines.count && !by_lane; ++set)
+    for (std::size_t set = 0; set < lines.count && !by_lanes; ++set)
       absent_[set].*total +=
           static_cast<std::int64_t>(loops.count(to.keys + set * to.line_pitch, lines.length, key));
-    for (std::size_t first = 0; first < lines.length && by_lane; first += loops.lanes) {
+    for (std::size_t first = 0; first < lines.length && by_lanes; first += loops.lanes) {
       Key counts[kMaxVectorBytes / sizeof(Key)];
       loops.count_in_lanes(keys(first / loops.lanes), lines.count, key, counts);
       for (std::size_t lane = 0; lane < std::min(loops.lanes, lines.length - first); ++lane)
@@ -169,17 +169,17 @@ template <class Key>
 void KeyReader<Key>::read(const plan::AxisBox& tile, const plan::AxisBox& chunk) {
   const Side sets = {job_.schedule.kept, tile};
   const Side elements = {job_.schedule.reduced, chunk};
-  const bool by_lane = job_.schedule.by_lane();
+  const bool by_lanes = job_.schedule.by_lanes();
   const auto lines_for = [&](plan::Role role) {
-    return by_lane ? lines_of(role, elements, sets) : lines_of(role, sets, elements);
+    return by_lanes ? lines_of(role, elements, sets) : lines_of(role, sets, elements);
   };
   if (job_.call.mask) mask_ = lines_for(plan::kMask);
   const Lines lines = lines_for(plan::kInput);
   KeyPlaces<Key> to = {keys(0), keys_.pitch(), job_.loops.lanes};
-  if (by_lane) std::swap(to.line_pitch, to.vector_pitch);
+  if (by_lanes) std::swap(to.line_pitch, to.vector_pitch);
   // Short rows were transposed from one stretch of memory, and the next tile's follows it.
   const plan::AxisLoop& across = sets.loops[0];
-  if (by_lane && across.strides[plan::kInput] == chunk.size * lines.element_stride) {
+  if (by_lanes && across.strides[plan::kInput] == chunk.size * lines.element_stride) {
     to.upcoming = data_of(plan::kInput) + job_.schedule.start[plan::kInput] +
                   tile.offsets[plan::kInput] + tile.size * across.strides[plan::kInput];
   }
@@ -201,7 +201,7 @@ void KeyReader<Key>::read_samples(const plan::AxisBox& tile, Range samples,
         offset += place % loop->extent * loop->strides[role];
       element_offsets_.row()[i] = offset + place * loop->strides[role];
     }
-    const Lines buffer = buffered(role, size_of(tile), count);
+    const Lines buffer = buffered(role, places_in(tile), count);
     const Movers& movers =
         job_.selector.table.movers(static_cast<std::size_t>(buffer.element_stride));
     tile.tabulate(schedule.kept, role, set_offsets_.row());

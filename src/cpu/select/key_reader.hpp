@@ -14,8 +14,8 @@ struct Absent {
     return *this;
   }
 
-  /// How many of `elements` count.
-  [[nodiscard]] std::int64_t others(std::int64_t elements) const {
+  /// How many of `elements` have a value.
+  [[nodiscard]] std::int64_t values_among(std::int64_t elements) const {
     return elements - hidden - nans;
   }
 

@@ -3,7 +3,7 @@
 #include "cpu/select/bands.hpp"
 #include "cpu/select/descent.hpp"
 #include "cpu/select/routes.hpp"
-#include "cpu/select/weighed.hpp"
+#include "cpu/select/weighted_keys.hpp"
 #include "plan/selection_tuning.hpp"
 
 namespace tenfold::cpu {
@@ -25,7 +25,7 @@ class DigitSelection {
   /// The tile's sets are the writer's from `first_set` on.
   void run(QuantileWriter<Key>& writer, std::size_t first_set) {
     // An element takes twice its key, for the partitions.
-    const std::int64_t each_bytes = job_.call.weight ? sizeof(Weighed) : 2 * sizeof(Key);
+    const std::int64_t each_bytes = job_.call.weight ? sizeof(WeightedKey) : 2 * sizeof(Key);
     const std::int64_t most = job_.schedule.held_bytes / 2 / each_bytes / tile_.size;
     while (std::ranges::any_of(
         descents_, [&](const Descent& own) { return !own.is_done() && own.remaining() > most; }))
@@ -37,7 +37,7 @@ class DigitSelection {
                     : void(room = std::max(room, static_cast<std::size_t>(own.remaining())));
     }
     if (room == 0) return;
-    job_.call.weight ? finish<Weighed>(room, writer, first_set)
+    job_.call.weight ? finish<WeightedKey>(room, writer, first_set)
                      : finish<Key>(room, writer, first_set);
   }
 
@@ -58,7 +58,7 @@ class DigitSelection {
   template <class Held>
   void collect(Range chunks, const Buffer<Held>& held,
                std::span<std::atomic<std::size_t>> filled) const {
-    constexpr bool kWeighted = std::is_same_v<Held, Weighed>;
+    constexpr bool kWeighted = std::is_same_v<Held, WeightedKey>;
     KeyReader<Key> reader(job_);
     const Buffer<double> weights(job_.chunk_size, kWeighted ? descents_.size() : 0);
     for (std::int64_t number = chunks.first; number < chunks.end; ++number) {
@@ -97,7 +97,7 @@ class DigitSelection {
       if (own.is_done()) continue;
       const std::size_t count = filled[set];
       if (count != static_cast<std::size_t>(own.remaining())) fail_for_changed_input();
-      if constexpr (std::is_same_v<Held, Weighed>) {
+      if constexpr (std::is_same_v<Held, WeightedKey>) {
         select_by_mass({held.row(set), count}, own.targets().ranks, found.data());
       } else {
         job_.loops.select(held.row(set), count, Buffer<Key>(room).row(), own.targets().ranks,

@@ -7,9 +7,9 @@ namespace tenfold::cpu {
 template <class Key>
 QuantileWriter<Key>::QuantileWriter(const SelectionJob<Key>& job)
     : QuantileValues<Key>(job.call, job.selection, job.selector.table,
-                          job.schedule.by_lane() ? (job.tile_size + job.loops.lanes - 1) /
-                                                       job.loops.lanes * job.loops.lanes
-                                                 : job.tile_size),
+                          job.schedule.by_lanes() ? (job.tile_size + job.loops.lanes - 1) /
+                                                        job.loops.lanes * job.loops.lanes
+                                                  : job.tile_size),
       job_(job),
       offsets_(job.tile_size) {}
 

@@ -34,7 +34,7 @@ template <class Key>
 Outcome run(const Selector& selector, const Addresses& addresses, Executor* threads) {
   const SelectionJob<Key> job(selector, addresses);
   const plan::SelectionSchedule& schedule = selector.schedule;
-  const bool shares_tiles = threads != nullptr && schedule.chunks > 1 && !schedule.by_lane() &&
+  const bool shares_tiles = threads != nullptr && schedule.chunks > 1 && !schedule.by_lanes() &&
                             schedule.tiles < std::int64_t{4} * threads->concurrency();
   share(shares_tiles ? nullptr : threads, schedule.tiles,
         selector.work_of(job.call.domain.set_count * job.call.domain.set_size),

@@ -10,20 +10,20 @@
 namespace tenfold::cpu {
 
 /// An element that has a weight.
-struct Weighed {
+struct WeightedKey {
   std::int64_t key;
   std::uint64_t mass;
 };
 
-inline Mass mass_of(std::span<const Weighed> elements) {
+inline Mass mass_of(std::span<const WeightedKey> elements) {
   Mass total = 0;
-  for (const Weighed& element : elements) total += element.mass;
+  for (const WeightedKey& element : elements) total += element.mass;
   return total;
 }
 
 /// Finds the keys of ascending ranks, by halving. The first element has the rank `first`.
 template <class Key>
-void select_by_mass(std::span<Weighed> elements, std::span<const Mass> ranks, Key* found,
+void select_by_mass(std::span<WeightedKey> elements, std::span<const Mass> ranks, Key* found,
                     Mass first = 0) {
   if (ranks.empty()) return;
   if (elements.size() == 1) {
@@ -31,7 +31,7 @@ void select_by_mass(std::span<Weighed> elements, std::span<const Mass> ranks, Ke
     return;
   }
   const std::span lower = elements.first(elements.size() / 2);
-  std::ranges::nth_element(elements, lower.end(), {}, &Weighed::key);
+  std::ranges::nth_element(elements, lower.end(), {}, &WeightedKey::key);
   const Mass middle = first + mass_of(lower);
   const auto low_ranks =
       static_cast<std::size_t>(std::ranges::lower_bound(ranks, middle) - ranks.begin());
@@ -43,7 +43,7 @@ void select_by_mass(std::span<Weighed> elements, std::span<const Mass> ranks, Ke
 /// Aims `targets` at the quantiles of weighted keys, and finds them. `room` holds as many.
 template <class Key>
 void select_weighted(const Selection& selection, std::span<const Key> keys, const double* weights,
-                     Weighed* room, Targets& targets, Key* found) {
+                     WeightedKey* room, Targets& targets, Key* found) {
   const MassScale mass_for(*std::max_element(weights, weights + keys.size()));
   std::size_t count = 0;
   for (std::size_t i = 0; i < keys.size(); ++i) {
