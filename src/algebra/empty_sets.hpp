@@ -12,7 +12,7 @@ namespace tenfold {
 /// negative for one that always has a value, as a sum has.
 double highest_lacking_count(const Statistic& statistic, double correction);
 
-/// `Outcome::too_few` as far as the sets' size tells it. A filter can only add to that.
+/// `Outcome::too_few` as far as the sets' size decides it. A filter can only add to that.
 std::uint32_t too_few_by_size(const Call& call);
 
 /// Why no element of a set counts, as far as the caller can tell.

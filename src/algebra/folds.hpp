@@ -5,8 +5,8 @@
 //
 //   using State = ...;      // a state kind
 //   using Element = ...;    // what it reads: float, which is widened, double or std::int64_t
-//   static State::Vector lift(const Item<...>&, const FoldSettings&);    // the state of one
-//   element static Vec<...> finish(const State::Vector&, Vec<double> count, const FoldSettings&);
+//   static State::Vector lift(const Item<...>&, const FoldSettings&);    // one element's state
+//   static Vec<...> finish(const State::Vector&, Vec<double> count, const FoldSettings&);
 //
 // With `kScales`, a fold of float64 keeps an exponent. It is slower, and gives the same bits
 // wherever the plain fold stays in range.

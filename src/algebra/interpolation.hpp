@@ -51,9 +51,8 @@ TENFOLD_INLINE Interpolated interpolated(const TwoDoubles& a, const TwoDoubles& 
     // The side on which the rest lies matters only at a tie of the narrower type, whose low bits
     // are 0.
     const auto may_tie = mask_for<double>((bits & splat(Bits{0xFFFFFFF})) == splat(Bits{0}));
-    is_clear = both(error<magnitude(value) * splat(0x1p-54),
-                          choose(may_tie, magnitude(found.low), splat(kInfinity<double>))>
-                        error);
+    const auto distance_from_tie = choose(may_tie, magnitude(found.low), splat(kInfinity<double>));
+    is_clear = both((error < magnitude(value) * splat(0x1p-54)), (distance_from_tie > error));
     const auto towards_zero = shift_right<63>(as<Bits>(found.low) ^ bits);
     value = choose(found.low == zero, value, as<double>((bits - towards_zero) | splat(Bits{1})));
   }

@@ -38,8 +38,8 @@ inline std::int64_t stride_along(const std::optional<Operand>& operand, std::siz
   return operand ? operand->strides[axis] : 0;
 }
 
-/// Which sets there are: one for each index of the axes that are kept, unless `Call::series`
-/// divides those further.
+/// The call's shape and its reduced axes. There is a set for each index of the kept axes, unless
+/// `Call::series`, which is made from `Options::domain`, divides those further.
 struct Domain {
   Domain(const Dims& shape, const Axes& axes);
 
@@ -87,7 +87,7 @@ struct Call {
   Device device;
   Domain domain;
   std::optional<Series> series;
-  /// The labels of groups, with the domain's axes; or the offsets of segments, with their one.
+  /// The labels of groups, with a stride for each axis of the domain; or the offsets of segments.
   std::optional<Operand> labels;
 
   /// A plan follows `input` through memory. So that it is not the broadcast one, the two operands
@@ -116,7 +116,7 @@ struct Call {
 
   Yield yield;
   PerAxis<Storage> outputs;
-  /// Those of the first output, for each axis of the domain; 0 where it has no such axis.
+  /// The first output's stride along each axis of the domain; 0 where it has no such axis.
   Dims output_strides;
 
  private:

@@ -1,7 +1,7 @@
 #pragma once
 
 // The CPU keeps flags that an operation raises if it has to round, or leaves the range, and that
-// only software lowers. If a sum leaves the first down, the sum is exact.
+// only software lowers. A sum that does not raise the flag for rounding is exact.
 
 #include <cstdint>
 

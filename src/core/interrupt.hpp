@@ -12,7 +12,7 @@ namespace tenfold {
 /// The interrupt scope that a thread works under. Only the thread that made a scope asks the host;
 /// threads that run its tasks just see the answer.
 struct Watch {
-  /// This thread's.
+  /// The calling thread's watch.
   static Watch& current();
 
   /// Whether the work should end. It asks the host if that is due.

@@ -36,7 +36,7 @@ enum class AccumulatorKind {
   arg_maximum,
   /// The count, the mean, and the sum of squared deviations from it.
   moments,
-  /// They do not: an order statistic has no small state, and is found by selection.
+  /// An order statistic has no small state to combine, and is found by selection.
   selection,
 };
 
@@ -100,7 +100,6 @@ inline bool reduces_one_operand(const OpRow& row) {
   return operands_of(row) == 1 && row.epilogue == Epilogue::none && !selects(row);
 }
 
-/// Whether it is such a fold with one result.
 inline bool reduces_to_one_result(const OpRow& row) {
   return reduces_one_operand(row) && row.results == 1;
 }

@@ -10,6 +10,8 @@
 namespace tenfold::tuning {
 
 inline constexpr std::int64_t kKiB = 1024;
+/// A cache line.
+inline constexpr std::int64_t kLineBytes = 64;
 
 /// From memory, one stream reads 15 GB/s, two 17, and four or eight 20.
 inline constexpr std::size_t kRowStreams = 4;
@@ -98,7 +100,6 @@ inline constexpr std::int64_t kWideRowBytes = 1 * kKiB;
 /// Each of the rows side by side must stand for this many, or merging them costs more than it
 /// saves. Rows of a cache line or more gain less: 48 for both made [A,128,64] 1.5 and [A,127,5] 2
 /// times slower.
-inline constexpr std::int64_t kLineBytes = 64;
 inline constexpr std::int64_t kRowsPerNarrowFold = 16;
 inline constexpr std::int64_t kRowsPerWideFold = 512;
 

@@ -10,7 +10,7 @@ const Operand& labels_in(const Call& call) {
   return *call.labels;
 }
 
-/// One that was read as 8 bytes.
+/// A label or an offset of this dtype, which was read as an int64.
 std::string text_of(std::int64_t value, DType dtype) {
   return dtype == DType::uint64 ? std::to_string(static_cast<std::uint64_t>(value))
                                 : std::to_string(value);

@@ -32,7 +32,7 @@ class Scanner {
                         job_.loops.constants, row == 0 ? States{} : to, to);
     }
   }
-  /// It goes on from `states()`.
+  /// The scan continues from `states()`.
   void scan(const Tile& tile, std::int64_t done, std::int64_t steps, States before = {}) {
     for (std::int64_t row = 0; row < steps; row += rows_) {
       check_interrupt();

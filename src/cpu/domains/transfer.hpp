@@ -11,7 +11,7 @@ namespace tenfold::cpu {
 
 /// Some adjacent places of each lane of a tile. Places outside the series are passed over.
 struct Places {
-  /// That of the first row in the first lane.
+  /// The place of the first row in the first lane.
   std::int64_t first;
   std::int64_t rows;
   /// 1, or -1 for rows that go backward.
@@ -124,7 +124,7 @@ class StateWriter {
 
   /// The states are those of one set in each lane of a tile.
   void write_lanes(States states, const Tile& tile, std::int64_t set);
-  /// They are those of adjacent sets of one series.
+  /// The states are those of adjacent sets of one series.
   void write_sets(States states, SeriesOffsets at, std::int64_t first_set, std::int64_t count);
 
  private:

@@ -172,8 +172,9 @@ class Normalizer::BlockRun {
     cpu::execute(program->program, {inputs, std::span(planes).first(count)}, &executor_);
   }
 
-  /// Leaves the job that divides them by their sum. Each of the two sweeps keeps memory busy with
-  /// half of the work: the first fetches the lines of the results, and the second the next input.
+  /// Stores and sums the exponentials, and turns `job` into the one that divides them by their
+  /// sum. Each of the two sweeps keeps memory busy with half of the work: the first fetches the
+  /// lines of the results, and the second the next input.
   void store_exponentials(const BlockPlan& plan, Sweep::Job& job) const {
     Sweep::Job second = {Formula::proportion, {job.output}, job.output, job.mask};
     second.ahead_of_output = 0;

@@ -54,7 +54,7 @@ class Descent {
   [[nodiscard]] const Targets& targets() const { return targets_; }
   [[nodiscard]] const MassScale& mass_scale() const { return mass_for_; }
 
-  /// Once it is done.
+  /// Hands the set's quantiles to the writer. The descent must be done.
   template <class Key>
   void give(QuantileWriter<Key>& writer, std::size_t set) const;
 

@@ -35,8 +35,8 @@ class KeyReader {
   explicit KeyReader(const SelectionJob<Key>& job);
 
   void read(const plan::AxisBox& tile, const plan::AxisBox& chunk);
-  /// Reads these of each set's `schedule.samples` to
-  /// their places in `rows`. The first is a multiple of `kSamplesAtOnce`.
+  /// Each set has `schedule.samples` samples. This reads a range of them, which starts at a
+  /// multiple of `kSamplesAtOnce`, to their places in the set's row.
   void read_samples(const plan::AxisBox& tile, Range samples, const Buffer<Key>& rows);
   /// The weights of the rows that were just read, with 0 for absent elements. Throws for a bad one.
   void read_weights(const plan::AxisBox& tile, const plan::AxisBox& chunk,
@@ -45,7 +45,7 @@ class KeyReader {
   /// A row or a strip, which the caller may overwrite.
   [[nodiscard]] Key* keys(std::size_t index) const { return keys_.row(index); }
 
-  /// For quantiles: those of each set in all that was read since `forget_absent`.
+  /// For quantiles: each set's absent elements, in all that was read since `forget_absent`.
   [[nodiscard]] std::span<const Absent> absent() const { return absent_; }
   [[nodiscard]] bool has_absent() const { return has_absent_; }
   void forget_absent();

@@ -49,7 +49,7 @@ class QuantileValues {
   SelectionLoops<Key> loops_;
   std::size_t results_;
   std::size_t pitch_;
-  /// The lower neighbours, and the upper.
+  /// The keys just below each quantile, and in a second row those just above it.
   Buffer<Key> neighbours_;
   enum Row : std::uint8_t { kHigh = 0, kLow = 2, kFractions = 4, kValues, kElements, kRows };
   Buffer<double> work_;
