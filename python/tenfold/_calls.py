@@ -103,7 +103,7 @@ def read(call: Call) -> Call:
 
 
 def _integers(given: Any, call: Call, may_be_lazy: bool) -> Any:
-    are_groups = call.sets is not None and call.sets.kind == "groups"
+    are_groups = call.is_over("groups")
     if is_lazy(given) and not (may_be_lazy and are_groups):
         raise TypeError(
             "labels can be a Dask array only beside an input that is one too: compute() them"

@@ -9,6 +9,7 @@ import functools
 import math
 import operator
 import warnings
+from collections.abc import Collection
 from typing import Any, cast
 
 import dask
@@ -19,7 +20,16 @@ from dask.utils import parse_bytes
 
 from tenfold import _core
 from tenfold._arrays import NUMPY, as_mask, as_numpy, is_lazy, stands_for
-from tenfold._request import TWO_RESULTS, Call, Request, as_tuple, listed_axes, plain, request_for
+from tenfold._request import (
+    INDEX_OPS,
+    TWO_RESULTS,
+    Call,
+    Request,
+    as_tuple,
+    listed_axes,
+    plain,
+    request_for,
+)
 
 #: A block with at most this many bytes for each output is no larger than its state would be. It is
 #: passed on as it is, so that one state takes in several such blocks.
@@ -80,14 +90,14 @@ def _partial_of_block(
     # A stand-in dtype does not survive pickling.
     is_shallow = 0 < set_size * values.itemsize <= _SHALLOW_BYTES
     # A block that waits is taken in out of turn, so its indices must not depend on its turn.
-    may_wait = starts is not None or request.op not in _core.index_ops
+    may_wait = starts is not None or request.op not in INDEX_OPS
     if is_shallow and may_wait and not stands_for(values.dtype):
         return _Partial(state, (values, offset, as_mask(mask)), None)
     state.update(values, offset, as_mask(mask), request.single_threaded)
     return _Partial(state, None, values.copy() if set_size == 0 else None)
 
 
-def _same(partial: Any, **_: Any) -> Any:
+def unchanged(partial: Any, **_: Any) -> Any:
     return partial
 
 
@@ -138,8 +148,18 @@ def _finished(request: Request, partials: Any, computing_meta: bool = False, **_
     return _as_blocks(whole.state.result(True))
 
 
-def _starts_of(x: Any, axes: tuple[int, ...]) -> dict[int, list[int]]:
-    return {axis: np.cumsum((0, *x.chunks[axis])).tolist() for axis in axes}
+def block_starts(x: Any, axis: int) -> list[int]:
+    """Where each block starts along the axis, and then where the last one ends."""
+    return cast("list[int]", np.cumsum((0, *x.chunks[axis])).tolist())
+
+
+def reduced_chunks(x: Any, axes: Collection[int]) -> tuple[tuple[int, ...], ...]:
+    """The chunks of `x` once each block has been reduced over these axes, which it keeps."""
+    return tuple((1,) * len(own) if axis in axes else own for axis, own in enumerate(x.chunks))
+
+
+def without_axes(x: Any, axes: Collection[int]) -> Any:
+    return x[tuple(0 if axis in axes else slice(None) for axis in range(x.ndim))]
 
 
 def _fan_in(x: Any, axes: tuple[int, ...]) -> int | None:
@@ -181,7 +201,7 @@ def _with_unknown_axis_whole(x: Any, axis: int) -> Any:
     own = list(range(x.ndim))
     joined = [x.ndim if each == axis else each for each in own]
     return da.blockwise(
-        _same, joined, x, own, new_axes={x.ndim: (np.nan,)}, concatenate=True, meta=x._meta
+        unchanged, joined, x, own, new_axes={x.ndim: (np.nan,)}, concatenate=True, meta=x._meta
     )
 
 
@@ -213,7 +233,7 @@ def reduce(asked: Request, x: Any, where: Any) -> Any:
         return reduce(asked._replace(op="min_max"), x, where)[plain(op) == "max"]
     axes = tuple(sorted(listed_axes(asked.axis, x.ndim))) if x.ndim else ()
     # Chunks of unknown sizes have no places, so they are appended along the first axis in turn.
-    appends = op in _core.index_ops and any(math.isnan(x.shape[axis]) for axis in axes)
+    appends = op in INDEX_OPS and any(math.isnan(x.shape[axis]) for axis in axes)
     if appends:
         whole = call_with_whole_axes(Call(asked, x, where), list(axes[1:]))
         x, where = whole.x, whole.where
@@ -229,20 +249,21 @@ def reduce(asked: Request, x: Any, where: Any) -> Any:
     ]
 
     request = request._replace(axis=axes)
-    chunks = tuple((1,) * len(own) if i in axes else own for i, own in enumerate(x.chunks))
+    chunks = reduced_chunks(x, axes)
     common = {"chunks": chunks, "dtype": metas[0].dtype, "meta": metas[0], "token": op}
     # What an accumulator refuses is refused whatever the chunks.
     _core.Accumulator(request, None)
     if all(x.numblocks[each] == 1 for each in axes):
         blocks = da.map_blocks(functools.partial(_reduce_block, request), *operands, **common)
     else:
-        starts = _starts_of(x, axes) if op in _core.index_ops and not appends else None
+        needs_places = op in INDEX_OPS and not appends
+        starts = {axis: block_starts(x, axis) for axis in axes} if needs_places else None
         partials = da.map_blocks(
             functools.partial(_partial_of_block, request, starts), *operands, **common
         )
         blocks = da.reduction(
             partials,
-            _same,
+            unchanged,
             functools.partial(_finished, request),
             axis=axes,
             keepdims=True,
@@ -261,9 +282,7 @@ def reduce(asked: Request, x: Any, where: Any) -> Any:
             for i, meta in enumerate(metas)
         ]
     if not asked.keepdims and axes:
-        results = [
-            each[tuple(0 if i in axes else slice(None) for i in range(x.ndim))] for each in results
-        ]
+        results = [without_axes(each, axes) for each in results]
     return tuple(results) if op in TWO_RESULTS else results[0]
 
 

@@ -85,7 +85,7 @@ def _set_by_set(call: Call) -> Any:
         return tuple(found.map_blocks(operator.itemgetter(i), meta=metas[i]) for i in range(2))
     if is_reduction and not keepdims:
         dropped = [axis + has_q for axis in axes]
-    return found[tuple(0 if axis in dropped else slice(None) for axis in range(found.ndim))]
+    return _dask.without_axes(found, dropped)
 
 
 def _partial_sums(call: Call, names: list[str], *blocks: Any) -> Any:
@@ -112,11 +112,10 @@ def _of_two_operands(call: Call) -> Any:
     dtype = _sample_of(call, [1] * x.ndim).dtype
     wide = dtype if dtype.kind in "iu" else np.dtype(np.float64)
     bare, names, arrays = _lined_up(call.asking(keepdims=True, dtype=wide))
-    chunks = [(1,) * len(own) if axis in axes else own for axis, own in enumerate(x.chunks)]
     partials = da.map_blocks(
         functools.partial(_partial_sums, bare, names),
         *arrays,
-        chunks=(*chunks, (1 if call.broadcasts_both else 2,)),
+        chunks=(*_dask.reduced_chunks(x, axes), (1 if call.broadcasts_both else 2,)),
         new_axis=x.ndim,
         meta=np.empty((0,) * (x.ndim + 1), wide),
         token=call.op,

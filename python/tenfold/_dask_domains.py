@@ -22,14 +22,15 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 
 from tenfold import _core
 from tenfold._arrays import NUMPY, as_mask, as_numpy, is_lazy
-from tenfold._dask import lined_up, with_mask, with_whole_axes
+from tenfold._dask import block_starts, lined_up, with_mask, with_whole_axes
 from tenfold._request import (
     FAMILIES,
-    TWO_RESULTS,
+    INDEX_OPS,
     Quantiles,
     Request,
     Sets,
     listed_axes,
+    parts_of,
     request_for,
 )
 
@@ -76,7 +77,7 @@ class _Job:
     def slide(self, parts: list[list[Any]], first_index: int, own: slice) -> Any:
         """Each operand comes as the parts of a block with its halo."""
         blocks = [np.concatenate([*map(as_numpy, each)], self.axes[0]) for each in parts]
-        carry = _core.Carry(first_index, b"") if self.request.op in _core.index_ops else None
+        carry = _core.Carry(first_index, b"") if self.request.op in INDEX_OPS else None
         found = self.run([*blocks, None, None, None][:4], carry)
         return found[(*[slice(None)] * self.quantiles.has_axis, *self.along(own))]
 
@@ -90,7 +91,7 @@ class _Graph:
         #: The job is stored once, since its offsets may be many.
         self.shared = TaskRef(f"job-{self.name}")
         self.tasks: dict[Any, Any] = {self.shared.key: DataNode(self.shared.key, job)}
-        self.starts = np.cumsum((0, *self.x.chunks[job.axes[0]])).tolist()
+        self.starts = block_starts(self.x, job.axes[0])
 
     def add(self, key: tuple[Any, ...], function: Any, *arguments: Any) -> TaskRef:
         self.tasks[key] = Task(key, function, *arguments)
@@ -135,10 +136,9 @@ class _Graph:
 
     def add_windows(self, indices: list[_Index]) -> None:
         job, starts = self.job, self.starts
-        window = job.sets.size or 1
-        after = (window - 1) // 2 if job.sets.center else 0
+        before, after = job.sets.reach()
         for own, index in enumerate(indices):
-            first = max(starts[own] - (window - 1 - after), 0)
+            first = max(starts[own] - before, 0)
             end = min(starts[own + 1] + after, starts[-1])
             lowest = min(bisect.bisect_right(starts, first) - 1, own)
             near = range(lowest, max(bisect.bisect_left(starts, end), own + 1))
@@ -211,9 +211,9 @@ def over_sets(
     labels: Any,
 ) -> Any:
     op, axes = str(request.op), sorted(listed_axes(request.axis, x.ndim))
-    if op in TWO_RESULTS and op != "top_k":
+    if len(parts := parts_of(op)) > 1:
         others = (sets, quantiles, x, where, weights, labels)
-        return tuple(over_sets(request_for(request, part), *others) for part in op.split("_"))
+        return tuple(over_sets(request_for(request, part), *others) for part in parts)
     if any(math.isnan(x.shape[axis]) for axis in axes):
         raise ValueError(f"{sets.kind} need the sizes of the chunks: call x.compute_chunk_sizes()")
     job = _Job(request._replace(axis=tuple(axes), single_threaded=True), sets, quantiles, axes)
@@ -226,7 +226,7 @@ def over_sets(
     if sets.kind in ("groups", "segments"):
         # An index counts through the later axes first, so a block must have all of those.
         selects = FAMILIES[op] == "quantiles"
-        x = with_whole_axes(x, axes if selects else axes[1:] if op in _core.index_ops else [])
+        x = with_whole_axes(x, axes if selects else axes[1:] if op in INDEX_OPS else [])
 
     mask = [*with_mask(x, where), None][1]
     if mask is not None and sets.kind == "windows":

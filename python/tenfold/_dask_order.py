@@ -21,7 +21,16 @@ from dask.task_spec import Alias, DataNode, Task, TaskRef
 
 from tenfold import _core
 from tenfold._arrays import NUMPY, as_mask, as_numpy, read_as
-from tenfold._dask import block_limit, lined_up, with_mask, with_whole_axes
+from tenfold._dask import (
+    block_limit,
+    block_starts,
+    lined_up,
+    reduced_chunks,
+    unchanged,
+    with_mask,
+    with_whole_axes,
+    without_axes,
+)
 from tenfold._request import Quantiles, Request, TopK, listed_axes
 
 #: The counters in one block's tally, which its sets share.
@@ -151,7 +160,7 @@ def quantiles(request: Request, asked: Quantiles, x: Any, where: Any, weights: A
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         sample = job.select(*(np.ones((1,) * each.ndim, each.dtype) for each in operands))
-    chunks = tuple((1,) * len(n) if axis in axes else n for axis, n in enumerate(x.chunks))
+    chunks = reduced_chunks(x, axes)
     function: Any = job.select
     if searches:
         job = job._replace(counters=_COUNTERS // sets)
@@ -167,7 +176,7 @@ def quantiles(request: Request, asked: Quantiles, x: Any, where: Any, weights: A
         token=str(request.op),
     )
     if not request.keepdims:
-        result = result[tuple(0 if axis in axes else slice(None) for axis in range(x.ndim))]
+        result = without_axes(result, axes)
     return da.moveaxis(result, -1, 0) if asked.has_axis else result[..., 0]
 
 
@@ -198,10 +207,6 @@ def _merged(
     return best, np.take_along_axis(indices, places, axis)
 
 
-def _same(part: Any, **_: Any) -> Any:
-    return part
-
-
 def top_k(request: Request, asked: TopK, x: Any, where: Any) -> list[Any]:
     (axis,) = listed_axes(request.axis, x.ndim)
     length = x.shape[axis]
@@ -219,10 +224,10 @@ def top_k(request: Request, asked: TopK, x: Any, where: Any) -> list[Any]:
             functools.partial(_best_of, request, asked), *operands, meta=meta, token="top_k"
         )
     else:
-        starts = np.cumsum((0, *x.chunks[axis])).tolist()
+        starts = block_starts(x, axis)
         pairs = da.reduction(
             x.map_blocks(functools.partial(_candidates, request, asked, starts), meta=meta),
-            _same,
+            unchanged,
             functools.partial(_merged, request, asked),
             axis=axis,
             keepdims=True,

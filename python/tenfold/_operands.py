@@ -19,10 +19,6 @@ def _has_weights(call: Call) -> bool:
     return call.other is not None and call.family != "normalization" and not call.broadcasts_both
 
 
-def _has_groups(call: Call) -> bool:
-    return call.sets is not None and call.sets.kind == "groups"
-
-
 def _shares_axis(call: Call) -> bool:
     """As in NumPy, a single axis of `vecdot` counts in each operand."""
     return call.op == "vecdot" and isinstance(call.request.axis, (int, np.integer))
@@ -68,7 +64,7 @@ def by_labels(call: Call, lazily: bool = False) -> Call:
     for name, operand in call.operands().items():
         if name == "x" or (name == "other" and call.broadcasts_both):
             continue
-        if not _labels.labels_of(operand) or (name == "labels" and not _has_groups(call)):
+        if not _labels.labels_of(operand) or (name == "labels" and not call.is_over("groups")):
             continue
         if name == "labels":
             laid = _groups_by_labels(operand, whole, axis, lazily)
@@ -141,7 +137,7 @@ def by_shapes(call: Call) -> Call:
         return call
     if call.sets.kind == "prefixes" and (axis is None or x.ndim == 0):
         return _flattened(call)
-    if _has_groups(call) and call.labels.ndim > 1:
+    if call.is_over("groups") and call.labels.ndim > 1:
         axes = listed_axes(axis, x.ndim)
         if len(axes) == call.labels.ndim:
             labels = permuted(call.labels, [axes.index(each) for each in sorted(axes)])

@@ -24,7 +24,7 @@ from tenfold._arrays.pandas import (
     whole_of,
 )
 from tenfold._numpy import gaps
-from tenfold._request import Call, listed_axes, mapped
+from tenfold._request import Call, listed_axes, mapped, plain
 
 #: Turns a call's operands into NumPy's arrays.
 Reader = Callable[[Call], Call]
@@ -177,7 +177,7 @@ def _labelled(result: Any, indexes: list[Any], x: Any) -> Any:
 def by_name(call: Call, read: Reader) -> Any:
     pandas, x = sys.modules["pandas"], call.x
     axes, groups, name = _axes_named(x, call.dim), None, None
-    if call.sets is not None and call.sets.kind == "groups":
+    if call.is_over("groups"):
         key = call.labels
         call, name, groups = _labels.with_numbered_groups(call)
         if isinstance(key, str):
@@ -192,7 +192,7 @@ def by_name(call: Call, read: Reader) -> Any:
         indexes = []
         for source, extent in zip(_labels.sources_of(call, x.ndim), shape, strict=True):
             if source.role == "q":
-                indexes.append(pandas.Index(call.quantiles.q, name=call.op.removeprefix("nan")))
+                indexes.append(pandas.Index(call.quantiles.q, name=plain(call.op)))
             elif source.role == "groups":
                 indexes.append(pandas.Index(range(extent) if groups is None else groups, name=name))
             else:

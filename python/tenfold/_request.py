@@ -81,6 +81,16 @@ class Sets(NamedTuple):
     include_initial: bool = False
     fill_value: Any = None
 
+    def unfilled(self) -> Sets:
+        """The same sets, of which none is replaced by a fill value."""
+        return self._replace(fill_value=None, min_count=0)
+
+    def reach(self) -> tuple[int, int]:
+        """How many places a window has before its own, and how many after."""
+        others = (self.size or 1) - 1
+        after = others // 2 if self.center else 0
+        return others - after, after
+
 
 class Call(NamedTuple):
     """All the arguments of any function. Each adapter turns a call into simpler ones."""
@@ -123,6 +133,10 @@ class Call(NamedTuple):
             return ()
         return tuple(listed_axes(self.request.axis, self.x.ndim))
 
+    def is_over(self, *kinds: str) -> bool:
+        """Whether the call has a domain of one of these kinds."""
+        return self.sets is not None and self.sets.kind in kinds
+
     def operands(self) -> dict[str, Any]:
         arrays = (self.x, self.where, self.other, self.bias, self.mean, self.labels)
         needed = ("x", "other") if self.broadcasts_both else ("x",)
@@ -138,7 +152,7 @@ class Call(NamedTuple):
     def sibling(self, op: str, x: Any, where: Any = None, **changes: Any) -> Call:
         """Another op, of another array, over the same sets. None of them is filled."""
         request = Request(op, self.request.axis, self.request.keepdims)._replace(**changes)
-        sets = None if self.sets is None else self.sets._replace(fill_value=None, min_count=0)
+        sets = None if self.sets is None else self.sets.unfilled()
         return Call(request, x, where, labels=self.labels, sets=sets)
 
     def parts(self) -> list[Call]:

@@ -20,7 +20,7 @@ def _is_array(operand: Any) -> bool:
 
 def _named_operands(call: Call) -> dict[str, Any]:
     """The offsets of segments lie along no dimension of the input."""
-    has_offsets = call.sets is not None and call.sets.kind == "segments"
+    has_offsets = call.is_over("segments")
     return {
         name: operand
         for name, operand in call.operands().items()
@@ -137,7 +137,7 @@ def by_name(call: Call, run: Runner) -> Any:
         found = by_name(call._replace(x=xarray.DataArray(x)), run)
         return mapped(lambda each: each.variable, found)
     name = values = None
-    if call.sets is not None and call.sets.kind == "groups":
+    if call.is_over("groups"):
         call, name, values = _labels.with_numbered_groups(call)
     others = [dim for operand in _named_operands(call).values() for dim in operand.dims]
     dims = _dims_named(call.dim, list(dict.fromkeys([*x.dims, *others])))

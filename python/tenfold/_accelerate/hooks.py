@@ -16,7 +16,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-_SMALL = "the array is below the threshold"
+TOO_SMALL = "the array is below the threshold"
 
 
 class Declined(Exception):
@@ -82,7 +82,7 @@ class Hook:
     remove: Callable[[], None] = lambda: None
 
     def _route_to(self, original: Callable[..., Any]) -> Callable[[Any, Any], Any]:
-        small, array_type, is_first = (self.name, _SMALL), np.ndarray, self.starts_with_array
+        small, array_type, is_first = (self.name, TOO_SMALL), np.ndarray, self.starts_with_array
         asides, least_bytes = State.asides, self.least_bytes
 
         def route(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

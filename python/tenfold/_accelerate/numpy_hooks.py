@@ -36,7 +36,7 @@ _IGNORED = ("overwrite_input",)
 _NO_VALUE = vars(np)["_NoValue"]
 
 
-def tenfolds(name: str) -> Callable[..., Any]:
+def tenfold_function(name: str) -> Callable[..., Any]:
     modules = (_reductions, _statistics, _order, _domains, _two_operands)
     return next(vars(each)[name] for each in modules if name in vars(each))  # type: ignore[no-any-return]
 
@@ -110,7 +110,7 @@ def _check_same_type(name: str, original: Any, x: Any, options: dict[str, Any]) 
         own |= {each: np.ones(2, dtype) for each, dtype in arrays}
         with aside(sys.maxsize), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            theirs, ours = original(sample, **own), tenfolds(name)(sample, **own)
+            theirs, ours = original(sample, **own), tenfold_function(name)(sample, **own)
         _agreements[key] = (type(theirs), np.result_type(theirs), np.shape(theirs)) == (
             (type(ours), np.result_type(ours), np.shape(ours))
         )
@@ -136,7 +136,7 @@ def _take(
 def _test(name: str, call: Callable[..., Any]) -> bool:
     x = np.array([[1.0, 5, 2], [4, 3, 9]])
     q = [0.5] if name.endswith("ile") else []
-    return bool(call(x, *q, axis=1).tolist() == tenfolds(name)(x, *q, axis=1).tolist())
+    return bool(call(x, *q, axis=1).tolist() == tenfold_function(name)(x, *q, axis=1).tolist())
 
 
 def _by_name(name: str, *args: Any, **kwargs: Any) -> Any:
@@ -146,13 +146,13 @@ def _by_name(name: str, *args: Any, **kwargs: Any) -> Any:
 def of_numpy() -> Iterator[Hook]:
     methods = "numpy._core._methods" if int(np.__version__[0]) >= 2 else "numpy.core._methods"
     for name, inner in _METHODS.items():
-        take = functools.partial(_take, name, tenfolds(name))
+        take = functools.partial(_take, name, tenfold_function(name))
         test = functools.partial(_test, name, getattr(np.ndarray, name))
         label = f"numpy.{name}" if name not in _FUNCTIONS else f"numpy.ndarray.{name}"
         yield Hook(label, (methods, inner), take, test, least_bytes=_LEAST_BYTES.get(name, 0))
     for name in _FUNCTIONS:
         own = {"amin": "min", "amax": "max"}.get(name, name)
-        take = functools.partial(_take, own, tenfolds(own))
+        take = functools.partial(_take, own, tenfold_function(own))
         test = functools.partial(_test, own, functools.partial(_by_name, name))
         yield Hook(
             f"numpy.{name}", ("numpy", name), take, test, least_bytes=_LEAST_BYTES.get(own, 0)

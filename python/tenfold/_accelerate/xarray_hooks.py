@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from tenfold import _domains, _two_operands
-from tenfold._accelerate.hooks import Declined, Hook, Record, State
-from tenfold._accelerate.numpy_hooks import check_dtype, tenfolds
+from tenfold._accelerate.hooks import TOO_SMALL, Declined, Hook, Record, State
+from tenfold._accelerate.numpy_hooks import check_dtype, tenfold_function
 
 _STATISTICS = ("sum", "prod", "mean", "var", "std", "min", "max", "median")
 _SAMPLE = [[1.0, np.nan, 5, 2], [4, 3, 9, 8]]
@@ -26,7 +26,7 @@ def _check_floats(data: Any, record: Record) -> None:
     if type(data) is not np.ndarray:
         raise Declined("the data is not a plain NumPy array")
     if data.size < record.threshold:
-        raise Declined("the array is below the threshold")
+        raise Declined(TOO_SMALL)
     check_dtype(data, "f")
     if data.itemsize < 4:
         raise Declined(f"the dtype is {data.dtype}")
@@ -52,9 +52,11 @@ def _plain(name: str, record: Record, _: Any, x: Any, axis: Any = None, **option
     if chosen["use_bottleneck"] and not chosen["use_numbagg"] and record is State.record:
         raise Declined("xarray's options ask for bottleneck")
     min_count = options.pop("min_count", None) if name in ("nansum", "nanprod") else None
-    found = _quietly(tenfolds(name), x, axis=axis, **_given(options, "ddof", "q", "method"))
+    found = _quietly(tenfold_function(name), x, axis=axis, **_given(options, "ddof", "q", "method"))
     if min_count:
-        return np.where(tenfolds("count")(x, axis) < min_count, found.dtype.type("nan"), found)
+        return np.where(
+            tenfold_function("count")(x, axis) < min_count, found.dtype.type("nan"), found
+        )
     return found
 
 
@@ -136,7 +138,9 @@ def _agree(found: Any, expected: Any) -> bool:
 def _test_plain(name: str) -> bool:
     q = [[0.5]] if name == "quantile" else []
     found = getattr(_sample(), name)(*q, "column")
-    return _agree(found, tenfolds(name if name == "count" else f"nan{name}")(_SAMPLE, *q, 1))
+    return _agree(
+        found, tenfold_function(name if name == "count" else f"nan{name}")(_SAMPLE, *q, 1)
+    )
 
 
 def _test_rolling() -> bool:

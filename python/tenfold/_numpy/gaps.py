@@ -28,7 +28,7 @@ def fewest_elements(call: Call) -> Any:
 
 
 def _is_windowed(call: Call) -> bool:
-    return call.sets is not None and call.sets.kind == "windows" and fewest_elements(call) > 0
+    return call.is_over("windows") and fewest_elements(call) > 0
 
 
 def _needs_an_element(call: Call) -> bool:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -60,19 +61,22 @@ def through_dispatcher(call: Call) -> Any:
     return getattr(torch.ops.tenfold, call.op).default(*_arguments_of(call))
 
 
+def _one_or_several(results: Iterable[Any]) -> Any:
+    found = tuple(results)
+    return found if len(found) > 1 else found[0]
+
+
 def compute(call: Call) -> Any:
     """Runs the engine on the tensors' memory, unseen by PyTorch."""
     call = call.having({name: each.detach() for name, each in call.operands().items()})
     if call.x.is_cuda:
         return _device.run(call)
     arrays = {name: TORCH.to_numpy(each) for name, each in call.operands().items()}
-    found = tuple(map(TORCH.from_numpy, as_tuple(_numpy.run(call.having(arrays)))))
-    return found if len(found) > 1 else found[0]
+    return _one_or_several(map(TORCH.from_numpy, as_tuple(_numpy.run(call.having(arrays)))))
 
 
 def _kernel(op: str, *arguments: Any) -> Any:
-    found = tuple(each.contiguous() for each in as_tuple(compute(call_of(op, arguments))))
-    return found if len(found) > 1 else found[0]
+    return _one_or_several(each.contiguous() for each in as_tuple(compute(call_of(op, arguments))))
 
 
 def _result_dtypes(call: Call) -> list[Any]:
@@ -121,8 +125,7 @@ def _fake(op: str, *arguments: Any) -> Any:
         for axis, own in enumerate(common_shape(call))
         if axis not in axes or axis in staying
     ]
-    found = tuple(call.x.new_empty(shape, dtype=dtype) for dtype in _result_dtypes(call))
-    return found if len(found) > 1 else found[0]
+    return _one_or_several(call.x.new_empty(shape, dtype=dtype) for dtype in _result_dtypes(call))
 
 
 def _batched(op: str, info: Any, in_dims: tuple[Any, ...], *arguments: Any) -> Any:

@@ -45,8 +45,7 @@ def _of_unfolded(call: Call, where: Any, run: Runner) -> Any:
     """Each window becomes a set along a new axis, at a cost that grows with its length."""
     assert call.sets is not None
     axis, window = call.axes[0], call.sets.size or 1
-    after = (window - 1) // 2 if call.sets.center else 0
-    pads = [0, 0] * (call.x.ndim - 1 - axis) + [window - 1 - after, after]
+    pads = [0, 0] * (call.x.ndim - 1 - axis) + [*call.sets.reach()]
     x, mask = (
         torch.nn.functional.pad(each, pads).unfold(axis, window, 1) for each in (call.x, where)
     )

@@ -91,7 +91,7 @@ class Point:
     def fold(self, op: str, values: Any, where: Any = None, **options: Any) -> Any:
         if self.counted is not None:
             where = self.counted if where is None else where & self.counted
-        sets = self.call.sets and self.call.sets._replace(fill_value=None, min_count=0)
+        sets = self.call.sets and self.call.sets.unfilled()
         if sets is not None and sets.kind == "groups":
             sets = sets._replace(size=self._count_of_sets)
         request = Request(op, self.axes, keepdims=sets is None, **options)
@@ -121,7 +121,7 @@ class Point:
     def _spread_over_overlaps(self, values: Any) -> Any:
         """An element gets the sum over the sets that hold it, which is the same domain mirrored."""
         assert self.call.sets is not None
-        sets, axis = self.call.sets._replace(fill_value=None, min_count=0), self.axes[0]
+        sets, axis = self.call.sets.unfilled(), self.axes[0]
         request = Request("sum", self.axes)
         if sets.kind == "windows":
             return self.run(Call(request, values.flip(axis), sets=sets)).flip(axis)
