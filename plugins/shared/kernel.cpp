@@ -66,6 +66,11 @@ Dims shape_of(const TopKStep& work, const Tensor& input, const Tensor& k) {
   return shape;
 }
 
+/// What an error's message starts with, for `graph::with_context`.
+auto context_of(const Recipe& recipe) {
+  return [&recipe] { return "Tenfold: " + recipe.description; };
+}
+
 /// Follows the steps with shapes alone. Each call says whether the lists that it needs were there.
 struct ShapeRun {
   const Tensor* find(ValueId id) const { return id == kOmitted ? nullptr : &values.at(id); }
@@ -294,28 +299,24 @@ Kernel::Kernel(Recipe recipe, const std::vector<ValueId>& inputs,
 
 void Kernel::compute(Host& host) {
   const DefaultFloatMode mode;
-  graph::with_context([&] { return "Tenfold: " + recipe_.description; },
-                      [&] {
-                        Run run(*this, host);
-                        if (run.assumptions_hold()) {
-                          for (const Step& step : recipe_.steps) run.perform(step);
-                        } else {
-                          for (const auto& [node, dtype] : recipe_.unfused)
-                            run.perform_unfused(node, dtype);
-                        }
-                      });
+  graph::with_context(context_of(recipe_), [&] {
+    Run run(*this, host);
+    if (run.assumptions_hold()) {
+      for (const Step& step : recipe_.steps) run.perform(step);
+    } else {
+      for (const auto& [node, dtype] : recipe_.unfused) run.perform_unfused(node, dtype);
+    }
+  });
 }
 
 std::optional<std::vector<Dims>> Kernel::shapes(const std::vector<Tensor>& inputs) const {
   ShapeRun run = {recipe_.constants};
   for (const auto& [id, index] : inputs_) run.values[id] = inputs[index];
-  const bool are_known = graph::with_context(
-      [&] { return "Tenfold: " + recipe_.description; },
-      [&] {
-        return std::ranges::all_of(recipe_.steps, [&](const Step& step) {
-          return std::visit([&](const auto& work) { return run(work, step.result); }, step.work);
-        });
-      });
+  const bool are_known = graph::with_context(context_of(recipe_), [&] {
+    return std::ranges::all_of(recipe_.steps, [&](const Step& step) {
+      return std::visit([&](const auto& work) { return run(work, step.result); }, step.work);
+    });
+  });
   if (!are_known) return std::nullopt;
   std::vector<Dims> shapes(outputs_.size());
   for (const auto& [id, index] : outputs_) shapes[index] = run.values.at(id).shape;

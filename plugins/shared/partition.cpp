@@ -15,6 +15,8 @@ namespace {
 using graph::Node;
 using passes::Fold;
 
+constexpr std::string_view kWorksOnAShape = "it works on a shape, which the runtime folds";
+
 /// The reduction as it is meant for any list of axes, since the session may replace the model's.
 graph::Reduction for_any_axes(const graph::Module& module, const Node& node) {
   graph::Reduction reduction = node.reduction;
@@ -48,7 +50,7 @@ class Partitioner {
   Partitioner(const graph::Module& module, const Habits& habits)
       : module_(module),
         habits_(habits),
-        m_(module, module.main),
+        matcher_(module, module.main),
         text_(std::make_shared<const decltype(module.storage)>(module.storage)) {
     for (const Node& node : module.main.nodes) {
       places_.emplace(&node, places_.size());
@@ -61,10 +63,11 @@ class Partitioner {
     for (const Node& node : std::views::reverse(module_.main.nodes)) {
       if (settled_.contains(&node) || !is_wanted(node)) continue;
       const ValueId id = node.outputs[0];
-      const bool is_part = node.outputs.size() == 1 &&
-                           (take_normalization(id) || take_softmax(id) ||
-                            take_l2_normalization(id) || take_masked_mean(id) || take_formed(id) ||
-                            take_sum_of_terms(id) || take_extreme_with_index(id));
+      const bool is_part =
+          node.outputs.size() == 1 &&
+          (take_normalization(id) || take_softmax(id) || take_l2_normalization(id) ||
+           take_masked_mean(id) || take_logsumexp_or_l2(id) || take_sum_of_terms(id) ||
+           take_extreme_with_index(id));
       if (!is_part) take_alone(node);
     }
     return {std::move(groups_), declined()};
@@ -103,7 +106,7 @@ class Partitioner {
   std::string_view reason_for(const Node& node) {
     if (const auto found = reasons_.find(&node); found != reasons_.end()) return found->second;
     if (std::ranges::any_of(node.outputs, [&](ValueId id) { return from_shapes_.contains(id); }))
-      return "it works on a shape, which the runtime folds";
+      return kWorksOnAShape;
     const bool is_alone = node.spelling.starts_with("Reduce") || node.spelling.starts_with("Arg") ||
                           node.spelling == "TopK" || node.spelling == "CumSum";
     if (!is_alone) return "the runtime has a fused kernel of its own for it";
@@ -146,7 +149,7 @@ class Partitioner {
     return std::ranges::any_of(nodes, [&](const Node* node) {
       return std::ranges::any_of(
                  node->inputs,
-                 [&](ValueId id) { return is_half(id) && widens(m_.producer(id)); }) ||
+                 [&](ValueId id) { return is_half(id) && widens(matcher_.producer(id)); }) ||
              std::ranges::any_of(node->outputs, [&](ValueId id) {
                return is_half(id) && std::ranges::any_of(readers_[id], widens);
              });
@@ -196,17 +199,17 @@ class Partitioner {
   }
 
   bool take(ValueId root, std::initializer_list<ValueId> leaves, std::vector<Step> steps) {
-    const auto nodes = m_.region(root, leaves);
+    const auto nodes = matcher_.region(root, leaves);
     return nodes && take(*nodes, std::move(steps));
   }
 
   bool take_normalization(ValueId id) {
-    const std::optional<passes::Normalization> found = passes::match_normalization(m_, id);
+    const std::optional<passes::Normalization> found = passes::match_normalization(matcher_, id);
     const auto nodes =
-        found ? m_.region(id, {found->input, found->scale, found->bias}) : std::nullopt;
+        found ? matcher_.region(id, {found->input, found->scale, found->bias}) : std::nullopt;
     if (!found || !nodes) return false;
     if (habits_.fuses_norms_later && found->centred && found->axes.trailing() &&
-        m_.node(found->input, "Add") != nullptr) {
+        matcher_.node(found->input, "Add") != nullptr) {
       settled_.insert(nodes->begin(), nodes->end());
       return !decline(*nodes,
                       "it is part of a LayerNorm after an Add, which the runtime fuses with the "
@@ -222,7 +225,7 @@ class Partitioner {
   }
 
   bool take_softmax(ValueId id) {
-    const std::optional<passes::Softmax> found = passes::match_softmax(m_, id);
+    const std::optional<passes::Softmax> found = passes::match_softmax(matcher_, id);
     return found && take(id, {found->input},
                          {step(NormalizeStep{found->logarithm ? Op::log_softmax : Op::softmax,
                                              found->input, found->axes},
@@ -230,7 +233,7 @@ class Partitioner {
   }
 
   bool take_l2_normalization(ValueId id) {
-    const std::optional<passes::Normalization> found = passes::match_l2_normalization(m_, id);
+    const std::optional<passes::Normalization> found = passes::match_l2_normalization(matcher_, id);
     return found &&
            take(id, {found->input},
                 {step(NormalizeStep{Op::l2_normalize, found->input, found->axes, found->epsilon},
@@ -239,7 +242,7 @@ class Partitioner {
 
   /// The mask is cast while it is still small, and its expansion is only a view.
   bool take_masked_mean(ValueId id) {
-    const std::optional<passes::MaskedMean> found = passes::match_masked_mean(m_, id);
+    const std::optional<passes::MaskedMean> found = passes::match_masked_mean(matcher_, id);
     if (!found) return false;
     const auto& [x, mask, small, extents, total, count, quotient, floor] = *found;
     std::vector<Step> steps = {step(ElementwiseStep{"Cast", small}, mask)};
@@ -254,13 +257,13 @@ class Partitioner {
     return take(id, {x, small}, std::move(steps));
   }
 
-  bool take_formed(ValueId id) {
-    if (!m_.is_float(id) || m_.fold(id, Op::logsumexp)) return false;
+  bool take_logsumexp_or_l2(ValueId id) {
+    if (!matcher_.is_float(id) || matcher_.fold(id, Op::logsumexp)) return false;
     for (const auto pattern : {&passes::match_logsumexp, &passes::match_l2}) {
-      const std::optional<Fold> fold = pattern(m_, id);
+      const std::optional<Fold> fold = pattern(matcher_, id);
       // The root of a sum of squared differences is left to `take_sum_of_terms`, which needs no
       // temporary.
-      if (!fold || (fold->op == Op::l2 && m_.node(fold->input, "Sub") != nullptr)) continue;
+      if (!fold || (fold->op == Op::l2 && matcher_.node(fold->input, "Sub") != nullptr)) continue;
       if (take(id, {fold->input},
                {step(FusedStep{fold->op, fold->input, kOmitted, fold->axes, fold->keepdims}, id)}))
         return true;
@@ -270,7 +273,7 @@ class Partitioner {
 
   /// A sum or a mean of magnitudes, squares, squared differences or products.
   bool take_sum_of_terms(ValueId id) {
-    const std::optional<Fold> fold = m_.is_float(id) ? m_.fold(id) : std::nullopt;
+    const std::optional<Fold> fold = matcher_.is_float(id) ? matcher_.fold(id) : std::nullopt;
     if (!fold || fold->pool || (fold->op != Op::sum && fold->op != Op::mean) ||
         may_be_fused_by_runtime(id))
       return false;
@@ -280,21 +283,21 @@ class Partitioner {
                  id, {a, b},
                  {step(FusedStep{op, a, b, fold->axes, fold->keepdims, fold->op == Op::mean}, id)});
     };
-    const ValueId squared = passes::match_square(m_, fold->input);
-    const std::optional<passes::Operands> difference = m_.operands(squared, "Sub");
-    const std::optional<passes::Operands> product = m_.operands(fold->input, "Mul");
+    const ValueId squared = passes::match_square(matcher_, fold->input);
+    const std::optional<passes::Operands> difference = matcher_.operands(squared, "Sub");
+    const std::optional<passes::Operands> product = matcher_.operands(fold->input, "Mul");
     return (difference && attempt(Op::squared_distance, difference->left, difference->right)) ||
            attempt(Op::sum_square, squared, kOmitted) ||
-           attempt(Op::l1, m_.operand(fold->input, "Abs"), kOmitted) ||
+           attempt(Op::l1, matcher_.operand(fold->input, "Abs"), kOmitted) ||
            (product && attempt(Op::vecdot, product->left, product->right));
   }
 
   bool take_extreme_with_index(ValueId id) {
-    const std::optional<Fold> own = m_.fold(id);
+    const std::optional<Fold> own = matcher_.fold(id);
     if (!own || own->pool) return false;
     for (const Node* reader : readers_[own->input]) {
       const ValueId other_id = reader->outputs.empty() ? kOmitted : reader->outputs[0];
-      const std::optional<Fold> other = m_.fold(other_id);
+      const std::optional<Fold> other = matcher_.fold(other_id);
       if (!other || other->pool || other->input != own->input || other->axes != own->axes ||
           !is_wanted(other_id))
         continue;
@@ -304,7 +307,7 @@ class Partitioner {
       const bool greatest = value.op == Op::max && index.op == Op::argmax;
       if (!greatest && !(value.op == Op::min && index.op == Op::argmin)) continue;
       // Axes that are computed might depend on the other result.
-      const ValueId listed = m_.producer(is_index ? other_id : id)->input(1);
+      const ValueId listed = matcher_.producer(is_index ? other_id : id)->input(1);
       if (listed != kOmitted && module_.values[listed].role != graph::Value::Role::constant)
         continue;
       const FusedStep both = {greatest ? Op::max_argmax : Op::min_argmin,
@@ -316,7 +319,7 @@ class Partitioner {
                               is_index ? id : other_id,
                               index.keepdims,
                               index.last};
-      if (take({m_.producer(id), reader}, std::vector{step(both, is_index ? other_id : id)}))
+      if (take({matcher_.producer(id), reader}, std::vector{step(both, is_index ? other_id : id)}))
         return true;
     }
     return false;
@@ -324,7 +327,7 @@ class Partitioner {
 
   /// Either mean of a normalisation over the last axes, in a spelling that only the runtime knows.
   bool may_be_fused_by_runtime(ValueId id) {
-    const std::optional<Fold> mean = m_.fold(id, Op::mean);
+    const std::optional<Fold> mean = matcher_.fold(id, Op::mean);
     if (!habits_.fuses_norms_later || !mean || !mean->keepdims || !mean->axes.trailing())
       return false;
     const auto feeds = [&](ValueId from, std::string_view type, const auto& then) {
@@ -334,7 +337,7 @@ class Partitioner {
     };
     const auto anything = [](ValueId) { return true; };
     const auto squared = [&](ValueId from) { return feeds(from, "Pow", anything); };
-    return (m_.node(mean->input, "Pow") != nullptr &&
+    return (matcher_.node(mean->input, "Pow") != nullptr &&
             feeds(id, "Add", [&](ValueId sum) { return feeds(sum, "Sqrt", anything); })) ||
            feeds(id, "Sub", [&](ValueId centred) {
              return squared(centred) || feeds(centred, "Cast", squared);
@@ -343,13 +346,13 @@ class Partitioner {
 
   void take_alone(const Node& node) {
     const ValueId id = node.outputs[0];
-    const bool is_well_formed = m_.node(id, "Reduce") != nullptr ||
-                                m_.node(id, "CumSum") != nullptr ||
+    const bool is_well_formed = matcher_.node(id, "Reduce") != nullptr ||
+                                matcher_.node(id, "CumSum") != nullptr ||
                                 (node.type == "TopK" && node.outputs.size() == 2 &&
                                  node.input(1) != kOmitted && node.outputs[1] != kOmitted);
     if (!is_well_formed || id == kOmitted || !module_.fact(node.inputs[0]).element.dtype) return;
     if (from_shapes_.contains(node.inputs[0])) {
-      decline({&node}, "it works on a shape, which the runtime folds");
+      decline({&node}, kWorksOnAShape);
     } else if (node.reduction.span == graph::Reduction::Span::trailing) {
       decline({&node}, "the runtime runs a global pool inside its convolutions' layout");
     } else if (may_be_fused_by_runtime(id)) {
@@ -361,7 +364,7 @@ class Partitioner {
 
   const graph::Module& module_;
   const Habits& habits_;
-  passes::Matcher m_;
+  passes::Matcher matcher_;
   std::shared_ptr<const void> text_;
   std::unordered_map<const Node*, std::size_t> places_;
   std::unordered_map<ValueId, std::vector<const Node*>> readers_;
