@@ -2,7 +2,6 @@
 // version, and a reader for each earlier one.
 
 #include <bit>
-#include <cstring>
 
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"

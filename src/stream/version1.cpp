@@ -11,8 +11,6 @@
 
 #include "stream/version1.hpp"
 
-#include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "algebra/scaled.hpp"

@@ -1,6 +1,5 @@
 #include "cpu/select/bands.hpp"
 
-#include <cmath>
 #include <cstring>
 #include <mutex>
 

@@ -1,7 +1,5 @@
 #include "cpu/select/key_reader.hpp"
 
-#include <cmath>
-
 #include "cpu/select/weighted_keys.hpp"
 
 namespace tenfold::cpu {
