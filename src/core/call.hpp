@@ -33,8 +33,13 @@ struct Operand : Storage {
   Dims strides;
 };
 
-/// Which sets there are: one for each index of the axes that are kept, unless `Call::series`
-/// divides those further.
+/// 0 for a tensor that the call lacks.
+inline std::int64_t stride_along(const std::optional<Operand>& operand, std::size_t axis) {
+  return operand ? operand->strides[axis] : 0;
+}
+
+/// The call's shape and its reduced axes. There is a set for each index of the kept axes, unless
+/// `Call::series`, which is made from `Options::domain`, divides those further.
 struct Domain {
   Domain(const Dims& shape, const Axes& axes);
 
@@ -65,6 +70,13 @@ struct Call {
   /// Whether writing an output could change an element that is yet to be read.
   [[nodiscard]] bool overwrites_inputs(const Addresses& addresses) const;
 
+  /// Whether some result is an index, so that the elements must be met in order.
+  [[nodiscard]] bool gives_an_index() const;
+  /// Whether the first statistic passes over NaN, whatever the dtype.
+  [[nodiscard]] bool passes_over_nan() const {
+    return statistics[0]->elements == Elements::not_nan;
+  }
+
   /// What an epilogue computes in: float32 if that holds the input, the weight and the bias.
   [[nodiscard]] DType working_dtype() const;
   /// Turns the offset of an element of the first output into that of the same element of `output`.
@@ -75,7 +87,7 @@ struct Call {
   Device device;
   Domain domain;
   std::optional<Series> series;
-  /// The labels of groups, with the domain's axes; or the offsets of segments, with their one.
+  /// The labels of groups, with a stride for each axis of the domain; or the offsets of segments.
   std::optional<Operand> labels;
 
   /// A plan follows `input` through memory. So that it is not the broadcast one, the two operands
@@ -104,7 +116,7 @@ struct Call {
 
   Yield yield;
   PerAxis<Storage> outputs;
-  /// Those of the first output, for each axis of the domain; 0 where it has no such axis.
+  /// The first output's stride along each axis of the domain; 0 where it has no such axis.
   Dims output_strides;
 
  private:

@@ -36,7 +36,7 @@ enum class AccumulatorKind {
   arg_maximum,
   /// The count, the mean, and the sum of squared deviations from it.
   moments,
-  /// They do not: an order statistic has no small state, and is found by selection.
+  /// An order statistic has no small state to combine, and is found by selection.
   selection,
 };
 
@@ -100,8 +100,9 @@ inline bool reduces_one_operand(const OpRow& row) {
   return operands_of(row) == 1 && row.epilogue == Epilogue::none && !selects(row);
 }
 
-/// Whether it is such a fold with one result.
-inline bool is_simple(const OpRow& row) { return reduces_one_operand(row) && row.results == 1; }
+inline bool reduces_to_one_result(const OpRow& row) {
+  return reduces_one_operand(row) && row.results == 1;
+}
 
 inline bool lets_caller_choose_dtype(const Statistic& statistic) {
   return statistic.result == ResultRule::wide_integer || statistic.result == ResultRule::real;

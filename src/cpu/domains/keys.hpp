@@ -6,7 +6,7 @@
 
 #include "cpu/domains/transfer.hpp"
 #include "cpu/select/quantile_values.hpp"
-#include "cpu/select/weighed.hpp"
+#include "cpu/select/weighted_keys.hpp"
 
 namespace tenfold::cpu {
 
@@ -50,8 +50,6 @@ class KeyLine {
   [[nodiscard]] Key* keys() const { return keys_.row(); }
   /// They are 0 for the elements without a value.
   [[nodiscard]] const double* weights() const { return weights_.row(); }
-  /// Whether every element has a value.
-  [[nodiscard]] bool is_complete() const { return is_complete_; }
   /// How many of these elements have a value, and how many are NaN.
   [[nodiscard]] std::int64_t values_in(Range range) const {
     return range.end - range.first - count_in(kAbsent, range);
@@ -127,6 +125,7 @@ class KeyLine {
   // Scratch memory is given back in the reverse order of its borrowing, so these come last.
   std::optional<Source> mask_;
   std::optional<Source> weight_;
+  /// Every element has a value, so the counts are not kept.
   bool is_complete_ = true;
 };
 
@@ -143,8 +142,7 @@ class SetQuantiles : public QuantileValues<Key> {
 
   /// Returns whether a set with so many values and NaNs needs no selection, and has its result.
   bool settle(std::int64_t set, std::int64_t values, std::int64_t nans) {
-    const bool skips_nan = job_.call.statistics[0]->elements == Elements::not_nan;
-    if (values + (skips_nan ? 0 : nans) < job_.series.least_count) {
+    if (values + (job_.call.passes_over_nan() ? 0 : nans) < job_.series.least_count) {
       filled_.push_back(as_size(set));
       for (std::size_t q = 0; q < as_size(selection_.results); ++q)
         this->set(as_size(set), q, 0, 0, 0);

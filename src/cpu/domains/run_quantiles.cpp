@@ -23,7 +23,7 @@ class RunSelector {
         line_(job, capacity),
         values_(job, selection),
         held_(as_size(capacity), 2),
-        weighed_(job.call.weight ? as_size(capacity) : 0),
+        weighted_keys_(job.call.weight ? as_size(capacity) : 0),
         found_(2 * as_size(selection.results)) {}
 
   void select(const SeriesOffsets& at, Range sets) {
@@ -47,7 +47,7 @@ class RunSelector {
     if (values_.settle(set, values, line_.nans_in(range))) return;
     const std::span<const Key> keys(line_.keys() + range.first, as_size(range.end - range.first));
     if (job_.call.weight) {
-      select_weighted<Key>(selection_, keys, line_.weights() + range.first, weighed_.row(),
+      select_weighted<Key>(selection_, keys, line_.weights() + range.first, weighted_keys_.row(),
                            targets_, found_.data());
     } else {
       if (values != aimed_count_) targets_.aim_by_count(selection_, aimed_count_ = values);
@@ -65,7 +65,7 @@ class RunSelector {
   KeyLine<Key> line_;
   SetQuantiles<Key> values_;
   Buffer<Key> held_;
-  Buffer<Weighed> weighed_;
+  Buffer<WeightedKey> weighted_keys_;
   std::vector<Key> found_;
   Targets targets_;
   std::int64_t aimed_count_ = 0;
@@ -91,10 +91,9 @@ void select_in_place(const SeriesJob& job, const Selection& selection, const Ser
   if (call.weight) options.weight = view_of(*call.weight, data.weight, Along::weights);
   const Storage& storage = call.outputs[0];
   const std::size_t size = size_of(storage.dtype);
-  const bool skips_nan = call.statistics[0]->elements == Elements::not_nan;
   const Buffer<std::byte> results(as_size(selection.results) * size);
   void* const address = results.row();
-  const Call own(skips_nan ? Op::nanquantile : Op::quantile, input, Axes::all(),
+  const Call own(call.passes_over_nan() ? Op::nanquantile : Op::quantile, input, Axes::all(),
                  MutableView{address, storage.dtype, {selection.results}}, options);
   bool is_empty = false;
   try {
@@ -121,8 +120,7 @@ void select_held(const SeriesJob& job, const Selection& selection, const Members
   // A task's memory follows the largest set that it has, so all together hold no more than a
   // series.
   const std::int64_t series = job.schedule.series_count;
-  const std::int64_t parts =
-      job.threads == nullptr ? 1 : plan::divide_up(8 * job.concurrency(), series);
+  const std::int64_t parts = job.parts_for(series);
   share(job.threads, series * parts, job.work(), [&](Range numbers) {
     std::int64_t largest = std::min(tuning::kBlockElements, job.series.length);
     for (std::int64_t n = numbers.first; n < std::min(numbers.end, numbers.first + parts); ++n) {

@@ -70,7 +70,7 @@ class Normalizer::BlockRun {
     const Storage& to = owner_.target_;
     Sweep::Job job = {
         formula_of(call_),
-        {Source{is_buffered ? buffer() : input, from.dtype, from.swapped, plan::kSource}},
+        {SweptTensor{is_buffered ? buffer() : input, from.dtype, from.swapped, plan::kSource}},
         {is_buffered ? buffer() : output, to.dtype, to.swapped, plan::kTarget}};
     const std::byte* x = job.operands[Application::x].data;
     if (to_next_block != 0) job.ahead = distance(x, input) + to_next_block;
@@ -147,8 +147,8 @@ class Normalizer::BlockRun {
   }
 
   /// A missing weight is 1, and a missing bias -0, which changes nothing, not even a -0.
-  [[nodiscard]] Source parameter(const std::optional<Operand>& operand, const std::byte* data,
-                                 EpilogueRole role) const {
+  [[nodiscard]] SweptTensor parameter(const std::optional<Operand>& operand, const std::byte* data,
+                                      EpilogueRole role) const {
     if (operand) return {data, operand->dtype, operand->swapped, role};
     static constexpr float kSingles[] = {1, -0.0F};
     static constexpr double kDoubles[] = {1, -0.0};
@@ -172,8 +172,9 @@ class Normalizer::BlockRun {
     cpu::execute(program->program, {inputs, std::span(planes).first(count)}, &executor_);
   }
 
-  /// Leaves the job that divides them by their sum. Each of the two sweeps keeps memory busy with
-  /// half of the work: the first fetches the lines of the results, and the second the next input.
+  /// Stores and sums the exponentials, and turns `job` into the one that divides them by their
+  /// sum. Each of the two sweeps keeps memory busy with half of the work: the first fetches the
+  /// lines of the results, and the second the next input.
   void store_exponentials(const BlockPlan& plan, Sweep::Job& job) const {
     Sweep::Job second = {Formula::proportion, {job.output}, job.output, job.mask};
     second.ahead_of_output = 0;

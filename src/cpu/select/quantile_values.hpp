@@ -8,7 +8,7 @@ namespace tenfold::cpu {
 
 /// Whether a set in which this many elements count has quantiles that are numbers.
 inline bool has_quantiles(const Call& call, std::int64_t count, bool has_nan) {
-  return count > 0 && (!has_nan || call.statistics[0]->elements == Elements::not_nan);
+  return count > 0 && (!has_nan || call.passes_over_nan());
 }
 
 /// Collects the keys around each quantile of some sets, and then finds their values. Threads may
@@ -49,7 +49,7 @@ class QuantileValues {
   SelectionLoops<Key> loops_;
   std::size_t results_;
   std::size_t pitch_;
-  /// The lower neighbours, and the upper.
+  /// The keys just below each quantile, and in a second row those just above it.
   Buffer<Key> neighbours_;
   enum Row : std::uint8_t { kHigh = 0, kLow = 2, kFractions = 4, kValues, kElements, kRows };
   Buffer<double> work_;

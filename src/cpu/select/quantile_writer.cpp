@@ -7,16 +7,16 @@ namespace tenfold::cpu {
 template <class Key>
 QuantileWriter<Key>::QuantileWriter(const SelectionJob<Key>& job)
     : QuantileValues<Key>(job.call, job.selection, job.selector.table,
-                          job.schedule.by_lane() ? (job.tile_size + job.loops.lanes - 1) /
-                                                       job.loops.lanes * job.loops.lanes
-                                                 : job.tile_size),
+                          job.schedule.by_lanes() ? (job.tile_size + job.loops.lanes - 1) /
+                                                        job.loops.lanes * job.loops.lanes
+                                                  : job.tile_size),
       job_(job),
       offsets_(job.tile_size) {}
 
 template <class Key>
 void QuantileWriter<Key>::set_missing(std::size_t set, bool has_nan) {
   this->set_nan(set);
-  if (!has_nan || job_.call.statistics[0]->elements == Elements::not_nan) job_.has_empty_set = true;
+  if (!has_nan || job_.call.passes_over_nan()) job_.has_empty_set = true;
 }
 
 template <class Key>
