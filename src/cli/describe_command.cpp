@@ -108,7 +108,7 @@ void run_describe(const DescribeArguments& arguments) {
       if (data::matches(each.name, arguments.match)) chosen.push_back(std::move(each));
     }
   }
-  const bool draws = !arguments.json && isatty(STDOUT_FILENO) != 0;
+  const bool draws = isatty(STDOUT_FILENO) != 0;
   std::vector<Description> descriptions;
   std::vector<Row> rows;
   {
@@ -116,9 +116,11 @@ void run_describe(const DescribeArguments& arguments) {
     for (const data::Listed& listed : chosen) {
       const data::Tensor tensor = listed.load();
       const Description& found = descriptions.emplace_back(describe(listed, tensor));
-      const bool has_bars = draws && tensor.view && found.statistics;
-      rows.push_back(
-          row_of(found, has_bars ? bars_of(histogram_of(*tensor.view, *found.statistics)) : ""));
+      if (!arguments.json) {
+        const bool has_bars = draws && tensor.view && found.statistics;
+        rows.push_back(
+            row_of(found, has_bars ? bars_of(histogram_of(*tensor.view, *found.statistics)) : ""));
+      }
       counter.advance();
     }
   }
