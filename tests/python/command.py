@@ -1,9 +1,13 @@
+import os
 import subprocess
 import sys
 import sysconfig
 from pathlib import Path
 
-PROGRAM = Path(sysconfig.get_path("scripts")) / "tenfold"
+# TENFOLD_TEST_PROGRAM names another build of the command, which saves installing it after a change.
+PROGRAM = Path(
+    os.environ.get("TENFOLD_TEST_PROGRAM") or Path(sysconfig.get_path("scripts")) / "tenfold"
+).absolute()
 
 
 def run(*arguments, **options):
