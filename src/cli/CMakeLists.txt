@@ -1,5 +1,5 @@
 add_executable(tenfold_cli describe_command.cpp main.cpp model_commands.cpp output.cpp output_names.cpp print.cpp
-  progress.cpp reduce_command.cpp select_command.cpp shards.cpp)
+  progress.cpp reduce_command.cpp reduce_options.cpp select_command.cpp shards.cpp)
 target_link_libraries(tenfold_cli PRIVATE tenfold_models tenfold_CLI11)
 set_target_properties(tenfold_cli PROPERTIES
   OUTPUT_NAME tenfold RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
