@@ -1,4 +1,5 @@
-add_executable(tenfold_cli describe_command.cpp main.cpp model_commands.cpp output.cpp output_names.cpp print.cpp
+add_executable(tenfold_cli average_command.cpp chosen_tensor.cpp describe_command.cpp fold_command.cpp
+  given_mean_command.cpp main.cpp model_commands.cpp operands.cpp output.cpp output_names.cpp print.cpp
   progress.cpp reduce_command.cpp reduce_options.cpp select_command.cpp shards.cpp)
 target_link_libraries(tenfold_cli PRIVATE tenfold_models tenfold_CLI11)
 set_target_properties(tenfold_cli PROPERTIES

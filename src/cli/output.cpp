@@ -19,6 +19,22 @@ std::vector<std::byte> room_to_print(std::size_t bytes) {
   }
 }
 
+MutableView part_in(const MutableView& output, const Axes& axes, plan::Slab slab) {
+  const std::size_t rank = slab.shape.size();
+  const std::uint32_t reduced = axes.mask(rank);
+  MutableView view = {output.data, output.dtype};
+  for (std::size_t axis = 0, own = 0; axis < rank; ++axis) {
+    const bool is_reduced = (reduced >> axis & 1U) != 0;
+    const bool is_dropped = is_reduced && output.shape.size() < rank;
+    view.shape.push_back(is_dropped ? 1 : output.shape[own]);
+    view.strides.push_back(is_dropped ? 0 : output.strides[own++]);
+    if (!is_reduced) continue;
+    slab.first[axis] = 0;
+    slab.shape[axis] = view.shape[axis];
+  }
+  return slab.of(view, view.shape);
+}
+
 }  // namespace
 
 Output::Output(DType dtype, const Dims& shape, bool fortran_order, const std::string* path)
@@ -44,20 +60,34 @@ void Output::deliver(std::string_view label) {
   print({memory_.data(), stored_.dtype, stored_.shape, stored_.strides()});
 }
 
-MutableView part_in(const MutableView& output, const Axes& axes, plan::Slab slab) {
-  const std::size_t rank = slab.shape.size();
-  const std::uint32_t reduced = axes.mask(rank);
-  MutableView view = {output.data, output.dtype};
-  for (std::size_t axis = 0, own = 0; axis < rank; ++axis) {
-    const bool is_reduced = (reduced >> axis & 1U) != 0;
-    const bool is_dropped = is_reduced && output.shape.size() < rank;
-    view.shape.push_back(is_dropped ? 1 : output.shape[own]);
-    view.strides.push_back(is_dropped ? 0 : output.strides[own++]);
-    if (!is_reduced) continue;
-    slab.first[axis] = 0;
-    slab.shape[axis] = view.shape[axis];
+void Outputs::add(const npy::Layout& layout, std::string_view label) {
+  outputs_.emplace_back(layout.dtype, layout.shape, layout.fortran_order,
+                        paths_.empty() ? nullptr : &paths_[outputs_.size()]);
+  labels_.push_back(label);
+}
+
+std::vector<MutableView> Outputs::in(const plan::Slab& slab, const Axes& axes,
+                                     std::size_t leading) const {
+  std::vector<MutableView> parts;
+  for (const Output& output : outputs_) {
+    const MutableView& all = output.view();
+    const MutableView part = part_in({all.data, all.dtype, std::span(all.shape).subspan(leading),
+                                      std::span(all.strides).subspan(leading)},
+                                     axes, slab);
+    MutableView& own =
+        parts.emplace_back(MutableView{part.data, all.dtype, std::span(all.shape).first(leading),
+                                       std::span(all.strides).first(leading)});
+    for (std::size_t axis = 0; axis < part.shape.size(); ++axis) {
+      own.shape.push_back(part.shape[axis]);
+      own.strides.push_back(part.strides[axis]);
+    }
   }
-  return slab.of(view, view.shape);
+  return parts;
+}
+
+void Outputs::deliver() {
+  for (Output& output : outputs_) output.finish();
+  for (std::size_t i = 0; Output & output : outputs_) output.deliver(labels_[i++]);
 }
 
 }  // namespace tenfold::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,8 +32,25 @@ class Output {
   MutableView view_;
 };
 
-/// The part of an output that belongs to a slab of the input. It has all the slab's axes, and is
-/// whole along the reduced ones.
-MutableView part_in(const MutableView& output, const Axes& axes, plan::Slab slab);
+/// The results of one command. They are printed if there are no paths.
+class Outputs {
+ public:
+  explicit Outputs(std::vector<std::string> paths) : paths_(std::move(paths)) {}
+
+  void add(const npy::Layout& layout, std::string_view label = "");
+
+  /// The part of each that belongs to a slab of the input. After any `leading` axes of its own, it
+  /// has all the slab's axes, and is whole along the reduced ones.
+  [[nodiscard]] std::vector<MutableView> in(const plan::Slab& slab, const Axes& axes,
+                                            std::size_t leading = 0) const;
+
+  /// No file is replaced until all are written.
+  void deliver();
+
+ private:
+  std::vector<std::string> paths_;
+  std::list<Output> outputs_;
+  std::vector<std::string_view> labels_;
+};
 
 }  // namespace tenfold::cli

@@ -5,41 +5,60 @@
 #include <string>
 #include <vector>
 
+#include "core/op_table.hpp"
 #include "tenfold/axes.hpp"
-#include "tenfold/op.hpp"
 #include "tenfold/options.hpp"
 
 namespace tenfold::cli {
 
+/// An array that an option names, such as the mask of `--where`.
+struct SideOperand {
+  [[nodiscard]] std::string tensor_option() const { return option + "-tensor"; }
+
+  std::string option;
+  std::optional<std::string> path = {};
+  std::optional<std::string> tensor = {};
+};
+
 struct ReduceArguments {
   [[nodiscard]] Axes reduced_axes() const {
-    return axes.empty() && !no_axes ? Axes::all() : Axes(axes);
+    if (!axes.empty() || no_axes) return axes;
+    return ops[0] == Op::top_k ? Axes{-1} : Axes::all();
   }
 
-  /// One name, or several with commas between them.
-  std::string ops;
+  /// As they were given, with commas between them.
+  std::string op_names;
+  /// Only those that fold one operand come several at a time.
+  std::vector<Op> ops;
   /// Shards along axis 0.
   std::vector<std::string> inputs;
   std::optional<std::string> tensor;
+  SideOperand where = {"--where"};
+  SideOperand weights = {"--weights"};
+  SideOperand mean = {"--mean"};
   std::vector<std::int64_t> axes;
   bool no_axes = false;
   bool keepdims = false;
-  std::optional<std::string> dtype;
+  std::optional<DType> dtype;
   std::optional<Scalar> initial;
   bool last = false;
+  bool returned = false;
   int threads = 0;
   double correction = 0;
   std::vector<double> q;
   std::string method = "linear";
   std::optional<std::int64_t> k;
   bool smallest = false;
+  bool unsorted = false;
   /// None, or one for each result.
   std::vector<std::string> outputs;
 };
 
-/// Takes one order statistic, or any of `ops_of_one_array`.
-std::vector<Op> parse_ops(const std::string& list);
+inline bool is_weighted_mean(const OpRow& row) {
+  return row.finisher == Finisher::divide_by_weight;
+}
 
-void run_reduce(const ReduceArguments& arguments);
+/// The options must suit the ops.
+void run_reduce(ReduceArguments arguments);
 
 }  // namespace tenfold::cli

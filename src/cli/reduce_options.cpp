@@ -1,10 +1,12 @@
 #include "cli/reduce_options.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <set>
 
 #include "cli/common_options.hpp"
+#include "core/fail.hpp"
 #include "core/op_table.hpp"
 #include "core/selection.hpp"
 #include "core/text.hpp"
@@ -24,12 +26,40 @@ Scalar scalar_in(const std::string& text) {
   throw CLI::ValidationError("--initial", in_quotes(text) + " is not a number");
 }
 
-std::vector<std::string_view> order_statistics() {
+/// Whether the command takes the op, but not in a list.
+bool stands_alone(const OpRow& row) { return selects(row) || is_weighted_mean(row); }
+
+std::vector<std::string_view> ops_that_stand_alone() {
   std::vector<std::string_view> names;
   for (const OpRow& row : op_table()) {
-    if (selects(row)) names.push_back(row.name);
+    if (stands_alone(row)) names.push_back(row.name);
   }
   return names;
+}
+
+std::vector<Op> parse_ops(const std::string& list) {
+  std::vector<Op> ops;
+  for (std::size_t start = 0; start <= list.size();) {
+    const std::string name = list.substr(start, list.find(',', start) - start);
+    start += name.size() + 1;
+    if (const auto row = std::ranges::find(op_table(), name, &OpRow::name);
+        row != op_table().end()) {
+      if (stands_alone(*row) && name == list) return {row->op};
+      if (is_weighted_mean(*row))
+        fail(ErrorCode::invalid_argument, "{} cannot share a reading with other ops", name);
+    }
+    ops.push_back(parse_op_of_one_array(name));
+  }
+  return ops;
+}
+
+void add_side_operand(CLI::App& command, SideOperand& operand, const std::string& help) {
+  CLI::Option* file =
+      command.add_option(operand.option, operand.path, help)->type_name("FILE")->check(not_empty());
+  command
+      .add_option(operand.tensor_option(), operand.tensor, "Which one, if that file holds several")
+      ->type_name("NAME")
+      ->needs(file);
 }
 
 void add_order_options(CLI::App& command, ReduceArguments& arguments) {
@@ -47,6 +77,8 @@ void add_order_options(CLI::App& command, ReduceArguments& arguments) {
                   "top_k: how many elements to give, along one axis (default: the last)")
       ->transform(decimal());
   command.add_flag("--smallest", arguments.smallest, "top_k: give the least elements");
+  command.add_flag("--unsorted", arguments.unsorted,
+                   "top_k: give them in the order of their indices, instead of best first");
 }
 
 void check_order_options(const ReduceArguments& arguments, const OpRow& row) {
@@ -56,12 +88,65 @@ void check_order_options(const ReduceArguments& arguments, const OpRow& row) {
   if (takes_k && !arguments.k) throw CLI::RequiredError("--k");
   if (!takes_q && (!arguments.q.empty() || arguments.method != "linear"))
     throw CLI::ValidationError("--q and --method", "only the quantiles and percentiles take them");
-  if (!takes_k && (arguments.k || arguments.smallest))
-    throw CLI::ValidationError("--k and --smallest", "only top_k takes them");
+  if (!takes_k && (arguments.k || arguments.smallest || arguments.unsorted))
+    throw CLI::ValidationError("--k, --smallest and --unsorted", "only top_k takes them");
+  if (takes_q && arguments.weights.path &&
+      parse_quantile_method(arguments.method) != QuantileMethod::inverted_cdf)
+    throw CLI::ValidationError("--weights",
+                               "a quantile takes them only with --method inverted_cdf");
   try {
     if (takes_q) static_cast<void>(Selection(row, {.q = arguments.q}));
   } catch (const Error& error) {
     throw CLI::ValidationError("--q", error.what());
+  }
+}
+
+void check_options_suit_ops(const ReduceArguments& arguments) {
+  const std::vector<Op>& ops = arguments.ops;
+  const OpRow& first = row_of(ops[0]);
+  const auto reads = [&](Parameter parameter) {
+    return std::ranges::any_of(ops, [&](Op op) { return parameter_of(row_of(op)) == parameter; });
+  };
+  if (arguments.last && !reads(Parameter::last))
+    throw CLI::ValidationError("--last", "only the ops that give an index take it");
+  if (arguments.initial && !reads(Parameter::initial))
+    throw CLI::ValidationError("--initial", "only the minima and maxima take it");
+  if (arguments.correction != 0 && !reads(Parameter::correction))
+    throw CLI::ValidationError("--correction and --ddof",
+                               "only the variances and standard deviations take them");
+  if (!std::isfinite(arguments.correction))
+    throw CLI::ValidationError("--correction and --ddof", "the number must be finite");
+  if (arguments.mean.path && (ops.size() > 1 || first.results > 1 || !reads(Parameter::correction)))
+    throw CLI::ValidationError("--mean",
+                               "only var, std, nanvar and nanstd take it, and not in a list");
+  if (arguments.weights.path && !is_weighted_mean(first) && !reads(Parameter::q))
+    throw CLI::ValidationError(
+        "--weights", "only average, nanaverage, the quantiles and the percentiles take them");
+  if (arguments.returned && !is_weighted_mean(first))
+    throw CLI::ValidationError("--returned", "only average and nanaverage take it");
+  check_order_options(arguments, first);
+}
+
+void check_outputs(const ReduceArguments& arguments) {
+  const std::vector<std::string>& outputs = arguments.outputs;
+  std::size_t results = arguments.returned ? 1 : 0;
+  for (const Op op : arguments.ops) results += row_of(op).results;
+  std::set<std::filesystem::path> places;
+  for (const std::string& path : outputs) places.insert(place_of(path));
+  if (!outputs.empty() && (outputs.size() != results || places.size() != results)) {
+    throw CLI::ValidationError(
+        "-o",
+        formatted("{} needs {}", arguments.op_names,
+                  results == 1   ? "one file"
+                  : results == 2 ? "two different files: give -o twice"
+                                 : formatted("{} different files: give -o for each", results)));
+  }
+  // A result may take the place of the input that it came from, but is no successor to these.
+  for (const SideOperand* operand : {&arguments.where, &arguments.weights, &arguments.mean}) {
+    if (operand->path && places.contains(place_of(*operand->path))) {
+      throw CLI::ValidationError(
+          "-o", formatted("it would replace {}, which {} reads", *operand->path, operand->option));
+    }
   }
 }
 
@@ -72,9 +157,9 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
       app.add_subcommand("reduce", "Reduce an array in a .npy, .npz or .safetensors file");
   command
       ->add_option(
-          "OP", arguments.ops,
+          "OP", arguments.op_names,
           "One of these, or several with commas between them: " + joined(ops_of_one_array()) +
-              ". Or one order statistic: " + joined(order_statistics()))
+              ". Or just one of these: " + joined(ops_that_stand_alone()))
       ->required()
       ->check(one_of(parse_ops));
   command
@@ -94,7 +179,10 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
                  "Reduce no axis: only apply the element-wise steps")
       ->excludes(axis);
   command->add_flag("--keepdims", arguments.keepdims, "Keep the reduced axes, with extent 1");
-  command->add_option("--dtype", arguments.dtype, "The result's type, such as float64")
+  command
+      ->add_option_function<std::string>(
+          "--dtype", [&arguments](const std::string& name) { arguments.dtype = parse_dtype(name); },
+          "The result's type, such as float64")
       ->check(one_of(parse_dtype));
   command
       ->add_option_function<std::string>(
@@ -104,8 +192,15 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
       ->type_name("NUMBER");
   command->add_flag("--last", arguments.last,
                     "The ops that give an index: give the last of equal elements");
-  command->add_option("--correction", arguments.correction,
+  command->add_option("--correction,--ddof", arguments.correction,
                       "var, std and their kin: divide by the count less this (default: 0)");
+  add_side_operand(*command, arguments.where,
+                   "Bools that broadcast to the input: only elements where they are true count");
+  add_side_operand(*command, arguments.mean, "var, std and their kin: measure from this mean");
+  add_side_operand(*command, arguments.weights,
+                   "average, nanaverage, and quantiles by inverted_cdf: the elements' weights");
+  command->add_flag("--returned", arguments.returned,
+                    "average and nanaverage: give the sum of the weights as a second result");
   add_order_options(*command, arguments);
   add_threads(*command, arguments.threads);
   command
@@ -115,33 +210,11 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
       ->check(not_empty())
       ->check(named_for(kNpyOutput));
   command->callback([&arguments] {
-    const std::vector<Op> ops = parse_ops(arguments.ops);
-    const auto reads = [&](Parameter parameter) {
-      return std::ranges::any_of(ops, [&](Op op) { return parameter_of(row_of(op)) == parameter; });
-    };
-    if (arguments.last && !reads(Parameter::last))
-      throw CLI::ValidationError("--last", "only the ops that give an index take it");
-    if (arguments.initial && !reads(Parameter::initial))
-      throw CLI::ValidationError("--initial", "only the minima and maxima take it");
-    if (arguments.correction != 0 && !reads(Parameter::correction))
-      throw CLI::ValidationError("--correction",
-                                 "only the variances and standard deviations take it");
-    check_order_options(arguments, row_of(ops[0]));
-    const std::vector<std::string>& outputs = arguments.outputs;
-    std::size_t results = 0;
-    for (const Op op : ops) results += row_of(op).results;
-    std::set<decltype(place_of(""))> places;
-    for (const std::string& path : outputs) places.insert(place_of(path));
-    if (!outputs.empty() && (outputs.size() != results || places.size() != results)) {
-      throw CLI::ValidationError(
-          "-o",
-          formatted("{} needs {}", arguments.ops,
-                    results == 1   ? "one file"
-                    : results == 2 ? "two different files: give -o twice"
-                                   : formatted("{} different files: give -o for each", results)));
-    }
+    arguments.ops = parse_ops(arguments.op_names);
+    check_options_suit_ops(arguments);
+    check_outputs(arguments);
     run_reduce(arguments);
-    for (const std::string& path : outputs) note_unusual_name(path, kNpyOutput);
+    for (const std::string& path : arguments.outputs) note_unusual_name(path, kNpyOutput);
   });
 }
 

@@ -2,44 +2,58 @@
 
 #include <algorithm>
 
-namespace tenfold::cli {
+#include "cli/dense.hpp"
 
-std::pair<std::string, data::Tensor> Shards::load(const std::string& path,
-                                                  const std::optional<std::string>& name) {
-  const std::vector<data::Listed> all = data::tensors_in(path);
-  const auto chosen = name ? std::ranges::find(all, *name, &data::Listed::name) : all.begin();
-  if (chosen == all.end() || (!name && all.size() > 1)) {
-    fail(ErrorCode::invalid_argument,
-         "{}: it has {} tensors{}; `tenfold describe` lists them, and --tensor NAME chooses one",
-         path, all.size(), name ? ", and none is named " + in_quotes(*name) : "");
-  }
-  if (std::ranges::count(all, chosen->name, &data::Listed::name) > 1)
-    fail(ErrorCode::bad_file, "{}: several tensors are named {}", path, in_quotes(chosen->name));
-  data::Tensor tensor = chosen->load();
-  if (!tensor.view) fail(ErrorCode::unsupported_dtype, "{}: {}", path, tensor.refusal);
-  return {chosen->name, std::move(tensor)};
+namespace tenfold::cli {
+namespace {
+
+npy::Layout layout_of(const View& view) {
+  return {view.dtype, view.shape,
+          view.shape.size() > 1 && view.strides != dense_strides(view.shape, view.dtype)};
 }
 
-Shards::Shards(std::vector<std::string> paths, const std::optional<std::string>& name)
-    : paths_(std::move(paths)) {
-  Dims first;
-  for (const std::string& path : paths_) {
-    auto [own_name, tensor] = load(path, name);
-    const View shard = tensor.view.value_or(View());
-    if (kept_.empty()) {
-      first = shard.shape;
-      const bool is_fortran =
-          first.size() > 1 && shard.strides != dense_strides(first, shard.dtype);
-      whole_ = {shard.dtype, first, is_fortran};
-    } else if (shard.dtype != whole_.dtype || first.empty() || shard.shape.size() != first.size() ||
+}  // namespace
+
+Shards::Shards(const std::vector<std::string>& paths, std::optional<std::string> name)
+    : name_(std::move(name)) {
+  for (const std::string& path : paths) {
+    const ChosenTensor tensor = load(path);
+    const View& shard = tensor.view;
+    if (shards_.empty()) {
+      whole_ = layout_of(shard);
+    } else if (const Dims& first = shards_[0].view.shape;
+               shard.dtype != whole_.dtype || first.empty() || shard.shape.size() != first.size() ||
                !std::equal(shard.shape.begin() + 1, shard.shape.end(), first.begin() + 1) ||
                __builtin_add_overflow(whole_.shape[0], shard.shape[0], &whole_.shape[0])) {
       fail(ErrorCode::shape_mismatch, "{}: {} {} cannot be joined along axis 0 to {} {} in {}",
            path, name_of(shard.dtype), to_string(shard.shape), name_of(whole_.dtype),
-           to_string(first), paths_[0]);
+           to_string(first), paths[0]);
     }
-    kept_.push_back(own_name.empty() && !name ? data::Tensor() : std::move(tensor));
+    shards_.push_back({path, shard, tensor.name.empty() ? nullptr : tensor.owner});
   }
+}
+
+void Shards::for_each(const std::function<void(const View&, std::int64_t)>& visit) const {
+  std::int64_t first = 0;
+  for (const Shard& shard : shards_) {
+    std::optional<ChosenTensor> again;
+    const View& view = shard.owner ? shard.view : again.emplace(load(shard.path)).view;
+    // The places in the outputs and in the other operands rest on the first reading.
+    if (view.shape != shard.view.shape || view.dtype != shard.view.dtype)
+      fail(ErrorCode::bad_file, "{}: it changed while it was being read", shard.path);
+    about(shard.path, [&] { visit(view, first); });
+    if (!view.shape.empty()) first += view.shape[0];
+  }
+}
+
+void Shards::join() {
+  if (count() == 1) return;
+  const std::string label = formatted("the {} shards, joined", count());
+  const auto joined = about(label, [&] { return std::make_shared<const Dense>(whole_); });
+  for_each([&](const View& shard, std::int64_t first) {
+    copy(shard, joined->rows(first, shard.shape[0]));
+  });
+  shards_ = {{label, joined->view(), joined}};
 }
 
 }  // namespace tenfold::cli

@@ -2,51 +2,45 @@
 
 // The input of `tenfold reduce`: one array, in files that are its shards along axis 0.
 
+#include <functional>
 #include <string>
 #include <vector>
 
-#include "core/fail.hpp"
-#include "data/tensor_file.hpp"
+#include "cli/chosen_tensor.hpp"
 #include "formats/npy/npy.hpp"
 
 namespace tenfold::cli {
 
-/// Runs `work`, and puts the path before the message of any `Error`.
-template <class Work>
-decltype(auto) about(const std::string& path, const Work& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    fail(error.code(), "{}: {}", path, error.what());
-  }
-}
-
 class Shards {
  public:
   /// `name` chooses among the tensors of a file that has several.
-  Shards(std::vector<std::string> paths, const std::optional<std::string>& name);
+  Shards(const std::vector<std::string>& paths, std::optional<std::string> name);
 
   /// The array that they make when they are joined.
   [[nodiscard]] const npy::Layout& whole() const { return whole_; }
-  [[nodiscard]] std::int64_t count() const { return std::ssize(paths_); }
+  [[nodiscard]] std::int64_t count() const { return std::ssize(shards_); }
 
-  /// Of .npy files, only one is mapped at a time.
-  template <class Visitor>
-  void for_each(const Visitor& visit) const {
-    for (std::size_t i = 0; i < paths_.size(); ++i) {
-      const data::Tensor shard = kept_[i].owner ? kept_[i] : load(paths_[i], {}).second;
-      about(paths_[i], [&] { visit(shard.view.value_or(View())); });
-    }
-  }
+  /// Calls `visit(shard, first)`, where `first` is the shard's place along axis 0. Of .npy files,
+  /// only one is mapped at a time.
+  void for_each(const std::function<void(const View&, std::int64_t)>& visit) const;
+
+  /// Copies several shards into one, for work that cannot be done a shard at a time.
+  void join();
 
  private:
-  /// Also gives the tensor's name.
-  static std::pair<std::string, data::Tensor> load(const std::string& path,
-                                                   const std::optional<std::string>& name);
+  struct Shard {
+    std::string path;
+    View view;
+    /// Null if the file is quick to open again, and so is not kept open.
+    std::shared_ptr<const void> owner;
+  };
 
-  std::vector<std::string> paths_;
-  /// Those that would be slow to find or expand again.
-  std::vector<data::Tensor> kept_;
+  [[nodiscard]] ChosenTensor load(const std::string& path) const {
+    return {path, name_, "--tensor"};
+  }
+
+  std::optional<std::string> name_;
+  std::vector<Shard> shards_;
   npy::Layout whole_;
 };
 

@@ -1,0 +1,95 @@
+#include "cli/fold_command.hpp"
+
+#include "cli/operands.hpp"
+#include "cli/output.hpp"
+#include "cli/progress.hpp"
+#include "core/op_table.hpp"
+#include "tenfold/accumulator.hpp"
+#include "tenfold/reduce.hpp"
+
+namespace tenfold::cli {
+namespace {
+
+/// Shards are accumulated for this many outputs at a time, which bounds the memory of the states.
+constexpr std::int64_t kSetsAtOnce = std::int64_t{1} << 17U;
+
+class Job {
+ public:
+  explicit Job(const ReduceArguments& arguments)
+      : arguments_(arguments),
+        ops_(arguments.ops),
+        operands_(arguments),
+        axes_(operands_.axes()),
+        progress_(arguments.op_names),
+        outputs_(arguments.outputs) {
+    const npy::Layout& whole = operands_.whole();
+    const Dims shape = result_shape(whole.shape, axes_, arguments.keepdims);
+    for (const Op op : ops_) {
+      const OpRow& row = row_of(op);
+      const bool asks = arguments.dtype && takes_dtype_in(ops_, row);
+      const DType dtype = asks ? *arguments.dtype : result_dtype(op, whole.dtype);
+      about(arguments.inputs[0], [&] { check_result_dtype(row, whole.dtype, dtype); });
+      for (std::size_t i = 0; i < row.results; ++i) {
+        outputs_.add({i == 0 ? dtype : second_dtype(row, dtype), shape, whole.fortran_order},
+                     ops_.size() > 1 ? name_of(row.parts[i]) : "");
+      }
+    }
+  }
+
+  void run() {
+    if (operands_.splits_sets()) {
+      plan::for_each_slab(operands_.whole().shape, operands_.reduced(), kSetsAtOnce,
+                          [&](const plan::Slab& slab) { accumulate(slab); });
+    } else {
+      operands_.for_each([&](const Part& part) { reduce_alone(part); });
+    }
+    outputs_.deliver();
+  }
+
+ private:
+  void reduce_alone(const Part& part) {
+    evaluate(ops_, part.input, axes_, outputs_.in(part.place, axes_),
+             {.last = arguments_.last,
+              .initial = arguments_.initial,
+              .executor = &progress_,
+              .correction = arguments_.correction,
+              .mask = part.mask});
+  }
+
+  void accumulate(const plan::Slab& slab) {
+    const std::vector<MutableView> results = outputs_.in(slab, axes_);
+    std::vector<Accumulator> accumulators;
+    for (std::size_t next = 0; const Op op : ops_) {
+      const Parameter parameter = parameter_of(row_of(op));
+      const AccumulatorOptions options = {
+          .dtype = results[next].dtype,
+          .last = parameter == Parameter::last && arguments_.last,
+          .initial = parameter == Parameter::initial ? arguments_.initial : std::nullopt,
+          .correction = parameter == Parameter::correction ? arguments_.correction : 0};
+      accumulators.emplace_back(op, axes_, options);
+      next += row_of(op).results;
+    }
+    operands_.for_each_in(slab, [&](const Part& part) {
+      for (Accumulator& accumulator : accumulators)
+        accumulator.update(part.input, {.mask = part.mask, .executor = &progress_});
+    });
+    for (const MutableView* own = results.data(); const Accumulator& accumulator : accumulators) {
+      const std::size_t count = row_of(accumulator.op()).results;
+      count > 1 ? accumulator.result(own[0], own[1]) : accumulator.result(own[0]);
+      own += count;
+    }
+  }
+
+  const ReduceArguments& arguments_;
+  const std::vector<Op>& ops_;
+  Operands operands_;
+  Axes axes_;
+  Progress progress_;
+  Outputs outputs_;
+};
+
+}  // namespace
+
+void run_folds(const ReduceArguments& arguments) { Job(arguments).run(); }
+
+}  // namespace tenfold::cli
