@@ -4,6 +4,7 @@
 
 #include "cli/dense.hpp"
 #include "cli/operands.hpp"
+#include "core/dtype_traits.hpp"
 #include "core/op_table.hpp"
 
 namespace tenfold::cli {
@@ -12,10 +13,11 @@ namespace tenfold::cli {
 class Counted {
  public:
   Counted(const OpRow& row, const Part& part) : mask_(part.mask) {
-    if (!skips_nan(row, part.input.dtype)) return;
+    if (row.elements == Elements::all || is_integer(part.input.dtype)) return;
     constexpr std::int64_t kAtOnce = std::int64_t{1} << 16U;
     const Dims& shape = part.input.shape;
-    const MutableView& kept = room_.emplace(npy::Layout{DType::boolean, shape}).view();
+    const MutableView& kept =
+        room_.emplace(npy::Layout{DType::boolean, shape, is_by_columns(part)}).view();
     std::vector<std::int64_t> counts(kAtOnce);
     plan::for_each_slab(shape, 0, kAtOnce, [&](const plan::Slab& slab) {
       // Over no axis, the count is 1 for an element that counts and 0 for any other.
@@ -32,6 +34,21 @@ class Counted {
   [[nodiscard]] const std::optional<View>& mask() const { return mask_; }
 
  private:
+  /// A mask's layout can change the last bit of a sum. So this one gets the layout that it has in
+  /// Python, where NumPy takes Fortran's order unless the input or the given mask has C's.
+  static bool is_by_columns(const Part& part) {
+    const auto has_c_order = [](const View& view) {
+      std::int64_t earlier = 0;
+      for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
+        if (view.shape[axis] == 1 || view.strides[axis] == 0) continue;
+        if (view.strides[axis] < earlier) return true;
+        earlier = view.strides[axis];
+      }
+      return false;
+    };
+    return !has_c_order(part.input) && !(part.mask && has_c_order(*part.mask));
+  }
+
   std::optional<Dense> room_;
   std::optional<View> mask_;
 };

@@ -179,6 +179,18 @@ def test_a_given_mean_with_too_few_elements(op):
     assert_as_python(op, np.array(3), mean=np.array(1))
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("order_of_mask", "CF")
+def test_the_last_bits_in_each_layout(order, order_of_mask):
+    random = np.random.default_rng(0)
+    x, weights, chance = random.random((3, 300, 2000))
+    x = np.asarray(np.where(x < 0.05, np.nan, x), order=order)
+    keywords = {"axis": 0, "where": np.asarray(chance < 0.9, order=order_of_mask)}
+    assert_as_python("nanvar", x, mean=np.array(1.5), **keywords)
+    for each in (x, x > 0.5):
+        assert_as_python("nanaverage", each, weights=weights, returned=True, **keywords)
+
+
 def test_long_shards_need_little_memory():
     def limit_memory():
         resource.setrlimit(resource.RLIMIT_DATA, (64 << 20, 64 << 20))
