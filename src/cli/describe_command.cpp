@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
 
+#include "cli/print.hpp"
 #include "cli/progress.hpp"
 #include "core/fail.hpp"
 #include "data/description.hpp"
@@ -128,7 +128,7 @@ void run_describe(const DescribeArguments& arguments) {
                            : !rows.empty() ? table_of(descriptions, rows)
                            : all == 0      ? "There are no tensors.\n"
                                            : formatted("None of the {} tensors matches.\n", all);
-  std::fwrite(text.data(), 1, text.size(), stdout);
+  print_text(text);
 }
 
 }  // namespace tenfold::cli

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <list>
 
+#include "cli/print.hpp"
 #include "core/fail.hpp"
 #include "formats/npy/npy.hpp"
 #include "graph/compute.hpp"
@@ -16,11 +17,6 @@ namespace tenfold::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-void put(const std::string& text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size())
-    io::fail_with_errno("standard output", "write");
-}
 
 /// `.npy` has no bfloat16, so float32 stands in for it both ways.
 graph::Tensor converted(const View& view, DType dtype) {
@@ -92,9 +88,9 @@ void write_array(io::NewFile& file, const View& view) {
 
 void run_inspect(const InspectArguments& arguments) {
   const Model model = Model::load(arguments.model);
-  put(model.inspect(arguments.json  ? InspectFormat::json
-                    : arguments.dot ? InspectFormat::dot
-                                    : InspectFormat::text));
+  print_text(model.inspect(arguments.json  ? InspectFormat::json
+                           : arguments.dot ? InspectFormat::dot
+                                           : InspectFormat::text));
 }
 
 void run_model(const RunArguments& arguments) {
@@ -120,7 +116,7 @@ void run_model(const RunArguments& arguments) {
     written += formatted("{}: {} {}\n", path.string(), name_of(view.dtype), to_string(view.shape));
   }
   for (io::NewFile& file : files) file.commit();
-  put(written);
+  print_text(written);
 }
 
 void run_convert(const ConvertArguments& arguments) {
@@ -133,12 +129,12 @@ void run_optimize(const OptimizeArguments& arguments) {
   const Model optimized = Model::load(arguments.input).optimize(options);
   optimized.save(arguments.output);
   const Optimization done = optimized.optimization().value_or(Optimization());
-  if (arguments.opset) put(formatted("opset: {}\n", *arguments.opset));
+  if (arguments.opset) print_text(formatted("opset: {}\n", *arguments.opset));
   for (const auto& [pass, count] : done.rewrites) {
-    if (count > 0) put(formatted("{}: {} rewrite{}\n", pass, count, count == 1 ? "" : "s"));
+    if (count > 0) print_text(formatted("{}: {} rewrite{}\n", pass, count, count == 1 ? "" : "s"));
   }
-  put(formatted("nodes: {} before, {} after\n", done.nodes_before, done.nodes_after));
-  for (const std::string& message : done.left) put(formatted("left: {}\n", message));
+  print_text(formatted("nodes: {} before, {} after\n", done.nodes_before, done.nodes_after));
+  for (const std::string& message : done.left) print_text(formatted("left: {}\n", message));
   for (const std::string& message : done.not_portable) {
     std::fputs(formatted("tenfold: {}: not re-spelled: {}\n", arguments.input, message).c_str(),
                stderr);

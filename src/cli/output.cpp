@@ -1,7 +1,6 @@
 #include "cli/output.hpp"
 
 #include <bit>
-#include <cstdio>
 #include <cstring>
 
 #include "cli/print.hpp"
@@ -56,7 +55,7 @@ Output::Output(DType dtype, const Dims& shape, bool fortran_order, const std::st
 
 void Output::deliver(std::string_view label) {
   if (file_) return file_->commit();
-  if (!label.empty()) std::fputs(formatted("{}: ", label).c_str(), stdout);
+  if (!label.empty()) print_text(formatted("{}: ", label));
   print({memory_.data(), stored_.dtype, stored_.shape, stored_.strides()});
 }
 

@@ -1,8 +1,13 @@
 #pragma once
 
+#include <string_view>
+
 #include "tenfold/view.hpp"
 
 namespace tenfold::cli {
+
+/// Writes to standard output, and throws if that fails.
+void print_text(std::string_view text);
 
 /// Writes every element to standard output as nested lists, one innermost list to a line. A float
 /// has the fewest digits that read back as the same float32 or float64. The view has its strides.

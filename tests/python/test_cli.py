@@ -371,3 +371,10 @@ def test_an_output_file_is_advised_where_it_saves_memory():
     assert "with -o" in outcome("wide.npy").stderr
     assert outcome("wide.npy", "-o", "out.npy").returncode == 0
     assert outcome("wide.npy", "wide.npy", "-o", "out.npy").returncode == 0
+
+
+@pytest.mark.parametrize("arguments", ["describe", "describe --json", "reduce max --no-axes"])
+def test_long_text_that_cannot_be_written_is_an_error(arguments):
+    with Path("/dev/full").open("w") as full:
+        finished = run(*arguments.split(), *["cube.npy"] * 300, stdout=full)
+    assert_refused(finished, "standard output", "No space")
