@@ -20,6 +20,8 @@ ChosenTensor::ChosenTensor(const std::string& path, const std::optional<std::str
   if (!tensor.view) fail(ErrorCode::unsupported_dtype, "{}: {}", path, tensor.refusal);
   view = *tensor.view;
   owner = std::move(tensor.owner);
+  // One that is read in place shares its owner, the file, with the list.
+  is_expanded = owner.use_count() == 1;
 }
 
 }  // namespace tenfold::cli

@@ -30,6 +30,8 @@ struct ChosenTensor {
   std::string name;
   View view;
   std::shared_ptr<const void> owner;
+  /// Whether it has memory of its own, as a deflated member has, and is not read in place.
+  bool is_expanded = false;
 };
 
 }  // namespace tenfold::cli

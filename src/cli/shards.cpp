@@ -1,11 +1,15 @@
 #include "cli/shards.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "cli/dense.hpp"
 
 namespace tenfold::cli {
 namespace {
+
+/// `io::Scratch` puts this much on the heap, and anything larger in a temporary file.
+constexpr std::size_t kMostOnTheHeap = std::size_t{32} << 20U;
 
 npy::Layout layout_of(const View& view) {
   return {view.dtype, view.shape,
@@ -16,6 +20,8 @@ npy::Layout layout_of(const View& view) {
 
 Shards::Shards(const std::vector<std::string>& paths, std::optional<std::string> name)
     : name_(std::move(name)) {
+  std::vector<std::size_t> on_the_heap;
+  std::size_t held = 0;
   for (const std::string& path : paths) {
     const ChosenTensor tensor = load(path);
     const View& shard = tensor.view;
@@ -30,6 +36,25 @@ Shards::Shards(const std::vector<std::string>& paths, std::optional<std::string>
            to_string(first), paths[0]);
     }
     shards_.push_back({path, shard, tensor.name.empty() ? nullptr : tensor.owner});
+    const std::size_t bytes = layout_of(shard).data_bytes();
+    if (!tensor.is_expanded || bytes > kMostOnTheHeap) continue;
+    on_the_heap.push_back(shards_.size() - 1);
+    held += bytes;
+    if (held > kMostOnTheHeap) spill(std::exchange(on_the_heap, {}), std::exchange(held, 0));
+  }
+}
+
+void Shards::spill(const std::vector<std::size_t>& places, std::size_t bytes) {
+  const auto room = std::make_shared<io::Scratch>(bytes);
+  std::byte* next = room->bytes().data();
+  for (const std::size_t place : places) {
+    Shard& shard = shards_[place];
+    const npy::Layout layout = layout_of(shard.view);
+    const MutableView moved = {next, layout.dtype, layout.shape, layout.strides()};
+    copy(shard.view, moved);
+    shard.view = moved;
+    shard.owner = room;
+    next += layout.data_bytes();
   }
 }
 

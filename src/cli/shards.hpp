@@ -39,6 +39,9 @@ class Shards {
     return {path, name_, "--tensor"};
   }
 
+  /// Moves the elements of these shards to one temporary file.
+  void spill(const std::vector<std::size_t>& places, std::size_t bytes);
+
   std::optional<std::string> name_;
   std::vector<Shard> shards_;
   npy::Layout whole_;

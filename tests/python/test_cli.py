@@ -378,3 +378,17 @@ def test_long_text_that_cannot_be_written_is_an_error(arguments):
     with Path("/dev/full").open("w") as full:
         finished = run(*arguments.split(), *["cube.npy"] * 300, stdout=full)
     assert_refused(finished, "standard output", "No space")
+
+
+def test_many_deflated_shards_need_little_memory():
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (80 << 20, 80 << 20))
+
+    shard = np.zeros((500, 1000), ">f4", "F")
+    for i in range(60):
+        shard[:, 1] = np.arange(500 * i, 500 * (i + 1))
+        np.savez_compressed(f"{i}.npz", x=shard)
+    arguments = [*(f"{i}.npz" for i in range(60)), "--axis", "1", "--threads", "2"]
+    finished = run("reduce", "sum", *arguments, preexec_fn=limit_memory)
+    assert (finished.returncode, finished.stderr) == (0, "")
+    assert json.loads(finished.stdout) == list(range(30_000))
