@@ -30,7 +30,8 @@ CLI::Validator one_of(Parse parse) {
 template <class Number>
 bool read_number(const std::string& text, Number& number) {
   const char* end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, number);
+  const bool has_plus = text.starts_with('+') && !text.starts_with("+-");
+  const auto parsed = std::from_chars(text.data() + (has_plus ? 1 : 0), end, number);
   return parsed.ec == std::errc() && parsed.ptr == end;
 }
 

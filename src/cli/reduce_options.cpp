@@ -26,6 +26,17 @@ Scalar scalar_in(const std::string& text) {
   throw CLI::ValidationError("--initial", in_quotes(text) + " is not a number");
 }
 
+/// CLI11 would read "" as 0, and round twice by way of a long double. Hexadecimal is exact.
+CLI::Validator real() {
+  const auto check = [](std::string& text) -> std::string {
+    double value = 0;
+    if (!read_number(text, value)) return in_quotes(text) + " is not a number";
+    text = formatted("{:a}", value);
+    return {};
+  };
+  return {check, ""};
+}
+
 /// Whether the command takes the op, but not in a list.
 bool stands_alone(const OpRow& row) { return selects(row) || is_weighted_mean(row); }
 
@@ -67,7 +78,8 @@ void add_order_options(CLI::App& command, ReduceArguments& arguments) {
       .add_option("-q,--q", arguments.q,
                   "Quantiles from 0 to 1, or percentiles from 0 to 100; several give a first axis")
       ->allow_extra_args(false)
-      ->delimiter(',');
+      ->delimiter(',')
+      ->transform(real());
   command
       .add_option("--method", arguments.method,
                   "For a quantile, one of NumPy's: " + joined(quantile_methods()))
@@ -192,8 +204,10 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
       ->type_name("NUMBER");
   command->add_flag("--last", arguments.last,
                     "The ops that give an index: give the last of equal elements");
-  command->add_option("--correction,--ddof", arguments.correction,
-                      "var, std and their kin: divide by the count less this (default: 0)");
+  command
+      ->add_option("--correction,--ddof", arguments.correction,
+                   "var, std and their kin: divide by the count less this (default: 0)")
+      ->transform(real());
   add_side_operand(*command, arguments.where,
                    "Bools that broadcast to the input: only elements where they are true count");
   add_side_operand(*command, arguments.mean, "var, std and their kin: measure from this mean");

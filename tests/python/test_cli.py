@@ -392,3 +392,20 @@ def test_many_deflated_shards_need_little_memory():
     finished = run("reduce", "sum", *arguments, preexec_fn=limit_memory)
     assert (finished.returncode, finished.stderr) == (0, "")
     assert json.loads(finished.stdout) == list(range(30_000))
+
+
+def test_a_real_number_is_read_as_python_reads_it():
+    """Rounded first to a long double, this one ends on the wrong side."""
+    np.save("x.npy", [0.0, 1.0])
+    assert reduced("quantile", "x.npy", "-q", "0.002877") == 0.002877
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [("quantile", "-q", ""), ("var", "--ddof", ""), ("max", "--initial", "+-1")],
+    ids=str,
+)
+def test_what_is_no_number_is_refused(arguments):
+    finished = run("reduce", arguments[0], "cube.npy", *arguments[1:])
+    assert finished.returncode == 2
+    assert "is not a number" in finished.stderr
