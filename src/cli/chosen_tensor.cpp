@@ -7,7 +7,12 @@ namespace tenfold::cli {
 ChosenTensor::ChosenTensor(const std::string& path, const std::optional<std::string>& wanted,
                            std::string_view option) {
   const std::vector<data::Listed> all = data::tensors_in(path);
+  if (all.empty()) fail(ErrorCode::invalid_argument, "{}: it has no tensors", path);
   const auto chosen = wanted ? std::ranges::find(all, *wanted, &data::Listed::name) : all.begin();
+  if (chosen == all.end() && all.size() == 1) {
+    fail(ErrorCode::invalid_argument, "{}: its one tensor is not named {}; leave out {}", path,
+         in_quotes(wanted.value_or("")), option);
+  }
   if (chosen == all.end() || (!wanted && all.size() > 1)) {
     fail(ErrorCode::invalid_argument,
          "{}: it has {} tensors{}; `tenfold describe` lists them, and {} NAME chooses one", path,

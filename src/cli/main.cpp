@@ -9,6 +9,7 @@
 #include "cli/describe_command.hpp"
 #include "cli/model_commands.hpp"
 #include "cli/output_names.hpp"
+#include "cli/print.hpp"
 #include "cli/reduce_options.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -38,7 +39,8 @@ void add_describe(CLI::App& app, DescribeArguments& arguments) {
   command
       ->add_option("FILE", arguments.files,
                    ".npy, .npz, .safetensors or the index of several, or a model")
-      ->required();
+      ->required()
+      ->check(not_empty());
   command->add_flag("--json", arguments.json, "Print JSON, for scripts");
   command->add_option("--match", arguments.match, "Only tensors whose names fit, such as '*.bias'")
       ->type_name("GLOB");
@@ -186,7 +188,7 @@ int main(int argc, char** argv) {
   } catch (const std::bad_alloc&) {
     std::fputs("tenfold: out of memory\n", stderr);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "tenfold: %s\n", error.what());
+    tenfold::cli::print_message(error.what());
   }
   return tenfold::cli::kBadInput;
 }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
 #include <filesystem>
 
+#include "cli/print.hpp"
 #include "core/fail.hpp"
 
 namespace tenfold::cli {
@@ -77,10 +77,9 @@ void check_output_name(const std::string& path, const OutputFormat& format) {
 }
 
 void note_unusual_name(const std::string& path, const OutputFormat& format) {
+  if (path == "-") print_message("-: written to a file of that name, not to standard output");
   if (other_suffix(path, format).empty()) return;
-  std::fputs(
-      formatted("tenfold: {}: written as {} ({})\n", path, format.name, format.suffix).c_str(),
-      stderr);
+  print_message(formatted("{}: written as {} ({})", path, format.name, format.suffix));
 }
 
 }  // namespace tenfold::cli

@@ -1,5 +1,7 @@
 #include "cli/print.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <cstdio>
 
 #include "core/dtype_traits.hpp"
@@ -9,11 +11,19 @@
 namespace tenfold::cli {
 namespace {
 
+/// The sign of a NaN means nothing, and differs between processors.
+template <class Real>
+void print_real(Real value) {
+  print_text(std::isnan(value) ? "nan" : formatted("{}", value));
+}
+
 void print_element(const std::byte* at, DType dtype) {
   visit_dtype(dtype, [at]<class T>() {
     const T value = read_element<T>(at);
     if constexpr (kIsHalf<T>) {
-      print_text(formatted("{}", to_float(value)));
+      print_real(to_float(value));
+    } else if constexpr (std::is_floating_point_v<T>) {
+      print_real(value);
     } else if constexpr (std::is_same_v<T, Bool>) {
       print_text(formatted("{}", value != Bool{0}));
     } else {
@@ -42,6 +52,21 @@ void print_from(const View& view, std::size_t axis, const std::byte* at) {
 void print_text(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size())
     io::fail_with_errno("standard output", "write");
+}
+
+void print_message(std::string_view message) {
+  // `printable` cuts a long text short, so it gets pieces, which end between characters.
+  constexpr std::size_t kPiece = 200;
+  constexpr std::size_t kLongestCharacter = 4;
+  std::string line = "tenfold: ";
+  while (!message.empty()) {
+    std::size_t size = std::min(message.size(), kPiece);
+    const std::size_t most = std::min(message.size(), kPiece + kLongestCharacter);
+    while (size < most && (static_cast<unsigned char>(message[size]) & 0xC0U) == 0x80U) ++size;
+    line += printable(message.substr(0, size));
+    message.remove_prefix(size);
+  }
+  std::fputs((line + '\n').c_str(), stderr);
 }
 
 void print(const View& view) {

@@ -14,8 +14,12 @@
 namespace tenfold::cli {
 namespace {
 
+/// A path that cannot be followed stands for itself. Opening it then tells what is wrong.
 std::filesystem::path place_of(const std::string& file) {
-  return std::filesystem::weakly_canonical(std::filesystem::absolute(file));
+  std::error_code error;
+  auto place = std::filesystem::weakly_canonical(std::filesystem::absolute(file, error), error);
+  if (error) place = file;
+  return place;
 }
 
 /// An integer stays one, since a double cannot hold every int64.
@@ -53,12 +57,14 @@ std::vector<Op> parse_ops(const std::string& list) {
   for (std::size_t start = 0; start <= list.size();) {
     const std::string name = list.substr(start, list.find(',', start) - start);
     start += name.size() + 1;
-    if (const auto row = std::ranges::find(op_table(), name, &OpRow::name);
-        row != op_table().end()) {
-      if (stands_alone(*row) && name == list) return {row->op};
-      if (is_weighted_mean(*row))
-        fail(ErrorCode::invalid_argument, "{} cannot share a reading with other ops", name);
+    const auto row = std::ranges::find(op_table(), name, &OpRow::name);
+    if (row == op_table().end()) {
+      fail(ErrorCode::invalid_argument, "unknown op {}; the ops are {}\nAnd, each by itself: {}",
+           in_quotes(name), joined(ops_of_one_array()), joined(ops_that_stand_alone()));
     }
+    if (stands_alone(*row) && name == list) return {row->op};
+    if (is_weighted_mean(*row))
+      fail(ErrorCode::invalid_argument, "{} cannot share a reading with other ops", name);
     ops.push_back(parse_op_of_one_array(name));
   }
   return ops;
@@ -177,7 +183,8 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
   command
       ->add_option("IN.npy", arguments.inputs,
                    "The array, or its shards along axis 0; it may be larger than memory")
-      ->required();
+      ->required()
+      ->check(not_empty());
   command->add_option("--tensor", arguments.tensor, "Which one, if the files hold several")
       ->type_name("NAME");
   CLI::Option* axis = command

@@ -409,3 +409,30 @@ def test_what_is_no_number_is_refused(arguments):
     finished = run("reduce", arguments[0], "cube.npy", *arguments[1:])
     assert finished.returncode == 2
     assert "is not a number" in finished.stderr
+
+
+def test_a_message_shows_any_name_as_one_line_of_text():
+    folder = "é" * 101 + "/" + "x" * 200
+    finished = run("reduce", "sum", f"{folder}/a\x1b[31m\n.npy")
+    assert_refused(finished, rf"{folder}/a\x1b[31m\n.npy", "No such file")
+
+
+def test_careless_names():
+    np.savez("none.npz")
+    Path("loop").symlink_to("loop")
+    assert_refused(run("reduce", "sum", "none.npz"), "none.npz", "no tensors")
+    assert_refused(run("reduce", "sum", "cube.npy", "--tensor", "a"), "cube.npy", "leave out")
+    assert_refused(run("reduce", "sum", "cube.npy", "--where", "loop"), "loop", "symbolic links")
+    assert_refused(run("reduce", "sum", "cube.npy", "-o", "a" * 300), "a" * 300, "too long")
+    assert "not to standard output" in run("reduce", "sum", "cube.npy", "-o", "-").stderr
+    assert "the path is empty" in run("reduce", "sum", "").stderr
+    assert "the path is empty" in run("describe", "").stderr
+    assert "median" in run("reduce", "medain", "cube.npy").stderr
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+def test_nan_is_printed_without_a_sign(dtype):
+    np.save("x.npy", np.array([-np.nan, np.nan], dtype))
+    np.save("mean.npy", 0.0)
+    assert run("reduce", "sum", "x.npy", "--no-axes").stdout == "[nan, nan]\n"
+    assert run("reduce", "var", "x.npy", "--mean", "mean.npy").stdout == "nan\n"
