@@ -16,8 +16,10 @@ class Counted {
     if (row.elements == Elements::all || is_integer(part.input.dtype)) return;
     constexpr std::int64_t kAtOnce = std::int64_t{1} << 16U;
     const Dims& shape = part.input.shape;
+    // A mask's layout can change the last bit of a sum, so it is the input's, as in Python.
+    const bool fortran_order = layout_of(part.input).fortran_order;
     const MutableView& kept =
-        room_.emplace(npy::Layout{DType::boolean, shape, is_by_columns(part)}).view();
+        room_.emplace(npy::Layout{DType::boolean, shape, fortran_order}).view();
     std::vector<std::int64_t> counts(kAtOnce);
     plan::for_each_slab(shape, 0, kAtOnce, [&](const plan::Slab& slab) {
       // Over no axis, the count is 1 for an element that counts and 0 for any other.
@@ -34,21 +36,6 @@ class Counted {
   [[nodiscard]] const std::optional<View>& mask() const { return mask_; }
 
  private:
-  /// A mask's layout can change the last bit of a sum. So this one gets the layout that it has in
-  /// Python, where NumPy takes Fortran's order unless the input or the given mask has C's.
-  static bool is_by_columns(const Part& part) {
-    const auto has_c_order = [](const View& view) {
-      std::int64_t earlier = 0;
-      for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
-        if (view.shape[axis] == 1 || view.strides[axis] == 0) continue;
-        if (view.strides[axis] < earlier) return true;
-        earlier = view.strides[axis];
-      }
-      return false;
-    };
-    return !has_c_order(part.input) && !(part.mask && has_c_order(*part.mask));
-  }
-
   std::optional<Dense> room_;
   std::optional<View> mask_;
 };

@@ -38,6 +38,12 @@ class Dense {
   MutableView view_;
 };
 
+/// The layout of a tensor from a file, which has C's order or else Fortran's.
+inline npy::Layout layout_of(const View& view) {
+  return {view.dtype, view.shape,
+          view.shape.size() > 1 && view.strides != dense_strides(view.shape, view.dtype)};
+}
+
 /// A maximum over no axis is a copy.
 inline void copy(const View& from, const MutableView& to) {
   reduce(Op::max, from, Axes::none(), to);

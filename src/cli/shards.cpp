@@ -11,11 +11,6 @@ namespace {
 /// `io::Scratch` puts this much on the heap, and anything larger in a temporary file.
 constexpr std::size_t kMostOnTheHeap = std::size_t{32} << 20U;
 
-npy::Layout layout_of(const View& view) {
-  return {view.dtype, view.shape,
-          view.shape.size() > 1 && view.strides != dense_strides(view.shape, view.dtype)};
-}
-
 }  // namespace
 
 Shards::Shards(const std::vector<std::string>& paths, std::optional<std::string> name)
