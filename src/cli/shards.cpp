@@ -1,45 +1,79 @@
 #include "cli/shards.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "cli/dense.hpp"
 
 namespace tenfold::cli {
+namespace {
 
-std::pair<std::string, data::Tensor> Shards::load(const std::string& path,
-                                                  const std::optional<std::string>& name) {
-  const std::vector<data::Listed> all = data::tensors_in(path);
-  const auto chosen = name ? std::ranges::find(all, *name, &data::Listed::name) : all.begin();
-  if (chosen == all.end() || (!name && all.size() > 1)) {
-    fail(ErrorCode::invalid_argument,
-         "{}: it has {} tensors{}; `tenfold describe` lists them, and --tensor NAME chooses one",
-         path, all.size(), name ? ", and none is named " + in_quotes(*name) : "");
-  }
-  if (std::ranges::count(all, chosen->name, &data::Listed::name) > 1)
-    fail(ErrorCode::bad_file, "{}: several tensors are named {}", path, in_quotes(chosen->name));
-  data::Tensor tensor = chosen->load();
-  if (!tensor.view) fail(ErrorCode::unsupported_dtype, "{}: {}", path, tensor.refusal);
-  return {chosen->name, std::move(tensor)};
-}
+/// `io::Scratch` puts this much on the heap, and anything larger in a temporary file.
+constexpr std::size_t kMostOnTheHeap = std::size_t{32} << 20U;
 
-Shards::Shards(std::vector<std::string> paths, const std::optional<std::string>& name)
-    : paths_(std::move(paths)) {
-  Dims first;
-  for (const std::string& path : paths_) {
-    auto [own_name, tensor] = load(path, name);
-    const View shard = tensor.view.value_or(View());
-    if (kept_.empty()) {
-      first = shard.shape;
-      const bool is_fortran =
-          first.size() > 1 && shard.strides != dense_strides(first, shard.dtype);
-      whole_ = {shard.dtype, first, is_fortran};
-    } else if (shard.dtype != whole_.dtype || first.empty() || shard.shape.size() != first.size() ||
+}  // namespace
+
+Shards::Shards(const std::vector<std::string>& paths, std::optional<std::string> name)
+    : name_(std::move(name)) {
+  std::vector<std::size_t> on_the_heap;
+  std::size_t held = 0;
+  for (const std::string& path : paths) {
+    const ChosenTensor tensor = load(path);
+    const View& shard = tensor.view;
+    if (shards_.empty()) {
+      whole_ = layout_of(shard);
+    } else if (const Dims& first = shards_[0].view.shape;
+               shard.dtype != whole_.dtype || first.empty() || shard.shape.size() != first.size() ||
                !std::equal(shard.shape.begin() + 1, shard.shape.end(), first.begin() + 1) ||
                __builtin_add_overflow(whole_.shape[0], shard.shape[0], &whole_.shape[0])) {
       fail(ErrorCode::shape_mismatch, "{}: {} {} cannot be joined along axis 0 to {} {} in {}",
            path, name_of(shard.dtype), to_string(shard.shape), name_of(whole_.dtype),
-           to_string(first), paths_[0]);
+           to_string(first), paths[0]);
     }
-    kept_.push_back(own_name.empty() && !name ? data::Tensor() : std::move(tensor));
+    shards_.push_back({path, shard, tensor.name.empty() ? nullptr : tensor.owner});
+    const std::size_t bytes = layout_of(shard).data_bytes();
+    if (!tensor.is_expanded || bytes > kMostOnTheHeap) continue;
+    on_the_heap.push_back(shards_.size() - 1);
+    held += bytes;
+    if (held > kMostOnTheHeap) spill(std::exchange(on_the_heap, {}), std::exchange(held, 0));
   }
+}
+
+void Shards::spill(const std::vector<std::size_t>& places, std::size_t bytes) {
+  const auto room = std::make_shared<io::Scratch>(bytes);
+  std::byte* next = room->bytes().data();
+  for (const std::size_t place : places) {
+    Shard& shard = shards_[place];
+    const npy::Layout layout = layout_of(shard.view);
+    const MutableView moved = {next, layout.dtype, layout.shape, layout.strides()};
+    copy(shard.view, moved);
+    shard.view = moved;
+    shard.owner = room;
+    next += layout.data_bytes();
+  }
+}
+
+void Shards::for_each(const std::function<void(const View&, std::int64_t)>& visit) const {
+  std::int64_t first = 0;
+  for (const Shard& shard : shards_) {
+    std::optional<ChosenTensor> again;
+    const View& view = shard.owner ? shard.view : again.emplace(load(shard.path)).view;
+    // The places in the outputs and in the other operands rest on the first reading.
+    if (view.shape != shard.view.shape || view.dtype != shard.view.dtype)
+      fail(ErrorCode::bad_file, "{}: it changed while it was being read", shard.path);
+    about(shard.path, [&] { visit(view, first); });
+    if (!view.shape.empty()) first += view.shape[0];
+  }
+}
+
+void Shards::join() {
+  if (count() == 1) return;
+  const std::string label = formatted("the {} shards, joined", count());
+  const auto joined = about(label, [&] { return std::make_shared<const Dense>(whole_); });
+  for_each([&](const View& shard, std::int64_t first) {
+    copy(shard, joined->rows(first, shard.shape[0]));
+  });
+  shards_ = {{label, joined->view(), joined}};
 }
 
 }  // namespace tenfold::cli

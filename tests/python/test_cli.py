@@ -371,3 +371,68 @@ def test_an_output_file_is_advised_where_it_saves_memory():
     assert "with -o" in outcome("wide.npy").stderr
     assert outcome("wide.npy", "-o", "out.npy").returncode == 0
     assert outcome("wide.npy", "wide.npy", "-o", "out.npy").returncode == 0
+
+
+@pytest.mark.parametrize("arguments", ["describe", "describe --json", "reduce max --no-axes"])
+def test_long_text_that_cannot_be_written_is_an_error(arguments):
+    with Path("/dev/full").open("w") as full:
+        finished = run(*arguments.split(), *["cube.npy"] * 300, stdout=full)
+    assert_refused(finished, "standard output", "No space")
+
+
+def test_many_deflated_shards_need_little_memory():
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (80 << 20, 80 << 20))
+
+    shard = np.zeros((500, 1000), ">f4", "F")
+    for i in range(60):
+        shard[:, 1] = np.arange(500 * i, 500 * (i + 1))
+        np.savez_compressed(f"{i}.npz", x=shard)
+    arguments = [*(f"{i}.npz" for i in range(60)), "--axis", "1", "--threads", "2"]
+    finished = run("reduce", "sum", *arguments, preexec_fn=limit_memory)
+    assert (finished.returncode, finished.stderr) == (0, "")
+    assert json.loads(finished.stdout) == list(range(30_000))
+
+
+def test_a_real_number_is_read_as_python_reads_it():
+    """Rounded first to a long double, this one ends on the wrong side."""
+    np.save("x.npy", [0.0, 1.0])
+    assert reduced("quantile", "x.npy", "-q", "0.002877") == 0.002877
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [("quantile", "-q", ""), ("var", "--ddof", ""), ("max", "--initial", "+-1")],
+    ids=str,
+)
+def test_what_is_no_number_is_refused(arguments):
+    finished = run("reduce", arguments[0], "cube.npy", *arguments[1:])
+    assert finished.returncode == 2
+    assert "is not a number" in finished.stderr
+
+
+def test_a_message_shows_any_name_as_one_line_of_text():
+    folder = "é" * 101 + "/" + "x" * 200
+    finished = run("reduce", "sum", f"{folder}/a\x1b[31m\n.npy")
+    assert_refused(finished, rf"{folder}/a\x1b[31m\n.npy", "No such file")
+
+
+def test_careless_names():
+    np.savez("none.npz")
+    Path("loop").symlink_to("loop")
+    assert_refused(run("reduce", "sum", "none.npz"), "none.npz", "no tensors")
+    assert_refused(run("reduce", "sum", "cube.npy", "--tensor", "a"), "cube.npy", "leave out")
+    assert_refused(run("reduce", "sum", "cube.npy", "--where", "loop"), "loop", "symbolic links")
+    assert_refused(run("reduce", "sum", "cube.npy", "-o", "a" * 300), "a" * 300, "too long")
+    assert "not to standard output" in run("reduce", "sum", "cube.npy", "-o", "-").stderr
+    assert "the path is empty" in run("reduce", "sum", "").stderr
+    assert "the path is empty" in run("describe", "").stderr
+    assert "median" in run("reduce", "medain", "cube.npy").stderr
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+def test_nan_is_printed_without_a_sign(dtype):
+    np.save("x.npy", np.array([-np.nan, np.nan], dtype))
+    np.save("mean.npy", 0.0)
+    assert run("reduce", "sum", "x.npy", "--no-axes").stdout == "[nan, nan]\n"
+    assert run("reduce", "var", "x.npy", "--mean", "mean.npy").stdout == "nan\n"
