@@ -1,5 +1,6 @@
 #include "cli/fold_command.hpp"
 
+#include "cli/initial_term.hpp"
 #include "cli/operands.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
@@ -29,6 +30,8 @@ class Job {
       const bool asks = arguments.dtype && takes_dtype_in(ops_, row);
       const DType dtype = asks ? *arguments.dtype : result_dtype(op, whole.dtype);
       about(arguments.inputs[0], [&] { check_result_dtype(row, whole.dtype, dtype); });
+      if (arguments.initial && InitialTerm::suits(ops_))
+        term_.emplace(row, *arguments.initial, dtype);
       for (std::size_t i = 0; i < row.results; ++i) {
         outputs_.add({i == 0 ? dtype : second_dtype(row, dtype), shape, whole.fortran_order},
                      ops_.size() > 1 ? name_of(row.parts[i]) : "");
@@ -39,25 +42,40 @@ class Job {
   void run() {
     if (operands_.splits_sets()) {
       plan::for_each_slab(operands_.whole().shape, operands_.reduced(), kSetsAtOnce,
-                          [&](const plan::Slab& slab) { accumulate(slab); });
+                          [&](const plan::Slab& slab) {
+                            fill(slab, [&](const Results& results) { accumulate(slab, results); });
+                          });
     } else {
-      operands_.for_each([&](const Part& part) { reduce_alone(part); });
+      operands_.for_each([&](const Part& part) {
+        fill(part.place, [&](const Results& results) { reduce_alone(part, results); });
+      });
     }
     outputs_.deliver();
   }
 
  private:
-  void reduce_alone(const Part& part) {
-    evaluate(ops_, part.input, axes_, outputs_.in(part.place, axes_),
+  using Results = std::vector<MutableView>;
+
+  /// Has `fold` find the results of a slab.
+  template <class Fold>
+  void fill(const plan::Slab& slab, const Fold& fold) {
+    const Results results = outputs_.in(slab, axes_);
+    if (!term_) return fold(results);
+    const Dense totals({term_->wide(), results[0].shape, operands_.whole().fortran_order});
+    fold(Results{totals.view()});
+    term_->join(totals, results[0]);
+  }
+
+  void reduce_alone(const Part& part, const Results& results) {
+    evaluate(ops_, part.input, axes_, results,
              {.last = arguments_.last,
-              .initial = arguments_.initial,
+              .initial = term_ ? std::nullopt : arguments_.initial,
               .executor = &progress_,
               .correction = arguments_.correction,
               .mask = part.mask});
   }
 
-  void accumulate(const plan::Slab& slab) {
-    const std::vector<MutableView> results = outputs_.in(slab, axes_);
+  void accumulate(const plan::Slab& slab, const Results& results) {
     std::vector<Accumulator> accumulators;
     for (std::size_t next = 0; const Op op : ops_) {
       const Parameter parameter = parameter_of(row_of(op));
@@ -86,6 +104,7 @@ class Job {
   Axes axes_;
   Progress progress_;
   Outputs outputs_;
+  std::optional<InitialTerm> term_;
 };
 
 }  // namespace

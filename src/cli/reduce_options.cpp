@@ -6,6 +6,7 @@
 #include <set>
 
 #include "cli/common_options.hpp"
+#include "cli/initial_term.hpp"
 #include "core/fail.hpp"
 #include "core/op_table.hpp"
 #include "core/selection.hpp"
@@ -127,8 +128,9 @@ void check_options_suit_ops(const ReduceArguments& arguments) {
   };
   if (arguments.last && !reads(Parameter::last))
     throw CLI::ValidationError("--last", "only the ops that give an index take it");
-  if (arguments.initial && !reads(Parameter::initial))
-    throw CLI::ValidationError("--initial", "only the minima and maxima take it");
+  if (arguments.initial && !reads(Parameter::initial) && !InitialTerm::suits(ops))
+    throw CLI::ValidationError(
+        "--initial", "only the minima and maxima take it, or a sum or a product by itself");
   if (arguments.correction != 0 && !reads(Parameter::correction))
     throw CLI::ValidationError("--correction and --ddof",
                                "only the variances and standard deviations take them");
@@ -207,7 +209,7 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
       ->add_option_function<std::string>(
           "--initial",
           [&arguments](const std::string& text) { arguments.initial = scalar_in(text); },
-          "The minima and maxima: one more element for each result")
+          "Minima, maxima, sums and products: one more element for each result")
       ->type_name("NUMBER");
   command->add_flag("--last", arguments.last,
                     "The ops that give an index: give the last of equal elements");

@@ -99,6 +99,17 @@ def test_masked_shards_give_what_an_accumulator_does(op):
     assert_gives(accumulator.result(), op, x, [7], {"axis": 0, "where": MASK})
 
 
+@cuts
+@pytest.mark.parametrize("op", ["sum", "nansum", "prod", "nanprod"])
+def test_the_initial_of_a_sum_or_a_product(op, cuts):
+    whole = (9 * X).astype(np.int8)
+    assert_as_python(op, GAPPY, cuts, axis=1, where=MASK, initial=0.1)
+    assert_as_python(op, whole, cuts, axis=0, initial=-(2**62) - 1)
+    assert_as_python(op, whole, cuts, axis=2, initial=-3, dtype="int8")
+    assert_as_python(op, whole[:0], initial=5, dtype="uint16")
+    assert "0.5" in refusal_of("reduce", op, *saved(whole, cuts), "--initial", "0.5")
+
+
 def test_a_list_of_ops_shares_the_mask():
     keywords = {"axis": 2, "where": MASK, "ddof": 1}
     expected = tuple(tenfold.summarize(X, ["mean", "std", "count"], **keywords).values())

@@ -286,7 +286,7 @@ def test_initial():
     np.save("x.npy", np.int64([1, 2]))
     for shards in (["x.npy"], ["x.npy"] * 2):
         assert output_of("reduce", "max", *shards, "--initial", str(2**62 + 1)) == f"{2**62 + 1}\n"
-    assert run("reduce", "sum", "x.npy", "--initial", "1").returncode == 2
+    assert run("reduce", "mean", "x.npy", "--initial", "1").returncode == 2
     assert "not a number" in run("reduce", "max", "x.npy", "--initial", "big").stderr
 
 
