@@ -88,8 +88,8 @@ void check_writable(const Dims& shape, const Dims& strides, DType dtype) {
 bool overlap(const void* a, ByteSpan a_span, const void* b, ByteSpan b_span) {
   const std::intptr_t b_from_a =
       reinterpret_cast<std::intptr_t>(b) - reinterpret_cast<std::intptr_t>(a);
-  return a_span.begin < a_span.end && a_span.begin < b_from_a + b_span.end &&
-         b_from_a + b_span.begin < a_span.end;
+  return a_span.begin < a_span.end && b_span.begin < b_span.end &&
+         a_span.begin < b_from_a + b_span.end && b_from_a + b_span.begin < a_span.end;
 }
 
 Dims byte_strides(const Dims& strides, DType dtype) {

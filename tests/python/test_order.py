@@ -295,3 +295,11 @@ def test_the_command_prints_and_refuses(tmp_path):
         finished = run("reduce", arguments[0], path, *arguments[1:])
         assert finished.returncode == 2
         assert message in finished.stderr
+
+
+def test_an_empty_out_inside_the_input_overlaps_nothing():
+    x = np.arange(128.0).reshape(8, 16)
+    out = x[1:, ::2][:0]
+    assert tenfold.quantile(x[:, :8], [], axis=0, out=out) is out
+    assert tenfold.grouped("sum", x[:, :8], np.full(8, -1), size=0, out=out) is out
+    np.testing.assert_array_equal(x.ravel(), np.arange(128))
