@@ -6,12 +6,6 @@
 #include "cli/dense.hpp"
 
 namespace tenfold::cli {
-namespace {
-
-/// `io::Scratch` puts this much on the heap, and anything larger in a temporary file.
-constexpr std::size_t kMostOnTheHeap = std::size_t{32} << 20U;
-
-}  // namespace
 
 Shards::Shards(const std::vector<std::string>& paths, std::optional<std::string> name)
     : name_(std::move(name)) {
@@ -32,10 +26,11 @@ Shards::Shards(const std::vector<std::string>& paths, std::optional<std::string>
     }
     shards_.push_back({path, shard, tensor.name.empty() ? nullptr : tensor.owner});
     const std::size_t bytes = layout_of(shard).data_bytes();
-    if (!tensor.is_expanded || bytes > kMostOnTheHeap) continue;
+    if (!tensor.is_expanded || bytes > io::Scratch::kMostOnTheHeap) continue;
     on_the_heap.push_back(shards_.size() - 1);
     held += bytes;
-    if (held > kMostOnTheHeap) spill(std::exchange(on_the_heap, {}), std::exchange(held, 0));
+    if (held > io::Scratch::kMostOnTheHeap)
+      spill(std::exchange(on_the_heap, {}), std::exchange(held, 0));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -35,6 +36,18 @@ void fail_with_errno(const std::filesystem::path& path, const char* doing) {
 }
 
 Descriptor::~Descriptor() { close(); }
+
+bool Descriptor::reserve(std::size_t size) const {
+  // A request that cannot be met would fill the disk, for other programs too, before it failed. A
+  // file system without a fixed size reports no blocks at all.
+  struct statvfs disk = {};
+  const bool is_too_large = fstatvfs(number_, &disk) == 0 && disk.f_blocks > 0 &&
+                            disk.f_frsize > 0 && size / disk.f_frsize > disk.f_bfree;
+  errno = is_too_large ? ENOSPC
+          : size > 0   ? posix_fallocate(number_, 0, static_cast<off_t>(size))
+                       : 0;
+  return errno == 0;
+}
 
 bool Descriptor::close() { return number_ < 0 || ::close(std::exchange(number_, -1)) == 0; }
 

@@ -31,6 +31,9 @@ class Descriptor {
   Descriptor& operator=(const Descriptor&) = delete;
 
   [[nodiscard]] int number() const { return number_; }
+  /// Gives the file this size, with its room on the disk: a write to a mapping that lacks its room
+  /// would end the process. False, with errno set, if there is none.
+  [[nodiscard]] bool reserve(std::size_t size) const;
   /// False, with errno set, if a write has failed late.
   bool close();
 

@@ -71,9 +71,7 @@ void NewFile::remove_unfinished() {
 }
 
 std::span<std::byte> NewFile::map(std::size_t size) {
-  // A full disk must show here: through the mapping, it would be a signal.
-  errno = size > 0 ? posix_fallocate(file_.number(), 0, static_cast<off_t>(size)) : 0;
-  if (errno != 0) fail_with_errno(shown_, "write");
+  if (!file_.reserve(size)) fail_with_errno(shown_, "write");
   return mapping_.emplace(file_, size, shown_).bytes();
 }
 
