@@ -55,6 +55,8 @@ endif()
 function(tenfold_group_by_folder target)
   set_target_properties(${target} PROPERTIES
     UNITY_BUILD ${TENFOLD_BUILD_BY_FOLDER} UNITY_BUILD_MODE GROUP)
+  # GCC takes a grouped source for a header, whose classes should not hold local types.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "core/float8.hpp"
 #include "formats/npy/npy.hpp"
 #include "io/scratch.hpp"
 #include "tenfold/reduce.hpp"
@@ -44,8 +45,9 @@ inline npy::Layout layout_of(const View& view) {
           view.shape.size() > 1 && view.strides != dense_strides(view.shape, view.dtype)};
 }
 
-/// A maximum over no axis is a copy.
-inline void copy(const View& from, const MutableView& to) {
+/// A maximum over no axis is a copy. No result is an 8-bit float, so those are copied as bytes.
+inline void copy(View from, MutableView to) {
+  if (is_float8(from.dtype)) from.dtype = to.dtype = DType::uint8;
   reduce(Op::max, from, Axes::none(), to);
 }
 

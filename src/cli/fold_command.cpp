@@ -14,9 +14,9 @@ namespace {
 /// Shards are accumulated for this many outputs at a time, which bounds the memory of the states.
 constexpr std::int64_t kSetsAtOnce = std::int64_t{1} << 17U;
 
-class Job {
+class FoldJob {
  public:
-  explicit Job(const ReduceArguments& arguments)
+  explicit FoldJob(const ReduceArguments& arguments)
       : arguments_(arguments),
         ops_(arguments.ops),
         operands_(arguments),
@@ -109,6 +109,6 @@ class Job {
 
 }  // namespace
 
-void run_folds(const ReduceArguments& arguments) { Job(arguments).run(); }
+void run_folds(const ReduceArguments& arguments) { FoldJob(arguments).run(); }
 
 }  // namespace tenfold::cli

@@ -12,9 +12,9 @@ namespace tenfold::cli {
 namespace {
 
 /// It takes the steps of Python's `about_given_mean`, so that both give the same bits.
-class Job {
+class GivenMeanJob {
  public:
-  explicit Job(const ReduceArguments& arguments)
+  explicit GivenMeanJob(const ReduceArguments& arguments)
       : arguments_(arguments),
         row_(row_of(arguments.ops[0])),
         operands_(arguments),
@@ -95,6 +95,6 @@ class Job {
 
 }  // namespace
 
-void run_with_given_mean(const ReduceArguments& arguments) { Job(arguments).run(); }
+void run_with_given_mean(const ReduceArguments& arguments) { GivenMeanJob(arguments).run(); }
 
 }  // namespace tenfold::cli

@@ -15,9 +15,9 @@ constexpr std::int64_t kJoinedBytes = std::int64_t{32} << 20U;
 /// Otherwise this many are searched at a time.
 constexpr std::int64_t kSearchedSets = 16;
 
-class Job {
+class SelectJob {
  public:
-  explicit Job(const ReduceArguments& arguments)
+  explicit SelectJob(const ReduceArguments& arguments)
       : operands_(arguments),
         op_(arguments.ops[0]),
         whole_(operands_.whole()),
@@ -114,7 +114,7 @@ class Job {
   void merge_candidates(const plan::Slab& slab) const {
     Dims shape = slab.shape;
     shape[0] = std::min(whole_.shape[0], options_.k * operands_.shard_count());
-    const Dense values({whole_.dtype, shape});
+    const Dense values({read_as(whole_.dtype), shape});
     const Dense indices({DType::int64, shape});
     std::vector<std::int64_t> starts;
     Options unsorted = options_;
@@ -152,6 +152,6 @@ class Job {
 
 }  // namespace
 
-void run_selection(const ReduceArguments& arguments) { Job(arguments).run(); }
+void run_selection(const ReduceArguments& arguments) { SelectJob(arguments).run(); }
 
 }  // namespace tenfold::cli

@@ -219,6 +219,9 @@ def test_info():
     assert lines["instruction set"].startswith(tenfold.instruction_set())
     assert lines["threads"] == str(tenfold.get_num_threads())
     assert lines["cuda"] == tenfold.cuda_status()
+    assert lines[".npz reader"] == "built"
+    has_plugin = Path(tenfold._core.__file__).with_name("libtenfold_onnxruntime.so").exists()
+    assert lines["ONNX Runtime plugin"].startswith("built" if has_plugin else "left out; install")
 
 
 @pytest.mark.parametrize("axes", [["--axis", "0"], ["--axis", "1"], [], ["--no-axes"]], ids=str)

@@ -192,9 +192,10 @@ def test_a_given_mean_with_too_few_elements(op):
 
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("order_of_mask", "CF")
-def test_the_last_bits_in_each_layout(order, order_of_mask):
+@pytest.mark.parametrize("shape", [(30, 20), (300, 2000)], ids=str)
+def test_the_last_bits_in_each_layout(order, order_of_mask, shape):
     random = np.random.default_rng(0)
-    x, weights, chance = random.random((3, 300, 2000))
+    x, weights, chance = random.random((3, *shape))
     x = np.asarray(np.where(x < 0.05, np.nan, x), order=order)
     keywords = {"axis": 0, "where": np.asarray(chance < 0.9, order=order_of_mask)}
     assert_as_python("nanvar", x, mean=np.array(1.5), **keywords)

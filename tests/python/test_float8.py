@@ -1,4 +1,6 @@
+import json
 import pickle
+from pathlib import Path
 
 import dask.array
 import ml_dtypes
@@ -94,3 +96,24 @@ def test_the_weights_of_an_onnx_model(name, is_raw, tmp_path):
     (found,) = tenfold.describe(path)["tensors"]
     assert found == {**tenfold.describe(x)["tensors"][0], "file": str(path), "name": "w"}
     assert float(output_of("reduce", "nansum", path)) == pytest.approx(np.nansum(x.astype(float)))
+
+
+@pytest.mark.parametrize("op", ["nanmedian", "nanaverage", "nanmax", "top_k"])
+def test_the_command_on_shards(name, op, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    x = sample(name)
+    for shard, rows in {"a": x[:2], "b": x[2:]}.items():
+        code = "F8_E5M2" if name == "float8_e5m2" else "F8_E4M3"
+        entry = {"dtype": code, "shape": rows.shape, "data_offsets": [0, rows.size]}
+        header = json.dumps({"x": entry}).encode()
+        Path(f"{shard}.safetensors").write_bytes(
+            len(header).to_bytes(8, "little") + header + rows.tobytes()
+        )
+    arguments = ["reduce", op, "a.safetensors", "b.safetensors", "--axis", "0", "-o", "out.npy"]
+    if op == "top_k":
+        output_of(*arguments, "-o", "places.npy", "-k", "3")
+        expected = tenfold.top_k(x, 3, axis=0).values
+    else:
+        output_of(*arguments)
+        expected = getattr(tenfold, op)(x, 0)
+    np.testing.assert_array_equal(np.load("out.npy"), expected, strict=True)

@@ -59,7 +59,13 @@ def counted(call: Call) -> Any:
     if not skips_nan(call.op) or "int" in dtype_name(call.x.dtype):
         return call.where
     x = NUMPY.from_numpy(call.x) if isinstance(call.x, np.ndarray) else call.x
-    return x == x if call.where is None else (x == x) & call.where
+    kept = x == x
+    if call.where is None:
+        return kept
+    if type(kept) is not np.ndarray:
+        return kept & call.where
+    # A mask's layout can change the last bit of a sum, so this one keeps the input's.
+    return np.logical_and(kept, call.where, out=kept)
 
 
 def count_in_sets(call: Call, where: Any, run: Runner) -> Any:
