@@ -3,17 +3,6 @@
 
 include(ExternalProject)
 
-# Builds a downloaded C library, as a static one, into `prefix`.
-function(tenfold_build_release name source prefix library)
-  ExternalProject_Add(tenfold_build_${name} SOURCE_DIR ${source} PREFIX ${prefix}
-    BUILD_BYPRODUCTS ${prefix}/lib/${library} EXCLUDE_FROM_ALL TRUE
-    LOG_CONFIGURE TRUE LOG_BUILD TRUE LOG_INSTALL TRUE LOG_OUTPUT_ON_FAILURE TRUE
-    CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DCMAKE_POSITION_INDEPENDENT_CODE=ON
-      -DCMAKE_C_COMPILER=${CMAKE_C_COMPILER} -DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}
-      -DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE} -DCMAKE_INSTALL_PREFIX=${prefix}
-      -DCMAKE_INSTALL_LIBDIR=lib ${ARGN})
-endfunction()
-
 # Defines the target tenfold_libzip, and sets TENFOLD_HAS_LIBZIP unless libzip was left out.
 function(tenfold_find_libzip)
   add_library(tenfold_libzip INTERFACE)
@@ -27,7 +16,6 @@ function(tenfold_find_libzip)
     return()
   endif()
 
-  set(prefix ${PROJECT_BINARY_DIR}/downloads/built)
   tenfold_download_release(libzip
     https://github.com/nih-at/libzip/releases/download/v1.11.4/libzip-1.11.4.tar.xz
     8a247f57d1e3e6f6d11413b12a6f28a9d388de110adc0ec608d893180ed7097b)
@@ -46,19 +34,26 @@ function(tenfold_find_libzip)
   endif()
 
   if(zlib_source)
-    tenfold_build_release(zlib ${zlib_source} ${prefix} libz.a -DZLIB_BUILD_EXAMPLES=OFF)
-    set(ZLIB_INCLUDE_DIRS ${prefix}/include)
-    set(ZLIB_LIBRARIES ${prefix}/lib/libz.a)
+    set(sources adler32.c crc32.c deflate.c inffast.c inflate.c inftrees.c trees.c zutil.c)
+    list(TRANSFORM sources PREPEND ${zlib_source}/)
+    add_library(tenfold_zlib STATIC EXCLUDE_FROM_ALL ${sources})
+    set(ZLIB_INCLUDE_DIRS ${zlib_source})
+    set(ZLIB_LIBRARIES $<TARGET_FILE:tenfold_zlib>)
+    add_dependencies(tenfold_libzip tenfold_zlib)
   endif()
   # An .npz file is stored or deflated, and never encrypted.
   set(options ENABLE_COMMONCRYPTO ENABLE_GNUTLS ENABLE_MBEDTLS ENABLE_OPENSSL ENABLE_BZIP2 ENABLE_LZMA
     ENABLE_ZSTD BUILD_TOOLS BUILD_REGRESS BUILD_OSSFUZZ BUILD_EXAMPLES BUILD_DOC BUILD_SHARED_LIBS)
   list(TRANSFORM options REPLACE "(.+)" "-D\\1=OFF")
-  tenfold_build_release(libzip ${libzip_source} ${prefix} libzip.a ${options}
-    -DZLIB_INCLUDE_DIR=${ZLIB_INCLUDE_DIRS} -DZLIB_LIBRARY=${ZLIB_LIBRARIES})
-  if(zlib_source)
-    add_dependencies(tenfold_build_libzip tenfold_build_zlib)
-  endif()
+  set(prefix ${PROJECT_BINARY_DIR}/libzip)
+  ExternalProject_Add(tenfold_build_libzip SOURCE_DIR ${libzip_source} PREFIX ${prefix}
+    BUILD_BYPRODUCTS ${prefix}/lib/libzip.a EXCLUDE_FROM_ALL TRUE
+    LOG_CONFIGURE TRUE LOG_BUILD TRUE LOG_INSTALL TRUE LOG_OUTPUT_ON_FAILURE TRUE
+    CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DCMAKE_POSITION_INDEPENDENT_CODE=ON
+      -DCMAKE_C_COMPILER=${CMAKE_C_COMPILER} -DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}
+      -DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE} -DCMAKE_INSTALL_PREFIX=${prefix}
+      -DCMAKE_INSTALL_LIBDIR=lib -DZLIB_INCLUDE_DIR=${ZLIB_INCLUDE_DIRS}
+      -DZLIB_LIBRARY=${ZLIB_LIBRARIES} ${options})
   add_dependencies(tenfold_libzip tenfold_build_libzip)
   target_include_directories(tenfold_libzip SYSTEM INTERFACE ${prefix}/include)
   target_link_libraries(tenfold_libzip INTERFACE ${prefix}/lib/libzip.a ${ZLIB_LIBRARIES})
