@@ -33,10 +33,14 @@ constexpr float float8_to_float(std::uint8_t byte, DType dtype) {
   const std::uint32_t normal = (magnitude << (23 - fraction_bits)) + ((127 - bias) << 23U);
   const auto subnormal = std::bit_cast<std::uint32_t>(
       static_cast<float>(static_cast<std::int32_t>(magnitude)) * least_step);
-  const std::uint32_t is_small = 0U - static_cast<std::uint32_t>(magnitude < 1U << fraction_bits);
-  std::uint32_t bits = (subnormal & is_small) | (normal & ~is_small);
-  bits = is_e5m2 && magnitude == greatest_float8(dtype) ? 0x7F800000U : bits;
-  bits = magnitude > greatest_float8(dtype) ? 0x7FC00000U : bits;
+  // With `?:`, GCC would move the multiplication into a branch, and then not vectorise.
+  const auto choose = [](bool condition, std::uint32_t chosen, std::uint32_t other) {
+    const std::uint32_t mask = 0U - static_cast<std::uint32_t>(condition);
+    return (chosen & mask) | (other & ~mask);
+  };
+  std::uint32_t bits = choose(magnitude < 1U << fraction_bits, subnormal, normal);
+  if (is_e5m2) bits = choose(magnitude == greatest_float8(dtype), 0x7F800000U, bits);
+  bits = choose(magnitude > greatest_float8(dtype), 0x7FC00000U, bits);
   return std::bit_cast<float>(bits | (byte & 0x80U) << 24U);
 }
 
