@@ -156,6 +156,14 @@ struct Winner {
   }
 };
 
+/// Replaces a `Bounds` or a `Winner` by that of an empty set, in the lanes of the mask.
+template <class State>
+TENFOLD_INLINE typename State::Vector empty_where(Mask<typename State::Lane> empty,
+                                                  const typename State::Vector& state) {
+  return {choose(empty, State::identity().plane[0], state.plane[0]),
+          choose(empty, State::identity().plane[1], state.plane[1])};
+}
+
 /// The winning element. Both zeros have one key, and come back as +0.
 template <class Value>
 TENFOLD_INLINE Vec<Value> finish_winner(const Planes<Signed<Value>, 2>& state,

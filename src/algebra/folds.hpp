@@ -264,7 +264,7 @@ struct SpreadFold {
 template <class T, bool kScales = false>
 struct MomentFold
     : SpreadFold<std::conditional_t<kScales, Scaled<Moments<true>, kExponentOfSquares>,
-                                    Moments<sizeof(T) == 8>>> {
+                                    MomentsOf<T>>> {
   using typename MomentFold::SpreadFold::State;
   using Element = T;
 

@@ -79,6 +79,10 @@ struct Moments {
   }
 };
 
+/// The state that keeps the bound for float32 or float64 elements.
+template <class Element>
+using MomentsOf = Moments<sizeof(Element) == 8>;
+
 template <class State>
 TENFOLD_INLINE Vec<double> finish_mean(const typename State::Vector& state,
                                        const Settings& settings) {

@@ -255,7 +255,7 @@ void PieceReader::read_columns(const Piece& piece, const Start& start,
     }
   }
   clear_after(stage, unfolded, batch.count * block.width);
-  stage.kernels.state->fold(unfolded, batch.count, folded.count, across.count, states);
+  stage.kernels.state->merge_rows(unfolded, batch.count, folded.count, across.count, states);
 }
 
 void PieceReader::read_narrow_columns(const Piece& piece, const Start& start) const {

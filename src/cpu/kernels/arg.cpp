@@ -20,7 +20,7 @@ struct ArgSearch : ReaderDefaults {
     Vec<Step> step;
   };
   static constexpr std::size_t kLanes = kLanesOf<Value>;
-  static constexpr std::size_t kMaxSteps = sizeof(Step) == 1 ? 128 : 1U << 14U;
+  static constexpr std::size_t kMaxSteps = sizeof(Step) == 1 ? 128 : kLongestRun;
   static constexpr std::size_t kShortRowSteps = 4;
 
   explicit ArgSearch(const Constants& constants) : elements(constants) {}
@@ -70,11 +70,8 @@ struct ArgSearch : ReaderDefaults {
       }
       parts[p] = {hn::Add(index, splat(static_cast<Wide>(at.first))), keys[p]};
     }
-    if constexpr (kSkipsNaN) empty_where(mask_for<Wide>(is_nan(run.best)), parts[0]);
-  }
-  static HWY_INLINE void empty_where(Mask<Wide> empty, typename State::Vector& state) {
-    for (std::size_t p = 0; p < 2; ++p)
-      state.plane[p] = choose(empty, State::identity().plane[p], state.plane[p]);
+    if constexpr (kSkipsNaN)
+      parts[0] = empty_where<State>(mask_for<Wide>(is_nan(run.best)), parts[0]);
   }
 
   ComparableElements<T> elements;
@@ -87,7 +84,7 @@ struct MarkedArgSearch : ArgSearch<T, kLast> {
   using Plain = ArgSearch<T, kLast>;
   using Step = typename Plain::Step;
   using Run = typename Plain::Run;
-  struct Some {
+  struct Filtered {
     Vec<T> x;
     Mask<Step> hidden;
   };
@@ -95,21 +92,21 @@ struct MarkedArgSearch : ArgSearch<T, kLast> {
 
   explicit MarkedArgSearch(const Constants& constants) : Plain(constants) {}
 
-  [[nodiscard]] HWY_INLINE Some read(const std::byte* from, const std::byte* beside) const {
+  [[nodiscard]] HWY_INLINE Filtered read(const std::byte* from, const std::byte* beside) const {
     return {Plain::read(from), load<Step>(beside) < splat(Step{0})};
   }
   [[nodiscard]] HWY_INLINE Run start() const { return {Plain::start().best, splat(Step{-1})}; }
-  HWY_INLINE void absorb(Run& run, const Some& some, std::size_t step) const {
+  HWY_INLINE void absorb(Run& run, const Filtered& given, std::size_t step) const {
     Run next = run;
-    Plain::absorb(next, some.x, step);
+    Plain::absorb(next, given.x, step);
     next.step = choose(next.step < splat(Step{0}), splat(static_cast<Step>(step)), next.step);
-    run = {choose(mask_for<T>(some.hidden), run.best, next.best),
-           choose(some.hidden, run.step, next.step)};
+    run = {choose(mask_for<T>(given.hidden), run.best, next.best),
+           choose(given.hidden, run.step, next.step)};
   }
   HWY_INLINE void close(const Run& run, const Positions& at,
                         typename Plain::State::Vector* parts) const {
     Plain::close(run, at, parts);
-    Plain::empty_where(run.step < splat(Step{0}), parts[0]);
+    parts[0] = empty_where<typename Plain::State>(run.step < splat(Step{0}), parts[0]);
   }
 };
 
@@ -171,7 +168,8 @@ Kernels kernels_of_type(DType input, const Request& request) {
   if constexpr (std::is_floating_point_v<T> || sizeof(T) == 8) {
     if (request.masked) return arg_kernels_for<MarkedArgSearch<T, kLast>>(input, request);
   }
-  return arg_kernels_for < ArgSearch<T, kLast>, sizeof(T) >= 4 && !kLast > (input, request);
+  constexpr bool kFused = sizeof(T) >= 4 && !kLast;
+  return arg_kernels_for<ArgSearch<T, kLast>, kFused>(input, request);
 }
 
 }  // namespace

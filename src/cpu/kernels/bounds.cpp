@@ -18,7 +18,6 @@ struct BoundsReader : ReaderDefaults {
   };
   using Run = std::conditional_t<kIsFloat<T>, FloatRun, typename State::Vector>;
   static constexpr std::size_t kLanes = kLanesOf<Value>;
-  static constexpr std::size_t kMaxSteps = 1U << 14U;
 
   explicit BoundsReader(const Constants& constants) : comparable(constants) {}
 
@@ -32,7 +31,7 @@ struct BoundsReader : ReaderDefaults {
   [[nodiscard]] HWY_INLINE Run start() const {
     if constexpr (kIsFloat<T>) {
       return {RunningExtreme<Value, true>::of_nothing(), RunningExtreme<Value>::of_nothing(),
-              first_lanes<Value>(0)};
+              no_lanes<Value>()};
     } else {
       return State::identity();
     }

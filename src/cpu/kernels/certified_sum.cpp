@@ -20,7 +20,6 @@ struct MagnitudeReader : PairedReader {
     Vec<std::uint32_t> least;
   };
   static constexpr std::size_t kLanes = kLanesOf<float>;
-  static constexpr std::size_t kMaxSteps = 1U << 14U;
   static constexpr bool kParks = true;
 
   explicit MagnitudeReader(const Constants& /*constants*/) {}
@@ -63,7 +62,6 @@ struct CheckedReader : ReaderDefaults {
     MagnitudeReader::Run magnitudes;
   };
   static constexpr std::size_t kLanes = kLanesOf<float>;
-  static constexpr std::size_t kMaxSteps = MagnitudeReader::kMaxSteps;
   static constexpr std::size_t kShortColumnRuns = 2;
 
   explicit CheckedReader(const Constants& constants)
@@ -127,7 +125,6 @@ struct ExactReader : PairedReader {
   /// The elements, and 1 where they count.
   using Terms = Planes<double, 2>;
   static constexpr std::size_t kLanes = kLanesOf<double>;
-  static constexpr std::size_t kMaxSteps = 1U << 14U;
   static constexpr std::size_t kConsolidatesEvery = 60;
   static constexpr std::size_t kShortRowSteps = 16;
   static constexpr std::size_t kRunsAtOnce = 1;
@@ -141,8 +138,7 @@ struct ExactReader : PairedReader {
             hn::IfThenZeroElse(skipped, splat(1.0))};
   }
   [[nodiscard]] HWY_INLINE Terms without_first(const Terms& terms, std::size_t lanes) const {
-    const auto seen = first_lanes<double>(lanes);
-    return {hn::IfThenZeroElse(seen, terms.plane[0]), hn::IfThenZeroElse(seen, terms.plane[1])};
+    return {with_zeros_first(terms.plane[0], lanes), with_zeros_first(terms.plane[1], lanes)};
   }
   [[nodiscard]] HWY_INLINE Run start() const { return State::identity(); }
   HWY_INLINE void absorb(Run& run, const Terms& terms, std::size_t /*step*/) const {
@@ -162,7 +158,7 @@ struct ExactReader : PairedReader {
 template <class State>
 HWY_INLINE Doubts doubts_of_rounding(const typename State::Vector& state,
                                      const Constants& constants) {
-  const auto never = first_lanes<double>(0);
+  const auto never = no_lanes<double>();
   if (HWY_LIKELY(State::are_all_exact(state, constants))) return {never, never};
   const auto rounded = [](Vec<double> x) HWY_ATTR {
     return as<std::int64_t>(widen<double>(hn::DemoteTo(hn::Half<Tag<float>>(), x)));

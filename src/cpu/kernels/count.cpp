@@ -18,7 +18,7 @@ struct RangeCount : PairedReader {
     std::size_t steps;
   };
   static constexpr std::size_t kLanes = kLanesOf<T>;
-  static constexpr std::size_t kMaxSteps = sizeof(T) == 1 ? 128 : 1U << 14U;
+  static constexpr std::size_t kMaxSteps = sizeof(T) == 1 ? 128 : kLongestRun;
   static constexpr std::uint64_t kTopBit = std::uint64_t{1} << (8 * sizeof(T) - 1);
 
   /// The offset moves the range to the bottom of the signed integers, so one comparison tests it.

@@ -14,10 +14,10 @@ struct CountedSum : PairedReader {
   using Element = T;
   static constexpr std::size_t kLanes = kLanesOf<T>;
   static constexpr std::size_t kParts = kLanes / kLanesOf<double>;
-  static constexpr std::size_t kMaxSteps = sizeof(T) == 8 ? 8 : 1U << 14U;
+  static constexpr std::size_t kMaxSteps = sizeof(T) == 8 ? 8 : kLongestRun;
   static constexpr std::size_t kShortRowSteps = 4;
   static constexpr bool kRounds = true;
-  struct Some {
+  struct Filtered {
     Vec<T> terms;
     Mask<T> skipped;
   };
@@ -29,13 +29,13 @@ struct CountedSum : PairedReader {
 
   explicit CountedSum(const Constants& constants) : scale(scale_of(constants)) {}
 
-  [[nodiscard]] HWY_INLINE Some read(const std::byte* from, const std::byte* beside) const {
+  [[nodiscard]] HWY_INLINE Filtered read(const std::byte* from, const std::byte* beside) const {
     const Vec<T> x = load<T>(from);
     const auto skipped = is_nan(load<T>(beside));
     if constexpr (kScaled) return {x * scale, skipped};
     return {x, skipped};
   }
-  [[nodiscard]] HWY_INLINE Some without_first(const Some& x, std::size_t lanes) const {
+  [[nodiscard]] HWY_INLINE Filtered without_first(const Filtered& x, std::size_t lanes) const {
     return {x.terms, hn::Or(x.skipped, first_lanes<T>(lanes))};
   }
   [[nodiscard]] HWY_INLINE Run start() const {
@@ -43,7 +43,7 @@ struct CountedSum : PairedReader {
     for (auto& sum : run.sums) sum = splat(0.0);
     return run;
   }
-  HWY_INLINE void absorb(Run& run, const Some& x, std::size_t step) const {
+  HWY_INLINE void absorb(Run& run, const Filtered& x, std::size_t step) const {
     Vec<double> terms[kParts];
     widen_all<double>(hn::IfThenZeroElse(x.skipped, x.terms), terms);
     TENFOLD_UNROLL
@@ -65,7 +65,7 @@ struct CountedSum : PairedReader {
 };
 
 template <class T, bool kSquares>
-Kernels sum_kernels(DType input, const Request& request) {
+Kernels kernels_for_map(DType input, const Request& request) {
   using State = CountedTotal<TotalFor<T>>;
   Kernels kernels = kernels_of<CountedSum<T, kSquares>>(input, request);
   add_results_of_total<State>(kernels, request);
@@ -78,8 +78,8 @@ Kernels sum_kernels(DType input, const Request& request) {
 
 template <class T>
 Kernels counted_sum_kernels_for(DType input, const Request& request) {
-  return request.row->map == Map::square ? sum_kernels<T, true>(input, request)
-                                         : sum_kernels<T, false>(input, request);
+  return request.row->map == Map::square ? kernels_for_map<T, true>(input, request)
+                                         : kernels_for_map<T, false>(input, request);
 }
 
 }  // namespace

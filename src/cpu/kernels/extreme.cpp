@@ -14,7 +14,6 @@ struct IntegerMaximum : ReaderDefaults {
   using Element = T;
   using Run = Vec<T>;
   static constexpr std::size_t kLanes = kLanesOf<T>;
-  static constexpr std::size_t kMaxSteps = 1U << 14U;
 
   explicit IntegerMaximum(const Constants& constants) : flip(splat_bits<T>(constants.order_flip)) {}
 
@@ -41,7 +40,6 @@ struct FloatMaximum : ReaderDefaults {
     Mask<Value> saw_nan;
   };
   static constexpr std::size_t kLanes = kLanesOf<Value>;
-  static constexpr std::size_t kMaxSteps = 1U << 14U;
 
   explicit FloatMaximum(const Constants& constants)
       : flip(splat_bits<Value>(constants.order_flip)) {}
@@ -50,7 +48,7 @@ struct FloatMaximum : ReaderDefaults {
     return hn::Xor(load_floats<T>(from), flip);
   }
   [[nodiscard]] HWY_INLINE Run start() const {
-    return {RunningExtreme<Value>::of_nothing(), hn::MaskFromVec(splat(Value{0}))};
+    return {RunningExtreme<Value>::of_nothing(), no_lanes<Value>()};
   }
   HWY_INLINE void absorb(Run& run, Vec<Value> x, std::size_t /*step*/) const {
     run.greatest.take(x);
@@ -110,7 +108,7 @@ struct NumberMaximum : FloatMaximum<T> {
   explicit NumberMaximum(const Constants& constants) : FloatMaximum<T>(constants) {}
 
   [[nodiscard]] HWY_INLINE Run start() const {
-    return {RunningExtreme<Value>::of_nothing(), hn::MaskFromVec(splat(Value{0}))};
+    return {RunningExtreme<Value>::of_nothing(), no_lanes<Value>()};
   }
   HWY_INLINE void absorb(Run& run, Vec<Value> x, std::size_t /*step*/) const {
     const auto is_number = hn::Eq(x, x);

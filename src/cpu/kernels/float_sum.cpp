@@ -14,7 +14,6 @@ struct WideningSum : ReaderDefaults {
   using Element = T;
   using Run = Planes<double, kVectors>;
   static constexpr std::size_t kLanes = kVectors * kLanesOf<double>;
-  static constexpr std::size_t kMaxSteps = 1U << 14U;
   static constexpr std::size_t kShortRowSteps = 4 / kVectors;
   static constexpr std::size_t kRunsAtOnce = 8 / kVectors;
   static constexpr bool kRounds = true;
@@ -76,7 +75,7 @@ struct ShortRunSum : ReaderDefaults {
     return load_floats<T>(from);
   }
   [[nodiscard]] HWY_INLINE Run without_first(Run x, std::size_t lanes) const {
-    return hn::IfThenZeroElse(first_lanes<Lane>(lanes), x);
+    return with_zeros_first(x, lanes);
   }
   [[nodiscard]] HWY_INLINE Run start() const { return splat(Lane{0}); }
   HWY_INLINE void absorb(Run& run, Run x, std::size_t /*step*/) const {

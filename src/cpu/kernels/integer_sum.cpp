@@ -19,7 +19,7 @@ struct IntegerSum : ReaderDefaults {
       std::conditional_t<kTermBytes == 2, std::int32_t, std::int64_t>>;
   using Run = Vec<Lane>;
   static constexpr std::size_t kLanes = kLanesOf<Lane>;
-  static constexpr std::size_t kMaxSteps = kTermBytes == 1 ? 256 : 1U << 14U;
+  static constexpr std::size_t kMaxSteps = kTermBytes == 1 ? 256 : kLongestRun;
   static constexpr std::size_t kShortRowSteps = 4;
   static constexpr bool kParks = sizeof(Lane) < 8;
 
@@ -34,7 +34,7 @@ struct IntegerSum : ReaderDefaults {
     }
   }
   [[nodiscard]] HWY_INLINE Run without_first(Run x, std::size_t lanes) const {
-    return hn::IfThenZeroElse(first_lanes<Lane>(lanes), x);
+    return with_zeros_first(x, lanes);
   }
   [[nodiscard]] HWY_INLINE Run start() const { return splat(Lane{0}); }
   HWY_INLINE void absorb(Run& run, Run x, std::size_t /*step*/) const { run = hn::Add(run, x); }

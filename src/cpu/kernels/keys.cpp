@@ -50,7 +50,7 @@ HWY_NOINLINE bool encode_lines(const Lines& given, const Lines* mask, const Codi
       lines.count == 1
           ? tuning::kLookaheadBytes
           : distance_ahead(2 * tuning::kRowAheadBytes, lines.length * sizeof(T), lines.stride);
-  auto has_nan = first_lanes<Key>(0);
+  auto has_nan = no_lanes<Key>();
   for (std::size_t line = 0; line < lines.count; ++line) {
     const std::byte* from = lines.data + static_cast<std::ptrdiff_t>(line) * lines.stride;
     const std::byte* kept =
@@ -145,9 +145,8 @@ bool interpolate(const Neighbours& given, bool to_odd, double* values) {
       return {from_array(parts[0] + i),
               parts[1] != nullptr ? from_array(parts[1] + i) : splat(0.0)};
     };
-    const Interpolated found =
-        interpolated < HWY_NATIVE_FMA !=
-        0 > (at(pairs.lower), at(pairs.upper), from_array(pairs.fractions + i), to_odd);
+    constexpr bool kHasFma = HWY_NATIVE_FMA != 0;
+    const Interpolated found = interpolated<kHasFma>(at(pairs.lower), at(pairs.upper), from_array(pairs.fractions + i), to_odd);
     to_array(choose(found.is_certain, found.value, splat_bits<double>(kUncertain)), values + i);
     is_any_uncertain = is_any_uncertain || !in_all_lanes<double>(found.is_certain);
   }

@@ -36,7 +36,7 @@ LabelSummary check_labels(const std::byte* labels, std::size_t count, bool is_si
   const auto spare = splat_bits<Label>(size);
   const auto zero = splat(Label{0});
   auto* to = reinterpret_cast<std::byte*>(slots);
-  auto too_large = first_lanes<Label>(0);
+  auto too_large = no_lanes<Label>();
   const auto check = [&](std::size_t i, Mask<Label> is_real) HWY_ATTR {
     prefetch(labels + i * sizeof(Label), tuning::kRunAheadBytes);
     auto label = load<Label>(labels + i * sizeof(Label));

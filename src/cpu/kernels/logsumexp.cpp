@@ -30,7 +30,7 @@ struct ExpReader : ReaderDefaults {
   static constexpr bool kRounds = true;
 
   /// Some elements, and the lanes that do not count.
-  struct Partial {
+  struct Filtered {
     Vec<Lane> x;
     Mask<Lane> skipped;
   };
@@ -40,7 +40,7 @@ struct ExpReader : ReaderDefaults {
   [[nodiscard]] HWY_INLINE Vec<Lane> read(const std::byte* from) const {
     return load_floats<T>(from);
   }
-  [[nodiscard]] HWY_INLINE Partial without_first(Vec<Lane> x, std::size_t lanes) const {
+  [[nodiscard]] HWY_INLINE Filtered without_first(Vec<Lane> x, std::size_t lanes) const {
     return {x, first_lanes<Lane>(lanes)};
   }
   [[nodiscard]] HWY_INLINE Run start() const {
@@ -50,7 +50,7 @@ struct ExpReader : ReaderDefaults {
   HWY_INLINE void survey(Run& run, Vec<Lane> x) const {
     run.maximum = greater_number(x, run.maximum);
   }
-  HWY_INLINE void survey(Run& run, const Partial& some) const { survey(run, some.x); }
+  HWY_INLINE void survey(Run& run, const Filtered& given) const { survey(run, given.x); }
   HWY_INLINE void prepare(Run& run) const { run.shift = shift_of(run.maximum); }
   /// A NaN goes to the other terms.
   static HWY_INLINE void add(Run& run, Vec<Lane> term) {
@@ -60,8 +60,8 @@ struct ExpReader : ReaderDefaults {
   HWY_INLINE void absorb(Run& run, Vec<Lane> x, std::size_t /*step*/) const {
     add(run, term_of(x - run.shift));
   }
-  HWY_INLINE void absorb(Run& run, const Partial& some, std::size_t /*step*/) const {
-    add(run, hn::IfThenZeroElse(some.skipped, term_of(some.x - run.shift)));
+  HWY_INLINE void absorb(Run& run, const Filtered& given, std::size_t /*step*/) const {
+    add(run, hn::IfThenZeroElse(given.skipped, term_of(given.x - run.shift)));
   }
   HWY_INLINE void consolidate(Run& run) const {
     run.earlier = run.earlier + run.recent;

@@ -19,7 +19,7 @@ enum class Reading {
   careful,
 };
 
-struct Some {
+struct Filtered {
   Vec<double> x;
   Mask<double> skipped;
 };
@@ -29,7 +29,7 @@ struct Some {
 /// shifted by the value nearest to 0 in their range, which leaves no difference above its element.
 template <class T, Reading kReading>
 struct MomentReader : PairedReader {
-  using State = Moments<sizeof(T) == 8>;
+  using State = MomentsOf<T>;
   using Element = T;
   static constexpr std::size_t kLanes = kLanesOf<double>;
   static constexpr std::size_t kMaxSteps = sizeof(T) == 8 ? 8 : 256;
@@ -59,15 +59,15 @@ struct MomentReader : PairedReader {
   [[nodiscard]] HWY_INLINE Vec<double> read(const std::byte* from) const {
     return load_doubles<T>(from);
   }
-  [[nodiscard]] HWY_INLINE Some read(const std::byte* from, const std::byte* beside) const {
+  [[nodiscard]] HWY_INLINE Filtered read(const std::byte* from, const std::byte* beside) const {
     const auto mark = load_doubles<T>(beside);
     return {read(from), is_nan(kReading == Reading::careful ? hn::And(mark, mark_bits) : mark)};
   }
-  [[nodiscard]] HWY_INLINE Some without_first(Vec<double> x, std::size_t lanes) const {
+  [[nodiscard]] HWY_INLINE Filtered without_first(Vec<double> x, std::size_t lanes) const {
     return {x, first_lanes<double>(lanes)};
   }
-  [[nodiscard]] HWY_INLINE Some without_first(const Some& some, std::size_t lanes) const {
-    return {some.x, hn::Or(some.skipped, first_lanes<double>(lanes))};
+  [[nodiscard]] HWY_INLINE Filtered without_first(const Filtered& given, std::size_t lanes) const {
+    return {given.x, hn::Or(given.skipped, first_lanes<double>(lanes))};
   }
 
   [[nodiscard]] HWY_INLINE Run start(Vec<double> shift) const {
@@ -80,18 +80,18 @@ struct MomentReader : PairedReader {
   }
 
   /// What counts in place of x, with NaN where nothing does.
-  [[nodiscard]] HWY_INLINE Vec<double> counted(const Some& some) const {
+  [[nodiscard]] HWY_INLINE Vec<double> counted(const Filtered& given) const {
     const auto x = kReading == Reading::careful
-                       ? hn::IfThenElseZero(is_finite(some.x), some.x) * scale
-                       : some.x;
-    return hn::Or(x, hn::VecFromMask(Tag<double>(), some.skipped));
+                       ? hn::IfThenElseZero(is_finite(given.x), given.x) * scale
+                       : given.x;
+    return hn::Or(x, hn::VecFromMask(Tag<double>(), given.skipped));
   }
 
   HWY_INLINE void survey(Run& run, Vec<double> x) const {
     run.shift = lesser_number(x, run.shift);
     run.greatest = greater_number(x, run.greatest);
   }
-  HWY_INLINE void survey(Run& run, const Some& some) const { survey(run, counted(some)); }
+  HWY_INLINE void survey(Run& run, const Filtered& given) const { survey(run, counted(given)); }
   HWY_INLINE void prepare(Run& run) const {
     run.shift = hn::Min(hn::Max(splat(0.0), run.shift), run.greatest);
   }
@@ -104,15 +104,15 @@ struct MomentReader : PairedReader {
   HWY_INLINE void absorb(Run& run, Vec<double> x, std::size_t step) const {
     add(run, x - run.shift, step);
   }
-  HWY_INLINE void absorb(Run& run, const Some& some, std::size_t step) const {
-    const auto x = counted(some);
+  HWY_INLINE void absorb(Run& run, const Filtered& given, std::size_t step) const {
+    const auto x = counted(given);
     if constexpr (!kSurveys && !kPeeks)
       run.shift = hn::IfThenElse(hn::IsNaN(run.shift), x, run.shift);
-    add(run, hn::IfThenZeroElse(some.skipped, x - run.shift), step);
-    run.skipped = run.skipped - as<std::int64_t>(hn::VecFromMask(Tag<double>(), some.skipped));
+    add(run, hn::IfThenZeroElse(given.skipped, x - run.shift), step);
+    run.skipped = run.skipped - as<std::int64_t>(hn::VecFromMask(Tag<double>(), given.skipped));
     if constexpr (kReading == Reading::careful) {
       run.not_finite =
-          run.not_finite + hn::IfThenZeroElse(hn::Or(some.skipped, is_finite(some.x)), some.x);
+          run.not_finite + hn::IfThenZeroElse(hn::Or(given.skipped, is_finite(given.x)), given.x);
     }
   }
 
@@ -150,12 +150,12 @@ struct MomentReader : PairedReader {
 
 /// Squares can underflow only among elements so small that their mean is too.
 template <class T>
-HWY_INLINE Doubts doubts_of_moments(const typename Moments<sizeof(T) == 8>::Vector& state,
+HWY_INLINE Doubts doubts_of_moments(const typename MomentsOf<T>::Vector& state,
                                     const Constants& /*constants*/) {
-  const Summary summary = Moments < sizeof(T) == 8 > ::summary(state);
+  const Summary summary = MomentsOf<T>::summary(state);
   const auto tiny = both(summary.squares < summary.count * splat(0x1p-900),
                          magnitude(summary.mean[0]) < splat(0x1p-400));
-  return {hn::Not(is_finite(summary.squares)), sizeof(T) == 8 ? tiny : first_lanes<double>(0)};
+  return {hn::Not(is_finite(summary.squares)), sizeof(T) == 8 ? tiny : no_lanes<double>()};
 }
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

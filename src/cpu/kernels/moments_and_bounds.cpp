@@ -28,7 +28,7 @@ struct JointReader : MomentReader<float, kReading> {
   using Base::Base;
 
   static HWY_INLINE Run unbounded(const typename Base::Run& moments) {
-    return {moments, Lowest::of_nothing(), Highest::of_nothing(), first_lanes<double>(0)};
+    return {moments, Lowest::of_nothing(), Highest::of_nothing(), no_lanes<double>()};
   }
   [[nodiscard]] HWY_INLINE Run start() const { return unbounded(Base::start()); }
   [[nodiscard]] HWY_INLINE Run start(Vec<double> shift) const {
@@ -41,7 +41,7 @@ struct JointReader : MomentReader<float, kReading> {
     if constexpr (kReading == Reading::careful) run.saw_nan = either(run.saw_nan, is_nan(x));
   }
   /// With no filter, a lane is skipped only because its element was read before.
-  static HWY_INLINE void compare(Run& run, const Some& some) { compare(run, some.x); }
+  static HWY_INLINE void compare(Run& run, const Filtered& given) { compare(run, given.x); }
   template <class X>
   HWY_INLINE void absorb(Run& run, const X& x, std::size_t step) const {
     Base::absorb(run, x, step);
@@ -57,7 +57,7 @@ struct JointReader : MomentReader<float, kReading> {
     return {Base::unpark(states, index),
             Lowest::from(load<double>(state_address<State>(states, kLowest, index))),
             Highest::from(load<double>(state_address<State>(states, kLowest + 1, index))),
-            first_lanes<double>(0)};
+            no_lanes<double>()};
   }
 
   HWY_INLINE void close(const Run& run, const Positions& at, State::Vector* parts) const {

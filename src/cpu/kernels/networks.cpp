@@ -148,7 +148,7 @@ template <class Key>
 void count_in_lanes(const Key* strip, std::size_t length, Key key, Key* counts) {
   auto found = splat(Key{0});
   for (std::size_t i = 0; i < length; ++i)
-    found = counted<Key>(found, from_array(strip + i * kLanesOf<Key>) == splat(key));
+    found = plus_one_where<Key>(found, from_array(strip + i * kLanesOf<Key>) == splat(key));
   to_array(found, counts);
 }
 

@@ -20,7 +20,7 @@ struct PairSum : PairedReader {
   /// The terms, and the weights.
   using Run = Planes<double, 2>;
   static constexpr std::size_t kLanes = kLanesOf<double>;
-  static constexpr std::size_t kMaxSteps = sizeof(T) == 8 ? 8 : 1U << 14U;
+  static constexpr std::size_t kMaxSteps = sizeof(T) == 8 ? 8 : kLongestRun;
   static constexpr std::size_t kShortRowSteps = 4;
   static constexpr bool kRounds = true;
 
@@ -32,8 +32,7 @@ struct PairSum : PairedReader {
     return {x, y};
   }
   [[nodiscard]] HWY_INLINE Both without_first(const Both& pair, std::size_t lanes) const {
-    const auto seen = first_lanes<double>(lanes);
-    return {hn::IfThenZeroElse(seen, pair.plane[0]), hn::IfThenZeroElse(seen, pair.plane[1])};
+    return {with_zeros_first(pair.plane[0], lanes), with_zeros_first(pair.plane[1], lanes)};
   }
   [[nodiscard]] HWY_INLINE Run start() const { return {splat(0.0), splat(0.0)}; }
   HWY_INLINE void absorb(Run& run, const Both& pair, std::size_t /*step*/) const {
@@ -58,11 +57,11 @@ struct PairSum : PairedReader {
 
 /// The second pass that `Kernels::ends_exactly` describes.
 template <Pair kPair>
-struct CauseSearch : PairSum<double, kPair> {
+struct NaNOrUnderflowSearch : PairSum<double, kPair> {
   using Run = Planes<double, 2>;
-  static constexpr std::size_t kMaxSteps = 1U << 14U;
+  static constexpr std::size_t kMaxSteps = kLongestRun;
 
-  explicit CauseSearch(const Constants& constants) : PairSum<double, kPair>(constants) {}
+  explicit NaNOrUnderflowSearch(const Constants& constants) : PairSum<double, kPair>(constants) {}
 
   HWY_INLINE void absorb(Run& run, const Run& terms, std::size_t /*step*/) const {
     const auto x = kPair == Pair::distance ? terms.plane[0] - terms.plane[1] : terms.plane[0];
@@ -80,7 +79,6 @@ struct WrappingPairSum : PairedReader {
   using Element = std::uint64_t;
   using Run = Vec<Element>;
   static constexpr std::size_t kLanes = kLanesOf<Element>;
-  static constexpr std::size_t kMaxSteps = 1U << 14U;
 
   explicit WrappingPairSum(const Constants& /*constants*/) {}
 
@@ -90,7 +88,7 @@ struct WrappingPairSum : PairedReader {
     return kPair == Pair::distance ? multiply_wrapping(x - y, x - y) : multiply_wrapping(x, y);
   }
   [[nodiscard]] HWY_INLINE Run without_first(Run term, std::size_t lanes) const {
-    return hn::IfThenZeroElse(first_lanes<Element>(lanes), term);
+    return with_zeros_first(term, lanes);
   }
   [[nodiscard]] HWY_INLINE Run start() const { return splat(Element{0}); }
   HWY_INLINE void absorb(Run& run, Run term, std::size_t /*step*/) const { run = run + term; }
@@ -107,14 +105,14 @@ HWY_INLINE Doubts doubts_of_products(const typename State::Vector& state,
   auto in_range = is_finite(total);
   if constexpr (kPair == Pair::weighted) in_range = both(in_range, is_finite(State::weight(state)));
   // A distance only grows, so it overflows only if its result does.
-  return {kPair == Pair::distance ? first_lanes<double>(0) : hn::Not(in_range),
+  return {kPair == Pair::distance ? no_lanes<double>() : hn::Not(in_range),
           magnitude(total) < splat(static_cast<double>(constants.set_size) * 0x1p-1022)};
 }
 
 /// These totals are never scaled and have no finisher. Beside short rows, the tests for both in
 /// `finish_total` would take a seventh of the time.
 template <class State>
-HWY_INLINE Vec<double> finish_unscaled(const typename State::Vector& state,
+HWY_INLINE Vec<double> finish_bare_total(const typename State::Vector& state,
                                        const Settings& /*settings*/) {
   return canonical(State::total(state));
 }
@@ -127,12 +125,12 @@ Kernels float_kernels(DType input, const Request& request) {
     kernels.add_result(DType::float64, kFinishWith<State, finish_weighted_mean<State>>);
     kernels.any_too_few = &any_too_few<State>;
   } else {
-    kernels.add_result(DType::float64, kFinishWith<State, finish_unscaled<State>>);
+    kernels.add_result(DType::float64, kFinishWith<State, finish_bare_total<State>>);
   }
   if constexpr (sizeof(T) == 8) {
     if (request.input != DType::float64 && request.other != DType::float64) return kernels;
     kernels.find_excursions = &find_excursions<State, doubts_of_products<State, kPair>>;
-    kernels.second_loops = kLoops<CauseSearch<kPair>>;
+    kernels.second_loops = kLoops<NaNOrUnderflowSearch<kPair>>;
     kernels.ends_exactly = true;
   }
   return kernels;

@@ -38,7 +38,7 @@ class RankedFew {
     for (std::size_t i = 0; i < count; ++i) {
       TENFOLD_UNROLL
       for (std::size_t v = 0; v < kVectors; ++v)
-        below_[v] = counted<Key>(below_[v], splat(keys[i]) < keys_[v]);
+        below_[v] = plus_one_where<Key>(below_[v], splat(keys[i]) < keys_[v]);
     }
   }
 
@@ -144,7 +144,7 @@ template <class Key>
 std::size_t count_equal(const Key* keys, std::size_t count, Key key) {
   auto found = splat(Key{0});
   for_each_vector(keys, count, [&](std::size_t /*i*/, Vec<Key> x, auto only_real) HWY_ATTR {
-    found = counted<Key>(found, only_real(x == splat(key)));
+    found = plus_one_where<Key>(found, only_real(x == splat(key)));
   });
   return total_of<Key>(found);
 }
@@ -155,7 +155,7 @@ BandCounts keep_between(const Key* keys, std::size_t count, Key low, Key high, K
   std::size_t within = 0;
   for_each_vector(keys, count, [&](std::size_t /*i*/, Vec<Key> x, auto only_real) HWY_ATTR {
     const auto is_below = x < splat(low);
-    below = counted<Key>(below, only_real(is_below));
+    below = plus_one_where<Key>(below, only_real(is_below));
     within += store_chosen(x, only_real(hn::Not(either(is_below, x > splat(high)))), kept + within);
   });
   return {total_of<Key>(below), within};
@@ -208,7 +208,7 @@ void find_places(const Key* keys, std::size_t count, Key* places) {
     auto index = splat(Key{0});
     for (std::size_t i = 0; i < count; ++i, index = index + splat(Key{1})) {
       const auto other = splat(keys[i]);
-      before = counted<Key>(before, either(other < own, both(other == own, index < indices)));
+      before = plus_one_where<Key>(before, either(other < own, both(other == own, index < indices)));
     }
     to_array(before, places + first);
   }

@@ -38,7 +38,6 @@ struct Float32Product : ReaderDefaults {
     State::Vector part[kVectors];
   };
   static constexpr std::size_t kLanes = kVectors * kLanesOf<double>;
-  static constexpr std::size_t kMaxSteps = 1U << 14U;
   static constexpr std::size_t kShortRowSteps = 8 / kVectors;
   static constexpr bool kRounds = true;
   static constexpr std::size_t kConsolidatesEvery = 6;
@@ -108,7 +107,6 @@ struct IntegerProduct : ReaderDefaults {
   using Element = std::uint64_t;
   using Run = Vec<std::uint64_t>;
   static constexpr std::size_t kLanes = kLanesOf<std::uint64_t>;
-  static constexpr std::size_t kMaxSteps = 1U << 14U;
 
   explicit IntegerProduct(const Constants& /*constants*/) {}
 

@@ -116,12 +116,6 @@ StreamKernels moment_stream(const Request& request) {
   return kernels;
 }
 
-template <class State, class M>
-HWY_INLINE typename State::Vector empty_where(M empty, const typename State::Vector& state) {
-  return {choose(empty, State::identity().plane[0], state.plane[0]),
-          choose(empty, State::identity().plane[1], state.plane[1])};
-}
-
 /// An op with one extreme holds it as both bounds, which then also tell an empty set.
 template <class Value, std::size_t kResults>
 HWY_INLINE Planes<std::int64_t, 2> lift_bounds(const Planes<std::int64_t, 2>& chunk,

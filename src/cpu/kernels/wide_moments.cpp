@@ -13,31 +13,30 @@ struct ExactMomentReader : PairedReader {
   using Element = Word;
   using Run = typename State::Vector;
   /// The elements, and all ones where they do not count.
-  using Some = Planes<Word, 2>;
+  using Filtered = Planes<Word, 2>;
   static constexpr std::size_t kSum = State::kSum;
   static constexpr std::size_t kSquares = State::kSquares;
   static constexpr std::size_t kLanes = kLanesOf<Word>;
-  static constexpr std::size_t kMaxSteps = 1U << 14U;
   static constexpr std::size_t kShortRowSteps = 8;
 
   explicit ExactMomentReader(const Constants& constants) : mark_bits(splat(constants.mark_bits)) {}
 
-  [[nodiscard]] HWY_INLINE Some read(const std::byte* from, const std::byte* beside) const {
+  [[nodiscard]] HWY_INLINE Filtered read(const std::byte* from, const std::byte* beside) const {
     return {hn::Xor(load<Word>(from), splat(State::kBias)), hn::And(load<Word>(beside), mark_bits)};
   }
-  [[nodiscard]] HWY_INLINE Some without_first(const Some& some, std::size_t lanes) const {
-    return {some.plane[0],
-            hn::Or(some.plane[1], hn::VecFromMask(Tag<Word>(), first_lanes<Word>(lanes)))};
+  [[nodiscard]] HWY_INLINE Filtered without_first(const Filtered& given, std::size_t lanes) const {
+    return {given.plane[0],
+            hn::Or(given.plane[1], hn::VecFromMask(Tag<Word>(), first_lanes<Word>(lanes)))};
   }
   [[nodiscard]] HWY_INLINE Run start() const { return State::identity(); }
-  HWY_INLINE void absorb(Run& run, const Some& some, std::size_t /*step*/) const {
-    const auto x = hn::AndNot(some.plane[1], some.plane[0]);
+  HWY_INLINE void absorb(Run& run, const Filtered& given, std::size_t /*step*/) const {
+    const auto x = hn::AndNot(given.plane[1], given.plane[0]);
     const auto high = high_half(x);
     const auto lows = multiply_low_words(x, x);
     const auto cross = multiply_low_words(x, high);
     const auto highs = multiply_low_words(high, high);
     auto* digit = run.plane;
-    digit[0] = digit[0] + hn::AndNot(some.plane[1], splat(Word{1}));
+    digit[0] = digit[0] + hn::AndNot(given.plane[1], splat(Word{1}));
     digit[kSum] = digit[kSum] + low_half(x);
     digit[kSum + 1] = digit[kSum + 1] + high;
     digit[kSquares] = digit[kSquares] + low_half(lows);

@@ -15,7 +15,6 @@ struct WideSum : ReaderDefaults {
   using X = Vec<std::uint64_t>;
   using Run = WideTotal::Vector;
   static constexpr std::size_t kLanes = kLanesOf<std::uint64_t>;
-  static constexpr std::size_t kMaxSteps = 1U << 14U;
 
   explicit WideSum(const Constants& constants) : flip(splat(constants.order_flip)) {}
 
@@ -26,7 +25,7 @@ struct WideSum : ReaderDefaults {
     return hn::Sub(hn::Xor(x, negative), negative);
   }
   [[nodiscard]] HWY_INLINE X without_first(X x, std::size_t lanes) const {
-    return hn::IfThenZeroElse(first_lanes<std::uint64_t>(lanes), x);
+    return with_zeros_first(x, lanes);
   }
   [[nodiscard]] HWY_INLINE Run start() const { return WideTotal::identity(); }
   HWY_INLINE void absorb(Run& run, X x, std::size_t /*step*/) const {

@@ -34,7 +34,7 @@ HWY_INLINE void continue_runs(const Reader& reader, const ColumnWalk<kRuns>& wal
     for (std::size_t i = 0; i < kRuns; ++i)
       runs[i] = reader.unpark(states, index + i * Reader::kLanes);
   }
-  show_all<false>(reader, walk, runs);
+  feed_runs<false>(reader, walk, runs);
   TENFOLD_UNROLL
   for (std::size_t i = 0; i < kRuns; ++i) {
     if (HWY_LIKELY(positions.first + 1 < positions.per_step)) {
@@ -103,7 +103,7 @@ HWY_INLINE bool overruns(const ColumnWalk<1>& walk, std::ptrdiff_t vector_bytes,
   }
 }
 
-HWY_INLINE Trail copy_of(const Trail& trail, std::size_t steps, std::size_t bytes,
+HWY_INLINE StepAddresses copy_of(const StepAddresses& trail, std::size_t steps, std::size_t bytes,
                          std::byte* copy) {
   copy_steps(trail.data, trail.step_stride, steps, bytes, copy);
   return {copy, 0, kVectorBytes, trail.advance_bits};
@@ -122,9 +122,9 @@ class Lookahead {
 
   /// For a walk that takes `bytes` in each step.
   template <std::size_t kRuns>
-  HWY_INLINE ColumnWalk<kRuns> walk(const Trail& elements, std::size_t steps, std::size_t bytes,
-                                    const Trail& beside = {}) {
-    Trail upcoming = {elements.data + ahead_, 0, elements.step_stride};
+  HWY_INLINE ColumnWalk<kRuns> walk(const StepAddresses& elements, std::size_t steps, std::size_t bytes,
+                                    const StepAddresses& beside = {}) {
+    StepAddresses upcoming = {elements.data + ahead_, 0, elements.step_stride};
     if (upcoming_ != nullptr) {
       upcoming = {upcoming_, 0, static_cast<std::ptrdiff_t>(bytes)};
       upcoming_ += steps * bytes;
@@ -172,9 +172,9 @@ void reduce_columns(const Columns& given, const Constants& constants, States sta
       const Positions positions = {static_cast<std::int64_t>(group),
                                    static_cast<std::uint32_t>(groups), false};
       std::size_t column = 0;
-      const auto beside = [&]() HWY_ATTR -> Trail {
+      const auto beside = [&]() HWY_ATTR -> StepAddresses {
         if constexpr (!Reader::kPaired) return {};
-        return trail_of(columns.beside, columns.beside.at(entry, group, column * kSize), 0,
+        return steps_of(columns.beside, columns.beside.at(entry, group, column * kSize), 0,
                         static_cast<std::ptrdiff_t>(groups) * columns.beside.row_stride);
       };
       if constexpr (kRuns > 1) {

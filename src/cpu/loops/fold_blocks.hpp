@@ -9,7 +9,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 
 /// Some lanes of a block, the states that they go on from, and where they leave theirs.
-struct Lanes {
+struct LaneRange {
   std::size_t first;
   std::size_t end;
   States from;
@@ -60,7 +60,7 @@ struct BlockLoops {
   /// Calls `step(state, row, its number, lane)` for each vector, and `start(number)`, which
   /// `make_start(lane)` gives, before each row of a few vectors.
   template <bool kBackward, class MakeStart, class Step>
-  static HWY_INLINE void walk(const Block& block, const Lanes& lanes, const MakeStart& make_start,
+  static HWY_INLINE void walk(const Block& block, const LaneRange& lanes, const MakeStart& make_start,
                               const Step& step) {
     for (std::size_t lane = lanes.first; lane < lanes.end; lane += kWidth) {
       Vector states[kVectors];
@@ -109,19 +109,19 @@ struct BlockLoops {
   static constexpr auto kNoStart = [](std::size_t) { return [](std::size_t) {}; };
 
   static HWY_NOINLINE void absorb(const Block& given, const FoldConstants& constants,
-                                  const Lanes& lanes) {
+                                  const LaneRange& lanes) {
     const Block block = given;
     const Steps steps(constants);
-    walk<false>(block, Lanes(lanes), kNoStart,
+    walk<false>(block, LaneRange(lanes), kNoStart,
                 [&](Vector& state, const BlockRow& row, std::size_t, std::size_t lane)
                     TENFOLD_LAMBDA { steps.absorb(state, row, lane, block.lane_step); });
   }
 
   static HWY_NOINLINE void retrace(const Block& given, const FoldConstants& constants,
-                                   const Lanes& lanes, States trail) {
+                                   const LaneRange& lanes, States trail) {
     const Block block = given;
     const Steps steps(constants);
-    walk<true>(block, Lanes(lanes), kNoStart,
+    walk<true>(block, LaneRange(lanes), kNoStart,
                [&](Vector& state, const BlockRow& row, std::size_t number, std::size_t lane)
                    TENFOLD_LAMBDA {
                      store_states<State>(state, trail, number * block.width + lane);
@@ -130,12 +130,12 @@ struct BlockLoops {
   }
 
   static HWY_NOINLINE void scan(const Block& given, const FoldConstants& constants,
-                                const Lanes& lanes, const Emission& given_emission) {
+                                const LaneRange& lanes, const Emission& given_emission) {
     const Block block = given;
     const Steps steps(constants);
     const Emission emission = given_emission;
     walk<false>(
-        block, Lanes(lanes),
+        block, LaneRange(lanes),
         [&](std::size_t lane)
             TENFOLD_LAMBDA { return Prefetcher<kVectors, kSize>(emission.upcoming, lane); },
         [&](Vector& state, const BlockRow& row, std::size_t number,

@@ -10,9 +10,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 
-template <class Element>
-using MomentsOf = Moments<sizeof(Element) == 8>;
-
 /// A term meets 64 additions in such a run, which keeps a variance well within its bound.
 inline constexpr std::size_t kLongestCentredRun = 64 * kFoldLanes;
 
@@ -69,8 +66,7 @@ HWY_INLINE bool moments_of_run(const std::byte* elements, std::size_t count, Vec
   const auto sums = totals_of_run<Element, 2>(elements, count, centre, power);
   const auto rest = sums.plane[0] / size;
   const TwoDoubles mean = two_sum(centre, rest);
-  found = Moments < sizeof(Element) ==
-          8 > ::of(size, mean.high, mean.low, sums.plane[1] - sums.plane[0] * rest);
+  found = MomentsOf<Element>::of(size, mean.high, mean.low, sums.plane[1] - sums.plane[0] * rest);
   const double squares = hn::GetLane(sums.plane[1]);
   const double middle = std::abs(hn::GetLane(centre));
   return squares < 0x1p900 && middle < 0x1p450 && (squares > 0x1p-600 || middle > 0x1p-300);
@@ -159,13 +155,13 @@ struct LineLoops {
 
   /// Leaves the merge of all the lanes in the first.
   template <std::size_t kBytes = kVectorBytes / 2>
-  static HWY_INLINE void fold(Vector& state) {
+  static HWY_INLINE void merge_lanes(Vector& state) {
     Vector other;
     TENFOLD_UNROLL
     for (std::size_t p = 0; p < kPlanes; ++p)
       other.plane[p] = bring_forward<kBytes>(state.plane[p]);
     merge_into(state, other);
-    if constexpr (kBytes > 8) fold<kBytes / 2>(state);
+    if constexpr (kBytes > 8) merge_lanes<kBytes / 2>(state);
   }
 
   /// A long run is read as rows of a block, so that several chains are under way at once.
@@ -254,7 +250,7 @@ struct LineLoops {
         TENFOLD_UNROLL
         for (std::size_t v = 0; v < half; ++v) merge_into(lanes[v], lanes[v + half]);
       }
-      fold(lanes[0]);
+      merge_lanes(lanes[0]);
       const std::size_t cell = runs.slots != nullptr ? runs.slots[run] : run;
       if (runs.slots != nullptr) {
         Vector earlier = Steps::load_cell(cells, cell);

@@ -45,25 +45,25 @@ struct FoldRunner {
     in_best_variant(block, constants, [&]<Variant kVariant>() {
       using Best = BlockLoops<Fold, kVariant>;
       const std::size_t whole = block.width / Best::kWidth * Best::kWidth;
-      if (whole > 0) run(Best(), Lanes{0, whole, from, to});
+      if (whole > 0) run(Best(), LaneRange{0, whole, from, to});
       if (whole < block.width)
-        run(BlockLoops<Fold, Variant::any>(), Lanes{whole, block.width, from, to});
+        run(BlockLoops<Fold, Variant::any>(), LaneRange{whole, block.width, from, to});
     });
   }
 
   static void absorb(const Block& block, const FoldConstants& constants, States from, States to) {
     on_lanes(block, constants, from, to,
-             [&](auto loops, const Lanes& lanes) { loops.absorb(block, constants, lanes); });
+             [&](auto loops, const LaneRange& lanes) { loops.absorb(block, constants, lanes); });
   }
   static void retrace(const Block& block, const FoldConstants& constants, States from, States to,
                       States trail) {
-    on_lanes(block, constants, from, to, [&](auto loops, const Lanes& lanes) {
+    on_lanes(block, constants, from, to, [&](auto loops, const LaneRange& lanes) {
       loops.retrace(block, constants, lanes, trail);
     });
   }
   static void scan(const Block& block, const FoldConstants& constants, States from, States to,
                    const Emission& emission) {
-    on_lanes(block, constants, from, to, [&](auto loops, const Lanes& lanes) {
+    on_lanes(block, constants, from, to, [&](auto loops, const LaneRange& lanes) {
       loops.scan(block, constants, lanes, emission);
     });
   }

@@ -4,8 +4,7 @@
 // still within the error bound, and then closes the run into states:
 //
 //   using State = ...;  using Element = ...;  using Run = ...;
-//   static constexpr std::size_t kLanes;     // elements in one step
-//   static constexpr std::size_t kMaxSteps;  // the longest run
+//   static constexpr std::size_t kLanes;  // elements in one step
 //   explicit Reader(const Constants&);
 //   auto read(const std::byte*) const;
 //   auto without_first(x, std::size_t lanes) const;  // makes those lanes count for nothing
@@ -32,8 +31,13 @@ struct Positions {
   std::int64_t last_step = 0;
 };
 
+/// No run has more steps. So their number fits in 16 bits, and a sum of 16-bit terms in 32.
+inline constexpr std::size_t kLongestRun = 1U << 14U;
+
 /// What most readers leave as it is.
 struct ReaderDefaults {
+  /// The most steps in a run. A reader lowers it to keep its error bound, or to keep in range.
+  static constexpr std::size_t kMaxSteps = kLongestRun;
   /// The elements are read twice: first by `survey(run, x)`, after which `prepare(run)` is called.
   static constexpr bool kSurveys = false;
   /// A run begins with `start(x)`, where x is one of its steps.
@@ -82,6 +86,12 @@ HWY_INLINE Vec<double> scale_of(const Constants& constants) {
   return power_of_two(splat<double>(-constants.exponent));
 }
 
+/// The `without_first` of a sum: a term of 0 counts for nothing.
+template <class V>
+HWY_INLINE V with_zeros_first(V terms, std::size_t lanes) {
+  return hn::IfThenZeroElse(first_lanes<LaneOf<V>>(lanes), terms);
+}
+
 /// Sets the first `lanes` of several vectors of doubles to `value`.
 template <std::size_t kVectors>
 HWY_INLINE Planes<double, kVectors> with_first_lanes(Planes<double, kVectors> x, std::size_t lanes,
@@ -116,7 +126,7 @@ HWY_INLINE std::ptrdiff_t distance_ahead(std::uint32_t wanted, std::size_t bytes
 }
 
 /// Where the steps of some runs lie.
-struct Trail {
+struct StepAddresses {
   const std::byte* data = nullptr;
   std::ptrdiff_t stream_stride = 0;
   std::ptrdiff_t step_stride = 0;
@@ -128,7 +138,7 @@ struct Trail {
   }
 };
 
-inline Trail trail_of(const Companion& beside, const std::byte* data, std::ptrdiff_t stream_stride,
+inline StepAddresses steps_of(const Companion& beside, const std::byte* data, std::ptrdiff_t stream_stride,
                       std::ptrdiff_t step_stride) {
   return {data, stream_stride, step_stride, beside.advances ? ~std::size_t{0} : 0};
 }
@@ -138,11 +148,11 @@ template <std::size_t kStreams, std::size_t kAbreast>
 struct Walk {
   static constexpr std::size_t kRuns = kStreams * kAbreast;
 
-  Trail elements;
+  StepAddresses elements;
   std::size_t steps;
   /// What to prefetch as each step is absorbed.
-  Trail upcoming;
-  Trail beside = {};
+  StepAddresses upcoming;
+  StepAddresses beside = {};
   /// If not 0, one more step lies this many lanes before where it would, and skips those lanes.
   std::size_t overlap = 0;
 
@@ -167,7 +177,7 @@ struct Walk {
 };
 
 template <bool kSurveying, class Reader, class X>
-HWY_INLINE void show(const Reader& reader, typename Reader::Run& run, X x, std::size_t step) {
+HWY_INLINE void feed(const Reader& reader, typename Reader::Run& run, X x, std::size_t step) {
   if constexpr (kSurveying) {
     reader.survey(run, x);
   } else {
@@ -176,7 +186,7 @@ HWY_INLINE void show(const Reader& reader, typename Reader::Run& run, X x, std::
 }
 
 template <bool kSurveying, class Reader, std::size_t kStreams, std::size_t kAbreast>
-HWY_INLINE void show_all(const Reader& reader, Walk<kStreams, kAbreast> walk,
+HWY_INLINE void feed_runs(const Reader& reader, Walk<kStreams, kAbreast> walk,
                          typename Reader::Run* runs) {
   for (std::size_t step = 0;;) {
     constexpr std::size_t kEvery = kSurveying ? 0 : Reader::kConsolidatesEvery;
@@ -189,7 +199,7 @@ HWY_INLINE void show_all(const Reader& reader, Walk<kStreams, kAbreast> walk,
         // After a survey, memory would lie idle while the elements are absorbed.
         if (!kSurveying && bytes % tuning::kLineBytes == 0)
           prefetch(walk.upcoming.at(i / kAbreast, bytes), 0);
-        show<kSurveying>(reader, runs[i], walk.read(reader, i), step);
+        feed<kSurveying>(reader, runs[i], walk.read(reader, i), step);
       }
     }
     if (kEvery == 0 || !full || (step == walk.steps && walk.overlap == 0)) break;
@@ -205,7 +215,7 @@ HWY_INLINE void show_all(const Reader& reader, Walk<kStreams, kAbreast> walk,
     std::size_t seen = walk.overlap;
     if constexpr (kAbreast > 1)
       seen = std::min(seen - std::min(seen, i % kAbreast * Reader::kLanes), Reader::kLanes);
-    show<kSurveying>(reader, runs[i], reader.without_first(walk.read(reader, i), seen), walk.steps);
+    feed<kSurveying>(reader, runs[i], reader.without_first(walk.read(reader, i), seen), walk.steps);
   }
 }
 
@@ -228,11 +238,11 @@ template <class Reader, class AnyWalk>
 HWY_INLINE void read_runs(const Reader& reader, const AnyWalk& walk, typename Reader::Run* runs) {
   start_runs(reader, walk, runs);
   if constexpr (Reader::kSurveys) {
-    show_all<true>(reader, walk, runs);
+    feed_runs<true>(reader, walk, runs);
     TENFOLD_UNROLL
     for (std::size_t i = 0; i < AnyWalk::kRuns; ++i) reader.prepare(runs[i]);
   }
-  show_all<false>(reader, walk, runs);
+  feed_runs<false>(reader, walk, runs);
 }
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

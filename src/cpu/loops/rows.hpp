@@ -63,8 +63,8 @@ struct RowStates {
     halve<kVectors, 1>(vectors);
     return vectors[0];
   }
-  HWY_INLINE void fold_into(States states, std::size_t index) {
-    store_folded<State, 1>({as_one_vector()}, states, index, 0);
+  HWY_INLINE void store_merged(States states, std::size_t index) {
+    store_merged_lanes<State, 1>({as_one_vector()}, states, index, 0);
   }
 
   typename State::Vector vectors[kVectors];
@@ -107,7 +107,7 @@ HWY_INLINE void read_stretches(const Reader& reader, const Stretches& stretches,
         .overlap = (0 - length) % kLanes};
     if constexpr (Reader::kPaired) {
       const Companion& beside = stretches.beside;
-      walk.beside = trail_of(beside, beside.at(0, 0, done * kSize), beside.row_stride,
+      walk.beside = steps_of(beside, beside.at(0, 0, done * kSize), beside.row_stride,
                              beside.advances ? kStep : 0);
     }
     typename Reader::Run runs[walk.kRuns];
@@ -188,7 +188,7 @@ HWY_NOINLINE void reduce_long_row(const Reader reader, const Rows& rows, std::si
     read_one_stretch(reader, from(done, rows.length - done), rest);
     total.merge(rest[0]);
   }
-  total.fold_into(states, index);
+  total.store_merged(states, index);
 }
 
 template <class Reader>
@@ -226,12 +226,12 @@ void reduce_rows(const Rows& given, const Constants& constants, States states) {
     typename Reader::State::Vector vectors[kStreams];
     TENFOLD_UNROLL
     for (std::size_t s = 0; s < kStreams; ++s) vectors[s] = totals[s].as_one_vector();
-    store_folded<typename Reader::State>(vectors, states, i, apart);
+    store_merged_lanes<typename Reader::State>(vectors, states, i, apart);
   }
   for (std::size_t i = apart * kStreams; i < rows.count; ++i) {
     RowStates<Reader> total[1];
     read_one_stretch(Reader(constants), from(i), total);
-    total[0].fold_into(states, i);
+    total[0].store_merged(states, i);
   }
 }
 

@@ -38,7 +38,7 @@ HWY_INLINE void store_states(const typename State::Vector& vector, States states
 /// vector i at `index + i * spacing`. Each holds `kSets` sets of `kBytes`. While those are longer
 /// than a block, two vectors' halves share one, so that half as many are left to merge.
 template <class State, std::size_t kCount, std::size_t kBytes = kVectorBytes, std::size_t kSets = 1>
-HWY_INLINE void store_folded(const typename State::Vector (&vectors)[kCount], States states,
+HWY_INLINE void store_merged_lanes(const typename State::Vector (&vectors)[kCount], States states,
                              std::size_t index, std::size_t spacing) {
   using Lane = typename State::Lane;
   constexpr std::size_t kPlanes = State::Vector::kPlanes;
@@ -74,7 +74,7 @@ HWY_INLINE void store_folded(const typename State::Vector (&vectors)[kCount], St
       }
       merged[i] = State::merge(first, second);
     }
-    store_folded<State, kLeft, kBytes / 2, kSets * kCount / kLeft>(merged, states, index, spacing);
+    store_merged_lanes<State, kLeft, kBytes / 2, kSets * kCount / kLeft>(merged, states, index, spacing);
   }
 }
 
@@ -95,7 +95,7 @@ void merge_states(States into, States from, std::size_t count) {
 
 /// A vector that overhangs the width is overwritten by the next entry of the batch.
 template <class State>
-void fold_states(States from, std::size_t batch, std::size_t rows, std::size_t width, States into) {
+void merge_rows_of_states(States from, std::size_t batch, std::size_t rows, std::size_t width, States into) {
   for (std::size_t entry = 0; entry < batch; ++entry) {
     for (std::size_t column = 0; column < width; column += kStateLanes<State>) {
       const std::size_t first = entry * rows * width + column;
@@ -111,7 +111,7 @@ void fold_states(States from, std::size_t batch, std::size_t rows, std::size_t w
 template <class State>
 inline constexpr StateLoops kStateLoops = {sizeof(typename State::Lane), State::Vector::kPlanes,
                                            &clear_states<State>, &merge_states<State>,
-                                           &fold_states<State>};
+                                           &merge_rows_of_states<State>};
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET
 HWY_AFTER_NAMESPACE();

@@ -11,7 +11,7 @@ namespace tenfold::cpu::TENFOLD_TARGET {
 
 /// Adds 1 in the lanes of the mask.
 template <class T>
-HWY_INLINE Vec<T> counted(Vec<T> counts, Mask<T> mask) {
+HWY_INLINE Vec<T> plus_one_where(Vec<T> counts, Mask<T> mask) {
   if constexpr (kVectorBytes == 64) return choose(mask, counts + splat(T{1}), counts);
   return counts - hn::VecFromMask(Tag<T>(), mask);
 }

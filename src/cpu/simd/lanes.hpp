@@ -111,6 +111,11 @@ HWY_INLINE Mask<T> first_lanes(std::size_t count) {
   return hn::FirstN(Tag<T>(), count);
 }
 
+template <class T>
+HWY_INLINE Mask<T> no_lanes() {
+  return first_lanes<T>(0);
+}
+
 /// An address to prefetch, which may lie outside any object.
 HWY_INLINE const std::byte* displaced(const std::byte* from, std::ptrdiff_t by) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
