@@ -263,8 +263,8 @@ struct SpreadFold {
 
 template <class T, bool kScales = false>
 struct MomentFold
-    : SpreadFold<std::conditional_t<kScales, Scaled<Moments<true>, kExponentOfSquares>,
-                                    MomentsOf<T>>> {
+    : SpreadFold<
+          std::conditional_t<kScales, Scaled<Moments<true>, kExponentOfSquares>, MomentsOf<T>>> {
   using typename MomentFold::SpreadFold::State;
   using Element = T;
 

@@ -122,7 +122,8 @@ struct StateLoops {
   void (*clear)(States, std::size_t count);
   void (*merge)(States into, States from, std::size_t count);
   /// Merges dense [batch][rows][width] states into [batch][width].
-  void (*merge_rows)(States from, std::size_t batch, std::size_t rows, std::size_t width, States into);
+  void (*merge_rows)(States from, std::size_t batch, std::size_t rows, std::size_t width,
+                     States into);
 };
 
 /// Where a set's first pass left the range in which its error bound holds.

@@ -3,12 +3,10 @@
 // For a short window, each lane sorts its own copy. For a long one the piece is sorted once. The
 // window is then a set of ranks, in which each quantile's cursor moves a step or so at each place.
 
-#include <array>
-#include <numeric>
-
 #include "cpu/domains/drivers.hpp"
 #include "cpu/domains/keys.hpp"
 #include "cpu/domains/rank_set.hpp"
+#include "cpu/select/radix_sort.hpp"
 #include "plan/selection.hpp"
 
 namespace tenfold::cpu {
@@ -119,6 +117,14 @@ class WindowRanks : WindowReader<Key> {
     Key key;
     Unsigned<Key> place;
   };
+  struct Entries {
+    [[nodiscard]] Key key(std::size_t i) const { return data[i].key; }
+    void take(std::size_t place, const Entries& other, std::size_t i) const {
+      data[place] = other.data[i];
+    }
+
+    Entry* data;
+  };
   struct Cursor {
     std::size_t rank = 0;
     /// How many members lie below the rank.
@@ -128,32 +134,16 @@ class WindowRanks : WindowReader<Key> {
     Position position = {};
   };
 
-  /// A radix sort, from the lowest byte. An element without a value comes after those with one, or
-  /// has the same key, so it changes no quantile of theirs.
+  /// An element without a value comes after those with one, or has the same key, so it changes no
+  /// quantile of theirs.
   const Entry* sort(std::int64_t count) {
-    const auto digit = [](Key key, std::size_t byte) {
-      return static_cast<std::uint8_t>(
-          static_cast<Unsigned<Key>>(key ^ std::numeric_limits<Key>::min()) >> (8 * byte));
-    };
-    std::array<std::array<Unsigned<Key>, 256>, sizeof(Key)> starts = {};
-    Entry* from = sorted_.row(0);
-    Entry* to = sorted_.row(1);
+    Entry* unsorted = sorted_.row(0);
     const Key* keys = this->line.keys();
-    for (std::int64_t i = 0; i < count; ++i) {
-      from[i] = {keys[i], static_cast<Unsigned<Key>>(i)};
-      for (std::size_t byte = 0; byte < sizeof(Key); ++byte) ++starts[byte][digit(keys[i], byte)];
-    }
-    for (std::size_t byte = 0; byte < sizeof(Key); ++byte) {
-      check_interrupt();
-      auto& own = starts[byte];
-      if (own[digit(keys[0], byte)] == as_size(count)) continue;
-      std::exclusive_scan(own.begin(), own.end(), own.begin(), Unsigned<Key>{0});
-      for (std::int64_t i = 0; i < count; ++i) to[own[digit(from[i].key, byte)]++] = from[i];
-      std::swap(from, to);
-    }
+    for (std::int64_t i = 0; i < count; ++i) unsorted[i] = {keys[i], static_cast<Unsigned<Key>>(i)};
+    const Entry* sorted = radix_sort<Entries>({unsorted}, {sorted_.row(1)}, as_size(count)).data;
     for (std::int64_t i = 0; i < count; ++i)
-      ranks_.row()[from[i].place] = static_cast<Unsigned<Key>>(i);
-    return from;
+      ranks_.row()[sorted[i].place] = static_cast<Unsigned<Key>>(i);
+    return sorted;
   }
 
   void toggle(std::int64_t key, std::int64_t change) {

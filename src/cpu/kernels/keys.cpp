@@ -146,7 +146,8 @@ bool interpolate(const Neighbours& given, bool to_odd, double* values) {
               parts[1] != nullptr ? from_array(parts[1] + i) : splat(0.0)};
     };
     constexpr bool kHasFma = HWY_NATIVE_FMA != 0;
-    const Interpolated found = interpolated<kHasFma>(at(pairs.lower), at(pairs.upper), from_array(pairs.fractions + i), to_odd);
+    const Interpolated found = interpolated<kHasFma>(at(pairs.lower), at(pairs.upper),
+                                                     from_array(pairs.fractions + i), to_odd);
     to_array(choose(found.is_certain, found.value, splat_bits<double>(kUncertain)), values + i);
     is_any_uncertain = is_any_uncertain || !in_all_lanes<double>(found.is_certain);
   }

@@ -113,7 +113,7 @@ HWY_INLINE Doubts doubts_of_products(const typename State::Vector& state,
 /// `finish_total` would take a seventh of the time.
 template <class State>
 HWY_INLINE Vec<double> finish_bare_total(const typename State::Vector& state,
-                                       const Settings& /*settings*/) {
+                                         const Settings& /*settings*/) {
   return canonical(State::total(state));
 }
 

@@ -208,7 +208,8 @@ void find_places(const Key* keys, std::size_t count, Key* places) {
     auto index = splat(Key{0});
     for (std::size_t i = 0; i < count; ++i, index = index + splat(Key{1})) {
       const auto other = splat(keys[i]);
-      before = plus_one_where<Key>(before, either(other < own, both(other == own, index < indices)));
+      before =
+          plus_one_where<Key>(before, either(other < own, both(other == own, index < indices)));
     }
     to_array(before, places + first);
   }

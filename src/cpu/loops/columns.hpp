@@ -104,7 +104,7 @@ HWY_INLINE bool overruns(const ColumnWalk<1>& walk, std::ptrdiff_t vector_bytes,
 }
 
 HWY_INLINE StepAddresses copy_of(const StepAddresses& trail, std::size_t steps, std::size_t bytes,
-                         std::byte* copy) {
+                                 std::byte* copy) {
   copy_steps(trail.data, trail.step_stride, steps, bytes, copy);
   return {copy, 0, kVectorBytes, trail.advance_bits};
 }
@@ -122,8 +122,8 @@ class Lookahead {
 
   /// For a walk that takes `bytes` in each step.
   template <std::size_t kRuns>
-  HWY_INLINE ColumnWalk<kRuns> walk(const StepAddresses& elements, std::size_t steps, std::size_t bytes,
-                                    const StepAddresses& beside = {}) {
+  HWY_INLINE ColumnWalk<kRuns> walk(const StepAddresses& elements, std::size_t steps,
+                                    std::size_t bytes, const StepAddresses& beside = {}) {
     StepAddresses upcoming = {elements.data + ahead_, 0, elements.step_stride};
     if (upcoming_ != nullptr) {
       upcoming = {upcoming_, 0, static_cast<std::ptrdiff_t>(bytes)};

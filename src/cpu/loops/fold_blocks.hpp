@@ -60,8 +60,8 @@ struct BlockLoops {
   /// Calls `step(state, row, its number, lane)` for each vector, and `start(number)`, which
   /// `make_start(lane)` gives, before each row of a few vectors.
   template <bool kBackward, class MakeStart, class Step>
-  static HWY_INLINE void walk(const Block& block, const LaneRange& lanes, const MakeStart& make_start,
-                              const Step& step) {
+  static HWY_INLINE void walk(const Block& block, const LaneRange& lanes,
+                              const MakeStart& make_start, const Step& step) {
     for (std::size_t lane = lanes.first; lane < lanes.end; lane += kWidth) {
       Vector states[kVectors];
       TENFOLD_UNROLL

@@ -138,8 +138,8 @@ struct StepAddresses {
   }
 };
 
-inline StepAddresses steps_of(const Companion& beside, const std::byte* data, std::ptrdiff_t stream_stride,
-                      std::ptrdiff_t step_stride) {
+inline StepAddresses steps_of(const Companion& beside, const std::byte* data,
+                              std::ptrdiff_t stream_stride, std::ptrdiff_t step_stride) {
   return {data, stream_stride, step_stride, beside.advances ? ~std::size_t{0} : 0};
 }
 
@@ -187,7 +187,7 @@ HWY_INLINE void feed(const Reader& reader, typename Reader::Run& run, X x, std::
 
 template <bool kSurveying, class Reader, std::size_t kStreams, std::size_t kAbreast>
 HWY_INLINE void feed_runs(const Reader& reader, Walk<kStreams, kAbreast> walk,
-                         typename Reader::Run* runs) {
+                          typename Reader::Run* runs) {
   for (std::size_t step = 0;;) {
     constexpr std::size_t kEvery = kSurveying ? 0 : Reader::kConsolidatesEvery;
     const std::size_t end = kEvery == 0 ? walk.steps : std::min(walk.steps, step + kEvery);

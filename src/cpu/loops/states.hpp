@@ -39,7 +39,7 @@ HWY_INLINE void store_states(const typename State::Vector& vector, States states
 /// than a block, two vectors' halves share one, so that half as many are left to merge.
 template <class State, std::size_t kCount, std::size_t kBytes = kVectorBytes, std::size_t kSets = 1>
 HWY_INLINE void store_merged_lanes(const typename State::Vector (&vectors)[kCount], States states,
-                             std::size_t index, std::size_t spacing) {
+                                   std::size_t index, std::size_t spacing) {
   using Lane = typename State::Lane;
   constexpr std::size_t kPlanes = State::Vector::kPlanes;
   if constexpr (kBytes == sizeof(Lane)) {
@@ -74,7 +74,8 @@ HWY_INLINE void store_merged_lanes(const typename State::Vector (&vectors)[kCoun
       }
       merged[i] = State::merge(first, second);
     }
-    store_merged_lanes<State, kLeft, kBytes / 2, kSets * kCount / kLeft>(merged, states, index, spacing);
+    store_merged_lanes<State, kLeft, kBytes / 2, kSets * kCount / kLeft>(merged, states, index,
+                                                                         spacing);
   }
 }
 
@@ -95,7 +96,8 @@ void merge_states(States into, States from, std::size_t count) {
 
 /// A vector that overhangs the width is overwritten by the next entry of the batch.
 template <class State>
-void merge_rows_of_states(States from, std::size_t batch, std::size_t rows, std::size_t width, States into) {
+void merge_rows_of_states(States from, std::size_t batch, std::size_t rows, std::size_t width,
+                          States into) {
   for (std::size_t entry = 0; entry < batch; ++entry) {
     for (std::size_t column = 0; column < width; column += kStateLanes<State>) {
       const std::size_t first = entry * rows * width + column;

@@ -1,9 +1,25 @@
 #include "cpu/select/best.hpp"
 
 #include <cstring>
-#include <numeric>
+
+#include "cpu/select/radix_sort.hpp"
 
 namespace tenfold::cpu {
+namespace {
+
+template <class Key>
+struct IndexedKeys {
+  [[nodiscard]] Key key(std::size_t i) const { return keys[i]; }
+  void take(std::size_t place, const IndexedKeys& other, std::size_t i) const {
+    keys[place] = other.keys[i];
+    indices[place] = other.indices[i];
+  }
+
+  Key* keys;
+  std::int64_t* indices;
+};
+
+}  // namespace
 
 template <class Key>
 Key Best<Key>::kth_of(const Key* keys, std::size_t count) const {
@@ -73,32 +89,12 @@ void Best<Key>::trim() {
   if (!is_settled_) limit_ = last - 1;
 }
 
-/// A radix sort, from the lowest byte. It skips those in which the keys agree.
 template <class Key>
 void Best<Key>::sort_by_bytes() {
   const Buffer<std::int64_t> spare_indices(count_);
-  std::pair from = {keys_, indices_};
-  std::pair to = {work_->row(0), spare_indices.row()};
-  Unsigned<Key> varying = 0;
-  for (const Key key : keys()) varying |= static_cast<Unsigned<Key>>(key ^ keys_[0]);
-  for (unsigned shift = 0; shift < 8 * sizeof(Key); shift += 8) {
-    if ((varying >> shift & 0xFFU) == 0) continue;
-    check_interrupt();
-    const unsigned sign = shift + 8 == 8 * sizeof(Key) ? 0x80 : 0;
-    const auto byte_of = [=](Key key) {
-      return (static_cast<Unsigned<Key>>(key) >> shift & 0xFFU) ^ sign;
-    };
-    std::array<std::size_t, 256> places = {};
-    for (std::size_t i = 0; i < count_; ++i) ++places[byte_of(from.first[i])];
-    std::exclusive_scan(places.begin(), places.end(), places.begin(), std::size_t{0});
-    for (std::size_t i = 0; i < count_; ++i) {
-      const std::size_t place = places[byte_of(from.first[i])]++;
-      to.first[place] = from.first[i];
-      to.second[place] = from.second[i];
-    }
-    std::swap(from, to);
-  }
-  if (from.second != indices_) std::copy_n(from.second, count_, indices_);
+  const auto sorted =
+      radix_sort<IndexedKeys<Key>>({keys_, indices_}, {work_->row(0), spare_indices.row()}, count_);
+  if (sorted.indices != indices_) std::copy_n(sorted.indices, count_, indices_);
 }
 
 template <class Key>
