@@ -12,7 +12,7 @@ nb::object describe_file(const nb::bytes& path, const std::string& pattern) {
   return bytes_of(without_gil([&, name = std::string(path.c_str(), path.size())] {
     std::vector<data::Description> found;
     for (const data::Listed& each : data::tensors_in(name)) {
-      if (data::matches(each.name, pattern)) found.push_back(describe(each, each.load()));
+      if (data::matches(each, pattern)) found.push_back(describe(each, each.load()));
     }
     return to_json(found);
   }));
@@ -30,7 +30,7 @@ nb::object describe_array(nb::handle array) {
 
 void define_describe(nb::module_& module) {
   module.def("describe_file", &describe_file);
-  module.def("name_matches", &data::matches);
+  module.def("name_matches", &data::name_matches);
   module.def("describe_array", &describe_array);
 }
 

@@ -105,7 +105,7 @@ void run_describe(const DescribeArguments& arguments) {
   for (const std::string& file : arguments.files) {
     for (data::Listed& each : data::tensors_in(file)) {
       ++all;
-      if (data::matches(each.name, arguments.match)) chosen.push_back(std::move(each));
+      if (data::matches(each, arguments.match)) chosen.push_back(std::move(each));
     }
   }
   const bool draws = isatty(STDOUT_FILENO) != 0;

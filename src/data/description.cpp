@@ -128,8 +128,14 @@ Description describe(const Listed& listed, const Tensor& tensor, Executor* execu
   return found;
 }
 
-bool matches(const std::string& name, const std::string& pattern) {
+bool name_matches(const std::string& name, const std::string& pattern) {
   return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+}
+
+bool matches(const Listed& listed, const std::string& pattern) {
+  if (!listed.name.empty()) return name_matches(listed.name, pattern);
+  return name_matches(listed.file, pattern) ||
+         name_matches(std::filesystem::path(listed.file).filename(), pattern);
 }
 
 Histogram histogram_of(const View& view, const Description::Statistics& statistics) {

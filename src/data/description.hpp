@@ -41,7 +41,9 @@ Description describe(const Tensor& tensor, Executor* executor = nullptr);
 Description describe(const Listed& listed, const Tensor& tensor, Executor* executor = nullptr);
 
 /// Whether a name fits a shell's pattern.
-bool matches(const std::string& name, const std::string& pattern);
+bool name_matches(const std::string& name, const std::string& pattern);
+/// A tensor without a name goes by that of its file, with or without the folders.
+bool matches(const Listed& listed, const std::string& pattern);
 
 /// How many of a sample of the elements lie in each of equal parts from the least to the greatest.
 using Histogram = std::array<int, 12>;

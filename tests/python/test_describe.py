@@ -196,6 +196,20 @@ def test_the_table_is_aligned_marks_faults_and_keeps_names_as_text():
     assert output_of("describe", "a.npz", "--match", "z") == "None of the 2 tensors matches.\n"
 
 
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [("bias*", ["run/bias.npy"]), ("run/w*", ["run/weight.npy"]), ("bias", [])],
+)
+def test_a_npy_file_is_matched_by_its_own_name(pattern, expected):
+    Path("run").mkdir()
+    files = ["run/bias.npy", "run/weight.npy"]
+    for file in files:
+        np.save(file, SPOILED)
+    printed = json.loads(output_of("describe", *files, "--json", "--match", pattern))
+    assert [each["file"] for each in printed["tensors"]] == expected
+    assert [file for file in files if tenfold.describe(file, match=pattern)["tensors"]] == expected
+
+
 def test_a_terminal_gets_a_histogram():
     np.save("x.npy", [0.0] * 8 + [12.0] * 4)
     ours, theirs = pty.openpty()
