@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <exception>
 #include <new>
+#include <sstream>
 #include <string>
 
 #include "cli/common_options.hpp"
@@ -160,13 +161,16 @@ int run(int argc, char** argv) {
     }
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kBadUsage;
+    // CLI11 also throws for --help and --version, whose text is the command's output.
+    std::ostringstream text;
+    if (app.exit(error, text) != 0) return kBadUsage;
+    print_text(text.str());
+    return 0;
   }
   if (app.get_subcommands().empty()) {
     std::fputs(app.help().c_str(), stderr);
     return kBadUsage;
   }
-  if (std::fflush(stdout) != 0) io::fail_with_errno("standard output", "write");
   return 0;
 }
 
@@ -190,7 +194,9 @@ void handle_signals() {
 int main(int argc, char** argv) {
   tenfold::cli::handle_signals();
   try {
-    return tenfold::cli::run(argc, argv);
+    const int status = tenfold::cli::run(argc, argv);
+    if (std::fflush(stdout) != 0) tenfold::io::fail_with_errno("standard output", "write");
+    return status;
   } catch (const std::bad_alloc&) {
     std::fputs("tenfold: out of memory\n", stderr);
   } catch (const std::exception& error) {

@@ -383,6 +383,12 @@ def test_long_text_that_cannot_be_written_is_an_error(arguments):
     assert_refused(finished, "standard output", "No space")
 
 
+@pytest.mark.parametrize("arguments", ["--help", "reduce --help", "--version", "info"])
+def test_help_that_cannot_be_written_is_an_error(arguments):
+    with Path("/dev/full").open("w") as full:
+        assert_refused(run(*arguments.split(), stdout=full), "standard output", "No space")
+
+
 def test_many_deflated_shards_need_little_memory():
     def limit_memory():
         resource.setrlimit(resource.RLIMIT_DATA, (80 << 20, 80 << 20))
