@@ -129,6 +129,22 @@ TEST(Float8, TheOtherCallsOverAxesGiveWhatFloat32Does) {
   }
 }
 
+/// A long set is read where it lies, and not through the buffer that widens a short one.
+TEST(Float8, SetsOfEveryLengthGiveWhatFloat32Does) {
+  Random random(4);
+  for (const Dims& shape : {Dims{32769, 1}, Dims{20011, 3}, Dims{140000, 1}}) {
+    const std::vector<Twins> x = {{random, shape}};
+    for (const Op op :
+         {Op::softmax, Op::log_softmax, Op::layer_norm, Op::rms_norm, Op::l2_normalize})
+      expect_alike(op, x, {0}, shape, {});
+    const Dims one_set = result_shape(shape, {0}, true);
+    const Tensor offsets = Tensor::of(DType::int64, {2}, {0, static_cast<Real>(shape[0])});
+    expect_alike(Op::top_k, x, {0}, one_set, {.k = 1});
+    expect_alike(Op::nanmedian, x, {0}, one_set, {});
+    expect_alike(Op::nanmedian, x, {0}, one_set, {.domain = Segments{offsets.view()}});
+  }
+}
+
 TEST(Float8, DomainsGiveWhatFloat32Does) {
   Random random(3);
   for (int round = 0; round < 6; ++round) {

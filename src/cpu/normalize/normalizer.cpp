@@ -225,7 +225,7 @@ Normalizer::BlockPlan::BlockPlan(const Normalizer& owner, const Block& block)
   Options options;
   if (call.mask) options.mask = view_of(*call.mask, plan::kEpilogueMask);
   if (owner.keeps_exponentials_) {
-    plan_program(first, Op::max, x, plane_of(x.dtype), options, Yield::results);
+    plan_program(first, Op::max, x, plane_of(read_as(x.dtype)), options, Yield::results);
     plan_program(second, Op::sum, view_of(owner.target_, plan::kTarget), plane_of(owner.element_),
                  {}, Yield::results);
     return;
