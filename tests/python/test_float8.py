@@ -76,6 +76,10 @@ def test_no_result_has_one(name, tmp_path):
     x = sample(name)
     with pytest.raises(TypeError, match="ask for float32"):
         tenfold.sum(x, dtype=x.dtype)
+    for function in (tenfold.sum, tenfold.max, tenfold.median, tenfold.softmax, tenfold.cumsum):
+        out = np.zeros_like(function(x, axis=0), x.dtype)
+        with pytest.raises(TypeError, match="ask for float32"):
+            function(x, axis=0, out=out)
     np.save(tmp_path / "x.npy", [1.0])
     assert "ask for float32" in refusal_of("reduce", "sum", tmp_path / "x.npy", "--dtype", name)
 
