@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +21,29 @@ def _entry_of(x: Any, name: str | None) -> dict[str, Any]:
 
 
 def _entry_or_listing(x: Any, name: str | None) -> dict[str, Any]:
-    """As in a file, an array of a dtype that Tenfold lacks is listed without its statistics."""
+    """As in a file, what Tenfold cannot read is listed without its statistics."""
     try:
         return _entry_of(x, name)
     except TypeError as error:
-        if not hasattr(x, "dtype") or "does not support" not in str(error):
+        if "does not support" not in str(error):
             raise
-    known = {"name": name, "dtype": dtype_name(x.dtype), "shape": list(x.shape)}
-    return dict.fromkeys(_entry_of(0, name)) | known
+    if hasattr(x, "dtype"):
+        known = {"dtype": dtype_name(x.dtype), "shape": list(x.shape)}
+    elif name is not None:
+        known = {"dtype": type(x).__name__, "shape": []}
+    else:
+        raise TypeError(f"describe takes a path, an array or a mapping, not a {type(x).__name__}")
+    return dict.fromkeys(_entry_of(0, name)) | {"name": name} | known
+
+
+def _matching(source: Mapping[Any, Any], match: str, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key in source:
+        name = f"{prefix}{key}"
+        # Another kind of mapping, such as an open .npz, may read a value when asked for it.
+        if isinstance(source, dict) and isinstance(source[key], Mapping):
+            yield from _matching(source[key], match, f"{name}.")
+        elif _core.name_matches(name, match):
+            yield name, source[key]
 
 
 def describe(source: Any, *, match: str = "*") -> dict[str, list[dict[str, Any]]]:
@@ -38,9 +53,11 @@ def describe(source: Any, *, match: str = "*") -> dict[str, list[dict[str, Any]]
     ----------
     source : path, array or mapping
         A .npy, .npz or .safetensors file, the index of a sharded checkpoint, or a model; or an
-        array; or arrays by name, such as a PyTorch `state_dict()`.
+        array; or arrays by name, such as a PyTorch `state_dict()`. The keys of nested dicts
+        are joined with dots.
     match : str
-        Only the tensors whose names fit this pattern, such as "*.bias".
+        Only the tensors whose names fit this pattern, such as "*.bias". A single array is always
+        described.
 
     Returns
     -------
@@ -51,13 +68,14 @@ def describe(source: Any, *, match: str = "*") -> dict[str, list[dict[str, Any]]
     >>> describe([1.0, 3.0, float("nan")])["tensors"][0]["mean"]
     2.0
     """
+    if not isinstance(match, str):
+        raise TypeError(f"match must be a str, such as '*.bias', not {match!r}")
     if isinstance(source, str | os.PathLike):
         Path(source).stat()  # Raises the subclass of OSError that callers expect.
         text = _core.describe_file(os.fsencode(source), match)
         return {"tensors": json.loads(text)["tensors"]}
     if isinstance(source, Mapping):
-        names = [name for name in source if _core.name_matches(str(name), match)]
-        return {"tensors": [_entry_or_listing(source[name], str(name)) for name in names]}
+        return {"tensors": [_entry_or_listing(x, name) for name, x in _matching(source, match)]}
     if isinstance(source, list | tuple) and any(isinstance(x, str | os.PathLike) for x in source):
         raise TypeError("describe takes one path at a time: call it for each")
     return {"tensors": [_entry_or_listing(source, None)]}

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
 #include "cli/print.hpp"
 #include "cli/progress.hpp"
@@ -64,8 +65,9 @@ std::size_t width_of(const std::string& text) {
   return room - (formatted("{:{}}", text, std::max<std::size_t>(room, 1)).size() - text.size());
 }
 
-/// Each file's rows come under its name, unless it holds one tensor without a name.
-std::string table_of(const std::vector<Description>& descriptions, const std::vector<Row>& rows) {
+/// With `names_files`, each file's rows come under its name.
+std::string table_of(const std::vector<Description>& descriptions, const std::vector<Row>& rows,
+                     bool names_files) {
   // One long name does not widen every row.
   constexpr std::size_t kWidest = 72;
   const Row header = {{"name", "dtype", "shape", "min", "max", "mean", "std", "median", "zeros"}};
@@ -86,10 +88,9 @@ std::string table_of(const std::vector<Description>& descriptions, const std::ve
     return line.erase(line.find_last_not_of(' ') + 1) + '\n';
   };
   std::string text = line_of(header);
-  const bool has_several = descriptions.front().file != descriptions.back().file;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const Description& each = descriptions[i];
-    if (has_several && each.name && (i == 0 || each.file != descriptions[i - 1].file))
+    if (names_files && (i == 0 || each.file != descriptions[i - 1].file))
       text += printable(each.file.value_or("")) + ":\n";
     text += line_of(rows[i]);
   }
@@ -102,9 +103,11 @@ void run_describe(const DescribeArguments& arguments) {
   set_num_threads(arguments.threads);
   std::vector<data::Listed> chosen;
   std::size_t all = 0;
+  std::set<std::string> files;
   for (const std::string& file : arguments.files) {
     for (data::Listed& each : data::tensors_in(file)) {
       ++all;
+      files.insert(each.file);
       if (data::matches(each, arguments.match)) chosen.push_back(std::move(each));
     }
   }
@@ -124,8 +127,11 @@ void run_describe(const DescribeArguments& arguments) {
       counter.advance();
     }
   }
+  // The row of a tensor without a name already shows its file.
+  const auto has_name = [](const data::Listed& each) { return !each.name.empty(); };
+  const bool names_files = files.size() > 1 && std::ranges::any_of(chosen, has_name);
   const std::string text = arguments.json  ? to_json(descriptions)
-                           : !rows.empty() ? table_of(descriptions, rows)
+                           : !rows.empty() ? table_of(descriptions, rows, names_files)
                            : all == 0      ? "There are no tensors.\n"
                                            : formatted("None of the {} tensors matches.\n", all);
   print_text(text);

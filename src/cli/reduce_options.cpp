@@ -174,7 +174,7 @@ void check_outputs(const ReduceArguments& arguments) {
 
 void add_reduce(CLI::App& app, ReduceArguments& arguments) {
   CLI::App* command =
-      app.add_subcommand("reduce", "Reduce an array in a .npy, .npz or .safetensors file");
+      app.add_subcommand("reduce", "Reduce a tensor of a .npy, .npz, .safetensors or model file");
   command
       ->add_option(
           "OP", arguments.op_names,

@@ -76,8 +76,9 @@ Tensor of_weight(const graph::Module& module, const graph::Value& value, const O
     tensor.shape.push_back(dim.known() ? dim.number() : -1);
   const graph::Data& stored = value.stored ? value.stored : value.stored_float8;
   if (!stored) {
-    tensor.refusal = module.unreadable.empty() ? "Tenfold does not read its type"
-                                               : module.unreadable.begin()->second.what();
+    tensor.refusal = !module.unreadable.empty()     ? module.unreadable.begin()->second.what()
+                     : value.declared.element.dtype ? "it is sparse, in segments or in another file"
+                                                    : "Tenfold does not read its type";
     return tensor;
   }
   const auto held = std::make_shared<std::pair<graph::Tensor, Owner>>(stored(), owner);

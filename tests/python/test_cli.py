@@ -119,6 +119,8 @@ def header_for(descr, shape):
         (header_for("<c8", (0,)), "complex"),
         (header_for("|O", (0,)), "objects"),
         (header_for("<V2", (0,)), "bfloat16"),
+        (header_for("<V1", (0,)), "8-bit floats"),
+        (header_for("<f1", (0,)), "8-bit floats"),
         (header_for([("a", "<f4")], (0,)), "records"),
         (header_for("<f4", (-1,)), "damaged"),
         (header_for("<f4", (2**62, 4)), "over 2^63"),

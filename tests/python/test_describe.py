@@ -210,6 +210,20 @@ def test_a_npy_file_is_matched_by_its_own_name(pattern, expected):
     assert [file for file in files if tenfold.describe(file, match=pattern)["tensors"]] == expected
 
 
+def test_each_row_comes_under_its_own_file():
+    np.savez("a.npz", a=[1])
+    np.savez("b.npz", b=[1])
+    np.save("x.npy", [1])
+
+    def first_column(*arguments):
+        return [line.split()[0] for line in output_of("describe", *arguments).splitlines()[1:]]
+
+    assert first_column("a.npz") == ["a"]
+    assert first_column("a.npz", "x.npy") == ["a.npz:", "a", "x.npy:", "x.npy"]
+    assert first_column("a.npz", "b.npz", "--match", "b") == ["b.npz:", "b"]
+    assert first_column("a.npz", "x.npy", "--match", "x*") == ["x.npy"]
+
+
 def test_a_terminal_gets_a_histogram():
     np.save("x.npy", [0.0] * 8 + [12.0] * 4)
     ours, theirs = pty.openpty()
@@ -315,3 +329,32 @@ def test_arrays_by_name():
     ]
     with pytest.raises(TypeError, match="one path at a time"):
         tenfold.describe(["a.npz", "a.npz"])
+
+
+def test_a_training_checkpoint():
+    saved = {"model": {"layer": {"weight": SPOILED}}, "epoch": 3, "tag": "best", "groups": [{}]}
+    found = tenfold.describe(saved)["tensors"]
+    assert [(each["name"], each["dtype"], each["nan"]) for each in found] == [
+        ("model.layer.weight", "float32", 1),
+        ("epoch", "int64", 0),
+        ("tag", "str", None),
+        ("groups", "list", None),
+    ]
+    assert tenfold.describe(saved, match="*.weight")["tensors"] == found[:1]
+
+
+def test_careless_calls():
+    with pytest.raises(TypeError, match="a path, an array or a mapping, not a BytesIO"):
+        tenfold.describe(io.BytesIO())
+    with pytest.raises(TypeError, match="match must be a str"):
+        tenfold.describe(SPOILED, match=None)
+
+
+def test_a_sparse_weight_is_listed_with_the_reason():
+    values = onnx.numpy_helper.from_array(np.float32([1]), "w")
+    sparse = onnx.helper.make_sparse_tensor(
+        values, onnx.numpy_helper.from_array(np.int64([2])), [4]
+    )
+    graph = onnx.helper.make_graph([], "g", [], [], sparse_initializer=[sparse])
+    onnx.save(onnx.helper.make_model(graph), "m.onnx")
+    assert "not read: it is sparse" in output_of("describe", "m.onnx")

@@ -56,6 +56,8 @@ std::optional<DType> dtype_of(std::string_view type, bool has_order) {
 std::string_view kind_of(std::string_view type) {
   if (type == "V2")
     return "raw bytes, perhaps bfloat16, which .npy cannot name; save it as float32";
+  if (type == "V1" || type == "f1")
+    return "raw bytes, perhaps 8-bit floats, which .npy cannot name; save it as .safetensors";
   // The letter c alone is a character, and with a size a complex number.
   switch (type.empty() ? '?' : type == "c" ? 'S' : type.front()) {
     case 'c':
