@@ -23,6 +23,8 @@ from tenfold._request import (
 @documented_with(
     ops="""ops : list of str
         The names of any reductions of one array, such as ["mean", "std", "min", "argmax"].""",
+    initial="""initial : scalar, optional
+        One more element for every minimum and maximum. Sums and products do not take it here.""",
     returns="""A dict with the result for each name in `ops`.""",
 )
 def summarize(
