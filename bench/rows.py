@@ -13,7 +13,7 @@ from harness import Result, started
 HEADER = [
     "Row",
     "Tenfold",
-    *report.NAMES.values(),
+    *(report.NAMES[peer] for peer in PEERS),
     "Read",
     "Speed-up",
     "Share of read",

@@ -67,6 +67,13 @@ def test_each_docstring_describes_its_parameters_in_order(thing):
     assert described == [name for name in inspect.signature(thing).parameters if name != "self"]
 
 
+@pytest.mark.parametrize("page", manual.PAGES)
+def test_each_row_of_a_table_has_as_many_cells_as_its_header(page):
+    for table in re.findall(r"(?:^\|.*\n)+", read(page), re.M):
+        widths = {len(re.findall(r"(?<!\\)\|", row)) for row in table.splitlines()}
+        assert len(widths) == 1, table.splitlines()[0]
+
+
 def test_no_python_example_escapes_the_tests():
     assert [page for page in manual.PAGES if manual.blocks_of(page, "python")] == []
 
