@@ -135,6 +135,7 @@ Result::Result(const OpRow& row, nb::handle descr, const Dims& shape, const Dims
       view_(view_of<void*>(as_array(array_))),
       as_scalar_(out.is_none() && shape.empty() && !descr.is(raw_bfloat16())) {
   if (out.is_none()) return;
+  if (is_float8(view_.dtype)) refuse_float8(view_.dtype);
   if (view_.shape != shape) {
     fail(ErrorCode::shape_mismatch, "out has shape {}, but the result has shape {}",
          to_string(view_.shape), to_string(shape));

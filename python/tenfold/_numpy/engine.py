@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tenfold import _core
-from tenfold._arrays import is_float8, is_lazy, read_as
-from tenfold._request import TWO_RESULTS, Call, as_initial, as_tuple, options_of
+from tenfold._arrays import is_lazy, read_as
+from tenfold._request import TWO_RESULTS, Call, as_initial, options_of
 
 
 def _dtype_lent_by_q(call: Call) -> Any:
@@ -29,11 +29,6 @@ def count_of_groups(labels: Any) -> int:
 def settled(call: Call) -> Call:
     """Fills in what the arrays decide, and gives the numbers the types that the extension reads."""
     request, sets, out = call.request, call.sets, call.out
-    for each in as_tuple(out):
-        if isinstance(each, np.ndarray) and is_float8(each.dtype):
-            raise TypeError(
-                f"Tenfold reads {each.dtype}, but gives no result in it; ask for float32"
-            )
     if request.initial is not None:
         call = call.asking(initial=as_initial(request.initial))
     if request.dtype is None:
