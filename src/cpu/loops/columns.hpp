@@ -103,10 +103,10 @@ HWY_INLINE bool overruns(const ColumnWalk<1>& walk, std::ptrdiff_t vector_bytes,
   }
 }
 
-HWY_INLINE StepAddresses copy_of(const StepAddresses& trail, std::size_t steps, std::size_t bytes,
+HWY_INLINE StepAddresses copy_of(const StepAddresses& from, std::size_t steps, std::size_t bytes,
                                  std::byte* copy) {
-  copy_steps(trail.data, trail.step_stride, steps, bytes, copy);
-  return {copy, 0, kVectorBytes, trail.advance_bits};
+  copy_steps(from.data, from.step_stride, steps, bytes, copy);
+  return {copy, 0, kVectorBytes, from.advance_bits};
 }
 
 /// Gives each walk of a column kernel what it is to prefetch.
