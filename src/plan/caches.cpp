@@ -1,5 +1,8 @@
 #include "plan/caches.hpp"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +11,26 @@
 #include "plan/tuning.hpp"
 
 namespace tenfold::plan {
+namespace {
+
+/// A later core of AMD's counts as a Zen 5.
+enum class Core : std::uint8_t { unknown, other, earlier_amd, zen_5 };
+
+Core this_core() {
+#if defined(__x86_64__)
+  unsigned signature = 0;
+  unsigned unused = 0;
+  __builtin_cpu_init();
+  if (__builtin_cpu_is("amd") && __get_cpuid(1, &signature, &unused, &unused, &unused) != 0) {
+    constexpr unsigned kFamilyOfZen5 = 0x1A;
+    const unsigned family = (signature >> 8U & 0xFU) + (signature >> 20U & 0xFFU);
+    return family >= kFamilyOfZen5 ? Core::zen_5 : Core::earlier_amd;
+  }
+#endif
+  return Core::other;
+}
+
+}  // namespace
 
 std::int64_t l2_cache_bytes() {
   // Not a guarded static: a fork during its first use would leave the child waiting.
@@ -22,11 +45,14 @@ std::int64_t l2_cache_bytes() {
   return bytes;
 }
 
-std::uint32_t ahead_in_stream(std::uint32_t wanted) {
-#if defined(__x86_64__)
-  if (__builtin_cpu_is("amd")) return std::min(wanted, tuning::kMostAheadOnAmd);
-#endif
-  return wanted;
+Ahead ahead_in_each_of(std::size_t streams) {
+  // Not a guarded static, for the same reason.
+  static constinit std::atomic<Core> known = Core::unknown;
+  Core core = known.load(std::memory_order_relaxed);
+  if (core == Core::unknown) known.store(core = this_core(), std::memory_order_relaxed);
+  const std::uint32_t all = core == Core::zen_5 ? tuning::kBytesAheadOnZen5 : tuning::kBytesAhead;
+  const std::uint32_t each = all / (streams <= 2 ? 2 : streams <= 4 ? 4 : 8);
+  return {core == Core::earlier_amd ? tuning::kMostAheadBeforeZen5 : each, each};
 }
 
 }  // namespace tenfold::plan

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace tenfold::plan {
@@ -7,8 +8,13 @@ namespace tenfold::plan {
 /// The size of a core's second-level cache. Only choices that cannot affect the bits may use it.
 std::int64_t l2_cache_bytes();
 
-/// How far to prefetch in a stream of adjacent bytes: `wanted`, unless this CPU does best with
-/// less.
-std::uint32_t ahead_in_stream(std::uint32_t wanted);
+/// How many bytes ahead this CPU prefetches best, in each of some streams that are read together.
+struct Ahead {
+  /// In a stream of adjacent bytes, which the CPU's own prefetchers follow too.
+  std::uint32_t running;
+  /// In any other.
+  std::uint32_t broken;
+};
+Ahead ahead_in_each_of(std::size_t streams);
 
 }  // namespace tenfold::plan

@@ -81,6 +81,14 @@ class Planner {
   [[nodiscard]] std::int64_t piece_elements() const {
     return elements_in(s_.packs ? kPackedBytes : kPieceBytes);
   }
+  /// A piece of a large input that need not stay in L2.
+  [[nodiscard]] std::int64_t long_piece() const {
+    return std::clamp(elements_ / kLeastLongPieces, elements_in(kPieceBytes),
+                      elements_in(kLongPieceBytes));
+  }
+  [[nodiscard]] std::int64_t streamed_elements() const {
+    return s_.packs || traits_.reads_again ? piece_elements() : long_piece();
+  }
   [[nodiscard]] std::int64_t tile_states() const { return kTileStateBytes / traits_.state_bytes; }
 
   bool plan_rows() {
@@ -119,7 +127,7 @@ class Planner {
     // A short last chunk joins the one before it.
     if (along.extent - (along.blocks - 1) * along.block < traits_.short_row) --along.blocks;
     const bool long_row = along.block >= elements_in(kLongRowBytes);
-    const std::int64_t rows = std::max(piece_elements() / along.block, least_rows);
+    const std::int64_t rows = std::max(streamed_elements() / along.block, least_rows);
     batch.cut_evenly(std::min(tile_states(), rows), long_row ? 1 : kRowStreams);
     return true;
   }
@@ -193,8 +201,10 @@ class Planner {
                              !has_crosswise_companion(across, along) && across.extent <= widest &&
                              width * std::int64_t{kColumnStreams} <= elements_in(kPieceBytes);
     const std::int64_t least_rows = stays_dense ? std::int64_t{kColumnStreams} : kMinChunkRows;
-    const std::int64_t rows =
-        std::clamp(elements_in(kPieceBytes) / width, least_rows, traits_.most_rows);
+    // Byte order must not decide the chunks, so a buffer for it alone holds a narrower tile.
+    const std::int64_t elements =
+        needs_buffer_ || traits_.reads_again || fold > 1 ? elements_in(kPieceBytes) : long_piece();
+    const std::int64_t rows = std::clamp(elements / width, least_rows, traits_.most_rows);
     along.cut_evenly(rows * fold, fold);
 
     const std::int64_t packed_width = elements_in(kPieceBytes) / along.block;

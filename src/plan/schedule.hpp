@@ -46,6 +46,8 @@ struct KernelTraits {
   bool converts = false;
   /// The second operand cannot be read where it lies with the input's own strides.
   bool converts_other = false;
+  /// Several kernels read each piece, so it should stay in L2.
+  bool reads_again = false;
   /// The arithmetic takes longer than the reading.
   bool is_costly = false;
   /// The longest columns that a fused kernel takes; 0 if there is none.

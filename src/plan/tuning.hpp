@@ -17,14 +17,17 @@ inline constexpr std::int64_t kLineBytes = 64;
 inline constexpr std::size_t kRowStreams = 4;
 inline constexpr std::size_t kColumnStreams = 8;
 
-/// The row kernel and the column kernel prefetch this far ahead in each stream. On an Intel Skylake
-/// that lifts four streams from 9.2 GB/s to 10.3.
-inline constexpr std::uint32_t kRowAheadBytes = 1024;
-inline constexpr std::uint32_t kColumnAheadBytes = 512;
+/// The streams of one loop together prefetch this far ahead. On an Intel Skylake that lifts four
+/// streams from 9.2 GB/s to 10.3.
+inline constexpr std::uint32_t kBytesAhead = 4096;
 
-/// AMD's own prefetchers do better in a stream that runs on, and are hindered by requests from
-/// further ahead than this. On a Zen 4, 1024 bytes take four streams from 32 GB/s to 25.
-inline constexpr std::uint32_t kMostAheadOnAmd = 256;
+/// A Zen 5 has 124 lines in flight, and wants them all: four streams from busy memory read 17 GB/s
+/// with 256 bytes ahead of each, 18 with 512, and 24 with 2048.
+inline constexpr std::uint32_t kBytesAheadOnZen5 = 8192;
+
+/// AMD's earlier cores have 24, and their own prefetchers are hindered by requests from further
+/// ahead than this. On a Zen 4, 1024 bytes take four streams from 32 GB/s to 25.
+inline constexpr std::uint32_t kMostAheadBeforeZen5 = 256;
 
 /// A fused sum that is certified finishes this many results at a time. Saving and restoring the
 /// CPU's flags around them takes 14 ns on a Skylake.
@@ -48,6 +51,11 @@ inline constexpr std::size_t kLongRowBytes = 64 * kKiB;
 
 /// The input of one kernel call: enough to hide the call, and small enough to share out.
 inline constexpr std::int64_t kPieceBytes = 256 * kKiB;
+
+/// Each piece starts its streams anew. So a large input has longer ones, as long as it still has so
+/// many to share out. On a Zen 5 they read 5% to 15% faster.
+inline constexpr std::int64_t kLongPieceBytes = 1024 * kKiB;
+inline constexpr std::int64_t kLeastLongPieces = 24;
 
 /// The states of one tile, which should stay in L1.
 inline constexpr std::int64_t kTileStateBytes = 16 * kKiB;

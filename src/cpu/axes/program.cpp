@@ -153,7 +153,8 @@ void Program::use_table(const KernelTable& other) {
 
 plan::KernelTraits Program::traits(Without without) const {
   plan::KernelTraits traits = {.converts = call.mask.has_value(),
-                               .converts_other = call.other && !lies_alike(call, *call.other)};
+                               .converts_other = call.other && !lies_alike(call, *call.other),
+                               .reads_again = stages().size() > 1};
   if (const Kernels& first = first_stage_.kernels;
       stages().size() == 1 && first.fused.columns != nullptr && without != Without::fusion) {
     // A tile that leaves the range is done again unfused. Its other sets keep their bits only if

@@ -46,10 +46,9 @@ HWY_NOINLINE bool encode_lines(const Lines& given, const Lines* mask, const Codi
   const auto infinity = splat_bits<Key>(code.infinity);
   const auto largest_byte = splat<Key>(coding.dtype == DType::boolean ? 1 : 255);
   const std::size_t vectors = (lines.length + kLanes - 1) / kLanes;
-  const std::ptrdiff_t ahead =
-      lines.count == 1
-          ? tuning::kLookaheadBytes
-          : distance_ahead(2 * tuning::kRowAheadBytes, lines.length * sizeof(T), lines.stride);
+  const std::ptrdiff_t ahead = lines.count == 1
+                                   ? tuning::kLookaheadBytes
+                                   : distance_ahead(1, lines.length * sizeof(T), lines.stride);
   auto has_nan = no_lanes<Key>();
   for (std::size_t line = 0; line < lines.count; ++line) {
     const std::byte* from = lines.data + static_cast<std::ptrdiff_t>(line) * lines.stride;

@@ -6,6 +6,7 @@
 #include "algebra/lanes.hpp"
 #include "cpu/kernels/families.hpp"
 #include "cpu/simd/transpose.hpp"
+#include "plan/caches.hpp"
 #include "plan/tuning.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -17,14 +18,14 @@ namespace {
 template <class T, std::ptrdiff_t kCount>
 HWY_INLINE std::size_t pack_alternate(const std::byte* from, std::ptrdiff_t from_stride,
                                       std::size_t length, std::byte* to, std::size_t to_stride) {
+  const std::ptrdiff_t ahead = plan::ahead_in_each_of(kCount).broken;
   std::size_t i = 0;
   for (; i + kLanesOf<T> < length; i += kLanesOf<T>) {
     TENFOLD_UNROLL
     for (std::ptrdiff_t line = 0; line < kCount; ++line) {
       const std::byte* at = from + line * from_stride + 2 * i * sizeof(T);
-      prefetch(at, tuning::kRowAheadBytes);
-      if (2 * kVectorBytes > tuning::kLineBytes)
-        prefetch(at, tuning::kRowAheadBytes + tuning::kLineBytes);
+      prefetch(at, ahead);
+      if (2 * kVectorBytes > tuning::kLineBytes) prefetch(at, ahead + tuning::kLineBytes);
       store(hn::ConcatEven(Tag<T>(), load<T>(at + kVectorBytes), load<T>(at)),
             to + static_cast<std::size_t>(line) * to_stride + i * sizeof(T));
     }
@@ -77,32 +78,42 @@ void repeat(const Lines& lines, std::byte* to, std::size_t to_stride) {
   }
 }
 
+/// Moves whole vectors on both sides. The elements of a square's lines are each a stream, which
+/// runs on into the next square. The last squares overlap the ones before them.
+template <class T, bool kPacks>
+HWY_INLINE void move_squares(const Lines& lines, std::byte* buffer, std::ptrdiff_t pitch) {
+  constexpr std::ptrdiff_t kSide = kLanesOf<T>;
+  constexpr std::ptrdiff_t kSize = sizeof(T);
+  const auto length = static_cast<std::ptrdiff_t>(lines.length);
+  const auto count = static_cast<std::ptrdiff_t>(lines.count);
+  for (std::ptrdiff_t next = 0; next < length; next += kSide) {
+    const std::ptrdiff_t i = std::min(next, length - kSide);
+    for (std::ptrdiff_t more = 0; more < count; more += kSide) {
+      const std::ptrdiff_t line = std::min(more, count - kSide);
+      std::byte* strided =
+          const_cast<std::byte*>(lines.data) + i * lines.element_stride + line * kSize;
+      std::byte* packed = buffer + line * pitch + i * kSize;
+      kPacks ? transpose_vectors<T>(strided, lines.element_stride, packed, pitch)
+             : transpose_vectors<T>(packed, pitch, strided, lines.element_stride);
+    }
+  }
+}
+
 /// Where it is the lines that lie side by side, as in a column-major tensor, this moves them to or
 /// from the buffer by transposing. It returns false, having done nothing, for any other lines.
 template <class T, bool kPacks>
 bool move_crosswise(const Lines lines, std::byte* buffer, std::size_t pitch) {
   constexpr std::size_t kSide = kBlockBytes / sizeof(T);
-  constexpr std::ptrdiff_t kFarApartBytes = 1024;
   const bool interleaved = lines.count <= 4 && lines.element_stride == static_cast<std::ptrdiff_t>(
                                                                            lines.count * sizeof(T));
   if (lines.stride != sizeof(T) || lines.count < (interleaved ? 2 : kSide) ||
       lines.length < kLanesOf<T>)
     return false;
-  if (sizeof(T) >= 4 && lines.count >= kLanesOf<T> && lines.element_stride >= kFarApartBytes) {
-    // Elements that lie far apart may meet in one set of the cache. So it is they that are moved as
-    // whole vectors, and the buffer that is reached in blocks.
-    for (std::size_t next = 0; next < lines.length; next += kSide) {
-      const std::size_t i = std::min(next, lines.length - kSide);
-      const auto apart = static_cast<std::size_t>(lines.element_stride);
-      for (std::size_t more = 0; more < lines.count; more += kLanesOf<T>) {
-        const std::size_t line = std::min(more, lines.count - kLanesOf<T>);
-        std::byte* far = const_cast<std::byte*>(lines.data) + i * apart + line * sizeof(T);
-        std::byte* near = buffer + line * pitch + i * sizeof(T);
-        kPacks ? restore_blocks<T>(far, apart, near, static_cast<std::ptrdiff_t>(pitch))
-               : transpose_blocks<T>(near, static_cast<std::ptrdiff_t>(pitch), far, apart);
-      }
+  if constexpr (sizeof(T) >= 4) {
+    if (lines.count >= kLanesOf<T>) {
+      move_squares<T, kPacks>(lines, buffer, static_cast<std::ptrdiff_t>(pitch));
+      return true;
     }
-    return true;
   }
   // The last group of elements, and the last of lines, overlap the ones before them.
   const auto for_each_group = [&](const auto& move) HWY_ATTR {

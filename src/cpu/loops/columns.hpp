@@ -17,13 +17,14 @@ template <class Reader>
 inline constexpr std::size_t kColumnRuns = std::max<std::size_t>(
     std::min<std::size_t>(Reader::kRunsAtOnce, 4) / (Reader::kParks ? 1 : kPartsOf<Reader>), 1);
 
-/// `kRuns` adjacent vectors in each of some rows.
-template <std::size_t kRuns>
-using ColumnWalk = Walk<1, kRuns>;
+/// `kRuns` adjacent vectors in each of some rows. The few vectors that are left at the end of the
+/// rows are not worth the code of a walk that hops.
+template <std::size_t kRuns, bool kHops = (kRuns > 1)>
+using ColumnWalk = Walk<1, kRuns, kHops>;
 
 /// Takes `kRuns` parked runs through one more group of rows, and closes them after the last.
-template <class Reader, std::size_t kRuns>
-HWY_INLINE void continue_runs(const Reader& reader, const ColumnWalk<kRuns>& walk,
+template <class Reader, std::size_t kRuns, bool kHops>
+HWY_INLINE void continue_runs(const Reader& reader, const ColumnWalk<kRuns, kHops>& walk,
                               const Positions& positions, std::size_t rows, States states,
                               std::size_t index) {
   typename Reader::Run runs[kRuns];
@@ -53,8 +54,8 @@ HWY_INLINE void continue_runs(const Reader& reader, const ColumnWalk<kRuns>& wal
 
 /// Absorbs `kRuns` adjacent vectors of a group of a column's `rows` into the states from `index`
 /// on.
-template <class Reader, std::size_t kRuns>
-HWY_INLINE void absorb_group(const Reader& reader, const ColumnWalk<kRuns>& walk,
+template <class Reader, std::size_t kRuns, bool kHops>
+HWY_INLINE void absorb_group(const Reader& reader, const ColumnWalk<kRuns, kHops>& walk,
                              const Positions& positions, std::size_t rows, States states,
                              std::size_t index) {
   using State = typename Reader::State;
@@ -78,7 +79,8 @@ HWY_INLINE void absorb_group(const Reader& reader, const ColumnWalk<kRuns>& walk
 }
 
 /// Whether a walk's last vector would reach `limit`.
-HWY_INLINE bool overruns(const ColumnWalk<1>& walk, std::ptrdiff_t vector_bytes,
+template <bool kHops>
+HWY_INLINE bool overruns(const ColumnWalk<1, kHops>& walk, std::ptrdiff_t vector_bytes,
                          const std::byte* limit) {
   const std::ptrdiff_t reach =
       static_cast<std::ptrdiff_t>(walk.steps - 1) * walk.elements.step_stride;
@@ -116,14 +118,14 @@ class Lookahead {
   /// own lines, which costs less than a branch.
   Lookahead(const Columns& columns, std::size_t element_bytes, std::ptrdiff_t next_line)
       : upcoming_(columns.upcoming),
-        ahead_(columns.cached ? 0
-                              : distance_ahead(tuning::kColumnAheadBytes,
-                                               columns.width * element_bytes, next_line)) {}
+        ahead_(columns.cached
+                   ? 0
+                   : distance_ahead(columns.rows, columns.width * element_bytes, next_line)) {}
 
   /// For a walk that takes `bytes` in each step.
-  template <std::size_t kRuns>
-  HWY_INLINE ColumnWalk<kRuns> walk(const StepAddresses& elements, std::size_t steps,
-                                    std::size_t bytes, const StepAddresses& beside = {}) {
+  template <std::size_t kRuns, bool kHops = (kRuns > 1)>
+  HWY_INLINE ColumnWalk<kRuns, kHops> walk(const StepAddresses& elements, std::size_t steps,
+                                           std::size_t bytes, const StepAddresses& beside = {}) {
     StepAddresses upcoming = {elements.data + ahead_, 0, elements.step_stride};
     if (upcoming_ != nullptr) {
       upcoming = {upcoming_, 0, static_cast<std::ptrdiff_t>(bytes)};
@@ -186,7 +188,8 @@ void reduce_columns(const Columns& given, const Constants& constants, States sta
       }
       for (; column < columns.width; column += kLanes) {
         const std::size_t bytes = std::min(kLanes, columns.width - column) * kSize;
-        auto walk = lookahead.walk<1>({row + column * kSize, 0, apart}, steps, bytes, beside());
+        auto walk = lookahead.walk < 1,
+             kRuns == 1 > ({row + column * kSize, 0, apart}, steps, bytes, beside());
         std::byte copy[Reader::kPaired ? 2 : 1][kCachedRows * kVectorBytes];
         if (HWY_UNLIKELY(overruns(walk, kStep, columns.limit))) {
           walk.elements = copy_of(walk.elements, steps, bytes, copy[0]);

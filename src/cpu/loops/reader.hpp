@@ -116,13 +116,14 @@ template <class Reader>
 inline constexpr std::size_t kShortRow =
     Reader::kShortRowSteps * Reader::kLanes * 32 / kVectorBytes;
 
-/// From a place in a line of `bytes` to the one that is read about `wanted` bytes later, when the
-/// next line lies `stride` on.
-HWY_INLINE std::ptrdiff_t distance_ahead(std::uint32_t wanted, std::size_t bytes,
+/// From a place in a line of `bytes` to the one to prefetch, when the next line lies `stride` on,
+/// and so many streams are read together.
+HWY_INLINE std::ptrdiff_t distance_ahead(std::size_t streams, std::size_t bytes,
                                          std::ptrdiff_t stride) {
-  if (bytes >= std::size_t{8} * wanted || stride == static_cast<std::ptrdiff_t>(bytes))
-    return plan::ahead_in_stream(wanted);
-  return ((wanted - 1) / static_cast<std::uint32_t>(bytes) + 1) * stride;
+  const auto [running, broken] = plan::ahead_in_each_of(streams);
+  if (bytes >= std::size_t{8} * broken || stride == static_cast<std::ptrdiff_t>(bytes))
+    return running;
+  return ((broken - 1) / static_cast<std::uint32_t>(bytes) + 1) * stride;
 }
 
 /// Where the steps of some runs lie.
@@ -144,7 +145,8 @@ inline StepAddresses steps_of(const Companion& beside, const std::byte* data,
 }
 
 /// The elements of runs that advance together: `kAbreast` adjacent ones in each of `kStreams`.
-template <std::size_t kStreams, std::size_t kAbreast>
+/// With `kHops`, each step lies in another stream from memory, as the rows of a column do.
+template <std::size_t kStreams, std::size_t kAbreast, bool kHops = false>
 struct Walk {
   static constexpr std::size_t kRuns = kStreams * kAbreast;
 
@@ -160,6 +162,8 @@ struct Walk {
     elements.data += elements.step_stride;
     upcoming.data += upcoming.step_stride;
     beside.data += beside.step_stride;
+    // Otherwise the compiler works out every step's address ahead, and spills them all.
+    if constexpr (kHops) asm("" : "+r"(elements.data), "+r"(upcoming.data));
   }
   HWY_INLINE void pull_back(std::size_t bytes) {
     elements.data -= bytes;
@@ -185,21 +189,39 @@ HWY_INLINE void feed(const Reader& reader, typename Reader::Run& run, X x, std::
   }
 }
 
-template <bool kSurveying, class Reader, std::size_t kStreams, std::size_t kAbreast>
-HWY_INLINE void feed_runs(const Reader& reader, Walk<kStreams, kAbreast> walk,
+/// Each stream from memory has a load instruction of its own, so the steps of a walk that hops are
+/// unrolled. A CPU predicts the next address of each instruction. One that hopped from row to row
+/// would have it fetch the rows after the last, which halves the speed of a Zen 5. No CPU that has
+/// only the baseline is known to gain, so its loops stay small.
+template <bool kSurveying, class Reader, bool kHops>
+constexpr std::size_t steps_unrolled() {
+  const bool meets_memory = kSurveying == Reader::kSurveys;
+  if (!kHops || !meets_memory || !HWY_NATIVE_FMA) return 1;
+  if (kSurveying || Reader::kConsolidatesEvery == 0) return tuning::kColumnStreams;
+  return std::min(Reader::kConsolidatesEvery, tuning::kColumnStreams);
+}
+
+template <bool kSurveying, class Reader, std::size_t kStreams, std::size_t kAbreast, bool kHops>
+HWY_INLINE void feed_runs(const Reader& reader, Walk<kStreams, kAbreast, kHops> walk,
                           typename Reader::Run* runs) {
+  constexpr std::size_t kUnrolled = steps_unrolled<kSurveying, Reader, kHops>();
   for (std::size_t step = 0;;) {
     constexpr std::size_t kEvery = kSurveying ? 0 : Reader::kConsolidatesEvery;
     const std::size_t end = kEvery == 0 ? walk.steps : std::min(walk.steps, step + kEvery);
     const bool full = end - step == kEvery;
-    for (; step < end; ++step, walk.advance()) {
+    while (step < end) {
       TENFOLD_UNROLL
-      for (std::size_t i = 0; i < walk.kRuns; ++i) {
-        const std::size_t bytes = i % kAbreast * kStepBytes<Reader>;
-        // After a survey, memory would lie idle while the elements are absorbed.
-        if (!kSurveying && bytes % tuning::kLineBytes == 0)
-          prefetch(walk.upcoming.at(i / kAbreast, bytes), 0);
-        feed<kSurveying>(reader, runs[i], walk.read(reader, i), step);
+      for (std::size_t copy = 0; copy < kUnrolled; ++copy) {
+        TENFOLD_UNROLL
+        for (std::size_t i = 0; i < walk.kRuns; ++i) {
+          const std::size_t bytes = i % kAbreast * kStepBytes<Reader>;
+          // After a survey, memory would lie idle while the elements are absorbed.
+          if (!kSurveying && bytes % tuning::kLineBytes == 0)
+            prefetch(walk.upcoming.at(i / kAbreast, bytes), 0);
+          feed<kSurveying>(reader, runs[i], walk.read(reader, i), step);
+        }
+        walk.advance();
+        if (++step == end) break;
       }
     }
     if (kEvery == 0 || !full || (step == walk.steps && walk.overlap == 0)) break;

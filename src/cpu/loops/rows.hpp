@@ -145,7 +145,7 @@ HWY_INLINE std::ptrdiff_t row_ahead(std::size_t row_bytes, std::ptrdiff_t stride
     if (row_bytes >= kRunBytes || stride == static_cast<std::ptrdiff_t>(row_bytes))
       return kRunBytes;
   }
-  return distance_ahead(tuning::kRowAheadBytes, row_bytes, stride);
+  return distance_ahead(tuning::kRowStreams, row_bytes, stride);
 }
 
 /// Reads the parts of one long row side by side.

@@ -37,8 +37,8 @@ HWY_NOINLINE void reduce_row_streams(const Lines rows, std::size_t apart,
   const std::ptrdiff_t streams_apart = static_cast<std::ptrdiff_t>(apart) * rows.stride;
   const std::ptrdiff_t group_bytes = rows.stride * std::ptrdiff_t{kLanesOf<T>};
   const bool is_dense = rows.stride <= static_cast<std::ptrdiff_t>(2 * rows.length * sizeof(T));
-  const std::ptrdiff_t ahead =
-      is_dense ? std::max<std::ptrdiff_t>(tuning::kRowAheadBytes, group_bytes) : 0;
+  const std::ptrdiff_t wanted = plan::ahead_in_each_of(tuning::kRowStreams).broken;
+  const std::ptrdiff_t ahead = is_dense ? std::max(wanted, group_bytes) : 0;
   const std::ptrdiff_t piece_bytes = is_dense ? group_bytes / std::ptrdiff_t{kPieces} : 0;
   const std::ptrdiff_t step_bytes = piece_bytes / static_cast<std::ptrdiff_t>(rows.length);
   for (std::size_t first = 0; first < apart; first += kLanesOf<T>) {

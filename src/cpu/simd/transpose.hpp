@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cpu/simd/lanes.hpp"
+#include "plan/tuning.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
@@ -61,6 +62,39 @@ HWY_INLINE void transpose_squares(Vec<T> (&vectors)[kSide]) {
     }
     TENFOLD_UNROLL
     for (std::size_t i = 0; i < kSide; ++i) vectors[i] = next[i];
+  }
+}
+
+/// Transposes `kLanesOf<T>` whole vectors: first the squares within blocks, and then the blocks.
+template <class T>
+HWY_INLINE void transpose_vectors(const std::byte* from, std::ptrdiff_t from_stride, std::byte* to,
+                                  std::ptrdiff_t to_stride) {
+  constexpr std::size_t kSide = kBlockBytes / sizeof(T);
+  constexpr std::size_t kBlocks = kVectorBytes / kBlockBytes;
+  Vec<T> vectors[kBlocks][kSide];
+  TENFOLD_UNROLL
+  for (auto& square : vectors) {
+    TENFOLD_UNROLL
+    for (std::size_t i = 0; i < kSide; ++i, from += from_stride) {
+      // Otherwise the compiler works out every line's address ahead, and spills them all.
+      asm("" : "+r"(from));
+      square[i] = load<T>(from);
+    }
+    transpose_squares<T>(square);
+  }
+  TENFOLD_UNROLL
+  for (std::size_t i = 0; i < kSide; ++i) {
+    if constexpr (kBlocks >= 2) pair_halves<kBlockBytes>(vectors[0][i], vectors[1][i]);
+    if constexpr (kBlocks == 4) {
+      pair_halves<kBlockBytes>(vectors[2][i], vectors[3][i]);
+      pair_halves<2 * kBlockBytes>(vectors[0][i], vectors[2][i]);
+      pair_halves<2 * kBlockBytes>(vectors[1][i], vectors[3][i]);
+    }
+  }
+  TENFOLD_UNROLL
+  for (std::size_t i = 0; i < kLanesOf<T>; ++i, to += to_stride) {
+    asm("" : "+r"(to));
+    store(vectors[i / kSide][i % kSide], to);
   }
 }
 
@@ -131,8 +165,14 @@ struct LineGroups {
 template <auto kMove, class... Stride>
 HWY_INLINE void move_groups(LineGroups groups, std::byte* to, std::size_t pitch_bytes,
                             Stride... stride) {
-  for (std::size_t group = 0; group < groups.count; ++group, groups.data += groups.apart) {
-    kMove(groups.data, stride..., to + group * kVectorBytes, pitch_bytes);
+  // The groups may be streams from memory, each of which must have its own load instructions.
+  constexpr std::size_t kUnrolled = HWY_NATIVE_FMA ? tuning::kRowStreams : 1;
+  for (std::size_t group = 0; group < groups.count;) {
+    TENFOLD_UNROLL
+    for (std::size_t copy = 0; copy < kUnrolled; ++copy, groups.data += groups.apart) {
+      kMove(groups.data, stride..., to + group * kVectorBytes, pitch_bytes);
+      if (++group == groups.count) break;
+    }
   }
 }
 
