@@ -36,12 +36,19 @@ TENFOLD_INLINE Interpolated interpolated(const TwoDoubles& a, const TwoDoubles& 
   const TwoDoubles step = two_product<kHasFma>(gap.high, fraction);
   const TwoDoubles sum = two_sum(a.high, step.high);
   const auto gap_low = gap.low + (b.low - a.low);
-  const auto small = gap_low * fraction;
-  const TwoDoubles found = two_sum(sum.high, sum.low + (step.low + small + a.low));
+  const TwoDoubles small = two_product<kHasFma>(gap_low, fraction);
+  const TwoDoubles lows = two_sum(step.low, small.high);
+  const TwoDoubles with_a = two_sum(lows.high, a.low);
+  const TwoDoubles rest = two_sum(sum.low, with_a.high);
+  const TwoDoubles found = two_sum(sum.high, rest.high);
 
-  // Only the additions of the small terms round, and none does if there is just one.
-  const auto others = magnitude(step.low) + magnitude(small) + magnitude(a.low);
-  const auto is_exact = both(others == zero, gap_low == zero);
+  // Only the steps with the small terms round. Halfway between two floats is often a tie, which no
+  // bound could settle, but then none of them does.
+  const auto lost =
+      (magnitude(small.low) + magnitude(lows.low)) + (magnitude(with_a.low) + magnitude(rest.low));
+  const auto is_exact =
+      both(lost == zero, either(gap_low == zero, magnitude(small.high) > splat(0x1p-900)));
+  const auto others = magnitude(step.low) + magnitude(small.high) + magnitude(a.low);
   const auto error = (others + magnitude(sum.low)) * splat(0x1p-50) + splat(0x1p-1022);
   auto value = found.high;
   auto is_clear = (value + (found.low + error)) == (value + (found.low - error));
