@@ -11,9 +11,10 @@
 // With `kScales`, a fold of float64 keeps an exponent. It is slower, and gives the same bits
 // wherever the plain fold stays in range.
 
-#include "algebra/exact_moments.hpp"
 #include "algebra/exponentials.hpp"
 #include "algebra/extremes.hpp"
+#include "algebra/integers.hpp"
+#include "algebra/moments.hpp"
 #include "algebra/products.hpp"
 #include "algebra/scaled.hpp"
 
@@ -282,17 +283,45 @@ struct MomentFold
   }
 };
 
+/// The moments of 64-bit integers, which a float64 cannot hold. They are measured from an *origin*,
+/// which is one of the elements, and so no further from the mean than the spread allows. Two more
+/// planes have its halves, whose differences are exact.
+struct MomentsFromOrigin {
+  using Inner = Moments<true>;
+  using Lane = double;
+  static constexpr std::size_t kOrigin = Inner::Vector::kPlanes;
+  using Vector = Planes<double, kOrigin + 2>;
+
+  static TENFOLD_INLINE Vector identity() {
+    return joined(Inner::identity(), Planes<double, 2>{splat(0.0), splat(0.0)});
+  }
+  static TENFOLD_INLINE Vector merge(const Vector& a, const Vector& b) {
+    const auto is_first = count(a) == splat(0.0);
+    const auto high = choose(is_first, b.plane[kOrigin], a.plane[kOrigin]);
+    const auto low = choose(is_first, b.plane[kOrigin + 1], a.plane[kOrigin + 1]);
+    const TwoDoubles shift = two_sum(b.plane[kOrigin] - high, b.plane[kOrigin + 1] - low);
+    const TwoDoubles mean = two_sum(shift.high, b.plane[Inner::kMean]);
+    Inner::Vector moved = part_of<Inner>(b);
+    moved.plane[Inner::kMean] = mean.high;
+    moved.plane[Inner::kMeanLow] = (shift.low + mean.low) + b.plane[Inner::kMeanLow];
+    return joined(Inner::merge(part_of<Inner>(a), moved), Planes<double, 2>{high, low});
+  }
+  static TENFOLD_INLINE Vec<double> count(const Vector& state) { return Inner::count(state); }
+  /// Its mean is measured from the origin.
+  static TENFOLD_INLINE Summary summary(const Vector& state) { return Inner::summary(state); }
+};
+
 /// A variance does not move with its elements, so the signed ones are just made unsigned.
-struct ExactMomentFold : SpreadFold<ExactMoments<false>> {
+struct WideMomentFold : SpreadFold<MomentsFromOrigin> {
   using Element = std::int64_t;
 
   static TENFOLD_INLINE State::Vector lift(const Item<Element>& item,
                                            const FoldSettings& settings) {
     const auto x = as<Word>(item.x) ^ splat(settings.order_flip);
-    auto squares = WideTotal::identity();
-    WideTotal::add_square(squares, x);
-    return joined(Planes<Word, 4>{splat(Word{1}), low_half(x), high_half(x), splat(Word{0})},
-                  squares);
+    const auto real = [](Vec<Word> half)
+                          TENFOLD_LAMBDA { return small_to_float<double>(as<std::int64_t>(half)); };
+    return joined(State::Inner::of(splat(1.0), splat(0.0), splat(0.0), splat(-0.0)),
+                  Planes<double, 2>{real(high_half(x)) * splat(0x1p32), real(low_half(x))});
   }
 };
 

@@ -29,7 +29,8 @@ inline constexpr int kExponentBias = std::numeric_limits<T>::max_exponent - 1;
 template <class T>
 inline constexpr T kRounder = static_cast<T>(std::uint64_t{3} << (kFractionBits<T> - 1));
 
-/// An integer below 2^22 as a float of its width, without the conversion that AVX2 lacks.
+/// An integer below 2^22 as a float32, or one below 2^51 as a float64, without the conversion that
+/// AVX2 lacks.
 template <class T>
 TENFOLD_INLINE Vec<T> small_to_float(Vec<Signed<T>> integer) {
   const auto rounder = splat<T>(kRounder<T>);

@@ -115,6 +115,10 @@ struct FoldLoops {
   /// If the loops raise a flag for overflow or underflow, the work must be done again with
   /// `scales`.
   bool may_leave_range = false;
+  /// The bound holds only up to the chain that was asked for. The count, a double, then lies in
+  /// `count_plane`.
+  bool is_rough = false;
+  std::size_t count_plane = 0;
   FoldConstants constants = {};
 
   void (*clear)(States, std::size_t count) = nullptr;
@@ -138,6 +142,9 @@ struct FoldLoops {
   void (*absorb_runs)(const Block&, const FoldConstants&, const Runs&, Cells) = nullptr;
 };
 
+/// A plain float64 keeps the bound of 32-bit elements through this many merges.
+inline constexpr std::int64_t kLongestRoughChain = std::int64_t{1} << 17U;
+
 struct FoldRequest {
   const OpRow* row;
   DType input;
@@ -149,7 +156,7 @@ struct FoldRequest {
 
   /// Whether a plain float64 keeps the bound.
   [[nodiscard]] bool is_rough() const {
-    return fits_float32(input) && longest_chain <= std::int64_t{1} << 17U;
+    return fits_float32(input) && longest_chain <= kLongestRoughChain;
   }
 };
 

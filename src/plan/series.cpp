@@ -59,8 +59,11 @@ SeriesSchedule::SeriesSchedule(const Call& call, const Series& series) {
   if (call.selection) return;
   const bool are_interleaved = lanes.depth() < steps[0].depth();
   if (series.kind == SetKind::windows || series.kind == SetKind::prefixes) {
-    by_lanes = is_wide(lanes) || series.length < tuning::kShortSeries ||
-               (are_interleaved && 2 * lanes.extent > tuning::kLeastSeriesInLanes);
+    const bool is_narrow = !is_wide(kept[0]) && kept[0].depth() < steps[0].depth();
+    if (is_narrow && series.length >= tuning::kLeastBundledSeries) bundle = kept[0];
+    by_lanes =
+        bundle.extent == 1 && (is_wide(lanes) || series.length < tuning::kShortSeries ||
+                               (are_interleaved && 2 * lanes.extent > tuning::kLeastSeriesInLanes));
   } else {
     by_lanes = is_wide(lanes) && (are_interleaved || series.length < tuning::kShortGroupedSeries);
   }

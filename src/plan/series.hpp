@@ -38,6 +38,9 @@ struct SeriesSchedule {
   /// For that: the loop of `kept` whose series lie in the lanes, and the others.
   SeriesLoop lanes = {};
   SeriesNest outer;
+  /// Otherwise: the few series that are interleaved in memory, and so are scanned together. It is
+  /// the first loop of `kept`, or has just one.
+  SeriesLoop bundle = {1, {}, 1, 1};
 };
 
 }  // namespace tenfold::plan

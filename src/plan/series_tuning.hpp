@@ -8,15 +8,22 @@
 namespace tenfold::tuning {
 
 /// With fewer series side by side than this, the lanes take parts of one series instead. A scan of
-/// interleaved series needs just over half as many, since it would otherwise pass over memory for
-/// each.
+/// interleaved series needs just over half as many, unless they are long enough to be bundled.
 inline constexpr std::int64_t kLeastSeriesInLanes = 8;
+inline constexpr std::int64_t kLeastBundledSeries = 1024;
 /// A series under the first length is not worth cutting up, nor one under the second a table.
 inline constexpr std::int64_t kShortSeries = 64;
 inline constexpr std::int64_t kShortGroupedSeries = 256;
 /// The longest stretch of a scan. It is no power of 2, so that the lanes do not meet in one set of
 /// the cache.
 inline constexpr std::int64_t kStretch = 1040;
+/// A window is long if it has more than the first number of elements. Along one series, it is then
+/// made of cells that have the second.
+inline constexpr std::int64_t kTrailRows = 128;
+inline constexpr std::int64_t kWindowCell = 112;
+/// The cells of this many windows' lengths are totalled in one round, and at least so many.
+inline constexpr std::int64_t kWindowsInARound = 8;
+inline constexpr std::int64_t kLeastCellsInARound = 256;
 /// A longer group or segment is read in pieces of this length, which threads share.
 inline constexpr std::int64_t kRunPiece = 8192;
 /// A part of a series that has a table of its own is at least this long, and tables together hold
@@ -51,6 +58,5 @@ inline constexpr std::int64_t kSortedWindowPerLane = 4;
 /// The elements of a block, and the bytes of a window's trail.
 inline constexpr std::int64_t kBlockElements = 4096;
 inline constexpr std::int64_t kTrailBytes = 256 * std::int64_t{1024};
-inline constexpr std::int64_t kTrailRows = 128;
 
 }  // namespace tenfold::tuning

@@ -42,4 +42,4 @@
 {"groups", 0x5156367cab593144},
 {"prefixes", 0x93cc19bec8101819},
 {"segments", 0xb5f091f8be1426bc},
-{"windows", 0xd79516a6566d70f3},
+{"windows", 0x3a556fb664919847},

@@ -287,3 +287,65 @@ X = np.arange(3.0)
 def test_bad_arguments(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("columns", [2, 3, 7])
+@pytest.mark.parametrize("dtype", ["f4", "f8", ">i2"])
+@pytest.mark.parametrize("step", [1, -1])
+def test_interleaved_series_are_each_as_alone(columns, dtype, step):
+    x = RANDOM.integers(-9, 9, (2, 40_003, columns)).astype(dtype)[:, ::step]
+    where = RANDOM.random(x.shape) < 0.9
+    calls = [
+        lambda y, m, axis: tenfold.cumsum(y, axis),
+        lambda y, m, axis: tenfold.cumulative("argmax", y, axis, where=m),
+        lambda y, m, axis: tenfold.cumulative("sum", y, axis, reverse=True, include_initial=True),
+        lambda y, m, axis: tenfold.moving("sum", y, 5, axis),
+        lambda y, m, axis: tenfold.moving("argmin", y, 100, axis, center=True, min_count=1),
+        lambda y, m, axis: tenfold.moving("sum", y, 3001, axis, min_count=1, where=m),
+    ]
+    for call in calls:
+        apart = call(x.transpose(0, 2, 1).copy(), where.transpose(0, 2, 1).copy(), 2)
+        assert_array_equal(call(x, where, 1), apart.transpose(0, 2, 1), strict=True)
+
+
+@pytest.mark.parametrize("window", [129, 223, 224, 225, 336, 3585, 20_000, 150_000, 299_999])
+@pytest.mark.parametrize("center", [False, True])
+def test_long_windows_along_one_series(window, center):
+    x = RANDOM.integers(-(2**40), 2**40, 300_000)
+    totals = np.concatenate([[0], np.cumsum(x)])
+    ends = np.arange(len(x)) + 1 + center * ((window - 1) // 2)
+    expected = totals[ends.clip(0, len(x))] - totals[(ends - window).clip(0, len(x))]
+    assert_array_equal(tenfold.moving("sum", x, window, min_count=0, center=center), expected)
+
+
+@pytest.mark.parametrize("op", ["sum", "var"])
+def test_one_huge_group_among_many_keeps_its_bound(op):
+    """Each small element is under half a step of the total, so a plain float64 would drop it."""
+    x = np.tile(np.float32([2**-54 * 1.75, 0]), 2**21)
+    labels = np.tile([0, 1], 2**21)
+    x[0], labels[-1] = 1, 300_000
+    found = tenfold.grouped(op, x, labels, dtype="f8")[0]
+    assert found == pytest.approx(getattr(tenfold, op)(x[::2].astype("f8")), rel=2**-36, abs=0)
+
+
+@pytest.mark.parametrize("origin", [-(2**63), 1_700_000_000_000_000_001, 2**63 - 1000])
+def test_variance_of_wide_integers_far_from_zero(origin):
+    small = RANDOM.integers(0, 9, 3000)
+    x = small + origin
+    for call in (
+        lambda y: tenfold.moving("var", y, 50),
+        lambda y: tenfold.moving("var", y, 500),
+        lambda y: tenfold.cumulative("std", y),
+        lambda y: tenfold.grouped("var", y, np.arange(3000) % 7),
+    ):
+        assert_allclose(call(x), call(small.astype(float)), 2**-45)
+    ends = np.array([-(2**63), 2**63 - 1, 2**63 - 2, 2**63 - 4])
+    assert tenfold.moving("var", ends, 2)[1:].tolist() == [2.0**126, 0.25, 1]
+
+
+@pytest.mark.parametrize("place", [0, 200_000, -1])
+def test_the_last_group_is_found_wherever_it_lies(place):
+    labels = np.arange(400_000) % 5
+    labels[place] = 7
+    counts = tenfold.grouped("sum", np.ones(len(labels), int), labels)
+    assert_array_equal(counts, np.bincount(labels), strict=True)

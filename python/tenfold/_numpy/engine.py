@@ -10,6 +10,9 @@ from tenfold import _core
 from tenfold._arrays import is_lazy, read_as
 from tenfold._request import TWO_RESULTS, Call, as_initial, options_of
 
+#: How many labels at each end are read for a guess at the number of groups.
+_SAMPLED = 2**15
+
 
 def _dtype_lent_by_q(call: Call) -> Any:
     lent, own = call.quantiles.lent_dtype, read_as(call.x.dtype)
@@ -44,7 +47,27 @@ def settled(call: Call) -> Call:
     return call
 
 
+def _with_guessed_count(call: Call) -> Any:
+    """Spares the reading of all the labels for their maximum, which is nearly always near an end.
+
+    The engine refuses a label that is too large, so a wrong guess can only cost time.
+    """
+    assert call.sets is not None
+    guess = max(map(count_of_groups, (call.labels[:_SAMPLED], call.labels[-_SAMPLED:])))
+    # Among more groups, the sample would often lack the last.
+    if guess <= _SAMPLED // 4:
+        try:
+            return run(call._replace(sets=call.sets._replace(size=guess)))
+        except ValueError:
+            if count_of_groups(call.labels) == guess:
+                raise
+    return run(settled(call))
+
+
 def run(call: Call) -> Any:
+    if call.sets is not None and call.sets.size is None and call.out is None:
+        if call.labels.ndim == 1 and call.labels.size >= 8 * _SAMPLED:
+            return _with_guessed_count(call)
     call = settled(call)
     request, x, where, out = call[:4]
     if isinstance(x, np.generic) or isinstance(where, np.generic):

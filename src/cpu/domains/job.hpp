@@ -23,6 +23,19 @@ inline std::size_t in_whole_lanes(std::int64_t width) {
   return as_size(plan::round_up(width, kFoldLanes));
 }
 
+/// Up to a few vectors of series, side by side. They may also be stretches of one series.
+struct Tile {
+  /// Of the first lane, at place 0.
+  SeriesOffsets at;
+  SeriesOffsets lane_strides;
+  std::int64_t width;
+  /// How many places each lane starts after the one before it.
+  std::int64_t lane_step = 0;
+  /// Which series of the schedule's bundle this is. A driver takes each block of rows for all the
+  /// members in turn, so that a `Source` or a `Sink` can move them together.
+  std::int64_t member = 0;
+};
+
 /// What the tasks share that fill one output.
 struct SeriesJob {
   /// How long the work on so many elements of each series takes, in bytes that a sum would read.
@@ -32,6 +45,13 @@ struct SeriesJob {
         std::min<Int128>(elements * (call.selection ? 48 : 12), Int128{1} << 62U));
   }
   [[nodiscard]] std::int64_t work() const { return work_of(schedule.series_count); }
+  /// How many series a bundle has, and the tile of one of them, given that of the first.
+  [[nodiscard]] std::int64_t members() const { return schedule.bundle.extent; }
+  [[nodiscard]] Tile member_of(Tile tile, std::int64_t member) const {
+    tile.at = plan::advanced(tile.at, schedule.bundle.strides, member);
+    tile.member = member;
+    return tile;
+  }
   [[nodiscard]] std::int64_t concurrency() const {
     return threads != nullptr ? std::max(threads->concurrency(), 1) : 1;
   }
@@ -50,37 +70,37 @@ struct SeriesJob {
   std::size_t output = 0;
 };
 
-/// Up to a few vectors of series, side by side. They may also be stretches of one series.
-struct Tile {
-  /// Of the first lane, at place 0.
-  SeriesOffsets at;
-  SeriesOffsets lane_strides;
-  std::int64_t width;
-  /// How many places each lane starts after the one before it.
-  std::int64_t lane_step = 0;
-};
-
 struct FoldJob : SeriesJob {
   /// Like `cpu::share`, and notes whether the arithmetic left the range.
   template <class Body>
   void share(Executor* among, std::int64_t count, std::int64_t work_bytes, const Body& body) const {
     cpu::share(among, count, work_bytes, [&](Range range) {
-      if (FloatFlags::may_raise(FloatFlags::kOutOfRange, [&] { body(range); }))
-        left_range.store(true, std::memory_order_relaxed);
+      if (!loops.may_leave_range) return body(range);
+      if (FloatFlags::may_raise(FloatFlags::kOutOfRange, [&] { body(range); })) needs_care = true;
     });
   }
 
-  /// Calls `body(offsets, threads)` for each series. The threads are null unless the series are too
-  /// few to share out.
+  /// Calls `body(number, threads)` for each of `count` items. The threads are null unless the items
+  /// are too few to share out.
   template <class Body>
-  void for_each_series(const Body& body) const {
-    const bool are_many = schedule.series_count >= 4 * concurrency();
-    share(are_many ? threads : nullptr, schedule.series_count, work(), [&](Range numbers) {
+  void for_each_item(Executor* among, std::int64_t count, std::int64_t work_bytes,
+                     const Body& body) const {
+    const bool are_many = count >= 4 * concurrency();
+    share(are_many ? among : nullptr, count, work_bytes, [&](Range numbers) {
       for (std::int64_t number = numbers.first; number < numbers.end; ++number) {
         check_interrupt();
-        body(schedule.start_of(number), are_many ? nullptr : threads);
+        body(number, are_many ? nullptr : among);
       }
     });
+  }
+
+  /// Calls `body(offsets, threads)` in the same way, for the first series of each bundle.
+  template <class Body>
+  void for_each_bundle(const Body& body) const {
+    for_each_item(threads, schedule.series_count / members(), work(),
+                  [&](std::int64_t number, Executor* own) {
+                    body(schedule.start_of(number * members()), own);
+                  });
   }
 
   /// The states that the carry has for the sets at these offsets. `step` is from set to set.
@@ -94,7 +114,8 @@ struct FoldJob : SeriesJob {
   /// The carry's states, or null; and what it adds to each place.
   std::byte* carry = nullptr;
   std::int64_t first_place = 0;
-  mutable std::atomic<bool> left_range = false;
+  /// The results must be found again, by a fold that is right for any elements.
+  mutable std::atomic<bool> needs_care = false;
 };
 
 /// How wide a tile may be: narrow where it must be transposed, so that each lane's part is long.
@@ -157,7 +178,9 @@ class StateRows {
   StateRows(const FoldLoops& loops, std::size_t length, std::size_t rows = 1)
       : length_(length), planes_(length * rows, loops.planes) {}
 
-  [[nodiscard]] States row(std::size_t index = 0) const { return from(index * length_); }
+  [[nodiscard]] States row(std::size_t index = 0, std::size_t first = 0) const {
+    return from(index * length_ + first);
+  }
   [[nodiscard]] States from(std::size_t state) const {
     return {reinterpret_cast<std::byte*>(planes_.row() + state), 8 * planes_.pitch()};
   }

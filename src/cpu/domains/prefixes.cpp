@@ -17,32 +17,44 @@ class Scanner {
   Scanner(const FoldJob& job, std::int64_t width, std::int64_t rows)
       : job_(job),
         prefixes_(job.series.prefixes),
-        rows_(std::clamp<std::int64_t>(rows, 1, rows_at_once(width))),
+        rows_(std::clamp<std::int64_t>(rows, 1, rows_at_once(width * job.members()))),
         reader_(job, in_whole_lanes(width) * as_size(rows_)),
         sink_(job, job.loops.constants.result, in_whole_lanes(width) * as_size(rows_)),
-        states_(job.loops, in_whole_lanes(width)) {}
+        states_(job.loops, in_whole_lanes(width), as_size(job.members())) {}
 
-  [[nodiscard]] States states() const { return states_.row(); }
+  /// A row for each member of the bundle.
+  [[nodiscard]] const StateRows& states() const { return states_; }
 
   /// These two take `steps` of each lane, where the first lane has already had `done` of its
-  /// series.
-  void total(const Tile& tile, std::int64_t done, std::int64_t steps, States to) {
+  /// series. The states of `to` and `before` are those from `lane` on, in a row for each member.
+  void total(const Tile& tile, std::int64_t done, std::int64_t steps, const StateRows& to,
+             std::size_t lane) {
     for (std::int64_t row = 0; row < steps; row += rows_) {
-      job_.loops.absorb(reader_.rows(tile, places(done + row, steps - row), rows_),
-                        job_.loops.constants, row == 0 ? States{} : to, to);
+      for (std::int64_t member = 0; member < job_.members(); ++member) {
+        const States own = to.row(as_size(member), lane);
+        job_.loops.absorb(
+            reader_.rows(job_.member_of(tile, member), places(done + row, steps - row),
+                         NextBlock::in_turn(tile, row, rows_, steps)),
+            job_.loops.constants, row == 0 ? States{} : own, own);
+      }
     }
   }
   /// The scan continues from `states()`.
-  void scan(const Tile& tile, std::int64_t done, std::int64_t steps, States before = {}) {
+  void scan(const Tile& first, std::int64_t done, std::int64_t steps,
+            const StateRows* before = nullptr, std::size_t lane = 0) {
     for (std::int64_t row = 0; row < steps; row += rows_) {
       check_interrupt();
-      Places sets = places(done + row, steps - row);
-      const Block block = reader_.rows(tile, sets, rows_);
-      if (prefixes_.include_initial && !prefixes_.reverse) ++sets.first;
-      Emission emission = sink_.open(tile, sets);
-      emission.before = before;
-      job_.loops.scan(block, job_.loops.constants, states(), states(), emission);
-      sink_.commit(tile, sets);
+      for (std::int64_t member = 0; member < job_.members(); ++member) {
+        const Tile tile = job_.member_of(first, member);
+        Places sets = places(done + row, steps - row);
+        const Block block = reader_.rows(tile, sets, NextBlock::in_turn(tile, row, rows_, steps));
+        if (prefixes_.include_initial && !prefixes_.reverse) ++sets.first;
+        Emission emission = sink_.open(tile, sets);
+        if (before != nullptr) emission.before = before->row(as_size(member), lane);
+        const States own = states_.row(as_size(member));
+        job_.loops.scan(block, job_.loops.constants, own, own, emission);
+        sink_.commit(tile, sets);
+      }
     }
   }
 
@@ -73,14 +85,15 @@ void scan_by_lanes(const FoldJob& job) {
   const Tiling tiles(job.schedule, widest_tile(job), job.concurrency());
   job.share(job.threads, tiles.count, job.work(), [&](Range numbers) {
     Scanner scanner(job, tiles.width, job.series.length);
-    const Cells own = cells_of(scanner.states());
+    const States states = scanner.states().row();
+    const Cells own = cells_of(states);
     for (std::int64_t number = numbers.first; number < numbers.end; ++number) {
       const Tile tile = tiles[number];
       const Cells carried = job.carried(tile.at, tile.lane_strides[Along::carry]);
       const std::size_t carried_count = job.carry != nullptr ? as_size(tile.width) : 0;
-      job.loops.clear(scanner.states(), in_whole_lanes(tile.width));
+      job.loops.clear(states, in_whole_lanes(tile.width));
       copy_cells(carried, own, carried_count, job.loops.planes);
-      scanner.write_initial(tile, scanner.states());
+      scanner.write_initial(tile, states);
       scanner.scan(tile, 0, job.series.length);
       copy_cells(own, carried, carried_count, job.loops.planes);
     }
@@ -92,40 +105,56 @@ void scan_by_stretches(const FoldJob& job, const SeriesOffsets& at, Executor* th
   constexpr std::int64_t kWidth = tuning::kTransposedTile;
   const std::int64_t length = stretch_of(job.series);
   const std::int64_t stretches = plan::divide_up(job.series.length, length);
-  const std::int64_t round =
-      std::min(plan::round_up(stretches, kWidth),
-               kWidth * tuning::kTilesInARound * (threads ? job.concurrency() : 1));
-  const StateRows before(job.loops, as_size(round));
-  const StateRows running(job.loops, kFoldLanes);
+  const std::size_t members = as_size(job.members());
+  const std::int64_t tiles_in_round = plan::divide_up(tuning::kTilesInARound, job.members());
+  const std::int64_t round = std::min(plan::round_up(stretches, kWidth),
+                                      kWidth * tiles_in_round * (threads ? job.concurrency() : 1));
+  const StateRows before(job.loops, as_size(round), members);
+  const StateRows running(job.loops, kFoldLanes, members);
+  const auto series_of = [&](std::size_t member) {
+    return job.member_of({at, {}, 1}, static_cast<std::int64_t>(member));
+  };
   const std::size_t carried_count = job.carry != nullptr ? 1 : 0;
-  job.loops.clear(running.row(), kFoldLanes);
-  copy_cells(job.carried(at, 0), cells_of(running.row()), carried_count, job.loops.planes);
-  if (job.series.prefixes.include_initial)
-    Scanner(job, 1, 1).write_initial({at, {}, 1}, running.row());
+  job.loops.clear(running.row(), kFoldLanes * members);
+  for (std::size_t member = 0; member < members; ++member) {
+    copy_cells(job.carried(series_of(member).at, 0), cells_of(running.row(member)), carried_count,
+               job.loops.planes);
+  }
+  if (job.series.prefixes.include_initial) {
+    Scanner scanner(job, 1, 1);
+    for (std::size_t member = 0; member < members; ++member)
+      scanner.write_initial(series_of(member), running.row(member));
+  }
 
   for (std::int64_t first = 0; first < stretches; first += round) {
     const std::int64_t count = std::min(round, stretches - first);
     const auto for_each_tile = [&](const auto& visit) {
-      job.share(threads, plan::divide_up(count, kWidth), job.work_of(1), [&](Range tiles) {
-        Scanner scanner(job, kWidth, length);
-        for (std::int64_t lane = tiles.first * kWidth; lane < tiles.end * kWidth; lane += kWidth) {
-          visit(scanner,
-                stretches_of(job, at, job.series.prefixes.reverse ? -length : length,
-                             std::min(kWidth, count - lane)),
-                (first + lane) * length, before.from(as_size(lane)));
-        }
-      });
+      job.share(threads, plan::divide_up(count, kWidth), job.work_of(job.members()),
+                [&](Range tiles) {
+                  Scanner scanner(job, kWidth, length);
+                  for (std::int64_t lane = tiles.first * kWidth; lane < tiles.end * kWidth;
+                       lane += kWidth) {
+                    visit(scanner,
+                          stretches_of(job, at, job.series.prefixes.reverse ? -length : length,
+                                       std::min(kWidth, count - lane)),
+                          (first + lane) * length, as_size(lane));
+                  }
+                });
     };
-    for_each_tile([&](Scanner& scanner, const Tile& tile, std::int64_t done, States states) {
-      scanner.total(tile, done, length, states);
+    for_each_tile([&](Scanner& scanner, const Tile& tile, std::int64_t done, std::size_t lane) {
+      scanner.total(tile, done, length, before, lane);
     });
-    job.loops.chain(before.row(), as_size(count), cells_of(running.row()));
-    for_each_tile([&](Scanner& scanner, const Tile& tile, std::int64_t done, States states) {
-      job.loops.clear(scanner.states(), kWidth);
-      scanner.scan(tile, done, length, states);
+    for (std::size_t member = 0; member < members; ++member)
+      job.loops.chain(before.row(member), as_size(count), cells_of(running.row(member)));
+    for_each_tile([&](Scanner& scanner, const Tile& tile, std::int64_t done, std::size_t lane) {
+      job.loops.clear(scanner.states().row(), kWidth * members);
+      scanner.scan(tile, done, length, &before, lane);
     });
   }
-  copy_cells(cells_of(running.row()), job.carried(at, 0), carried_count, job.loops.planes);
+  for (std::size_t member = 0; member < members; ++member) {
+    copy_cells(cells_of(running.row(member)), job.carried(series_of(member).at, 0), carried_count,
+               job.loops.planes);
+  }
 }
 
 }  // namespace
@@ -138,7 +167,7 @@ std::int64_t longest_chain_of_prefixes(const SeriesProgram& program) {
 
 void fold_prefixes(const FoldJob& job) {
   if (job.schedule.by_lanes) return scan_by_lanes(job);
-  job.for_each_series(
+  job.for_each_bundle(
       [&](const SeriesOffsets& at, Executor* threads) { scan_by_stretches(job, at, threads); });
 }
 

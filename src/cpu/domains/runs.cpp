@@ -69,7 +69,7 @@ class RunFolder {
     for (std::int64_t first = members.first; first < members.end; first += rows_) {
       const std::int64_t rows = std::min(rows_, members.end - first);
       loops_.absorb(list != nullptr ? reader_.listed_rows(tile, list + first, rows)
-                                    : reader_.rows(tile, {first, rows}, tuning::kListedRowsAhead),
+                                    : reader_.rows(tile, {first, rows}, {tuning::kListedRowsAhead}),
                     loops_.constants, first == members.first ? States{} : to, to);
     }
   }

@@ -24,12 +24,13 @@ bool fills_tables(const SeriesProgram& program) {
          !program.call.selection;
 }
 
-std::int64_t longest_chain(const SeriesProgram& program) {
+std::int64_t longest_chain(const SeriesProgram& program, bool takes_care) {
   const Series& series = program.series;
   if (series.kind == SetKind::windows) return series.window();
   if (series.carries) return std::numeric_limits<std::int64_t>::max();
   if (series.kind == SetKind::prefixes) return longest_chain_of_prefixes(program);
-  return fills_tables(program) ? longest_chain_of_tables(program) : longest_chain_of_runs(program);
+  return fills_tables(program) ? longest_chain_of_tables(program, takes_care)
+                               : longest_chain_of_runs(program);
 }
 
 /// An element as the loops hold it: in 8 bytes.
@@ -40,12 +41,12 @@ std::uint64_t widened(const KernelTable& table, const Element& element, DType fr
 }
 
 FoldLoops loops_for(const SeriesProgram& program, const KernelTable& table, std::size_t output,
-                    bool scales) {
+                    bool takes_care) {
   const Call& call = program.call;
   const OpRow& row = *call.statistics[output];
   const DType dtype = call.outputs[output].dtype;
-  FoldLoops loops =
-      table.fold_loops({&row, call.input.element(), dtype, longest_chain(program), scales});
+  FoldLoops loops = table.fold_loops(
+      {&row, call.input.element(), dtype, longest_chain(program, takes_care), takes_care});
   FoldConstants& constants = loops.constants;
   constants.correction = call.correction;
   constants.last = call.last;
@@ -84,13 +85,14 @@ std::byte* states_of(Carry& carry, const FoldJob& job) {
   return data;
 }
 
-/// Returns whether the results must be found again, by a fold that scales.
+/// Unless it `takes_care`, it runs a faster fold that is right for ordinary elements. Returns
+/// whether these were not.
 bool fold(const SeriesProgram& program, const SeriesJob& shared,
-          const std::optional<Members>& members, bool scales) {
+          const std::optional<Members>& members, bool takes_care) {
   // Wide vectors do not help a table, whose cells are merged one at a time.
   const KernelTable& table =
       fills_tables(program) ? with_narrower_vectors(program.table) : program.table;
-  FoldJob job = {shared, loops_for(program, table, shared.output, scales)};
+  FoldJob job = {shared, loops_for(program, table, shared.output, takes_care)};
   if (Carry* carry = shared.addresses.inputs.carry) {
     job.first_place = carry->first_index;
     if (program.series.kind != SetKind::windows) job.carry = states_of(*carry, job);
@@ -102,7 +104,7 @@ bool fold(const SeriesProgram& program, const SeriesJob& shared,
   } else {
     program.series.kind == SetKind::windows ? fold_windows(job) : fold_into_tables(job);
   }
-  return job.loops.may_leave_range && job.left_range;
+  return job.needs_care;
 }
 
 }  // namespace
@@ -132,9 +134,9 @@ void SeriesProgram::execute(const Addresses& addresses, Executor* executor) cons
                      : select_in_windows(job, *call.selection);
     }
     // A carry cannot be wound back, so its fold must stay in range the first time.
-    const bool scales = series.carries && series.kind != SetKind::windows;
+    const bool takes_care = series.carries && series.kind != SetKind::windows;
     for (job.output = 0; job.output < call.outputs.size(); ++job.output) {
-      if (fold(*this, job, members, scales)) fold(*this, job, members, true);
+      if (fold(*this, job, members, takes_care)) fold(*this, job, members, true);
     }
   });
 }

@@ -18,7 +18,7 @@ struct Parts {
     // Tables that do not fit the usual room are still worth a few threads, if they are well filled.
     const std::int64_t cells = series.sets + 1;
     const std::int64_t affordable =
-        std::max(tuning::kTableCells / cells, std::min<std::int64_t>(series.length / cells / 2, 4));
+        std::max(tuning::kTableCells / cells, std::min<std::int64_t>(series.length / cells / 4, 4));
     const std::int64_t wanted =
         std::min({series.length / tuning::kTablePart, affordable, tuning::kMostTables});
     length = plan::round_up(plan::divide_up(std::max<std::int64_t>(series.length, 1),
@@ -26,6 +26,9 @@ struct Parts {
                             tuning::kLabelPiece);
     count = std::max<std::int64_t>(plan::divide_up(series.length, length), 1);
   }
+
+  /// That of a group which has all of one part.
+  [[nodiscard]] std::int64_t longest_chain() const { return length + count; }
 
   std::int64_t length;
   std::int64_t count;
@@ -147,6 +150,15 @@ class TableFiller {
   Block bucket_ = {1, 0, {}};
 };
 
+bool has_count_over(const FoldLoops& loops, States states, std::size_t count, std::int64_t most) {
+  const std::byte* counts = cells_of(states).at(0, loops.count_plane);
+  // Counts are not negative, so they have the order of their bits.
+  std::int64_t greatest = 0;
+  for (std::size_t i = 0; i < count; ++i)
+    greatest = std::max(greatest, read_element<std::int64_t>(counts + 8 * i));
+  return std::bit_cast<double>(greatest) > static_cast<double>(most);
+}
+
 void fold_series(const FoldJob& job, const SeriesOffsets& at, Executor* threads) {
   const FoldLoops& loops = job.loops;
   const Parts parts(job.series);
@@ -171,8 +183,15 @@ void fold_series(const FoldJob& job, const SeriesOffsets& at, Executor* threads)
       loops.clear(states.row(), 2 * room);
       for (std::size_t part = 0; part < as_size(parts.count); ++part) {
         const std::size_t cell_bytes = 8 * loops.planes;
-        copy_cells({tables.row(part) + as_size(first) * cell_bytes, cell_bytes, 8},
-                   cells_of(states.row(part == 0 ? 0 : 1)), as_size(count), loops.planes);
+        const States own = states.row(part == 0 ? 0 : 1);
+        // The planes of cells lie side by side, so taking them apart is a transposition.
+        job.table.movers(8).pack(
+            {tables.row(part) + as_size(first) * cell_bytes, loops.planes, 8, as_size(count),
+             static_cast<std::ptrdiff_t>(cell_bytes), tables.row(part + 1)},
+            own.data, own.plane_bytes);
+        if (loops.is_rough && parts.longest_chain() > kLongestRoughChain &&
+            has_count_over(loops, own, as_size(count), kLongestRoughChain - parts.count))
+          job.needs_care = true;
         if (part > 0) loops.merge(states.row(0), states.row(1), as_size(count));
       }
       writer.write_sets(states.row(0), at, first, count);
@@ -182,13 +201,15 @@ void fold_series(const FoldJob& job, const SeriesOffsets& at, Executor* threads)
 
 }  // namespace
 
-std::int64_t longest_chain_of_tables(const SeriesProgram& program) {
+std::int64_t longest_chain_of_tables(const SeriesProgram& program, bool takes_care) {
   const Parts parts(program.series);
-  return parts.length + parts.count;
+  const bool is_hopeless = parts.length / (program.series.sets + 1) > kLongestRoughChain / 4;
+  return takes_care || is_hopeless ? parts.longest_chain()
+                                   : std::min(parts.longest_chain(), kLongestRoughChain);
 }
 
 void fold_into_tables(const FoldJob& job) {
-  job.for_each_series(
+  job.for_each_bundle(
       [&](const SeriesOffsets& at, Executor* threads) { fold_series(job, at, threads); });
 }
 

@@ -58,6 +58,22 @@ std::size_t buffer_row(const Places& places, std::int64_t row) {
   return as_size(places.direction > 0 ? row : places.rows - 1 - row);
 }
 
+/// How many series of a tensor are moved together: all of the bundle, if their elements take turns
+/// at even steps. The buffer then has each member's row after that of the member before it.
+std::int64_t members_moved(const SeriesJob& job, Along::Role role, std::int64_t step) {
+  const plan::SeriesLoop& bundle = job.schedule.bundle;
+  return step != 0 && step == bundle.extent * bundle.strides[role] ? bundle.extent : 1;
+}
+
+/// The members that move together each prefetch a part of the memory that they share.
+Upcoming members_share(Upcoming whole, const Tile& tile, const Places& places,
+                       std::int64_t members) {
+  if (members == 1) return whole;
+  whole.row_stride /= members;
+  whole.first_row = tile.member * places.rows;
+  return whole;
+}
+
 constexpr Storage kOneBool = {DType::boolean, false, {0, 1}};
 constexpr bool kTrue = true;
 
@@ -74,7 +90,8 @@ Source::Source(const SeriesJob& job, const Storage& tensor, const void* data, Al
       movers_(job.table.movers(as_size(size_))),
       convert_(converter_between(job.table, tensor.dtype, dtype)),
       is_native_(convert_ == nullptr && !tensor.swapped),
-      buffers_(capacity * std::max(as_size(size_), wanted_size_), convert_ != nullptr ? 2 : 1) {}
+      buffers_(capacity * as_size(job.members()) * std::max(as_size(size_), wanted_size_),
+               convert_ != nullptr ? 2 : 1) {}
 
 void Source::pack(std::int64_t offset, std::int64_t count, std::int64_t stride, std::int64_t length,
                   std::int64_t element_stride, std::size_t place, std::size_t pitch) {
@@ -140,22 +157,35 @@ const std::byte* Source::part(std::int64_t stride, std::int64_t first, std::int6
 
 Strip Source::rows(const Tile& tile, const Places& places) {
   const std::int64_t step = job_.schedule.steps[0].strides[role_];
-  const std::int64_t lane_stride = tile.lane_strides[role_];
-  const bool is_whole = is_within(tile, places, job_.series.length);
-  if (is_whole && is_direct(tile))
+  if (is_direct(tile) && is_within(tile, places, job_.series.length))
     return {data_ + (tile.at[role_] + places.first * step), step * places.direction};
 
+  const std::int64_t members = members_moved(job_, role_, step);
+  const std::int64_t member = members > 1 ? tile.member : 0;
+  if (member == 0) pack_rows(tile, places, members);
+  const auto bytes = static_cast<std::int64_t>(in_whole_lanes(tile.width) * wanted_size_);
+  return {packed_rows_ + buffer_row(places, 0) * as_size(members * bytes) + member * bytes,
+          members * bytes * places.direction};
+}
+
+void Source::pack_rows(const Tile& tile, const Places& places, std::int64_t members) {
+  const std::int64_t step = job_.schedule.steps[0].strides[role_];
+  const std::int64_t lane_stride = tile.lane_strides[role_];
+  const bool is_whole = is_within(tile, places, job_.series.length);
   const std::size_t pitch = in_whole_lanes(tile.width);
-  const std::size_t count = pitch * as_size(places.rows);
+  const std::size_t count = pitch * as_size(places.rows * members);
   if (!is_whole || pitch != as_size(tile.width))
     std::memset(buffers_.row(0), 0, count * as_size(size_));
   for_each_rectangle(tile, places, job_.series.length, [&](const Rectangle& part) {
     const std::int64_t row = part.lowest_row(places);
-    const std::size_t place = buffer_row(places, row) * pitch + as_size(part.first_lane);
+    const std::size_t place =
+        buffer_row(places, row) * as_size(members) * pitch + as_size(part.first_lane);
     const std::int64_t offset = tile.at[role_] + part.first_lane * lane_stride +
                                 (places.first + row * places.direction) * step;
-    if (lane_stride != 0 || is_whole)
-      return pack(offset, part.rows, step, part.lanes, lane_stride, place, pitch);
+    if (lane_stride != 0 || is_whole) {
+      return pack(offset, part.rows * members, step / members, part.lanes, lane_stride, place,
+                  pitch);
+    }
     // Packing would repeat each element past the end of its row, over zeros that must stay.
     for (std::int64_t i = 0; i < part.rows; ++i) {
       std::byte* to = buffers_.row(0) + (place + as_size(i) * pitch) * as_size(size_);
@@ -165,9 +195,7 @@ Strip Source::rows(const Tile& tile, const Places& places) {
         std::memcpy(to + lane * size_, from, as_size(size_));
     }
   });
-  const auto row_bytes = static_cast<std::ptrdiff_t>(pitch * wanted_size_);
-  return {converted(count) + buffer_row(places, 0) * as_size(row_bytes),
-          row_bytes * places.direction};
+  packed_rows_ = converted(count);
 }
 
 Strip Source::listed_rows(const Tile& tile, const std::int64_t* list, std::int64_t count) {
@@ -216,7 +244,7 @@ Block BlockReader::line(const SeriesOffsets& at, std::int64_t first, std::int64_
   return block;
 }
 
-Block BlockReader::rows(const Tile& tile, const Places& places, std::int64_t ahead) {
+Block BlockReader::rows(const Tile& tile, const Places& places, NextBlock next) {
   Block block =
       block_of(as_size(places.rows), in_whole_lanes(tile.width), elements_.rows(tile, places));
   if (job_.call.mask || !is_within(tile, places, job_.series.length))
@@ -227,10 +255,14 @@ Block BlockReader::rows(const Tile& tile, const Places& places, std::int64_t ahe
   block.lane_step = tile.lane_step;
 
   const std::int64_t step = job_.schedule.steps[0].strides[Along::input];
-  const std::int64_t next =
-      std::clamp<std::int64_t>(places.first + ahead * places.direction, 0, job_.series.length - 1);
-  block.upcoming = {elements_.address(tile.at[Along::input] + next * step), step * places.direction,
-                    tile.lane_strides[Along::input]};
+  const std::int64_t lane_stride = tile.lane_strides[Along::input];
+  const std::int64_t place = std::clamp<std::int64_t>(places.first + next.rows * places.direction,
+                                                      0, job_.series.length - 1);
+  const std::int64_t offset = tile.at[Along::input] + place * step + next.lanes * lane_stride;
+  const std::byte* start =
+      elements_.address(std::clamp(offset, job_.call.input.span.begin, job_.call.input.span.end));
+  block.upcoming = members_share({start, step * places.direction, lane_stride}, tile, places,
+                                 members_moved(job_, Along::input, step));
   return block;
 }
 
@@ -266,7 +298,7 @@ Sink::Sink(const SeriesJob& job, DType dtype, std::size_t capacity)
       given_size_(size_of(dtype)),
       movers_(job.table.movers(as_size(size_))),
       convert_(converter_between(job.table, dtype, tensor_.dtype)),
-      buffers_(capacity * given_size_, convert_ != nullptr ? 2 : 1) {}
+      buffers_(capacity * as_size(job.members()) * given_size_, convert_ != nullptr ? 2 : 1) {}
 
 bool Sink::is_direct(const Tile& tile, const Places& sets) const {
   return convert_ == nullptr && !tensor_.swapped && tile.width % kFoldLanes == 0 &&
@@ -287,9 +319,13 @@ Emission Sink::open(const Tile& tile, const Places& sets) {
     emission.upcoming.data = address_of(sets.first + sets.rows * sets.direction);
     return emission;
   }
-  const std::size_t row_bytes = in_whole_lanes(tile.width) * given_size_;
-  emission.results = buffers_.row(0) + buffer_row(sets, 0) * row_bytes;
-  emission.row_stride = static_cast<std::ptrdiff_t>(row_bytes) * sets.direction;
+  const std::int64_t members = members_moved(job_, Along::output, step);
+  const std::int64_t member = members > 1 ? tile.member : 0;
+  const auto bytes = static_cast<std::int64_t>(in_whole_lanes(tile.width) * given_size_);
+  emission.upcoming = members_share(emission.upcoming, tile, sets, members);
+  emission.results =
+      buffers_.row(0) + buffer_row(sets, 0) * as_size(members * bytes) + member * bytes;
+  emission.row_stride = members * bytes * sets.direction;
   return emission;
 }
 
@@ -301,20 +337,23 @@ std::byte* Sink::converted(std::byte* results, std::size_t count) const {
 }
 
 void Sink::commit(const Tile& tile, const Places& sets) {
-  if (is_direct(tile, sets)) return;
-  const std::size_t pitch = in_whole_lanes(tile.width);
-  const std::byte* results = converted(buffers_.row(0), pitch * as_size(sets.rows));
   const std::int64_t step = job_.series.set_stride;
+  const std::int64_t members = members_moved(job_, Along::output, step);
+  if (tile.member < members - 1 || is_direct(tile, sets)) return;
+  const std::size_t pitch = in_whole_lanes(tile.width);
+  const std::byte* results = converted(buffers_.row(0), pitch * as_size(sets.rows * members));
   const std::int64_t lane_stride = tile.lane_strides[Along::output];
+  const std::int64_t start = tile.at[Along::output] - (members - 1) * (step / members);
   for_each_rectangle(tile, sets, job_.series.sets, [&](const Rectangle& part) {
     const std::int64_t row = part.lowest_row(sets);
-    const std::int64_t offset = tile.at[Along::output] + part.first_lane * lane_stride +
-                                (sets.first + row * sets.direction) * step;
-    movers_.unpack(
-        results + (buffer_row(sets, row) * pitch + as_size(part.first_lane)) * as_size(size_),
-        pitch * as_size(size_),
-        {data_ + in_this_output(offset), as_size(part.rows), in_this_output(step),
-         as_size(part.lanes), in_this_output(lane_stride), nullptr});
+    const std::size_t place =
+        buffer_row(sets, row) * as_size(members) * pitch + as_size(part.first_lane);
+    const std::int64_t offset =
+        start + part.first_lane * lane_stride + (sets.first + row * sets.direction) * step;
+    movers_.unpack(results + place * as_size(size_), pitch * as_size(size_),
+                   {data_ + in_this_output(offset), as_size(part.rows * members),
+                    in_this_output(step / members), as_size(part.lanes),
+                    in_this_output(lane_stride), nullptr});
   });
 }
 

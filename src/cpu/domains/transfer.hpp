@@ -18,8 +18,21 @@ struct Places {
   std::int64_t direction = 1;
 };
 
-/// Reads one tensor as `dtype`, at most `capacity` elements at a time. Each result is valid until
-/// the next, and a vector more than it holds may be read.
+/// Where the block that is read after this one starts: so many rows and lanes further on.
+struct NextBlock {
+  /// Of a tile that is read in `steps` rows, once `done` have been, and then `rows` more. The next
+  /// tile lies beside it.
+  static NextBlock in_turn(const Tile& tile, std::int64_t done, std::int64_t rows,
+                           std::int64_t steps) {
+    return done + rows < steps ? NextBlock{rows} : NextBlock{-done, tile.width};
+  }
+
+  std::int64_t rows;
+  std::int64_t lanes = 0;
+};
+
+/// Reads one tensor as `dtype`, at most `capacity` elements of each member of a bundle at a time.
+/// Each result is valid until the next, and a vector more than it holds may be read.
 class Source {
  public:
   Source(const SeriesJob& job, const Storage& tensor, const void* data, Along::Role role,
@@ -46,6 +59,7 @@ class Source {
   void pack(std::int64_t offset, std::int64_t count, std::int64_t stride, std::int64_t length,
             std::int64_t element_stride, std::size_t place, std::size_t pitch);
   const std::byte* converted(std::size_t count);
+  void pack_rows(const Tile& tile, const Places& places, std::int64_t members);
 
   const SeriesJob& job_;
   const Storage& tensor_;
@@ -59,6 +73,8 @@ class Source {
   bool is_native_;
   /// The packed elements, and the converted ones.
   Buffer<std::byte> buffers_;
+  /// What `rows` last brought to them.
+  const std::byte* packed_rows_ = nullptr;
 };
 
 /// Reads the elements, the mask and the weights together.
@@ -67,8 +83,7 @@ class BlockReader {
   BlockReader(const FoldJob& job, std::size_t capacity);
 
   Block line(const SeriesOffsets& at, std::int64_t first, std::int64_t count);
-  /// `ahead` is how many rows further on the next block of this tile will start.
-  Block rows(const Tile& tile, const Places& places, std::int64_t ahead);
+  Block rows(const Tile& tile, const Places& places, NextBlock next);
   Block listed_rows(const Tile& tile, const std::int64_t* list, std::int64_t count);
 
  private:

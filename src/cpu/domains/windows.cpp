@@ -12,8 +12,9 @@ std::int64_t trail_rows_of(const Series& series) {
   return std::min(plan::round_up(16, series.window()), tuning::kTrailRows);
 }
 
-/// The suffixes of a span are held as a *trail*. That of a long span is made a part at a time, each
-/// from a checkpoint that a first reading leaves.
+/// The suffixes of a span are held as a *trail*. That of a long span, which comes here only with a
+/// whole series in each lane, is made a part at a time, each from a checkpoint that a first reading
+/// leaves.
 class Slider {
  public:
   Slider(const FoldJob& job, std::int64_t width)
@@ -22,8 +23,9 @@ class Slider {
         window_(job.series.window()),
         pitch_(in_whole_lanes(width)),
         part_(trail_rows_of(job.series)),
-        rows_(window_ > part_ ? part_
-                              : std::max<std::int64_t>(rows_at_once(width) / part_, 2) * part_),
+        rows_(window_ > part_
+                  ? part_
+                  : std::max<std::int64_t>(rows_at_once(width * job.members()) / part_, 2) * part_),
         reader_(job, pitch_ * as_size(rows_ + part_)),
         sink_(job, loops_.constants.result, pitch_ * as_size(rows_)),
         trail_(loops_, pitch_, as_size(part_)),
@@ -35,25 +37,38 @@ class Slider {
     const std::int64_t step = window_ > part_ ? window_ : rows_;
     for (std::int64_t first = ends.first; first < ends.end; first += step) {
       const std::int64_t rows = std::min(step, ends.end - first);
-      window_ > part_ ? slide_in_parts(tile, first, rows) : slide_spans(tile, first, rows);
+      for (std::int64_t member = 0; member < job_.members(); ++member) {
+        window_ > part_ ? slide_in_parts(tile, first, rows)
+                        : slide_spans(job_.member_of(tile, member), first, rows,
+                                      NextBlock::in_turn(tile, first - ends.first, rows,
+                                                         ends.end - ends.first));
+      }
     }
   }
 
  private:
-  void slide_spans(const Tile& tile, std::int64_t first, std::int64_t rows) {
+  void slide_spans(const Tile& tile, std::int64_t first, std::int64_t rows, NextBlock next) {
     check_interrupt();
-    Block block = reader_.rows(tile, {first - window_, window_ + rows}, rows_);
+    // The first span of whole series has none before it. Reading one would need a mask.
+    const bool starts_series = first == 0 && tile.lane_step == 0;
+    const std::int64_t lead = starts_series ? 0 : window_;
+    Block block = reader_.rows(tile, {first - lead, lead + rows}, next);
     block.period = as_size(window_);
     const Places sets = {first - job_.series.after, rows};
-    Emission emission = open(tile, sets);
-    for (std::int64_t row = 0; row < rows; row += part_) {
-      const std::int64_t count = std::min(part_, rows - row);
-      loops_.retrace(rows_of(block, row, plan::round_up(count, window_)), loops_.constants, {},
-                     running_.row(0), trail_.row());
+    const Emission emission = open(tile, sets);
+    for (std::int64_t row = 0, count = 0; row < rows; row += count) {
+      const bool has_trail = lead + row > 0;
+      count = std::min(has_trail ? part_ : window_, rows - row);
       Emission own = emission;
       own.results += row * emission.row_stride;
-      own.upcoming.first_row = row;
-      loops_.scan(rows_of(block, window_ + row, count), loops_.constants, {}, running_.row(0), own);
+      own.upcoming.first_row += row;
+      if (has_trail) {
+        loops_.retrace(rows_of(block, lead + row - window_, plan::round_up(count, window_)),
+                       loops_.constants, {}, running_.row(0), trail_.row());
+      } else {
+        own.before = {};
+      }
+      loops_.scan(rows_of(block, lead + row, count), loops_.constants, {}, running_.row(0), own);
     }
     sink_.commit(tile, sets);
   }
@@ -64,7 +79,7 @@ class Slider {
       check_interrupt();
       const Places places = {first - window_ + part * part_,
                              std::min(part_, window_ - part * part_)};
-      loops_.retrace(reader_.rows(tile, places, ahead), loops_.constants,
+      loops_.retrace(reader_.rows(tile, places, {ahead}), loops_.constants,
                      part + 1 < parts ? checkpoints_.row(as_size(part)) : States{}, to,
                      trail_.row());
     };
@@ -74,7 +89,7 @@ class Slider {
       retrace(row / part_, part_, running_.row(1));
       const Places ends = {first + row, std::min(part_, rows - row)};
       const Places sets = {ends.first - job_.series.after, ends.rows};
-      loops_.scan(reader_.rows(tile, ends, part_), loops_.constants,
+      loops_.scan(reader_.rows(tile, ends, {part_}), loops_.constants,
                   row == 0 ? States{} : running_.row(0), running_.row(0), open(tile, sets));
       sink_.commit(tile, sets);
     }
@@ -130,13 +145,14 @@ void slide_by_stretches(const FoldJob& job, const SeriesOffsets& at, Executor* t
   const std::int64_t width = std::min(
       tuning::kTransposedTile,
       plan::round_up(plan::divide_up(stretches, threads ? job.concurrency() : 1), kFoldLanes));
-  job.share(threads, plan::divide_up(stretches, width), job.work_of(1), [&](Range tiles) {
-    Slider slider(job, width);
-    for (std::int64_t lane = tiles.first * width; lane < tiles.end * width; lane += width) {
-      slider.slide(stretches_of(job, at, length, std::min(width, stretches - lane)),
-                   {lane * length, std::min((lane + 1) * length, ends)});
-    }
-  });
+  job.share(
+      threads, plan::divide_up(stretches, width), job.work_of(job.members()), [&](Range tiles) {
+        Slider slider(job, width);
+        for (std::int64_t lane = tiles.first * width; lane < tiles.end * width; lane += width) {
+          slider.slide(stretches_of(job, at, length, std::min(width, stretches - lane)),
+                       {lane * length, std::min((lane + 1) * length, ends)});
+        }
+      });
 }
 
 }  // namespace
@@ -144,8 +160,10 @@ void slide_by_stretches(const FoldJob& job, const SeriesOffsets& at, Executor* t
 void fold_windows(const FoldJob& job) {
   if (job.series.length == 0) return;
   if (job.schedule.by_lanes) return slide_by_lanes(job);
-  job.for_each_series(
-      [&](const SeriesOffsets& at, Executor* threads) { slide_by_stretches(job, at, threads); });
+  job.for_each_bundle([&](const SeriesOffsets& at, Executor* threads) {
+    (job.series.window() > tuning::kTrailRows ? slide_by_cells : slide_by_stretches)(job, at,
+                                                                                     threads);
+  });
 }
 
 }  // namespace tenfold::cpu

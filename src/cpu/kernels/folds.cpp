@@ -26,8 +26,8 @@ FoldLoops extreme_loops(const FoldRequest& request) {
 
 FoldLoops moment_loops(const FoldRequest& request) {
   if (is_integer(request.input) && size_of(request.input) == 8) {
-    FoldLoops loops = FoldRunner<ExactMomentFold>::loops(request, true);
-    loops.constants.order_flip = request.input == DType::int64 ? ExactMoments<true>::kBias : 0;
+    FoldLoops loops = FoldRunner<WideMomentFold>::loops(request, true);
+    loops.constants.order_flip = request.input == DType::int64 ? Word{1} << 63U : 0;
     return loops;
   }
   if (request.is_rough()) return FoldRunner<MomentFold<float>>::loops(request, true);

@@ -12,6 +12,13 @@ namespace {
 std::size_t find_runs(const std::uint64_t* slots, std::size_t count, std::int64_t* starts) {
   constexpr std::size_t kLanes = kLanesOf<std::uint64_t>;
   const std::size_t most = count / tuning::kLeastLabelRun + 1;
+  // Shuffled labels are told from a few vectors, before any start is written.
+  std::size_t changes = 0;
+  for (std::size_t first = 1; first + kLanes <= std::min(count, 2 * most); first += kLanes) {
+    changes += hn::CountTrue(Tag<std::uint64_t>(),
+                             hn::Not(from_array(slots + first) == from_array(slots + first - 1)));
+    if (changes >= most) return 0;
+  }
   std::size_t runs = 1;
   starts[0] = 0;
   for (std::size_t first = 1; first < count; first += kLanes) {
@@ -33,31 +40,33 @@ std::size_t find_runs(const std::uint64_t* slots, std::size_t count, std::int64_
 LabelSummary check_labels(const std::byte* labels, std::size_t count, bool is_signed,
                           std::uint64_t size, std::uint64_t* slots, std::int64_t* starts) {
   using Label = std::int64_t;
-  const auto spare = splat_bits<Label>(size);
-  const auto zero = splat(Label{0});
+  // As unsigned, a negative label is past every group. With this flip, labels compare as signed.
+  const auto spare = splat(size);
+  const std::uint64_t flip = is_signed ? 0 : std::uint64_t{1} << 63U;
+  const auto lowest = splat(std::numeric_limits<Label>::lowest());
   auto* to = reinterpret_cast<std::byte*>(slots);
-  auto too_large = no_lanes<Label>();
-  const auto check = [&](std::size_t i, Mask<Label> is_real) HWY_ATTR {
+  const auto check = [=](std::size_t i) HWY_ATTR {
     prefetch(labels + i * sizeof(Label), tuning::kRunAheadBytes);
-    auto label = load<Label>(labels + i * sizeof(Label));
+    auto label = load<std::uint64_t>(labels + i * sizeof(Label));
     // The compiler would otherwise load it anew for each use.
 #if HWY_ARCH_X86
     asm("" : "+v"(label.raw));
 #else
     asm("" : "+w"(label.raw));
 #endif
-    const auto is_negative = label < zero;
-    const auto is_outside = either(is_negative, hn::Not(label < spare));
-    too_large = either(too_large,
-                       both(is_real, is_signed ? hn::AndNot(is_negative, is_outside) : is_outside));
-    store(choose(is_outside, spare, label), to + i * sizeof(Label));
+    store(lesser(label, spare), to + i * sizeof(Label));
+    return as<Label>(label ^ splat(flip));
   };
+  auto greatest = lowest;
   std::size_t i = 0;
-  for (; i + kLanesOf<Label> <= count; i += kLanesOf<Label>)
-    check(i, first_lanes<Label>(kLanesOf<Label>));
-  if (i < count) check(i, first_lanes<Label>(count - i));
+  _Pragma("GCC unroll 4") for (; i + kLanesOf<Label> <= count; i += kLanesOf<Label>) {
+    greatest = greater(greatest, check(i));
+  }
+  if (i < count)
+    greatest = greater(greatest, choose(first_lanes<Label>(count - i), check(i), lowest));
 
-  return {!hn::AllFalse(Tag<Label>(), too_large), find_runs(slots, count, starts)};
+  return {!in_all_lanes<Label>(greatest < splat_bits<Label>(size ^ flip)),
+          find_runs(slots, count, starts)};
 }
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

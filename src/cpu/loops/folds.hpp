@@ -96,6 +96,8 @@ struct FoldRunner {
             .planes = Steps::kPlanes,
             .reads_places = Steps::kReadsPlaces,
             .is_costly = is_costly,
+            .is_rough = std::is_same_v<Element, float> && kIsFloat<typename Steps::Lane>,
+            .count_plane = Steps::kHasCount ? 0 : Steps::kPlanes - 1,
             .constants = constants,
             .clear = &clear_states<typename Steps::State>,
             .merge = &merge_states<typename Steps::State>,
