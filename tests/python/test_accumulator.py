@@ -139,10 +139,11 @@ def test_damaged_and_later_pickles_are_refused():
         Accumulator("sum").__setstate__((stored[:8] + b"\3" + stored[9:], *rest))
 
 
-def test_pickles_of_format_1_still_open():
+@pytest.mark.parametrize("version", [1, 2])
+def test_pickles_of_earlier_formats_still_open(version):
     """They were made of the first chunk below, one for each kind of state."""
     first, second = np.array([[1e150, 3], [2, 3], [-3e150, 0.5]]), np.array([[4.0, 3]])
-    stored = pickle.loads((STORED / "format-1.pickle").read_bytes())
+    stored = pickle.loads((STORED / f"format-{version}.pickle").read_bytes())
     assert len(stored) == 8
     for op, options, accumulator in stored:
         expected = getattr(tenfold, op)(np.vstack([first, second]), 0, **options)
