@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(tenfold VERSION 0.1.0 LANGUAGES C CXX
+project(tenfold VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "Accurate, reproducible tensor reductions at the speed of memory")
 
 option(TENFOLD_BUILD_MODELS "Build tenfold::Model, which all but the kernel library needs" ON)
@@ -96,8 +96,9 @@ target_include_directories(tenfold INTERFACE
 target_compile_features(tenfold INTERFACE cxx_std_20)
 target_link_libraries(tenfold PRIVATE Threads::Threads ${CMAKE_DL_LIBS} ${cuda_libraries}
   $<BUILD_INTERFACE:tenfold_exports>)
-# The C ABI never breaks, so the soname never changes.
-set_target_properties(tenfold PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+# The structs may change with each minor version, so the soname tells when to recompile.
+set_target_properties(tenfold PROPERTIES VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # The pool's threads never end, so their code must never be unloaded.
   target_link_options(tenfold PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)

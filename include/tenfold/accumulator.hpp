@@ -22,6 +22,8 @@ struct AccumulatorOptions {
   bool last = false;
   std::optional<Scalar> initial = {};
   double correction = 0;
+  /// As in `Options`.
+  bool wrap = false;
 };
 
 struct ChunkOptions {

@@ -23,6 +23,7 @@ enum class ErrorCode {
   internal = 12,
   unsupported_op = 13,
   interrupted = 14,
+  overflow = 15,
 };
 
 /// The one exception type that Tenfold throws.

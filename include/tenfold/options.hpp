@@ -86,9 +86,11 @@ struct Options {
   std::optional<View> mask = {};
   /// For views on a CUDA device: the `cudaStream_t` on which the work is ordered.
   void* stream = nullptr;
-  /// For the norms, as in `NormalizeOptions`. A quantile by `inverted_cdf` also takes a weight.
+  /// They broadcast to the input's shape. A norm's result is multiplied by one, and then has the
+  /// other added. A quantile by `inverted_cdf` also takes a weight.
   std::optional<View> weight = {};
   std::optional<View> bias = {};
+  /// For the norms: by default 1e-5, or 1e-12 for `l2_normalize`.
   std::optional<double> eps = {};
   /// The quantiles to find, from 0 to 1; or the percentiles, from 0 to 100.
   std::vector<double> q = {};
@@ -103,6 +105,11 @@ struct Options {
   std::optional<Scalar> fill_value = {};
   /// A plan only notes that there is one, and takes the one to use with its inputs.
   Carry* carry = nullptr;
+  /// An integer result that its dtype cannot hold is an error, unless this is set. A sum or a
+  /// product then wraps, and any other result saturates.
+  bool wrap = false;
+  /// `top_k`: NaN ranks above every number, as in PyTorch. Otherwise it comes last in either order.
+  bool nan_is_greatest = false;
 };
 
 }  // namespace tenfold

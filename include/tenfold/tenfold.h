@@ -2,7 +2,8 @@
 
 /* Tenfold's C ABI. No function throws, and each may be called from many threads at once.
  *
- * A struct that begins with `size` can grow: start from its _INIT value, which sets the size. */
+ * Start a struct that begins with `size` from its _INIT value. The library refuses any other size,
+ * which shows that the program was compiled for another release. */
 
 /* NOLINTBEGIN(modernize-*) */
 #include <stddef.h>
@@ -30,7 +31,8 @@ enum {
   TENFOLD_ERROR_BAD_FILE = 11,
   TENFOLD_ERROR_INTERNAL = 12,
   TENFOLD_ERROR_UNSUPPORTED_OP = 13,
-  TENFOLD_ERROR_INTERRUPTED = 14
+  TENFOLD_ERROR_INTERRUPTED = 14,
+  TENFOLD_ERROR_OVERFLOW = 15
 };
 
 typedef int32_t tenfold_dtype;
@@ -211,6 +213,9 @@ typedef struct tenfold_options {
   int64_t smallest;             /* top_k: non-zero gives the least instead of the greatest */
   int64_t unsorted;             /* top_k: non-zero gives them in the order of their indices */
   const tenfold_domain* domain; /* NULL to reduce the axes whole */
+  int64_t
+      wrap; /* non-zero: an integer result that does not fit wraps or saturates, and is no error */
+  int64_t nan_is_greatest; /* top_k: non-zero ranks NaN above every number, instead of last */
 } tenfold_options;
 #define TENFOLD_OPTIONS_INIT \
   {sizeof(tenfold_options),  \
@@ -229,7 +234,9 @@ typedef struct tenfold_options {
    0,                        \
    0,                        \
    0,                        \
-   NULL}
+   NULL,                     \
+   0,                        \
+   0}
 
 /* Folds `input` along `axes` into `output`, whose shape may keep the reduced axes as 1s or drop
  * them, and whose dtype names the result's type. `options` may be NULL. */

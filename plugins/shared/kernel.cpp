@@ -185,7 +185,8 @@ class Kernel::Run {
       std::vector<View> operands = {input.view()};
       if (other != nullptr) operands.push_back(other->view());
       const std::array outputs = {output, MutableView{nullptr, DType::int64, output.shape}};
-      return Plan(op, operands, axes.list(), std::span(outputs).first(results), {.last = last});
+      return Plan(op, operands, axes.list(), std::span(outputs).first(results),
+                  {.last = last, .wrap = true});
     });
     const std::array addresses = {output.data, indices};
     plan.run({input.data, other != nullptr ? other->data : nullptr},

@@ -30,6 +30,7 @@ void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
     if (error.code() == ErrorCode::out_of_memory) type = PyExc_MemoryError;
     if (error.code() == ErrorCode::unsupported_device || error.code() == ErrorCode::internal)
       type = PyExc_RuntimeError;
+    if (error.code() == ErrorCode::overflow) type = PyExc_OverflowError;
     if (error.code() == ErrorCode::io) type = PyExc_OSError;
     // This, unlike PyErr_SetString, takes a path that is not UTF-8.
     PyErr_Format(type, "%s", error.what());

@@ -70,7 +70,8 @@ nb::object top_k_of(const nb::tuple& fields, const nb::tuple& asked, nb::handle 
                            .mask = optional_view(where),
                            .k = nb::cast<std::int64_t>(asked[0]),
                            .smallest = nb::cast<bool>(asked[1]),
-                           .sorted = nb::cast<bool>(asked[2])};
+                           .sorted = nb::cast<bool>(asked[2]),
+                           .nan_is_greatest = nb::cast<bool>(asked[3])};
   const Dims shape = shape_of_top_k(input.shape, axes, options.k);
   const auto result = [&](const nb::object& descr, std::size_t part) {
     return Result(request.row, descr, shape,

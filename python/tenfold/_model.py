@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -37,7 +37,7 @@ class Optimization:
     #: With `portable`: a message for each reduction that could not be re-spelled.
     not_portable: list[str]
     #: A message for each kind of formula that was found and not rewritten, with the reason.
-    left: list[str] = field(default_factory=list)
+    left: list[str]
 
 
 def _ports(rows: list[Any]) -> list[Port]:

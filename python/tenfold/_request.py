@@ -67,6 +67,7 @@ class TopK(NamedTuple):
     k: int = 0
     smallest: bool = False
     sorted: bool = True
+    nan_is_greatest: bool = False
 
 
 class Sets(NamedTuple):

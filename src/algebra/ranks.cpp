@@ -115,7 +115,8 @@ void Targets::aim_by_count(const Selection& selection, std::int64_t count) {
   sort();
 }
 
-void Targets::aim_by_mass(const Selection& selection, Mass total) {
+bool Targets::aim_by_mass(const Selection& selection, Mass total) {
+  if (total == 0 && !selection.needs_weight) return false;
   if (total == 0)
     fail(ErrorCode::invalid_argument,
          "Weights included NaN, inf or were all zero: those of some set add to 0");
@@ -124,6 +125,7 @@ void Targets::aim_by_mass(const Selection& selection, Mass total) {
     by_slot_.insert(by_slot_.end(), 2, rank_in_mass(q, total));
   fractions.assign(selection.quantiles.size(), 0);
   sort();
+  return true;
 }
 
 void Targets::sort() {

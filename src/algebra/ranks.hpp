@@ -44,8 +44,8 @@ class MassScale {
 /// The ranks that a call's quantiles need from one set.
 struct Targets {
   void aim_by_count(const Selection& selection, std::int64_t count);
-  /// Throws if the total is 0.
-  void aim_by_mass(const Selection& selection, Mass total);
+  /// Returns false if the total is 0, or throws if the selection needs a weight.
+  [[nodiscard]] bool aim_by_mass(const Selection& selection, Mass total);
 
   /// Ascending, with repeats.
   std::vector<Mass> ranks;

@@ -34,13 +34,15 @@ tenfold_status tenfold_accumulator_create(tenfold_op op, const tenfold_view* who
                                           tenfold_accumulator** accumulator) {
   return guarded([&] {
     required(accumulator, "accumulator") = nullptr;
-    const tenfold_view described = sized(whole, "whole");
+    const tenfold_view& described = sized(whole, "whole");
     const auto input = static_cast<DType>(described.dtype);
     HostExecutor executor;
     const Options given = options_for_chunks(options, input, executor);
     if (given.mask) fail(ErrorCode::invalid_argument, "a mask belongs to each chunk");
-    AccumulatorOptions settings = {
-        .last = given.last, .initial = given.initial, .correction = given.correction};
+    AccumulatorOptions settings = {.last = given.last,
+                                   .initial = given.initial,
+                                   .correction = given.correction,
+                                   .wrap = given.wrap};
     if (described.shape != nullptr)
       settings.shape = to_dims(described.shape, described.rank, "shape");
     if (static_cast<DType>(result) != result_dtype(static_cast<Op>(op), input))

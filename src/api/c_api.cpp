@@ -160,7 +160,7 @@ tenfold_status tenfold_plan_create_call(const tenfold_call* call, tenfold_plan**
 tenfold_status tenfold_plan_run(const tenfold_plan* plan, const tenfold_inputs* inputs,
                                 void* const* outputs, uint32_t* too_few) {
   return guarded([&] {
-    const tenfold_inputs at = sized(inputs, "inputs");
+    const tenfold_inputs& at = sized(inputs, "inputs");
     const std::span addresses(&required(outputs, "outputs"), required(plan, "plan").outputs);
     report(plan->plan.run({at.first, at.second, at.mask, at.weight, at.bias, at.labels}, addresses),
            too_few);

@@ -19,7 +19,7 @@ namespace tenfold::c {
 static_assert(TENFOLD_DTYPE_FLOAT8_E5M2 == static_cast<int>(DType::float8_e5m2));
 static_assert(TENFOLD_OP_TOP_K == static_cast<int>(Op::top_k));
 static_assert(TENFOLD_METHOD_NORMAL_UNBIASED == static_cast<int>(QuantileMethod::normal_unbiased));
-static_assert(TENFOLD_ERROR_INTERRUPTED == static_cast<int>(ErrorCode::interrupted));
+static_assert(TENFOLD_ERROR_OVERFLOW == static_cast<int>(ErrorCode::overflow));
 static_assert(TENFOLD_MAX_RANK == max_rank);
 
 /// Fixed in size, so that recording a failure cannot fail.
@@ -52,32 +52,15 @@ T& required(T* pointer, const char* name) {
   return *pointer;
 }
 
-/// The size that each struct was first released with. These never change.
 template <class Struct>
-constexpr std::size_t kFirstSize =
-    std::is_same_v<Struct, tenfold_view>                                             ? 56
-    : std::is_same_v<Struct, tenfold_call> || std::is_same_v<Struct, tenfold_domain> ? 80
-    : std::is_same_v<Struct, tenfold_inputs>                                         ? 48
-                                                                                     : 32;
-
-/// A struct from an earlier header is padded with zeros; one from a later header is taken if it
-/// sets none of the fields that are unknown here.
-template <class Struct>
-Struct sized(const Struct* pointer, const char* name) {
-  static_assert(sizeof(Struct) >= kFirstSize<Struct>);
-  const std::size_t size = required(pointer, name).size;
-  constexpr std::size_t kImplausible = 4096;
-  if (size < kFirstSize<Struct> || size >= kImplausible) {
-    fail(ErrorCode::invalid_argument, "{} has size {}; start it from its _INIT value", name, size);
+const Struct& sized(const Struct* pointer, const char* name) {
+  if (const std::size_t size = required(pointer, name).size; size != sizeof(Struct)) {
+    fail(ErrorCode::invalid_argument,
+         "{} has size {}, not {}; start it from its _INIT value, and compile with the header of "
+         "Tenfold {}",
+         name, size, sizeof(Struct), version());
   }
-  const auto* bytes = reinterpret_cast<const unsigned char*>(pointer);
-  const std::size_t known = std::min(size, sizeof(Struct));
-  if (std::any_of(bytes + known, bytes + size, [](auto byte) { return byte != 0; })) {
-    fail(ErrorCode::invalid_argument, "{} sets a field that Tenfold {} lacks", name, version());
-  }
-  Struct copy = {};
-  std::memcpy(&copy, bytes, known);
-  return copy;
+  return *pointer;
 }
 
 inline Dims to_dims(const std::int64_t* values, std::int32_t count, const char* name) {
@@ -93,7 +76,7 @@ inline void write_dims(const Dims& dims, std::int64_t* shape, std::int32_t* rank
 
 template <class Pointer>
 BasicView<Pointer> to_view(const tenfold_view* pointer, const char* name) {
-  const tenfold_view view = sized(pointer, name);
+  const tenfold_view& view = sized(pointer, name);
   return {const_cast<Pointer>(view.data),
           static_cast<DType>(view.dtype),
           to_dims(view.shape, view.rank, "shape"),
@@ -175,7 +158,7 @@ inline void add_domain(Options& options, const tenfold_domain& given) {
 inline Options to_options(const tenfold_options* pointer, DType input, HostExecutor& executor) {
   Options options;
   if (pointer == nullptr) return options;
-  const tenfold_options given = sized(pointer, "options");
+  const tenfold_options& given = sized(pointer, "options");
   options.last = given.last != 0;
   if (given.initial != nullptr) options.initial = to_scalar(given.initial, input);
   if (given.executor != nullptr) options.executor = executor.adopt(given.executor);
@@ -190,6 +173,8 @@ inline Options to_options(const tenfold_options* pointer, DType input, HostExecu
   options.k = given.k;
   options.smallest = given.smallest != 0;
   options.sorted = given.unsorted == 0;
+  options.wrap = given.wrap != 0;
+  options.nan_is_greatest = given.nan_is_greatest != 0;
   if (given.domain != nullptr) add_domain(options, sized(given.domain, "domain"));
   return options;
 }

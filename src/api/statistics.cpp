@@ -6,19 +6,6 @@
 #include "tenfold/reduce.hpp"
 
 namespace tenfold {
-namespace {
-
-void normalize(Op op, const View& input, const Axes& axes, const MutableView& output,
-               const NormalizeOptions& options) {
-  evaluate(op, input, axes, output,
-           {.executor = options.executor,
-            .mask = options.mask,
-            .weight = options.weight,
-            .bias = options.bias,
-            .eps = options.eps});
-}
-
-}  // namespace
 
 void mean_var(const View& input, const Axes& axes, const MutableView& mean,
               const MutableView& variance, const Options& options) {
@@ -66,28 +53,28 @@ void nanaverage(const View& input, const View& weights, const Axes& axes, const 
 }
 
 void softmax(const View& input, const Axes& axes, const MutableView& output,
-             const NormalizeOptions& options) {
-  normalize(Op::softmax, input, axes, output, options);
+             const Options& options) {
+  evaluate(Op::softmax, input, axes, output, options);
 }
 
 void log_softmax(const View& input, const Axes& axes, const MutableView& output,
-                 const NormalizeOptions& options) {
-  normalize(Op::log_softmax, input, axes, output, options);
+                 const Options& options) {
+  evaluate(Op::log_softmax, input, axes, output, options);
 }
 
 void layer_norm(const View& input, const Axes& axes, const MutableView& output,
-                const NormalizeOptions& options) {
-  normalize(Op::layer_norm, input, axes, output, options);
+                const Options& options) {
+  evaluate(Op::layer_norm, input, axes, output, options);
 }
 
 void rms_norm(const View& input, const Axes& axes, const MutableView& output,
-              const NormalizeOptions& options) {
-  normalize(Op::rms_norm, input, axes, output, options);
+              const Options& options) {
+  evaluate(Op::rms_norm, input, axes, output, options);
 }
 
 void l2_normalize(const View& input, const Axes& axes, const MutableView& output,
-                  const NormalizeOptions& options) {
-  normalize(Op::l2_normalize, input, axes, output, options);
+                  const Options& options) {
+  evaluate(Op::l2_normalize, input, axes, output, options);
 }
 
 }  // namespace tenfold

@@ -83,8 +83,8 @@ void check_options(List<Op> ops, const Options& options) {
           "'correction' is for the variances and standard deviations");
   require(!options.q.empty() || options.method != QuantileMethod::linear, Parameter::q,
           "'q' and 'method' are for the quantiles and percentiles");
-  require(options.k != 0 || options.smallest || !options.sorted, Parameter::k,
-          "'k', 'smallest' and 'sorted' are for top_k");
+  require(options.k != 0 || options.smallest || !options.sorted || options.nan_is_greatest,
+          Parameter::k, "'k', 'smallest', 'sorted' and 'nan_is_greatest' are for top_k");
   if (!std::isfinite(options.correction))
     fail(ErrorCode::invalid_argument, "the correction must be finite");
   if (options.mask && options.mask->dtype != DType::boolean) {

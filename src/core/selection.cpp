@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "core/float8.hpp"
 #include "core/float_mode.hpp"
+#include "core/series.hpp"
 
 namespace tenfold {
 namespace {
@@ -68,6 +69,8 @@ Selection::Selection(const OpRow& row, const Options& options)
       method(options.method),
       smallest(options.smallest),
       sorted(options.sorted),
+      nan_is_greatest(options.nan_is_greatest),
+      needs_weight(row.elements == Elements::all && !has_domain(options)),
       results(gives_indices ? options.k : std::ssize(quantiles)) {
   const auto number = static_cast<std::size_t>(method);
   if (number >= kMethods.size())

@@ -38,6 +38,10 @@ struct Selection {
   QuantileMethod method;
   bool smallest;
   bool sorted;
+  bool nan_is_greatest;
+  /// As in NumPy, a set whose weights add to 0 is an error in a plain quantile over axes. Elsewhere
+  /// it is as if empty.
+  bool needs_weight;
 
   /// How many results a set has, and the first output's stride from one to the next.
   std::int64_t results;

@@ -26,6 +26,8 @@ struct Coding {
   bool reverses = false;
   /// -0 has the key of +0, instead of the one below it. Such keys cannot be decoded.
   bool joins_zeros = false;
+  /// A NaN has the least key, instead of `kNaNKey`. Nor can these be decoded.
+  bool puts_nan_first = false;
 };
 
 /// Where encoded lines go, in keys.

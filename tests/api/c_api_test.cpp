@@ -157,19 +157,13 @@ TEST_F(CApi, ReportsFailuresByStatusAndMessage) {
   EXPECT_EQ(tenfold_set_num_threads(-1), TENFOLD_ERROR_INVALID_ARGUMENT);
 }
 
-TEST_F(CApi, StructsCarryTheirSize) {
-  struct Later {
-    tenfold_options known = TENFOLD_OPTIONS_INIT;
-    int64_t added = 0;
-  } later;
-  later.known.size = sizeof later;
-  EXPECT_EQ(tenfold_reduce(TENFOLD_OP_SUM, &input, &axis, 1, &output, &later.known), TENFOLD_OK);
-  later.added = 1;
-  EXPECT_EQ(tenfold_reduce(TENFOLD_OP_SUM, &input, &axis, 1, &output, &later.known),
-            TENFOLD_ERROR_INVALID_ARGUMENT);
-  options.size = 0;
-  EXPECT_EQ(tenfold_reduce(TENFOLD_OP_SUM, &input, &axis, 1, &output, &options),
-            TENFOLD_ERROR_INVALID_ARGUMENT);
+TEST_F(CApi, AStructOfAnotherReleaseIsRefused) {
+  for (const size_t size : {size_t{0}, sizeof options - 16, sizeof options + 8}) {
+    options.size = size;
+    EXPECT_EQ(tenfold_reduce(TENFOLD_OP_SUM, &input, &axis, 1, &output, &options),
+              TENFOLD_ERROR_INVALID_ARGUMENT);
+    EXPECT_TRUE(std::string_view(tenfold_last_error()).ends_with(tenfold_version()));
+  }
 }
 
 TEST_F(CApi, APlanRunsOnTheHostsExecutor) {

@@ -303,3 +303,21 @@ def test_an_empty_out_inside_the_input_overlaps_nothing():
     assert tenfold.quantile(x[:, :8], [], axis=0, out=out) is out
     assert tenfold.grouped("sum", x[:, :8], np.full(8, -1), size=0, out=out) is out
     np.testing.assert_array_equal(x.ravel(), np.arange(128))
+
+
+@pytest.mark.parametrize("length", [2, 300_000])
+def test_a_set_with_no_weight_left_is_empty(length):
+    x = np.arange(2.0 * length).reshape(2, length)
+    x[0, -1] = np.nan
+    weights = np.arange(length) == length - 1
+    options = {"weights": weights, "method": "inverted_cdf"}
+    with pytest.warns(RuntimeWarning, match="All-NaN"):
+        found = tenfold.nanquantile(x, 0.5, axis=1, **options)
+    np.testing.assert_array_equal(found, [np.nan, x[1, -1]])
+    found = tenfold.grouped("quantile", x[1], weights.astype(int), q=0.5, **options)
+    np.testing.assert_array_equal(found, [np.nan, x[1, -1]])
+    offsets = [0, length - 1, length]
+    found = tenfold.segmented("quantile", x[1], offsets, q=0.5, fill_value=-1, **options)
+    np.testing.assert_array_equal(found, [-1, x[1, -1]])
+    with pytest.raises(ValueError, match="Weights"):
+        tenfold.quantile(x[1], 0.5, weights=np.zeros(length), method="inverted_cdf")

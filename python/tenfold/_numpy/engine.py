@@ -65,9 +65,9 @@ def _with_guessed_count(call: Call) -> Any:
 
 
 def run(call: Call) -> Any:
-    if call.sets is not None and call.sets.size is None and call.out is None:
-        if call.labels.ndim == 1 and call.labels.size >= 8 * _SAMPLED:
-            return _with_guessed_count(call)
+    lacks_size = call.sets is not None and call.sets.size is None and call.out is None
+    if lacks_size and call.labels.ndim == 1 and call.labels.size >= 8 * _SAMPLED:
+        return _with_guessed_count(call)
     call = settled(call)
     request, x, where, out = call[:4]
     if isinstance(x, np.generic) or isinstance(where, np.generic):

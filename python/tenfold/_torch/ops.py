@@ -1,6 +1,7 @@
 """The custom ops, `torch.ops.tenfold.<op>`, with their fake tensors and their rule for `vmap`.
 
-All have one schema, which is a `Call` laid flat. Their results are contiguous.
+All have one schema, which is a `Call` laid flat. Their results are contiguous. Exported
+programs name these arguments, so a new one goes last and has a default.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ _ARGUMENTS = (
     "int[] axes, bool keepdims, str? dtype, Scalar? initial, bool last, float correction, "
     "float? eps, float[] q, bool has_axis_of_q, str method, SymInt k, bool smallest, bool sorted, "
     "str? domain, SymInt? size, SymInt? min_count, bool center, bool reverse, "
-    "bool include_initial, Scalar? fill_value"
+    "bool include_initial, Scalar? fill_value, bool nan_is_greatest=False"
 )
 _NO_SETS = (None, None, None, False, False, False, None)
 
@@ -37,8 +38,9 @@ def _arguments_of(call: Call) -> tuple[Any, ...]:
         *(call.x, call.other, call.bias, call.where, call.labels),
         *(list(call.axes), request.keepdims, request.dtype, request.initial, request.last),
         *(float(request.correction), request.eps, list(asked.q), asked.has_axis, asked.method),
-        *call.top_k,
+        *call.top_k[:3],
         *(_NO_SETS if call.sets is None else call.sets),
+        call.top_k.nan_is_greatest,
     )
 
 
@@ -52,8 +54,8 @@ def call_of(op: str, arguments: tuple[Any, ...]) -> Call:
         bias=bias,
         labels=labels,
         quantiles=Quantiles(tuple(rest[6]), *rest[7:9]),
-        top_k=TopK(*rest[9:12]),
-        sets=None if rest[12] is None else Sets(*rest[12:]),
+        top_k=TopK(*rest[9:12], *rest[19:]),
+        sets=None if rest[12] is None else Sets(*rest[12:19]),
     )
 
 

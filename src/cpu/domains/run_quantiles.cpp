@@ -47,8 +47,9 @@ class RunSelector {
     if (values_.settle(set, values, line_.nans_in(range))) return;
     const std::span<const Key> keys(line_.keys() + range.first, as_size(range.end - range.first));
     if (job_.call.weight) {
-      select_weighted<Key>(selection_, keys, line_.weights() + range.first, weighted_keys_.row(),
-                           targets_, found_.data());
+      if (!select_weighted<Key>(selection_, keys, line_.weights() + range.first,
+                                weighted_keys_.row(), targets_, found_.data()))
+        return void(values_.settle(set, 0, 0));
     } else {
       if (values != aimed_count_) targets_.aim_by_count(selection_, aimed_count_ = values);
       // Selection may write past its keys, where those of the next set lie.
@@ -93,8 +94,9 @@ void select_in_place(const SeriesJob& job, const Selection& selection, const Ser
   const std::size_t size = size_of(storage.dtype);
   const Buffer<std::byte> results(as_size(selection.results) * size);
   void* const address = results.row();
-  const Call own(call.passes_over_nan() ? Op::nanquantile : Op::quantile, input, Axes::all(),
-                 MutableView{address, storage.dtype, {selection.results}}, options);
+  Call own(call.passes_over_nan() ? Op::nanquantile : Op::quantile, input, Axes::all(),
+           MutableView{address, storage.dtype, {selection.results}}, options);
+  if (own.selection) own.selection->needs_weight = false;
   bool is_empty = false;
   try {
     is_empty = Selector(own, job.table)

@@ -44,6 +44,8 @@ HWY_NOINLINE bool encode_lines(const Lines& given, const Lines* mask, const Codi
   const auto flip = splat_bits<Key>(code.flip);
   const auto negative_zero = splat_bits<Key>(code.negative_zero);
   const auto infinity = splat_bits<Key>(code.infinity);
+  const auto nan_key =
+      splat(coding.puts_nan_first ? std::numeric_limits<Key>::lowest() : kNaNKey<Key>);
   const auto largest_byte = splat<Key>(coding.dtype == DType::boolean ? 1 : 255);
   const std::size_t vectors = (lines.length + kLanes - 1) / kLanes;
   const std::ptrdiff_t ahead = lines.count == 1
@@ -64,8 +66,7 @@ HWY_NOINLINE bool encode_lines(const Lines& given, const Lines* mask, const Codi
         const auto size = x & splat(kHiddenKey<Key>);
         const auto is_nan = size > infinity;
         has_nan = either(has_nan, is_nan);
-        x = choose(is_nan, splat(kNaNKey<Key>),
-                   choose(x < splat(Key{0}), negative_zero - size, size));
+        x = choose(is_nan, nan_key, choose(x < splat(Key{0}), negative_zero - size, size));
       }
       if constexpr (kMasked) {
         const auto flags = widen<Key>(load<std::uint8_t, kLanes>(kept + vector * kLanes));

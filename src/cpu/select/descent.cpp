@@ -172,8 +172,9 @@ void Descent::take_digit(const std::uint64_t* counters) {
   for (std::size_t place = 0; place < places; ++place)
     total += mass_at(counters + place * plan_->counter_words);
   if (known_bits_ == 0) {
-    plan_->call.weight ? targets_.aim_by_mass(plan_->selection, total)
-                       : targets_.aim_by_count(plan_->selection, count_);
+    if (!plan_->call.weight) targets_.aim_by_count(plan_->selection, count_);
+    is_missing_ = plan_->call.weight && !targets_.aim_by_mass(plan_->selection, total);
+    if (is_missing_) return;
     cell_of_target_.resize(targets_.ranks.size());
   }
   if (known_bits_ > 0 ? total != remaining_mass_

@@ -62,8 +62,11 @@ void quantiles_by_partitions(const SelectionJob<Key>& job, Range tiles) {
         continue;
       }
       if (is_weighted) {
-        select_weighted<Key>(job.selection, {reader.keys(set), job.chunk_size}, weights.row(set),
-                             weighted_keys.row(), targets, found.data());
+        if (!select_weighted<Key>(job.selection, {reader.keys(set), job.chunk_size},
+                                  weights.row(set), weighted_keys.row(), targets, found.data())) {
+          writer.set_missing(set, false);
+          continue;
+        }
       } else {
         if (absent.values_among(length) != aimed_count)
           targets.aim_by_count(job.selection, aimed_count = absent.values_among(length));

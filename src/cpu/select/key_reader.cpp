@@ -21,7 +21,8 @@ template <class Key>
 KeyReader<Key>::KeyReader(const SelectionJob<Key>& job)
     : job_(job),
       coding_{job.call.input.dtype, job.selection.gives_indices && !job.selection.smallest,
-              job.selection.gives_indices},
+              job.selection.gives_indices,
+              job.selection.nan_is_greatest && !job.selection.smallest},
       longest_(std::max(job.chunk_size, job.schedule.samples > 0 ? kSamplesAtOnce : 0)),
       keys_(job.schedule.by_lanes() ? sorted_strip_length(longest_) * job.loops.lanes : longest_,
             job.schedule.by_lanes() ? (job.tile_size - 1) / job.loops.lanes + 1 : job.tile_size),

@@ -40,18 +40,21 @@ void select_by_mass(std::span<WeightedKey> elements, std::span<const Mass> ranks
                  middle);
 }
 
-/// Aims `targets` at the quantiles of weighted keys, and finds them. `room` holds as many.
+/// Aims `targets` at the quantiles of weighted keys, and finds them. `room` holds as many. Returns
+/// false if no key has a weight.
 template <class Key>
-void select_weighted(const Selection& selection, std::span<const Key> keys, const double* weights,
-                     WeightedKey* room, Targets& targets, Key* found) {
+[[nodiscard]] bool select_weighted(const Selection& selection, std::span<const Key> keys,
+                                   const double* weights, WeightedKey* room, Targets& targets,
+                                   Key* found) {
   const MassScale mass_for(*std::max_element(weights, weights + keys.size()));
   std::size_t count = 0;
   for (std::size_t i = 0; i < keys.size(); ++i) {
     room[count] = {keys[i], mass_for(weights[i])};
     count += weights[i] > 0 ? 1 : 0;
   }
-  targets.aim_by_mass(selection, mass_of({room, count}));
+  if (!targets.aim_by_mass(selection, mass_of({room, count}))) return false;
   select_by_mass({room, count}, targets.ranks, found);
+  return true;
 }
 
 /// The weight of an element that has a value, or else 0. Throws for a bad one.

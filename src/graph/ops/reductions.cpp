@@ -95,7 +95,7 @@ void run_reduce(Call& call) {
   const Tensor result = call.allocate();
   (call.engine.reference ? &reference::reduce : &reduce)(
       reduction.op, call.in(0).view(), axes_at(call).list(), result.view_to_fill(),
-      {.last = reduction.last, .executor = call.engine.executor});
+      {.last = reduction.last, .executor = call.engine.executor, .wrap = true});
   call.outputs = {result};
 }
 
@@ -180,7 +180,7 @@ void run_cumsum(const Tensor& input, std::size_t axis, bool reverse, bool exclus
       prefixes.include_initial ? input.sliced(axis, reverse ? 1 : 0, length - 1) : input;
   (engine.reference ? &reference::cumsum : &cumsum)(
       read.view(), static_cast<std::int64_t>(axis), output,
-      {.executor = engine.executor, .domain = prefixes});
+      {.executor = engine.executor, .domain = prefixes, .wrap = true});
 }
 
 }  // namespace tenfold::graph
