@@ -11,6 +11,7 @@
 #include "core/dtype_traits.hpp"
 #include "gil.hpp"
 #include "request.hpp"
+#include "warnings.hpp"
 
 namespace tenfold::python {
 namespace {
@@ -33,6 +34,7 @@ void construct(Accumulator* place, const nb::tuple& fields, const Integers& shap
       .last = request.last, .initial = request.initial, .correction = request.correction};
   if (shape) options.shape = *shape;
   if (!request.dtype.is_none()) options.dtype = dtype_of(result_descr(request.dtype, {}, nullptr));
+  options.wrap = request.wrap && options.dtype && is_integer(*options.dtype);
   const auto axes = nb::cast<Integers>(request.axis);
   new (place) Accumulator(request.row.op, axes ? Axes(*axes) : Axes::all(), options);
 }
@@ -66,7 +68,9 @@ nb::object result(const Accumulator& accumulator, bool keepdims) {
   Result first = fresh(accumulator.result_dtype());
   std::optional<Result> second;
   if (row.results == 2) second = fresh(second_dtype(row, first.view().dtype));
-  const bool complete = without_gil_if_long(elements_in(accumulator), [&] {
+  std::vector outputs = {first.view()};
+  if (second) outputs.push_back(second->view());
+  const bool complete = reporting_overflow(outputs, elements_in(accumulator), [&] {
     return second ? accumulator.result(first.view(), second->view())
                   : accumulator.result(first.view());
   });

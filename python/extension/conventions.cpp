@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <string_view>
 
 #include "core/dtype_traits.hpp"
 #include "core/fail.hpp"
 #include "gil.hpp"
+#include "warnings.hpp"
 
 namespace tenfold::python {
 namespace {
@@ -21,17 +21,6 @@ std::int64_t in_range(std::int64_t axis, std::size_t rank) {
       nb::steal(enter_python([&] { return PyObject_CallObject(type.ptr(), arguments.ptr()); }));
   if (error.is_valid()) PyErr_SetObject(type.ptr(), error.ptr());
   throw nb::python_error();
-}
-
-/// The stack level of the nearest caller outside the package, at which a warning should point.
-int level_of_users_frame() {
-  int level = 1;
-  nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
-  for (; frame.is_valid() && !frame.is_none(); frame = frame.attr("f_back"), ++level) {
-    const nb::str module(frame.attr("f_globals").attr("get")("__name__"));
-    if (!std::string_view(module.c_str()).starts_with("tenfold._")) break;
-  }
-  return level;
 }
 
 /// NumPy's name for a minimum or a maximum, which callers match on in its messages.
@@ -152,6 +141,14 @@ Result::Result(const OpRow& row, nb::handle descr, const Dims& shape, const Dims
 }
 
 nb::object Result::release() {
+  if (before_cast_.is_valid() && is_integer(view_.dtype) && PyArray_ISINTEGER(as_array(array_))) {
+    // A sum over no axis converts each element, and unlike NumPy's cast refuses to wrap it.
+    const MutableView out = view_of<void*>(as_array(array_));
+    without_gil_if_long(element_count(out.shape), [&] {
+      reduce(Op::sum, {view_.data, view_.dtype, view_.shape, view_.strides}, Axes::none(), out);
+    });
+    return std::move(array_);
+  }
   if (before_cast_.is_valid() &&
       enter_python([&] { return PyArray_CopyInto(as_array(array_), as_array(before_cast_)); }) != 0)
     throw nb::python_error();
@@ -193,9 +190,7 @@ void report_too_few_elements(const OpRow& row) {
                         : row.accumulator != AccumulatorKind::moments ? "Mean of empty slice"
                         : skips ? "Degrees of freedom <= 0 for slice."
                                 : "Degrees of freedom <= 0 for slice";
-  const int level = level_of_users_frame();
-  if (enter_python([&] { return PyErr_WarnEx(PyExc_RuntimeWarning, message, level); }) != 0)
-    throw nb::python_error();
+  warn(message);
 }
 
 }  // namespace tenfold::python

@@ -22,7 +22,7 @@ Dims strides_like(const View& input, const Axes& axes, const Dims& shape, DType 
 void add_first_axis(Dims& shape, Dims& strides, DType dtype, std::int64_t extent);
 
 /// An array to fill: `out`, once it is checked, or a new one. An `out` of another dtype gets the
-/// result by NumPy's `same_kind` cast.
+/// result by NumPy's `same_kind` cast, if it holds each integer.
 class Result {
  public:
   Result(const OpRow& row, nb::handle descr, const Dims& shape, const Dims& strides,

@@ -11,6 +11,7 @@
 #include "core/series.hpp"
 #include "gil.hpp"
 #include "request.hpp"
+#include "warnings.hpp"
 
 namespace tenfold::python {
 namespace {
@@ -58,7 +59,8 @@ nb::list over_sets(const nb::tuple& fields, const nb::tuple& sets, const nb::tup
                      .mask = optional_view(arrays[1]),
                      .q = nb::cast<std::vector<double>>(quantiles[0]),
                      .method = parse_quantile_method(nb::cast<std::string_view>(quantiles[2])),
-                     .carry = carry};
+                     .carry = carry,
+                     .wrap = request.wrap};
   if (const std::optional<View> weights = optional_view(arrays[2])) {
     selects(row) ? void(options.weight = weights) : operands.push_back(*weights);
   }
@@ -81,8 +83,8 @@ nb::list over_sets(const nb::tuple& fields, const nb::tuple& sets, const nb::tup
       add_first_axis(shape, strides, dtype_of(descr), std::ssize(options.q));
     outputs.push_back(results.emplace_back(row, descr, shape, strides, out[i]).view());
   }
-  without_gil_if_long(std::max(element_count(input.shape), element_count(outputs[0].shape)),
-                      [&] { evaluate(row.op, operands, axes, outputs, options); });
+  reporting_overflow(outputs, std::max(element_count(input.shape), element_count(outputs[0].shape)),
+                     [&] { return evaluate(row.op, operands, axes, outputs, options); });
   nb::list found;
   for (Result& result : results) found.append(result.release());
   return found;

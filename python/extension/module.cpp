@@ -9,6 +9,7 @@
 #include "conventions.hpp"
 #include "core/op_table.hpp"
 #include "core/selection.hpp"
+#include "core/series.hpp"
 #include "describe.hpp"
 #include "dlpack.hpp"
 #include "domains.hpp"
@@ -59,6 +60,7 @@ NB_MODULE(_core, module) {
 
   module.attr("version") = version();
   module.attr("max_threads") = max_threads;
+  module.attr("max_groups") = kMostGroups;
   module.attr("stand_ins") = stand_ins();
   module.def("require_cuda", [] { require_device(DeviceType::cuda); });
   module.def("cuda_status", &cuda_status);

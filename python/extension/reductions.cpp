@@ -13,6 +13,7 @@
 #include "core/fail.hpp"
 #include "gil.hpp"
 #include "request.hpp"
+#include "warnings.hpp"
 
 namespace tenfold::python {
 namespace {
@@ -61,7 +62,8 @@ Options options_of(const Request& request, nb::handle where) {
           .executor = request.executor(),
           .correction = request.correction,
           .mask = optional_view(where),
-          .eps = request.eps};
+          .eps = request.eps,
+          .wrap = request.wrap};
 }
 
 /// Whether a mask hides the whole of some set. The mask's own reduction tells it.
@@ -104,7 +106,8 @@ void execute(const Request& request, const Reduction& reduction, List<MutableVie
   std::uint32_t too_few =
       (reduction.input.device.type == DeviceType::cuda
            ? without_gil(work)
-           : without_gil_if_long(empty_sets ? element_count(reduction.shape) : elements, work))
+           : reporting_overflow(outputs, empty_sets ? element_count(reduction.shape) : elements,
+                                work))
           .too_few;
   if (too_few == 0 && !empty_sets) return;
   for (const Op op : request.ops) {
@@ -209,8 +212,8 @@ nb::object reduce_two(const nb::tuple& fields, nb::handle a, nb::handle b, nb::h
                 out);
   const Options options = options_of(request, where);
   const Outcome outcome =
-      without_gil_if_long(std::max(element_count(common), element_count(shape)),
-                          [&] { return evaluate(row.op, operands, axes, result.view(), options); });
+      reporting_overflow(result.view(), std::max(element_count(common), element_count(shape)),
+                         [&] { return evaluate(row.op, operands, axes, result.view(), options); });
   if (outcome.too_few != 0) report_too_few_elements(row);
   return result.release();
 }
@@ -226,8 +229,8 @@ nb::object normalize(const nb::tuple& fields, nb::handle x, const nb::tuple& par
   Options options = options_of(request, where);
   options.weight = optional_view(parameters[0]);
   options.bias = optional_view(parameters[1]);
-  without_gil_if_long(element_count(input.shape), [&] {
-    evaluate(request.row.op, input, reduction.axes, result.view(), options);
+  reporting_overflow(result.view(), element_count(input.shape), [&] {
+    return evaluate(request.row.op, input, reduction.axes, result.view(), options);
   });
   return result.release();
 }

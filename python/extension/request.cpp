@@ -36,7 +36,8 @@ Request::Request(const nb::tuple& fields)
       last(nb::cast<bool>(fields[5])),
       correction(nb::cast<double>(fields[6])),
       eps(nb::cast<std::optional<double>>(fields[7])),
-      single_threaded(nb::cast<bool>(fields[8])) {}
+      single_threaded(nb::cast<bool>(fields[8])),
+      wrap(fields[9].is_none() ? !dtype.is_none() : nb::cast<bool>(fields[9])) {}
 
 Executor* Request::executor() const { return single_threaded ? &serial_executor() : nullptr; }
 

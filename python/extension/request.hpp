@@ -31,6 +31,8 @@ struct Request {
   double correction = 0;
   std::optional<double> eps;
   bool single_threaded = false;
+  /// Naming a dtype asks for a result that is whatever that dtype makes of it.
+  bool wrap = false;
 };
 
 }  // namespace tenfold::python

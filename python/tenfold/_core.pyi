@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 version: str
+max_groups: int
 max_threads: int
 families: dict[str, str]
 pairs: tuple[str, ...]

@@ -111,7 +111,7 @@ def _of_two_operands(call: Call) -> Any:
     x, axes = call.x, call.axes
     dtype = _sample_of(call, [1] * x.ndim).dtype
     wide = dtype if dtype.kind in "iu" else np.dtype(np.float64)
-    bare, names, arrays = _lined_up(call.asking(keepdims=True, dtype=wide))
+    bare, names, arrays = _lined_up(call.widened_to(wide).asking(keepdims=True))
     partials = da.map_blocks(
         functools.partial(_partial_sums, bare, names),
         *arrays,
@@ -121,7 +121,7 @@ def _of_two_operands(call: Call) -> Any:
         token=call.op,
     )
     request = Request("sum", axes, call.request.keepdims, dtype if call.broadcasts_both else wide)
-    sums = _dask.reduce(request, partials, None)
+    sums = _dask.reduce(request._replace(wrap=bare.request.wrap), partials, None)
     if call.broadcasts_both:
         return sums[..., 0]
     finish = functools.partial(_quotient, call.op, dtype)

@@ -33,6 +33,7 @@ from tenfold._request import (
     parts_of,
     request_for,
 )
+from tenfold._settings import quietly
 
 _Index = tuple[int, ...]
 
@@ -73,6 +74,17 @@ class _Job:
             blocks, carry, first_index, include_initial=self.sets.include_initial and is_first
         )
         return found, carry.states()
+
+    def step_unseen(self, blocks: list[Any], *arguments: Any) -> Any:
+        """The same, for results that are thrown away, and so need not fit their dtype."""
+        has_nan_fill = self.sets.fill_value != self.sets.fill_value
+        job = (
+            self
+            if has_nan_fill
+            else dataclasses.replace(self, request=self.request._replace(wrap=True))
+        )
+        with quietly():
+            return job.step(blocks, *arguments)
 
     def slide(self, parts: list[list[Any]], first_index: int, own: slice) -> Any:
         """Each operand comes as the parts of a block with its halo."""
@@ -126,7 +138,9 @@ class _Graph:
         for number, index in enumerate(indices[::-1] if job.sets.reverse else indices):
             first_index = self.starts[index[axis]] * places_in_a_row
             arguments = (self.blocks_at(index), first_index, states, number == 0)
-            step = self.add((f"step-{self.name}", *index), _Job.step, self.shared, *arguments)
+            is_used = job.sets.kind == "prefixes" or number + 1 == len(indices)
+            method = _Job.step if is_used else _Job.step_unseen
+            step = self.add((f"step-{self.name}", *index), method, self.shared, *arguments)
             if job.sets.kind == "prefixes":
                 self.add_result(index, operator.itemgetter(0), step)
             if number + 1 < len(indices):

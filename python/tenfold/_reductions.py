@@ -23,7 +23,7 @@ def sum(
     *,
     dim: Dim = None,
 ) -> Any:
-    """Add the elements. Integer sums are exact, in 64 bits, and wrap.
+    """Add the elements. Integer sums are exact, or raise `OverflowError`.
 
     >>> sum([[1, 2], [3, 6]], axis=0)
     array([4, 8])
@@ -62,7 +62,7 @@ def prod(
     *,
     dim: Dim = None,
 ) -> Any:
-    """Multiply the elements. No partial product of floats overflows; integers wrap in 64 bits.
+    """Multiply the elements. No partial product of floats overflows; integers are exact.
 
     >>> prod([[1, 2], [3, 6]], axis=0)
     array([ 3, 12])
@@ -81,7 +81,7 @@ def l1(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Add the absolute values. Integer sums are exact, in 64 bits, and wrap.
+    """Add the absolute values. Integer sums are exact, or raise `OverflowError`.
 
     >>> l1([[3, -4], [5, 12]], axis=1)
     array([ 7, 17])
@@ -138,7 +138,7 @@ def sum_square(
     out: Any = None,
     dim: Dim = None,
 ) -> Any:
-    """Add the squares. Integer sums are exact, in 64 bits, and wrap.
+    """Add the squares. Integer sums are exact, or raise `OverflowError`.
 
     >>> sum_square([[1, 2], [3, 6]], axis=0)
     array([10, 40])

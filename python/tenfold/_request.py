@@ -48,6 +48,8 @@ class Request(NamedTuple):
     correction: float = 0.0
     eps: float | None = None
     single_threaded: bool = False
+    #: Whether an integer that does not fit may wrap. None leaves it to whether `dtype` is named.
+    wrap: bool | None = None
 
 
 class Quantiles(NamedTuple):
@@ -149,6 +151,11 @@ class Call(NamedTuple):
 
     def asking(self, **changes: Any) -> Call:
         return self._replace(request=self.request._replace(**changes))
+
+    def widened_to(self, dtype: Any) -> Call:
+        """With a dtype for a partial result, which asks for no wrapping that the user did not."""
+        wrap = self.request.dtype is not None if self.request.wrap is None else self.request.wrap
+        return self.asking(dtype=dtype, wrap=wrap)
 
     def sibling(self, op: str, x: Any, where: Any = None, **changes: Any) -> Call:
         """Another op, of another array, over the same sets. None of them is filled."""

@@ -17,7 +17,7 @@ _of_two_arrays = documented_with(
         The axes to reduce: by default the last, and all of them for None. They count in the shape
         that `a` and `b` broadcast to.""",
     dtype="""dtype : dtype, optional
-        The result's type, as for `sum`. Integers are added exactly, in 64 bits, and wrap.""",
+        The result's type, as for `sum`. Integers are added exactly.""",
     where="""where : array of bool, optional
         Only elements where it is true count. It broadcasts to the common shape of `a` and `b`.""",
     out="""out : array, optional

@@ -11,9 +11,9 @@
 // With `kScales`, a fold of float64 keeps an exponent. It is slower, and gives the same bits
 // wherever the plain fold stays in range.
 
+#include "algebra/checked_integers.hpp"
 #include "algebra/exponentials.hpp"
 #include "algebra/extremes.hpp"
-#include "algebra/integers.hpp"
 #include "algebra/moments.hpp"
 #include "algebra/products.hpp"
 #include "algebra/scaled.hpp"
@@ -145,16 +145,31 @@ struct WeightedFold {
   }
 };
 
-/// `Kind` is `WrappingTotal` or `WrappingProduct`.
-template <class Kind>
 struct WrappingFold {
+  using State = WrappingTotal;
+  using Element = std::int64_t;
+
+  static TENFOLD_INLINE State::Vector lift(const Item<Element>& item,
+                                           const FoldSettings& settings) {
+    check_limit(with_element(splat(Word{0}), as<Word>(item.x), settings.limit), settings.limit);
+    const auto x = as<Word>(settings.map == Map::absolute ? magnitude(item.x) : item.x);
+    return {settings.squares ? multiply_wrapping(x, x) : x};
+  }
+  static TENFOLD_INLINE Vec<std::int64_t> finish(const State::Vector& state, Vec<double> /*count*/,
+                                                 const FoldSettings& /*settings*/) {
+    return as<std::int64_t>(state.plane[0]);
+  }
+};
+
+/// `Kind` is `CheckedTotal` or `CheckedProduct`.
+template <class Kind>
+struct CheckedFold {
   using State = Kind;
   using Element = std::int64_t;
 
   static TENFOLD_INLINE typename State::Vector lift(const Item<Element>& item,
                                                     const FoldSettings& settings) {
-    const auto x = as<Word>(settings.map == Map::absolute ? magnitude(item.x) : item.x);
-    return {settings.squares ? multiply_wrapping(x, x) : x};
+    return State::of(as<Word>(item.x), settings.map, settings.sign_bit);
   }
   static TENFOLD_INLINE Vec<std::int64_t> finish(const typename State::Vector& state,
                                                  Vec<double> /*count*/,

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "core/dtype_traits.hpp"
+#include "core/integer_results.hpp"
 #include "core/op_table.hpp"
 
 namespace tenfold {
@@ -24,6 +25,10 @@ struct Settings {
   IntegerRange range = {0, 0};
   double correction = 0;
   double epsilon = 0;
+  /// A sum of integers that meets a larger element raises the flag for overflow.
+  ElementLimit limit = {};
+  /// The top bit if integer elements are signed, and otherwise 0.
+  std::uint64_t sign_bit = 0;
 };
 
 /// What a fold needs besides, to turn elements into states. See algebra/folds.hpp.
@@ -41,7 +46,8 @@ inline Settings settings_of(const Statistic& statistic, DType input, DType resul
   return {.finisher = statistic.finisher,
           .squares = statistic.map == Map::square,
           .skips_nan = skips_nan(statistic, input),
-          .range = integer_range(result)};
+          .range = integer_range(result),
+          .sign_bit = is_signed_integer(input) ? std::uint64_t{1} << 63U : 0};
 }
 
 /// `Settings::order_flip` for elements that are compared as `dtype`.

@@ -56,7 +56,8 @@ const AccumulatorOptions& Accumulator::options() const { return state_->options;
 
 std::size_t Accumulator::state_bytes() const {
   const auto& states = state_->states;
-  return sizeof(State) + (states ? states->count() * states->planes() * states->kLaneBytes : 0);
+  return sizeof(State) + state_->covered.bytes() +
+         (states ? states->count() * states->planes() * states->kLaneBytes : 0);
 }
 
 Dims Accumulator::result_shape(bool keepdims) const {

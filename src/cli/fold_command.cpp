@@ -31,7 +31,7 @@ class FoldJob {
       const DType dtype = asks ? *arguments.dtype : result_dtype(op, whole.dtype);
       about(arguments.inputs[0], [&] { check_result_dtype(row, whole.dtype, dtype); });
       if (arguments.initial && InitialTerm::suits(ops_))
-        term_.emplace(row, *arguments.initial, dtype);
+        term_.emplace(row, *arguments.initial, dtype, wraps());
       for (std::size_t i = 0; i < row.results; ++i) {
         outputs_.add({i == 0 ? dtype : second_dtype(row, dtype), shape, whole.fortran_order},
                      ops_.size() > 1 ? name_of(row.parts[i]) : "");
@@ -56,6 +56,8 @@ class FoldJob {
  private:
   using Results = std::vector<MutableView>;
 
+  [[nodiscard]] bool wraps() const { return arguments_.dtype.has_value(); }
+
   /// Has `fold` find the results of a slab.
   template <class Fold>
   void fill(const plan::Slab& slab, const Fold& fold) {
@@ -72,7 +74,8 @@ class FoldJob {
               .initial = term_ ? std::nullopt : arguments_.initial,
               .executor = &progress_,
               .correction = arguments_.correction,
-              .mask = part.mask});
+              .mask = part.mask,
+              .wrap = wraps()});
   }
 
   void accumulate(const plan::Slab& slab, const Results& results) {
@@ -83,7 +86,8 @@ class FoldJob {
           .dtype = results[next].dtype,
           .last = parameter == Parameter::last && arguments_.last,
           .initial = parameter == Parameter::initial ? arguments_.initial : std::nullopt,
-          .correction = parameter == Parameter::correction ? arguments_.correction : 0};
+          .correction = parameter == Parameter::correction ? arguments_.correction : 0,
+          .wrap = wraps()};
       accumulators.emplace_back(op, axes_, options);
       next += row_of(op).results;
     }

@@ -111,6 +111,7 @@ Call::Call(List<Op> ops, List<View> operands, const Axes& axes, List<MutableView
       input(operands[operands_exchanged ? 1 : 0], domain.shape, "input", device),
       last(options.last),
       correction(options.correction),
+      wraps(options.wrap),
       yield(yield) {
   if (has_domain(options)) add_series(ops, axes, options);
   add_statistics(ops, operands.size());
@@ -306,6 +307,14 @@ void Call::add_outputs(List<MutableView> views, const Axes& axes) {
 
 bool Call::gives_an_index() const {
   return std::ranges::count(statistics, ResultRule::index, &OpRow::result) > 0;
+}
+
+bool Call::has_integers_as_floats(std::size_t output) const {
+  if (wraps || !series || !series->fills_with_nan() || outputs[output].dtype != DType::float64)
+    return false;
+  const Op op = statistics[output]->op;
+  return is_integer(selection ? selected_dtype(op, input.dtype, selection->method)
+                              : result_dtype(op, input.dtype));
 }
 
 DType Call::working_dtype() const {

@@ -77,6 +77,10 @@ struct Call {
     return statistics[0]->elements == Elements::not_nan;
   }
 
+  /// Whether this output is float64 only to make room for NaN, and so must hold its integers
+  /// exactly.
+  [[nodiscard]] bool has_integers_as_floats(std::size_t output) const;
+
   /// What an epilogue computes in: float32 if that holds the input, the weight and the bias.
   [[nodiscard]] DType working_dtype() const;
   /// Turns the offset of an element of the first output into that of the same element of `output`.
@@ -104,6 +108,7 @@ struct Call {
   bool last;
   std::optional<Element> initial;
   double correction;
+  bool wraps;
 
   /// With an epilogue, the results have the domain's whole shape.
   Epilogue epilogue = Epilogue::none;

@@ -2,6 +2,9 @@
 
 // The CPU keeps flags that an operation raises if it has to round, or leaves the range, and that
 // only software lowers. A sum that does not raise the flag for rounding is exact.
+//
+// The flag for overflow is also how a call tells its caller that some result may not fit its dtype,
+// be that a float or an integer. Whatever loses a value without raising it must raise it itself.
 
 #include <cstdint>
 
@@ -14,6 +17,7 @@ class FloatFlags {
 #if defined(__x86_64__)
   using Bits = std::uint32_t;
   static constexpr Bits kInexact = 0x20;
+  static constexpr Bits kOverflow = 0x08;
   static constexpr Bits kOutOfRange = 0x18;
 
   static FloatFlags read() {
@@ -25,6 +29,7 @@ class FloatFlags {
 #else
   using Bits = std::uint64_t;
   static constexpr Bits kInexact = 0x10;
+  static constexpr Bits kOverflow = 0x04;
   static constexpr Bits kOutOfRange = 0x0C;
 
   static FloatFlags read() {
@@ -34,6 +39,15 @@ class FloatFlags {
   }
   void restore() const { asm volatile("msr fpsr, %0" : : "r"(bits_) : "memory"); }
 #endif
+
+  /// It makes no call, around which a loop would have to keep its vectors in memory.
+  [[gnu::always_inline]] static void raise_overflow() {
+    FloatFlags(read().bits_ | kOverflow).restore();
+  }
+  /// Restores the flags, but leaves that for overflow up if it is now.
+  void restore_all_but_overflow() const {
+    FloatFlags(bits_ | (read().bits_ & kOverflow)).restore();
+  }
 
   /// Whether `work` may have raised any of these flags. One that was up before is up afterwards,
   /// since it is the host's.

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "core/float_flags.hpp"
+
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #elif !defined(__aarch64__)
@@ -18,7 +20,7 @@ class DefaultFloatMode {
     if (differs()) write(kDefault);
   }
   ~DefaultFloatMode() {
-    if (differs()) write(saved_);
+    if (differs()) write(saved_ | (read() & kOverflowFlag));
   }
   DefaultFloatMode(const DefaultFloatMode&) = delete;
   DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
@@ -27,11 +29,13 @@ class DefaultFloatMode {
 #if defined(__x86_64__)
   static constexpr std::uint64_t kDefault = 0x1F80;
   static constexpr std::uint64_t kStatusFlags = 0x3F;
+  static constexpr std::uint64_t kOverflowFlag = FloatFlags::kOverflow;
   static std::uint64_t read() { return _mm_getcsr(); }
   static void write(std::uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
 #else
   static constexpr std::uint64_t kDefault = 0;
   static constexpr std::uint64_t kStatusFlags = 0;
+  static constexpr std::uint64_t kOverflowFlag = 0;
   static std::uint64_t read() {
     std::uint64_t mode = 0;
     asm volatile("mrs %0, fpcr" : "=r"(mode));

@@ -11,9 +11,6 @@
 namespace tenfold {
 namespace {
 
-/// Past this, no table of groups fits in any memory, and its size in bytes could overflow.
-constexpr std::int64_t kMostGroups = std::int64_t{1} << 48U;
-
 void check_integers(const View& view, std::string_view role) {
   size_of(view.dtype);  // Refuses a value that is no dtype.
   if (is_float(view.dtype)) {

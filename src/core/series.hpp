@@ -14,6 +14,9 @@
 
 namespace tenfold {
 
+/// Past this, no table of groups fits in any memory, and its size in bytes could overflow.
+inline constexpr std::int64_t kMostGroups = std::int64_t{1} << 48U;
+
 enum class SetKind { groups, segments, windows, prefixes };
 
 std::string_view name_of(SetKind kind);

@@ -12,12 +12,22 @@ inline constexpr std::size_t kFoldLanes = kMaxVectorBytes / 8;
 /// They are fastest on a multiple of this.
 inline constexpr std::size_t kFastLanes = 4 * kFoldLanes;
 
+/// What the loops do about an integer result that `Settings::range` or a float64 cannot hold.
+enum class Misfits : std::uint8_t {
+  ignored,
+  /// They raise the flag for overflow, perhaps for a result that is never used.
+  flagged,
+  /// They write in place of each result whether it is one, as 8 bytes that are then not 0.
+  written,
+};
+
 struct FoldConstants : FoldSettings {
   /// A set in which fewer elements count has the result `fill`, as a float64 or an integer.
   double least_count = 0;
   std::uint64_t fill = 0;
   /// What the loops write: float32, float64 or int64.
   DType result = DType::float64;
+  Misfits misfits = Misfits::ignored;
   /// The cell of a table that takes the elements that belong to no group.
   std::uint64_t spare_slot = 0;
 };
@@ -148,10 +158,11 @@ inline constexpr std::int64_t kLongestRoughChain = std::int64_t{1} << 17U;
 struct FoldRequest {
   const OpRow* row;
   DType input;
+  /// Where float64 only makes room for NaN, this is the integer dtype that it stands for.
   DType output;
   /// The most merges that an element's term can meet.
   std::int64_t longest_chain;
-  /// Asks for a fold that cannot leave the range.
+  /// Asks for a fold that cannot leave the range or, for integers, that knows whether it has.
   bool scales;
 
   /// Whether a plain float64 keeps the bound.

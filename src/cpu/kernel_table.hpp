@@ -193,6 +193,9 @@ struct Kernels {
   /// For states that know how many elements counted. The last argument is `highest_lacking_count`.
   bool (*any_too_few)(States, std::size_t count, double) = nullptr;
 
+  /// For states that know whether an integer result lies outside `Settings::range`.
+  bool (*any_overflow)(States, std::size_t count, const Constants&) = nullptr;
+
   /// A set that made an excursion needs a second pass.
   ExcursionSearch find_excursions = nullptr;
   Loops second_loops = {};
@@ -221,6 +224,15 @@ struct StreamKernels : Kernels {
   void (*lift)(States, std::size_t count, const Constants&) = nullptr;
 };
 
+/// What is done about integer results that may not fit.
+enum class Overflow : std::uint8_t {
+  wraps,
+  /// The kernels may wrap, if they then raise the flag for overflow.
+  is_flagged,
+  /// They must have `any_overflow`, unless no result can leave 64 bits.
+  is_found,
+};
+
 struct Wanted {
   const OpRow* row;
   DType dtype;
@@ -243,6 +255,7 @@ struct Request {
   double epsilon = 0;
   /// Other stages read the same pieces, so no kernel may go from elements straight to results.
   bool has_neighbours = false;
+  Overflow overflow = Overflow::wraps;
 
   [[nodiscard]] DType output() const { return wanted[0].dtype; }
   [[nodiscard]] bool skips_nan() const { return row->elements != Elements::all && is_float(input); }

@@ -1,7 +1,9 @@
 // The stored form of an accumulator. docs/scaling-out.md lays it out; a change to it needs a new
 // version, and a reader for each earlier one.
 
+#include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
@@ -15,7 +17,33 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMagic = "TENFOLDA";
-constexpr std::int64_t kVersion = 2;
+constexpr std::int64_t kVersion = 3;
+constexpr std::size_t kHeaderBytes = kMagic.size() + sizeof kVersion;
+
+/// Each step can be undone, so a change to any one word changes the result.
+std::int64_t checksum_of(std::string_view bytes) {
+  constexpr std::size_t kWord = sizeof(std::uint64_t);
+  std::uint64_t sum = bytes.size();
+  const auto take = [&sum](const char* from, std::size_t count) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, from, count);
+    sum = (std::rotl(sum, 29) ^ word) * 0x9E3779B97F4A7C15U;
+  };
+  in_steps(bytes.size() / kWord, [&](std::size_t first, std::size_t count) {
+    for (std::size_t i = first; i < first + count; ++i) take(bytes.data() + i * kWord, kWord);
+  });
+  if (const std::size_t rest = bytes.size() % kWord; rest != 0)
+    take(bytes.data() + bytes.size() - rest, rest);
+  return static_cast<std::int64_t>(sum);
+}
+
+/// Whether the last word is the checksum of all between it and the header.
+bool ends_with_checksum(std::string_view bytes) {
+  if (bytes.size() < kHeaderBytes + sizeof(std::int64_t)) return false;
+  const std::size_t end = bytes.size() - sizeof(std::int64_t);
+  return checksum_of(bytes.substr(kHeaderBytes, end - kHeaderBytes)) ==
+         read_element<std::int64_t>(reinterpret_cast<const std::byte*>(bytes.data()) + end);
+}
 
 class Writer {
  public:
@@ -73,6 +101,71 @@ class Reader {
   std::string_view rest_;
 };
 
+void write_region(Writer& out, const Region& region) {
+  region.for_each_box([&](const Region::Box& box) {
+    out.list(&box.first);
+    out.list(&box.end);
+  });
+  out.list(nullptr);
+}
+
+void read_region(Reader& in, State& state) {
+  while (const std::optional<Dims> first = in.list()) {
+    check_interrupt();
+    const Region::Box box = {*first, in.list().value_or(Dims())};
+    bool is_sound = box.first.size() == state.shape.size() && box.end.size() == state.shape.size();
+    for (std::size_t axis = 0; is_sound && axis < box.first.size(); ++axis)
+      is_sound = 0 <= box.first[axis] && box.first[axis] < box.end[axis];
+    if (!is_sound || !state.dtype || state.covered.meets(box)) Reader::refuse();
+    state.covered.add(box);
+  }
+}
+
+/// Before version 3, only appended chunks left a trace of where they lay.
+void infer_region(State& state) {
+  Region::Box box = {state.shape, state.shape};
+  std::ranges::fill(box.first, 0);
+  const std::uint32_t reduced = state.axes.mask(box.end.size());
+  if (reduced != 0) box.end[static_cast<std::size_t>(std::countr_zero(reduced))] = state.end;
+  if (!state.placed && std::ranges::count(box.end, 0) == 0) state.covered.add(box);
+}
+
+/// Before version 3, a sum or a product of integers had only the first of its planes.
+bool gained_a_plane(const State& state) {
+  return state.row->result == ResultRule::wide_integer && is_integer(state.result_dtype());
+}
+
+/// Whatever had wrapped by then cannot be known, so the value is taken as it stands.
+void add_second_plane(const State& state, const SetStates& states) {
+  const bool is_signed = is_signed_integer(state.result_dtype());
+  for (std::size_t set = 0; set < states.count(); ++set) {
+    if (set % 65536 == 65535) check_interrupt();
+    const auto bits = read_element<std::uint64_t>(states.address(0, set));
+    const Int128 value = is_signed ? Int128{static_cast<std::int64_t>(bits)} : Int128{bits};
+    if (state.row->accumulator == AccumulatorKind::product) {
+      write_element(static_cast<double>(value), states.address(1, set));
+    } else {
+      write_element<std::int64_t>(value < 0 ? -1 : 0, states.address(1, set));
+    }
+  }
+}
+
+void read_states(Reader& in, std::int64_t version, DType input, State& state) {
+  SetStates& states = state.states.emplace(state.make_states(input, state.shape));
+  const auto count = static_cast<std::int64_t>(states.count());
+  const bool lacks_a_plane = version < 3 && gained_a_plane(state);
+  if (version == 1) {
+    const std::string_view cells = in.take(count * std::int64_t{kVersion1CellBytes});
+    if (!read_version1(cells, *state.row, input, states)) Reader::refuse();
+  }
+  for (std::size_t plane = 0; version > 1 && plane < (lacks_a_plane ? 1 : states.planes());
+       ++plane) {
+    const std::string_view lanes = in.take(count * std::int64_t{SetStates::kLaneBytes});
+    copy_in_steps(states.address(plane), lanes.data(), lanes.size());
+  }
+  if (lacks_a_plane) add_second_plane(state, states);
+}
+
 }  // namespace
 
 std::string encode(const State& state) {
@@ -89,17 +182,20 @@ std::string encode(const State& state) {
   out.integer(std::visit([](auto value) { return std::bit_cast<std::int64_t>(value); },
                          options.initial.value_or(Scalar())));
   out.real(options.correction);
+  out.integer(options.wrap ? 1 : 0);
   out.text(state.dtype ? name_of(*state.dtype) : "");
   out.list(&state.shape);
   out.integer(state.end);
   out.integer(state.placed ? 1 : 0);
+  write_region(out, state.covered);
   if (const auto& states = state.states) {
     const std::size_t plane_bytes = states->count() * SetStates::kLaneBytes;
-    out.bytes.reserve(out.bytes.size() + states->planes() * plane_bytes);
+    out.bytes.reserve(out.bytes.size() + states->planes() * plane_bytes + sizeof(std::int64_t));
     for (std::size_t plane = 0; plane < states->planes(); ++plane)
       append_in_steps(out.bytes,
                       {reinterpret_cast<const char*>(states->address(plane)), plane_bytes});
   }
+  out.integer(checksum_of(std::string_view(out.bytes).substr(kHeaderBytes)));
   return std::move(out.bytes);
 }
 
@@ -115,6 +211,8 @@ State decode(std::string_view bytes) {
         "the stored accumulator has format version {}, and this Tenfold reads up to {}; upgrade it",
         version, kVersion);
   }
+  // An earlier version has no checksum, so one that has is a later one with a damaged header.
+  if (ends_with_checksum(bytes) != (version >= 3)) Reader::refuse();
   const Op op = parse_op(in.text());
   const std::optional<Dims> axes = in.list();
   AccumulatorOptions options = {.shape = in.list(), .dtype = in.dtype(), .last = in.integer() != 0};
@@ -126,6 +224,7 @@ State decode(std::string_view bytes) {
                                           : Scalar(std::bit_cast<double>(initial));
   }
   options.correction = in.real();
+  options.wrap = version >= 3 ? in.integer() != 0 : options.dtype && is_integer(*options.dtype);
 
   State state(op, axes ? Axes(*axes) : Axes::all(), options);
   state.dtype = in.dtype();
@@ -138,17 +237,12 @@ State decode(std::string_view bytes) {
   if (Int128{count} * SetStates::kLaneBytes > in.left() || state.end < 0 ||
       (state.dtype && options.shape.value_or(state.shape) != state.shape))
     Reader::refuse();
+  if (version >= 3) read_region(in, state);
   if (const std::optional<DType> input = state.dtype) {
-    SetStates& states = state.states.emplace(state.make_states(*input, state.shape));
-    if (version == 1) {
-      const std::string_view cells = in.take(count * std::int64_t{kVersion1CellBytes});
-      if (!read_version1(cells, *state.row, *input, states)) Reader::refuse();
-    }
-    for (std::size_t plane = 0; version == 2 && plane < states.planes(); ++plane) {
-      const std::string_view lanes = in.take(count * std::int64_t{SetStates::kLaneBytes});
-      copy_in_steps(states.address(plane), lanes.data(), lanes.size());
-    }
+    if (version < 3) infer_region(state);
+    read_states(in, version, *input, state);
   }
+  if (version >= 3) in.integer();
   if (in.left() != 0) Reader::refuse();
   return state;
 }

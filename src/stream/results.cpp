@@ -57,6 +57,7 @@ bool write_result(const SetStates& states, const std::optional<SetStates>& initi
     SetStates some(states.kernels(), count);
     some.assign(0, states, static_cast<std::size_t>(box.offsets[0]), count);
     if (initial) some.merge(0, *initial, 0, count);
+    if (some.has_overflow()) refuse_overflow(statistic.name, output.dtype);
     complete = complete && !some.has_too_few(statistic);
     some.finish(result, count, finished.data());
     convert(finished.data(), count, converted);

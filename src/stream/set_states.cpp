@@ -28,13 +28,15 @@ cpu::StreamKernels kernels_for(const OpRow& row, DType input, DType result,
                                const AccumulatorOptions& options) {
   const std::array<cpu::Wanted, 2> wanted = {
       {{&row_of(row.parts[0]), result}, {&row_of(row.parts[1]), second_dtype(row, result)}}};
-  return cpu::active_table().stream_kernels({.row = &row,
-                                             .wanted = std::span(wanted).first(row.results),
-                                             .yield = Yield::results,
-                                             .input = read_as(input),
-                                             .other = read_as(input),
-                                             .last = options.last,
-                                             .correction = options.correction});
+  return cpu::active_table().stream_kernels(
+      {.row = &row,
+       .wanted = std::span(wanted).first(row.results),
+       .yield = Yield::results,
+       .input = read_as(input),
+       .other = read_as(input),
+       .last = options.last,
+       .correction = options.correction,
+       .overflow = options.wrap ? cpu::Overflow::wraps : cpu::Overflow::is_found});
 }
 
 SetStates::SetStates(const cpu::StreamKernels& kernels, std::size_t count)
@@ -87,6 +89,11 @@ bool SetStates::has_too_few(const Statistic& statistic) const {
     found = found || kernels_.any_too_few(states_from(first), count, most);
   });
   return found;
+}
+
+bool SetStates::has_overflow() const {
+  return kernels_.any_overflow != nullptr &&
+         kernels_.any_overflow(states_from(0), count_, kernels_.constants);
 }
 
 void SetStates::finish(std::size_t result, std::size_t count, std::byte* to) const {

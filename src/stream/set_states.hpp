@@ -40,6 +40,8 @@ class SetStates {
 
   /// Whether some set has too few elements for this statistic.
   [[nodiscard]] bool has_too_few(const Statistic& statistic) const;
+  /// Whether some integer result does not fit, and may not wrap.
+  [[nodiscard]] bool has_overflow() const;
   /// Writes one of the results of the first `count` sets, in its own dtype.
   void finish(std::size_t result, std::size_t count, std::byte* to) const;
 

@@ -174,6 +174,13 @@ void State::check_fits(const Dims& whole, const Dims& part, const char* what) co
   }
 }
 
+void State::check_is_new(const Region::Box& box) const {
+  if (!covered.meets(box)) return;
+  fail(ErrorCode::invalid_argument,
+       "the elements from {} to just before {} overlap earlier chunks, and would count twice",
+       to_string(box.first), to_string(box.end));
+}
+
 Dims State::offset_of(const Dims& whole, const View& chunk,
                       const std::optional<Dims>& given) const {
   const std::size_t rank = whole.size();
@@ -282,11 +289,15 @@ void State::update(const View& chunk, const ChunkOptions& chunk_options) {
   if (options.initial) to_element(*options.initial, read_as(chunk.dtype));
   const Dims offset = offset_of(whole, chunk, chunk_options.offset);
   const std::uint32_t mask = axes.mask(whole.size());
+  Region::Box box = {offset, offset};
+  for (std::size_t axis = 0; axis < whole.size(); ++axis) box.end[axis] += chunk.shape[axis];
+  if (!is_empty) check_is_new(box);
 
   const DefaultFloatMode mode;
   std::optional<SetStates> first_states;
   if (!states) first_states.emplace(make_states(chunk.dtype, whole)).clear();
   if (!is_empty) absorb(states ? *states : *first_states, whole, chunk, offset, chunk_options);
+  if (!is_empty) covered.add(box);
   if (!states) states = std::move(first_states);
   dtype = chunk.dtype;
   shape = whole;
@@ -321,9 +332,10 @@ void State::merge(const State& other) {
                                  : "";
   };
   if (options.dtype != other.options.dtype || options.last != other.options.last ||
-      options.correction != other.options.correction || initial_of(*this) != initial_of(other)) {
+      options.correction != other.options.correction || options.wrap != other.options.wrap ||
+      initial_of(*this) != initial_of(other)) {
     fail(ErrorCode::invalid_argument,
-         "cannot merge accumulators that differ in dtype, last, initial or correction");
+         "cannot merge accumulators that differ in dtype, last, initial, correction or wrap");
   }
   if (!other.dtype) return;
 
@@ -340,6 +352,16 @@ void State::merge(const State& other) {
                                 ? steps_through(other.shape, mask)[first]
                                 : 0;
   checked_sum(0, Int128{reach} * step);
+  // They are copied first, since the other may be this one.
+  std::vector<Region::Box> boxes;
+  other.covered.for_each_box([&](Region::Box box) {
+    if (first < rank) {
+      box.first[first] = checked_sum(shift, box.first[first]);
+      box.end[first] = checked_sum(shift, box.end[first]);
+    }
+    check_is_new(box);
+    boxes.push_back(box);
+  });
   const SetStates& theirs = other.started_states();
   std::optional<SetStates> copy;
   if (!states || shift * step != 0) copy.emplace(theirs);
@@ -360,6 +382,7 @@ void State::merge(const State& other) {
     dtype = other.dtype;
     shape = other.shape;
   }
+  for (const Region::Box& box : boxes) covered.add(box);
   end = std::max(end, reach);
   placed = placed || other.placed;
 }

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "stream/region.hpp"
 #include "stream/set_states.hpp"
 #include "tenfold/accumulator.hpp"
 
@@ -37,6 +38,8 @@ struct State {
   std::int64_t end = 0;
   /// Some chunk had an offset, so all have their places in the whole.
   bool placed = false;
+  /// The places that the chunks have, which no further one may have too.
+  Region covered;
   /// Nothing before the first chunk.
   std::optional<SetStates> states;
 
@@ -46,6 +49,7 @@ struct State {
  private:
   void absorb(SetStates& into, const Dims& whole, const View& chunk, const Dims& offset,
               const ChunkOptions& chunk_options) const;
+  void check_is_new(const Region::Box& box) const;
   void check_fits(const Dims& whole, const Dims& part, const char* what) const;
   [[nodiscard]] Dims offset_of(const Dims& whole, const View& chunk,
                                const std::optional<Dims>& given) const;

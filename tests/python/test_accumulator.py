@@ -1,4 +1,6 @@
 import copy
+import functools
+import itertools
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -135,8 +137,8 @@ def test_damaged_and_later_pickles_are_refused():
     for length in range(len(stored)):
         with pytest.raises(ValueError, match="stored accumulator"):
             Accumulator("sum").__setstate__((stored[:length], *rest))
-    with pytest.raises(ValueError, match="format version 3"):
-        Accumulator("sum").__setstate__((stored[:8] + b"\3" + stored[9:], *rest))
+    with pytest.raises(ValueError, match="format version 4"):
+        Accumulator("sum").__setstate__((stored[:8] + b"\4" + stored[9:], *rest))
 
 
 @pytest.mark.parametrize("version", [1, 2])
@@ -204,3 +206,51 @@ def test_threads_may_share_one():
         for seen in pool.map(lambda _: total.update(chunk).result(), range(60)):
             assert (seen == seen[0]).all()
     assert (total.result() == 120).all()
+
+
+@pytest.mark.parametrize("shape", [(12,), (5, 6), (3, 4, 3)])
+def test_just_the_chunks_that_overlap_are_refused(shape):
+    random = np.random.default_rng(0)
+    for _ in range(30):
+        seen, accumulator = np.zeros(shape, bool), Accumulator("sum", None, shape)
+        for _ in range(25):
+            first = random.integers(0, shape)
+            box = tuple(map(slice, first, first + random.integers(1, 4, len(shape))))
+            chunk = np.ones(seen[box].shape, int)
+            if random.random() < 0.5:
+                add = functools.partial(accumulator.update, chunk, first)
+            else:
+                other = Accumulator("sum", None, shape).update(chunk, first)
+                add = functools.partial(accumulator.merge, other)
+            if seen[box].any():
+                with pytest.raises(ValueError, match="overlap"):
+                    add()
+            else:
+                accumulator = pickle.loads(pickle.dumps(add()))
+                seen[box] = True
+            assert accumulator.result() == seen.sum()
+
+
+def test_appended_chunks_have_places_too():
+    appended = Accumulator("sum").update([1, 2])
+    with pytest.raises(ValueError, match="overlap"):
+        appended.update([3], offset=1)
+    with pytest.raises(ValueError, match="overlap"):
+        appended.merge(Accumulator("sum").update([3], offset=0))
+    assert appended.merge(appended).update([4], offset=4).result() == 10
+
+
+def test_chunks_that_join_up_take_no_more_room():
+    whole = Accumulator("sum", None, (20, 30)).update(np.ones((20, 30)), (0, 0))
+    pieces = Accumulator("sum", None, (20, 30))
+    for place in np.random.default_rng(0).permutation(600):
+        pieces.update(np.ones((1, 1)), divmod(place, 30))
+    assert pieces.to_bytes() == whole.to_bytes()
+
+
+@pytest.mark.parametrize("op", ["sum", "mean_var", "argmax"])
+def test_any_damaged_bit_is_refused(op):
+    stored = Accumulator(op).update([[1.0, 2]], 5).to_bytes()
+    for at, bit in itertools.product(range(len(stored)), range(8)):
+        with pytest.raises(ValueError, match="stored accumulator"):
+            Accumulator.from_bytes(stored[:at] + bytes([stored[at] ^ 1 << bit]) + stored[at + 1 :])

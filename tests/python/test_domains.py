@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import exact
 import tenfold
+from child import check_script
 
 NAN = np.nan
 RANDOM = np.random.default_rng(0)
@@ -349,3 +350,26 @@ def test_the_last_group_is_found_wherever_it_lies(place):
     labels[place] = 7
     counts = tenfold.grouped("sum", np.ones(len(labels), int), labels)
     assert_array_equal(counts, np.bincount(labels), strict=True)
+
+
+@pytest.mark.parametrize("labels", [[2**63 - 1], np.uint64([2**64 - 1]), [2**50]])
+def test_a_huge_label_is_refused(labels):
+    with pytest.raises(ValueError, match="a label is"):
+        tenfold.grouped("sum", [1.0], labels)
+
+
+def test_no_results_take_no_time():
+    check_script("""
+        for x, axis in [(np.ones((10**12, 0)), 1), (np.ones((0, 10**12)), 0)]:
+            for op in ("sum", "var", "median"):
+                assert tenfold.segmented(op, x, [0], axis).size == 0
+                assert tenfold.grouped(op, x, [], axis).size == 0
+                assert tenfold.moving(op, x, 3, axis).size == 0
+                assert tenfold.moving(op, x, 3, 1 - axis).size == 0
+                assert getattr(tenfold, op)(x, 1 - axis).size == 0
+            for each in (0, 1):
+                assert tenfold.cumsum(x, each).size == tenfold.softmax(x, each).size == 0
+                assert tenfold.layer_norm(x, each).size == tenfold.top_k(x, 0, axis=each)[0].size == 0
+                assert tenfold.quantile(x, [], each).size == 0
+            assert tenfold.sum(x) == tenfold.Accumulator("sum", None).update(x).result() == 0
+    """)

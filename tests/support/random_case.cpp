@@ -199,6 +199,8 @@ RandomCase::RandomCase(std::uint64_t seed, std::int64_t budget, const std::vecto
     const DType asked = random.pick(only_floats ? float_dtypes() : every_dtype());
     if (asked != DType::boolean) result = asked;
   }
+  // The reference wraps. Which results are refused otherwise has its own tests.
+  options.wrap = true;
   options.last = row.result == ResultRule::index && random.one_in(2);
   if (parameter_of(row) == Parameter::initial && random.one_in(4))
     options.initial = std::int64_t{1};

@@ -31,6 +31,12 @@ def adapter_for(call: Call) -> Callable[[Call, Runner], Any] | None:
     return complex_numbers.reduce if complex_numbers.are_involved(call) else None
 
 
+def _check_holds(dtype: Any, values: Any) -> None:
+    limits = np.iinfo(dtype)
+    if values.size and not limits.min <= int(values.min()) <= int(values.max()) <= limits.max:
+        raise OverflowError(f"a result does not fit the {dtype} of out")
+
+
 def copy_into(out: Any, result: Any) -> None:
     if isinstance(result, tuple):
         for own, each in zip(out if isinstance(out, tuple) else (out,), result, strict=False):
@@ -42,6 +48,8 @@ def copy_into(out: Any, result: Any) -> None:
             raise ValueError("some results are masked, so out must be a masked array")
         if result is not np.ma.masked:
             data = np.asarray(np.ma.getdata(result))
+            if data.dtype.kind in "iu" and out.dtype.kind in "iu":
+                _check_holds(out.dtype, np.ma.compressed(result))
             np.copyto(NUMPY.from_numpy(np.asarray(out)), NUMPY.from_numpy(data), "same_kind")
         if is_masked(out):
             out.mask = np.ma.getmaskarray(result)

@@ -26,7 +26,13 @@ def _dtype_lent_by_q(call: Call) -> Any:
 def count_of_groups(labels: Any) -> int:
     if is_lazy(labels):
         raise ValueError("labels that are a Dask array need size=, since they are not yet known")
-    return max(int(_core.reduce_plainly("max", labels, None, False)) + 1, 0) if labels.size else 0
+    largest = int(_core.reduce_plainly("max", labels, None, False)) if labels.size else -1
+    if largest >= _core.max_groups:
+        raise ValueError(
+            f"a label is {largest}, but labels number the groups from 0, and so many cannot be "
+            "allocated: numpy.unique(return_inverse=True) numbers any values"
+        )
+    return max(largest + 1, 0)
 
 
 def settled(call: Call) -> Call:

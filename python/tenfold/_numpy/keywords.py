@@ -14,11 +14,8 @@ from tenfold._request import Call, Request, Runner, as_initial, plain, skips_nan
 
 
 def _cast(values: Any, dtype: Any) -> Any:
-    """Unlike `astype`, this knows the stand-in for bfloat16, and does not warn of overflow."""
-    if values.dtype.kind != "c":
-        return _core.reduce(Request("sum", (), dtype=dtype), np.asarray(values), None, None)
-    with np.errstate(over="ignore"):
-        return values.astype(dtype)
+    """Unlike `astype`, this knows the stand-in for bfloat16."""
+    return _core.reduce(Request("sum", (), dtype=dtype), np.asarray(values), None, None)
 
 
 def _result_dtype(call: Call, run: Runner) -> Any:
@@ -30,9 +27,11 @@ def has_initial_term(call: Call) -> bool:
     return call.request.initial is not None and plain(call.op) in ("sum", "prod")
 
 
-def _joined(combine: np.ufunc, initial: Any, dtype: Any, total: Any) -> Any:
-    with np.errstate(all="ignore"):
-        return _cast(combine(total, initial), dtype)
+def _joined(request: Request, initial: Any, dtype: Any, total: Any) -> Any:
+    if dtype.kind == "c":
+        with np.errstate(invalid="ignore", under="ignore"):
+            return ((np.add if request.op == "sum" else np.multiply)(total, initial)).astype(dtype)
+    return _core.reduce(request, np.stack(np.broadcast_arrays(total, initial)), None, None)
 
 
 def without_initial_term(call: Call, run: Runner) -> tuple[Call, Callable[[Any], Any]]:
@@ -44,9 +43,9 @@ def without_initial_term(call: Call, run: Runner) -> tuple[Call, Callable[[Any],
         limits = np.iinfo(dtype)
         if not (limits.min <= initial <= limits.max and initial == int(initial)):
             raise ValueError(f"initial is {initial}, which {dtype} does not hold")
-    combine = np.add if plain(call.op) == "sum" else np.multiply
-    finish = functools.partial(_joined, combine, np.array(initial, wide), dtype)
-    return call.asking(initial=None, dtype=wide), finish
+    widened = call.widened_to(wide).asking(initial=None)
+    join = Request(plain(call.op), 0, dtype=dtype, wrap=widened.request.wrap)
+    return widened, functools.partial(_joined, join, np.array(initial, wide), dtype)
 
 
 def with_initial_term(call: Call, run: Runner) -> Any:

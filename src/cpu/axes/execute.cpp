@@ -130,10 +130,17 @@ void run_alone(const Program& program, const Addresses& addresses,
 Outcome execute(const Program& program, const Addresses& addresses, Executor* executor) {
   if (program.call.domain.set_count == 0) return {};
   std::atomic<std::uint32_t> too_few = program.too_few;
-  with_threads(program.work_bytes, executor, [&](Executor* threads) {
-    if (threads == nullptr) return run_alone(program, addresses, too_few);
-    Execution(program, addresses, too_few, *threads).run();
-  });
+  const auto run = [&] {
+    with_threads(program.work_bytes, executor, [&](Executor* threads) {
+      if (threads == nullptr) return run_alone(program, addresses, too_few);
+      Execution(program, addresses, too_few, *threads).run();
+    });
+  };
+  if (!program.may_wrap) {
+    run();
+  } else if (FloatFlags::may_raise(FloatFlags::kOverflow, run)) {
+    return execute(Program(program.call, *program.table, Without::wrapping), addresses, executor);
+  }
   return {too_few.load(std::memory_order_relaxed)};
 }
 

@@ -40,7 +40,7 @@ bool serves(const Call& call, std::size_t leader, std::size_t follower) {
 }
 
 /// Empty for a call with one statistic.
-std::vector<Stage> stages_of_several(const Call& call, const KernelTable& table) {
+std::vector<Stage> stages_of_several(const Call& call, const KernelTable& table, Without without) {
   std::vector<Stage> stages;
   const std::size_t count = call.statistics.size();
   std::uint32_t placed = 0;
@@ -58,7 +58,7 @@ std::vector<Stage> stages_of_several(const Call& call, const KernelTable& table)
         members.push_back(i);
         placed |= 1U << i;
       }
-      stages.emplace_back(call, table, members);
+      stages.emplace_back(call, table, members, without);
     }
   }
   return stages;
@@ -75,7 +75,8 @@ bool lies_alike(const Call& call, const Operand& other) {
 
 }  // namespace
 
-Stage::Stage(const Call& call, const KernelTable& table, std::span<const std::size_t> statistics)
+Stage::Stage(const Call& call, const KernelTable& table, std::span<const std::size_t> statistics,
+             Without without)
     : row(call.statistics[statistics[0]]),
       kernels([&] {
         std::array<Wanted, kMaxResults> wanted;
@@ -87,7 +88,10 @@ Stage::Stage(const Call& call, const KernelTable& table, std::span<const std::si
                               (call.other ? *call.other : call.input).element(),
                               call.domain.set_size, call.last, call.initial.has_value(),
                               call.mask.has_value(), call.correction, call.epsilon,
-                              statistics.size() < call.statistics.size()});
+                              statistics.size() < call.statistics.size(),
+                              call.wraps                     ? Overflow::wraps
+                              : without == Without::wrapping ? Overflow::is_found
+                                                             : Overflow::is_flagged});
       }()),
       element_bytes(size_of(kernels.input)) {
   const auto converter = [&](DType from, DType to) {
@@ -99,15 +103,21 @@ Stage::Stage(const Call& call, const KernelTable& table, std::span<const std::si
   const bool in_order = call.yield != Yield::results && statistics.size() == call.statistics.size();
   for (std::size_t i = 0; i < kernels.result_count; ++i) {
     const std::size_t output = in_order ? i : statistics[i];
-    destinations[i] = {output, converter(kernels.results[i].dtype, call.outputs[output].dtype)};
+    const DType finished = kernels.results[i].dtype;
+    const DType stored = call.outputs[output].dtype;
+    const OpRow& own = *call.statistics[in_order ? 0 : output];
+    const bool is_checked = !call.wraps && call.yield == Yield::results && is_integer(stored) &&
+                            lets_caller_choose_dtype(own) &&
+                            (finished != stored || own.finisher == Finisher::square_root);
+    destinations[i] = {output, converter(finished, stored), is_checked};
   }
 }
 
 Program::Program(const Call& call, const KernelTable& table, Without without)
     : call(call),
       table(&table),
-      several_stages_(stages_of_several(call, table)),
-      first_stage_(several_stages_.empty() ? Stage(call, table, kFirstStatistic)
+      several_stages_(stages_of_several(call, table, without)),
+      first_stage_(several_stages_.empty() ? Stage(call, table, kFirstStatistic, without)
                                            : several_stages_[0]),
       schedule(call, traits(without)),
       input_bytes(size_of(call.input.dtype)),
@@ -116,10 +126,11 @@ Program::Program(const Call& call, const KernelTable& table, Without without)
       static_cast<std::size_t>(schedule.kept[0].extent) * first_stage_.element_bytes;
   if (schedule.kernel == plan::Kernel::columns && !schedule.joins &&
       row_bytes <= tuning::kNarrowRowBytes)
-    use_table(with_narrower_vectors(table));
+    use_table(with_narrower_vectors(table), without);
   Int128 each = 0;
   for (Stage& stage : own_stages()) {
     if (without == Without::certificates) stage.kernels.certificate = nullptr;
+    may_wrap = may_wrap || stage.kernels.constants.limit.excess != 0;
     // The lanes of a row, and its parts, merge in a few more additions.
     const double lanes = schedule.kernel == plan::Kernel::rows
                              ? static_cast<double>(stage.kernels.loops.row_lanes)
@@ -144,11 +155,12 @@ Program::Program(const Call& call, const KernelTable& table, Without without)
 }
 
 /// The schedule stands, since it does not depend on the table.
-void Program::use_table(const KernelTable& other) {
+void Program::use_table(const KernelTable& other, Without without) {
   if (&other == table) return;
   table = &other;
-  several_stages_ = stages_of_several(call, other);
-  first_stage_ = several_stages_.empty() ? Stage(call, other, kFirstStatistic) : several_stages_[0];
+  several_stages_ = stages_of_several(call, other, without);
+  first_stage_ =
+      several_stages_.empty() ? Stage(call, other, kFirstStatistic, without) : several_stages_[0];
 }
 
 plan::KernelTraits Program::traits(Without without) const {

@@ -16,11 +16,17 @@ struct Destination {
   std::size_t output;
   /// Null when the finish writes the output's dtype.
   Converter convert;
+  /// What the finish writes may be too large for the output, which is then an error.
+  bool is_checked;
 };
+
+/// What the engine leaves out of the programs that it runs for its own ends.
+enum class Without { nothing, fusion, certificates, wrapping };
 
 /// The statistics that share one accumulator, and so one kernel call for each piece.
 struct Stage {
-  Stage(const Call& call, const KernelTable& table, std::span<const std::size_t> statistics);
+  Stage(const Call& call, const KernelTable& table, std::span<const std::size_t> statistics,
+        Without without);
 
   /// The loops over a tile's states, which have one more plane than a piece gives if it is
   /// certified.
@@ -81,9 +87,6 @@ struct BufferOffsets {
   std::size_t end = 0;
 };
 
-/// What the engine leaves out of the programs that it runs for its own ends.
-enum class Without { nothing, fusion, certificates };
-
 /// A reduction over axes, with all that can be decided before its data is seen.
 class Program {
  public:
@@ -119,6 +122,9 @@ class Program {
   /// The whole call is one fused kernel call, with no buffer on either side.
   bool is_one_call = false;
 
+  /// If a run raises the flag for overflow, one `Without::wrapping` must follow.
+  bool may_wrap = false;
+
   /// Bytes read and written, weighted by the kernels' cost.
   std::int64_t work_bytes = 0;
   /// The states of all stages for one tile.
@@ -133,7 +139,7 @@ class Program {
     return several_stages_.empty() ? std::span(&first_stage_, 1) : several_stages_;
   }
   [[nodiscard]] std::size_t elements_of_other(const Stage& stage) const;
-  void use_table(const KernelTable& other);
+  void use_table(const KernelTable& other, Without without);
   void lay_out_buffers();
 };
 

@@ -156,6 +156,8 @@ bool TileReducer::find_results(const Stage& stage, const plan::AxisBox& tile, St
   const auto count = static_cast<std::size_t>(tile.size);
   if (call.initial && parameter_of(*stage.row) == Parameter::initial)
     absorb_initial(stage, *call.initial, states, count);
+  if (kernels.any_overflow != nullptr && kernels.any_overflow(states, count, kernels.constants))
+    refuse_overflow(stage.row->name, call.outputs[stage.destinations[0].output].dtype);
   for (std::size_t i = 0; i < kernels.result_count; ++i) {
     apply(kernels.results[i], states, count, kernels.constants, finished_place(stage, i, tile));
     if (kernels.any_too_few == nullptr || call.yield != Yield::results) continue;
@@ -224,6 +226,11 @@ std::byte* TileReducer::finished_place(const Stage& stage, std::size_t result,
 }
 
 void TileReducer::store(const Stage& stage, std::size_t result, const plan::AxisBox& tile) const {
+  if (const Destination& to = stage.destinations[result]; to.is_checked) {
+    check_results_fit(*program_.call.statistics[to.output], finished_place(stage, result, tile),
+                      static_cast<std::size_t>(tile.size), stage.kernels.results[result].dtype,
+                      program_.call.outputs[to.output].dtype);
+  }
   if (const Converter convert = stage.destinations[result].convert) {
     convert(finished_place(stage, result, tile), static_cast<std::size_t>(tile.size),
             converted_place(stage, result, tile));

@@ -68,6 +68,8 @@ struct SeriesJob {
   /// Null for none.
   Executor* threads;
   std::size_t output = 0;
+  /// The loops give `Misfits::written`, so nothing goes to the output.
+  bool verifies = false;
 };
 
 struct FoldJob : SeriesJob {
@@ -114,7 +116,7 @@ struct FoldJob : SeriesJob {
   /// The carry's states, or null; and what it adds to each place.
   std::byte* carry = nullptr;
   std::int64_t first_place = 0;
-  /// The results must be found again, by a fold that is right for any elements.
+  /// The results may be wrong, so a fold that is right for any elements must follow.
   mutable std::atomic<bool> needs_care = false;
 };
 

@@ -40,13 +40,55 @@ std::uint64_t widened(const KernelTable& table, const Element& element, DType fr
   return std::bit_cast<std::uint64_t>(wide);
 }
 
+/// The first pass is as fast as it can be, and is right for ordinary elements. If they were not, a
+/// careful one finds floats again, and a verifying one looks for an integer that does not fit.
+enum class Pass : std::uint8_t { first, careful, verifying };
+
+/// The dtype in which an output is found. The floats hold every result of narrow integers.
+DType found_as(const Call& call, std::size_t output) {
+  const OpRow& row = *call.statistics[output];
+  const bool may_round = row.result == ResultRule::wide_integer ||
+                         (row.result == ResultRule::input && size_of(call.input.dtype) == 8);
+  return may_round && call.has_integers_as_floats(output) ? result_dtype(row.op, call.input.dtype)
+                                                          : call.outputs[output].dtype;
+}
+
+/// Has the loops of an integer result tell when it may not fit.
+void watch_integers(const SeriesProgram& program, std::size_t output, Pass pass, FoldLoops& loops) {
+  const Call& call = program.call;
+  const Series& series = program.series;
+  const OpRow& row = *call.statistics[output];
+  FoldConstants& constants = loops.constants;
+  const bool is_float64 = is_float(call.outputs[output].dtype);
+  if (is_float64) constants.result = DType::float64;
+  const bool is_arithmetic = row.result == ResultRule::wide_integer;
+  if (call.wraps || !(is_arithmetic || is_float64)) return;
+  const bool knows_overflow =
+      is_arithmetic && (row.accumulator == AccumulatorKind::product || series.carries);
+  if (is_arithmetic && !knows_overflow) {
+    constants.limit = limit_for_sums(
+        row.map, call.input.dtype,
+        series.kind == SetKind::windows ? series.window() : series.length, found_as(call, output));
+  }
+  constants.misfits = pass == Pass::verifying        ? Misfits::written
+                      : is_float64 || knows_overflow ? Misfits::flagged
+                                                     : Misfits::ignored;
+  loops.may_leave_range = constants.misfits != Misfits::ignored || constants.limit.excess != 0;
+}
+
 FoldLoops loops_for(const SeriesProgram& program, const KernelTable& table, std::size_t output,
-                    bool takes_care) {
+                    Pass pass) {
   const Call& call = program.call;
   const OpRow& row = *call.statistics[output];
-  const DType dtype = call.outputs[output].dtype;
+  const DType stored = call.outputs[output].dtype;
+  const DType dtype = found_as(call, output);
+  // A carry cannot be wound back, so its fold must stay in range the first time.
+  const bool takes_care =
+      pass != Pass::first ||
+      (program.series.carries && (program.series.kind != SetKind::windows || !is_float(dtype)));
   FoldLoops loops = table.fold_loops(
       {&row, call.input.element(), dtype, longest_chain(program, takes_care), takes_care});
+  if (!is_float(dtype)) watch_integers(program, output, pass, loops);
   FoldConstants& constants = loops.constants;
   constants.correction = call.correction;
   constants.last = call.last;
@@ -68,7 +110,7 @@ FoldLoops loops_for(const SeriesProgram& program, const KernelTable& table, std:
     fill = std::int64_t{-1};
   }
   constants.least_count = static_cast<double>(least_count);
-  if (least_count > 0) constants.fill = widened(table, to_element(fill, dtype), dtype, dtype);
+  if (least_count > 0) constants.fill = widened(table, to_element(fill, stored), stored, stored);
   return loops;
 }
 
@@ -85,15 +127,15 @@ std::byte* states_of(Carry& carry, const FoldJob& job) {
   return data;
 }
 
-/// Unless it `takes_care`, it runs a faster fold that is right for ordinary elements. Returns
-/// whether these were not.
+/// Returns whether another pass must follow.
 bool fold(const SeriesProgram& program, const SeriesJob& shared,
-          const std::optional<Members>& members, bool takes_care) {
+          const std::optional<Members>& members, Pass pass, Carry* carry) {
   // Wide vectors do not help a table, whose cells are merged one at a time.
   const KernelTable& table =
       fills_tables(program) ? with_narrower_vectors(program.table) : program.table;
-  FoldJob job = {shared, loops_for(program, table, shared.output, takes_care)};
-  if (Carry* carry = shared.addresses.inputs.carry) {
+  FoldJob job = {shared, loops_for(program, table, shared.output, pass)};
+  job.verifies = pass == Pass::verifying;
+  if (carry != nullptr) {
     job.first_place = carry->first_index;
     if (program.series.kind != SetKind::windows) job.carry = states_of(*carry, job);
   }
@@ -105,6 +147,20 @@ bool fold(const SeriesProgram& program, const SeriesJob& shared,
     program.series.kind == SetKind::windows ? fold_windows(job) : fold_into_tables(job);
   }
   return job.needs_care;
+}
+
+void find_output(const SeriesProgram& program, const SeriesJob& job,
+                 const std::optional<Members>& members) {
+  Carry* carry = job.addresses.inputs.carry;
+  if (is_float(found_as(program.call, job.output))) {
+    if (fold(program, job, members, Pass::first, carry))
+      fold(program, job, members, Pass::careful, carry);
+    return;
+  }
+  std::optional<Carry> as_given;
+  if (carry != nullptr && !program.call.wraps) as_given = *carry;
+  if (fold(program, job, members, Pass::first, carry))
+    fold(program, job, members, Pass::verifying, as_given ? &*as_given : nullptr);
 }
 
 }  // namespace
@@ -123,7 +179,7 @@ void SeriesProgram::execute(const Addresses& addresses, Executor* executor) cons
          carry->first_index);
   const DefaultFloatMode mode;
   SeriesJob job = {call, series, schedule, table, addresses, nullptr};
-  if (schedule.series_count == 0) return check_members(job);
+  if (schedule.series_count == 0 || series.sets == 0) return check_members(job);
   with_threads(job.work(), executor, [&](Executor* threads) {
     job.threads = threads;
     std::optional<Members> members;
@@ -133,11 +189,8 @@ void SeriesProgram::execute(const Addresses& addresses, Executor* executor) cons
       return members ? select_in_runs(job, *call.selection, *members)
                      : select_in_windows(job, *call.selection);
     }
-    // A carry cannot be wound back, so its fold must stay in range the first time.
-    const bool takes_care = series.carries && series.kind != SetKind::windows;
-    for (job.output = 0; job.output < call.outputs.size(); ++job.output) {
-      if (fold(*this, job, members, takes_care)) fold(*this, job, members, true);
-    }
+    for (job.output = 0; job.output < call.outputs.size(); ++job.output)
+      find_output(*this, job, members);
   });
 }
 

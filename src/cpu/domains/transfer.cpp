@@ -301,7 +301,8 @@ Sink::Sink(const SeriesJob& job, DType dtype, std::size_t capacity)
       buffers_(capacity * as_size(job.members()) * given_size_, convert_ != nullptr ? 2 : 1) {}
 
 bool Sink::is_direct(const Tile& tile, const Places& sets) const {
-  return convert_ == nullptr && !tensor_.swapped && tile.width % kFoldLanes == 0 &&
+  return convert_ == nullptr && !tensor_.swapped && !job_.verifies &&
+         tile.width % kFoldLanes == 0 &&
          in_this_output(tile.lane_strides[Along::output]) == size_ &&
          is_within(tile, sets, job_.series.sets);
 }
@@ -336,18 +337,33 @@ std::byte* Sink::converted(std::byte* results, std::size_t count) const {
   return results;
 }
 
+void Sink::verify(const std::byte* misfits, std::int64_t count) const {
+  std::uint64_t any = 0;
+  for (std::int64_t i = 0; i < count; ++i) any |= read_element<std::uint64_t>(misfits + 8 * i);
+  if (any == 0) return;
+  const std::string_view op = job_.call.statistics[job_.output]->name;
+  is_float(tensor_.dtype) ? refuse_rounded_integer(op) : refuse_overflow(op, tensor_.dtype);
+}
+
 void Sink::commit(const Tile& tile, const Places& sets) {
   const std::int64_t step = job_.series.set_stride;
   const std::int64_t members = members_moved(job_, Along::output, step);
   if (tile.member < members - 1 || is_direct(tile, sets)) return;
   const std::size_t pitch = in_whole_lanes(tile.width);
-  const std::byte* results = converted(buffers_.row(0), pitch * as_size(sets.rows * members));
+  const std::byte* results = job_.verifies
+                                 ? buffers_.row(0)
+                                 : converted(buffers_.row(0), pitch * as_size(sets.rows * members));
   const std::int64_t lane_stride = tile.lane_strides[Along::output];
   const std::int64_t start = tile.at[Along::output] - (members - 1) * (step / members);
   for_each_rectangle(tile, sets, job_.series.sets, [&](const Rectangle& part) {
     const std::int64_t row = part.lowest_row(sets);
     const std::size_t place =
         buffer_row(sets, row) * as_size(members) * pitch + as_size(part.first_lane);
+    if (job_.verifies) {
+      for (std::size_t i = 0; i < as_size(part.rows * members); ++i)
+        verify(results + (place + i * pitch) * given_size_, part.lanes);
+      return;
+    }
     const std::int64_t offset =
         start + part.first_lane * lane_stride + (sets.first + row * sets.direction) * step;
     movers_.unpack(results + place * as_size(size_), pitch * as_size(size_),
@@ -359,6 +375,7 @@ void Sink::commit(const Tile& tile, const Places& sets) {
 
 void Sink::commit_line(std::byte* results, std::int64_t offset, std::int64_t stride,
                        std::int64_t count) const {
+  if (job_.verifies) return verify(results, count);
   movers_.unpack(
       converted(results, as_size(count)), 0,
       {data_ + in_this_output(offset), 1, 0, as_size(count), in_this_output(stride), nullptr});

@@ -121,6 +121,8 @@ class Sink {
     return job_.call.offset_in_output(job_.output, bytes);
   }
   std::byte* converted(std::byte* results, std::size_t count) const;
+  /// Throws unless all of these `Misfits::written` are 0.
+  void verify(const std::byte* misfits, std::int64_t count) const;
 
   const SeriesJob& job_;
   const Storage& tensor_;

@@ -43,6 +43,16 @@ void finish_with(Kernels& kernels, DType result) {
   if constexpr (kFused) add_fused_loops<Finish, Reader>(kernels);
 }
 
+/// Adds a mean or a root as an integer. It saturates if the call may wrap. Otherwise it keeps 64
+/// bits, so that its conversion can be checked.
+inline void add_truncated_result(Kernels& kernels, const Request& request, FinishLoop finish) {
+  if (request.overflow == Overflow::wraps) return kernels.add_result(DType::int64, finish);
+  const bool is_root = request.row->finisher == Finisher::square_root;
+  const DType wide = is_root || request.input == DType::uint64 ? DType::uint64 : DType::int64;
+  kernels.add_result(wide, finish);
+  kernels.constants.range = integer_range(wide);
+}
+
 /// For a reader that passes over each element beside which lies a NaN. That is a mark or, if NaN is
 /// to be passed over, the element itself, which a mask has then replaced by one.
 inline void follow_filter(Kernels& kernels, const Request& request) {

@@ -1,5 +1,6 @@
 // Conversions between dtypes, as plain loops that the compiler vectorises.
 
+#include <cmath>
 #include <cstring>
 
 #include "cpu/kernels/families.hpp"
@@ -54,6 +55,24 @@ HWY_INLINE Vec<float> load_for_rounding(const std::byte* from) {
   }
 }
 
+/// Rounding to 16 bits is done with integers, which raise no flag.
+template <class From, class To>
+HWY_INLINE void flag_any_overflow(const std::byte* from, std::size_t count, const std::byte* to) {
+  const auto infinity = static_cast<std::uint16_t>(
+      bits_of_infinity(std::is_same_v<To, Float16> ? DType::float16 : DType::bfloat16));
+  const auto is_infinite = [=](std::size_t i) {
+    return (read_element<std::uint16_t>(to + i * sizeof(To)) & 0x7FFFU) == infinity;
+  };
+  // With no early exit, the compiler makes a vector loop of this.
+  std::uint16_t any = 0;
+  for (std::size_t i = 0; i < count; ++i) any |= is_infinite(i) ? 1U : 0U;
+  for (std::size_t i = 0; i < count && any != 0; ++i) {
+    if (is_infinite(i) &&
+        std::isfinite(convert_one<double>(read_element<From>(from + i * sizeof(From)))))
+      return FloatFlags::raise_overflow();
+  }
+}
+
 template <class From, class To>
 void convert(const std::byte* HWY_RESTRICT from, std::size_t count, std::byte* HWY_RESTRICT to) {
   std::size_t i = 0;
@@ -73,6 +92,7 @@ void convert(const std::byte* HWY_RESTRICT from, std::size_t count, std::byte* H
     write_element(convert_one<To>(read_element<From>(from + i * sizeof(From))),
                   to + i * sizeof(To));
   }
+  if constexpr (kIsHalf<To>) flag_any_overflow<From, To>(from, count, to);
 }
 
 template <DType kFrom, class To>

@@ -8,8 +8,15 @@ namespace tenfold::cpu::TENFOLD_TARGET {
 
 /// Sums in floating point, of any input.
 Kernels float_sum_kernels(const Request& request);
-/// Sums of integers in 64 bits: exact while they fit, and wrapping after that.
+/// Whether a few such terms can make a sum too large for 64 bits.
+constexpr bool has_wide_terms(std::size_t element_bytes, Map map) {
+  return element_bytes * (map == Map::square ? 2 : 1) >= 8;
+}
+/// Sums of integers in 64 bits: exact while they fit, and wrapping after that. Those of wide terms
+/// can flag that they may have wrapped.
 Kernels integer_sum_kernels(const Request& request);
+/// Sums and products of integers, of one operand or two, that know whether they fit.
+Kernels checked_integer_kernels(const Request& request);
 /// Integer `mean` and `l2` whose total may not fit in 64 bits.
 Kernels wide_sum_kernels(const Request& request);
 /// For `Yield::error_bound` and `Yield::exact`.

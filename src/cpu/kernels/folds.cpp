@@ -47,7 +47,7 @@ FoldLoops fold_loops(const FoldRequest& request) {
       return FoldRunner<TallyFold>::loops(request);
     case AccumulatorKind::product:
       return is_float(request.output) ? FoldRunner<ProductFold>::loops(request)
-                                      : FoldRunner<WrappingFold<WrappingProduct>>::loops(request);
+                                      : FoldRunner<CheckedFold<CheckedProduct>>::loops(request);
     case AccumulatorKind::minimum:
     case AccumulatorKind::maximum:
       return extreme_loops(request);

@@ -12,7 +12,8 @@ FoldLoops total_fold_loops(const FoldRequest& request) {
   if (row.finisher == Finisher::divide_by_weight)
     return loops_in_range<WeightedFold<false>, WeightedFold<true>>(request, true, true);
   if (!is_float(request.output)) {
-    FoldLoops loops = FoldRunner<WrappingFold<WrappingTotal>>::loops(request);
+    if (request.scales) return FoldRunner<CheckedFold<CheckedTotal>>::loops(request);
+    FoldLoops loops = FoldRunner<WrappingFold>::loops(request);
     // No uint64 is negative, though the loops read it as signed.
     if (request.input == DType::uint64) loops.constants.map = Map::identity;
     return loops;

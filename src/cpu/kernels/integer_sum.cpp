@@ -1,6 +1,6 @@
 // Sums of integers modulo 2^64.
 
-#include "algebra/integers.hpp"
+#include "algebra/checked_integers.hpp"
 #include "cpu/kernels/assembly.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -71,6 +71,44 @@ struct IntegerSum : ReaderDefaults {
   }
 };
 
+/// The same, but it raises the flag for overflow if an element is past `Settings::limit`.
+template <class T, Map kMap>
+struct WatchfulSum : ReaderDefaults {
+  using State = WrappingTotal;
+  using Element = T;
+  using X = Vec<std::int64_t>;
+  struct Run {
+    X sum;
+    Vec<Word> seen;
+  };
+  static constexpr std::size_t kLanes = kLanesOf<Word>;
+  static constexpr std::size_t kShortRowSteps = 4;
+
+  explicit WatchfulSum(const Constants& constants) : limit(constants.limit) {}
+
+  [[nodiscard]] HWY_INLINE X read(const std::byte* from) const {
+    return widen<std::int64_t>(load<T, kLanes>(from));
+  }
+  [[nodiscard]] HWY_INLINE X without_first(X x, std::size_t lanes) const {
+    return with_zeros_first(x, lanes);
+  }
+  [[nodiscard]] HWY_INLINE Run start() const { return {splat(std::int64_t{0}), splat(Word{0})}; }
+  HWY_INLINE void absorb(Run& run, X x, std::size_t /*step*/) const {
+    run = {run.sum + IntegerSum<T, kMap>::mapped(x), with_element(run.seen, as<Word>(x), limit)};
+  }
+  HWY_INLINE void close(const Run& run, const Positions& /*at*/, State::Vector* parts) const {
+    check_limit(run.seen, limit);
+    parts[0] = {as<Word>(run.sum)};
+  }
+
+  ElementLimit limit;
+};
+
+/// The planes of a `CheckedTotal`, for a total that is known to fit in int64.
+HWY_INLINE Vec<Word> finish_sign(const WrappingTotal::Vector& state, const Settings& /*settings*/) {
+  return sign_of(state.plane[0], Word{1} << 63U);
+}
+
 template <std::size_t kCount>
 struct TakeTotal {
   using State = WrappingTotal;
@@ -97,16 +135,26 @@ Kernels integer_sum_kernels_for(const Request& request) {
   } else if constexpr (std::is_same_v<T, std::uint64_t>) {
     return integer_sum_kernels_for<std::int64_t, kMap>(request);
   } else {
-    using Reader = IntegerSum<T, kMap>;
+    using Reader = std::conditional_t<has_wide_terms(sizeof(T), kMap), WatchfulSum<T, kMap>,
+                                      IntegerSum<T, kMap>>;
     Kernels kernels = kernels_of<Reader>(request.input, request);
     const Finisher finisher = request.row->finisher;
     if (is_float(request.output()) || finisher == Finisher::logarithm) {
       kernels.add_result(DType::float64, kFinishWith<WrappingTotal, finish_total<WrappingTotal>>);
     } else if (finisher != Finisher::identity) {
-      kernels.add_result(DType::int64, kFinishWith<WrappingTotal, finish_as_integer>);
+      add_truncated_result(kernels, request, kFinishWith<WrappingTotal, finish_as_integer>);
+    } else if (request.yield == Yield::state) {
+      kernels.add_result(DType::int64, &copy_plane);
+      kernels.add_result(DType::int64, kFinishWith<WrappingTotal, finish_sign>);
     } else {
-      finish_with<kMap == Map::identity, TakeTotal<kPartsOf<Reader>>, Reader>(
-          kernels, widest_like(request.output()));
+      // A total that may be negative must not be taken for an unsigned one unchecked.
+      const bool is_signed =
+          request.overflow != Overflow::wraps && is_signed_integer(request.input);
+      const DType total = is_signed ? DType::int64 : widest_like(request.output());
+      finish_with<kMap == Map::identity, TakeTotal<kPartsOf<Reader>>, Reader>(kernels, total);
+      if (request.overflow != Overflow::wraps)
+        kernels.constants.limit =
+            limit_for_sums(request.row->map, request.input, request.set_size, total);
     }
     return kernels;
   }

@@ -1,6 +1,6 @@
 // Sums over two operands: dot products, squared distances and weighted averages.
 
-#include "algebra/integers.hpp"
+#include "algebra/checked_integers.hpp"
 #include "cpu/kernels/assembly.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -73,28 +73,36 @@ struct NaNOrUnderflowSearch : PairSum<double, kPair> {
   }
 };
 
+/// It raises the flag for overflow if an element is past `Settings::limit`.
 template <Pair kPair>
 struct WrappingPairSum : PairedReader {
   using State = WrappingTotal;
-  using Element = std::uint64_t;
-  using Run = Vec<Element>;
+  using Element = Word;
+  /// The terms, and what `check_limit` needs.
+  using Run = Planes<Word, 2>;
   static constexpr std::size_t kLanes = kLanesOf<Element>;
 
-  explicit WrappingPairSum(const Constants& /*constants*/) {}
+  explicit WrappingPairSum(const Constants& constants) : limit(constants.limit) {}
 
   [[nodiscard]] HWY_INLINE Run read(const std::byte* from, const std::byte* beside) const {
-    const Run x = load<Element>(from);
-    const Run y = load<Element>(beside);
-    return kPair == Pair::distance ? multiply_wrapping(x - y, x - y) : multiply_wrapping(x, y);
+    const auto x = load<Element>(from);
+    const auto y = load<Element>(beside);
+    return {kPair == Pair::distance ? multiply_wrapping(x - y, x - y) : multiply_wrapping(x, y),
+            with_element(with_element(splat(Word{0}), x, limit), y, limit)};
   }
-  [[nodiscard]] HWY_INLINE Run without_first(Run term, std::size_t lanes) const {
-    return with_zeros_first(term, lanes);
+  [[nodiscard]] HWY_INLINE Run without_first(const Run& term, std::size_t lanes) const {
+    return {with_zeros_first(term.plane[0], lanes), term.plane[1]};
   }
-  [[nodiscard]] HWY_INLINE Run start() const { return splat(Element{0}); }
-  HWY_INLINE void absorb(Run& run, Run term, std::size_t /*step*/) const { run = run + term; }
-  HWY_INLINE void close(Run run, const Positions& /*at*/, State::Vector* parts) const {
-    parts[0] = {run};
+  [[nodiscard]] HWY_INLINE Run start() const { return {splat(Word{0}), splat(Word{0})}; }
+  HWY_INLINE void absorb(Run& run, const Run& term, std::size_t /*step*/) const {
+    run = {run.plane[0] + term.plane[0], run.plane[1] | term.plane[1]};
   }
+  HWY_INLINE void close(const Run& run, const Positions& /*at*/, State::Vector* parts) const {
+    check_limit(run.plane[1], limit);
+    parts[0] = {run.plane[0]};
+  }
+
+  ElementLimit limit;
 };
 
 /// Each term that underflows loses at most 2^-1075, which counts only in a total this small.
@@ -140,8 +148,14 @@ template <Pair kPair>
 Kernels pair_sum_kernels_for(const Request& request) {
   if constexpr (kPair != Pair::weighted) {
     if (!is_float(request.output())) {
+      if (request.overflow == Overflow::is_found) return checked_integer_kernels(request);
       Kernels kernels = kernels_of<WrappingPairSum<kPair>>(DType::int64, request);
-      kernels.add_result(DType::int64, &copy_plane);
+      const DType element = common_dtype(request.input, request.other);
+      const DType total = is_signed_integer(element) ? DType::int64 : widest_like(request.output());
+      kernels.add_result(total, &copy_plane);
+      if (request.overflow == Overflow::is_flagged)
+        kernels.constants.limit =
+            limit_for_sums(request.row->map, element, request.set_size, total);
       return kernels;
     }
   }

@@ -1,4 +1,3 @@
-#include "algebra/integers.hpp"
 #include "algebra/products.hpp"
 #include "cpu/kernels/assembly.hpp"
 
@@ -102,35 +101,10 @@ struct Float64Product : ReaderDefaults {
   }
 };
 
-struct IntegerProduct : ReaderDefaults {
-  using State = WrappingProduct;
-  using Element = std::uint64_t;
-  using Run = Vec<std::uint64_t>;
-  static constexpr std::size_t kLanes = kLanesOf<std::uint64_t>;
-
-  explicit IntegerProduct(const Constants& /*constants*/) {}
-
-  [[nodiscard]] HWY_INLINE Run read(const std::byte* from) const { return load<Element>(from); }
-  [[nodiscard]] HWY_INLINE Run without_first(Run x, std::size_t lanes) const {
-    return hn::IfThenElse(first_lanes<Element>(lanes), start(), x);
-  }
-  [[nodiscard]] HWY_INLINE Run start() const { return splat(Element{1}); }
-  HWY_INLINE void absorb(Run& run, Run x, std::size_t /*step*/) const {
-    run = multiply_wrapping(run, x);
-  }
-  HWY_INLINE void close(Run run, const Positions& /*at*/, State::Vector* parts) const {
-    parts[0] = {run};
-  }
-};
-
 }  // namespace
 
 Kernels product_kernels(const Request& request) {
-  if (!is_float(request.output())) {
-    Kernels kernels = kernels_of<IntegerProduct>(widest_like(request.input), request);
-    kernels.add_result(DType::int64, &copy_plane);
-    return kernels;
-  }
+  if (!is_float(request.output())) return checked_integer_kernels(request);
   Kernels kernels = fits_float32(request.input)
                         ? kernels_of<Float32Product<1>>(DType::float32, request)
                         : kernels_of<Float64Product>(DType::float64, request);

@@ -1,6 +1,7 @@
 // The states that an accumulator holds between chunks, and the loops that merge and finish them.
 // They are stored, so a change to any of them needs a new version of the stored form.
 
+#include "algebra/checked_integers.hpp"
 #include "algebra/exact_moments.hpp"
 #include "algebra/exponentials.hpp"
 #include "algebra/extremes.hpp"
@@ -68,9 +69,12 @@ StreamKernels total_stream_of(const Request& request) {
 }
 
 template <class State>
-StreamKernels wrapping_stream(const Request& request) {
+StreamKernels integer_stream(const Request& request) {
   StreamKernels kernels = held_as<State>(request, DType::int64);
   kernels.add_result(DType::int64, &copy_plane);
+  if constexpr (!std::is_same_v<State, WrappingTotal>) {
+    if (request.overflow != Overflow::wraps) kernels.any_overflow = &any_overflow<State>;
+  }
   return kernels;
 }
 
@@ -203,12 +207,13 @@ StreamKernels stream_kernels(const Request& request) {
   const bool gives_float = is_float(request.output());
   switch (row.accumulator) {
     case AccumulatorKind::sum:
-      if (!gives_float) return wrapping_stream<WrappingTotal>(request);
+      if (row.result == ResultRule::count) return integer_stream<WrappingTotal>(request);
+      if (!gives_float) return integer_stream<CheckedTotal>(request);
       return row.finisher == Finisher::divide_by_count
                  ? total_stream_of<CountedTotal<CompensatedTotal>>(request)
                  : total_stream_of<CompensatedTotal>(request);
     case AccumulatorKind::product:
-      return gives_float ? product_stream(request) : wrapping_stream<WrappingProduct>(request);
+      return gives_float ? product_stream(request) : integer_stream<CheckedProduct>(request);
     case AccumulatorKind::minimum:
     case AccumulatorKind::maximum:
       return gives_float ? bounds_stream<double>(request, DType::float64)

@@ -43,8 +43,14 @@ Kernels sum_kernels(const Request& request) {
   const bool gives_float = is_float(request.output());
   if (is_float(request.input) || (gives_float && request.yield != Yield::results))
     return float_sum_kernels(request);
-  const bool wraps = !gives_float && row.finisher == Finisher::identity;
-  if (wraps || total_fits_int64(request)) return integer_sum_kernels(request);
+  if (total_fits_int64(request)) return integer_sum_kernels(request);
+  if (!gives_float && row.finisher == Finisher::identity) {
+    const bool is_flagged =
+        request.overflow == Overflow::is_flagged && has_wide_terms(size_of(request.input), row.map);
+    const bool may_wrap =
+        request.yield == Yield::results && (request.overflow == Overflow::wraps || is_flagged);
+    return may_wrap ? integer_sum_kernels(request) : checked_integer_kernels(request);
+  }
   return gives_float ? float_sum_kernels(request) : wide_sum_kernels(request);
 }
 

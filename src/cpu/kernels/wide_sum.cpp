@@ -53,7 +53,7 @@ Kernels wide_sum_kernels(const Request& request) {
   if (request.row->finisher == Finisher::logarithm) {
     kernels.add_result(DType::float64, kFinishWith<WideTotal, finish_wide_as_real>);
   } else {
-    kernels.add_result(DType::int64, kFinishWith<WideTotal, finish_wide_as_integer>);
+    add_truncated_result(kernels, request, kFinishWith<WideTotal, finish_wide_as_integer>);
   }
   if (input == DType::int64) kernels.constants.order_flip = Word{1} << 63U;
   return kernels;

@@ -42,7 +42,8 @@ struct FoldSteps {
 
   static bool is_usual(const Block& block, const FoldConstants& constants) {
     return block.mask.data == nullptr && constants.map == Map::identity && !constants.squares &&
-           constants.finisher != Finisher::logarithm && constants.result == kUsualResult;
+           constants.finisher != Finisher::logarithm &&
+           (constants.result == kUsualResult || !kIsFloat<Element>);
   }
 
   /// Tells the compiler what `is_usual` has found, so that it drops the rest.
@@ -53,7 +54,8 @@ struct FoldSteps {
       constants.squares = false;
       constants.exponent = 0;
       constants.skips_nan = kVariant == Variant::usual_without_nan;
-      constants.result = kUsualResult;
+      constants.result =
+          kIsFloat<Element> || given.result != DType::float64 ? kUsualResult : DType::float64;
       if constexpr (!kHasCount) {
         const bool is_mean = given.finisher == Finisher::divide_by_count;
         constants.finisher = is_mean ? Finisher::divide_by_count : Finisher::identity;
@@ -109,14 +111,30 @@ struct FoldSteps {
       state.plane[p] = choose(mask_for<Lane>(counts), merged.plane[p], state.plane[p]);
   }
 
+  [[nodiscard]] HWY_INLINE Vec<Word> misfits_of(const Vector& state, Vec<Word> result) const {
+    auto found = splat(Word{0});
+    if constexpr (requires { Inner::overflows(part_of<Inner>(state), constants.range); })
+      found = Inner::overflows(part_of<Inner>(state), constants.range);
+    if (constants.result != DType::float64) return found;
+    return found | is_rounded_as_real(result, sign_bit_of(constants.range));
+  }
+
   HWY_INLINE void write(const Vector& state, std::byte* results, std::size_t lane) const {
     const auto count = State::count(state);
     const auto found = Fold::finish(part_of<Inner>(state), count, constants);
     auto bits = as<double>(found);
+    const auto is_filled = count < splat(constants.least_count);
     if constexpr (!kIsFloat<LaneOf<decltype(found)>>) {
-      if (constants.result == DType::float64) bits = to_double(found);
+      if (constants.result == DType::float64)
+        bits = real_of(as<Word>(found), sign_bit_of(constants.range));
+      if (constants.misfits != Misfits::ignored) {
+        const auto misfits =
+            hn::IfThenZeroElse(mask_for<Word>(is_filled), misfits_of(state, as<Word>(found)));
+        if (constants.misfits == Misfits::written) return store(misfits, results + lane * 8);
+        flag_overflow_if_any(misfits);
+      }
     }
-    bits = choose(count < splat(constants.least_count), splat_bits<double>(constants.fill), bits);
+    bits = choose(is_filled, splat_bits<double>(constants.fill), bits);
     if (constants.result == DType::float32) {
       store(hn::DemoteTo(hn::Rebind<float, Tag<double>>(), bits), results + lane * sizeof(float));
     } else {

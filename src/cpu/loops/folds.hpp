@@ -12,10 +12,10 @@ template <class Fold>
 inline constexpr bool kIsCommon =
     HWY_NATIVE_FMA &&
     (std::is_same_v<Fold, TotalFold<Total, float>> ||
-     std::is_same_v<Fold, TotalFold<RunningTotal, double>> ||
-     std::is_same_v<Fold, WrappingFold<WrappingTotal>> ||
-     std::is_same_v<Fold, ExtremeFold<float>> || std::is_same_v<Fold, ExtremeFold<double>> ||
-     std::is_same_v<Fold, MomentFold<float>> || std::is_same_v<Fold, MomentFold<double>>);
+     std::is_same_v<Fold, TotalFold<RunningTotal, double>> || std::is_same_v<Fold, WrappingFold> ||
+     std::is_same_v<Fold, ExtremeFold<std::int64_t>> || std::is_same_v<Fold, ExtremeFold<float>> ||
+     std::is_same_v<Fold, ExtremeFold<double>> || std::is_same_v<Fold, MomentFold<float>> ||
+     std::is_same_v<Fold, MomentFold<double>>);
 
 template <class Fold>
 struct FoldRunner {

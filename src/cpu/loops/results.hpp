@@ -139,7 +139,7 @@ class ResultWriter<HeldBack<Finish>> {
     const Finish finish(constants_);
     for (std::size_t i = 0, held = std::exchange(held_, 0); i < held; ++i)
       put_results(finish, states_[i], places_[i].to, 0, places_[i].count);
-    before.restore();
+    before.restore_all_but_overflow();
   }
 
   struct Place {
@@ -183,9 +183,9 @@ inline void write_zeros(States /*states*/, std::size_t count, const Constants& /
 }
 
 /// For `Yield::state`: each plane as it stands.
-inline void add_planes(Kernels& kernels) {
+inline void add_planes(Kernels& kernels, DType dtype = DType::float64) {
   for (std::size_t plane = 0; plane < kernels.state->planes; ++plane)
-    kernels.add_result(DType::float64, &copy_plane, plane);
+    kernels.add_result(dtype, &copy_plane, plane);
 }
 
 template <class State>
@@ -217,6 +217,13 @@ template <class State>
 bool any_too_few(States states, std::size_t count, double highest_lacking_count) {
   return any_state<State>(states, count, [=](const auto& state) HWY_ATTR {
     return has_too_few<State>(state, highest_lacking_count);
+  });
+}
+
+template <class State>
+bool any_overflow(States states, std::size_t count, const Constants& constants) {
+  return any_state<State>(states, count, [range = constants.range](const auto& state) HWY_ATTR {
+    return hn::Not(State::overflows(state, range) == splat(std::uint64_t{0}));
   });
 }
 

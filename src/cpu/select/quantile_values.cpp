@@ -114,6 +114,17 @@ void QuantileValues<Key>::interpolate(std::size_t count) const {
   }
 }
 
+/// A set without a value has a fraction of NaN.
+template <class Key>
+void QuantileValues<Key>::check_nothing_was_rounded(std::size_t sets) const {
+  for (std::size_t q = 0; q < results_; ++q) {
+    for (std::size_t place = place_of(q, 0); place < place_of(q, sets); ++place) {
+      if (work_.row(kLow)[place] != 0 && work_.row(kFractions)[place] == 0)
+        refuse_rounded_integer(call_.name);
+    }
+  }
+}
+
 template <class Key>
 std::byte* QuantileValues<Key>::finish(std::size_t sets) {
   const Storage& output = call_.outputs[0];
@@ -126,6 +137,7 @@ std::byte* QuantileValues<Key>::finish(std::size_t sets) {
     loops_.decode(neighbours_.row(0), count, output.dtype, results);
   } else {
     interpolate(count);
+    if (sizeof(Key) == 8 && call_.has_integers_as_floats(0)) check_nothing_was_rounded(sets);
     table_.converter(DType::float64, output.dtype)(reinterpret_cast<std::byte*>(work_.row(kValues)),
                                                    count, results);
   }

@@ -42,6 +42,7 @@ class QuantileValues {
  private:
   void widen(std::size_t side, std::size_t count) const;
   void interpolate(std::size_t count) const;
+  void check_nothing_was_rounded(std::size_t sets) const;
 
   const Call& call_;
   const Selection& selection_;

@@ -14,6 +14,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "core/float_flags.hpp"
 #include "cpu/kernel_table.hpp"
 
 #define TENFOLD_LANES cpu::TENFOLD_TARGET
@@ -114,6 +115,14 @@ HWY_INLINE Mask<T> first_lanes(std::size_t count) {
 template <class T>
 HWY_INLINE Mask<T> no_lanes() {
   return first_lanes<T>(0);
+}
+
+/// Raises the flag for overflow, unless all the bits are 0.
+template <class V>
+HWY_INLINE void flag_overflow_if_any(V bits) {
+  const hn::DFromV<V> lanes;
+  if (HWY_UNLIKELY(!hn::AllTrue(lanes, hn::Eq(bits, hn::Zero(lanes)))))
+    FloatFlags::raise_overflow();
 }
 
 /// An address to prefetch, which may lie outside any object.
@@ -241,7 +250,7 @@ HWY_INLINE void pair_halves(V& a, V& b) {
 }
 
 /// The steps of a finish. With `kQuiet`, which only AVX-512 offers, they round as usual but raise
-/// no flag.
+/// no flag, except for overflow where a result is infinite.
 inline constexpr bool kHasQuietArithmetic = kVectorBytes == 64;
 
 template <bool kQuiet>
@@ -269,8 +278,16 @@ struct Arithmetic<true> {
   }
   static HWY_INLINE Vec<float> narrowed(V first, V second) {
     using Half = hn::Vec<hn::Half<Tag<float>>>;
-    return hn::Combine(Tag<float>(), Half{_mm512_maskz_cvt_roundpd_ps(0xFF, second.raw, kMode)},
-                       Half{_mm512_maskz_cvt_roundpd_ps(0xFF, first.raw, kMode)});
+    const auto all =
+        hn::Combine(Tag<float>(), Half{_mm512_maskz_cvt_roundpd_ps(0xFF, second.raw, kMode)},
+                    Half{_mm512_maskz_cvt_roundpd_ps(0xFF, first.raw, kMode)});
+    if (HWY_LIKELY(hn::AllFalse(Tag<float>(), hn::IsInf(all)))) return all;
+    const auto overflows = [](V x) HWY_ATTR {
+      return both(magnitude(x) > splat<double>(std::numeric_limits<float>::max()), hn::IsFinite(x));
+    };
+    flag_overflow_if_any(hn::VecFromMask(
+        Tag<std::int64_t>(), mask_for<std::int64_t>(either(overflows(first), overflows(second)))));
+    return all;
   }
 };
 #endif

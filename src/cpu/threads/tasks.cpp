@@ -31,7 +31,9 @@ struct Batch {
     try {
       const DefaultFloatMode mode;
       check_interrupt();
-      call(body, static_cast<std::int64_t>(task));
+      if (FloatFlags::may_raise(FloatFlags::kOverflow,
+                                [&] { call(body, static_cast<std::int64_t>(task)); }))
+        overflowed = true;
     } catch (const std::exception&) {
       if (!failed.exchange(true)) failure = std::current_exception();
     }
@@ -42,6 +44,7 @@ struct Batch {
   const void* body;
   InterruptScope* scope = Watch::current().scope;
   std::atomic<bool> failed = false;
+  std::atomic<bool> overflowed = false;
   std::exception_ptr failure = {};
 };
 
@@ -57,6 +60,7 @@ void run_tasks(Executor& executor, std::int64_t tasks, TaskBody call, const void
       static_cast<std::size_t>(tasks),
       [](void* context, std::size_t task) { static_cast<Batch*>(context)->run(task); }, &batch);
   if (batch.failed) std::rethrow_exception(batch.failure);
+  if (batch.overflowed) FloatFlags::raise_overflow();
 }
 
 bool is_worth_the_pool(std::int64_t work_bytes) {

@@ -14,7 +14,7 @@ void run_tasks(Executor& executor, std::int64_t tasks, TaskBody call, const void
 
 /// Calls `body(task)` for each task, in the default floating-point mode and under the caller's
 /// interrupt scope. If one throws, those that have not begun are dropped, and the caller gets that
-/// exception.
+/// exception. The caller also gets the flag for overflow, if a task raises it.
 template <class Body>
 void run_tasks(Executor& executor, std::int64_t tasks, const Body& body) {
   run_tasks(
