@@ -4,17 +4,20 @@
 
 #include "data/description.hpp"
 #include "gil.hpp"
+#include "io/reading.hpp"
 
 namespace tenfold::python {
 namespace {
 
 nb::object describe_file(const nb::bytes& path, const std::string& pattern) {
   return bytes_of(without_gil([&, name = std::string(path.c_str(), path.size())] {
-    std::vector<data::Description> found;
-    for (const data::Listed& each : data::tensors_in(name)) {
-      if (data::matches(each, pattern)) found.push_back(describe(each, each.load()));
-    }
-    return to_json(found);
+    return io::Reading().run([&] {
+      std::vector<data::Description> found;
+      for (const data::Listed& each : data::tensors_in(name)) {
+        if (data::matches(each, pattern)) found.push_back(describe(each, each.load()));
+      }
+      return to_json(found);
+    });
   }));
 }
 

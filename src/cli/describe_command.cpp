@@ -9,6 +9,7 @@
 #include "cli/progress.hpp"
 #include "core/fail.hpp"
 #include "data/description.hpp"
+#include "io/reading.hpp"
 
 namespace tenfold::cli {
 namespace {
@@ -127,6 +128,7 @@ void run_describe(const DescribeArguments& arguments) {
       counter.advance();
     }
   }
+  io::Reading::check();
   // The row of a tensor without a name already shows its file.
   const auto has_name = [](const data::Listed& each) { return !each.name.empty(); };
   const bool names_files = files.size() > 1 && std::ranges::any_of(chosen, has_name);

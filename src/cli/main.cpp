@@ -17,6 +17,7 @@
 #include "formats/onnx/convert.hpp"
 #include "formats/zip/zip.hpp"
 #include "io/new_file.hpp"
+#include "io/reading.hpp"
 #include "passes/optimize.hpp"
 #include "tenfold/tenfold.hpp"
 
@@ -159,7 +160,7 @@ int run(int argc, char** argv) {
     if (argc > 1 && argv[1][0] != '-' && app.get_subcommands(is_named).empty()) {
       throw CLI::ValidationError(formatted("unknown command '{}'", argv[1]));
     }
-    app.parse(argc, argv);
+    io::Reading().run_delivering([&] { app.parse(argc, argv); });
   } catch (const CLI::ParseError& error) {
     // CLI11 also throws for --help and --version, whose text is the command's output.
     std::ostringstream text;

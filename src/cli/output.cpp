@@ -5,6 +5,7 @@
 
 #include "cli/print.hpp"
 #include "core/fail.hpp"
+#include "io/reading.hpp"
 
 namespace tenfold::cli {
 namespace {
@@ -85,6 +86,7 @@ std::vector<MutableView> Outputs::in(const plan::Slab& slab, const Axes& axes,
 }
 
 void Outputs::deliver() {
+  io::Reading::check();
   for (Output& output : outputs_) output.finish();
   for (std::size_t i = 0; Output & output : outputs_) output.deliver(labels_[i++]);
 }

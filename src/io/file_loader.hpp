@@ -8,7 +8,7 @@
 namespace tenfold::io {
 
 /// Opens files that will be read long after the call returns. A mapped file that is rewritten
-/// meanwhile gives other bytes or SIGBUS, so files are copied while they fit comfortably in memory:
+/// meanwhile is of no more use, so files are copied while they fit comfortably in memory:
 /// up to 1 GiB together, or an eighth of the process's memory if that is less. The rest are mapped.
 class FileLoader {
  public:

@@ -13,6 +13,7 @@
 
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
+#include "io/reading.hpp"
 
 namespace tenfold::io {
 namespace {
@@ -75,20 +76,21 @@ MappedFile::MappedFile(const std::filesystem::path& path, std::size_t copy_limit
     fail(ErrorCode::io, "{}: is a pipe or a device, which cannot be mapped; save it to a file",
          path.string());
   }
-  identity_ = {status.st_dev, status.st_ino};
   const auto size = static_cast<std::size_t>(status.st_size);
   if (size <= copy_limit && try_allocate(size)) {
     read_whole(file, bytes_, path);
+    FileVersion(path, file, status).check();
     return;
   }
+  version_ = Reading::current().add(path, file, status);
   // FUSE with direct I/O refuses a shared mapping, and to a reader a private one is the same.
   if (!try_map(size, PROT_READ, MAP_PRIVATE, file.number())) fail_with_errno(path, "map");
+  guard_.emplace(bytes_, version_->is_lost());
 }
 
 bool MappedFile::maps(const std::filesystem::path& path) const {
   struct stat status = {};
-  return !is_copy_ && stat(path.c_str(), &status) == 0 &&
-         identity_ == decltype(identity_)(status.st_dev, status.st_ino);
+  return version_ && stat(path.c_str(), &status) == 0 && version_->is_same_file(status);
 }
 
 MappedFile::MappedFile(const Descriptor& file, std::size_t size,
@@ -104,6 +106,8 @@ MappedFile::MappedFile(const Descriptor& file, std::size_t size,
 }
 
 MappedFile::~MappedFile() {
+  // Once they are unmapped, the addresses may be the host's.
+  guard_.reset();
   if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <filesystem>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
-#include <utility>
+
+#include "io/bus_errors.hpp"
 
 namespace tenfold::io {
 
@@ -41,11 +43,14 @@ class Descriptor {
   int number_;
 };
 
+class FileVersion;
+
 /// A whole file in the address space. The system pages it in and out, so it may exceed memory.
 class MappedFile {
  public:
-  /// Maps an existing file for reading. One of at most `copy_limit` bytes is copied instead, if the
-  /// system grants the memory, so that nothing that later happens to the file can be seen.
+  /// Maps an existing file as part of the current `Reading`. One of at most `copy_limit` bytes is
+  /// copied instead, if the system grants the memory, so that nothing that later happens to the
+  /// file can be seen.
   explicit MappedFile(const std::filesystem::path& path, std::size_t copy_limit = 0);
   /// Maps an open file for writing. If its file system cannot do that, this is a copy, which the
   /// caller must write out. `path` is for messages.
@@ -70,8 +75,9 @@ class MappedFile {
 
   std::span<std::byte> bytes_;
   bool is_copy_ = false;
-  /// The device and the inode.
-  std::pair<std::uint64_t, std::uint64_t> identity_;
+  /// Only a mapping for reading has these.
+  std::shared_ptr<FileVersion> version_;
+  std::optional<GuardedRange> guard_;
 };
 
 }  // namespace tenfold::io

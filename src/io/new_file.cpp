@@ -13,6 +13,7 @@
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "io/file_metadata.hpp"
+#include "io/reading.hpp"
 
 namespace tenfold::io {
 namespace {
@@ -93,6 +94,7 @@ void NewFile::write_through(std::string_view bytes) {
 
 void NewFile::finish() {
   if (file_.number() < 0) return;
+  Reading::check();
   write_through(std::exchange(buffer_, {}));
   if (mapping_ && mapping_->is_copy()) write_through(mapping_->text());
   mapping_.reset();

@@ -22,7 +22,8 @@ class NewFile {
   void append(std::string_view bytes);
   std::span<std::byte> map(std::size_t size);
 
-  /// Does all that can fail for lack of room, so that several files can then be committed together.
+  /// Does all that can fail, for lack of room or because a file of the current `Reading` has
+  /// changed, so that several files can then be committed together.
   void finish();
   /// Without this call, the target is left as it was.
   void commit();

@@ -8,32 +8,12 @@
 #include "graph/interpreter.hpp"
 #include "graph/report/report.hpp"
 #include "io/file_loader.hpp"
+#include "io/reading.hpp"
 #include "model/format.hpp"
 #include "passes/match/sightings.hpp"
 #include "passes/optimize.hpp"
 
 namespace tenfold {
-
-struct Model::State {
-  void read(std::string_view bytes, const std::optional<std::filesystem::path>& path) {
-    try {
-      document = read_model(bytes, path, module);
-      graph::infer_shapes(module);
-    } catch (const Error& error) {
-      // A wrong type here is the file's fault, not an argument's.
-      throw error.code() == ErrorCode::unsupported_dtype ? Error(ErrorCode::bad_file, error.what())
-                                                         : error;
-    }
-  }
-
-  /// What messages call the model.
-  std::string name;
-  graph::Module module;
-  /// Nothing for another format.
-  std::optional<onnx::Document> document;
-  std::optional<Optimization> optimization;
-};
-
 namespace {
 
 /// Lets only `Error` out.
@@ -70,12 +50,42 @@ std::vector<Port> ports_of(const graph::Module& module, const std::vector<graph:
 
 }  // namespace
 
+struct Model::State {
+  void read(std::string_view bytes, const std::optional<std::filesystem::path>& path) {
+    try {
+      document = read_model(bytes, path, module);
+      graph::infer_shapes(module);
+    } catch (const Error& error) {
+      // A wrong type here is the file's fault, not an argument's.
+      throw error.code() == ErrorCode::unsupported_dtype ? Error(ErrorCode::bad_file, error.what())
+                                                         : error;
+    }
+  }
+
+  /// Runs work that may read the model's files.
+  template <class Work>
+  auto with_files(const Work& work) const {
+    return guarded([&] { return io::Reading(files).run([&] { return about(name, work); }); });
+  }
+
+  /// What messages call the model.
+  std::string name;
+  /// Those of its files that are mapped.
+  io::Reading::Files files;
+  graph::Module module;
+  /// Nothing for another format.
+  std::optional<onnx::Document> document;
+  std::optional<Optimization> optimization;
+};
+
 Model Model::load(const std::filesystem::path& path) {
+  io::Reading reading;
   const auto file = guarded([&] { return io::FileLoader().load(path); });
   const auto state = std::make_shared<State>();
   state->name = path.string();
   state->module.storage.push_back(file);
-  about(state->name, [&] { state->read(file->text(), path); });
+  reading.run([&] { about(state->name, [&] { state->read(file->text(), path); }); });
+  state->files = reading.files();
   return Model(state);
 }
 
@@ -95,7 +105,7 @@ std::vector<Port> Model::outputs() const {
 }
 
 void Model::check_runnable() const {
-  about(state_->name, [&] { graph::check_runnable(state_->module); });
+  state_->with_files([&] { graph::check_runnable(state_->module); });
 }
 
 std::map<std::string, ModelOutput> Model::run(const std::map<std::string, View>& inputs,
@@ -103,7 +113,7 @@ std::map<std::string, ModelOutput> Model::run(const std::map<std::string, View>&
   const graph::Module& module = state_->module;
   graph::Engine engine = {.reference = options.reference};
   if (options.executor != nullptr) engine.executor = options.executor;
-  return about(state_->name, [&] {
+  return state_->with_files([&] {
     const std::vector<graph::Tensor> results = graph::interpret(module, inputs, engine);
     std::map<std::string, ModelOutput> outputs;
     for (std::size_t i = 0; i < results.size(); ++i) {
@@ -115,7 +125,7 @@ std::map<std::string, ModelOutput> Model::run(const std::map<std::string, View>&
 }
 
 std::string Model::inspect(InspectFormat format) const {
-  return about(state_->name, [&] {
+  return state_->with_files([&] {
     const graph::Report report(state_->module, passes::patterns_of(state_->module));
     if (format == InspectFormat::json) return graph::to_json(report);
     return format == InspectFormat::dot ? graph::to_dot(report) : graph::to_text(report);
@@ -123,7 +133,7 @@ std::string Model::inspect(InspectFormat format) const {
 }
 
 Model Model::convert(const ConvertOptions& options) const {
-  return about(state_->name, [&] {
+  return state_->with_files([&] {
     graph::check_runnable(state_->module);
     if (state_->document &&
         options.opset.value_or(state_->document->opset) == state_->document->opset)
@@ -138,7 +148,7 @@ Model Model::convert(const ConvertOptions& options) const {
 Model Model::optimize(const OptimizeOptions& options) const {
   const std::optional<onnx::Document>& document = state_->document;
   if (!document) return convert({options.opset}).optimize(options);
-  return about(state_->name, [&] {
+  return state_->with_files([&] {
     if (document->has_training) {
       fail(ErrorCode::unsupported_op,
            "it has training graphs, which may read any value and change any weight");
@@ -156,13 +166,15 @@ std::optional<Optimization> Model::optimization() const { return state_->optimiz
 void Model::save(const std::filesystem::path& path) const {
   const std::optional<onnx::Document>& document = state_->document;
   if (!document) return convert().save(path);
-  guarded([&] { onnx::save(*document, state_->module, path); });
+  guarded([&] {
+    io::Reading(state_->files).run_delivering([&] { onnx::save(*document, state_->module, path); });
+  });
 }
 
 std::string Model::to_bytes() const {
   const std::optional<onnx::Document>& document = state_->document;
   if (!document) return convert().to_bytes();
-  return about(state_->name, [&] { return onnx::to_bytes(*document, state_->module); });
+  return state_->with_files([&] { return onnx::to_bytes(*document, state_->module); });
 }
 
 }  // namespace tenfold
