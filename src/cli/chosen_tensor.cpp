@@ -6,7 +6,8 @@ namespace tenfold::cli {
 
 ChosenTensor::ChosenTensor(const std::string& path, const std::optional<std::string>& wanted,
                            std::string_view option) {
-  const std::vector<data::Listed> all = data::tensors_in(path);
+  std::vector<data::Listed> all = data::tensors_in(path);
+  if (!wanted) std::erase_if(all, [](const data::Listed& each) { return each.is_note; });
   if (all.empty()) fail(ErrorCode::invalid_argument, "{}: it has no tensors", path);
   const auto chosen = wanted ? std::ranges::find(all, *wanted, &data::Listed::name) : all.begin();
   if (chosen == all.end() && all.size() == 1) {

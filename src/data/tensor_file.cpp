@@ -1,5 +1,8 @@
 #include "data/tensor_file.hpp"
 
+#include <algorithm>
+#include <set>
+
 #include "core/dtype_traits.hpp"
 #include "core/fail.hpp"
 #include "formats/npy/npy.hpp"
@@ -26,26 +29,30 @@ std::span<const std::byte> bytes_of(std::string_view text) {
 
 Tensor of_npy(std::span<const std::byte> file, Owner owner) {
   const npy::Listing found = npy::list(file);
-  const Dims& shape = found.array.layout.shape;
+  const Dims& shape = found.layout.shape;
   Tensor tensor = {found.dtype, {shape.begin(), shape.end()}, {}, found.refusal, std::move(owner)};
-  if (found.refusal.empty()) tensor.view = found.array.view();
+  if (found.array) tensor.view = found.array->view();
   return tensor;
 }
 
 Tensor of_member(const zip::Member& member, const Owner& owner) {
-  if (member.stored) return of_npy(bytes_of(*member.stored), owner);
+  if (member.stored) {
+    member.verify();
+    return of_npy(bytes_of(*member.stored), owner);
+  }
   const auto room = std::make_shared<io::Scratch>(member.size);
   member.expand(room->bytes());
   return of_npy(room->bytes(), room);
 }
 
+Tensor of_note(const zip::Member& member) {
+  return {"bytes", {static_cast<std::int64_t>(member.size)}, {}, "it is no .npy file"};
+}
+
 Tensor of_entry(const safetensors::Entry& entry, const Owner& owner) {
   Tensor tensor = {entry.dtype, entry.shape, {}, {}, owner};
-  for (std::size_t i = 0; i < kDTypeCount && entry.shape.size() <= max_rank; ++i) {
-    const auto dtype = static_cast<DType>(i);
-    if (name_of(dtype) != entry.dtype) continue;
-    const Dims shape(entry.shape);
-    tensor.view = View{bytes_of(entry.bytes).data(), dtype, shape, dense_strides(shape, dtype)};
+  if (entry.read_as && entry.shape.size() <= max_rank) {
+    tensor.view = npy::Array({*entry.read_as, Dims(entry.shape)}, bytes_of(entry.bytes)).view();
     return tensor;
   }
   tensor.refusal = entry.shape.size() > max_rank
@@ -56,17 +63,24 @@ Tensor of_entry(const safetensors::Entry& entry, const Owner& owner) {
 
 std::vector<Listed> members_in(std::string_view archive, const std::string& file,
                                const Owner& owner) {
+  constexpr std::string_view kSuffix = ".npy";
   std::vector<Listed> listed;
   const std::vector<zip::Member> members = zip::members_of(archive);
   for (const zip::Member& member : members) {
     if (member.name.ends_with(".pkl")) refuse_pickle();
-    // An archiver may have added folders and notes of its own.
-    if (!member.name.ends_with(".npy") || member.name.starts_with("__MACOSX/")) continue;
-    listed.push_back({file, member.name.substr(0, member.name.size() - 4),
-                      [=] { return of_member(member, owner); }});
+    // As in NumPy, an array is known by its first bytes, whatever its name.
+    const bool is_archivers = member.name.ends_with('/') || member.name.starts_with("__MACOSX/");
+    const bool has_suffix = member.name.ends_with(kSuffix);
+    if ((has_suffix && !is_archivers) || npy::is_marked(member.head())) {
+      const std::string name =
+          member.name.substr(0, member.name.size() - (has_suffix ? kSuffix.size() : 0));
+      listed.push_back({file, name, [=] { return of_member(member, owner); }});
+    } else if (!is_archivers) {
+      listed.push_back({file, member.name, [=] { return of_note(member); }, true});
+    }
   }
-  if (listed.empty() && !members.empty())
-    fail(ErrorCode::bad_file, "no member of the archive is named *.npy; unpack it first");
+  if (!members.empty() && std::ranges::all_of(listed, &Listed::is_note))
+    fail(ErrorCode::bad_file, "no member of the archive is a .npy file; unpack it first");
   return listed;
 }
 
@@ -134,9 +148,14 @@ std::vector<Listed> read_file(const fs::path& path, bool may_be_an_index) {
         if (extension != ".json") return with_names_in_messages(weights_in(bytes, path, file));
         if (!may_be_an_index) fail(ErrorCode::bad_file, "an index cannot be a shard");
         std::vector<Listed> all;
-        for (auto& [shard, wanted] : safetensors::shards_in(bytes)) {
+        auto shards = safetensors::shards_in(bytes);
+        std::set<std::string> indexed;
+        for (const auto& [shard, names] : shards) indexed.insert(names.begin(), names.end());
+        for (auto& [shard, wanted] : shards) {
           for (Listed& each : read_file(path.parent_path() / shard, false)) {
-            if (wanted.erase(each.name) != 0) all.push_back(std::move(each));
+            // Only a tensor that the index places in another shard is passed over.
+            if (wanted.erase(each.name) != 0 || !indexed.contains(each.name))
+              all.push_back(std::move(each));
           }
           if (!wanted.empty())
             fail(ErrorCode::bad_file, "{} lacks {}", in_quotes(shard), in_quotes(*wanted.begin()));

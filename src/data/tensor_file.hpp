@@ -30,9 +30,12 @@ struct Listed {
   std::string name;
   /// Maps or expands it.
   std::function<Tensor()> load;
+  /// A member of an archive that is no array, such as a README.
+  bool is_note = false;
 };
 
 /// .npy, .npz, .safetensors or the index of several, or a model. Messages begin with the path.
+/// The caller's `io::Reading` must last as long as the tensors are read.
 std::vector<Listed> tensors_in(const std::filesystem::path& path);
 
 /// The same for the first three, in bytes that `owner` keeps.

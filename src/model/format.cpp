@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "formats/caffe/caffe.hpp"
+#include "formats/npy/npy.hpp"
 #include "formats/openvino/openvino.hpp"
 #include "formats/safetensors/safetensors.hpp"
 #include "formats/tflite/tflite.hpp"
@@ -45,7 +46,7 @@ Format format_of(std::string_view bytes, const std::optional<std::filesystem::pa
 }  // namespace
 
 bool holds_only_tensors(std::string_view bytes, std::string_view extension) {
-  return bytes.starts_with("\x93NUMPY") || zip::is_marked(bytes) || safetensors::is_marked(bytes) ||
+  return npy::is_marked(bytes) || zip::is_marked(bytes) || safetensors::is_marked(bytes) ||
          extension == ".npy" || extension == ".npz" || extension == ".safetensors";
 }
 

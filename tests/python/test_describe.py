@@ -1,5 +1,6 @@
 """`tenfold describe`, and the files of tensors that it and `tenfold reduce` read."""
 
+import contextlib
 import io
 import json
 import os
@@ -8,6 +9,7 @@ import pty
 import struct
 import subprocess
 import zipfile
+import zlib
 from pathlib import Path
 
 import ml_dtypes
@@ -109,6 +111,13 @@ def test_the_index_says_where_a_tensor_is():
     assert output_of("reduce", "sum", "a.json", "--tensor", "a") == "100\n"
     Path("a.json").write_text(json.dumps({"weight_map": {**places, "z": "2.safetensors"}}))
     assert "'2.safetensors' lacks 'z'" in refusal_of("describe", "a.json")
+
+
+def test_a_tensor_that_the_index_forgets_is_described():
+    safetensors.numpy.save_file({"a": np.int8([5]), "b": SPOILED}, "1.safetensors")
+    Path("a.json").write_text(json.dumps({"weight_map": {"a": "1.safetensors"}}))
+    found = tenfold.describe("a.json")["tensors"]
+    assert {each["name"]: each["nan"] for each in found} == {"a": 0, "b": 1}
 
 
 def test_a_name_that_occurs_twice_is_not_guessed():
@@ -259,6 +268,12 @@ def archive_of(name):
     return file.getvalue()
 
 
+def npy_of(x):
+    file = io.BytesIO()
+    np.save(file, x)
+    return file.getvalue()
+
+
 def entry(start, end, shape=None):
     return {
         "dtype": "U8",
@@ -276,6 +291,7 @@ BAD_FILES = [
     ("a.safetensors", checkpoint({"x": entry(0, 0, [2**32, 2**32])}), "do not fit its 0 bytes"),
     ("a.safetensors", checkpoint({"x": entry(0, 1, [-1])}, b"a"), "list of counts"),
     ("a.safetensors", checkpoint({"x": 3}), "no dtype"),
+    ("a.npy", npy_of([1.0]) + npy_of([np.nan]), "several arrays"),
     ("a.safetensors", struct.pack("<Q", 10**5) + b"[" * 10**5, "nested over"),
     ("a.safetensors", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
     ("a.json", b'{"weight_map": {"x": "../a.safetensors"}}', "beside it"),
@@ -300,6 +316,94 @@ def test_bad_files(name, contents, message):
     assert message in refusal_of("describe", name)
     with pytest.raises((ValueError, OSError), match=name):
         tenfold.describe(name)
+
+
+FORMAT_DTYPES = """BOOL U8 I8 U16 I16 U32 I32 U64 I64 F16 BF16 F32 F64 C64 F4 F6_E2M3 F6_E3M2
+    F8_E4M3 F8_E5M2 F8_E8M0 F8_E4M3FNUZ F8_E5M2FNUZ"""
+OTHER_SPELLINGS = "bool uint8 int64 float16 bfloat16 float32 float64 float8_e5m2 f32 <f4"
+
+
+@pytest.mark.parametrize("dtype", [*FORMAT_DTYPES.split(), *OTHER_SPELLINGS.split()])
+def test_a_size_is_accepted_only_if_the_formats_own_reader_accepts_it(dtype):
+    for size in (0, 1, 2, 3, 4, 8, 16, 32, 33):
+        contents = checkpoint({"x": entry(0, size, [4]) | {"dtype": dtype}}, bytes(size))
+        Path("a.safetensors").write_bytes(contents)
+        try:
+            safetensors.deserialize(contents)
+        except safetensors.SafetensorError:
+            with pytest.raises(ValueError, match="the dtype of 'x'"):
+                tenfold.describe("a.safetensors")
+        else:
+            assert tenfold.describe("a.safetensors")["tensors"][0]["shape"] == [4]
+
+
+@pytest.mark.parametrize("dtype", ["c8", ">c16", "g", "S3", "U3", "V2", "M8[s]"])
+def test_an_array_that_tenfold_cannot_read_is_still_known_to_be_truncated(dtype):
+    np.save("a.npy", np.zeros((2, 3), dtype))
+    assert tenfold.describe("a.npy")["tensors"][0]["nan"] is None
+    Path("a.npy").write_bytes(Path("a.npy").read_bytes()[:-1])
+    assert "truncated" in refusal_of("describe", "a.npy")
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed, save_as_zip64])
+def test_no_damaged_byte_of_an_archive_changes_the_answer(save):
+    save("a.npz", bad=np.float32([np.nan, 2]), good=[1])
+    sound, expected = Path("a.npz").read_bytes(), tenfold.describe("a.npz")
+    for at in range(len(sound)):
+        for damaged in (sound[at] ^ 1, sound[at] ^ 0x40, 0):
+            Path("a.npz").write_bytes(sound[:at] + bytes([damaged]) + sound[at + 1 :])
+            with contextlib.suppress(ValueError):
+                assert tenfold.describe("a.npz") == expected, at
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_a_member_that_the_directory_lacks(place):
+    with zipfile.ZipFile("a.npz", "w") as opened:
+        for name in "abc":
+            opened.writestr(f"{name}.npy", npy_of([1]))
+        del opened.filelist[place]
+    assert f"its member '{'abc'[place]}.npy'" in refusal_of("describe", "a.npz")
+
+
+def test_reduce_tests_the_checksum_of_a_stored_member():
+    np.savez("a.npz", x=np.ones(10**6, np.uint8))
+    Path("a.npz").write_bytes(Path("a.npz").read_bytes().replace(b"\1\1PK", b"\1\2PK"))
+    assert "checksum" in refusal_of("reduce", "max", "a.npz")
+
+
+def test_members_are_known_by_their_contents():
+    with zipfile.ZipFile("a.npz", "w") as opened:
+        opened.writestr("folder/", "")
+        opened.writestr("folder/bare", npy_of([3, 4]))
+        opened.writestr("__MACOSX/._bare.npy", "notes")
+        opened.writestr("README", "text")
+        opened.writestr("empty", "")
+    found = tenfold.describe("a.npz")["tensors"]
+    assert [(each["name"], each["max"]) for each in found] == [
+        ("folder/bare", 4),
+        ("README", None),
+        ("empty", None),
+    ]
+    assert output_of("reduce", "sum", "a.npz") == "7\n"
+
+
+def test_an_archive_that_was_written_to_a_pipe():
+    """Its members are followed by their sizes and checksums."""
+    reading, writing = os.pipe()
+    with os.fdopen(writing, "wb") as pipe:
+        np.savez(pipe, a=[1], b=[2])
+    with os.fdopen(reading, "rb") as pipe:
+        Path("a.npz").write_bytes(pipe.read())
+    assert [each["max"] for each in tenfold.describe("a.npz")["tensors"]] == [1, 2]
+
+
+def test_an_archive_that_gives_a_name_again_in_unicode():
+    member = zipfile.ZipInfo("_.npy")
+    field = struct.pack("<BI", 1, zlib.crc32(b"_.npy")) + "é.npy".encode()
+    member.extra = struct.pack("<HH", 0x7075, len(field)) + field
+    with zipfile.ZipFile("a.npz", "w") as opened:
+        opened.writestr(member, npy_of([1]))
+    assert tenfold.describe("a.npz")["tensors"][0]["name"] == "é"
 
 
 def test_a_member_larger_than_the_heap():

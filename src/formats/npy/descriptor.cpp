@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <optional>
+#include <charconv>
 
 #include "core/dtype_traits.hpp"
 #include "core/fail.hpp"
@@ -87,6 +87,17 @@ void read_descriptor(std::string_view descriptor, Layout& layout) {
   if (!dtype) fail(ErrorCode::unsupported_dtype, "its dtype '{}' is {}", descriptor, kind_of(type));
   layout.dtype = *dtype;
   layout.byte_swapped = descriptor.front() == kOtherOrder && size_of(*dtype) > 1;
+}
+
+std::optional<std::size_t> foreign_size_of(std::string_view descriptor) {
+  if (descriptor.size() < 3 || descriptor.find_first_of("<>|=") != 0 || descriptor[1] == 'O')
+    return std::nullopt;
+  const std::string_view digits = descriptor.substr(2);
+  std::uint32_t count = 0;
+  if (std::from_chars(digits.data(), digits.data() + digits.size(), count).ec != std::errc())
+    return std::nullopt;
+  // Unicode text is measured in characters of four bytes.
+  return std::size_t{count} * (descriptor[1] == 'U' ? 4 : 1);
 }
 
 std::string descriptor_of(const Layout& layout) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "core/dtype_traits.hpp"
 #include "core/fail.hpp"
@@ -19,7 +20,7 @@ class HeaderParser {
 
   Listing parse() {
     Listing listing = {};
-    Layout& layout = listing.array.layout;
+    Layout& layout = listing.layout;
     unsigned seen = 0;
     expect("{");
     while (!accept("}")) {
@@ -43,6 +44,9 @@ class HeaderParser {
     if (seen != 7U) damaged("descr, fortran_order and shape");
     return listing;
   }
+
+  /// The size of an element, if its dtype is refused but has one.
+  [[nodiscard]] std::optional<std::size_t> foreign_size() const { return foreign_size_; }
 
  private:
   [[noreturn]] static void damaged(std::string_view expected) {
@@ -87,10 +91,11 @@ class HeaderParser {
     }
     listing.dtype = quoted();
     try {
-      read_descriptor(listing.dtype, listing.array.layout);
-      listing.dtype = name_of(listing.array.layout.dtype);
+      read_descriptor(listing.dtype, listing.layout);
+      listing.dtype = name_of(listing.layout.dtype);
     } catch (const Error& error) {
       listing.refusal = error.what();
+      foreign_size_ = foreign_size_of(listing.dtype);
       if (listing.dtype.ends_with("c8")) listing.dtype = "complex64";
       if (listing.dtype.ends_with("c16")) listing.dtype = "complex128";
     }
@@ -131,6 +136,7 @@ class HeaderParser {
   }
 
   std::string_view rest_;
+  std::optional<std::size_t> foreign_size_;
 };
 
 std::string_view what_it_is_instead(std::string_view file) {
@@ -167,13 +173,20 @@ Listing read_unnamed(std::string_view file) {
     fail(ErrorCode::limit_exceeded, "its header claims {} bytes; the limit is {}", header_bytes,
          kMaxHeaderBytes);
   }
-  Listing listing = HeaderParser(take(header_bytes)).parse();
-  const Layout& layout = listing.array.layout;
-  if (listing.refusal.empty() && file.size() < layout.data_bytes()) {
-    fail(ErrorCode::bad_file, "truncated: {}{} needs {} bytes of data, but there are {}",
-         name_of(layout.dtype), to_string(layout.shape), layout.data_bytes(), file.size());
+  HeaderParser parser(take(header_bytes));
+  Listing listing = parser.parse();
+  if (!listing.refusal.empty()) {
+    const std::size_t size = parser.foreign_size().value_or(0);
+    if (size > 0 && std::cmp_less(file.size() / size, element_count(listing.layout.shape))) {
+      fail(ErrorCode::bad_file, "truncated: its shape needs more than its {} bytes of data, and {}",
+           file.size(), listing.refusal);
+    }
+    return listing;
   }
-  listing.array.data = reinterpret_cast<const std::byte*>(file.data());
+  listing.array.emplace(listing.layout, std::as_bytes(std::span(file)));
+  // Each call of numpy.save on an open file adds an array.
+  if (is_marked(file.substr(listing.layout.data_bytes())))
+    fail(ErrorCode::bad_file, "it holds several arrays, one after another; save them as .npz");
   return listing;
 }
 
@@ -193,6 +206,16 @@ std::size_t Layout::data_bytes() const {
   return static_cast<std::size_t>(element_count(shape)) * size_of(dtype);
 }
 
+Array::Array(const Layout& layout, std::span<const std::byte> bytes)
+    : layout_(layout), data_(bytes.data()) {
+  if (bytes.size() < layout.data_bytes()) {
+    fail(ErrorCode::bad_file, "truncated: {}{} needs {} bytes of data, but there are {}",
+         name_of(layout.dtype), to_string(layout.shape), layout.data_bytes(), bytes.size());
+  }
+}
+
+bool is_marked(std::string_view file) { return file.starts_with(kMagic); }
+
 Listing list(std::span<const std::byte> file) {
   return read_unnamed({reinterpret_cast<const char*>(file.data()), file.size()});
 }
@@ -200,8 +223,8 @@ Listing list(std::span<const std::byte> file) {
 Array read(std::span<const std::byte> file, std::string_view name) {
   try {
     const Listing listing = list(file);
-    if (!listing.refusal.empty()) fail(ErrorCode::unsupported_dtype, "{}", listing.refusal);
-    return listing.array;
+    if (!listing.array) fail(ErrorCode::unsupported_dtype, "{}", listing.refusal);
+    return *listing.array;
   } catch (const Error& error) {
     fail(error.code(), "{}: {}", name, error.what());
   }

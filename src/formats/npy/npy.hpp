@@ -3,6 +3,7 @@
 // NumPy's .npy format, versions 1 to 3.
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,21 +25,30 @@ struct Layout {
   [[nodiscard]] std::size_t data_bytes() const;
 };
 
-struct Array {
-  Layout layout;
-  const std::byte* data;
+/// A layout, and bytes that are known to hold it.
+class Array {
+ public:
+  /// Throws if there are too few.
+  Array(const Layout& layout, std::span<const std::byte> bytes);
 
   [[nodiscard]] View view() const {
-    return {data, layout.dtype, layout.shape, layout.strides(), {}, layout.byte_swapped};
+    return {data_, layout_.dtype, layout_.shape, layout_.strides(), {}, layout_.byte_swapped};
   }
+
+ private:
+  Layout layout_;
+  const std::byte* data_;
 };
+
+bool is_marked(std::string_view file);
 
 /// The array in a file's bytes. A failure's message begins with `name`.
 Array read(std::span<const std::byte> file, std::string_view name);
 
-/// An array of any dtype. Its data is of use only if there is no refusal.
+/// An array of any dtype. It has either its elements or a refusal.
 struct Listing {
-  Array array;
+  Layout layout;
+  std::optional<Array> array;
   /// Tenfold's name for it, or else NumPy's descriptor.
   std::string dtype;
   std::string refusal;

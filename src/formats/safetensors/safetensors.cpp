@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
+#include "core/dtype_traits.hpp"
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 
@@ -20,28 +21,41 @@ constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;
 constexpr int kMaxDepth = 8;
 
 struct Type {
+  /// One that Tenfold computes with takes its size from the dtype that will read it.
+  constexpr Type(std::string_view spelling, DType own) : code(spelling), dtype(own) {}
+  constexpr Type(std::string_view spelling, std::uint64_t width)
+      : code(spelling), foreign_bits(width) {}
+
+  [[nodiscard]] std::uint64_t bits() const { return dtype ? 8 * size_of(*dtype) : foreign_bits; }
+
   std::string_view code;
-  std::string_view name;
-  std::uint64_t bytes;
+  std::optional<DType> dtype;
+  std::uint64_t foreign_bits = 0;
 };
 
 constexpr auto kTypes = std::to_array<Type>({
-    {"BOOL", "bool", 1},
-    {"U8", "uint8", 1},
-    {"I8", "int8", 1},
-    {"F8_E4M3", "float8_e4m3fn", 1},
-    {"F8_E5M2", "float8_e5m2", 1},
-    {"U16", "uint16", 2},
-    {"I16", "int16", 2},
-    {"F16", "float16", 2},
-    {"BF16", "bfloat16", 2},
-    {"U32", "uint32", 4},
-    {"I32", "int32", 4},
-    {"F32", "float32", 4},
-    {"U64", "uint64", 8},
-    {"I64", "int64", 8},
-    {"F64", "float64", 8},
-    {"C64", "complex64", 8},
+    {"BOOL", DType::boolean},
+    {"U8", DType::uint8},
+    {"I8", DType::int8},
+    {"F8_E4M3", DType::float8_e4m3fn},
+    {"F8_E5M2", DType::float8_e5m2},
+    {"U16", DType::uint16},
+    {"I16", DType::int16},
+    {"F16", DType::float16},
+    {"BF16", DType::bfloat16},
+    {"U32", DType::uint32},
+    {"I32", DType::int32},
+    {"F32", DType::float32},
+    {"U64", DType::uint64},
+    {"I64", DType::int64},
+    {"F64", DType::float64},
+    {"F4", 4},
+    {"F6_E2M3", 6},
+    {"F6_E3M2", 6},
+    {"F8_E8M0", 8},
+    {"F8_E4M3FNUZ", 8},
+    {"F8_E5M2FNUZ", 8},
+    {"C64", 64},
 });
 
 /// Reads the text once without keeping any of it, so that deep nesting takes no memory.
@@ -102,16 +116,22 @@ Entry entry_of(const std::string& name, const Json& fields, std::string_view dat
   entry.bytes = data.substr(static_cast<std::size_t>(offsets[0]),
                             static_cast<std::size_t>(offsets[1] - offsets[0]));
   const auto* type = std::ranges::find(kTypes, entry.dtype, &Type::code);
-  if (type == kTypes.end()) return entry;
-  entry.dtype = type->name;
-  std::uint64_t bytes = type->bytes;
+  // As in the format's own reader, since the size of such a tensor cannot be checked.
+  if (type == kTypes.end()) {
+    fail(ErrorCode::bad_file, "the dtype of {} is {}, which is none of the format's, such as 'F32'",
+         in_quotes(name), in_quotes(entry.dtype));
+  }
+  std::uint64_t bits = type->bits();
   bool overflows = false;
   for (const std::int64_t extent : entry.shape)
-    overflows = __builtin_mul_overflow(bytes, extent, &bytes) || overflows;
-  if (overflows || bytes != entry.bytes.size()) {
+    overflows = __builtin_mul_overflow(bits, extent, &bits) || overflows;
+  if (overflows || bits != 8 * entry.bytes.size()) {
     fail(ErrorCode::bad_file, "the shape and the dtype of {} do not fit its {} bytes",
          in_quotes(name), entry.bytes.size());
   }
+  entry.read_as = type->dtype;
+  if (type->dtype) entry.dtype = name_of(*type->dtype);
+  if (type->code == "C64") entry.dtype = "complex64";
   return entry;
 }
 

@@ -4,10 +4,13 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "tenfold/dtype.hpp"
 
 namespace tenfold::safetensors {
 
@@ -18,6 +21,8 @@ struct Entry {
   std::vector<std::int64_t> shape;
   /// Dense, row-major and little-endian.
   std::string_view bytes;
+  /// The dtype for which the size of the bytes was checked. Nothing if Tenfold lacks it.
+  std::optional<DType> read_as = {};
 };
 
 bool is_marked(std::string_view file);

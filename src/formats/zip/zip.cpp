@@ -6,17 +6,18 @@
 
 #include <zip.h>
 
-#include <algorithm>
 #include <memory>
 #include <utility>
 
 #include "core/interrupt.hpp"
+#include "formats/zip/directory.hpp"
 
 namespace tenfold::zip {
 namespace {
 
 /// Deflate's greatest ratio.
 constexpr std::uint64_t kMostExpansion = 1032;
+constexpr std::size_t kHeadBytes = 8;
 
 class Archive {
  public:
@@ -48,17 +49,27 @@ class Archive {
     return bytes_.substr(static_cast<std::size_t>(zip_source_tell(source_) - 1), entry.comp_size);
   }
 
-  void expand(std::uint64_t index, std::span<std::byte> room) const {
+  [[nodiscard]] std::string head(std::uint64_t index) const {
+    std::string bytes(kHeadBytes, '\0');
+    const zip_int64_t count = zip_fread(open(index, 0).get(), bytes.data(), bytes.size());
+    if (count < 0) refuse();
+    return bytes.substr(0, static_cast<std::size_t>(count));
+  }
+
+  /// Reads a whole member in steps. `room_for(first, count)` tells where each goes.
+  template <class RoomFor>
+  void read(std::uint64_t index, std::size_t size, const RoomFor& room_for) const {
     const File file = open(index, 0);
     bool is_whole = true;
-    in_steps(room.size(), [&](std::size_t first, std::size_t count) {
-      is_whole = is_whole && std::cmp_equal(count, zip_fread(file.get(), &room[first], count));
+    in_steps(size, [&](std::size_t first, std::size_t count) {
+      is_whole =
+          is_whole && std::cmp_equal(count, zip_fread(file.get(), room_for(first, count), count));
     });
     // The checksum is tested by the read that finds the end.
     char beyond = 0;
     if (!is_whole || zip_fread(file.get(), &beyond, 1) != 0) {
-      fail(ErrorCode::bad_file, "it is damaged, or does not expand to its stated {} bytes",
-           room.size());
+      fail(ErrorCode::bad_file,
+           "it is damaged: it fails its checksum, or does not have its stated {} bytes", size);
     }
   }
 
@@ -91,8 +102,20 @@ std::pair<Member, std::string_view> member_at(const std::shared_ptr<const Archiv
   if (own.size() != entry.comp_size ||
       (is_stored ? entry.size != own.size() : entry.size / kMostExpansion > own.size()))
     fail(ErrorCode::bad_file, "the archive states a size for {} that cannot be", in_quotes(name));
-  const auto expand = [archive, index](std::span<std::byte> room) { archive->expand(index, room); };
-  return {{name, entry.size, is_stored ? std::optional(own) : std::nullopt, expand}, own};
+  const auto head = [archive, index] { return archive->head(index); };
+  const auto verify = [archive, index, size = entry.size] {
+    std::vector<std::byte> step;
+    archive->read(index, size, [&](std::size_t /*first*/, std::size_t count) {
+      step.resize(count);
+      return step.data();
+    });
+  };
+  const auto expand = [archive, index](std::span<std::byte> room) {
+    archive->read(index, room.size(),
+                  [&](std::size_t first, std::size_t /*count*/) { return &room[first]; });
+  };
+  return {{name, entry.size, is_stored ? std::optional(own) : std::nullopt, head, verify, expand},
+          own};
 }
 
 }  // namespace
@@ -102,19 +125,14 @@ bool is_available() { return true; }
 std::vector<Member> members_of(std::string_view archive) {
   const auto opened = std::make_shared<const Archive>(archive);
   std::vector<Member> members;
-  std::vector<std::string_view> spans;
+  std::vector<Placed> places;
   for (std::uint64_t index = 0; index < opened->count(); ++index) {
     check_interrupt();
-    auto [member, span] = member_at(opened, index);
+    auto [member, bytes] = member_at(opened, index);
+    places.push_back({member.name, bytes});
     members.push_back(std::move(member));
-    if (!span.empty()) spans.push_back(span);
   }
-  std::ranges::sort(spans, {}, &std::string_view::data);
-  const auto overlap = [](std::string_view a, std::string_view b) {
-    return a.data() + a.size() > b.data();
-  };
-  if (std::ranges::adjacent_find(spans, overlap) != spans.end())
-    fail(ErrorCode::bad_file, "the archive's members overlap");
+  check_directory(archive, std::move(places));
   return members;
 }
 
