@@ -43,8 +43,8 @@ case ${1:-} in
     for format in "${formats[@]}"; do echo "$format" "${format/onnx/models}"; done |
       SECONDS_EACH=${2:-600} xargs -L 1 -P "${JOBS:-$(nproc)}" sh -c 'mkdir -p build/corpus/$0 &&
         build/address/tests/fuzz/fuzz_$0 -max_total_time=$SECONDS_EACH -max_len=16000 -timeout=10 \
-          -malloc_limit_mb=1024 -artifact_prefix=tests/data/$1/ build/corpus/$0 tests/data/$1 \
-          2>build/corpus/$0.log'
+          -dict=tests/fuzz/words/$0.dict -malloc_limit_mb=1024 -artifact_prefix=tests/data/$1/ \
+          build/corpus/$0 tests/data/$1 2>build/corpus/$0.log'
     ;;
   *) echo "Usage: $0 build | address | thread | fuzz [SECONDS]" >&2; exit 2 ;;
 esac

@@ -1,4 +1,5 @@
-# CTest replays each target's seeds and past findings; `make fuzz` searches for more.
+# CTest replays each target's seeds and past findings; `make fuzz` searches for more. A random
+# change hardly ever spells a word, so each target has a dictionary of its formats' in words/.
 
 target_compile_options(tenfold_model_objects PRIVATE -fsanitize=fuzzer-no-link)
 
@@ -12,5 +13,6 @@ foreach(format npy onnx tflite openvino caffe)
   target_link_libraries(fuzz_${format} PRIVATE tenfold_models)
   target_link_options(fuzz_${format} PRIVATE -fsanitize=fuzzer)
   string(REPLACE onnx models seeds ${format})
-  add_test(NAME fuzz_${format} COMMAND fuzz_${format} -runs=0 ${PROJECT_SOURCE_DIR}/tests/data/${seeds})
+  add_test(NAME fuzz_${format} COMMAND fuzz_${format} -runs=0
+    -dict=${CMAKE_CURRENT_SOURCE_DIR}/words/${format}.dict ${PROJECT_SOURCE_DIR}/tests/data/${seeds})
 endforeach()
