@@ -183,7 +183,7 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
       ->required()
       ->check(one_of(parse_ops));
   command
-      ->add_option("IN.npy", arguments.inputs,
+      ->add_option("FILE", arguments.inputs,
                    "The array, or its shards along axis 0; it may be larger than memory")
       ->required()
       ->check(not_empty());
