@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cli/empty_sets.hpp"
+
 namespace tenfold::cli {
 namespace {
 
@@ -54,7 +56,9 @@ Operands::Operands(const ReduceArguments& arguments)
       weights_(load(arguments.weights,
                     [&](View& weights) { lay_weights(weights, whole().shape, axes_); })),
       mean_(load(arguments.mean,
-                 [&](View& mean) { broadcast_strides(mean, whole().shape, "mean"); })) {}
+                 [&](View& mean) { broadcast_strides(mean, whole().shape, "mean"); })) {
+  check_extremes_have_elements(arguments, *this);
+}
 
 Part Operands::part_at(const plan::Slab& place, const View& input) const {
   const auto of = [&](const std::optional<ChosenTensor>& operand) {

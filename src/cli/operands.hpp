@@ -32,6 +32,7 @@ class Operands {
   /// Bit i is set if axis i is reduced.
   [[nodiscard]] std::uint32_t reduced() const { return reduced_; }
   [[nodiscard]] std::int64_t shard_count() const { return shards_.count(); }
+  [[nodiscard]] const std::optional<ChosenTensor>& mask() const { return mask_; }
   [[nodiscard]] const std::optional<ChosenTensor>& weights() const { return weights_; }
   [[nodiscard]] const std::optional<ChosenTensor>& mean() const { return mean_; }
 
