@@ -278,9 +278,10 @@ void top_k(const View& input, std::int64_t k, std::int64_t axis, const MutableVi
     if (std::ssize(set) < k) fail(ErrorCode::empty_reduction, "fewer than k elements count");
     std::vector<std::size_t> order(set.size());
     std::iota(order.begin(), order.end(), 0);
+    const bool nan_leads = options.nan_is_greatest && !options.smallest;
     std::ranges::sort(order, {}, [&, &set = set](std::size_t i) {
       const bool is_nan = std::isnan(set[i]);
-      return std::tuple(is_nan, is_nan ? 0 : options.smallest ? set[i] : -set[i], i);
+      return std::tuple(is_nan != nan_leads, is_nan ? 0 : options.smallest ? set[i] : -set[i], i);
     });
     order.resize(static_cast<std::size_t>(k));
     if (!options.sorted) std::ranges::sort(order);

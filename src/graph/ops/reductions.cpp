@@ -130,14 +130,17 @@ void top_k_rule(Site& site) {
   site.out(1) = {{DType::int64, shape}};
 }
 
-/// ONNX leaves the order open where it is not sorted, so the usual one serves.
+/// ONNX leaves the order open where it is not sorted, so the usual one serves. Its reference ranks
+/// NaN above every number.
 void run_top_k(Call& call) {
   const std::size_t axis = wrap_axis(call.node.integer("axis", -1), call.in(0).rank());
   call.outputs = {call.allocate(), Tensor::allocate(DType::int64, call.shape())};
   (call.engine.reference ? &reference::top_k : &top_k)(
       call.in(0).view(), call.shape()[axis], static_cast<std::int64_t>(axis),
       call.outputs[0].view_to_fill(), call.outputs[1].view_to_fill(),
-      {.executor = call.engine.executor, .smallest = call.node.integer("largest", 1) == 0});
+      {.executor = call.engine.executor,
+       .smallest = call.node.integer("largest", 1) == 0,
+       .nan_is_greatest = true});
 }
 
 /// Nothing until the axis and the rank are known.
