@@ -39,10 +39,10 @@ ValueId with_repeats(Rewrite& rewrite, const Editor& editor, Op op, ValueId once
                     graph::elements_of<double>(graph::Tensor::scalar(repeats, dtype))[0] == repeats;
   // A 16-bit square may underflow before it is multiplied.
   const bool underflows = op == Op::sum_square && size_of(dtype) == 2;
-  if (!adds || !fits || underflows) return kOmitted;
+  // A runtime may saturate a sum of integers, where Mul would wrap.
+  if (!adds || !fits || underflows || !editor.is_float(once)) return kOmitted;
   if (row.finisher == Finisher::identity)
     return rewrite.add("Mul", {once, rewrite.scalar(repeats, once)});
-  if (!editor.is_float(once)) return kOmitted;
   if (row.finisher == Finisher::square_root)
     return rewrite.add("Mul", {once, rewrite.scalar(std::sqrt(repeats), once)});
   return rewrite.add("Add", {once, rewrite.scalar(std::log(repeats), once)});

@@ -21,12 +21,14 @@ struct Steps {
   bool logarithm;
 };
 
-/// Integer logarithms go through float64, and an integer L2 saturates where Abs wraps.
+/// Integer logarithms go through float64, and a runtime may saturate a reduction where Abs and Mul
+/// would wrap.
 bool has_steps(const OpRow& row, DType dtype) {
   if (row.result == ResultRule::boolean) return dtype == DType::boolean;
   if (is_float(dtype)) return true;
-  return row.finisher != Finisher::logarithm &&
-         !(row.finisher == Finisher::square_root && is_signed_integer(dtype));
+  const Map map = Steps(row).map;
+  return row.finisher != Finisher::logarithm && map != Map::square &&
+         !(map == Map::absolute && is_signed_integer(dtype));
 }
 
 ValueId zeros_like(Rewrite& rewrite, const Editor& editor, ValueId x, AxisSet dropped) {
