@@ -22,6 +22,8 @@ class Host final : public plugin::Host {
     return ask(runtime->GetTensorMutableData, value);
   }
 
+  [[nodiscard]] plugin::Conventions conventions() const override { return {}; }
+
   /// The runtime does not say how many it has. This only guides how finely work is cut.
   [[nodiscard]] int concurrency() const override { return get_num_threads(); }
 

@@ -4,7 +4,6 @@
 #include <array>
 #include <ranges>
 
-#include "core/op_table.hpp"
 #include "graph/operator.hpp"
 
 namespace tenfold::openvino {
@@ -70,11 +69,6 @@ std::string_view Payoff::why_not(const plugin::Group& group) const {
   };
   if (std::ranges::all_of(group.nodes, reads_little))
     return "its input is too small to pay for a custom op";
-  const auto* alone = std::get_if<plugin::ReduceStep>(&main.work);
-  const bool adds = alone == nullptr ? std::holds_alternative<plugin::CumSumStep>(main.work)
-                                     : row_of(alone->reduction.op).result != ResultRule::input;
-  if (adds && (main.dtype == DType::int8 || main.dtype == DType::uint8))
-    return "OpenVINO saturates a result of 8 bits, where Tenfold would wrap it";
   const auto* norm = std::get_if<plugin::NormalizeStep>(&main.work);
   if (norm != nullptr && norm->axes.trailing() &&
       (norm->op == Op::layer_norm || norm->op == Op::rms_norm))

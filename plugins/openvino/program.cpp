@@ -57,6 +57,9 @@ class Host final : public plugin::Host {
     indices_ = graph::Tensor::allocate(DType::int64, shape);
     return indices_.to_fill();
   }
+  [[nodiscard]] plugin::Conventions conventions() const override {
+    return {.has_finite_identities = true, .wraps_int32_products = true};
+  }
   void finish() const {
     if (narrow_indices_ == nullptr) return;
     const std::span wide(reinterpret_cast<const std::int64_t*>(indices_.data),

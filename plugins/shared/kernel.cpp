@@ -15,10 +15,10 @@ namespace {
 using graph::AxisSet;
 using graph::Tensor;
 
-/// All that a plan follows from, since a step's op and dtypes are fixed.
-std::vector<std::int64_t> key_of(ValueId step, AxisSet axes,
+/// All that a plan follows from, since a step's op and its operands' dtypes are fixed.
+std::vector<std::int64_t> key_of(ValueId step, DType result, AxisSet axes,
                                  std::initializer_list<const Tensor*> tensors) {
-  std::vector<std::int64_t> key = {step, axes.mask};
+  std::vector<std::int64_t> key = {step, static_cast<std::int64_t>(result), axes.mask};
   for (const Tensor* tensor : tensors) {
     if (tensor == nullptr) continue;
     key.push_back(std::ssize(tensor->shape));
@@ -143,7 +143,10 @@ class Kernel::Run {
         input = &(values_[id] = compute.cast(*input, DType::float32));
       inputs.push_back(input);
     }
-    const Tensor result = graph::run_node(node, inputs, engine_)[0];
+    Tensor result = graph::run_node(node, inputs, engine_)[0];
+    if (node.type == "Reduce")
+      result = of_nothing(node.reduction.op, inputs[0]->shape, result.dtype, result.shape)
+                   .value_or(result);
     const ValueId id = node.outputs[0];
     give(id, kernel_.outputs_.contains(id) ? compute.cast(result, dtype) : result);
   }
@@ -175,13 +178,21 @@ class Kernel::Run {
         0, tensor.count(), static_cast<std::byte*>(make(id, tensor.dtype, tensor.shape).data));
   }
 
+  /// The runtime's own results, if the input has no elements and they differ from the engine's.
+  [[nodiscard]] std::optional<Tensor> of_nothing(Op op, const Dims& input, DType dtype,
+                                                 const Dims& shape) const {
+    if (element_count(input) > 0) return std::nullopt;
+    const std::optional<Tensor> value = host_.conventions().of_nothing(op, dtype);
+    return value ? std::optional(value->broadcast_to(shape)) : std::nullopt;
+  }
+
   /// `other` is null, or the second operand; `indices` is null, or the second result.
   void reduce(ValueId step, Op op, const Tensor& input, const Tensor* other, AxisSet axes,
               bool last, const MutableView& output, void* indices = nullptr) {
     // The runtimes give an empty result even where the engine would refuse an empty set.
     if (element_count(output.shape) == 0) return;
     const std::size_t results = row_of(op).results;
-    const Plan plan = kernel_.plans_.get(key_of(step, axes, {&input, other}), [&] {
+    const Plan plan = kernel_.plans_.get(key_of(step, output.dtype, axes, {&input, other}), [&] {
       std::vector<View> operands = {input.view()};
       if (other != nullptr) operands.push_back(other->view());
       const std::array outputs = {output, MutableView{nullptr, DType::int64, output.shape}};
@@ -196,9 +207,21 @@ class Kernel::Run {
   void perform(const ReduceStep& work, const Step& step) {
     const Tensor& input = *find(work.input);
     const AxisSet axes = axes_of(work, input, find(work.axes));
-    const MutableView output = make(
-        step.result, step.dtype, result_shape(input.shape, axes.list(), work.reduction.keepdims));
-    reduce(step.result, work.reduction.op, input, nullptr, axes, work.reduction.last, output);
+    const Op op = work.reduction.op;
+    const Dims shape = result_shape(input.shape, axes.list(), work.reduction.keepdims);
+    if (const std::optional<Tensor> result = of_nothing(op, input.shape, step.dtype, shape)) {
+      give(step.result, *result);
+      return;
+    }
+    const auto reduce_into = [&](const MutableView& output) {
+      reduce(step.result, op, input, nullptr, axes, work.reduction.last, output);
+    };
+    const MutableView output = make(step.result, step.dtype, shape);
+    if (host_.conventions().saturates(op, step.dtype)) {
+      saturate(op, output, reduce_into);
+    } else {
+      reduce_into(output);
+    }
   }
 
   void perform(const FusedStep& work, const Step& step) {
@@ -208,6 +231,11 @@ class Kernel::Run {
     check_rank(work.axes, whole);
     const Axes axes = work.axes.list();
     const Dims shape = result_shape(whole, axes, work.keepdims);
+    if (const std::optional<Tensor> result =
+            of_nothing(work.averages ? Op::mean : work.op, whole, step.dtype, shape)) {
+      give(step.result, *result);
+      return;
+    }
     // What an Expand repeats along a kept axis is reduced once.
     for (std::size_t axis = 0; other == nullptr && axis < input.rank(); ++axis) {
       if (!work.axes.has(axis) && input.strides[axis] == 0 && input.shape[axis] > 1)
@@ -244,7 +272,7 @@ class Kernel::Run {
     check_rank(work.axes, input.shape);
     const MutableView output = make(step.result, step.dtype, input.shape);
     const Plan plan =
-        kernel_.plans_.get(key_of(step.result, work.axes, {&input, scale, bias}), [&] {
+        kernel_.plans_.get(key_of(step.result, step.dtype, work.axes, {&input, scale, bias}), [&] {
           Options options;
           if (work.op != Op::softmax && work.op != Op::log_softmax) options.eps = work.epsilon;
           if (scale != nullptr) options.weight = scale->view();
@@ -275,7 +303,8 @@ class Kernel::Run {
     const Dims shape = shape_of(work, input, *find(work.k));
     const MutableView values = make(step.result, step.dtype, shape);
     top_k(input.view(), only_integer(*find(work.k), "k"), work.axis, values,
-          make(work.indices, DType::int64, shape), {.executor = &host_, .smallest = work.smallest});
+          make(work.indices, DType::int64, shape),
+          {.executor = &host_, .smallest = work.smallest, .nan_is_greatest = true});
   }
 
   void perform(const CumSumStep& work, const Step& step) {

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <optional>
 
+#include "conventions.hpp"
 #include "recipe.hpp"
 #include "tenfold/reduce.hpp"
 
@@ -37,6 +38,7 @@ class Host : public Executor {
   virtual graph::Tensor input(std::size_t index) = 0;
   /// Dense memory for a result.
   virtual void* output(std::size_t index, const Dims& shape) = 0;
+  [[nodiscard]] virtual Conventions conventions() const = 0;
 };
 
 /// Runs a recipe as one node of a runtime, from any number of threads at once.
