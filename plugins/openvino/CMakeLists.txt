@@ -1,6 +1,7 @@
 # The bridge knows nothing of OpenVINO's headers, so one build serves every release. The extension
 # is small, and is compiled for the release at hand: here if CMake finds one, or by Python.
-add_library(tenfold_openvino_bridge SHARED import.cpp pays.cpp program.cpp stored.cpp)
+add_library(tenfold_openvino_bridge SHARED
+  import.cpp last_index.cpp pays.cpp program.cpp stored.cpp)
 tenfold_group_by_folder(tenfold_openvino_bridge)
 tenfold_optimize_less(tenfold_openvino_bridge 2)
 target_link_libraries(tenfold_openvino_bridge PRIVATE

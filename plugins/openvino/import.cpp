@@ -7,6 +7,7 @@
 #include "formats/openvino/layers.hpp"
 #include "graph/infer.hpp"
 #include "graph/operator.hpp"
+#include "last_index.hpp"
 #include "pays.hpp"
 #include "shared/partition.hpp"
 #include "stored.hpp"
@@ -28,15 +29,18 @@ graph::Type declared(const Type& type) {
 /// a reading with a Max, and a NaN wins in it.
 Builder::Values translate_top_k(Builder& b, const Operation& operation, bool values_are_read) {
   const std::string sort = lower_case(operation.data.text("sort"));
-  if (values_are_read || graph::known_list(b.fact(operation.in(1))) != Builder::Integers{1}) {
+  const bool last = operation.data.has(kLastIndex);
+  if ((values_are_read && !last) ||
+      graph::known_list(b.fact(operation.in(1))) != Builder::Integers{1}) {
     if (sort == "index") graph::refuse("Tenfold does not sort a TopK's results by their indices");
     return translate(b, operation);
   }
   const bool greatest = lower_case(operation.data.text("mode")) == "max";
   const ValueId axis = b.integers({operation.data.integer("axis")});
   const auto reduce = [&](Op op) {
-    return b.reduce({.op = op, .keepdims = true}, operation.in(0), axis);
+    return b.reduce({.op = op, .keepdims = true, .last = last}, operation.in(0), axis);
   };
+  if (last) return {reduce(greatest ? Op::argmax : Op::argmin)};
   const ValueId value = reduce(greatest ? Op::max : Op::min);
   const bool is_wide = operation.data.text("index_element_type") == "i64";
   return {value, b.cast(reduce(greatest ? Op::argmax : Op::argmin),
@@ -205,7 +209,8 @@ class Imported {
 void partition(const std::vector<Layer>& layers, const std::vector<Port>& results, bool takes_all,
                const std::function<void(const Replacement&)>& replace,
                const std::function<void(std::string_view)>& report) {
-  const Imported imported(layers, results);
+  const std::vector<Layer> joined = join_last_index_args(layers, results);
+  const Imported imported(joined, results);
   const Payoff payoff(imported.module);
   const auto objection = [&](const plugin::Group& group) -> std::string_view {
     if (!imported.stored(group))

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 from typing import Any, Literal
 
-from tenfold import _core, _placement
+from tenfold import _core, _openvino_onnx, _placement
 from tenfold._placement import Declined, Node
 
 __all__ = ["Declined", "Node", "compile_model", "declined", "library_path", "placement"]
@@ -122,13 +122,15 @@ def compile_model(
         The properties for `openvino.Core.compile_model`.
     take : str
         "faster" gives Tenfold only the reductions where it is measured to pay. "all" gives it every
-        one that it can run, for its guarantees.
+        one that it can run, for its accuracy.
     """
     if take not in ("faster", "all"):
         raise ValueError(f"take must be 'faster' or 'all', not {take!r}")
     runtime = _runtime()
     core, library = runtime.Core(), library_path()
     core.add_extension(library)
+    if take == "all":
+        core.add_extension(_openvino_onnx.conversions())
     own = model.clone() if isinstance(model, runtime.Model) else core.read_model(model)
     device = device_name or "AUTO"
     if not (device.startswith("AUTO") or "CPU" in device):

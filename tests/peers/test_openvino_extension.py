@@ -8,11 +8,12 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
+from onnx import numpy_helper
 
 import exact
 import networks
 import tenfold
-from onnx_tools import EXPORTS, assert_close, random_inputs, report, session
+from onnx_tools import EXPORTS, REDUCE_OPS, assert_close, parse, random_inputs, report, session
 from test_hard_cases import CASES, numbers
 
 FLOAT32 = {"INFERENCE_PRECISION_HINT": "f32"}
@@ -74,11 +75,19 @@ def test_every_reduce_op_with_any_axes_and_shapes(op):
 
 #: OpenVINO narrows the others before the op sees them.
 KEPT_DTYPES = ("float32", "int32", "int8", "uint8", "bool")
+#: Here the op keeps OpenVINO's convention, which is tested below.
+FINITE_IN_OPENVINO = "max-empty"
 
 
 @pytest.mark.parametrize(
     "case",
-    [each for each in CASES if each["op"] in REDUCE and each["dtype"] in KEPT_DTYPES],
+    [
+        each
+        for each in CASES
+        if each["op"] in REDUCE
+        and each["dtype"] in KEPT_DTYPES
+        and each["id"] != FINITE_IN_OPENVINO
+    ],
     ids=lambda case: case["id"],
 )
 def test_hard_cases(case):
@@ -154,17 +163,88 @@ def test_top_k_and_cumsum():
         assert_close(found, expected)
 
 
-def test_nan_ranks_last_in_a_top_one_and_first_in_an_argmax():
+def test_neither_a_top_one_nor_an_argmax_hides_a_nan():
     data = ops.parameter([3], np.float32)
     best, place = (ops.topk(data, 1, 0, "max", "value") for _ in range(2))
     compiled = with_all(ov.Model([*best.outputs(), place.output(1)], [data]))
-    assert [each[0] for each in compiled([np.float32([1, np.nan, 2])]).to_tuple()] == [2, 2, 1]
+    found = [each[0] for each in compiled([np.float32([1, np.nan, 2])]).to_tuple()]
+    np.testing.assert_array_equal(found, [np.nan, 1, 1])
 
 
-def test_by_default_bytes_still_saturate():
-    data = ops.parameter([64, 1024], np.int8)
-    model = ov.Model([ops.reduce_sum(data, np.int64([1]))], [data])
-    assert tenfold.openvino.compile_model(model)([np.full((64, 1024), 100, np.int8)])[0][0] == 127
+def assert_as_in_openvino(model, *arrays):
+    compiled, stock = with_all(model), ov.compile_model(model, "CPU", FLOAT32)
+    assert len(taken(compiled)) == 1
+    for x in arrays:
+        np.testing.assert_array_equal(compiled([x])[0], stock([x])[0], strict=True)
+
+
+def along_rows(op, dtype):
+    data = ops.parameter([-1, -1], dtype)
+    layer = ops.cum_sum(data, np.int64(1)) if op == "cumsum" else REDUCE[op](data, np.int64([1]))
+    return ov.Model([layer], [data])
+
+
+@pytest.mark.parametrize("op", ["sum", "mean", "prod", "min", "max", "l1", "l2"])
+def test_empty_sets_give_what_openvino_gives(op):
+    for dtype in (np.float32, np.float16, np.int32, np.int8, np.uint8):
+        assert_as_in_openvino(along_rows(op, dtype), np.ones((3, 0), dtype))
+
+
+@pytest.mark.parametrize("op", ["sum", "prod", "l1", "cumsum"])
+def test_bytes_overflow_as_in_openvino(op):
+    assert_as_in_openvino(along_rows(op, np.int8), np.int8([[127, 5], [-128, -5], [127, -3]]))
+    assert_as_in_openvino(along_rows(op, np.uint8), np.uint8([[255, 5], [2, 3]]))
+
+
+@pytest.mark.parametrize("op", ["prod", "cumsum"])
+def test_int32_wraps_where_openvino_does(op):
+    assert_as_in_openvino(along_rows(op, np.int32), np.int32([[2**31 - 1, 5]]))
+
+
+def test_an_int32_sum_saturates():
+    x = np.int32([[2**31 - 1, 5], [-(2**31), -5], [2**31 - 1, -3]])
+    assert with_all(along_rows("sum", np.int32))([x])[0].tolist() == [
+        2**31 - 1,
+        -(2**31),
+        2**31 - 4,
+    ]
+
+
+def assert_as_in_tenfold(folder, model, inputs):
+    path = folder / "model.onnx"
+    path.write_bytes(model.SerializeToString())
+    compiled = with_all(path)
+    found, expected = compiled(inputs)[0], tenfold.load(path).run(inputs)["y"]
+    np.testing.assert_allclose(found, expected, 1e-6, strict=True)
+    return compiled
+
+
+@pytest.mark.parametrize("op_type", REDUCE_OPS)
+@pytest.mark.parametrize("noop", [0, 1])
+def test_the_formula_applies_over_no_axes(tmp_path, op_type, noop):
+    x = np.float32([[2, 3], [0.5, 4]]) * (1 if op_type == "ReduceLogSum" else np.float32([-1, 1]))
+    for operands in ("x", "x, none", "x, raw", "x, last"):
+        model = parse(f"""(float[n, 2] x) => (y) <int64[0] none = {{}}, int64[1] last = {{-1}}> {{
+            y = {op_type}<noop_with_empty_axes = {noop}>({operands}) }}""")
+        model.graph.initializer.append(numpy_helper.from_array(np.zeros(0, np.int64), "raw"))
+        assert_as_in_tenfold(tmp_path, model, {"x": x})
+
+
+@pytest.mark.parametrize("node", ["ReduceL1<axes = [0], keepdims = 0>(x)", 'ReduceL2(x, "")'])
+def test_the_other_ways_to_give_axes(tmp_path, node):
+    model = parse(f"(float[n, 2] x) => (y) {{ y = {node} }}", 13 if "axes" in node else 18)
+    assert_as_in_tenfold(tmp_path, model, {"x": np.float32([[-2, 3], [1, 4]])})
+
+
+@pytest.mark.parametrize("op_type", ["ArgMax", "ArgMin"])
+@pytest.mark.parametrize("shape", ["4, 4", "n, m"])
+def test_a_last_index_arg_op_finds_the_first_nan_and_the_last_tie(tmp_path, op_type, shape):
+    x = np.float32([[1, np.nan, np.nan, 1], [2, 0, 2, 0], [np.nan, 1, 5, np.nan], [2, 0, 2, 0]])
+    for options in ("axis = -1, keepdims = 0", "axis = 0"):
+        node = f"{op_type}<{options}, select_last_index = 1>"
+        model = parse(f"(float[{shape}] x) => (y) {{ y = {node}(x) }}")
+        compiled = assert_as_in_tenfold(tmp_path, model, {"x": x})
+        assert (taken(compiled), tenfold.openvino.declined(compiled)) == (["TopK"], [])
 
 
 def test_reasons_and_what_inspect_shows_of_an_mvn(tmp_path):
