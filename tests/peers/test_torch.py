@@ -67,7 +67,6 @@ def test_a_lazily_negated_view_keeps_its_sign():
     ("make", "message"),
     [
         (lambda: torch.ones(2, dtype=torch.complex64, requires_grad=True), "view_as_real"),
-        (lambda: torch._efficientzerotensor(2), "no data"),
         (lambda: torch.nested.as_nested_tensor([torch.ones(2)], layout=torch.jagged), "unbind"),
         (lambda: torch.ones(2).to_sparse(), "dense"),
         (lambda: torch.ones(2).to(torch.float8_e5m2fnuz), "float of 16"),
@@ -188,11 +187,32 @@ def test_complex_tensors():
     torch.testing.assert_close(tenfold.var(z, 1, ddof=1), z.var(1))
 
 
-def test_a_freed_storage_is_refused():
-    tensor = torch.ones(9)[3:]
-    tensor.untyped_storage().resize_(0)
+@pytest.mark.parametrize("kept", [0, 32])
+@pytest.mark.parametrize("part", [slice(None), slice(3, None), slice(None, None, 2)])
+def test_a_freed_or_shrunk_storage_is_refused(kept, part):
+    tensor = torch.ones(9)[part]
+    tensor.untyped_storage().resize_(kept)
     with pytest.raises(TypeError, match="no data"):
         tenfold.sum(tensor)
+    with pytest.raises(TypeError, match="no data"):
+        tenfold.cumsum(np.ones(len(tensor), np.float32), out=tensor)
+
+
+@pytest.mark.parametrize("name", sorted(USES.keys() - {"out"}))
+@pytest.mark.parametrize("start", [0, 1])
+def test_an_efficient_zero_tensor_is_read_as_zeros(name, start):
+    use = USES[name] if name != "weights" else lambda t: tenfold.average(t, weights=PLAIN)
+    zeros = torch._efficientzerotensor(4)[start : start + 3]
+    np.testing.assert_array_equal(use(zeros), use(torch.zeros(3)))
+    with pytest.raises(TypeError, match="no data"):
+        USES["out"](zeros)
+
+
+def test_a_fake_tensor_is_not_read_outside_its_mode():
+    with FakeTensorMode():
+        fake = torch.ones(4)[1:]
+    with pytest.raises(TypeError, match="cannot read"):
+        USES["chunk"](fake)
 
 
 def test_a_numpy_result_has_a_real_bfloat16():

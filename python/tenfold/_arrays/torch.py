@@ -44,10 +44,26 @@ def _check_has_memory(torch: Any, x: Any) -> None:
         )
     if x.is_meta:
         raise TypeError("a tensor on the meta device has a shape, but no data")
-    # Code that shards parameters frees a tensor's storage and keeps its shape. The extension
-    # refuses a null address, but an offset would hide that from it.
-    if x.storage_offset() and x.numel() and not x.untyped_storage().nbytes():
-        raise TypeError("the tensor has a shape, but no data: its storage has been freed")
+    # Code that shards parameters frees or shrinks a tensor's storage, and keeps its shape.
+    if x.numel() and not x._is_zerotensor() and not _lies_in_its_storage(x):
+        raise TypeError("the tensor has a shape, but no data: its storage was freed or shrunk")
+
+
+def _lies_in_its_storage(x: Any) -> bool:
+    storage = x.untyped_storage()
+    if x.is_contiguous():
+        span = x.numel()
+    else:
+        span = 1 + sum((n - 1) * step for n, step in zip(x.shape, x.stride(), strict=True))
+    needed = (x.storage_offset() + span) * x.element_size()
+    return bool(needed <= storage.nbytes() and storage.data_ptr())
+
+
+def _resolved(torch: Any, x: Any) -> Any:
+    """PyTorch may note that a tensor is zero, negated or conjugated without writing it so."""
+    if x._is_zerotensor():
+        return torch.zeros((), dtype=x.dtype, device=x.device).expand(x.shape)
+    return x.resolve_neg().resolve_conj() if x.is_neg() or x.is_conj() else x
 
 
 def _is_tracked(torch: Any, x: Any) -> bool:
@@ -58,6 +74,8 @@ def _is_tracked(torch: Any, x: Any) -> bool:
         or torch._C._len_torch_dispatch_stack()
         or torch._C._is_tracing()
         or torch._C._functorch.is_functorch_wrapped_tensor(x)
+        or torch._C._functorch.is_legacy_batchedtensor(x)
+        or torch._is_functional_tensor(x)
         or x.is_meta
         or type(x) is torch._subclasses.FakeTensor
         or _has_tangent(torch, x)
@@ -66,7 +84,9 @@ def _is_tracked(torch: Any, x: Any) -> bool:
 
 def _has_tangent(torch: Any, x: Any) -> bool:
     forward_ad = torch.autograd.forward_ad
-    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(x).tangent is not None
+    if forward_ad._current_level < 0 or not forward_ad._is_fwd_grad_enabled():
+        return False
+    return forward_ad.unpack_dual(x).tangent is not None
 
 
 class TorchKind(Kind):
@@ -83,7 +103,7 @@ class TorchKind(Kind):
         if _is_tracked(torch, x) or not x.is_cpu or x.is_complex():
             return None
         _check_has_memory(torch, x)
-        return self._view(x.resolve_neg() if x.is_neg() else x, writable=False)
+        return self._view(_resolved(torch, x), writable=False)
 
     def check_readable(self, x: Any) -> None:
         """A tracked tensor comes here only in a place that the custom ops do not have."""
@@ -112,6 +132,8 @@ class TorchKind(Kind):
 
     def check_writable(self, out: Any) -> None:
         self.check_readable(out)
+        if out._is_zerotensor():
+            raise TypeError("out cannot be an efficient zero tensor, which has no data: clone() it")
         if out.is_neg() or out.is_conj():
             raise TypeError(
                 "out cannot be a lazily negated or conjugated view: copy_() the result into it"
@@ -119,7 +141,7 @@ class TorchKind(Kind):
 
     def addressable(self, x: Any) -> Any:
         self.check_readable(x)
-        return x.resolve_neg().resolve_conj() if x.is_neg() or x.is_conj() else x
+        return _resolved(sys.modules["torch"], x)
 
     def to_numpy(self, x: Any) -> NDArray[Any]:
         return self._view(self.addressable(x), writable=False)
