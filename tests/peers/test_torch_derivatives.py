@@ -255,7 +255,7 @@ def test_ties_share_a_gradient_and_results_can_be_changed_in_place():
 def test_a_nan_spoils_no_gradient_outside_its_windows():
     x = torch.tensor([1.0, 2, torch.nan, 4, 8], requires_grad=True)
     tenfold.moving("var", x, 2)[[1, 4]].sum().backward()
-    assert str(x.grad.tolist()) == "[-0.5, 0.5, nan, -2.0, 2.0]"
+    assert str(x.grad.tolist()) == "[-0.5, 0.5, 0.0, -2.0, 2.0]"
 
 
 @pytest.mark.parametrize("op", ["max", "median", "cumprod", "l2"])

@@ -14,7 +14,7 @@ from tenfold import _operands
 from tenfold._arrays import TORCH, as_numpy, dtype_name
 from tenfold._numpy import keywords
 from tenfold._request import Call, as_initial, as_tuple
-from tenfold._torch import autograd, overlapping
+from tenfold._torch import autograd
 
 
 def _as_tensor(name: str, operand: Any, like: Any) -> Any:
@@ -41,19 +41,11 @@ def _name_of(dtype: Any) -> str | None:
     return name
 
 
-def _needs_derivatives(call: Call) -> bool:
-    inputs = [each for each in (call.x, call.other, call.bias) if each is not None]
-    requires_grad = torch.is_grad_enabled() and any(each.requires_grad for each in inputs)
-    return requires_grad or autograd.is_transforming()
-
-
 def _run(call: Call) -> Any:
     if call.returned:
         return keywords.with_total_weight(call, _run)
     if call.op == "summarize" or (call.has_parts() and call.sets is not None):
         return tuple(_run(part) for part in call.parts())
-    if overlapping.needs_twin(call) and _needs_derivatives(call):
-        return overlapping.with_twin(call, _run)
     return autograd.apply(call)
 
 

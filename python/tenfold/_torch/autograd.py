@@ -1,26 +1,22 @@
 """Ties the derivatives to the ops.
 
-A custom op can register only a backward formula. So outside a compiled or recorded graph, a call
-goes through an `autograd.Function`, which adds forward mode and the transforms of `torch.func`.
+Each op has an autograd kernel that works as those of PyTorch's own ops do: on one level of the
+transforms, in both modes. So a recorded graph has every derivative that the call itself has. The
+kernel from `torch.library.register_autograd` would drop a tangent without a word.
 """
 
 from __future__ import annotations
 
-import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch._functorch.utils import enable_single_level_autograd_function
+from torch.autograd import forward_ad
 
 from tenfold._request import FAMILIES, Call, as_tuple
 from tenfold._torch import derivatives, ops
-
-
-@dataclasses.dataclass(frozen=True)
-class _Settings:
-    """A call without its tensors. Unlike a tuple, the transforms do not look into this."""
-
-    call: Call
 
 
 def _without_tensors(call: Call) -> Call:
@@ -31,7 +27,7 @@ def _with_tensors(call: Call, tensors: Any) -> Call:
     return call.having(dict(zip(ops.TENSORS, tensors, strict=False)))
 
 
-def _remember(ctx: Any, call: Call, results: Any, for_tangents: bool) -> None:
+def _remember(ctx: Any, call: Call, results: Any) -> None:
     results = as_tuple(results)
     if any(each.is_complex() for each in call.operands().values()):
         raise TypeError("Tenfold has no derivatives of complex tensors: use torch.view_as_real")
@@ -42,105 +38,106 @@ def _remember(ctx: Any, call: Call, results: Any, for_tangents: bool) -> None:
     kept = derivatives.results_read(call, results)
     saved = (x, call.other, None, call.where, call.labels, *kept)
     ctx.save_for_backward(*saved)
-    if for_tangents:
-        ctx.save_for_forward(*saved)
+    ctx.save_for_forward(*saved)
     ctx.mark_non_differentiable(*(each for each in results if not each.is_floating_point()))
 
 
-def _point_of(ctx: Any) -> derivatives.Point:
-    saved, count = ctx.saved_tensors, len(ops.TENSORS)
-    return derivatives.Point(_with_tensors(ctx.call, saved), saved[count:], ctx.layouts, apply)
+def _point_of(ctx: Any, saved: Any) -> derivatives.Point:
+    count, run = len(ops.TENSORS), functools.partial(ops.quietly, apply)
+    return derivatives.Point(_with_tensors(ctx.call, saved), saved[count:], ctx.layouts, run)
 
 
-def _set_up_op(op: str, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-    _remember(ctx, ops.call_of(op, inputs), output, for_tangents=False)
+def _primal(tensor: Any) -> Any:
+    return tensor if tensor is None else forward_ad.unpack_dual(tensor).primal
 
 
-def _backward_of_op(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
-    needed = ctx.needs_input_grad
-    return (*derivatives.pulled(_point_of(ctx), gradients, needed[:3]), *[None] * len(needed[3:]))
-
-
-class _Eager(torch.autograd.Function):  # type: ignore[misc]
-    """For tensors that have their own memory, which spares the time of PyTorch's dispatcher."""
-
+class _Differentiated(torch.autograd.function._SingleLevelFunction):  # type: ignore[misc]
     @staticmethod
-    def forward(ctx: Any, settings: _Settings, *tensors: Any) -> Any:
-        call = _with_tensors(settings.call, tensors)
-        results = ops.compute(call)
-        _remember(ctx, call, results, for_tangents=True)
+    def forward(ctx: Any, compute: Callable[[], Any], call: Call, *tensors: Any) -> Any:
+        results = compute()
+        _remember(ctx, call, results)
         return results
 
     @staticmethod
     def backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
-        needed = ctx.needs_input_grad[1:4]
-        return (None, *derivatives.pulled(_point_of(ctx), gradients, needed), None, None)
+        at, needed = _point_of(ctx, ctx.saved_tensors), ctx.needs_input_grad[2:5]
+        return (None, None, *derivatives.pulled(at, gradients, needed))
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Any:
-        found = derivatives.pushed(_point_of(ctx), tangents[1:4])
+        # PyTorch turns forward mode off here, which would hide the formula from an outer `jvp`.
+        # So it is turned on again, and only this level's tangents are taken off.
+        with forward_ad._set_fwd_grad_enabled(True):
+            at = _point_of(ctx, [_primal(each) for each in ctx.saved_tensors])
+            found = derivatives.pushed(at, tangents[2:5])
         return found if len(found) > 1 else found[0]
 
 
-class _Transformed(_Eager):
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(settings: _Settings, *tensors: Any) -> Any:  # type: ignore[override]
-        return ops.through_dispatcher(_with_tensors(settings.call, tensors))
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        _remember(ctx, _with_tensors(inputs[0].call, inputs[1:]), output, for_tangents=True)
+def _has_derivative(tensor: Any) -> bool:
+    if tensor is None or not (tensor.is_floating_point() or tensor.is_complex()):
+        return False
+    if tensor.requires_grad and torch.is_grad_enabled():
+        return True
+    in_forward_mode = forward_ad._current_level >= 0
+    return in_forward_mode and forward_ad.unpack_dual(tensor).tangent is not None
 
 
-def is_transforming() -> bool:
-    """Whether a tensor may have a derivative although it does not require grad."""
-    has_tangents = torch.autograd.forward_ad._current_level >= 0
-    return bool(has_tangents or torch._C._are_functorch_transforms_active())
+def _with_derivatives(call: Call, compute: Callable[[], Any]) -> Any:
+    inputs = (call.x, call.other, call.bias)
+    if not any(map(_has_derivative, inputs)):
+        return compute()
+    with enable_single_level_autograd_function():
+        return _Differentiated.apply(compute, call, *inputs)
 
 
-def _takes_no_function() -> bool:
-    """These record the ops that they see, and would keep an `autograd.Function` as Python."""
-    stack = torch._C._functorch.get_interpreter_stack() or ()
-    functionalize = torch._C._functorch.TransformType.Functionalize
-    return torch._C._is_tracing() or any(each.key() == functionalize for each in stack)
+@torch._disable_dynamo  # type: ignore[untyped-decorator]
+def _autograd_kernel(op: str, keys: Any, *arguments: Any) -> Any:
+    backward, forward = torch.is_grad_enabled(), forward_ad._is_fwd_grad_enabled()
+
+    def on_lower_levels() -> Any:
+        # A function's `forward` runs with both modes off, but the outer transforms need them.
+        with (
+            torch.set_grad_enabled(backward),
+            forward_ad._set_fwd_grad_enabled(forward),
+            torch._C._AutoDispatchBelowAutograd(),
+        ):
+            lower = keys & torch._C._after_autograd_keyset
+            return getattr(torch.ops.tenfold, op).default.redispatch(lower, *arguments)
+
+    return _with_derivatives(ops.call_of(op, arguments), on_lower_levels)
+
+
+def _needs_dispatcher(call: Call) -> bool:
+    return bool(
+        torch.compiler.is_compiling()
+        or torch._C._is_tracing()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._are_functorch_transforms_active()
+        or any(
+            type(each) not in (torch.Tensor, torch.nn.Parameter)
+            or each.is_meta
+            or torch._is_functional_tensor(each)
+            or torch._C._functorch.is_functorch_wrapped_tensor(each)
+            or torch._C._functorch.is_legacy_batchedtensor(each)
+            for each in call.operands().values()
+        )
+    )
 
 
 def apply(call: Call) -> Any:
     """The call's result or pair of results, with derivatives of any order."""
-    tensors = (call.x, call.other, call.bias, call.where, call.labels)
-    if torch.compiler.is_compiling():
-        # In forward mode the op alone would give a tangent of zero, without a word.
-        if torch.autograd.forward_ad._current_level < 0:
-            return ops.through_dispatcher(call)
-        return _uncompiled(call, tensors)
-    if _takes_no_function():
+    if torch.compiler.is_dynamo_compiling() and forward_ad._current_level >= 0:
+        return _uncompiled(call)
+    if _needs_dispatcher(call):
         return ops.through_dispatcher(call)
-    has_memory = not torch._C._len_torch_dispatch_stack() and all(
-        type(each) in (torch.Tensor, torch.nn.Parameter)
-        and not each.is_meta
-        and not torch._C._functorch.is_functorch_wrapped_tensor(each)
-        and not torch._C._functorch.is_legacy_batchedtensor(each)
-        for each in tensors
-        if each is not None
-    )
-    if not has_memory or torch._C._are_functorch_transforms_active():
-        return _Transformed.apply(_Settings(_without_tensors(call)), *tensors)
-    if not (torch.is_grad_enabled() or is_transforming()):
-        return ops.compute(call)
-    return _Eager.apply(_Settings(_without_tensors(call)), *tensors)
+    return _with_derivatives(call, functools.partial(ops.compute, call))
 
 
 @torch._disable_dynamo  # type: ignore[untyped-decorator]
-def _uncompiled(call: Call, tensors: tuple[Any, ...]) -> Any:
-    return _Transformed.apply(_Settings(_without_tensors(call)), *tensors)
+def _uncompiled(call: Call) -> Any:
+    """A compiled graph does not pass on the tangents of its inputs."""
+    return ops.through_dispatcher(call)
 
 
 for _op in FAMILIES:
-    torch.library.register_autograd(
-        f"tenfold::{_op}",
-        _backward_of_op,
-        setup_context=functools.partial(_set_up_op, _op),
-        lib=ops.LIBRARY,
-    )
+    ops.LIBRARY.impl(_op, functools.partial(_autograd_kernel, _op), "Autograd", with_keyset=True)

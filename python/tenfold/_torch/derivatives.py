@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from typing import Any
 
 import torch
 
 from tenfold._request import Call, parts_of, plain
-from tenfold._torch import normalizations
-from tenfold._torch.point import Point, layouts_of
+from tenfold._torch import normalizations, overlapping
+from tenfold._torch.point import Point, is_surely, layouts_of, zero_if_unused
 from tenfold._torch.slopes import slopes_at
 
 __all__ = ["Point", "layouts_of", "pulled", "pushed", "reads_input", "results_read"]
 
 #: As in PyTorch, where there is an index, the whole gradient goes to its element.
 _PICKING = ("top_k", "min_argmin", "max_argmax")
-_READING_RESULTS = ("l2", "linf", "log_sum", "logsumexp", "prod", "std", "min", "max")
+_READING_RESULTS = ("l2", "linf", "logsumexp", "prod", "std", "min", "max")
 
 
 def reads_input(call: Call) -> bool:
-    return call.op not in ("sum", "mean", "log_sum", "softmax", "log_softmax", *_PICKING)
+    return call.op not in ("sum", "mean", "softmax", "log_softmax", *_PICKING)
 
 
 def results_read(call: Call, results: tuple[Any, ...]) -> tuple[Any, ...]:
     if call.op in _PICKING:
         return (None, results[1])
+    if call.is_over("windows", "prefixes"):
+        return ()
     is_read = plain(parts_of(call.op)[0]) in _READING_RESULTS or call.op.endswith("softmax")
     return results if is_read else ()
 
@@ -63,26 +67,85 @@ def _times(values: Any, factor: Any) -> Any:
     return values if factor is None else values * factor
 
 
+def _scaled(change: Any, slope: Any) -> Any:
+    """A change of 0 stays 0, whatever the slope."""
+    if not isinstance(slope, torch.Tensor):
+        is_nan = isinstance(slope, float) and math.isnan(slope)
+        return zero_if_unused(change * slope, change != 0) if is_nan else _times(change, slope)
+    return change * zero_if_unused(slope, change != 0)
+
+
 def _through_slopes(at: Point, gradients: tuple[Any, ...], needed: tuple[bool, ...]) -> list[Any]:
     if at.call.quantiles.has_axis:
         gradients = gradients[0].unbind()
     totals: list[Any] = [None, None, None]
-    for gradient, slopes in zip(gradients, slopes_at(at), strict=True):
+    for own, slopes in zip(gradients, slopes_at(at), strict=True):
+        gradient = at.of_sets(own)
         for of_set, of_element, operand in slopes:
-            if needed[operand]:
-                term = _times(at.spread(_times(at.of_sets(gradient), of_set)), of_element)
-                totals[operand] = term if totals[operand] is None else totals[operand] + term
+            if not needed[operand]:
+                continue
+            if of_element is not None and not is_surely(gradient != 0):
+                of_element = _where_reached(at, of_element, gradient)
+            term = _times(at.spread(_scaled(gradient, of_set)), of_element)
+            totals[operand] = term if totals[operand] is None else totals[operand] + term
     return [each if each is None else at.hidden(each) for each in totals]
+
+
+def _where_reached(at: Point, slopes: Any, gradient: Any) -> Any:
+    if not slopes.is_floating_point() or is_surely(slopes.sum().isfinite()):
+        return slopes
+    return zero_if_unused(slopes, at.reached(gradient != 0))
+
+
+def _cut_from_unused_sets(at: Point, gradients: tuple[Any, ...]) -> Point:
+    """Keeps the NaN of a set that the loss does not use out of the second derivative too."""
+    call = at.call
+    if call.family == "normalization":
+        is_used = at.fold("any", gradients[0] != 0)
+    else:
+        parts = gradients[0].unbind() if call.quantiles.has_axis else gradients
+        if not parts or is_surely(parts[0] != 0):
+            return at
+        is_used = functools.reduce(torch.logical_or, [at.of_sets(each != 0) for each in parts])
+    operands = {name: each for name in ("x", "other") if (each := getattr(call, name)) is not None}
+    sources = [*operands.values()] or [at.results[0]]
+    is_finite = functools.reduce(torch.logical_and, [each.isfinite() for each in sources])
+    if is_surely(is_finite):
+        return at
+    if call.is_over("windows", "prefixes"):
+        # These sets share their finite elements with the used ones, so the others are replaced.
+        x = torch.where(is_finite | at.reached(is_used), call.x, 1)
+        return Point(call._replace(x=x), (), at.layouts, at.run)
+    stays = is_used | at.fold("all", is_finite)
+    reached = at.reached(stays)
+    cut = {name: torch.where(reached, each, each.detach()) for name, each in operands.items()}
+    if at.results and call.family != "normalization":
+        stays = stays.reshape(at.results[0].shape)
+    results = [torch.where(stays, each, each.detach()) for each in at.results]
+    return Point(call.having(cut), tuple(results), at.layouts, at.run)
+
+
+def _pulled(at: Point, gradients: tuple[Any, ...], needed: tuple[bool, ...]) -> list[Any]:
+    call = at.call
+    if call.op in _PICKING:
+        return [_scattered(at, gradients[0]), None, None]
+    if call.is_over("windows", "prefixes"):
+        gradients = (overlapping.unless_filled(at, gradients[0]),)
+        if overlapping.unfolds(call):
+            whole = _pulled(overlapping.unfolded_point(at), gradients, needed)[0]
+            return [at.hidden(overlapping.refolded(at, whole)), None, None]
+        if overlapping.has_own_formula(call):
+            return [overlapping.pulled(at, gradients[0]), None, None]
+    if torch.is_grad_enabled() and (reads_input(call) or call.op.endswith("softmax")):
+        at = _cut_from_unused_sets(at, gradients)
+    if call.family == "normalization":
+        return normalizations.pulled(at, gradients[0], needed)
+    return _through_slopes(at, gradients, needed)
 
 
 def pulled(at: Point, gradients: tuple[Any, ...], needed: tuple[bool, ...]) -> list[Any]:
     """The gradients of `x`, `other` and `bias`."""
-    if at.call.family == "normalization":
-        found = normalizations.pulled(at, gradients[0], needed)
-    elif at.call.op in _PICKING:
-        found = [_scattered(at, gradients[0]), None, None]
-    else:
-        found = _through_slopes(at, gradients, needed)
+    found = _pulled(at, gradients, needed)
     fitted: list[Any] = []
     for gradient, layout in zip(found, at.layouts.inputs, strict=True):
         if gradient is None or layout is None:
@@ -97,24 +160,42 @@ def pulled(at: Point, gradients: tuple[Any, ...], needed: tuple[bool, ...]) -> l
 def _along_slopes(at: Point, tangents: tuple[Any, ...]) -> list[Any]:
     totals = []
     for slopes in slopes_at(at):
-        terms = [
-            _times(at.fold("sum", _times(tangents[operand].to(at.dtype), of_element)), of_set)
-            for of_set, of_element, operand in slopes
-            if tangents[operand] is not None
-        ]
+        terms = []
+        for of_set, of_element, operand in slopes:
+            if (tangent := tangents[operand]) is not None:
+                total = at.fold("sum", _scaled(tangent.to(at.dtype), of_element))
+                terms.append(zero_if_unused(_times(total, of_set), at.fold("any", tangent != 0)))
         totals.append(sum(terms[1:], terms[0]) if terms else None)
     return [torch.stack(totals)] if at.call.quantiles.has_axis else totals
 
 
+def _pushed(at: Point, tangents: tuple[Any, ...]) -> list[Any]:
+    call = at.call
+    if call.family == "normalization":
+        return [normalizations.pushed(at, tangents)]
+    if call.op in _PICKING:
+        return [_gathered(at, tangents[0]), None]
+    if not call.is_over("windows", "prefixes"):
+        return _along_slopes(at, tangents)
+    if overlapping.unfolds(call):
+        whole = (overlapping.unfolded(at, at.hidden(tangents[0])), None, None)
+        found = _along_slopes(overlapping.unfolded_point(at), whole)[0].squeeze(-1)
+    elif overlapping.has_own_formula(call):
+        found = overlapping.pushed(at, tangents[0])
+    else:
+        found = _along_slopes(at, tangents)[0]
+    return [found if found is None else overlapping.unless_filled(at, found)]
+
+
 def pushed(at: Point, tangents: tuple[Any, ...]) -> tuple[Any, ...]:
     """The tangents of the results, from those of `x`, `other` and `bias`."""
-    if at.call.family == "normalization":
-        found = [normalizations.pushed(at, tangents)]
-    elif at.call.op in _PICKING:
-        found = [_gathered(at, tangents[0]), None]
-    else:
-        found = _along_slopes(at, tangents)
-    return tuple(
-        None if each is None else each.reshape(layout.shape).to(layout.dtype)
-        for each, layout in zip(found, at.layouts.results, strict=True)
-    )
+    fitted: list[Any] = []
+    for tangent, layout in zip(_pushed(at, tangents), at.layouts.results, strict=True):
+        if not layout.dtype.is_floating_point:
+            fitted.append(None)
+        elif tangent is None:
+            # A count or an index is a float where it needs room for NaN.
+            fitted.append(torch.zeros(layout.shape, dtype=layout.dtype, device=at.layouts.device))
+        else:
+            fitted.append(tangent.reshape(layout.shape).to(layout.dtype))
+    return tuple(fitted)

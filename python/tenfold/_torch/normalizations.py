@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from tenfold._torch.point import Point
+from tenfold._torch.point import Point, is_surely, zero_if_unused
 
 
 def _normalized(at: Point) -> tuple[Any, Callable[[Any], Any]]:
@@ -48,11 +48,16 @@ def _fused_layer_norm(at: Point, gradient: Any, needed: tuple[bool, ...]) -> Any
         return None
     mean, variance = at.fold("mean_var", call.x)
     scale = (variance + call.request.eps).rsqrt()
+    x = call.x
+    if not is_surely(scale.isfinite()):
+        # The kernel would add the NaN of a set that the loss does not use to the weight's gradient.
+        is_used = at.fold("any", gradient != 0)
+        x, mean, scale = (zero_if_unused(each, is_used) for each in (x, mean, scale))
     # The kernel reads only the shape of the bias.
     like_bias = None if bias is None else call.x.new_empty(inner)
     return torch.ops.aten.native_layer_norm_backward(
         gradient,
-        call.x,
+        x,
         inner,
         mean.contiguous(),
         scale.contiguous(),
@@ -62,10 +67,8 @@ def _fused_layer_norm(at: Point, gradient: Any, needed: tuple[bool, ...]) -> Any
     )
 
 
-def pulled(at: Point, gradient: Any, needed: tuple[bool, ...]) -> list[Any]:
+def _pulled(at: Point, gradient: Any, needed: tuple[bool, ...]) -> list[Any]:
     op = at.call.op
-    if op == "layer_norm" and (fused := _fused_layer_norm(at, gradient, needed)) is not None:
-        return list(fused)
     if op.endswith("softmax") and len(at.axes) == 1:
         fused = getattr(torch, f"_{op}_backward_data")
         result = at.results[0]
@@ -80,9 +83,22 @@ def pulled(at: Point, gradient: Any, needed: tuple[bool, ...]) -> list[Any]:
     weighted = gradient if at.call.other is None else gradient * at.other
     return [
         at.hidden(times_jacobian(weighted)) if needed[0] else None,
-        gradient * z if needed[1] else None,
+        gradient * zero_if_unused(z, gradient != 0) if needed[1] else None,
         gradient if needed[2] else None,
     ]
+
+
+def _mended(at: Point, found: Any, change: Any) -> Any:
+    """A set whose gradient or tangent is all 0 passes on 0, whatever it holds."""
+    if found is None or is_surely(found.sum().isfinite()):
+        return found
+    return zero_if_unused(found, at.fold("any", change != 0))
+
+
+def pulled(at: Point, gradient: Any, needed: tuple[bool, ...]) -> list[Any]:
+    fused = _fused_layer_norm(at, gradient, needed) if at.call.op == "layer_norm" else None
+    of_x, *others = fused or _pulled(at, gradient, needed)
+    return [_mended(at, of_x, gradient), *others]
 
 
 def pushed(at: Point, tangents: tuple[Any, ...]) -> Any:
@@ -92,9 +108,13 @@ def pushed(at: Point, tangents: tuple[Any, ...]) -> Any:
         result = at.results[0].to(at.dtype)
         shares = result if op == "softmax" else result.exp()
         centred = at.hidden(of_x - at.fold("sum", shares * of_x))
-        return shares * centred if op == "softmax" else centred
+        return _mended(at, shares * centred if op == "softmax" else centred, of_x)
     z, times_jacobian = _normalized(at)
-    total = torch.zeros_like(z) if of_x is None else times_jacobian(at.hidden(of_x))
+    total = torch.zeros_like(z)
+    if of_x is not None:
+        total = _mended(at, times_jacobian(at.hidden(of_x)), of_x)
     if at.call.other is not None:
-        total = total * at.other + (0 if of_weight is None else z * of_weight)
+        total = total * at.other
+    if of_weight is not None:
+        total = total + of_weight * zero_if_unused(z, of_weight != 0)
     return at.hidden(total if of_bias is None else total + of_bias)

@@ -7,7 +7,6 @@ programs name these arguments, so a new one goes last and has a default.
 from __future__ import annotations
 
 import functools
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,7 +15,17 @@ import torch
 
 from tenfold import _device, _numpy
 from tenfold._arrays import TORCH, dtype_name, numpy_dtype
-from tenfold._request import FAMILIES, Call, Quantiles, Request, Sets, TopK, as_tuple, parts_of
+from tenfold._request import (
+    FAMILIES,
+    Call,
+    Quantiles,
+    Request,
+    Runner,
+    Sets,
+    TopK,
+    as_tuple,
+    parts_of,
+)
 
 #: The fields of a call that are the first arguments of an op. The first three can have gradients.
 TENSORS = ("x", "other", "bias", "where", "labels")
@@ -59,6 +68,14 @@ def call_of(op: str, arguments: tuple[Any, ...]) -> Call:
     )
 
 
+def quietly(run: Runner, call: Call) -> Any:
+    """Runs a call that must not warn: one of Tenfold's own, or one that stands in for PyTorch's."""
+    if torch.compiler.is_compiling():
+        return run(call)
+    with np.errstate(over="ignore"):
+        return run(call)
+
+
 def through_dispatcher(call: Call) -> Any:
     return getattr(torch.ops.tenfold, call.op).default(*_arguments_of(call))
 
@@ -77,8 +94,12 @@ def compute(call: Call) -> Any:
     return _one_or_several(map(TORCH.from_numpy, as_tuple(_numpy.run(call.having(arrays)))))
 
 
+@torch._disable_dynamo  # type: ignore[untyped-decorator]
 def _kernel(op: str, *arguments: Any) -> Any:
-    return _one_or_several(each.contiguous() for each in as_tuple(compute(call_of(op, arguments))))
+    # The tangents have been dealt with above, and down here a tensor cannot be asked for its own.
+    with torch.autograd.forward_ad._set_fwd_grad_enabled(False):
+        results = compute(call_of(op, arguments))
+    return _one_or_several(each.contiguous() for each in as_tuple(results))
 
 
 def _result_dtypes(call: Call) -> list[Any]:
@@ -93,9 +114,7 @@ def _result_dtypes(call: Call) -> list[Any]:
         labels = np.arange(2) if sets.kind == "segments" else sample.labels
         labels = labels * 0 if sets.kind == "groups" else labels
         sample = sample._replace(sets=sets._replace(size=1, min_count=min_count), labels=labels)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        found = _numpy.run(sample._replace(top_k=TopK(1)))
+    found = quietly(_numpy.run, sample._replace(top_k=TopK(1)).asking(correction=0.0))
     return [TORCH.from_numpy(each).dtype for each in as_tuple(found)]
 
 

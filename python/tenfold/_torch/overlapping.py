@@ -1,117 +1,150 @@
 """Derivatives over windows and prefixes, where an element is in many sets.
 
-A sum has its own. Any other op takes its value from the engine and its derivatives from a *twin*:
-the same statistic, written with sums and PyTorch's ops, whose own value is thrown away.
+A slope that is a factor for the set times one for the element serves these domains as it is. This
+module has the ops whose slopes are not.
 """
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from tenfold._numpy.gaps import fewest_elements
-from tenfold._numpy.keywords import counted
-from tenfold._request import INDEX_OPS, Call, Request, Runner, plain
-from tenfold._torch import autograd
+from tenfold._request import Call, Request, plain
+from tenfold._torch.point import Point, layouts_of
 
-_WITHOUT_SLOPES = ("all", "any", "count", "count_nonzero")
-
-
-def needs_twin(call: Call) -> bool:
-    if call.sets is None or call.sets.kind not in ("windows", "prefixes"):
-        return False
-    if call.op in INDEX_OPS or call.op in _WITHOUT_SLOPES or not call.x.is_floating_point():
-        return False
-    return plain(call.op) != "sum" or (call.sets.kind == "windows" and fewest_elements(call) > 0)
+_EXTREMES = ("min", "max", "linf")
+#: The exponential of minus this is 0 in float64.
+_VANISHING = 750.0
 
 
-def _root(squares: Any) -> Any:
-    return torch.where(squares > 0, squares, 1).sqrt()
+def unless_filled(at: Point, change: Any) -> Any:
+    """A window with too few elements has a constant for its result."""
+    if not at.call.is_over("windows") or fewest_elements(at.call) == 0:
+        return change
+    return torch.where(at.count() >= fewest_elements(at.call), change, 0)
 
 
-def _scanned(call: Call, scan: Any, neutral: float, where: Any) -> Any:
-    assert call.sets is not None
-    axis, x = call.axes[0], torch.where(where, call.x, neutral)
-    x = x.flip(axis) if call.sets.reverse else x
-    found = scan(x, axis)
-    if call.sets.include_initial:
-        found = torch.cat([x.detach().sum(axis, keepdim=True), found], axis)
-    return found.flip(axis) if call.sets.reverse else found
+def unfolds(call: Call) -> bool:
+    """Whether each window becomes a set along a new axis, at a cost that grows with its length."""
+    is_entangled = plain(call.op) in ("var", "std", "prod", "logsumexp")
+    return call.is_over("windows") and (is_entangled or call.family == "quantiles")
 
 
-def _of_unfolded(call: Call, where: Any, run: Runner) -> Any:
-    """Each window becomes a set along a new axis, at a cost that grows with its length."""
-    assert call.sets is not None
-    axis, window = call.axes[0], call.sets.size or 1
-    pads = [0, 0] * (call.x.ndim - 1 - axis) + [*call.sets.reach()]
-    x, mask = (
-        torch.nn.functional.pad(each, pads).unfold(axis, window, 1) for each in (call.x, where)
-    )
-    # A window in which too little counts has no derivative, so it may as well be whole.
-    mask = mask | (mask.sum(-1, keepdim=True) <= call.request.correction)
-    axes = call._replace(x=x, where=mask, sets=None)
-    return run(axes.asking(op=plain(call.op), axis=(x.ndim - 1,), dtype=None))
+def unfolded(at: Point, values: Any) -> Any:
+    assert at.call.sets is not None
+    axis, (before, after) = at.axes[0], at.call.sets.reach()
+    # The one more place at the end lets an empty axis unfold too.
+    pads = [0, 0] * (len(at.shape) - 1 - axis) + [before, after + 1]
+    padded = torch.nn.functional.pad(values.expand(at.shape), pads)
+    return padded.unfold(axis, before + after + 1, 1).narrow(axis, 0, at.shape[axis])
 
 
-def _from_sums(call: Call, where: Any, count: Any, run: Runner) -> Any:
-    op, x = plain(call.op), call.x.double()
-
-    def total(values: Any) -> Any:
-        return run(call.sibling("sum", values, where))
-
-    if op in ("var", "std"):
-        # Each prefix holds the first element, so measured from that the two sums barely cancel.
-        assert call.sets is not None
-        first = run(Call(Request("argmax", call.axes, True, last=call.sets.reverse), where))
-        x = x - x.detach().gather(call.axes[0], first)
-        freedom = count - call.request.correction
-        squares = total(x * x) - total(x) ** 2 / count.clamp(min=1)
-        variance = squares / torch.where(freedom > 0, freedom, 1)
-        return variance if op == "var" else _root(variance)
-    found = total(x.abs() if op == "l1" else x * x if op in ("l2", "sum_square") else x)
-    if op == "log_sum":
-        return torch.where(found > 0, found, 1).log()
-    return found / count.clamp(min=1) if op == "mean" else _root(found) if op == "l2" else found
+def refolded(at: Point, values: Any) -> Any:
+    """The transpose of `unfolded`."""
+    assert at.call.sets is not None
+    axis, (before, after) = at.axes[0], at.call.sets.reach()
+    if at.shape[axis] == 0:
+        return values.sum(-1)
+    padded = [n + before + after if each == axis else n for each, n in enumerate(at.shape)]
+    whole = values.expand(*at.shape, before + after + 1)
+    summed = torch.ops.aten.unfold_backward(whole, padded, axis, before + after + 1, 1)
+    return summed.narrow(axis, before, at.shape[axis])
 
 
-def _twin(call: Call, where: Any, count: Any, run: Runner) -> Any:
-    assert call.sets is not None
-    op = plain(call.op)
-    if op in ("min", "max", "linf"):
-        x = call.x.abs() if op == "linf" else call.x
-        places = run(call.sibling("argmin" if op == "min" else "argmax", x.detach(), where))
-        return x.gather(call.axes[0], places.clamp(min=0))
-    is_of_sums = op not in ("prod", "logsumexp") and call.family == "fold"
-    if call.sets.kind == "windows" and (op in ("var", "std") or not is_of_sums):
-        return _of_unfolded(call, where, run)
-    if is_of_sums:
-        return _from_sums(call, where, count, run)
-    if op == "prod":
-        return _scanned(call, torch.cumprod, 1, where)
-    return _scanned(call, torch.logcumsumexp, torch.finfo(call.x.dtype).min, where)
+def unfolded_point(at: Point) -> Point:
+    x = unfolded(at, at.x)
+    mask = unfolded(at, at.hidden(torch.ones_like(at.x, dtype=torch.bool), False))
+    # A window in which too little counts has no derivative, so it may as well be whole, and flat.
+    is_short = mask.sum(-1, keepdim=True) <= at.call.request.correction
+    call = at.call._replace(x=torch.where(is_short, 0, x), where=mask | is_short, sets=None)
+    call = call.asking(op=plain(call.op), axis=(x.ndim - 1,), keepdims=False, dtype=None)
+    shape = [len(call.quantiles.q)] * call.quantiles.has_axis + [*at.shape]
+    return Point(call, (), layouts_of(call, (x.new_empty(()).expand(shape),)), at.run)
 
 
-def with_twin(call: Call, run: Runner) -> Any:
-    value = autograd.apply(call._replace(x=call.x.detach()))
-    if call.x.numel() == 0:
-        return value + call.x.sum().to(value.dtype)
-    where = counted(call)
-    where = torch.ones_like(call.x, dtype=torch.bool) if where is None else where.expand_as(call.x)
-    count = run(call.sibling("sum", where))
-    # A NaN or an infinity must not reach the gradients of the sets that do not hold it. So the twin
-    # goes without it, and its own gradient is NaN, which a check of the gradients then finds.
-    is_finite = call.x.detach().isfinite()
-    is_harmless = is_finite | ~where
-    if call.op == "logsumexp":
-        is_harmless = is_harmless | (call.x.detach() == -math.inf)
-    marked = call.x * torch.where(is_harmless, 1, math.nan).to(call.x.dtype)
-    finite = call._replace(x=torch.where(where & is_finite, marked, 0))
-    is_extreme = plain(call.op) in ("min", "max", "linf")
-    twin = _twin(call if is_extreme else finite, where & (is_finite | is_extreme), count, run)
-    moves = count >= max(fewest_elements(call), 1)
-    if call.request.initial is not None:
-        moves = moves & (twin.detach() == value)
-    zero = torch.where(moves, twin.detach() - twin, 0).nan_to_num(0, math.inf, -math.inf)
-    return value - zero.to(value.dtype)
+def has_own_formula(call: Call) -> bool:
+    return plain(call.op) in (*_EXTREMES, "logsumexp")
+
+
+def _chosen(at: Point) -> tuple[Any, Any]:
+    """The place of each set's extreme, and its slope: 0 if it is `initial`, or there is none."""
+    op, x, initial = plain(at.call.op), at.x.detach(), at.call.request.initial
+    keys = x.abs() if op == "linf" else x
+    places = at.fold("argmin" if op == "min" else "argmax", keys)
+    moves, places = places >= 0, places.clamp(min=0)
+    best = x.gather(at.axes[0], places)
+    if initial is not None:
+        key = keys.gather(at.axes[0], places)
+        moves = moves & ~(key > initial if op == "min" else key < initial)
+    return places, torch.where(best < 0, -1, (best != 0).long()) * moves if op == "linf" else moves
+
+
+def _exponents(at: Point) -> tuple[Any, Any]:
+    """Terms for the elements and the prefixes, whose sum is the logarithm of an element's share.
+
+    Far from zero, a logsumexp has lost the digits that tell the shares. So the running maximum is
+    moved to start at 0, and each step of it that leaves nothing of the earlier shares is shortened.
+    """
+    assert at.call.sets is not None
+    axis, sets = at.axes[0], at.call.sets.unfilled()._replace(include_initial=False)
+
+    def running(op: str, values: Any) -> Any:
+        return at.run(Call(Request(op, at.axes), values, sets=sets))
+
+    is_finite = at.hidden(at.x.isfinite(), False)
+    top = running("max", torch.where(is_finite, at.x.detach(), -math.inf))
+    previous = top.roll(-1 if sets.reverse else 1, axis)
+    steps = torch.where(previous > -math.inf, (top - previous).clamp(0, _VANISHING), 0)
+    x = torch.where(is_finite, at.x - top + running("sum", steps), -math.inf)
+    totals = at.fold("logsumexp", x)
+    is_finite = (totals > -math.inf) & at.fold("all", at.x < math.inf)
+    return x, torch.where(is_finite, -totals, -math.inf)
+
+
+def _weighted(at: Point, change: Any, inner: Any, scan: Callable[[Any], Any], outer: Any) -> Any:
+    """The sums of change * exp(inner + outer), taken in logarithms so that nothing overflows."""
+    change = change.to(at.dtype)
+    # As a difference of two positive numbers, a change has a logarithm with a slope even at 0.
+    size = change.abs()
+    largest = size.nan_to_num(0, 0).amax(at.axes[0], keepdim=True)
+    slight = torch.where(largest > 0, largest * 2.0**-60, 1).clamp(min=torch.finfo(at.dtype).tiny)
+    offset = torch.where(size > 0, 2 * size, slight)
+    more, less = ((scan(each.log() + inner) + outer).exp() for each in (change + offset, offset))
+    return more - less
+
+
+def pulled(at: Point, gradient: Any) -> Any:
+    if math.prod(at.shape) == 0:
+        return gradient.new_zeros(at.shape)
+    if plain(at.call.op) in _EXTREMES:
+        places, slope = _chosen(at)
+        moved = torch.where(slope != 0, gradient.to(at.dtype) * slope, 0)
+        return moved.new_zeros(at.shape).scatter_add(at.axes[0], places, moved)
+    of_element, of_set = _exponents(at)
+    scan = functools.partial(at.over_holders, "logsumexp")
+    found = _weighted(at, gradient, of_set, scan, of_element)
+    # As over axes, a NaN spoils the slopes of its whole set, and an infinity only its own.
+    is_used = gradient != 0
+    is_spoiled = at.reached(is_used & at.fold("any", at.x.isnan()))
+    is_spoiled = is_spoiled | (at.reached(is_used) & (at.x == math.inf))
+    return at.hidden(torch.where(is_spoiled, math.nan, found))
+
+
+def pushed(at: Point, tangent: Any) -> Any:
+    if math.prod(at.shape) == 0:
+        return tangent.new_zeros(at.layouts.results[0].shape)
+    if plain(at.call.op) in _EXTREMES:
+        places, slope = _chosen(at)
+        return torch.where(slope != 0, tangent.gather(at.axes[0], places) * slope, 0)
+    of_element, of_set = _exponents(at)
+    scan = functools.partial(at.fold, "logsumexp")
+    found = _weighted(at, at.hidden(tangent), of_element, scan, of_set)
+    is_used = tangent != 0
+    is_spoiled = at.fold("any", is_used) & at.fold("any", at.x.isnan())
+    is_spoiled = is_spoiled | at.fold("any", is_used & (at.x == math.inf))
+    return torch.where(is_spoiled, math.nan, found)

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import torch
 
+from tenfold._arrays import TORCH
 from tenfold._labels import laid_along
-from tenfold._request import Call, Request, Runner, skips_nan
+from tenfold._request import Call, Request, Runner, plain, skips_nan
 from tenfold._torch.ops import common_shape
 
 
@@ -40,6 +41,16 @@ def layouts_of(call: Call, results: tuple[Any, ...]) -> Layouts:
     return Layouts(inputs, found, common_shape(call), call.x.device)
 
 
+def is_surely(truths: Any) -> bool:
+    """Whether all are true. False if that cannot be asked, as in a graph, or would stall a GPU."""
+    return bool(truths.is_cpu and not TORCH.tracks_any([truths]) and truths.all())
+
+
+def zero_if_unused(values: Any, is_used: Any) -> Any:
+    """Mends a product of 0 with NaN or infinity. Finite values keep their own derivatives."""
+    return torch.where(is_used | values.isfinite(), values, 0)
+
+
 class Point:
     """A tensor with a value for each set keeps the reduced axes, so that it can be spread."""
 
@@ -50,6 +61,9 @@ class Point:
         dtypes = [each.dtype for each in layouts.inputs if each is not None]
         #: A count or a square would overflow in 16 bits.
         self.dtype = functools.reduce(torch.promote_types, dtypes, torch.float32)
+        if call.is_over("prefixes") and plain(call.op) in ("var", "std", "prod", "logsumexp"):
+            # These slopes are sums of terms that cancel, or that are far larger than the slopes.
+            self.dtype = torch.float64
 
     @functools.cached_property
     def counted(self) -> Any:
@@ -109,7 +123,7 @@ class Point:
         if sets is None:
             return values
         if sets.kind in ("windows", "prefixes"):
-            return self._spread_over_overlaps(values)
+            return self.over_holders("sum", values)
         padded = torch.cat(
             [values, values.new_zeros(*values.shape[:axis], 1, *values.shape[axis + 1 :])], axis
         )
@@ -118,11 +132,15 @@ class Point:
         )
         return taken.movedim(list(range(axis, axis + len(self.axes))), list(self.axes))
 
-    def _spread_over_overlaps(self, values: Any) -> Any:
-        """An element gets the sum over the sets that hold it, which is the same domain mirrored."""
+    def reached(self, marked: Any) -> Any:
+        """Whether each element is in one of the marked sets."""
+        return self.spread(marked).bool()
+
+    def over_holders(self, op: str, values: Any) -> Any:
+        """For each element, `op` over the windows or prefixes that hold it: the domain mirrored."""
         assert self.call.sets is not None
         sets, axis = self.call.sets.unfilled(), self.axes[0]
-        request = Request("sum", self.axes)
+        request = Request(op, self.axes)
         if sets.kind == "windows":
             return self.run(Call(request, values.flip(axis), sets=sets)).flip(axis)
         if sets.include_initial:

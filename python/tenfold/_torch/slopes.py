@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from tenfold._arrays import TORCH
-from tenfold._request import parts_of, plain
-from tenfold._torch.point import Point
+from tenfold._request import Call, Request, parts_of, plain
+from tenfold._torch.point import Point, is_surely
 
 
 class Slope(NamedTuple):
@@ -30,10 +29,11 @@ def _reciprocal(values: Any) -> Any:
 
 
 def _result(at: Point, op: str, part: int) -> Any:
-    """It is found again if it was rounded to a narrower type than the slopes have."""
-    saved = at.results[part]
-    if saved.dtype == at.dtype or op in ("min", "max") or at.call.request.dtype is None:
-        return at.of_sets(saved)
+    """It is found again if it was not saved, or was rounded to a narrower type than the slopes'."""
+    if at.results:
+        saved = at.results[part]
+        if saved.dtype == at.dtype or op in ("min", "max") or at.call.request.dtype is None:
+            return at.of_sets(saved)
     return at.fold(op, at.x, correction=at.call.request.correction)
 
 
@@ -46,8 +46,7 @@ def _shared_by_ties(at: Point, values: Any, best: Any) -> Slope:
 
 def _of_product(at: Point, product: Any) -> Slope:
     x = at.hidden(at.x, 1)
-    # Only plain tensors can be asked whether there is any zero.
-    if not torch.is_grad_enabled() and not TORCH.tracks_any([product.detach()]) and product.all():
+    if not torch.is_grad_enabled() and is_surely(product.isfinite() & (product != 0)):
         return Slope(None, at.spread(product) / x)
     is_zero = x == 0
     zeros, factors = torch.where(is_zero, x, 0), torch.where(is_zero, 1, x)
@@ -59,10 +58,57 @@ def _of_product(at: Point, product: Any) -> Slope:
     return Slope(at.fold("prod", factors, initial=initial), scale / factors)
 
 
+def _of_running_product(at: Point) -> list[Slope]:
+    """As for one product, but an element is in many sets, so no factor may depend on both."""
+    x = at.hidden(at.x, 1)
+    is_zero = x == 0
+    zeros, factors = torch.where(is_zero, x, 0), torch.where(is_zero, 1, x)
+    product = at.fold("prod", factors)
+    if is_surely(~is_zero):
+        return [Slope(product, 1 / factors)]
+    count, with_zeros = at.fold("sum", is_zero), product * at.fold("sum", zeros)
+
+    def beside(own_zeros: int) -> Any:
+        with_one_more = torch.where(count == own_zeros + 1, with_zeros, 0)
+        return torch.where(count == own_zeros, product, with_one_more)
+
+    return [
+        Slope(beside(0), ~is_zero / factors),
+        Slope(beside(1), is_zero),
+        Slope(torch.where(count == 2, -product, 0), zeros),
+    ]
+
+
 def _of_logsumexp(at: Point, result: Any) -> Slope:
-    if at.call.sets is None and at.x.is_cpu:
+    if at.call.sets is None and is_surely(result.isfinite()):
         return Slope(None, at.fold("softmax", at.x))
-    return Slope(None, at.hidden(at.x - at.spread(result), -math.inf).exp())
+    # Far from zero the result has lost the digits that tell the shares, and the maximum has not.
+    top = at.fold("max", at.x.detach(), initial=-math.inf)
+    shifted = at.x - at.spread(torch.where(top == -math.inf, 0, top))
+    terms = at.hidden(shifted, -math.inf).exp()
+    return Slope(_reciprocal(torch.where(top == math.inf, 1, at.fold("sum", terms))), terms)
+
+
+def _of_log_sum(at: Point) -> Slope:
+    total, count = at.fold("sum", at.x, dtype="float64"), at.count()
+    if isinstance(count, torch.Tensor):
+        total = torch.where(count > 0, total, 1)
+    return Slope((1 / total).to(at.dtype))
+
+
+def _of_running_variance(at: Point, op: str) -> list[Slope]:
+    """Each prefix holds the first element, so measured from that the two terms barely cancel."""
+    assert at.call.sets is not None
+    x, count = at.x, at.count()
+    if at.shape[at.axes[0]] > 0:
+        counted = at.hidden(torch.ones_like(x, dtype=torch.bool), False)
+        first = at.run(Call(Request("argmax", at.axes, True, last=at.call.sets.reverse), counted))
+        x = x - x.detach().gather(at.axes[0], first)
+    freedom = count - at.call.request.correction
+    scale = 1 / torch.where(freedom > 0, freedom, 1)
+    scale = 2 * scale if op == "var" else scale * _reciprocal(_result(at, op, 0))
+    scale = torch.where(freedom > 0, scale, 0)
+    return [Slope(scale, x), Slope(-scale * (at.fold("sum", x) * _reciprocal(count)))]
 
 
 def _of_variance(at: Point, op: str, part: int) -> Slope:
@@ -95,9 +141,13 @@ def _of_fold(at: Point, op: str, part: int) -> list[Slope]:
         case "l2":
             return [Slope(_reciprocal(_result(at, op, part)), at.x)]
         case "log_sum":
-            return [Slope((-_result(at, op, part)).exp())]
+            return [_of_log_sum(at)]
         case "logsumexp":
             return [_of_logsumexp(at, _result(at, op, part))]
+        case "prod" if at.call.is_over("prefixes"):
+            return _of_running_product(at)
+        case "var" | "std" if at.call.is_over("prefixes"):
+            return _of_running_variance(at, op)
         case "prod":
             return [_of_product(at, _result(at, op, part))]
         case "var" | "std":
@@ -121,8 +171,9 @@ def _of_fold(at: Point, op: str, part: int) -> list[Slope]:
 
 def _of_quantiles(at: Point) -> list[list[Slope]]:
     """A quantile lies between two elements, which its own value tells for any method."""
-    call, x = at.call, at.x.detach()
-    wide = call._replace(x=call.x.detach()).asking(dtype="float64", keepdims=call.sets is None)
+    # A value between a number and an infinity would not tell how far along it lies.
+    call, x = at.call, at.call.x.detach().to(at.dtype).nan_to_num(math.nan)
+    wide = call._replace(x=x).asking(dtype="float64", keepdims=call.sets is None)
     if call.other is not None:
         wide = wide._replace(other=call.other.detach())
     found = at.run(wide).detach()
@@ -130,7 +181,10 @@ def _of_quantiles(at: Point) -> list[list[Slope]]:
     for value in found if call.quantiles.has_axis else [found]:
         below = at.fold("max", x, x.double() <= at.spread(value), initial=-math.inf)
         above = at.fold("min", x, x.double() >= at.spread(value), initial=math.inf)
-        share = ((value - below) / (above.double() - below)).nan_to_num(0)
+        halves = torch.where((above.double() - below).isinf(), 0.5, 1).double()
+        share = ((value * halves - below * halves) / (above * halves - below * halves)).nan_to_num(
+            0
+        )
         share = torch.where(value.isnan(), math.nan, share).to(at.dtype)
         low, high = _shared_by_ties(at, x, below), _shared_by_ties(at, x, above)
         low, high = (
