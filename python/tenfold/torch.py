@@ -7,13 +7,16 @@ Importing this module registers the custom ops, which loading an exported progra
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import torch
 
-import tenfold
-import tenfold._torch
+from tenfold._order import ask_quantiles
+from tenfold._request import Call, Request, Sets, TopK, as_count, as_real
+from tenfold._torch.guest import run, standing_in_for, written
+from tenfold._torch.point import is_surely
 
 __all__ = [
     "all",
@@ -75,6 +78,7 @@ def _is_integral(input: Any) -> bool:
 
 
 def _sum_dtype(input: Any, dtype: Any) -> Any:
+    """Naming the dtype also asks for integers to wrap, as PyTorch's do."""
     return torch.int64 if dtype is None and _is_integral(input) else dtype
 
 
@@ -87,7 +91,9 @@ def _correction(dim: Any, unbiased: bool | None, correction: float | None) -> tu
         dim, unbiased = None, dim
     if unbiased is not None and correction is not None:
         raise TypeError("give unbiased or correction, not both")
-    return dim, int(unbiased is not False) if correction is None else correction
+    return dim, as_real(
+        int(unbiased is not False) if correction is None else correction, "correction"
+    )
 
 
 def _along_an_axis(input: Any, function: Any) -> Any:
@@ -98,6 +104,47 @@ def _along_an_axis(input: Any, function: Any) -> Any:
     return tuple(each[0] for each in found) if isinstance(found, tuple) else found[0]
 
 
+def _reduced(
+    op: str | tuple[str, ...],
+    input: Any,
+    dim: _Dims,
+    keepdim: bool = False,
+    dtype: Any = None,
+    **options: Any,
+) -> Any:
+    return run(Call(Request(op, _axes(input, dim), bool(keepdim), dtype, **options), input))
+
+
+def _running(op: str, input: Any, dim: int, dtype: Any = None, last: bool = False) -> Any:
+    request = Request(op, operator.index(dim), dtype=dtype, last=last)
+    return _along_an_axis(input, lambda x: run(Call(request, x, sets=Sets("prefixes"))))
+
+
+def _running_extreme(op: str, input: Any, dim: int) -> tuple[Any, Any]:
+    places = _running(op, input.detach(), dim, last=True)
+    if input.is_floating_point() and not is_surely(~(is_nan := input.isnan())):
+        # The engine keeps the first NaN, and PyTorch the latest.
+        latest = _running("argmax", is_nan, dim, last=True)
+        places = torch.where(is_nan.gather(dim, places), latest, places)
+    return input.gather(dim, places), places
+
+
+def _of_whole(found: Any, input: Any) -> Any:
+    """Over a whole tensor, PyTorch's NaNs share the gradient of a result of NaN, as ties do."""
+    if not (found.requires_grad and input.numel()) or is_surely(~found.isnan()):
+        return found
+    is_nan = input.isnan()
+    shared = torch.where(is_nan, input, 0).sum() / is_nan.sum().clamp(min=1)
+    return torch.where(found.isnan(), shared, found)
+
+
+def _truth(op: str, input: Any, dim: _Dims, keepdim: bool) -> Any:
+    axes = () if dim in ((), []) else _axes(input, dim)
+    found = run(Call(Request(op, axes, bool(keepdim)), input))
+    return found.to(torch.uint8) if input.dtype == torch.uint8 else found
+
+
+@standing_in_for(torch.sum)
 def sum(
     input: Any, dim: _Dims = None, keepdim: bool = False, *, dtype: Any = None, out: Any = None
 ) -> Any:
@@ -108,11 +155,12 @@ def sum(
     >>> sum(torch.tensor([[1.0, 2], [3, 6]]), dim=0)
     tensor([4., 8.])
     """
-    return tenfold.sum(
-        _cast(input, dtype), _axes(input, dim), _sum_dtype(input, dtype), out, keepdim
+    return written(
+        _reduced("sum", _cast(input, dtype), dim, keepdim, _sum_dtype(input, dtype)), out
     )
 
 
+@standing_in_for(torch.nansum)
 def nansum(
     input: Any, dim: _Dims = None, keepdim: bool = False, *, dtype: Any = None, out: Any = None
 ) -> Any:
@@ -123,11 +171,12 @@ def nansum(
     >>> nansum(torch.tensor([1, torch.nan, 3]))
     tensor(4.)
     """
-    return tenfold.nansum(
-        _cast(input, dtype), _axes(input, dim), _sum_dtype(input, dtype), out, keepdim
+    return written(
+        _reduced("nansum", _cast(input, dtype), dim, keepdim, _sum_dtype(input, dtype)), out
     )
 
 
+@standing_in_for(torch.prod)
 def prod(
     input: Any, dim: _Dims = None, keepdim: bool = False, *, dtype: Any = None, out: Any = None
 ) -> Any:
@@ -138,11 +187,12 @@ def prod(
     >>> prod(torch.tensor([[1.0, 2], [3, 6]]), dim=0)
     tensor([ 3., 12.])
     """
-    return tenfold.prod(
-        _cast(input, dtype), _axes(input, dim), _sum_dtype(input, dtype), out, keepdim
+    return written(
+        _reduced("prod", _cast(input, dtype), dim, keepdim, _sum_dtype(input, dtype)), out
     )
 
 
+@standing_in_for(torch.mean)
 def mean(
     input: Any, dim: _Dims = None, keepdim: bool = False, *, dtype: Any = None, out: Any = None
 ) -> Any:
@@ -153,9 +203,10 @@ def mean(
     >>> mean(torch.tensor([[1.0, 2], [3, 6]]), dim=0)
     tensor([2., 4.])
     """
-    return tenfold.mean(input, _axes(input, dim), dtype or _real_dtype(input), out, keepdim)
+    return written(_reduced("mean", input, dim, keepdim, dtype or _real_dtype(input)), out)
 
 
+@standing_in_for(torch.nanmean)
 def nanmean(
     input: Any, dim: _Dims = None, keepdim: bool = False, *, dtype: Any = None, out: Any = None
 ) -> Any:
@@ -166,9 +217,10 @@ def nanmean(
     >>> nanmean(torch.tensor([1, torch.nan, 3]))
     tensor(2.)
     """
-    return tenfold.nanmean(input, _axes(input, dim), dtype or _real_dtype(input), out, keepdim)
+    return written(_reduced("nanmean", input, dim, keepdim, dtype or _real_dtype(input)), out)
 
 
+@standing_in_for(torch.logsumexp)
 def logsumexp(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = None) -> Any:
     """Take log(sum(exp(input))), without overflow or underflow.
 
@@ -177,11 +229,10 @@ def logsumexp(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any 
     >>> logsumexp(torch.tensor([[1.0, 2], [3, 6]]), dim=0)
     tensor([3.1269, 6.0181])
     """
-    return tenfold.logsumexp(
-        input, _axes(input, dim), keepdims=keepdim, dtype=_real_dtype(input), out=out
-    )
+    return written(_reduced("logsumexp", input, dim, keepdim, _real_dtype(input)), out)
 
 
+@standing_in_for(torch.amin)
 def amin(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = None) -> Any:
     """Find the least element. Ties share its gradient.
 
@@ -190,9 +241,10 @@ def amin(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = Non
     >>> amin(torch.tensor([[1.0, 2], [3, 6]]), dim=0)
     tensor([1., 2.])
     """
-    return tenfold.min(input, _axes(input, dim), out, keepdim)
+    return written(_reduced("min", input, dim, keepdim), out)
 
 
+@standing_in_for(torch.min)
 def min(input: Any, dim: int | None = None, keepdim: bool = False, *, out: Any = None) -> Any:
     """Find the least element and, along a `dim`, its index too.
 
@@ -202,13 +254,13 @@ def min(input: Any, dim: int | None = None, keepdim: bool = False, *, out: Any =
     (tensor(1.), tensor(1))
     """
     if dim is None:
-        return tenfold.min(input, out=out)
+        return written(_of_whole(_reduced("min", input, None), input), out)
     if isinstance(dim, torch.Tensor):
         return torch.minimum(input, dim, out=out)
-    found = tenfold.min_argmin(input, _axes(input, dim), keepdims=keepdim, out=out)
-    return torch.return_types.min(found)
+    return torch.return_types.min(written(_reduced("min_argmin", input, dim, keepdim), out))
 
 
+@standing_in_for(torch.argmin)
 def argmin(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
     """Find the index of the first NaN, or else of the least element.
 
@@ -217,9 +269,10 @@ def argmin(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
     >>> argmin(torch.tensor([[1.0, 2], [3, 6]]), dim=0)
     tensor([0, 0])
     """
-    return tenfold.argmin(input, _axes(input, dim), keepdims=keepdim)
+    return _reduced("argmin", input, dim, keepdim)
 
 
+@standing_in_for(torch.cummin)
 def cummin(input: Any, dim: int) -> Any:
     """Find the least element so far, and its index. A tie goes to the later one.
 
@@ -228,10 +281,10 @@ def cummin(input: Any, dim: int) -> Any:
     >>> cummin(torch.tensor([3.0, 1, 4, 2]), dim=0).values
     tensor([3., 1., 1., 1.])
     """
-    places = _along_an_axis(input, lambda x: tenfold.cumulative("argmin", x, dim, last=True))
-    return torch.return_types.cummin((input.gather(dim, places), places))
+    return torch.return_types.cummin(_running_extreme("argmin", input, dim))
 
 
+@standing_in_for(torch.amax)
 def amax(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = None) -> Any:
     """Find the greatest element. Ties share its gradient.
 
@@ -240,9 +293,10 @@ def amax(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = Non
     >>> amax(torch.tensor([[1.0, 2], [3, 6]]), dim=0)
     tensor([3., 6.])
     """
-    return tenfold.max(input, _axes(input, dim), out, keepdim)
+    return written(_reduced("max", input, dim, keepdim), out)
 
 
+@standing_in_for(torch.max)
 def max(input: Any, dim: int | None = None, keepdim: bool = False, *, out: Any = None) -> Any:
     """Find the greatest element and, along a `dim`, its index too.
 
@@ -252,13 +306,13 @@ def max(input: Any, dim: int | None = None, keepdim: bool = False, *, out: Any =
     (tensor(4.), tensor(2))
     """
     if dim is None:
-        return tenfold.max(input, out=out)
+        return written(_of_whole(_reduced("max", input, None), input), out)
     if isinstance(dim, torch.Tensor):
         return torch.maximum(input, dim, out=out)
-    found = tenfold.max_argmax(input, _axes(input, dim), keepdims=keepdim, out=out)
-    return torch.return_types.max(found)
+    return torch.return_types.max(written(_reduced("max_argmax", input, dim, keepdim), out))
 
 
+@standing_in_for(torch.argmax)
 def argmax(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
     """Find the index of the first NaN, or else of the greatest element.
 
@@ -267,9 +321,10 @@ def argmax(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
     >>> argmax(torch.tensor([[1.0, 2], [3, 6]]), dim=0)
     tensor([1, 1])
     """
-    return tenfold.argmax(input, _axes(input, dim), keepdims=keepdim)
+    return _reduced("argmax", input, dim, keepdim)
 
 
+@standing_in_for(torch.cummax)
 def cummax(input: Any, dim: int) -> Any:
     """Find the greatest element so far, and its index. A tie goes to the later one.
 
@@ -278,10 +333,10 @@ def cummax(input: Any, dim: int) -> Any:
     >>> cummax(torch.tensor([3.0, 1, 4, 2]), dim=0).values
     tensor([3., 3., 4., 4.])
     """
-    places = _along_an_axis(input, lambda x: tenfold.cumulative("argmax", x, dim, last=True))
-    return torch.return_types.cummax((input.gather(dim, places), places))
+    return torch.return_types.cummax(_running_extreme("argmax", input, dim))
 
 
+@standing_in_for(torch.aminmax)
 def aminmax(input: Any, *, dim: int | None = None, keepdim: bool = False, out: Any = None) -> Any:
     """Find the least and the greatest element, reading the input once.
 
@@ -290,10 +345,10 @@ def aminmax(input: Any, *, dim: int | None = None, keepdim: bool = False, out: A
     >>> tuple(aminmax(torch.tensor([3.0, 1, 4, 2])))
     (tensor(1.), tensor(4.))
     """
-    found = tenfold.min_max(input, _axes(input, dim), keepdims=keepdim, out=out)
-    return torch.return_types.aminmax(found)
+    return torch.return_types.aminmax(written(_reduced("min_max", input, dim, keepdim), out))
 
 
+@standing_in_for(torch.all)
 def all(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = None) -> Any:
     """Test whether every element is non-zero. As in PyTorch, uint8 gives uint8.
 
@@ -302,11 +357,10 @@ def all(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = None
     >>> all(torch.tensor([[0, 2], [0, 6]]), dim=0)
     tensor([False,  True])
     """
-    axes = () if dim in ((), []) else _axes(input, dim)
-    found = tenfold.all(input, axes, out, keepdim)
-    return found.to(torch.uint8) if input.dtype == torch.uint8 and out is None else found
+    return written(_truth("all", input, dim, keepdim), out)
 
 
+@standing_in_for(torch.any)
 def any(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = None) -> Any:
     """Test whether some element is non-zero. As in PyTorch, uint8 gives uint8.
 
@@ -315,11 +369,10 @@ def any(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = None
     >>> any(torch.tensor([[0, 2], [0, 6]]), dim=0)
     tensor([False,  True])
     """
-    axes = () if dim in ((), []) else _axes(input, dim)
-    found = tenfold.any(input, axes, out, keepdim)
-    return found.to(torch.uint8) if input.dtype == torch.uint8 and out is None else found
+    return written(_truth("any", input, dim, keepdim), out)
 
 
+@standing_in_for(torch.count_nonzero)
 def count_nonzero(input: Any, dim: _Dims = None) -> Any:
     """Count the elements that are not zero.
 
@@ -328,9 +381,10 @@ def count_nonzero(input: Any, dim: _Dims = None) -> Any:
     >>> count_nonzero(torch.tensor([[0, 2], [0, 6]]), dim=0)
     tensor([0, 2])
     """
-    return tenfold.count_nonzero(input, _axes(input, dim))
+    return _reduced("count_nonzero", input, dim)
 
 
+@standing_in_for(torch.var)
 def var(
     input: Any,
     dim: _Dims = None,
@@ -348,9 +402,10 @@ def var(
     tensor([2., 8.])
     """
     dim, ddof = _correction(dim, unbiased, correction)
-    return tenfold.var(input, _axes(input, dim), None, out, ddof, keepdim)
+    return written(_reduced("var", input, dim, keepdim, correction=ddof), out)
 
 
+@standing_in_for(torch.std)
 def std(
     input: Any,
     dim: _Dims = None,
@@ -368,9 +423,10 @@ def std(
     tensor([1.4142, 2.8284])
     """
     dim, ddof = _correction(dim, unbiased, correction)
-    return tenfold.std(input, _axes(input, dim), None, out, ddof, keepdim)
+    return written(_reduced("std", input, dim, keepdim, correction=ddof), out)
 
 
+@standing_in_for(torch.var_mean)
 def var_mean(
     input: Any,
     dim: _Dims = None,
@@ -387,10 +443,11 @@ def var_mean(
     (tensor([2., 8.]), tensor([2., 4.]))
     """
     dim, ddof = _correction(dim, unbiased, correction)
-    centre, variance = tenfold.mean_var(input, _axes(input, dim), keepdims=keepdim, ddof=ddof)
+    centre, variance = _reduced("mean_var", input, dim, keepdim, correction=ddof)
     return variance, centre
 
 
+@standing_in_for(torch.std_mean)
 def std_mean(
     input: Any,
     dim: _Dims = None,
@@ -407,28 +464,46 @@ def std_mean(
     (tensor([1.4142, 2.8284]), tensor([2., 4.]))
     """
     dim, ddof = _correction(dim, unbiased, correction)
-    found = tenfold.summarize(
-        input, ["std", "mean"], _axes(input, dim), keepdims=keepdim, ddof=ddof
-    )
-    return found["std"], found["mean"]
+    return _reduced(("std", "mean"), input, dim, keepdim, correction=ddof)
+
+
+def _quantiles(op: str, input: Any, q: Any, dim: int | None, keepdim: bool, method: str) -> Any:
+    asked, shape = ask_quantiles(op, input, q, method)
+    if len(shape) > 1 or not input.numel():
+        raise ValueError("q must be a number or a list of them, and the input must have elements")
+    return run(Call(Request(op, _axes(input, dim), bool(keepdim)), input, quantiles=asked))
+
+
+def _check_ranks_are_pytorchs(input: Any, interpolation: str) -> None:
+    """PyTorch rounds a rank to the input's dtype, and refuses more elements than it counts."""
+    if interpolation != "linear" and input.dtype == torch.float32 and input.numel() <= 2**24:
+        raise NotImplementedError("a rank that is rounded to float32 may choose another element")
+
+
+def _place_of_median(input: Any, middle: Any, dim: int) -> Any:
+    """Of equal elements, PyTorch gives the one that a stable sort would put in the middle."""
+    is_nan = input.isnan()
+    count = _reduced("sum", ~is_nan, dim, True, torch.int64)
+    earlier = (count - 1) // 2 - _reduced("sum", input < middle, dim, True, torch.int64)
+    is_middle = _running("sum", input == middle, dim, torch.int64) > earlier
+    return _reduced("argmax", torch.where(middle.isnan(), is_nan, is_middle), dim, True)
 
 
 def _lower_median(name: str, input: Any, dim: int | None, keepdim: bool) -> Any:
-    quantile = tenfold.nanquantile if name == "nanmedian" else tenfold.quantile
+    op = name.replace("median", "quantile")
     if dim is None:
-        return quantile(input, 0.5, method="lower")
-    axis = _axes(input, dim)
-    middle = quantile(input.detach(), 0.5, axis, method="lower", keepdims=True)
-    is_middle = (input == middle) | (input.isnan() & middle.isnan())
-    places = tenfold.argmax(is_middle, axis, keepdims=True)
+        return _of_whole(_quantiles(op, input, 0.5, None, False, "lower"), input)
+    middle = _quantiles(op, input.detach(), 0.5, dim, True, "lower")
+    places = _place_of_median(input, middle, dim)
     found = (input.gather(dim, places), places)
     return getattr(torch.return_types, name)(
         found if keepdim else [each.squeeze(dim) for each in found]
     )
 
 
+@standing_in_for(torch.median)
 def median(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
-    """Find the lower of the middle two elements and, along a `dim`, its first index.
+    """Find the lower of the middle two elements and, along a `dim`, its index.
 
     The parameters have the meanings that they have in `torch.median`.
 
@@ -438,8 +513,9 @@ def median(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
     return _lower_median("median", input, dim, keepdim)
 
 
+@standing_in_for(torch.nanmedian)
 def nanmedian(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
-    """Find the lower median of what is not NaN and, along a `dim`, its first index.
+    """Find the lower median of what is not NaN and, along a `dim`, its index.
 
     The parameters have the meanings that they have in `torch.nanmedian`.
 
@@ -449,6 +525,7 @@ def nanmedian(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
     return _lower_median("nanmedian", input, dim, keepdim)
 
 
+@standing_in_for(torch.quantile)
 def quantile(
     input: Any,
     q: Any,
@@ -465,11 +542,11 @@ def quantile(
     >>> quantile(torch.tensor([3.0, 1, 4, 2]), 0.25)
     tensor(1.7500)
     """
-    return tenfold.quantile(
-        input, q, _axes(input, dim), out, method=interpolation, keepdims=keepdim
-    )
+    _check_ranks_are_pytorchs(input, interpolation)
+    return written(_quantiles("quantile", input, q, dim, keepdim, interpolation), out)
 
 
+@standing_in_for(torch.nanquantile)
 def nanquantile(
     input: Any,
     q: Any,
@@ -486,26 +563,25 @@ def nanquantile(
     >>> nanquantile(torch.tensor([1, torch.nan, 3]), 0.25)
     tensor(1.5000)
     """
-    return tenfold.nanquantile(
-        input, q, _axes(input, dim), out, method=interpolation, keepdims=keepdim
-    )
+    _check_ranks_are_pytorchs(input, interpolation)
+    return written(_quantiles("nanquantile", input, q, dim, keepdim, interpolation), out)
 
 
+@standing_in_for(torch.topk)
 def topk(input: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
-    """Find the k largest or smallest elements. Unlike in PyTorch, NaN ranks last in both.
+    """Find the k largest or smallest elements. NaN is greater than any number.
 
     The parameters have the meanings that they have in `torch.topk`.
 
     >>> topk(torch.tensor([3.0, 1, 4, 2]), 2).indices
     tensor([2, 0])
     """
-    mode: Any = "largest" if largest else "smallest"
-    values, indices = _along_an_axis(
-        input, lambda x: tenfold.top_k(x, k, axis=dim, mode=mode, sorted=sorted)
-    )
-    return torch.return_types.topk((values, indices))
+    asked = TopK(as_count(k, "k"), not largest, bool(sorted), nan_is_greatest=True)
+    found = _along_an_axis(input, lambda x: run(Call(Request("top_k", dim), x, top_k=asked)))
+    return torch.return_types.topk(found)
 
 
+@standing_in_for(torch.cumsum)
 def cumsum(input: Any, dim: int, *, dtype: Any = None) -> Any:
     """Add up the elements so far. Integers and bools give int64.
 
@@ -514,10 +590,10 @@ def cumsum(input: Any, dim: int, *, dtype: Any = None) -> Any:
     >>> cumsum(torch.tensor([3.0, 1, 4, 2]), dim=0)
     tensor([ 3.,  4.,  8., 10.])
     """
-    wide = _sum_dtype(input, dtype)
-    return _along_an_axis(_cast(input, dtype), lambda x: tenfold.cumsum(x, dim, wide))
+    return _running("sum", _cast(input, dtype), dim, _sum_dtype(input, dtype))
 
 
+@standing_in_for(torch.cumprod)
 def cumprod(input: Any, dim: int, *, dtype: Any = None) -> Any:
     """Multiply the elements so far. Integers and bools give int64.
 
@@ -526,10 +602,10 @@ def cumprod(input: Any, dim: int, *, dtype: Any = None) -> Any:
     >>> cumprod(torch.tensor([3.0, 1, 4, 2]), dim=0)
     tensor([ 3.,  3., 12., 24.])
     """
-    wide = _sum_dtype(input, dtype)
-    return _along_an_axis(_cast(input, dtype), lambda x: tenfold.cumprod(x, dim, wide))
+    return _running("prod", _cast(input, dtype), dim, _sum_dtype(input, dtype))
 
 
+@standing_in_for(torch.logcumsumexp)
 def logcumsumexp(input: Any, dim: int) -> Any:
     """Take log(cumsum(exp(input))), without overflow or underflow.
 
@@ -538,9 +614,10 @@ def logcumsumexp(input: Any, dim: int) -> Any:
     >>> logcumsumexp(torch.tensor([3.0, 1, 4, 2]), dim=0)
     tensor([3.0000, 3.1269, 4.3490, 4.4402])
     """
-    return _along_an_axis(input, lambda x: tenfold.cumulative("logsumexp", x, dim))
+    return _running("logsumexp", input, dim)
 
 
+@standing_in_for(torch.softmax)
 def softmax(input: Any, dim: int, dtype: Any = None) -> Any:
     """Give exp(input) / sum(exp(input)) along `dim`.
 
@@ -549,9 +626,10 @@ def softmax(input: Any, dim: int, dtype: Any = None) -> Any:
     >>> softmax(torch.tensor([3.0, 1, 4, 2]), dim=0)
     tensor([0.2369, 0.0321, 0.6439, 0.0871])
     """
-    return tenfold.softmax(input if dtype is None else input.to(dtype), _axes(input, dim))
+    return _reduced("softmax", input if dtype is None else input.to(dtype), dim)
 
 
+@standing_in_for(torch.log_softmax)
 def log_softmax(input: Any, dim: int, dtype: Any = None) -> Any:
     """Give input - logsumexp(input) along `dim`.
 
@@ -560,7 +638,7 @@ def log_softmax(input: Any, dim: int, dtype: Any = None) -> Any:
     >>> log_softmax(torch.tensor([3.0, 1, 4, 2]), dim=0)
     tensor([-1.4402, -3.4402, -0.4402, -2.4402])
     """
-    return tenfold.log_softmax(input if dtype is None else input.to(dtype), _axes(input, dim))
+    return _reduced("log_softmax", input if dtype is None else input.to(dtype), dim)
 
 
 def _trailing_axes(input: Any, shape: Sequence[int]) -> tuple[int, ...]:
@@ -569,6 +647,7 @@ def _trailing_axes(input: Any, shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(range(-len(shape), 0))
 
 
+@standing_in_for(torch.nn.functional.layer_norm)
 def layer_norm(
     input: Any,
     normalized_shape: Sequence[int],
@@ -583,10 +662,13 @@ def layer_norm(
     >>> layer_norm(torch.tensor([3.0, 1, 4, 2]), [4])
     tensor([ 0.4472, -1.3416,  1.3416, -0.4472])
     """
-    axes = _trailing_axes(input, normalized_shape)
-    return tenfold.layer_norm(input, axes, weight=weight, bias=bias, eps=eps)
+    request = Request(
+        "layer_norm", _trailing_axes(input, normalized_shape), eps=as_real(eps, "eps")
+    )
+    return run(Call(request, input, other=weight, bias=bias))
 
 
+@standing_in_for(torch.nn.functional.rms_norm)
 def rms_norm(
     input: Any, normalized_shape: Sequence[int], weight: Any = None, eps: float | None = None
 ) -> Any:
@@ -599,9 +681,11 @@ def rms_norm(
     """
     if eps is None:
         eps = torch.finfo(torch.promote_types(input.dtype, torch.float32)).eps
-    return tenfold.rms_norm(input, _trailing_axes(input, normalized_shape), weight=weight, eps=eps)
+    request = Request("rms_norm", _trailing_axes(input, normalized_shape), eps=as_real(eps, "eps"))
+    return run(Call(request, input, other=weight))
 
 
+@standing_in_for(torch.linalg.vector_norm)
 def vector_norm(
     x: Any,
     ord: float = 2,
@@ -611,19 +695,20 @@ def vector_norm(
     dtype: Any = None,
     out: Any = None,
 ) -> Any:
-    """Take the norm of order 1, 2 or infinity.
+    """Take a norm. Orders other than 1, 2 and infinity are left to PyTorch.
 
     The parameters have the meanings that they have in `torch.linalg.vector_norm`.
 
     >>> vector_norm(torch.tensor([3.0, 4]))
     tensor(5.)
     """
-    norm = {1: tenfold.l1, 2: tenfold.l2, math.inf: tenfold.linf}.get(ord)
+    norm = {1: "l1", 2: "l2", math.inf: "linf"}.get(ord)
     if norm is None:
-        raise ValueError(f"the norm must be of order 1, 2 or inf, not {ord}")
-    return norm(x, _axes(x, dim), keepdims=keepdim, dtype=dtype, out=out)
+        raise NotImplementedError(f"the norm must be of order 1, 2 or inf, not {ord}")
+    return written(_reduced(norm, x, dim, keepdim, dtype), out)
 
 
+@standing_in_for(torch.nn.functional.normalize)
 def normalize(input: Any, p: float = 2.0, dim: _Dims = 1, eps: float = 1e-12) -> Any:
     """Divide by the norm of order `p` along `dim`, or by `eps` if that is more.
 
@@ -633,10 +718,11 @@ def normalize(input: Any, p: float = 2.0, dim: _Dims = 1, eps: float = 1e-12) ->
     tensor([[0.6000, 0.8000]])
     """
     if p == 2:
-        return tenfold.l2_normalize(input, _axes(input, dim), eps=eps)
+        return _reduced("l2_normalize", input, dim, eps=as_real(eps, "eps"))
     return input / vector_norm(input, p, dim, keepdim=True).clamp(min=eps)
 
 
+@standing_in_for(torch.linalg.vecdot)
 def vecdot(x: Any, y: Any, *, dim: int = -1, out: Any = None) -> Any:
     """Add the products of `x`, conjugated, and `y`, which broadcast with no temporary.
 
@@ -645,4 +731,5 @@ def vecdot(x: Any, y: Any, *, dim: int = -1, out: Any = None) -> Any:
     >>> vecdot(torch.tensor([1.0, 2]), torch.tensor([10.0, 1]))
     tensor(12.)
     """
-    return tenfold.vecdot(x, y, (dim,), out=out)
+    dtype = torch.int64 if _is_integral(x) and _is_integral(y) else None
+    return written(run(Call(Request("vecdot", (dim,), dtype=dtype), x, other=y)), out)
