@@ -116,9 +116,9 @@ def test_a_list_of_ops_shares_the_mask():
     assert_gives(expected, "mean,std,count", X, [], keywords)
 
 
-def test_a_maximum_of_hidden_elements_is_the_identity():
+def test_a_maximum_of_hidden_elements_is_refused():
     np.save("none.npy", False)
-    assert output_of("reduce", "max", *saved(X), "--where", "none.npy") == "-inf\n"
+    assert "--initial" in refusal_of("reduce", "max", *saved(X), "--where", "none.npy")
     assert "argmax" in refusal_of("reduce", "argmax", *saved(X), "--where", "none.npy")
 
 

@@ -55,7 +55,7 @@ std::optional<graph::Attribute> read_attribute(std::string_view message) {
     case AttributeType::reals: {
       const Repeated field = {message, AttributeField::floats, sizeof(float)};
       std::vector<float> reals(field.count());
-      field.decode(sizeof(float), reinterpret_cast<std::byte*>(reals.data()));
+      field.decode(sizeof(float), std::as_writable_bytes(std::span(reals)));
       return {{name, std::vector<double>(reals.begin(), reals.end())}};
     }
     default:

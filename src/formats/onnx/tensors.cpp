@@ -181,7 +181,7 @@ graph::Data data_in(const Repeated& field, DType dtype, std::vector<std::int64_t
   const bool is_list = element_count(shape) <= graph::kMaxListLength;
   graph::Data decode = [field, dtype, shape = std::move(shape)] {
     Tensor tensor = Tensor::allocate(dtype, shape);
-    field.decode(size_of(dtype), tensor.to_fill());
+    field.decode(size_of(dtype), {tensor.to_fill(), tensor.bytes()});
     return tensor;
   };
   // Inference reads a list once for each node that uses it.

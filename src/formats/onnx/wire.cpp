@@ -78,10 +78,13 @@ std::size_t Repeated::count() const {
   return total;
 }
 
-void Repeated::decode(std::size_t size, std::byte* to) const {
-  const auto put = [&](std::uint64_t bits) {
-    to = std::copy_n(reinterpret_cast<const std::byte*>(&bits), size, to);
+void Repeated::decode(std::size_t size, std::span<std::byte> room) const {
+  const auto append = [&](const void* bytes, std::size_t count) {
+    if (count > room.size()) throw protozero::invalid_length_exception();
+    std::copy_n(static_cast<const std::byte*>(bytes), count, room.begin());
+    room = room.subspan(count);
   };
+  const auto put = [&](std::uint64_t bits) { append(&bits, size); };
   for (Fields field(message); field.next(tag);) {
     if (!field.is_delimited()) {
       put(field.bits(width));
@@ -89,14 +92,15 @@ void Repeated::decode(std::size_t size, std::byte* to) const {
       for (const char* at = packed.begin(); at != packed.end();)
         put(protozero::decode_varint(&at, packed.end()));
     } else {
-      to = std::copy_n(reinterpret_cast<const std::byte*>(packed.data()), packed.size(), to);
+      append(packed.data(), packed.size());
     }
   }
+  if (!room.empty()) throw protozero::invalid_length_exception();
 }
 
 std::vector<std::int64_t> Repeated::integers() const {
   std::vector<std::int64_t> values(count());
-  decode(sizeof(std::int64_t), reinterpret_cast<std::byte*>(values.data()));
+  decode(sizeof(std::int64_t), std::as_writable_bytes(std::span(values)));
   return values;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <protozero/pbf_reader.hpp>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,8 +49,9 @@ std::int64_t integer_in(std::string_view message, std::uint32_t tag);
 /// A repeated number, packed, unpacked or both. `width` is as for `Fields::bits`.
 struct Repeated {
   [[nodiscard]] std::size_t count() const;
-  /// Writes the low `size` bytes of each.
-  void decode(std::size_t size, std::byte* to) const;
+  /// Writes the low `size` bytes of each. Throws unless they just fill the room, as they may not in
+  /// a mapped file that has changed since they were counted.
+  void decode(std::size_t size, std::span<std::byte> room) const;
   [[nodiscard]] std::vector<std::int64_t> integers() const;
 
   std::string_view message;
