@@ -1,8 +1,24 @@
-"""Threads, instruction sets and devices."""
+"""Threads, instruction sets, devices and warnings."""
 
+import contextlib
 import operator
+from collections.abc import Iterator
+from contextvars import ContextVar
 
 from tenfold import _core
+
+#: The extension gives no RuntimeWarning while this is true.
+is_quiet: ContextVar[bool] = ContextVar("is_quiet", default=False)
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """Turns off the extension's warnings on this thread. Python's filters are the process's."""
+    token = is_quiet.set(True)
+    try:
+        yield
+    finally:
+        is_quiet.reset(token)
 
 
 def set_num_threads(n: int) -> None:
