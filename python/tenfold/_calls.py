@@ -17,7 +17,9 @@ from tenfold._arrays import (
     TORCH,
     Kind,
     as_mask,
+    as_masked,
     as_numpy,
+    check_arithmetic,
     is_instance,
     is_lazy,
     is_masked,
@@ -26,7 +28,7 @@ from tenfold._arrays import (
     stands_for,
 )
 from tenfold._numpy import engine
-from tenfold._request import TWO_RESULTS, Axis, Call, Dim, Request, mapped
+from tenfold._request import OPERANDS, TWO_RESULTS, Axis, Call, Dim, Request, mapped
 
 # On a tiny array, looking these up in their modules is a tenth of the call.
 _ndarray, _reduce_plainly = np.ndarray, _core.reduce_plainly
@@ -35,7 +37,7 @@ _EXTREMES = ("min", "max", "nanmin", "nanmax")
 
 
 def _writable(out: Any) -> NDArray[Any] | None:
-    return out if out is None or is_masked(out) else kind_of(out).writable_view(out)
+    return None if out is None else kind_of(out).writable_view(out)
 
 
 def _targets_of(call: Call) -> Any:
@@ -59,10 +61,7 @@ def deliver(result: Any, kind: Kind, out: Any) -> Any:
 
 
 def _as_subclass(call: Call, like: Any, result: Any) -> Any:
-    """What NumPy gives for a subclass that leaves the arithmetic to it."""
-    overrides = ("__array_ufunc__", "__array_function__")
-    if any(getattr(type(like), name) is not getattr(_ndarray, name) for name in overrides):
-        return result
+    """What NumPy gives for a subclass."""
     is_scalar = np.ndim(result) == 0
     if is_scalar and (isinstance(like, np.matrix) or "arg" in call.op or "count" in call.op):
         return result
@@ -90,16 +89,40 @@ def read(call: Call) -> Call:
         if name == "labels":
             arrays[name] = _integers(operand, call, may_be_lazy)
         elif may_be_lazy and is_lazy(operand):
-            arrays[name] = operand
+            arrays[name] = _lazy(operand, name)
         elif name == "where":
             arrays[name] = as_mask(operand)
         elif call.broadcasts_both and type(operand) in (int, float, complex):
             numbers[name] = operand
         else:
-            arrays[name] = operand if is_masked(operand) else as_numpy(operand)
+            arrays[name] = as_masked(operand)
     for name, number in numbers.items():
         arrays[name] = _typed(number, {**numbers, **arrays}["other" if name == "x" else "x"])
+    for name in arrays.keys() & {"mean", "bias"}:
+        arrays[name] = _unmasked(arrays[name], name, arrays["x"])
     return call.having(arrays)
+
+
+def _lazy(operand: Any, name: str) -> Any:
+    """Refuses now what the chunks of a Dask array would be refused for."""
+    check_arithmetic(operand)
+    if name not in ("x", "other") and is_masked(operand._meta):
+        raise TypeError(
+            f"{OPERANDS[name]} cannot have masked chunks: dask.array.ma.filled fills them"
+        )
+    return operand
+
+
+def _unmasked(operand: Any, name: str, x: Any) -> Any:
+    """A mean or a bias may be masked only where the input is, since it is not used there."""
+    if not is_masked(operand):
+        return operand
+    if np.any(np.ma.getmaskarray(operand) & ~np.ma.getmask(x)):
+        raise TypeError(
+            f"{OPERANDS[name]} is masked where the input is not: mask the input there too, or "
+            "pass its filled() values"
+        )
+    return np.asarray(operand)
 
 
 def _integers(given: Any, call: Call, may_be_lazy: bool) -> Any:
@@ -110,7 +133,7 @@ def _integers(given: Any, call: Call, may_be_lazy: bool) -> Any:
             if are_groups
             else "offsets cannot be a Dask array: compute() them"
         )
-    found = given if is_lazy(given) else as_numpy(given)
+    found = _lazy(given, "labels") if is_lazy(given) else as_numpy(given)
     if found.size == 0 and found.dtype.kind == "f":
         return found.astype(np.int64)
     if found.dtype.kind in "biu":
@@ -166,6 +189,10 @@ def run(call: Call) -> Any:
         return engine.run(call if is_alone else _operands.by_shapes(call))
     if is_instance(call.x, "xarray", "Dataset"):
         raise TypeError("a Dataset's variables have different axes: name them with dim")
+    # Those of complex numbers and of dates never reach the check in `as_initial`.
+    for number in (call.request.initial, call.sets and call.sets.fill_value):
+        if number is not None and type(number) not in (int, float):
+            kind_of(number).check_readable(number)
     x = call.other if call.broadcasts_both and type(call.x) in (int, float, complex) else call.x
     kind = kind_of(x)
     if call.request.dtype is not None:
@@ -182,6 +209,7 @@ def run(call: Call) -> Any:
     if out is not None:
         call = call._replace(out=_targets_of(call))
     if kind_of(call.x) is PANDAS and not call.broadcasts_both:
+        check_arithmetic(call.x)
         return deliver(_pandas.by_position(call, read), kind, out)
     call = _operands.by_shapes(read(call))
     if is_lazy(call.x) or is_lazy(call.other):

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from tenfold import _core
-from tenfold._arrays import TORCH, as_numpy, dtype_name, is_masked, kind_of
+from tenfold._arrays import TORCH, as_masked, dtype_name, is_masked, kind_of
 
 
 def _entry_of(x: Any, name: str | None) -> dict[str, Any]:
-    if is_masked(x):
-        return _entry_of(x.compressed(), name) | {"shape": list(x.shape)}
-    array = as_numpy(x.detach() if kind_of(x) is TORCH else x)
+    array = as_masked(x.detach() if kind_of(x) is TORCH else x)
+    if is_masked(array):
+        return _entry_of(array.compressed(), name) | {"shape": list(array.shape)}
     entry: dict[str, Any] = json.loads(_core.describe_array(array))["tensors"][0]
     return entry | {"name": name}
 

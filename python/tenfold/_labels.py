@@ -11,7 +11,17 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from tenfold._arrays import as_mask, as_numpy, is_instance, is_lazy, permuted
+from tenfold._arrays import (
+    as_mask,
+    as_masked,
+    as_numpy,
+    check_arithmetic,
+    has_named_dims,
+    is_instance,
+    is_lazy,
+    kind_of,
+    permuted,
+)
 from tenfold._request import OPERANDS, Call, listed_axes
 
 
@@ -36,7 +46,7 @@ def labels_of(x: Any) -> Labels:
     """Empty for an array without labels."""
     if type(x) is np.ndarray:
         return ()
-    if is_instance(x, "xarray", "DataArray") or is_instance(x, "xarray", "Variable"):
+    if has_named_dims(x):
         coords = getattr(x, "coords", ())
         return tuple(
             LabelledAxis(dim, True, extent, _coordinate(x[dim]) if dim in coords else None)
@@ -119,7 +129,10 @@ def aligned(
         return operand
     places = places_in(own, whole, role, along)
     if not is_lazy(operand):
-        operand = as_mask(operand) if role == OPERANDS["where"] else as_numpy(operand)
+        if role == OPERANDS["where"]:
+            operand = as_mask(operand)
+        else:
+            operand = as_numpy(operand) if role == OPERANDS["labels"] else as_masked(operand)
     return laid_along(operand, places, len(whole))
 
 
@@ -154,7 +167,8 @@ def with_numbered_groups(call: Call) -> tuple[Call, Hashable, Any]:
     assert call.sets is not None
     is_name = isinstance(call.labels, str)
     labels: Any = call.x[call.labels] if is_name else call.labels
-    labels = labels if hasattr(labels, "dtype") else np.asarray(labels)
+    labels = labels if hasattr(labels, "dtype") else as_numpy(labels)
+    check_arithmetic(labels)
     name = getattr(labels, "name", None)
     if labels.dtype.kind in "iu" and not is_name:
         is_nullable = not isinstance(labels.dtype, np.dtype)
@@ -162,7 +176,7 @@ def with_numbered_groups(call: Call) -> tuple[Call, Hashable, Any]:
     if call.sets.size is not None:
         raise ValueError("size goes with an array of the groups' numbers, not with other labels")
     is_series = is_instance(labels, "pandas", "Series")
-    flat = labels if is_series else np.asarray(labels).ravel()
+    flat = labels if is_series else kind_of(labels).to_numpy(labels).ravel()
     numbers, values = sys.modules["pandas"].factorize(flat, sort=True)
     numbers = numbers.reshape(labels.shape)
     if is_series:

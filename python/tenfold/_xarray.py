@@ -9,13 +9,9 @@ from typing import Any
 import numpy as np
 
 from tenfold import _labels, _operands
-from tenfold._arrays import is_instance, is_lazy
+from tenfold._arrays import as_masked, has_named_dims, is_instance, is_lazy
 from tenfold._numpy import dates
 from tenfold._request import OPERANDS, Call, Runner, as_tuple, mapped, plain
-
-
-def _is_array(operand: Any) -> bool:
-    return is_instance(operand, "xarray", "DataArray") or is_instance(operand, "xarray", "Variable")
 
 
 def _named_operands(call: Call) -> dict[str, Any]:
@@ -24,7 +20,7 @@ def _named_operands(call: Call) -> dict[str, Any]:
     return {
         name: operand
         for name, operand in call.operands().items()
-        if _is_array(operand) and name != "x" and not (has_offsets and name == "labels")
+        if has_named_dims(operand) and name != "x" and not (has_offsets and name == "labels")
     }
 
 
@@ -90,7 +86,7 @@ def _of_array(call: Call, dims: list[Hashable], groups: tuple[Hashable, Any], ru
     if call.family == "top_k" and len(dims) != 1:
         raise TypeError(f"top_k takes one dimension, not {dims}")
     call = _operands.by_labels(call, lazily=True)
-    data = x.data if is_lazy(x.data) else x.to_numpy()
+    data = x.data if is_lazy(x.data) else as_masked(x)
     result = run(call._replace(x=data))
     return mapped(lambda each: _labelled(each, call, x, groups), result)
 

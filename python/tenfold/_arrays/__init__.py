@@ -6,7 +6,6 @@ No library is imported here: if one of its arrays has been made, it is already i
 from __future__ import annotations
 
 import importlib
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,14 +15,15 @@ from numpy.typing import NDArray
 from tenfold._arrays.cupy import CuPyKind
 from tenfold._arrays.dlpack import ArrayApiKind, DLPackKind
 from tenfold._arrays.jax import JaxKind
-from tenfold._arrays.kind import (
-    Kind,
-    dtype_name,
-    is_float8,
+from tenfold._arrays.kind import Kind, dtype_name, is_float8, numpy_dtype, read_as, stands_for
+from tenfold._arrays.meaning import (
+    check_arithmetic,
+    has_named_dims,
     is_instance,
-    numpy_dtype,
-    read_as,
-    stands_for,
+    is_lazy,
+    is_masked,
+    values_and_mask,
+    without_mask,
 )
 from tenfold._arrays.pandas import PandasKind
 from tenfold._arrays.torch import TorchKind
@@ -34,9 +34,12 @@ __all__ = [
     "TORCH",
     "Kind",
     "as_mask",
+    "as_masked",
     "as_numpy",
     "broadcast",
+    "check_arithmetic",
     "dtype_name",
+    "has_named_dims",
     "is_float8",
     "is_instance",
     "is_lazy",
@@ -50,6 +53,20 @@ __all__ = [
 ]
 
 _FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, range)
+_SCALARS = (int, float, complex, str, bytes, np.generic, type(None))
+
+
+class NumPyKind(Kind):
+    """NumPy's arrays, and whatever has `__array__`. Only these can bring a mask."""
+
+    def to_masked(self, x: Any) -> Any:
+        return values_and_mask(x)
+
+    def to_mask(self, where: Any) -> NDArray[Any]:
+        return without_mask(
+            where,
+            "where cannot be a masked array: where.filled(False) leaves out its masked places",
+        )
 
 
 class SequenceKind(Kind):
@@ -60,22 +77,21 @@ class SequenceKind(Kind):
 
 
 def _with_items_read(items: Any) -> Any:
-    """Replaces the tensors in a nested sequence by views, and refuses its masked arrays."""
-    suspects = tuple(
-        getattr(sys.modules[module], name)
-        for module, name in (("numpy.ma", "MaskedArray"), ("torch", "Tensor"))
-        if sys.modules.get(module)
-    )
-    if isinstance(items, suspects):
-        return NUMPY.from_numpy(as_numpy(items))
-    if not suspects or not isinstance(items, Sequence) or isinstance(items, _FLAT_SEQUENCES):
+    """Reads each array in a nested sequence as it would be read alone."""
+    if type(items) not in (list, tuple):
+        if type(items) is np.ndarray or isinstance(items, _SCALARS + _FLAT_SEQUENCES):
+            return items
+        if (kind := kind_of(items)) is not _SEQUENCE:
+            array = NUMPY.from_numpy(kind.to_numpy(items))
+            # NumPy would keep an array of one object as an array.
+            return array[()] if array.dtype == object else array
+        check_arithmetic(items)
+    if all(each is np.ndarray or issubclass(each, _SCALARS) for each in set(map(type, items))):
         return items
-    if any(issubclass(each, (Sequence, *suspects)) for each in set(map(type, items))):
-        return [_with_items_read(item) for item in items]
-    return items
+    return [_with_items_read(item) for item in items]
 
 
-NUMPY, PANDAS, TORCH = Kind(), PandasKind(), TorchKind()
+NUMPY, PANDAS, TORCH = NumPyKind(), PandasKind(), TorchKind()
 _SEQUENCE, _DLPACK = SequenceKind(), DLPackKind()
 _LIBRARIES = (
     ("torch", "Tensor", TORCH),
@@ -97,20 +113,12 @@ def kind_of(x: object) -> Kind:
         return ArrayApiKind(x.__array_namespace__())
     if hasattr(x, "__dlpack__") or hasattr(x, "__dlpack_device__"):
         return _DLPACK
-    return _SEQUENCE if isinstance(x, Sequence) else NUMPY
+    return _SEQUENCE if isinstance(x, Sequence) and not hasattr(x, "__array__") else NUMPY
 
 
 def kind_named(library: str) -> Kind:
     """The kind whose `library` this is. It imports the library, whose name a pickle may hold."""
     return kind_of(importlib.import_module(library).empty((0,)))
-
-
-def is_lazy(x: object) -> bool:
-    return is_instance(x, "dask.array", "Array")
-
-
-def is_masked(x: object) -> bool:
-    return x is not None and type(x) is not np.ndarray and is_instance(x, "numpy.ma", "MaskedArray")
 
 
 def permuted(array: Any, order: list[int]) -> Any:
@@ -136,13 +144,15 @@ def as_numpy(x: Any) -> NDArray[Any]:
     return kind_of(x).to_numpy(x)
 
 
+def as_masked(x: Any) -> Any:
+    """Like `as_numpy`, but what has a mask gives a masked array."""
+    _refuse_lazy(x)
+    return kind_of(x).to_masked(x)
+
+
 def as_mask(where: Any) -> NDArray[Any] | None:
     if where is None or where is True:
         return None
-    if is_masked(where):
-        raise TypeError(
-            "where cannot be a masked array: where.filled(False) leaves out its masked places"
-        )
     _refuse_lazy(where)
     mask = kind_of(where).to_mask(where)
     # As in NumPy, a list may hold any truth values, but an array must be of bools.

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tenfold import _core
 from tenfold._arrays.kind import Kind, check_survives, is_bfloat16
+from tenfold._arrays.meaning import check_arithmetic
 
 # DLPack's codes for ordinary memory, and for the host memory that CUDA or ROCm has pinned.
 _HOST_DEVICES = (1, 3, 11)
@@ -32,6 +33,7 @@ class DLPackKind(Kind):
             raise TypeError(
                 "this runs on the CPU, and the array is on another device: copy it to the host"
             )
+        check_arithmetic(x)
         try:
             capsule = _capsule_of(x)
         except (BufferError, RuntimeError, TypeError, ValueError) as error:

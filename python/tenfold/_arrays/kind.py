@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tenfold import _core
+from tenfold._arrays.meaning import check_arithmetic, has_named_dims, is_masked, without_mask
+from tenfold._arrays.meaning import is_instance as is_instance
 
 #: An address, and strides in bytes. No strides stand for a dense, row-major array.
 Memory = tuple[int, list[int]]
 
 _STOOD_FOR = {id(dtype): name for name, dtype in _core.stand_ins.items()}
-
-
-def is_instance(value: object, module: str, name: str) -> bool:
-    """Like `isinstance`, for a class of a module that may not have been imported."""
-    # Another thread may be half way through importing the module, which then lacks the class.
-    found = getattr(sys.modules.get(module), name, None)
-    return found is not None and isinstance(value, found)
 
 
 def dtype_name(dtype: Any) -> str:
@@ -66,7 +60,7 @@ def check_survives(xp: Any, wide: Any, narrow: Any, library: str) -> None:
 
 
 class Kind:
-    """NumPy's arrays, and whatever `numpy.asarray` takes. Other kinds override what differs.
+    """The answers for whatever `numpy.asarray` takes. Each kind overrides what differs.
 
     On the CPU the engine sees NumPy's views of arrays, in which a dtype that NumPy lacks has its
     stand-in from `_core.stand_ins`. On a GPU it is given addresses.
@@ -77,18 +71,24 @@ class Kind:
 
     def check_readable(self, x: Any) -> None:
         """Raises if the values of `x` are not all that its library expects a function to use."""
+        check_arithmetic(x)
+        if isinstance(x, np.ndarray) or has_named_dims(x):
+            without_mask(x[()] if isinstance(x, np.ndarray) else x, "a number cannot be masked")
 
     def engine_dtype(self, dtype: Any) -> Any:
         """The `dtype` argument, in a spelling that the extension reads."""
         return dtype_name(dtype) if is_instance(dtype, "torch", "dtype") else dtype
 
     def to_numpy(self, x: Any) -> NDArray[Any]:
-        if is_instance(x, "numpy.ma", "MaskedArray"):
-            raise TypeError(
-                "a masked array cannot be taken here: pass the array's data, and "
-                "where=~numpy.ma.getmaskarray(x) to leave out what is masked"
-            )
-        return np.asarray(x)
+        return without_mask(
+            x,
+            "a masked array cannot be taken here: with m = numpy.asanyarray(x), pass m.data, and "
+            "where=~numpy.ma.getmaskarray(m) to leave out what is masked",
+        )
+
+    def to_masked(self, x: Any) -> Any:
+        """The same for a place that takes a masked array."""
+        return self.to_numpy(x)
 
     def to_mask(self, where: Any) -> NDArray[Any]:
         return self.to_numpy(where)
@@ -108,7 +108,8 @@ class Kind:
             raise TypeError(
                 f"out must be a NumPy array or a PyTorch tensor, not {type(out).__name__}"
             )
-        return np.asarray(out)
+        check_arithmetic(out)
+        return out if is_masked(out) else np.asarray(out)
 
     def written(self, result: Any) -> Any:
         """What the caller gets for an array of this kind that the engine has written to."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold._arrays.kind import Kind
+from tenfold._arrays.meaning import check_arithmetic
 
 
 def columns_of(x: Any) -> list[Any]:
@@ -24,6 +25,7 @@ def values_of(column: Any) -> Any:
 
     Missing floats are NaN, and missing times NaT. Times with a zone are in UTC.
     """
+    check_arithmetic(column)
     if time_zone_of(column) is not None:
         column = column.dt.tz_convert("UTC").dt.tz_localize(None)
     dtype = getattr(column.dtype, "numpy_dtype", None)
@@ -78,6 +80,7 @@ def has_one_plain_dtype(x: Any) -> bool:
 
 def whole_of(x: Any) -> Any:
     """One array, or masked array, with all the columns."""
+    check_arithmetic(x)
     if has_one_plain_dtype(x):
         return np.asarray(x)
     columns = [values_of(each) for each in columns_of(x)]
