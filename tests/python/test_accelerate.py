@@ -1,10 +1,13 @@
 import inspect
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
 import xarray as xr
+import xarray.computation.nanops
+import xarray.computation.weighted
 from numpy import sum as imported_earlier
 
 import tenfold
@@ -49,6 +52,8 @@ def test_functions_and_methods_are_taken_and_given_back():
         (lambda x: np.sum(x.astype(object)), "the dtype is object"),
         (lambda x: np.sum(x, initial=0.5), "refuses"),
         (lambda x: np.any(x > 0), "first bool"),
+        (lambda x: np.cumsum(x)[-1], "running totals of integers"),
+        (lambda x: np.nancumprod(x.reshape(64, 4) > 0, 0)[-1, 1], "running totals of integers"),
         (lambda x: np.var(np.float32(x), mean=np.array([3.5])), "another type"),
         (lambda x: np.quantile(x, np.float32(0.29), method="lower"), "narrow dtype"),
     ],
@@ -102,16 +107,14 @@ def test_xarray(name, call):
 def test_a_hook_that_does_not_hold_is_left_alone(monkeypatch):
     monkeypatch.delattr(xr.computation.weighted.Weighted, "_weighted_mean")
     monkeypatch.setattr(xr.DataArray, "cumprod", lambda self, dim: self)
-    before = xr.computation.nanops.nancumprod.__code__, xr.computation.nanops.nancumprod
     with (
-        pytest.warns(RuntimeWarning, match="Tenfold leaves xarray"),
-        tenfold.accelerate() as report,
+        pytest.warns(RuntimeWarning, match="Tenfold leaves xarray") as caught,
+        tenfold.accelerate(threshold=0) as report,
     ):
-        assert (
-            xr.computation.nanops.nancumprod.__code__,
-            xr.computation.nanops.nancumprod,
-        ) == before
+        found = [xr.computation.nanops.nancumprod(np.array([2.0, 3])).tolist() for _ in "ab"]
+    assert (found, len(caught)) == ([[2, 6]] * 2, 2)
     assert set(report.unhooked) == {"xarray.weighted", "xarray.cumprod"}
+    assert "xarray.cumprod" not in report.taken
 
 
 def test_a_name_is_rebound_if_its_code_is_never_run(monkeypatch):
@@ -135,6 +138,180 @@ def test_importing_hooks_nothing_and_loads_no_other_library():
         with tenfold.accelerate():
             assert not {"xarray", "pandas", "torch", "dask"} & set(sys.modules)
     """)
+
+
+def test_no_hook_runs_xarray_while_it_is_imported(tmp_path):
+    """Dask 2025.5 imports xarray half way through its own import, and xarray then looks for it."""
+    (tmp_path / "script.py").write_text(
+        "import sys, xarray, xarray.computation.rolling, xarray.computation.weighted\n"
+        "print(sorted(each for each in sys.modules if each.startswith(('xarray', 'dask'))))\n"
+        "print(xarray.namedarray.pycompat._cached_duck_array_modules)\n"
+    )
+    plain, hooked = (
+        subprocess.check_output([sys.executable, *way, tmp_path / "script.py"])
+        for way in ((), ("-m", "tenfold"))
+    )
+    assert hooked == plain
+
+
+def test_the_filters_of_warnings_are_never_touched():
+    """They are the process's, so a change for one call is a race with every other thread."""
+    check_script("""
+        import warnings, xarray
+        weighted = xarray.DataArray([1.0, 2]).weighted(xarray.DataArray([1.0, 1]))
+        filters, before, changes = warnings.filters, list(warnings.filters), []
+        def look(frame, event, _):
+            is_ours = frame.f_globals.get("__name__", "").startswith("tenfold")
+            if is_ours and any(each[1] is None for each in warnings.filters if each not in before):
+                changes.append(frame.f_code)
+        sys.setprofile(look)
+        with tenfold.accelerate(threshold=0) as report:
+            np.median(np.ones(3, "i2")), weighted.mean()
+        sys.setprofile(None)
+        assert {"numpy.median", "xarray.weighted"} <= set(report.taken)
+        assert not changes, changes[0]
+    """)
+
+
+def test_a_child_can_enter_whenever_it_was_forked():
+    check_script("""
+        def toggle():
+            while True:
+                with tenfold.accelerate():
+                    pass
+        threading.Thread(target=toggle, daemon=True).start()
+        for _ in range(5):
+            time.sleep(0.02)
+            if (pid := os.fork()) == 0:
+                signal.alarm(60)
+                with tenfold.accelerate(threshold=0) as report:
+                    np.std([1.0] * np.ones(3))
+                os._exit(report.taken != {"numpy.std": 1})
+            assert os.waitpid(pid, 0)[1] == 0
+        os._exit(0)
+    """)
+
+
+def test_ctrl_c_at_any_call_leaves_no_hook():
+    """Python raises KeyboardInterrupt on entering a function, so each entry is tried in turn."""
+    check_script("""
+        import random
+        def state():
+            function = np.nansum._implementation
+            return np.sum, np.max, function.__code__, dict(vars(function)), list(sys.meta_path)
+        def interrupted_at(last):
+            calls = 0
+            def count(frame, event, _):
+                nonlocal calls
+                code = frame.f_code
+                # A tracer's error, unlike a signal's, does not reach a generator's own handlers.
+                calls += "_accelerate" in code.co_filename and code.co_name != "_stay"
+                if calls == last:
+                    raise KeyboardInterrupt
+            sys.settrace(count)
+            try:
+                with tenfold.accelerate():
+                    pass
+            except KeyboardInterrupt:
+                pass
+            sys.settrace(None)
+            return calls
+        before, _, total = state(), interrupted_at(-1), interrupted_at(-1)
+        some = random.Random(1).sample(range(1, total), 40)
+        for last in [*range(1, 5), *some, *range(total - 130, total, 5)]:
+            interrupted_at(last)
+            assert state() == before, last
+    """)
+
+
+def test_ctrl_c_in_the_blocks_last_operation_leaves_no_hook():
+    check_script("""
+        import _thread
+        class Interrupting:
+            # An operator written in C, after which Python does not look for signals.
+            __neg__ = staticmethod(_thread.interrupt_main)
+        operand = Interrupting()
+        try:
+            with tenfold.accelerate(threshold=0) as report:
+                -operand
+        except KeyboardInterrupt:
+            np.std(np.ones(3))
+            sys.exit(bool(report.taken))
+        sys.exit("not interrupted")
+    """)
+
+
+def outcome_of(call):
+    """The result or the error, and each warning with the place that it names."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            result = repr(call())
+        except FloatingPointError as error:
+            result = str(error)
+    return result, [(str(each.message), each.filename, each.lineno) for each in caught]
+
+
+@pytest.mark.parametrize("modes", [{}, {"all": "raise"}, {"all": "warn"}, {"all": "ignore"}])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: np.sum(np.full(4, 3e38, np.float32)),
+        lambda: np.ones(70000, np.float16).sum(),
+        lambda: np.cumsum([1e308, 1e308, -1e308] * np.ones(3)),
+        lambda: np.nansum(np.array([np.inf, np.nan, -np.inf])),
+        lambda: np.std(np.array([np.inf, 1])),
+        lambda: np.average(np.array([0.0, 1]), weights=np.array([np.inf, 1])),
+        lambda: np.var(np.array([1.0, 2]), ddof=2),
+        lambda: np.nanvar(np.array([1, 1]), ddof=2),
+        lambda: np.mean(np.ones(2), where=np.zeros(2, bool)),
+        lambda: np.prod(np.array([1e-200, 1e-200])),
+        lambda: np.nanmean(np.array([[np.nan, 1]]), 0),
+        lambda: np.nanmax(np.array([[np.nan, np.inf]]), 0),
+        lambda: np.nanmean([np.nan]),
+        lambda: np.nanmin(np.ones(2), initial=np.nan),
+        lambda: np.prod(np.arange(1, 26)),
+        lambda: np.prod(np.arange(1, 26, dtype=np.uint8)),
+        lambda: np.sum(np.full(3, 2**62)),
+        lambda: np.cumsum(np.full(3, 2**62)),
+    ],
+)
+def test_errors_warnings_and_wrapping_are_numpys(call, modes):
+    with np.errstate(**modes):
+        with tenfold.accelerate(threshold=0):
+            found = outcome_of(call)
+        assert found == outcome_of(call)
+
+
+def test_a_nan_in_the_input_is_no_reason_to_pass_a_call_on():
+    with tenfold.accelerate(threshold=0) as report:
+        assert np.isnan(np.mean(np.array([1, np.nan])))
+    assert report.taken == {"numpy.mean": 1}
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 2, 1, 0), (2, 0, 3, 1)])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: np.sum(x, 1),
+        lambda x: np.sum(x, 1, where=np.ones(x.shape, bool)),
+        lambda x: np.average(x, 0, np.ones(x.shape)),
+        lambda x: np.argmax(x, 2),
+        lambda x: np.cumsum(x, 1),
+        lambda x: np.median(x, 0),
+        lambda x: np.nanmedian(x, 0),
+        lambda x: np.nanmedian(np.repeat(x.T, 300, -1).T, 0),
+        lambda x: np.quantile(x, [0.2, 0.7], (1, 3)),
+        lambda x: np.nanquantile(x, [0.2, 0.7], 1),
+    ],
+)
+def test_results_are_laid_out_as_numpys(call, order):
+    x = np.random.default_rng(1).random((3, 4, 2, 5)).transpose(order)
+    with tenfold.accelerate(threshold=0) as report:
+        found = call(x)
+    assert report.taken
+    assert found.strides == call(x).strides
+    np.testing.assert_allclose(found, call(x))
 
 
 def test_a_script_is_run_as_it_is(tmp_path):

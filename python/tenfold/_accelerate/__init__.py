@@ -1,30 +1,33 @@
 """Sends NumPy's and xarray's reductions to Tenfold, with no change to the code that calls them.
 
-The hooks are private to those libraries. So each is tested when it is set, and one that does not
-hold is taken out again. `hooks` is the machinery, and the other modules say where the hooks lie.
+The hooks are private to those libraries. So each is tested before it takes a call, and one that
+does not hold takes none. `hooks` is the machinery, and the `*_hooks` modules say where they lie.
 """
 
 from __future__ import annotations
 
 import collections
 import operator
+import os
 import threading
 from typing import SupportsIndex
 
 from tenfold._accelerate import hooks, imports, numpy_hooks, xarray_hooks
+from tenfold._accelerate.scope import Scope
 
-#: The functions that give each library's hooks, by the module whose import makes them possible.
-_LIBRARIES = {
-    "numpy": numpy_hooks.of_numpy,
-    "xarray": xarray_hooks.of_xarray,
-    "flox.xarray": xarray_hooks.of_flox,
-}
 _lock = threading.RLock()
-_active: list[Acceleration] = []
-_set: list[hooks.Hook] = []
+#: The record of each context that is open, the innermost last.
+_active: dict[object, hooks.Record] = {}
+#: While any context is open: all the hooks, whether or not their modules have been imported.
+_hooks: list[hooks.Hook] = []
+
+# A child must inherit neither a lock whose thread is gone, nor hooks that are half set.
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
 
 
-class Acceleration:
+class Acceleration(Scope):
     """A context in which reductions go to Tenfold, and the record of what became of them."""
 
     #: How many calls of each function Tenfold ran.
@@ -39,27 +42,23 @@ class Acceleration:
         self.taken, self.passed = self._record.taken, self._record.passed
         self.unhooked = self._record.unhooked
 
-    def __enter__(self) -> Acceleration:
+    def _begin(self, entry: object) -> None:
         with _lock:
-            _active.append(self)
-            hooks.State.record = self._record
-            if len(_active) == 1:
-                try:
-                    imports.watch(_LIBRARIES, _hook)
-                except BaseException:
-                    self.__exit__()
-                    raise
-        return self
+            hooks.State.record = _active[entry] = self._record
+            if not _hooks:
+                _hooks.extend([*numpy_hooks.of_numpy(), *xarray_hooks.of_xarray()])
+                imports.watch({name for each in _hooks for name in each.modules()}, _on_import)
 
-    def __exit__(self, *_: object) -> None:
+    def _end(self, entry: object) -> None:
         with _lock:
-            _active.remove(self)
+            _active.pop(entry, None)
             if _active:
-                hooks.State.record = _active[-1]._record
+                hooks.State.record = [*_active.values()][-1]
                 return
             imports.stop_watching()
-            while _set:
-                _set.pop().remove()
+            for hook in reversed(_hooks):
+                hook.remove()
+            _hooks.clear()
 
     def __str__(self) -> str:
         lines = [f"{count:8} taken   {name}" for name, count in self.taken.most_common()]
@@ -68,11 +67,14 @@ class Acceleration:
         return "\n".join(lines) or "There were no reductions."
 
 
-def _hook(module: str) -> None:
+def _on_import(module: str) -> None:
     with _lock:
-        for hook in _LIBRARIES[module]() if _active else ():
-            if hook.name not in (each.name for each in _set) and hook.set_and_test():
-                _set.append(hook)
+        for hook in _hooks:
+            library, own = hook.modules()
+            if module == own:
+                hook.set()
+            elif module == library and imports.is_missing(own):
+                hook.give_up(f"there is no module {own}")
 
 
 def accelerate(*, threshold: SupportsIndex = 16384) -> Acceleration:

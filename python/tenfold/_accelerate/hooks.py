@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import collections
-import contextlib
+import contextvars
 import dataclasses
 import functools
-import importlib
 import inspect
-import threading
+import sys
 import types
 import warnings
-from collections.abc import Callable, Iterator
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+
+from tenfold._settings import quietly
 
 TOO_SMALL = "the array is below the threshold"
 
@@ -36,26 +37,36 @@ class State:
 
     #: That of the innermost context.
     record = Record(0)
-    #: The records of the threads that are inside `aside`.
-    asides: ClassVar[dict[int, Record]] = {}
 
 
-@contextlib.contextmanager
-def aside(threshold: int) -> Iterator[Record]:
-    """Tenfold's own trial calls on this thread are not the user's, and count apart."""
-    thread = threading.get_ident()
-    outer, State.asides[thread] = State.asides.get(thread), Record(threshold)
-    try:
-        yield State.asides[thread]
-    finally:
-        del State.asides[thread]
-        State.asides.update({} if outer is None else {thread: outer})
+_aside: contextvars.ContextVar[Record | None] = contextvars.ContextVar("aside", default=None)
+
+
+def aside(record: Record, trial: Callable[[], Any]) -> Any:
+    """Tenfold's own trial calls are not the user's: they count apart, and warn of nothing."""
+
+    def run() -> Any:
+        _aside.set(record)
+        with quietly(), np.errstate(all="ignore"):
+            return trial()
+
+    return contextvars.copy_context().run(run)
 
 
 def _trampoline(*args, **kwargs):  # type: ignore[no-untyped-def]  # noqa: ANN002, ANN003, ANN202
     """Its code runs among another module's names, so it finds its route among its constants."""
     route: Any = "route"
-    return route(args, kwargs)
+    result, original = route(args, kwargs)
+    return result if original is None else original(*args, **kwargs)
+
+
+def _code_for(route: Callable[..., Any], name: str) -> types.CodeType:
+    code = _trampoline.__code__
+    constants = tuple(route if each == "route" else each for each in code.co_consts)
+    # `warnings` passes over the frames of a file with these two words in its name. So the
+    # original's warnings still point at its caller, on whose place the filters depend.
+    file = "<tenfold.accelerate, which warnings skip like importlib._bootstrap>"
+    return code.replace(co_consts=constants, co_name=name, co_filename=file)
 
 
 def _copy_of(function: Any) -> Any:
@@ -79,18 +90,36 @@ class Hook:
     starts_with_array: bool = True
     #: It must also have this many bytes for each element of the threshold.
     least_bytes: int = 0
-    remove: Callable[[], None] = lambda: None
+    #: Whether the test waits for the first call. A test of xarray makes it look for Dask, and keep
+    #: the answer, which is wrong if Dask is half imported.
+    is_tested_late: bool = False
+    #: Whether the function also serves other modules, whose calls must not come here.
+    is_shared: bool = False
+
+    _is_set: bool = False
+    _is_tested: bool = False
+    _undo: Callable[[], None] = lambda: None
+
+    def modules(self) -> tuple[str, str]:
+        """The library, and its module that has the function."""
+        return self.path[0].partition(".")[0], self.path[0]
 
     def _route_to(self, original: Callable[..., Any]) -> Callable[[Any, Any], Any]:
+        """The route gives a result and None, or None and the original to call."""
         small, array_type, is_first = (self.name, TOO_SMALL), np.ndarray, self.starts_with_array
-        asides, least_bytes = State.asides, self.least_bytes
+        trial, least_bytes, passing = _aside.get, self.least_bytes, (None, original)
 
         def route(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-            record = asides.get(threading.get_ident(), State.record) if asides else State.record
+            # Whoever imported a rebound name keeps this route after its removal.
+            if not self._is_set:
+                return passing
+            record = trial() or State.record
             if not is_first or (args and type(args[0]) is array_type):
                 least = record.threshold
                 if is_first and (args[0].size < least or args[0].nbytes < least * least_bytes):
                     key = small
+                elif not (self._is_tested or trial() or self._passes_late_test()):
+                    return passing
                 else:
                     try:
                         result = self.take(record, original, *args, **kwargs)
@@ -101,63 +130,86 @@ class Hook:
                         key = (self.name, "Tenfold refuses these arguments")
                     else:
                         record.taken[self.name] += 1
-                        return result
+                        return result, None
             else:
                 key = (self.name, "the input is not a plain NumPy array, given by position")
             passed = record.passed
             passed[key] = passed.get(key, 0) + 1
-            return original(*args, **kwargs)
+            return passing
 
         return route
 
     def _swap_code(self, function: Any) -> None:
         """This reaches the callers that hold the function already, those written in C too."""
-        route, code, template = self._route_to(_copy_of(function)), function.__code__, _trampoline
-        constants = [route if each == "route" else each for each in template.__code__.co_consts]
+        route, code = self._route_to(_copy_of(function)), function.__code__
         attributes = dict(vars(function))
 
-        def remove() -> None:
+        def undo() -> None:
             function.__code__, function.__dict__ = code, attributes
 
+        self._undo = undo
         function.__signature__ = inspect.signature(function)
-        self.remove = remove
-        function.__code__ = template.__code__.replace(
-            co_consts=tuple(constants), co_name=code.co_name
-        )
+        function.__code__ = _code_for(route, code.co_name)
 
     def _rebind(self, owner: Any, name: str) -> None:
         original = getattr(owner, name)
-        route = self._route_to(original)
-        self.remove = functools.partial(setattr, owner, name, original)
-        setattr(owner, name, functools.wraps(original)(lambda *args, **kwargs: route(args, kwargs)))
+        stand_in = types.FunctionType(_code_for(self._route_to(original), name), {})
+        self._undo = functools.partial(setattr, owner, name, original)
+        setattr(owner, name, functools.wraps(original)(stand_in))
 
     def _ways(self) -> list[Callable[[], None]]:
         module, *inner, name = self.path
-        owner = functools.reduce(getattr, inner, importlib.import_module(module))
+        owner = functools.reduce(getattr, inner, sys.modules[module])
         function = getattr(owner, name)
         function = getattr(function, "_implementation", function)
         rebind = functools.partial(self._rebind, owner, name)
-        if isinstance(function, types.FunctionType) and function.__closure__ is None:
+        can_swap = isinstance(function, types.FunctionType) and function.__closure__ is None
+        if can_swap and not self.is_shared:
             return [functools.partial(self._swap_code, function), rebind]
         return [rebind]
 
-    def _holds(self) -> bool:
-        with aside(0) as record:
-            return bool(self.test()) and record.taken[self.name] > 0
-
-    def set_and_test(self) -> bool:
-        why = "its test gave a wrong result, or did not reach it"
+    def _fault(self) -> str | None:
+        record = Record(0)
         try:
-            for way in self._ways():
-                way()
-                if self._holds():
-                    return True
-                self.remove()
+            self._is_tested = bool(aside(record, self.test)) and record.taken[self.name] > 0
         except Exception as error:
-            # A private name may be gone, or take other arguments, in any way at all.
+            # A private function may take other arguments, in any way at all.
+            return f"{type(error).__name__}: {error}"
+        return None if self._is_tested else "its test gave a wrong result, or did not reach it"
+
+    def _passes_late_test(self) -> bool:
+        """It takes no lock, since the test may import. Each thread that comes early repeats it."""
+        if not self.is_tested_late:
+            return False
+        # The test also fails if the last context ends meanwhile, which is no fault.
+        if (fault := self._fault()) is not None and self._is_set:
+            self.give_up(fault)
+        return fault is None
+
+    def set(self) -> None:
+        """A module that is loaded again gets its hook again."""
+        self.remove()
+        try:
+            ways = self._ways()
+        except AttributeError as error:
+            self.give_up(f"AttributeError: {error}")
+            return
+        for way in ways:
+            self._is_set = True
+            way()
+            if self.is_tested_late or (fault := self._fault()) is None:
+                return
             self.remove()
-            why = f"{type(error).__name__}: {error}"
-        State.record.unhooked[self.name] = why
-        message = f"Tenfold leaves {self.name} alone in this version of its library: {why}"
+        self.give_up(str(fault))
+
+    def remove(self) -> None:
+        """It can be called again, wherever it or `set` was interrupted."""
+        self._is_set = False
+        self._undo()
+        self._undo = lambda: None
+
+    def give_up(self, fault: str) -> None:
+        self._is_set = False
+        State.record.unhooked[self.name] = fault
+        message = f"Tenfold leaves {self.name} alone in this version of its library: {fault}"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
-        return False

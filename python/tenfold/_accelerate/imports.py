@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.util
 import sys
 from collections.abc import Callable, Collection
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
 
@@ -42,9 +42,28 @@ class _Loader:
         self._notify(module.__name__)
 
 
+def _is_loaded(name: str) -> bool:
+    """A module whose import is under way may not have its functions yet."""
+    module = sys.modules.get(name)
+    return module is not None and not getattr(module.__spec__, "_initializing", False)
+
+
+def is_missing(name: str) -> bool:
+    """Whether a loaded package lacks this module. `find_spec` would import its parents."""
+    found, *parts = name.split(".")
+    places = getattr(sys.modules.get(found), "__path__", [])
+    for part in parts:
+        found = f"{found}.{part}"
+        spec = getattr(sys.modules.get(found), "__spec__", None)
+        if (spec := spec or PathFinder.find_spec(found, places)) is None:
+            return True
+        places = spec.submodule_search_locations or []
+    return False
+
+
 def watch(names: Collection[str], notify: Callable[[str], None]) -> None:
     """Calls `notify` for each of these modules: now if it is loaded, and otherwise once it is."""
-    loaded = [name for name in names if sys.modules.get(name) is not None]
+    loaded = [name for name in sorted(names) if _is_loaded(name)]
     sys.meta_path.insert(0, _Watcher(names, notify))
     for name in loaded:
         notify(name)

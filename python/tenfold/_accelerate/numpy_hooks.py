@@ -5,15 +5,15 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from tenfold import _domains, _order, _reductions, _statistics, _two_operands
+from tenfold import _core, _domains, _order, _reductions, _statistics, _two_operands
+from tenfold._accelerate import float_errors, layouts, speed
 from tenfold._accelerate.hooks import Declined, Hook, Record, aside
-from tenfold._request import listed_axes
+from tenfold._request import listed_axes, skips_nan
 
 #: The methods of an array call these, and so do `numpy.mean`, `numpy.var` and `numpy.std`.
 _METHODS = {"sum": "_sum", "prod": "_prod", "min": "_amin", "max": "_amax", "any": "_any"}
@@ -24,15 +24,12 @@ _FUNCTIONS = (
     *("nanargmin", "nanargmax", "cumsum", "cumprod", "nancumsum", "nancumprod"),
     *("median", "nanmedian", "quantile", "nanquantile", "percentile", "nanpercentile"),
 )
-#: NumPy reads an array once for these, with vectors. Tenfold's lead covers the 5 µs that a taken
-#: call costs only from about 1 MB, which is 64 bytes for each element of the default threshold.
-_LEAST_BYTES = dict.fromkeys(
-    ("sum", "mean", "min", "max", "any", "all", "argmin", "argmax", "count_nonzero"), 64
-)
 #: With any other argument the call is NumPy's. Its `dtype`, for one, names the accumulator.
 _TAKEN = ("axis", "keepdims", "initial", "ddof", "correction", "q", "method")
 _TAKEN_AS_ARRAYS = ("where", "weights", "mean")
 _IGNORED = ("overwrite_input",)
+#: From this length on, NumPy's `nanmedian` goes set by set, and fills its result in rows.
+_LONG_MEDIAN = 600
 _NO_VALUE = vars(np)["_NoValue"]
 
 
@@ -73,19 +70,16 @@ def check_dtype(x: Any, kinds: str = "biuf") -> None:
         raise Declined("the array is empty, or a scalar")
 
 
-def _check_is_faster(name: str, x: Any, axis: Any) -> None:
-    """NumPy reads a dense array in one vectorised run for these, or stops at the first hit."""
-    is_one_run = x.flags.forc and (axis is None or x.ndim == 1)
-    if x.dtype == bool and is_one_run and name in ("any", "all", "min", "max", "argmin", "argmax"):
-        raise Declined("NumPy stops at the first bool that decides")
-
-
 def _check_means_the_same(name: str, x: Any, options: dict[str, Any]) -> None:
     axis = options.get("axis", ())
     if "arg" in name and isinstance(options.get("axis"), tuple):
         raise Declined("NumPy takes one axis for an index")
     if "q" in options and np.asarray(options["q"]).dtype.char in "ef":
         raise Declined("NumPy finds the ranks in the narrow dtype of q")
+    if "q" in options and skips_nan(name) and np.ndim(options["q"]) > 1:
+        raise Declined("NumPy puts the axes of q in places of its own")
+    if (initial := options.get("initial", 0)) != initial:
+        raise Declined("NumPy does not pass over an initial of NaN")
     if "weights" in options:
         along = tuple(x.shape[each] for each in listed_axes(axis, x.ndim))
         if options["weights"].shape not in (x.shape, along):
@@ -108,14 +102,59 @@ def _check_same_type(name: str, original: Any, x: Any, options: dict[str, Any]) 
         }
         own |= {} if is_whole else {"axis": 0}
         own |= {each: np.ones(2, dtype) for each, dtype in arrays}
-        with aside(sys.maxsize), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            theirs, ours = original(sample, **own), tenfold_function(name)(sample, **own)
+        functions = (original, tenfold_function(name))
+        theirs, ours = aside(Record(sys.maxsize), lambda: [f(sample, **own) for f in functions])
         _agreements[key] = (type(theirs), np.result_type(theirs), np.shape(theirs)) == (
             (type(ours), np.result_type(ours), np.shape(ours))
         )
     if not _agreements[key]:
         raise Declined("the result would have another type")
+
+
+_orders: dict[Any, layouts.Order] = {}
+
+
+def laid_out(result: Any, name: str, original: Any, x: Any, options: dict[str, Any]) -> Any:
+    """NumPy's layouts follow from its temporaries, so it is asked, once for each kind of call."""
+    if np.ndim(result) < 2:
+        return result
+    if name == "nanmedian" and x.size >= _LONG_MEDIAN * result.size and x.dtype.kind == "f":
+        return np.ascontiguousarray(result)
+    outlines = {key: layouts.outline_of(options[key]) for key in _TAKEN_AS_ARRAYS if key in options}
+    own: dict[str, Any] = {
+        key: options[key] for key in ("axis", "keepdims", "method") if key in options
+    }
+    of_x, of_q = layouts.outline_of(x), tuple(min(n, 2) for n in np.shape(options.get("q", 0)))
+    key = (name, of_x, of_q, *outlines.items(), *own.items())
+    if key not in _orders:
+        own |= {each: layouts.miniature(*outline) for each, outline in outlines.items()}
+        own |= {"q": np.full(of_q, 0.5)} if "q" in options else {}
+        own |= {"initial": 1} if "initial" in options else {}
+        theirs = aside(Record(sys.maxsize), lambda: original(layouts.miniature(*of_x), **own))
+        _orders[key] = layouts.order_of(theirs)
+    return layouts.in_order(result, _orders[key])
+
+
+def _computed(name: str, function: Any, x: Any, options: dict[str, Any]) -> Any:
+    if x.dtype.kind != "f" and name in ("prod", "nanprod"):
+        # Products often wrap, and Tenfold would refuse them only after all its work.
+        options = options | {"dtype": np.uint if x.dtype.kind == "u" else np.int_}
+    if not (skips_nan(name) or float_errors.can_arise(name, x)):
+        return function(x, **options)
+    others = [options[each] for each in ("weights", "mean", "initial") if each in options]
+    result, has_nan = float_errors.silently(name, lambda: function(x, **options), x, *others)
+    # NumPy's `nan` functions hand integers to the plain ones.
+    if has_nan and skips_nan(name) and x.dtype.kind == "f":
+        if others:
+            raise Declined("a NaN may come of another operand, or of too few elements")
+        _core.report_too_few_elements(name)
+    elif has_nan and ("where" in options or _lacks_freedom(x, result, options)):
+        raise Declined("NumPy may divide by a count of 0")
+    return result
+
+
+def _lacks_freedom(x: Any, result: Any, options: dict[str, Any]) -> bool:
+    return bool(options.get("ddof", options.get("correction", 0)) * result.size >= x.size)
 
 
 def _take(
@@ -125,12 +164,10 @@ def _take(
     options = _options_of(original, args, kwargs)
     _check_means_the_same(name, x, options)
     if record.threshold > 0:
-        _check_is_faster(name, x, options.get("axis"))
+        speed.check_is_faster(name, x, options.get("axis"))
     _check_same_type(name, original, x, options)
-    result = function(x, **options)
-    # NumPy lays these out in rows, and its other results like the input.
-    is_in_rows = "arg" in name or "q" in options or "median" in name
-    return np.ascontiguousarray(result) if is_in_rows and np.ndim(result) > 1 else result
+    result = _computed(name, function, x, options)
+    return laid_out(result, name, original, x, options)
 
 
 def _test(name: str, call: Callable[..., Any]) -> bool:
@@ -149,11 +186,11 @@ def of_numpy() -> Iterator[Hook]:
         take = functools.partial(_take, name, tenfold_function(name))
         test = functools.partial(_test, name, getattr(np.ndarray, name))
         label = f"numpy.{name}" if name not in _FUNCTIONS else f"numpy.ndarray.{name}"
-        yield Hook(label, (methods, inner), take, test, least_bytes=_LEAST_BYTES.get(name, 0))
+        yield Hook(label, (methods, inner), take, test, least_bytes=speed.LEAST_BYTES.get(name, 0))
     for name in _FUNCTIONS:
         own = {"amin": "min", "amax": "max"}.get(name, name)
         take = functools.partial(_take, own, tenfold_function(own))
         test = functools.partial(_test, own, functools.partial(_by_name, name))
         yield Hook(
-            f"numpy.{name}", ("numpy", name), take, test, least_bytes=_LEAST_BYTES.get(own, 0)
+            f"numpy.{name}", ("numpy", name), take, test, least_bytes=speed.LEAST_BYTES.get(own, 0)
         )

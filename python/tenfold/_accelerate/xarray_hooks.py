@@ -7,16 +7,19 @@ own back ends agree on the result's dtype. Without flox, it reduces each group t
 from __future__ import annotations
 
 import functools
+import importlib.util
 import sys
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from tenfold import _domains, _two_operands
+from tenfold._accelerate import layouts
+from tenfold._accelerate.float_errors import silently
 from tenfold._accelerate.hooks import TOO_SMALL, Declined, Hook, Record, State
-from tenfold._accelerate.numpy_hooks import check_dtype, tenfold_function
+from tenfold._accelerate.numpy_hooks import check_dtype, laid_out, tenfold_function
+from tenfold._arrays import is_instance
 
 _STATISTICS = ("sum", "prod", "mean", "var", "std", "min", "max", "median")
 _SAMPLE = [[1.0, np.nan, 5, 2], [4, 3, 9, 8]]
@@ -39,20 +42,37 @@ def _given(options: dict[str, Any], *taken: str) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _quietly(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """To xarray, a set of only NaN is nothing to warn of."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)
-        return function(*args, **kwargs)
+@functools.cache
+def _is_installed(package: str) -> bool:
+    return importlib.util.find_spec(package) is not None
+
+
+def _uses(package: str) -> bool:
+    return bool(sys.modules["xarray"].get_options()[f"use_{package}"]) and _is_installed(package)
+
+
+def _as_back_end_lays(found: Any, name: str, x: Any, axis: Any, own: dict[str, Any]) -> Any:
+    if not (_uses("numbagg") and own.get("method", "linear") == "linear"):
+        is_numpys = name in ("nanargmin", "nanargmax", "nanmedian", "nanquantile")
+        axis = tuple(axis) if isinstance(axis, list) else axis
+        return (
+            laid_out(found, name, vars(np)[name], x, own | {"axis": axis}) if is_numpys else found
+        )
+    if np.ndim(own.get("q", 0)) == 0 or found.ndim < 2:
+        return found
+    return layouts.in_order(found, (*(each for each in layouts.order_of(found) if each), 0))
 
 
 def _plain(name: str, record: Record, _: Any, x: Any, axis: Any = None, **options: Any) -> Any:
     _check_floats(x, record)
-    chosen = sys.modules["xarray"].get_options()
-    if chosen["use_bottleneck"] and not chosen["use_numbagg"] and record is State.record:
+    if _uses("bottleneck") and not _uses("numbagg") and record is State.record:
         raise Declined("xarray's options ask for bottleneck")
     min_count = options.pop("min_count", None) if name in ("nansum", "nanprod") else None
-    found = _quietly(tenfold_function(name), x, axis=axis, **_given(options, "ddof", "q", "method"))
+    own = _given(options, "ddof", "q", "method")
+    # numbagg finds medians in float64 alone.
+    wide = {"dtype": np.float64} if name == "nanmedian" and _uses("numbagg") else {}
+    found = silently(name, lambda: tenfold_function(name)(x, axis=axis, **own, **wide), x)[0]
+    found = _as_back_end_lays(found, name, x, axis, own)
     if min_count:
         return np.where(
             tenfold_function("count")(x, axis) < min_count, found.dtype.type("nan"), found
@@ -68,7 +88,11 @@ def _rolling(record: Record, _: Any, rolling: Any, **options: Any) -> Any:
         raise Declined("the window has several dimensions, or gives an index")
     own = ("fillna", "keep_attrs", "sliding_window_view_kwargs")
     users = {key: each for key, each in options.items() if key not in own and key[-5:] != "_func"}
-    values = _domains.moving(
+    ddof = users.get("ddof")
+    if ddof and _uses("bottleneck") and not (ddof == 1 and _uses("numbagg")):
+        raise Declined("xarray does not hand ddof to bottleneck")
+    compute = functools.partial(
+        _domains.moving,
         f"nan{name}",
         x.data,
         rolling.window[0],
@@ -77,7 +101,7 @@ def _rolling(record: Record, _: Any, rolling: Any, **options: Any) -> Any:
         center=rolling.center[0],
         **_given(users, "ddof"),
     )
-    result = x.copy(deep=False, data=values)
+    result = x.copy(deep=False, data=silently(name, compute, x.data)[0])
     result.attrs, result.encoding = x.attrs if options["keep_attrs"] else {}, {}
     return result
 
@@ -94,7 +118,8 @@ def _weighted(
     if not all(key in x.coords and each.equals(x[key]) for key, each in weights.coords.items()):
         raise Declined("the weights have coordinates that the data lacks")
     dims = ... if dim is None else dim
-    return _quietly(_two_operands.nanaverage, x, weights=weights, dim=dims)
+    compute = functools.partial(_two_operands.nanaverage, x, weights=weights, dim=dims)
+    return silently("average", compute, x.data, weights.data)[0]
 
 
 def _groups(record: Record, _: Any, x: Any, *by: Any, func: Any, **options: Any) -> Any:
@@ -103,7 +128,10 @@ def _groups(record: Record, _: Any, x: Any, *by: Any, func: Any, **options: Any)
     name = func.removeprefix("nan") if isinstance(func, str) else None
     if name not in (*_STATISTICS, "quantile") or len(by) != 1 or type(by[0]) is not np.ndarray:
         raise Declined("the statistic, or the grouping by several variables, is flox's own")
-    labels, (groups,) = by[0], options.pop("expected_groups")
+    expected: Any = options.pop("expected_groups", None) or (None,)
+    labels, (groups,) = by[0], expected
+    if not is_instance(groups, "pandas", "Index") or options.get("axis") is None:
+        raise Declined("flox is to find the groups, or their axes")
     axes = tuple(range(x.ndim - labels.ndim, x.ndim))
     if tuple(sorted(each % x.ndim for each in np.atleast_1d(options.pop("axis")))) != axes:
         raise Declined("some dimension of the labels is kept")
@@ -113,6 +141,8 @@ def _groups(record: Record, _: Any, x: Any, *by: Any, func: Any, **options: Any)
         raise Declined("the groups are not numbered, or need several elements")
     if fill_value is not None and fill_value == fill_value:
         raise Declined("it is given fill_value")
+    if min_count and fill_value is None:
+        raise Declined("it is given min_count, and nothing to fill with")
     needs_an_element = min_count == 1 or (min_count is None and fill_value is not None)
     own = _given(options.pop("finalize_kwargs", None) or {}, "ddof", "q")
     _given(options, "sort", "method", "engine", "reindex")
@@ -120,11 +150,16 @@ def _groups(record: Record, _: Any, x: Any, *by: Any, func: Any, **options: Any)
         own["dtype"] = np.float64
     whole = np.broadcast_to(labels, x.shape[axes[0] :])
     own["fill_value"] = np.nan if needs_an_element or name not in ("sum", "prod") else None
-    found = _domains.grouped(func, x, whole, axes, size=len(groups), **own)
-    if fill_value is not None:
+    compute = functools.partial(_domains.grouped, func, x, whole, axes, size=len(groups), **own)
+    found, _ = silently(name, compute, x)
+    identity = {"sum": 0, "prod": 1}.get(name)
+    if not needs_an_element and identity is not None and identity in found:
         # A group with no members is filled, even where one of only NaN has a sum.
-        found[..., ~np.isin(groups, labels)] = fill_value
-    return found, groups
+        is_empty = ~np.isin(groups, labels)
+        if (fill_value is None or func == "prod") and is_empty.any():
+            raise Declined("a group is empty, and flox has its own value for it")
+        found[..., is_empty] = np.nan
+    return np.ascontiguousarray(found), groups
 
 
 def _sample() -> Any:
@@ -162,19 +197,19 @@ def _test_groups() -> bool:
 
 
 def of_xarray() -> Iterator[Hook]:
+    hook = functools.partial(Hook, is_tested_late=True)
+
     def plain(name: str, path: tuple[str, str]) -> Hook:
         take = functools.partial(_plain, path[1])
-        return Hook(f"xarray.{name}", path, take, functools.partial(_test_plain, name))
+        return hook(f"xarray.{name}", path, take, functools.partial(_test_plain, name))
 
     for name in (*_STATISTICS, "argmin", "argmax", "cumsum", "cumprod"):
         yield plain(name, ("xarray.computation.nanops", f"nan{name}"))
     yield plain("quantile", ("xarray.core.nputils", "nanquantile"))
     yield plain("count", ("xarray.core.duck_array_ops", "count"))
     path = ("xarray.computation.rolling", "DataArrayRolling", "_array_reduce")
-    yield Hook("xarray.rolling", path, _rolling, _test_rolling, starts_with_array=False)
+    yield hook("xarray.rolling", path, _rolling, _test_rolling, starts_with_array=False)
     path = ("xarray.computation.weighted", "Weighted", "_weighted_mean")
-    yield Hook("xarray.weighted", path, _weighted, _test_weighted, starts_with_array=False)
-
-
-def of_flox() -> Iterator[Hook]:
-    yield Hook("xarray.groupby", ("flox.xarray", "groupby_reduce"), _groups, _test_groups)
+    yield hook("xarray.weighted", path, _weighted, _test_weighted, starts_with_array=False)
+    in_flox = ("flox.xarray", "groupby_reduce")
+    yield hook("xarray.groupby", in_flox, _groups, _test_groups, is_shared=True)
