@@ -20,6 +20,7 @@ from tenfold._arrays import (
     as_masked,
     as_numpy,
     check_arithmetic,
+    has_masked_chunks,
     is_instance,
     is_lazy,
     is_masked,
@@ -106,7 +107,7 @@ def read(call: Call) -> Call:
 def _lazy(operand: Any, name: str) -> Any:
     """Refuses now what the chunks of a Dask array would be refused for."""
     check_arithmetic(operand)
-    if name not in ("x", "other") and is_masked(operand._meta):
+    if name not in ("x", "other") and has_masked_chunks(operand):
         raise TypeError(
             f"{OPERANDS[name]} cannot have masked chunks: dask.array.ma.filled fills them"
         )

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tenfold import _labels
-from tenfold._arrays import broadcast, is_lazy, permuted
+from tenfold._arrays import broadcast, has_masked_chunks, is_lazy, is_masked, permuted
 from tenfold._request import OPERANDS, Axis, Call, listed_axes
 
 
@@ -109,11 +109,15 @@ def _padded(x: Any, axis: Any, rank: int) -> Any:
 
 def _pair_by_shapes(call: Call) -> Call:
     a, b = call.x, call.other
-    if a.ndim == b.ndim:
-        return call
-    rank = max(a.ndim, b.ndim)
-    axis = call.request.axis if _shares_axis(call) else -1
-    return call._replace(x=_padded(a, axis, rank), other=_padded(b, axis, rank))
+    if a.ndim != b.ndim:
+        rank = max(a.ndim, b.ndim)
+        axis = call.request.axis if _shares_axis(call) else -1
+        a, b = _padded(a, axis, rank), _padded(b, axis, rank)
+    if (is_lazy(a) or is_lazy(b)) and any(is_masked(e) or has_masked_chunks(e) for e in (a, b)):
+        # Dask's own broadcasting would drop a mask.
+        shape = np.broadcast_shapes(a.shape, b.shape) if a.shape != b.shape else a.shape
+        a, b = broadcast(a, shape), broadcast(b, shape)
+    return call if a is call.x and b is call.other else call._replace(x=a, other=b)
 
 
 def _flattened(call: Call) -> Call:

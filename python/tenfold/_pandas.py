@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tenfold import _labels, _numpy, _operands
-from tenfold._arrays import NUMPY
+from tenfold._arrays import NUMPY, broadcast
 from tenfold._arrays.pandas import (
     columns_of,
     common_dtype,
@@ -56,7 +56,7 @@ def _of_columns(call: Call, columns: list[Any], read: Reader) -> list[Any]:
     frame = call.x
     call = _operands.by_shapes(read(call._replace(x=np.broadcast_to(False, frame.shape), out=None)))
     spread = {
-        name: np.broadcast_to(operand, frame.shape)
+        name: broadcast(operand, frame.shape)
         for name, operand in call.operands().items()
         if name not in ("x", "labels")
     }

@@ -180,6 +180,15 @@ def test_a_mean_may_be_masked_where_the_input_is():
     assert tenfold.var(x, 0, mean=x.mean(0, keepdims=True)).tolist() == [1, None, 9]
 
 
+def test_a_mask_survives_broadcasting():
+    frame, rows = pd.DataFrame({"a": X, "b": [1, 2, 6]}), da.from_array(np.stack([X, X]), 2)
+    assert tenfold.average(frame, weights=GAPPED, dim="index").tolist() == [4.75] * 2
+    assert tenfold.average(frame.convert_dtypes(), 0, GAPPED).tolist() == [4.75] * 2
+    for other in (GAPPED, da.from_array(GAPPED, 1)):
+        assert tenfold.vecdot(rows, other).compute().tolist() == [19] * 2
+        assert tenfold.vecdot(other, rows).compute().tolist() == [19] * 2
+
+
 def test_the_masks_of_real_libraries_count(tmp_path):
     with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
         file.createDimension("t", 3)

@@ -6,6 +6,7 @@ No library is imported here: if one of its arrays has been made, it is already i
 from __future__ import annotations
 
 import importlib
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from tenfold._arrays.jax import JaxKind
 from tenfold._arrays.kind import Kind, dtype_name, is_float8, numpy_dtype, read_as, stands_for
 from tenfold._arrays.meaning import (
     check_arithmetic,
+    has_masked_chunks,
     has_named_dims,
     is_instance,
     is_lazy,
@@ -39,6 +41,7 @@ __all__ = [
     "broadcast",
     "check_arithmetic",
     "dtype_name",
+    "has_masked_chunks",
     "has_named_dims",
     "is_float8",
     "is_instance",
@@ -128,6 +131,11 @@ def permuted(array: Any, order: list[int]) -> Any:
 def broadcast(array: Any, shape: tuple[int, ...]) -> Any:
     if tuple(array.shape) == tuple(shape):
         return array
+    if is_masked(array) or has_masked_chunks(array):
+        # `broadcast_to` would drop the mask.
+        ma = sys.modules["dask.array"].ma if is_lazy(array) else np.ma
+        parts = (ma.getdata(array), ma.getmaskarray(array))
+        return ma.masked_array(*(np.broadcast_to(each, shape) for each in parts))
     return array.expand(shape) if kind_of(array) is TORCH else np.broadcast_to(array, shape)
 
 

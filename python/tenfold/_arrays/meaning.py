@@ -34,6 +34,10 @@ def is_masked(x: object) -> bool:
     return x is not None and type(x) is not np.ndarray and is_instance(x, "numpy.ma", "MaskedArray")
 
 
+def has_masked_chunks(x: Any) -> bool:
+    return is_lazy(x) and is_masked(x._meta)
+
+
 def has_named_dims(x: object) -> bool:
     return is_instance(x, "xarray", "DataArray") or is_instance(x, "xarray", "Variable")
 
