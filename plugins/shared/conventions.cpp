@@ -4,8 +4,10 @@
 #include <cmath>
 #include <limits>
 
+#include "core/float_limits.hpp"
 #include "core/op_table.hpp"
 #include "graph/elements.hpp"
+#include "tenfold/error.hpp"
 
 namespace tenfold::plugin {
 namespace {
@@ -14,13 +16,14 @@ using graph::Tensor;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-double largest_finite(DType dtype) {
-  constexpr double kLargestFloat16 = 0x1.ffcp15;
-  constexpr double kLargestBfloat16 = 0x1.fep127;
-  if (dtype == DType::float16) return kLargestFloat16;
-  if (dtype == DType::bfloat16) return kLargestBfloat16;
-  return dtype == DType::float32 ? std::numeric_limits<float>::max()
-                                 : std::numeric_limits<double>::max();
+bool fits(const std::function<void()>& reduce) {
+  try {
+    reduce();
+    return true;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::overflow) throw;
+    return false;
+  }
 }
 
 }  // namespace
@@ -39,9 +42,11 @@ bool Conventions::saturates(Op op, DType dtype) const {
 }
 
 void saturate(Op op, const MutableView& output,
-              const std::function<void(const MutableView&)>& reduce) {
+              const std::function<void(const MutableView&, bool wrap)>& reduce) {
+  // Nearly all results fit, and then one reading is enough.
+  if (op != Op::log_sum && fits([&] { reduce(output, false); })) return;
   const Tensor wide = Tensor::allocate(DType::float64, output.shape);
-  reduce(wide.view_to_fill());
+  reduce(wide.view_to_fill(), true);
   const std::vector<double> rounded = graph::elements_of<double>(wide);
   const auto store = [&](std::size_t index, double value) {
     graph::store_elements(&value, 1, output.dtype,
@@ -53,7 +58,7 @@ void saturate(Op op, const MutableView& output,
       store(i, std::isnan(rounded[i]) ? -kInfinity : rounded[i]);
     return;
   }
-  reduce(output);
+  reduce(output, true);
   const std::vector<double> wrapped =
       graph::elements_of<double>(Tensor::borrow(output.data, output.dtype, output.shape));
   // Wrapping moves a result by a multiple of the type's range, and rounding moves it by far less.

@@ -23,8 +23,8 @@ struct Conventions {
   [[nodiscard]] bool saturates(Op op, DType dtype) const;
 };
 
-/// Fills a dense output of integers. `reduce` writes the same results to any view, and wraps them.
+/// Fills a dense output of integers. `reduce` writes the same results to any view.
 void saturate(Op op, const MutableView& output,
-              const std::function<void(const MutableView&)>& reduce);
+              const std::function<void(const MutableView&, bool wrap)>& reduce);
 
 }  // namespace tenfold::plugin

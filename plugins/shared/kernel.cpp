@@ -16,9 +16,10 @@ using graph::AxisSet;
 using graph::Tensor;
 
 /// All that a plan follows from, since a step's op and its operands' dtypes are fixed.
-std::vector<std::int64_t> key_of(ValueId step, DType result, AxisSet axes,
+std::vector<std::int64_t> key_of(ValueId step, DType result, AxisSet axes, bool wrap,
                                  std::initializer_list<const Tensor*> tensors) {
-  std::vector<std::int64_t> key = {step, static_cast<std::int64_t>(result), axes.mask};
+  std::vector<std::int64_t> key = {step, static_cast<std::int64_t>(result), axes.mask,
+                                   wrap ? 1 : 0};
   for (const Tensor* tensor : tensors) {
     if (tensor == nullptr) continue;
     key.push_back(std::ssize(tensor->shape));
@@ -188,17 +189,18 @@ class Kernel::Run {
 
   /// `other` is null, or the second operand; `indices` is null, or the second result.
   void reduce(ValueId step, Op op, const Tensor& input, const Tensor* other, AxisSet axes,
-              bool last, const MutableView& output, void* indices = nullptr) {
+              bool last, bool wrap, const MutableView& output, void* indices = nullptr) {
     // The runtimes give an empty result even where the engine would refuse an empty set.
     if (element_count(output.shape) == 0) return;
     const std::size_t results = row_of(op).results;
-    const Plan plan = kernel_.plans_.get(key_of(step, output.dtype, axes, {&input, other}), [&] {
-      std::vector<View> operands = {input.view()};
-      if (other != nullptr) operands.push_back(other->view());
-      const std::array outputs = {output, MutableView{nullptr, DType::int64, output.shape}};
-      return Plan(op, operands, axes.list(), std::span(outputs).first(results),
-                  {.last = last, .wrap = true});
-    });
+    const Plan plan =
+        kernel_.plans_.get(key_of(step, output.dtype, axes, wrap, {&input, other}), [&] {
+          std::vector<View> operands = {input.view()};
+          if (other != nullptr) operands.push_back(other->view());
+          const std::array outputs = {output, MutableView{nullptr, DType::int64, output.shape}};
+          return Plan(op, operands, axes.list(), std::span(outputs).first(results),
+                      {.last = last, .wrap = wrap});
+        });
     const std::array addresses = {output.data, indices};
     plan.run({input.data, other != nullptr ? other->data : nullptr},
              std::span(addresses).first(results), &host_);
@@ -213,14 +215,14 @@ class Kernel::Run {
       give(step.result, *result);
       return;
     }
-    const auto reduce_into = [&](const MutableView& output) {
-      reduce(step.result, op, input, nullptr, axes, work.reduction.last, output);
+    const auto reduce_into = [&](const MutableView& output, bool wrap) {
+      reduce(step.result, op, input, nullptr, axes, work.reduction.last, wrap, output);
     };
     const MutableView output = make(step.result, step.dtype, shape);
     if (host_.conventions().saturates(op, step.dtype)) {
       saturate(op, output, reduce_into);
     } else {
-      reduce_into(output);
+      reduce_into(output, true);
     }
   }
 
@@ -253,7 +255,7 @@ class Kernel::Run {
             ? nullptr
             : make(work.indices, DType::int64, result_shape(whole, axes, work.indices_keepdims))
                   .data;
-    reduce(step.result, work.op, input, other, work.axes, work.last, output, indices);
+    reduce(step.result, work.op, input, other, work.axes, work.last, true, output, indices);
     if (direct) return;
     const graph::Compute compute(engine_);
     double count = 1;
@@ -271,8 +273,8 @@ class Kernel::Run {
     const Tensor* bias = find(work.bias);
     check_rank(work.axes, input.shape);
     const MutableView output = make(step.result, step.dtype, input.shape);
-    const Plan plan =
-        kernel_.plans_.get(key_of(step.result, step.dtype, work.axes, {&input, scale, bias}), [&] {
+    const Plan plan = kernel_.plans_.get(
+        key_of(step.result, step.dtype, work.axes, false, {&input, scale, bias}), [&] {
           Options options;
           if (work.op != Op::softmax && work.op != Op::log_softmax) options.eps = work.epsilon;
           if (scale != nullptr) options.weight = scale->view();

@@ -70,7 +70,7 @@ nb::object result(const Accumulator& accumulator, bool keepdims) {
   if (row.results == 2) second = fresh(second_dtype(row, first.view().dtype));
   std::vector outputs = {first.view()};
   if (second) outputs.push_back(second->view());
-  const bool complete = reporting_overflow(outputs, elements_in(accumulator), [&] {
+  const bool complete = reporting_overflow({row.op}, outputs, elements_in(accumulator), [&] {
     return second ? accumulator.result(first.view(), second->view())
                   : accumulator.result(first.view());
   });

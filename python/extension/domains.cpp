@@ -83,7 +83,8 @@ nb::list over_sets(const nb::tuple& fields, const nb::tuple& sets, const nb::tup
       add_first_axis(shape, strides, dtype_of(descr), std::ssize(options.q));
     outputs.push_back(results.emplace_back(row, descr, shape, strides, out[i]).view());
   }
-  reporting_overflow(outputs, std::max(element_count(input.shape), element_count(outputs[0].shape)),
+  reporting_overflow({row.op, &input}, outputs,
+                     std::max(element_count(input.shape), element_count(outputs[0].shape)),
                      [&] { return evaluate(row.op, operands, axes, outputs, options); });
   nb::list found;
   for (Result& result : results) found.append(result.release());

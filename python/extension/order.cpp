@@ -35,9 +35,9 @@ struct Quantiles {
   template <class Work>
   [[nodiscard]] nb::object deliver(nb::handle out, std::int64_t elements, const Work& work) const {
     Result result(request.row, descr, shape, strides, out);
-    const Outcome outcome =
-        reporting_overflow(result.view(), std::max(elements, element_count(shape)),
-                           [&] { return work(result.view()); });
+    const Outcome outcome = reporting_overflow({request.row.op}, result.view(),
+                                               std::max(elements, element_count(shape)),
+                                               [&] { return work(result.view()); });
     if (outcome.too_few != 0) report_too_few_elements(request.row);
     return result.release();
   }

@@ -106,8 +106,8 @@ void execute(const Request& request, const Reduction& reduction, List<MutableVie
   std::uint32_t too_few =
       (reduction.input.device.type == DeviceType::cuda
            ? without_gil(work)
-           : reporting_overflow(outputs, empty_sets ? element_count(reduction.shape) : elements,
-                                work))
+           : reporting_overflow({request.ops, &reduction.input}, outputs,
+                                empty_sets ? element_count(reduction.shape) : elements, work))
           .too_few;
   if (too_few == 0 && !empty_sets) return;
   for (const Op op : request.ops) {
@@ -211,9 +211,9 @@ nb::object reduce_two(const nb::tuple& fields, nb::handle a, nb::handle b, nb::h
                                       : dense_strides(shape, dtype_of(descr)),
                 out);
   const Options options = options_of(request, where);
-  const Outcome outcome =
-      reporting_overflow(result.view(), std::max(element_count(common), element_count(shape)),
-                         [&] { return evaluate(row.op, operands, axes, result.view(), options); });
+  const Outcome outcome = reporting_overflow(
+      {row.op}, result.view(), std::max(element_count(common), element_count(shape)),
+      [&] { return evaluate(row.op, operands, axes, result.view(), options); });
   if (outcome.too_few != 0) report_too_few_elements(row);
   return result.release();
 }
@@ -229,7 +229,7 @@ nb::object normalize(const nb::tuple& fields, nb::handle x, const nb::tuple& par
   Options options = options_of(request, where);
   options.weight = optional_view(parameters[0]);
   options.bias = optional_view(parameters[1]);
-  reporting_overflow(result.view(), element_count(input.shape), [&] {
+  reporting_overflow({request.row.op, &input}, result.view(), element_count(input.shape), [&] {
     return evaluate(request.row.op, input, reduction.axes, result.view(), options);
   });
   return result.release();

@@ -1,9 +1,12 @@
 #include "warnings.hpp"
 
-#include <algorithm>
+#include <cmath>
 #include <string_view>
 
 #include "core/dtype_traits.hpp"
+#include "core/float_limits.hpp"
+#include "core/op_table.hpp"
+#include "tenfold/reduce.hpp"
 #include "tenfold/statistics.hpp"
 
 namespace tenfold::python {
@@ -48,6 +51,28 @@ bool has_infinity(const MutableView& output) {
          least == (sign | bits_of_infinity(output.dtype));
 }
 
+/// Sums of exponentials raise the flag on purpose at an infinite element and at an empty set. Their
+/// results are at most about twice an element, so only a large finite element makes one overflow.
+bool can_overflow(const OpRow& row, const View* input, DType result) {
+  if (row.accumulator != AccumulatorKind::exp_sum || input == nullptr) return true;
+  double largest = 0;
+  without_gil_if_long(element_count(input->shape),
+                      [&] { reduce(Op::linf, *input, Axes::all(), {&largest, DType::float64}); });
+  return std::isfinite(largest) && largest > largest_finite(result) / 2;
+}
+
+bool has_overflowed(const Cause& cause, List<MutableView> outputs) {
+  std::size_t next = 0;
+  for (const Op op : cause.ops) {
+    const OpRow& row = row_of(op);
+    for (std::size_t i = 0; i < row.results; ++i) {
+      const MutableView& output = outputs[next++];
+      if (has_infinity(output) && can_overflow(row, cause.input, output.dtype)) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 void warn(const char* message) {
@@ -57,8 +82,8 @@ void warn(const char* message) {
     throw nb::python_error();
 }
 
-void report_any_infinity(List<MutableView> outputs) {
-  if (!std::ranges::any_of(outputs, has_infinity)) return;
+void report_any_infinity(const Cause& cause, List<MutableView> outputs) {
+  if (!has_overflowed(cause, outputs)) return;
   if (call(nb::module_::import_("tenfold._errstate").attr("leaves_overflow_to_a_warning"))
           .is(Py_True))
     warn("overflow encountered in reduce");

@@ -8,7 +8,6 @@ from __future__ import annotations
 import functools
 import math
 import operator
-import warnings
 from collections.abc import Collection
 from typing import Any, cast
 
@@ -20,6 +19,7 @@ from dask.utils import parse_bytes
 
 from tenfold import _core
 from tenfold._arrays import NUMPY, as_mask, as_numpy, is_lazy, stands_for
+from tenfold._settings import quietly
 from tenfold._request import (
     INDEX_OPS,
     TWO_RESULTS,
@@ -241,8 +241,7 @@ def reduce(asked: Request, x: Any, where: Any) -> Any:
     request = asked._replace(keepdims=True, single_threaded=True)
     # A tiny array raises now what the arguments would raise later, and gives the results' dtypes.
     samples = [np.ones([0 if n == 0 else 1 for n in x.shape], each.dtype) for each in operands]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with quietly():
         sample = _reduce_block(request, *samples)
     metas = [
         np.empty((0,) * x.ndim, each.dtype) for each in (sample if op in TWO_RESULTS else [sample])
@@ -289,8 +288,7 @@ def reduce(asked: Request, x: Any, where: Any) -> Any:
 def summarize(asked: Request, x: Any, where: Any) -> tuple[Any, ...]:
     """Results that are computed together share their blocks, so each is still loaded once."""
     # A tiny array raises now what an option that no op reads would raise.
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with quietly():
         _reduce_block(asked, np.ones((1,) * x.ndim, x.dtype))
     results = (reduce(request_for(asked, op), x, where) for op in asked.op)
     return tuple(each for result in results for each in as_tuple(result))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 import operator
-import warnings
 from typing import Any
 
 import dask.array as da
@@ -14,6 +13,7 @@ import numpy as np
 from tenfold import _core, _dask, _dask_domains, _dask_order, _numpy
 from tenfold._arrays import NUMPY, as_mask, as_numpy, is_lazy, is_masked
 from tenfold._numpy import complex_numbers, engine, keywords
+from tenfold._settings import quietly
 from tenfold._request import Call, Request, as_tuple, mapped
 
 
@@ -41,8 +41,7 @@ def _sample_of(call: Call, shape: list[int]) -> Any:
         for name, each in call.operands().items()
         if name != "labels"
     }
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with quietly():
         return mapped(NUMPY.from_numpy, _numpy.run(call.asking(axis=call.axes).having(ones)))
 
 
@@ -147,7 +146,11 @@ def run(call: Call) -> Any:
     if not is_lazy(call.x):
         call = call._replace(x=da.from_array(call.x, -1))
     x, adapter = call.x, _numpy.adapter_for(call)
-    if adapter is keywords.with_total_weight:
+    if call.returned:
+        if is_masked(x._meta):
+            # The weights of masked elements are no part of the total.
+            kept = ~da.ma.getmaskarray(x)
+            call = call._replace(where=kept if call.where is None else kept & call.where)
         return keywords.with_total_weight(call, run)
     is_masked_within = is_masked(x._meta) or is_masked(getattr(call.other, "_meta", None))
     if adapter is keywords.with_initial_term and not is_masked_within:

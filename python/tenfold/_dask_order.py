@@ -9,7 +9,6 @@ from __future__ import annotations
 import functools
 import math
 import operator
-import warnings
 from typing import Any, NamedTuple
 
 import dask
@@ -31,6 +30,7 @@ from tenfold._dask import (
     with_whole_axes,
     without_axes,
 )
+from tenfold._settings import quietly
 from tenfold._request import Quantiles, Request, TopK, listed_axes
 
 #: The counters in one block's tally, which its sets share.
@@ -157,8 +157,7 @@ def quantiles(request: Request, asked: Quantiles, x: Any, where: Any, weights: A
     operands = [each[..., None] for each in operands]
 
     # A tiny array raises now what the arguments would raise later, and gives the result's dtype.
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with quietly():
         sample = job.select(*(np.ones((1,) * each.ndim, each.dtype) for each in operands))
     chunks = reduced_chunks(x, axes)
     function: Any = job.select

@@ -115,6 +115,8 @@ class Call(NamedTuple):
     top_k: TopK = TopK()
     #: Whether a weighted mean gives the sum of the weights as well.
     returned: bool = False
+    #: Whether nothing may warn. It travels with the call, since a compiled graph has no context.
+    quiet: bool = False
 
     @property
     def op(self) -> str:
@@ -161,7 +163,7 @@ class Call(NamedTuple):
         """Another op, of another array, over the same sets. None of them is filled."""
         request = Request(op, self.request.axis, self.request.keepdims)._replace(**changes)
         sets = None if self.sets is None else self.sets.unfilled()
-        return Call(request, x, where, labels=self.labels, sets=sets)
+        return Call(request, x, where, labels=self.labels, sets=sets, quiet=self.quiet)
 
     def parts(self) -> list[Call]:
         """A call for each result of a pair or a summary."""

@@ -144,7 +144,6 @@ def test_overflow_does_not_warn(name):
     getattr(tenfold.torch, name)(x, 0).sum().backward()
 
 
-@pytest.mark.xfail(raises=RuntimeWarning, strict=True, reason="a request cannot ask for silence")
 @pytest.mark.parametrize("name", ["nanmean", "nanmedian"])
 @pytest.mark.filterwarnings("error")
 def test_too_few_elements_do_not_warn(name):

@@ -189,6 +189,12 @@ def test_a_mask_survives_broadcasting():
         assert tenfold.vecdot(other, rows).compute().tolist() == [19] * 2
 
 
+def test_the_total_weight_on_dask_leaves_out_what_is_masked():
+    lazy, gapped = da.from_array(X, 2), da.from_array(GAPPED, 2)
+    for x, weights, total in ((gapped, X, 7), (lazy, GAPPED, 4), (lazy, gapped, 4)):
+        assert da.compute(tenfold.average(x, weights=weights, returned=True)[1]) == (total,)
+
+
 def test_the_masks_of_real_libraries_count(tmp_path):
     with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
         file.createDimension("t", 3)

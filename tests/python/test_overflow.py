@@ -243,8 +243,18 @@ def test_an_infinity_that_is_no_overflow_does_not_warn():
             x = np.resize(np.array([np.inf, 1], dtype), n)
             assert tenfold.logsumexp(x) == tenfold.cumulative("logsumexp", x)[-1] == np.inf
             assert tenfold.logsumexp(-x[::2]) == tenfold.log_softmax(-x)[0] == -np.inf
+            assert (
+                tenfold.grouped("logsumexp", x[1::2], np.zeros(n // 2, int), size=2)[1] == -np.inf
+            )
             assert tenfold.log_sum(np.zeros(n, dtype)) == -np.inf
             assert tenfold.quantile(x, 1) == tenfold.mean(x) == np.inf
+
+
+def test_sums_of_exponentials_warn_of_a_true_overflow():
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        assert tenfold.log_softmax([1e308, -1e308])[1] == -np.inf
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        assert tenfold.logsumexp([1e300, 1], dtype="f4") == np.inf
 
 
 def test_errstate_decides():

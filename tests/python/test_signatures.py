@@ -75,9 +75,10 @@ def test_subclasses_come_back_as_from_numpy(op, axis, tmp_path):
         assert_allclose(found, expected)
 
 
-def test_a_subclass_with_its_own_arithmetic_is_not_imitated():
+def test_a_subclass_with_its_own_arithmetic_is_refused():
     class WithUnit(np.ndarray):
         def __array_ufunc__(self, *_, **__):
             return NotImplemented
 
-    assert type(tenfold.var(X.view(WithUnit), 0)) is np.ndarray
+    with pytest.raises(TypeError, match="plain values"):
+        tenfold.var(X.view(WithUnit), 0)

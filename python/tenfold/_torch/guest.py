@@ -13,7 +13,7 @@ from tenfold._request import Call, as_tuple, mapped
 from tenfold._torch import ops
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_REFUSALS = (TypeError, ValueError, IndexError, NotImplementedError)
+_REFUSALS = (TypeError, ValueError, IndexError, NotImplementedError, OverflowError)
 
 
 def _is_pytorchs(own: Any, input: Any) -> bool:

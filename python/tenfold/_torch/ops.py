@@ -6,6 +6,7 @@ programs name these arguments, so a new one goes last and has a default.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Iterable
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tenfold import _device, _numpy
+from tenfold import _device, _numpy, _settings
 from tenfold._arrays import TORCH, dtype_name, numpy_dtype
 from tenfold._request import (
     FAMILIES,
@@ -34,7 +35,7 @@ _ARGUMENTS = (
     "int[] axes, bool keepdims, str? dtype, Scalar? initial, bool last, float correction, "
     "float? eps, float[] q, bool has_axis_of_q, str method, SymInt k, bool smallest, bool sorted, "
     "str? domain, SymInt? size, SymInt? min_count, bool center, bool reverse, "
-    "bool include_initial, Scalar? fill_value, bool nan_is_greatest=False"
+    "bool include_initial, Scalar? fill_value, bool nan_is_greatest=False, bool quiet=False"
 )
 _NO_SETS = (None, None, None, False, False, False, None)
 
@@ -50,6 +51,7 @@ def _arguments_of(call: Call) -> tuple[Any, ...]:
         *call.top_k[:3],
         *(_NO_SETS if call.sets is None else call.sets),
         call.top_k.nan_is_greatest,
+        call.quiet,
     )
 
 
@@ -63,17 +65,15 @@ def call_of(op: str, arguments: tuple[Any, ...]) -> Call:
         bias=bias,
         labels=labels,
         quantiles=Quantiles(tuple(rest[6]), *rest[7:9]),
-        top_k=TopK(*rest[9:12], *rest[19:]),
+        top_k=TopK(*rest[9:12], *rest[19:20]),
         sets=None if rest[12] is None else Sets(*rest[12:19]),
+        quiet=any(rest[20:]),
     )
 
 
 def quietly(run: Runner, call: Call) -> Any:
     """Runs a call that must not warn: one of Tenfold's own, or one that stands in for PyTorch's."""
-    if torch.compiler.is_compiling():
-        return run(call)
-    with np.errstate(over="ignore"):
-        return run(call)
+    return run(call._replace(quiet=True))
 
 
 def through_dispatcher(call: Call) -> Any:
@@ -88,10 +88,11 @@ def _one_or_several(results: Iterable[Any]) -> Any:
 def compute(call: Call) -> Any:
     """Runs the engine on the tensors' memory, unseen by PyTorch."""
     call = call.having({name: each.detach() for name, each in call.operands().items()})
-    if call.x.is_cuda:
-        return _device.run(call)
-    arrays = {name: TORCH.to_numpy(each) for name, each in call.operands().items()}
-    return _one_or_several(map(TORCH.from_numpy, as_tuple(_numpy.run(call.having(arrays)))))
+    with _settings.quietly() if call.quiet else contextlib.nullcontext():
+        if call.x.is_cuda:
+            return _device.run(call)
+        arrays = {name: TORCH.to_numpy(each) for name, each in call.operands().items()}
+        return _one_or_several(map(TORCH.from_numpy, as_tuple(_numpy.run(call.having(arrays)))))
 
 
 @torch._disable_dynamo  # type: ignore[untyped-decorator]
@@ -114,7 +115,8 @@ def _result_dtypes(call: Call) -> list[Any]:
         labels = np.arange(2) if sets.kind == "segments" else sample.labels
         labels = labels * 0 if sets.kind == "groups" else labels
         sample = sample._replace(sets=sets._replace(size=1, min_count=min_count), labels=labels)
-    found = quietly(_numpy.run, sample._replace(top_k=TopK(1)).asking(correction=0.0))
+    with _settings.quietly():
+        found = _numpy.run(sample._replace(top_k=TopK(1)).asking(correction=0.0))
     return [TORCH.from_numpy(each).dtype for each in as_tuple(found)]
 
 
