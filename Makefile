@@ -71,7 +71,9 @@ format: build
 bench: build-all peers
 	$(PEERS)/bin/python bench/rows.py $(ARGS)
 
-sweep scaling: build-all peers
+sweep: bench-sweep bench-families
+
+scaling: build-all peers
 	$(PEERS)/bin/python bench/$@.py $(ARGS)
 
 bench-%: build-all peers

@@ -16,6 +16,15 @@ from cases import Array, Case
 from engines import Calls
 
 OPS = ("median", "nanmedian", "quantile", "nanquantile", "top_k")
+#: Each makes a kind of data from standard normal floats.
+KINDS: dict[str, Callable[[Array], Array]] = {
+    "normal": lambda x: x,
+    "sorted": np.sort,
+    "two values": np.sign,
+    "zeros": lambda x: x * 0,
+    "near 1e-200": lambda x: x * 1e-200,
+    "log-normal": lambda x: np.exp(3 * x),
+}
 
 
 @dataclass(frozen=True)
@@ -25,11 +34,14 @@ class OrderCase(Case):
     q: tuple[float, ...] = (0.5,)
     k: int = 0
     nan_share: float = 0
+    #: A key of `KINDS`.
+    kind: str = "normal"
 
     def stored(self) -> Array:
-        count = math.prod(self.shape)
+        """The input itself, in its layout."""
+        count = math.prod(self.stored_shape)
         data = _random(self.dtype, 1 << (count - 1).bit_length(), self.nan_share)
-        return data[:count].reshape(self.shape)
+        return np.asarray(self.view(KINDS[self.kind](data[:count]).reshape(self.stored_shape)))
 
     def expected(self) -> Array:
         """Of `top_k`, only the values are checked, since peers break ties in their own ways."""

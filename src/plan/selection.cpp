@@ -43,7 +43,7 @@ class SelectionPlanner {
       return;
     // A set's keys need room to be packed and to be partitioned, and a weight takes more.
     const std::int64_t held =
-        kHeldKeyBytes /
+        (kHeldKeyBytes + kHeldBytesPerQuantile * selection_.results) /
         ((is_weighted_ ? 40 : key_size_ + input_size_) + (s_.tabulates_elements() ? 8 : 0)) /
         length_;
     if (held < std::min(widest_, kLineBytes / input_size_ / 2) || held == 0) return plan_digits();

@@ -26,6 +26,10 @@ inline constexpr std::int64_t kMostBands = 6;
 inline constexpr std::int64_t kHeldKeyBytes = 2048 * kKiB;
 inline constexpr double kHeldShareOfInput = 0.015;
 
+/// Counting digits reads a set again for each batch of quantiles. Where they are so many that a
+/// whole set fits in this much for each, it is far quicker to hold the set.
+inline constexpr std::int64_t kHeldBytesPerQuantile = 4 * kKiB;
+
 /// A band reaches this many standard deviations to each side, and so misses 6 times in 100,000.
 inline constexpr double kBandDeviations = 4;
 

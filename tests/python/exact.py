@@ -107,6 +107,26 @@ def _within(got, exact, allowed, dtype):
     return not math.isnan(got) and error <= mpmath.ldexp(1, exponent - limits.nmant) + allowed
 
 
+def whole_number(op, values):
+    """The unwrapped result of a sum or a product of integers. None for any other op."""
+    op, values = op.removeprefix("nan"), [int(value) for value in values]
+    if op == "prod":
+        return math.prod(values)
+    term = {"sum": int, "l1": abs, "sum_square": lambda value: value**2}.get(op)
+    return term and sum(map(term, values))
+
+
+def fits_64_bits(value, dtype):
+    return 0 <= value < 2**64 if dtype.kind == "u" else -(2**63) <= value < 2**63
+
+
+def overflows(op, x, axes):
+    if x.dtype not in INTEGERS:
+        return False
+    results = (whole_number(op, values) or 0 for values in sets_of(x, axes))
+    return not all(fits_64_bits(result, x.dtype) for result in results)
+
+
 def check(op, x, axes, result, last=False):
     result = np.asarray(result)
     outputs = [output for (output,) in sets_of(result, ())]

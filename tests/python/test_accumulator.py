@@ -162,7 +162,7 @@ def test_a_masked_extreme_needs_initial():
 @pytest.mark.parametrize(
     ("op", "dtype", "each"),
     [
-        ("sum", np.int32, 8),
+        ("sum", np.int32, 16),
         ("sum", np.float32, 16),
         ("max", np.float64, 16),
         ("var", np.float32, 40),

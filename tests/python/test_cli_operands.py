@@ -104,7 +104,8 @@ def test_masked_shards_give_what_an_accumulator_does(op):
 def test_the_initial_of_a_sum_or_a_product(op, cuts):
     whole = (9 * X).astype(np.int8)
     assert_as_python(op, GAPPY, cuts, axis=1, where=MASK, initial=0.1)
-    assert_as_python(op, whole, cuts, axis=0, initial=-(2**62) - 1)
+    assert_as_python(op, whole, cuts, axis=0, initial=-(2**62) - 1, dtype="int64")
+    assert_as_python(op, np.sign(whole), cuts, axis=0, initial=-7)
     assert_as_python(op, whole, cuts, axis=2, initial=-3, dtype="int8")
     assert_as_python(op, whole[:0], initial=5, dtype="uint16")
     assert "0.5" in refusal_of("reduce", op, *saved(whole, cuts), "--initial", "0.5")

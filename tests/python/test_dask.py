@@ -30,6 +30,7 @@ def assert_same(lazy, expected):
 
 
 @pytest.mark.parametrize("op", [*exact.OPS, *STATISTICS, *NAN_FAMILY])
+@pytest.mark.filterwarnings("ignore:overflow encountered")
 def test_every_op_over_uneven_chunks(op):
     function = getattr(tenfold, op)
     for axis, keepdims in [(None, False), (0, True), (-2, False), (2, False), ((0, 2), False)]:

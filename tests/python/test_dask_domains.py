@@ -69,6 +69,7 @@ def test_weights_and_quantiles():
     check(tenfold.moving, "nanpercentile", 5, 0, q=[10, 90], min_count=2)
 
 
+@pytest.mark.filterwarnings("ignore:overflow encountered")
 def test_states_keep_what_a_result_would_round_away():
     x = da.from_array(np.float32([2**24, 1, 1, 1, 1]), 1)
     assert tenfold.cumsum(x).compute()[-1] == 2**24 + 4

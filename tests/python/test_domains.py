@@ -112,6 +112,7 @@ def test_cumsum_and_cumprod_are_numpys(dtype, shape):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.filterwarnings("ignore:overflow encountered")
 def test_nothing_outside_a_set_affects_it(dtype):
     x = np.array([1e20, 1e38, 1e20, np.inf, NAN, 1, 2, 3, 4, 5], dtype)
     assert tenfold.moving("sum", x, 3)[-3:].tolist() == [6, 9, 12]
@@ -131,6 +132,7 @@ def test_long_chains_keep_their_digits():
         assert np.all(tenfold.grouped("sum", series, np.zeros(x.size, int)) == 1 + 2.0**-42)
 
 
+@pytest.mark.filterwarnings("ignore:overflow encountered")
 def test_no_intermediate_leaves_the_range():
     big, small = 1.5e308, 1e-200
     assert tenfold.cumsum([big, big, -big]).tolist() == [big, math.inf, big]
@@ -257,7 +259,11 @@ X = np.arange(3.0)
         (lambda: tenfold.grouped("sum", X, [0, 1, 2], size=2), ValueError, "label is 2.*groups, 2"),
         (lambda: tenfold.grouped("median", X, [0, 1, 2], size=0), ValueError, "label is 0"),
         (lambda: tenfold.grouped("sum", X, np.full(3, 2**63, "u8"), size=2), ValueError, "92233"),
-        (lambda: tenfold.grouped("sum", X, [0, 1, 2**62]), ValueError, "too many groups"),
+        (
+            lambda: tenfold.grouped("sum", X, [0, 1, 2**62]),
+            ValueError,
+            "so many cannot be allocated",
+        ),
         (lambda: tenfold.grouped("sum", X, [0, 1, 2], size=2**47), MemoryError, "allocate"),
         (lambda: tenfold.grouped("sum", X, [0, 1, 2], size=-1), ValueError, "negative"),
         (lambda: tenfold.grouped("sum", X, [0, 1]), ValueError, r"shape \[2\].*\[3\]"),
@@ -369,7 +375,8 @@ def test_no_results_take_no_time():
                 assert getattr(tenfold, op)(x, 1 - axis).size == 0
             for each in (0, 1):
                 assert tenfold.cumsum(x, each).size == tenfold.softmax(x, each).size == 0
-                assert tenfold.layer_norm(x, each).size == tenfold.top_k(x, 0, axis=each)[0].size == 0
+                assert tenfold.layer_norm(x, each).size == 0
+                assert tenfold.top_k(x, 0, axis=each)[0].size == 0
                 assert tenfold.quantile(x, [], each).size == 0
             assert tenfold.sum(x) == tenfold.Accumulator("sum", None).update(x).result() == 0
     """)

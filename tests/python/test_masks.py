@@ -115,6 +115,7 @@ def test_a_normalization_of_a_set_that_is_wholly_hidden(op):
 
 
 @pytest.mark.parametrize("op", [*ARG_OPS, "min_max", "linf", "count", "nanprod"])
+@pytest.mark.filterwarnings("ignore:overflow encountered")
 def test_chunks_follow_the_mask_too(op):
     x, function = poisoned(np.float32), getattr(tenfold, op)
     lazy = function(da.from_array(x, (2, 10, 3)), (0, 1), where=MASK)

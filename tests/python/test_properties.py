@@ -77,6 +77,11 @@ def test_bounds_hold(op, x, data):
     keepdims = data.draw(st.booleans())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Mean of empty slice")
+        warnings.filterwarnings("ignore", "overflow encountered")
+        if options.get("dtype") is None and exact.overflows(op, x, axes):
+            with pytest.raises(OverflowError):
+                getattr(tenfold, op)(x, axes, keepdims=keepdims, **options)
+            return
         result = getattr(tenfold, op)(x, axes, keepdims=keepdims, **options)
     assert result.shape == np.zeros(x.shape).sum(axes, keepdims=keepdims).shape
     exact.check(op, x, axes, result, options.get("last", False))

@@ -91,7 +91,8 @@ def test_where(name, shape):
         options["initial"] = 1
     for x in (CUBE, HOLED.astype(np.float32), (CUBE * 3).astype(np.int64)):
         for axis in (None, 0, 2):
-            assert_like_numpy(name, x, axis=axis, **options)
+            wraps = {"dtype": x.dtype} if name == "prod" and x.dtype == np.int64 else {}
+            assert_like_numpy(name, x, axis=axis, **options, **wraps)
 
 
 def test_what_a_mask_hides_cannot_spoil_the_result():

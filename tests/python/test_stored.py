@@ -38,6 +38,20 @@ def stored_forms(version):
             yield tenfold.Accumulator(op).update(whole(dtype)[:3]).to_bytes()
 
 
+def assert_goes_on_from_what_had_wrapped(op, x, accumulator):
+    """These formats held integers modulo 2**64. What is added since then no longer wraps."""
+    stored = getattr(tenfold, op)(x[:3], 0, dtype="u8" if x.dtype.kind == "u" else "i8")
+    expected = [
+        exact.whole_number("prod" if "prod" in op else "sum", [old, exact.whole_number(op, new)])
+        for old, new in zip(stored, x[3:].T, strict=True)
+    ]
+    if all(exact.fits_64_bits(each, x.dtype) for each in expected):
+        assert accumulator.result().tolist() == expected, (op, x.dtype)
+    else:
+        with pytest.raises(OverflowError):
+            accumulator.result()
+
+
 @pytest.mark.parametrize("version", OPS_OF_VERSION)
 def test_every_op_and_dtype(version):
     with np.load(STORED / f"format-{version}.npz") as file:
@@ -47,6 +61,9 @@ def test_every_op_and_dtype(version):
         assert form[8] == version
         accumulator = tenfold.Accumulator.from_bytes(form.tobytes()).update(whole(dtype)[3:])
         again = tenfold.Accumulator.from_bytes(accumulator.to_bytes())
+        if dtype in exact.INTEGERS and exact.whole_number(op, []) is not None:
+            assert_goes_on_from_what_had_wrapped(op, whole(dtype), again)
+            continue
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             got, expected = again.result(), getattr(tenfold, op)(whole(dtype), 0)

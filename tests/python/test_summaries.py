@@ -34,7 +34,8 @@ def assert_like_single_calls(x, ops, axis, **options):
 
 @pytest.mark.parametrize("dtype", exact.DTYPES, ids=str)
 def test_many_ops_at_once(dtype):
-    x = RANDOM.integers(1, 3, (5, 1, 43)).astype(dtype)
+    # Few enough are 2 that the product fits.
+    x = RANDOM.choice([1, 1, 1, 1, 1, 2], (5, 1, 43)).astype(dtype)
     for axis in (None, 0, 1, 2, (), (0, 2)):
         for first in range(0, len(EVERY), 7):
             assert_like_single_calls(x, (EVERY * 2)[first : first + 14], axis)
