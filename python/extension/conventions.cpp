@@ -144,9 +144,14 @@ nb::object Result::release() {
   if (before_cast_.is_valid() && is_integer(view_.dtype) && PyArray_ISINTEGER(as_array(array_))) {
     // A sum over no axis converts each element, and unlike NumPy's cast refuses to wrap it.
     const MutableView out = view_of<void*>(as_array(array_));
-    without_gil_if_long(element_count(out.shape), [&] {
-      reduce(Op::sum, {view_.data, view_.dtype, view_.shape, view_.strides}, Axes::none(), out);
-    });
+    try {
+      without_gil_if_long(element_count(out.shape), [&] {
+        reduce(Op::sum, {view_.data, view_.dtype, view_.shape, view_.strides}, Axes::none(), out);
+      });
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::overflow) throw;
+      fail(ErrorCode::overflow, "a result does not fit the {} of out", name_of(out.dtype));
+    }
     return std::move(array_);
   }
   if (before_cast_.is_valid() &&
