@@ -30,6 +30,18 @@ struct CApi : testing::Test {
   int64_t axis = -1;
 };
 
+TEST_F(CApi, AnIntegerWrapsOnlyOnRequest) {
+  std::array<int8_t, 2> terms = {100, 100};
+  int8_t total = 0;
+  input = view_of(terms.data(), TENFOLD_DTYPE_INT8, rows);
+  output = view_of(&total, TENFOLD_DTYPE_INT8, {});
+  EXPECT_EQ(tenfold_reduce(TENFOLD_OP_SUM, &input, &axis, 1, &output, &options),
+            TENFOLD_ERROR_OVERFLOW);
+  options.wrap = 1;
+  ASSERT_EQ(tenfold_reduce(TENFOLD_OP_SUM, &input, &axis, 1, &output, &options), TENFOLD_OK);
+  EXPECT_EQ(total, 200 - 256);
+}
+
 TEST_F(CApi, ReducesWithOptions) {
   ASSERT_EQ(tenfold_reduce(TENFOLD_OP_SUM, &input, &axis, 1, &output, nullptr), TENFOLD_OK);
   EXPECT_EQ(result, (std::array<float, 2>{11, 6}));

@@ -29,11 +29,21 @@ class Corner : public testing::TestWithParam<const cpu::KernelTable*> {
                    const Options& options = {}) {
     return fold(op, Tensor::of(dtype, {std::ssize(values)}, values), {0}, options).get(0);
   }
-  static Real fold_to(DType result, Op op, DType dtype, const std::vector<Real>& values) {
+  static Real fold_to(DType result, Op op, DType dtype, const std::vector<Real>& values,
+                      const Options& options = {}) {
     const Tensor output(result, {});
     reduce_on(*GetParam(), op, Tensor::of(dtype, {std::ssize(values)}, values).view(), {0},
-              output.mutable_view);
+              output.mutable_view, options);
     return output.get(0);
+  }
+  /// What a result that must be refused becomes when it may wrap.
+  static Real only_wrapped(DType result, Op op, DType dtype, const std::vector<Real>& values) {
+    try {
+      ADD_FAILURE() << name_of(op) << " gave " << fold_to(result, op, dtype, values);
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), ErrorCode::overflow);
+    }
+    return fold_to(result, op, dtype, values, {.wrap = true});
   }
 };
 
@@ -192,18 +202,29 @@ TEST_P(Corner, TheLargestMagnitudeOfTheLowestInteger) {
 
 TEST_P(Corner, IntegerResults) {
   constexpr Real kTop = 0x1p63L - 1;
-  EXPECT_EQ(fold(Op::sum, DType::int64, {kTop, 1}), -0x1p63L);
-  EXPECT_EQ(fold_to(DType::int32, Op::sum, DType::int32, {0x1p31L - 1, 1}), -0x1p31L);
+  EXPECT_EQ(fold(Op::sum, DType::int64, {kTop, kTop, -kTop}), kTop);
+  EXPECT_EQ(fold(Op::prod, DType::int64, {kTop, kTop, 0}), 0);
+  EXPECT_EQ(fold(Op::prod, DType::int64, {0x1p62L, -2}), -0x1p63L);
   EXPECT_EQ(fold_to(DType::int32, Op::mean, DType::int32, {-1, -2}), -1);
   EXPECT_EQ(fold_to(DType::int64, Op::mean, DType::int64, {kTop, kTop, kTop - 1}), kTop - 1);
   EXPECT_EQ(fold_to(DType::int64, Op::l2, DType::int64, {kTop - 1, 1}), kTop - 1);
-  EXPECT_EQ(fold_to(DType::int64, Op::l2, DType::int64, {kTop, kTop}), kTop);
-  EXPECT_EQ(fold_to(DType::uint8, Op::mean, DType::int8, {-4, -6}), 0);
-  EXPECT_EQ(fold_to(DType::int8, Op::l2, DType::int8, {100, 100}), 127);
   EXPECT_EQ(fold_to(DType::int32, Op::logsumexp, DType::int32, {5, 4, 4, 4, 4, 4, 4}), 6);
-  EXPECT_EQ(fold_to(DType::int32, Op::log_sum, DType::int32, {-1}), 0);
-  EXPECT_EQ(fold_to(DType::int32, Op::log_sum, DType::int32, {0}), -0x1p31L);
-  EXPECT_EQ(fold_to(DType::int32, Op::mean, DType::int32, {}), 0);
+}
+
+TEST_P(Corner, IntegerResultsThatDoNotFit) {
+  constexpr Real kTop = 0x1p63L - 1;
+  EXPECT_EQ(only_wrapped(DType::int64, Op::sum, DType::int64, {kTop, 1}), -0x1p63L);
+  EXPECT_EQ(only_wrapped(DType::int64, Op::prod, DType::int64, {0x1p62L, 4}), 0);
+  EXPECT_EQ(only_wrapped(DType::int64, Op::l1, DType::int64, {-0x1p63L}), -0x1p63L);
+  EXPECT_EQ(only_wrapped(DType::int64, Op::sum_square, DType::int64, {0x1p32L}), 0);
+  EXPECT_EQ(only_wrapped(DType::int32, Op::sum, DType::int32, {0x1p31L - 1, 1}), -0x1p31L);
+  EXPECT_EQ(only_wrapped(DType::uint8, Op::sum, DType::int8, {1, -2}), 255);
+  EXPECT_EQ(only_wrapped(DType::int64, Op::l2, DType::int64, {kTop, kTop}), kTop);
+  EXPECT_EQ(only_wrapped(DType::uint8, Op::mean, DType::int8, {-4, -6}), 0);
+  EXPECT_EQ(only_wrapped(DType::int8, Op::l2, DType::int8, {100, 100}), 127);
+  EXPECT_EQ(only_wrapped(DType::int32, Op::log_sum, DType::int32, {-1}), 0);
+  EXPECT_EQ(only_wrapped(DType::int32, Op::log_sum, DType::int32, {0}), -0x1p31L);
+  EXPECT_EQ(only_wrapped(DType::int32, Op::mean, DType::int32, {}), 0);
 }
 
 TEST_P(Corner, EmptySets) {
