@@ -64,7 +64,8 @@ void add_to_hash(std::uint64_t& hash, const std::vector<std::uint64_t>& words) {
 }
 
 void add_call(std::uint64_t& hash, const cpu::KernelTable& table, const OpRow& row,
-              const View& input, const Axes& axes, const Options& options) {
+              const View& input, const Axes& axes, Options options) {
+  options.wrap = true;
   View other = input;
   other.data = static_cast<const std::byte*>(input.data) + size_of(input.dtype);
   // Weights are the same for each index of the first axis.

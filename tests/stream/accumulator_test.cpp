@@ -51,7 +51,7 @@ Accumulator accumulated(RandomCase& c, DType result) {
 
   const Accumulator empty(c.op, c.axes,
                           {placed ? std::optional(whole) : std::nullopt, result, c.options.last,
-                           c.options.initial, c.options.correction});
+                           c.options.initial, c.options.correction, c.options.wrap});
   std::vector<Accumulator> parts;
   for (const Chunk& chunk : chunks) {
     if (parts.empty() || c.random.one_in(2)) parts.push_back(empty);
@@ -117,7 +117,7 @@ TEST(Accumulator, KeepsOnlyThePlanesThatItsOpNeeds) {
     accumulator.update(Tensor::of(dtype, {1, 10'000}, {1}).view());
     return accumulator.state_bytes() / 10'000;
   };
-  EXPECT_EQ(bytes_for_each_set(Op::sum, DType::int32), 8U);
+  EXPECT_EQ(bytes_for_each_set(Op::sum, DType::int32), 16U);
   EXPECT_EQ(bytes_for_each_set(Op::sum, DType::float32), 16U);
   EXPECT_EQ(bytes_for_each_set(Op::mean, DType::float64), 32U);
   EXPECT_EQ(bytes_for_each_set(Op::var, DType::float32), 40U);

@@ -39,7 +39,8 @@ class Corner : public testing::TestWithParam<const cpu::KernelTable*> {
   /// What a result that must be refused becomes when it may wrap.
   static Real only_wrapped(DType result, Op op, DType dtype, const std::vector<Real>& values) {
     try {
-      ADD_FAILURE() << name_of(op) << " gave " << fold_to(result, op, dtype, values);
+      ADD_FAILURE() << name_of(op) << " to " << name_of(result) << " gave "
+                    << fold_to(result, op, dtype, values);
     } catch (const Error& error) {
       EXPECT_EQ(error.code(), ErrorCode::overflow);
     }
@@ -209,6 +210,7 @@ TEST_P(Corner, IntegerResults) {
   EXPECT_EQ(fold_to(DType::int64, Op::mean, DType::int64, {kTop, kTop, kTop - 1}), kTop - 1);
   EXPECT_EQ(fold_to(DType::int64, Op::l2, DType::int64, {kTop - 1, 1}), kTop - 1);
   EXPECT_EQ(fold_to(DType::int32, Op::logsumexp, DType::int32, {5, 4, 4, 4, 4, 4, 4}), 6);
+  EXPECT_EQ(fold_to(DType::int32, Op::mean, DType::int32, {}), 0);
 }
 
 TEST_P(Corner, IntegerResultsThatDoNotFit) {
@@ -224,7 +226,6 @@ TEST_P(Corner, IntegerResultsThatDoNotFit) {
   EXPECT_EQ(only_wrapped(DType::int8, Op::l2, DType::int8, {100, 100}), 127);
   EXPECT_EQ(only_wrapped(DType::int32, Op::log_sum, DType::int32, {-1}), 0);
   EXPECT_EQ(only_wrapped(DType::int32, Op::log_sum, DType::int32, {0}), -0x1p31L);
-  EXPECT_EQ(only_wrapped(DType::int32, Op::mean, DType::int32, {}), 0);
 }
 
 TEST_P(Corner, EmptySets) {

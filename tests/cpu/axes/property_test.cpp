@@ -85,8 +85,8 @@ TEST(GuardPage, EveryShortLengthStaysInside) {
         const Tensor input(dtype, {k % 2 == 0 ? 33 : 32, k}, {}, guard);
         random.fill(input);
         for (const Op op : {Op::sum, Op::max, Op::argmin, random.pick(every_op())}) {
-          ASSERT_TRUE(within_bounds(op, input.view(), {0}));
-          ASSERT_TRUE(within_bounds(op, input.view(), {1}));
+          ASSERT_TRUE(within_bounds(op, input.view(), {0}, {.wrap = true}));
+          ASSERT_TRUE(within_bounds(op, input.view(), {1}, {.wrap = true}));
         }
       }
     }

@@ -190,8 +190,9 @@ TEST(TwoOperands, MeetTheirBoundsWithTheSameBitsOnAnyThreads) {
       const auto on = [&](int threads) {
         BackwardExecutor executor(threads);
         Tensor output = Random(seed).laid_out(result, result_shape(shape, axes), true);
-        api::evaluate_on(*table, c.op, {a.view(), b.view()}, axes, output.mutable_view,
-                         {.executor = &executor, .mask = mask ? c.options.mask : std::nullopt});
+        api::evaluate_on(
+            *table, c.op, {a.view(), b.view()}, axes, output.mutable_view,
+            {.executor = &executor, .mask = mask ? c.options.mask : std::nullopt, .wrap = true});
         return output;
       };
       const Tensor output = on(1);

@@ -26,6 +26,8 @@ class DomainCase {
       : random_(seed), kind_(kind), row_(row_of(op)), input_(random_input(most)) {
     random_.one_in(3) ? random_.fill_tamely(input_) : random_.fill(input_);
     const DType dtype = input_.view().dtype;
+    // The sums of narrow integers always fit, so those take the loops that check.
+    options_.wrap = size_of(dtype) > 2 || row_.accumulator == AccumulatorKind::product;
     if (random_.one_in(3)) {
       const auto odds = random_.pick<std::int64_t>({2, 30});
       options_.mask = beside(mask_, DType::boolean, [&] { return random_.one_in(odds) ? 0 : 1; });
@@ -212,7 +214,8 @@ class DomainCase {
                      .initial = options_.initial,
                      .correction = options_.correction,
                      .q = options_.q,
-                     .method = options_.method};
+                     .method = options_.method,
+                     .wrap = options_.wrap};
     const Tensor own_weights = Tensor::of(DType::float64, own.view().shape, weights);
     if (options_.weight) plain.weight = own_weights.view();
     if (row_.result == ResultRule::index) {
