@@ -164,7 +164,7 @@ def _take(
     options = _options_of(original, args, kwargs)
     _check_means_the_same(name, x, options)
     if record.threshold > 0:
-        speed.check_is_faster(name, x, options.get("axis"))
+        speed.check_is_faster(name, x, options.get("axis"), record.threshold)
     _check_same_type(name, original, x, options)
     result = _computed(name, function, x, options)
     return laid_out(result, name, original, x, options)

@@ -6,20 +6,43 @@ from typing import Any
 
 from tenfold._accelerate.hooks import Declined
 
-#: NumPy reads an array once for these, with vectors. Tenfold's lead covers the 5 µs that a taken
-#: call costs only from about 1 MB, which is 64 bytes for each element of the default threshold.
-LEAST_BYTES = dict.fromkeys(
-    ("sum", "mean", "min", "max", "any", "all", "argmin", "argmax", "count_nonzero"), 64
-)
+_EXTREMES = ("min", "max", "argmin", "argmax", "nanmin", "nanmax")
+#: NumPy reads an array once for these, with vectors.
+_ONE_READING = (*_EXTREMES, "sum", "prod", "mean", "any", "all", "count_nonzero")
+#: For each element of the threshold. A taken call costs 5 µs, and Tenfold's lead on those
+#: functions covers that only from about 1 MB.
+LEAST_BYTES = dict.fromkeys(_ONE_READING, 64) | dict.fromkeys(("nansum", "nanmean", "cumprod"), 16)
+#: On lines of this many adjacent elements, NumPy keeps up until the array has left the caches.
+_LONG_LINE = 128
+_LEAST_BYTES_IN_LONG_LINES = 256
 #: NumPy's running totals of integers fall behind only if each step skips this many elements.
 _WIDE_STEP = 1024
+#: The exact variance of 64-bit integers costs as much for each result as for this many elements.
+_SHORT_SET = 16
 
 
-def check_is_faster(name: str, x: Any, axis: Any) -> None:
-    is_one_run = x.flags.forc and (axis is None or x.ndim == 1)
-    if x.dtype == bool and is_one_run and name in ("any", "all", "min", "max", "argmin", "argmax"):
-        raise Declined("NumPy stops at the first bool that decides")
-    if "cum" in name and x.dtype.kind in "biu":
-        is_outer = axis is not None and x.flags.forc and -x.ndim <= axis < x.ndim
-        if not is_outer or x.strides[axis] < _WIDE_STEP * x.itemsize:
-            raise Declined("NumPy's running totals of integers are faster")
+def _is_axis(x: Any, axis: Any) -> bool:
+    return isinstance(axis, int) and -x.ndim <= axis < x.ndim
+
+
+def _line_length(x: Any, axis: Any) -> int:
+    """How many adjacent elements NumPy's inner loop reads at once, at least."""
+    if not x.flags.forc:
+        return 1
+    return int(x.size if axis is None or x.ndim < 2 else x.shape[-1 if x.flags.c_contiguous else 0])
+
+
+def check_is_faster(name: str, x: Any, axis: Any, threshold: int) -> None:
+    step = x.strides[axis] // x.itemsize if _is_axis(x, axis) else 1
+    if name in _ONE_READING and _line_length(x, axis) >= _LONG_LINE:
+        if x.dtype == bool and step == 1 and name in (*_EXTREMES, "any", "all"):
+            raise Declined("NumPy stops at the first bool that decides")
+        if x.nbytes < _LEAST_BYTES_IN_LONG_LINES * threshold:
+            raise Declined("NumPy is as fast on long lines in the cache")
+    if x.dtype.kind not in "biu":
+        return
+    if "cum" in name and not (x.flags.forc and step >= _WIDE_STEP):
+        raise Declined("NumPy's running totals of integers are faster")
+    is_short = _is_axis(x, axis) and x.shape[axis] < _SHORT_SET
+    if name.endswith(("var", "std")) and x.itemsize == 8 and is_short and step > 1:
+        raise Declined("NumPy's variances of a few 64-bit integers are faster")
