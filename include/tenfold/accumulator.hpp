@@ -55,6 +55,9 @@ class TENFOLD_API Accumulator {
   [[nodiscard]] const AccumulatorOptions& options() const;
   /// The memory that it holds.
   [[nodiscard]] std::size_t state_bytes() const;
+  /// Whether some running value of floats is infinite, as after an infinite element. An infinite
+  /// result without one has overflowed.
+  [[nodiscard]] bool holds_infinity() const;
   /// These and `result` throw until there has been a chunk, which may be empty.
   [[nodiscard]] Dims result_shape(bool keepdims = false) const;
   /// Of the first result, if there are two.

@@ -70,10 +70,11 @@ nb::object result(const Accumulator& accumulator, bool keepdims) {
   if (row.results == 2) second = fresh(second_dtype(row, first.view().dtype));
   std::vector outputs = {first.view()};
   if (second) outputs.push_back(second->view());
-  const bool complete = reporting_overflow({row.op}, outputs, elements_in(accumulator), [&] {
-    return second ? accumulator.result(first.view(), second->view())
-                  : accumulator.result(first.view());
-  });
+  const bool complete =
+      reporting_overflow({row.op, {}, &accumulator}, outputs, elements_in(accumulator), [&] {
+        return second ? accumulator.result(first.view(), second->view())
+                      : accumulator.result(first.view());
+      });
   // Integers are never NaN, so an incomplete extreme of them had no elements at all.
   if (!complete && row.result == ResultRule::input && !is_float(first.view().dtype))
     fail_without_identity(row);

@@ -83,7 +83,7 @@ nb::list over_sets(const nb::tuple& fields, const nb::tuple& sets, const nb::tup
       add_first_axis(shape, strides, dtype_of(descr), std::ssize(options.q));
     outputs.push_back(results.emplace_back(row, descr, shape, strides, out[i]).view());
   }
-  reporting_overflow({row.op, &input}, outputs,
+  reporting_overflow({row.op, operands}, outputs,
                      std::max(element_count(input.shape), element_count(outputs[0].shape)),
                      [&] { return evaluate(row.op, operands, axes, outputs, options); });
   nb::list found;

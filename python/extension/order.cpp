@@ -33,9 +33,11 @@ struct Quantiles {
   }
 
   template <class Work>
-  [[nodiscard]] nb::object deliver(nb::handle out, std::int64_t elements, const Work& work) const {
+  [[nodiscard]] nb::object deliver(nb::handle out, std::span<const View> operands,
+                                   const Work& work) const {
+    const std::int64_t elements = operands.empty() ? 0 : element_count(operands[0].shape);
     Result result(request.row, descr, shape, strides, out);
-    const Outcome outcome = reporting_overflow({request.row.op}, result.view(),
+    const Outcome outcome = reporting_overflow({request.row.op, operands}, result.view(),
                                                std::max(elements, element_count(shape)),
                                                [&] { return work(result.view()); });
     if (outcome.too_few != 0) report_too_few_elements(request.row);
@@ -57,7 +59,7 @@ nb::object quantiles(const nb::tuple& fields, const nb::tuple& asked, nb::handle
   Quantiles call(fields, asked, x);
   call.options.mask = optional_view(where);
   call.options.weight = optional_view(weights);
-  return call.deliver(out, element_count(call.input.shape), [&](const MutableView& output) {
+  return call.deliver(out, {&call.input, 1}, [&](const MutableView& output) {
     return evaluate(call.request.row.op, call.input, call.axes, output, call.options);
   });
 }
@@ -116,7 +118,7 @@ class Search {
   }
 
   [[nodiscard]] nb::object result() const {
-    return call_.deliver(nb::none(), 0,
+    return call_.deliver(nb::none(), {},
                          [&](const MutableView& output) { return search_.result(output); });
   }
 

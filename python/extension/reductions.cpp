@@ -106,7 +106,7 @@ void execute(const Request& request, const Reduction& reduction, List<MutableVie
   std::uint32_t too_few =
       (reduction.input.device.type == DeviceType::cuda
            ? without_gil(work)
-           : reporting_overflow({request.ops, &reduction.input}, outputs,
+           : reporting_overflow({request.ops, {&reduction.input, 1}}, outputs,
                                 empty_sets ? element_count(reduction.shape) : elements, work))
           .too_few;
   if (too_few == 0 && !empty_sets) return;
@@ -212,7 +212,7 @@ nb::object reduce_two(const nb::tuple& fields, nb::handle a, nb::handle b, nb::h
                 out);
   const Options options = options_of(request, where);
   const Outcome outcome = reporting_overflow(
-      {row.op}, result.view(), std::max(element_count(common), element_count(shape)),
+      {row.op, operands}, result.view(), std::max(element_count(common), element_count(shape)),
       [&] { return evaluate(row.op, operands, axes, result.view(), options); });
   if (outcome.too_few != 0) report_too_few_elements(row);
   return result.release();
@@ -229,7 +229,7 @@ nb::object normalize(const nb::tuple& fields, nb::handle x, const nb::tuple& par
   Options options = options_of(request, where);
   options.weight = optional_view(parameters[0]);
   options.bias = optional_view(parameters[1]);
-  reporting_overflow({request.row.op, &input}, result.view(), element_count(input.shape), [&] {
+  reporting_overflow({request.row.op, {&input, 1}}, result.view(), element_count(input.shape), [&] {
     return evaluate(request.row.op, input, reduction.axes, result.view(), options);
   });
   return result.release();

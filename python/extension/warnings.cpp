@@ -1,7 +1,9 @@
 #include "warnings.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <string_view>
+#include <vector>
 
 #include "core/dtype_traits.hpp"
 #include "core/float_limits.hpp"
@@ -36,41 +38,47 @@ nb::object setting(const char* name) {
   return nb::module_::import_("tenfold._settings").attr(name);
 }
 
-bool has_infinity(const MutableView& output) {
-  if (!is_float(output.dtype) || output.device.type != DeviceType::cpu) return false;
+/// The largest magnitude, where NaN counts as 0.
+double largest_in(const View& view) {
+  if (!is_float(view.dtype) || view.device.type != DeviceType::cpu) return 0;
+  const DType dtype = result_dtype(Op::nanmax, view.dtype);
   std::uint64_t least = 0;
   std::uint64_t greatest = 0;
-  const View all = {output.data,    output.dtype, output.shape,
-                    output.strides, {},           output.byte_swapped};
-  without_gil_if_long(element_count(output.shape), [&] {
-    summarize({Op::nanmin, Op::nanmax}, all, Axes::all(),
-              {{&least, output.dtype}, {&greatest, output.dtype}}, {.initial = 0.0});
+  without_gil_if_long(element_count(view.shape), [&] {
+    summarize({Op::nanmin, Op::nanmax}, view, Axes::all(), {{&least, dtype}, {&greatest, dtype}},
+              {.initial = 0.0});
   });
-  const std::uint64_t sign = std::uint64_t{1} << (8 * size_of(output.dtype) - 1);
-  return greatest == bits_of_infinity(output.dtype) ||
-         least == (sign | bits_of_infinity(output.dtype));
+  const auto magnitude_of = [dtype](const std::uint64_t& bits) {
+    double magnitude = 0;
+    reduce(Op::linf, {&bits, dtype}, Axes::none(), {&magnitude, DType::float64});
+    return magnitude;
+  };
+  return std::max(magnitude_of(least), magnitude_of(greatest));
 }
 
-/// Sums of exponentials raise the flag on purpose at an infinite element and at an empty set. Their
-/// results are at most about twice an element, so only a large finite element makes one overflow.
-bool can_overflow(const OpRow& row, const View* input, DType result) {
-  if (row.accumulator != AccumulatorKind::exp_sum || input == nullptr) return true;
-  double largest = 0;
-  without_gil_if_long(element_count(input->shape),
-                      [&] { reduce(Op::linf, *input, Axes::all(), {&largest, DType::float64}); });
-  return std::isfinite(largest) && largest > largest_finite(result) / 2;
+/// An infinity may also be the op's value for a set that is empty or adds to 0.
+bool can_overflow(const OpRow& row, double largest_element, DType result) {
+  if (row.result == ResultRule::input || row.op == Op::log_sum) return false;
+  // These results are at most about twice an element.
+  return row.accumulator != AccumulatorKind::exp_sum ||
+         largest_element > largest_finite(result) / 2;
 }
 
 bool has_overflowed(const Cause& cause, List<MutableView> outputs) {
-  std::size_t next = 0;
-  for (const Op op : cause.ops) {
-    const OpRow& row = row_of(op);
-    for (std::size_t i = 0; i < row.results; ++i) {
+  std::vector<std::pair<const OpRow*, DType>> infinite;
+  for (std::size_t next = 0; const Op op : cause.ops) {
+    for (std::size_t i = 0; i < row_of(op).results; ++i) {
       const MutableView& output = outputs[next++];
-      if (has_infinity(output) && can_overflow(row, cause.input, output.dtype)) return true;
+      if (std::isinf(largest_in(output))) infinite.emplace_back(&row_of(op), output.dtype);
     }
   }
-  return false;
+  if (infinite.empty()) return false;
+  if (cause.stream != nullptr && cause.stream->holds_infinity()) return false;
+  double largest = cause.operands.empty() ? largest_finite(DType::float64) : 0;
+  for (const View& operand : cause.operands) largest = std::max(largest, largest_in(operand));
+  return std::isfinite(largest) && std::ranges::any_of(infinite, [&](const auto& each) {
+           return can_overflow(*each.first, largest, each.second);
+         });
 }
 
 }  // namespace

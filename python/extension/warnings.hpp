@@ -4,6 +4,7 @@
 
 #include "core/float_flags.hpp"
 #include "gil.hpp"
+#include "tenfold/accumulator.hpp"
 #include "tenfold/list.hpp"
 #include "tenfold/op.hpp"
 #include "tenfold/view.hpp"
@@ -13,17 +14,18 @@ namespace tenfold::python {
 /// Gives a `RuntimeWarning` that points at the user's code, unless this context is a quiet one.
 void warn(const char* message);
 
-/// The ops that fill a call's outputs, in order, and what they read. A stream has no input.
+/// The ops that fill a call's outputs, in order, and the operands or the stream that they read.
 struct Cause {
   List<Op> ops;
-  const View* input = nullptr;
+  std::span<const View> operands = {};
+  const Accumulator* stream = nullptr;
 };
 
-/// Does what `numpy.errstate` asks for an overflow, if any output has an infinity.
+/// Does what `numpy.errstate` asks for an overflow, if finite input has given an infinity.
 void report_any_infinity(const Cause& cause, List<MutableView> outputs);
 
-/// Runs `work`, which fills the outputs, without the GIL if it is long. An infinite element raises
-/// no flag, and an overflow along the way leaves no infinity, so it takes both to make a report.
+/// Runs `work`, which fills the outputs, without the GIL if it is long. The CPU's flag only spares
+/// most calls the search for an infinity: totals on the way and unused lanes raise it too.
 template <class Work>
 auto reporting_overflow(const Cause& cause, List<MutableView> outputs, std::int64_t elements,
                         const Work& work) {

@@ -19,7 +19,6 @@ from dask.utils import parse_bytes
 
 from tenfold import _core
 from tenfold._arrays import NUMPY, as_mask, as_numpy, is_lazy, stands_for
-from tenfold._settings import quietly
 from tenfold._request import (
     INDEX_OPS,
     TWO_RESULTS,
@@ -30,6 +29,7 @@ from tenfold._request import (
     plain,
     request_for,
 )
+from tenfold._settings import quietly
 
 #: A block with at most this many bytes for each output is no larger than its state would be. It is
 #: passed on as it is, so that one state takes in several such blocks.

@@ -13,8 +13,8 @@ import numpy as np
 from tenfold import _core, _dask, _dask_domains, _dask_order, _numpy
 from tenfold._arrays import NUMPY, as_mask, as_numpy, is_lazy, is_masked
 from tenfold._numpy import complex_numbers, engine, keywords
-from tenfold._settings import quietly
 from tenfold._request import Call, Request, as_tuple, mapped
+from tenfold._settings import quietly
 
 
 def _on_blocks(call: Call, names: list[str], blocks: tuple[Any, ...]) -> Call:
@@ -41,12 +41,18 @@ def _sample_of(call: Call, shape: list[int]) -> Any:
         for name, each in call.operands().items()
         if name != "labels"
     }
+    if is_masked(call.x._meta):
+        ones["x"] = np.ma.asarray(ones["x"])
     with quietly():
         return mapped(NUMPY.from_numpy, _numpy.run(call.asking(axis=call.axes).having(ones)))
 
 
-def _of_whole_sets(call: Call, names: list[str], dropped: list[int], *blocks: Any) -> Any:
-    found = _numpy.run(_on_blocks(call, names, blocks))
+def _of_whole_sets(
+    call: Call, names: list[str], dropped: list[int], has_mask: bool, *blocks: Any
+) -> Any:
+    call = _on_blocks(call, names, blocks)
+    # Dask may join masked blocks that hide nothing into a plain one, whose rules for gaps differ.
+    found = _numpy.run(call._replace(x=np.ma.asarray(call.x)) if has_mask else call)
     return mapped(lambda each: np.expand_dims(NUMPY.from_numpy(each), tuple(dropped)), found)
 
 
@@ -75,7 +81,7 @@ def _set_by_set(call: Call) -> Any:
     ]
     metas = [np.empty_like(x._meta, each.dtype, shape=(0,) * len(chunks)) for each in samples]
     bare, names, arrays = _lined_up(call)
-    function = functools.partial(_of_whole_sets, bare, names, dropped)
+    function = functools.partial(_of_whole_sets, bare, names, dropped, is_masked(x._meta))
     new_axis = [0] if has_q else None
     found = da.map_blocks(
         function, *arrays, chunks=tuple(chunks), new_axis=new_axis, meta=metas[0], token=call.op
@@ -132,7 +138,7 @@ def _of_two_operands(call: Call) -> Any:
 def _with_initial_term(call: Call) -> Any:
     widened, finish = keywords.without_initial_term(call, _numpy.run)
     total = run(widened)
-    meta = np.asarray(finish(np.ones((1,) * total.ndim, total.dtype)))
+    meta = np.asarray(finish(np.zeros((1,) * total.ndim, total.dtype)))
     return total.map_blocks(finish, meta=meta)
 
 

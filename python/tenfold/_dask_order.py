@@ -30,8 +30,8 @@ from tenfold._dask import (
     with_whole_axes,
     without_axes,
 )
-from tenfold._settings import quietly
 from tenfold._request import Quantiles, Request, TopK, listed_axes
+from tenfold._settings import quietly
 
 #: The counters in one block's tally, which its sets share.
 _COUNTERS = 1 << 18

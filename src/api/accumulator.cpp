@@ -54,6 +54,10 @@ Op Accumulator::op() const { return state_->row->op; }
 
 const AccumulatorOptions& Accumulator::options() const { return state_->options; }
 
+bool Accumulator::holds_infinity() const {
+  return state_->states && state_->states->has_infinity();
+}
+
 std::size_t Accumulator::state_bytes() const {
   const auto& states = state_->states;
   return sizeof(State) + state_->covered.bytes() +

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <cmath>
 #include <cstring>
 #include <new>
 
@@ -89,6 +90,15 @@ bool SetStates::has_too_few(const Statistic& statistic) const {
     found = found || kernels_.any_too_few(states_from(first), count, most);
   });
   return found;
+}
+
+bool SetStates::has_infinity() const {
+  for (std::size_t plane = 0; plane < planes(); ++plane) {
+    for (std::size_t set = 0; set < count_; ++set) {
+      if (std::isinf(read_element<double>(address(plane, set)))) return true;
+    }
+  }
+  return false;
 }
 
 bool SetStates::has_overflow() const {

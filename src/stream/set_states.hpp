@@ -42,6 +42,8 @@ class SetStates {
   [[nodiscard]] bool has_too_few(const Statistic& statistic) const;
   /// Whether some integer result does not fit, and may not wrap.
   [[nodiscard]] bool has_overflow() const;
+  /// Whether any plane has the bits of an infinite float64. No count or exponent is that large.
+  [[nodiscard]] bool has_infinity() const;
   /// Writes one of the results of the first `count` sets, in its own dtype.
   void finish(std::size_t result, std::size_t count, std::byte* to) const;
 

@@ -8,6 +8,7 @@ import warnings
 import dask.array as da
 import ml_dtypes
 import numpy as np
+import pandas
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -263,3 +264,44 @@ def test_errstate_decides():
         assert tenfold.sum(x) == np.inf
     with np.errstate(over="raise"), pytest.raises(FloatingPointError):
         tenfold.sum(x)
+
+
+@pytest.mark.parametrize("name", ["sum", "prod", "cumsum"])
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_complex_numbers_warn_too(name, dtype):
+    x = np.full(2, np.finfo(dtype).max, dtype)
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        assert np.isinf(getattr(tenfold, name)(x)).any()
+
+
+def test_a_lazy_sum_takes_an_initial_at_the_limit():
+    top = 2**63 - 1
+    assert tenfold.sum(da.from_array(np.array([1, -5]), 1), initial=top).compute() == top - 4
+
+
+def test_lazy_masked_windows_keep_their_integers():
+    big = 2**53 + 1
+    x = np.ma.array([[1, big, 1], [3, 2**62, big]], mask=[[1, 0, 0], [0, 0, 0]])
+    lazy = tenfold.moving("sum", da.from_array(x, (1, 2), asarray=False), 2, 0)
+    assert lazy.dtype == np.int64
+    assert lazy.compute().tolist() == [[None] * 3, [None, 2**62 + big, big + 1]]
+
+
+def test_a_missing_value_does_not_round_an_operand():
+    with pytest.raises(OverflowError, match="missing values"):
+        tenfold.vecdot(np.ones(2, int), pandas.Series([2**53 + 1, None], dtype="Int64"))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("op", ["sum", "nanmean", "prod", "l2", "sum_square", "log_sum", "var"])
+@pytest.mark.filterwarnings("error")
+def test_an_infinite_element_never_warns(op, dtype):
+    for shape in [(2,), (50,), (5000,), (100, 3), (70, 70), (300_000,)]:
+        x = np.resize(np.array([np.inf, 1], dtype), shape)
+        for found in (
+            getattr(tenfold, op)(x, 0),
+            getattr(tenfold, op)(x, 0, where=np.ones(shape, bool)),
+            tenfold.cumulative(op, x, 0),
+            tenfold.Accumulator(op).update(x).result(),
+        ):
+            assert not np.isfinite(np.asarray(found, float)).all()

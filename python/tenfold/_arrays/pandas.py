@@ -90,6 +90,11 @@ def whole_of(x: Any) -> Any:
 class PandasKind(Kind):
     def to_numpy(self, x: Any) -> NDArray[Any]:
         whole = whole_of(x)
+        if np.ma.isMA(whole) and not holds_exactly(np.dtype(float), whole):
+            raise OverflowError(
+                "integers with missing values are read as float64 here, which would round these: "
+                "fill or drop the missing values"
+            )
         return np.asarray(np.ma.filled(whole.astype(float), np.nan) if np.ma.isMA(whole) else whole)
 
     def to_mask(self, where: Any) -> NDArray[Any]:

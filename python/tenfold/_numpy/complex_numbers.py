@@ -178,7 +178,7 @@ def reduce(call: Call, run: Runner) -> Any:
         gives_real = plain(call.op) in ("var", "std", "l1", "l2", "linf", "sum_square")
         if dtype.kind != "c" and not ((gives_real or "distance" in call.op) and dtype.kind == "f"):
             raise TypeError(f"{call.op} of complex numbers cannot give {dtype}")
-    with np.errstate(all="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore", under="ignore"):
         result = _of_complex(call, run, dtype)
     if call.sets is not None and call.sets.fill_value is not None:
         is_void = count_in_sets(call, call.where, run) < fewest_elements(call)

@@ -86,7 +86,9 @@ def of_masked_arrays(call: Call, run: Runner) -> Any:
     data = {name: np.asarray(np.ma.getdata(each)) for name, each in call.operands().items()}
     call = call.having(data)
     gaps: Any = functools.reduce(np.logical_or, masks) if masks else False
-    result, is_void = _passing_over(call, gaps, run) if masks else (run(call), False)
+    # Too short a window is masked, and not NaN, even where no element is masked.
+    has_gaps = masks or _is_windowed(call)
+    result, is_void = _passing_over(call, gaps, run) if has_gaps else (run(call), False)
     if call.family == "normalization":
         is_void = gaps
     elif call.sets is not None and call.sets.kind == "prefixes" and not call.sets.include_initial:

@@ -73,7 +73,12 @@ def call_of(op: str, arguments: tuple[Any, ...]) -> Call:
 
 def quietly(run: Runner, call: Call) -> Any:
     """Runs a call that must not warn: one of Tenfold's own, or one that stands in for PyTorch's."""
-    return run(call._replace(quiet=True))
+    call = call._replace(quiet=True)
+    if torch.compiler.is_compiling():
+        return run(call)
+    # A tensor that PyTorch does not track reaches the engine without passing through `compute`.
+    with _settings.quietly():
+        return run(call)
 
 
 def through_dispatcher(call: Call) -> Any:
