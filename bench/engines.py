@@ -31,6 +31,9 @@ def tenfold_calls(case: Case, stored: Array, threads: int) -> Calls:
 
     tenfold.set_num_threads(threads)
     function, x, axes = getattr(tenfold, case.op), case.view(stored), case.axes
+    if case.op == "prod" and x.dtype.kind in "iu":
+        # Products of the random integers do not fit, and the peers wrap them.
+        function = functools.partial(function, dtype=f"{x.dtype.kind}8")
     yield lambda: function(x, axes)
 
 
