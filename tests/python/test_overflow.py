@@ -305,3 +305,14 @@ def test_an_infinite_element_never_warns(op, dtype):
             tenfold.Accumulator(op).update(x).result(),
         ):
             assert not np.isfinite(np.asarray(found, float)).all()
+
+
+@pytest.mark.parametrize("function", [tenfold.vecdot, tenfold.squared_distance])
+def test_signed_and_unsigned_operands_are_not_rounded(function):
+    large = np.uint64([2**62 + 1])
+    with pytest.raises(OverflowError, match="would round"):
+        function(large, np.int64([2**62]))
+    with pytest.raises(OverflowError, match="would round"):
+        function(da.from_array(large.repeat(2), 1), np.int64([1, 1])).compute()
+    assert function(np.uint64([4]), np.int64([1])) == (4 if function is tenfold.vecdot else 9)
+    assert function(large, np.int8([1]), dtype=float) >= 2.0**62

@@ -70,6 +70,23 @@ def _with_guessed_count(call: Call) -> Any:
     return run(settled(call))
 
 
+def _check_mixed_signs(call: Call) -> None:
+    """No integer type holds both uint64 and a signed one, so those two are read as float64."""
+    operands = (call.x, call.other)
+    # The dtype of a partial result, from `Call.widened_to`, is not the user's choice.
+    has_named_dtype = call.request.dtype is not None and call.request.wrap is not False
+    if {each.dtype.kind for each in operands} != {"i", "u"} or has_named_dtype:
+        return
+    if np.result_type(*(each.dtype for each in operands)).kind == "f" and any(
+        each.size and not -(2**53) <= int(each.min()) <= int(each.max()) <= 2**53
+        for each in operands
+    ):
+        raise OverflowError(
+            f"{call.op} of {call.x.dtype} and {call.other.dtype} works in float64, which would "
+            "round these integers: convert one to the other's dtype, or ask for dtype=float"
+        )
+
+
 def run(call: Call) -> Any:
     lacks_size = call.sets is not None and call.sets.size is None and call.out is None
     if lacks_size and call.labels.ndim == 1 and call.labels.size >= 8 * _SAMPLED:
@@ -89,6 +106,8 @@ def run(call: Call) -> Any:
     if family == "fold":
         return _core.reduce(request, x, where, out)
     if family == "two_operands":
+        if call.broadcasts_both:
+            _check_mixed_signs(call)
         return _core.reduce_two(request, x, other, where, out)
     if family == "normalization":
         return _core.normalize(request, x, (other, call.bias), where, out)
