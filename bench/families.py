@@ -11,7 +11,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
@@ -22,11 +21,11 @@ import report
 from domain_engines import DomainCase
 from harness import Harness, Result, started
 from order_engines import KINDS, OrderCase
+from sweep import is_lost, verdict
 
 THREADS = 2
 N = 1 << 20
 CLIFF = 3
-SLOWEST_ALLOWED = 1 / 1.1
 WIDTHS = (2, 3, 4, 8, 17, 64, 1024)
 VARIANTS: dict[str, dict[str, Any]] = {
     **{dtype: {"dtype": dtype} for dtype in ("float32", "int32", "int64")},
@@ -107,7 +106,7 @@ class Measured:
         return result.seconds["tenfold"] * 1e9 / math.prod(result.case.shape)
 
     def losses(self) -> list[Any]:
-        return [c for c, r in self.results.items() if r.has_peer and r.speedup < SLOWEST_ALLOWED]
+        return [c for c, r in self.results.items() if is_lost(r)]
 
     def cliffs(self) -> list[tuple[Any, Any]]:
         pairs = self.line.neighbours()
@@ -136,18 +135,13 @@ def measure(harness: Harness, line: Line) -> Measured:
 
 
 def summary(measured: list[Measured]) -> str:
-    cells = [result for each in measured for result in each.results.values()]
-    speedup = geometric_mean(cell.speedup for cell in cells if cell.has_peer)
-    missed = [[f"`{each.line.name}`", *each.misses()] for each in measured if any(each.misses())]
-    text = (
-        f"{report.setting(list(domain_engines.ENGINES)[2:])}\n\n"
-        f"Geometric mean of {len(cells)} cells: **{speedup:.2f} times** the fastest peer. "
-        f"Cells over 10% slower than a peer: {sum(len(each.losses()) for each in measured)}. "
-        f"Cliffs: {sum(len(each.cliffs()) for each in measured)}."
+    found = verdict(
+        [result for each in measured for result in each.results.values()],
+        sum(len(each.cliffs()) for each in measured),
+        ["Line", "Slower at", "Cliff at"],
+        [[f"`{each.line.name}`", *each.misses()] for each in measured],
     )
-    return text + (
-        "\n\n" + report.table(["Line", "Slower at", "Cliff at"], missed) if missed else ""
-    )
+    return f"{report.setting(list(domain_engines.ENGINES)[2:])}\n\n{found}"
 
 
 def main() -> None:

@@ -34,6 +34,10 @@ FORMS = {
 SLOWEST_ALLOWED = 1 / 1.1
 
 
+def is_lost(cell: Result) -> bool:
+    return cell.has_peer and cell.speedup < SLOWEST_ALLOWED
+
+
 def line_of(op: str, dtype: str, form: str, layout: str, ks: Sequence[int]) -> dict[int, Case]:
     inner, axis = FORMS[form]
     name = f"{op} {dtype} {form}" + ("" if layout == "C" else f" {layout}")
@@ -63,7 +67,7 @@ class Line:
     results: dict[int, Result]
 
     def losses(self) -> list[int]:
-        return [k for k, r in self.results.items() if r.has_peer and r.speedup < SLOWEST_ALLOWED]
+        return [k for k, r in self.results.items() if is_lost(r)]
 
     def cliffs(self) -> list[tuple[int, int]]:
         speed = {k: np.prod(r.case.shape) / r.seconds["tenfold"] for k, r in self.results.items()}
@@ -88,20 +92,27 @@ def misses(line: Line) -> list[str]:
     return [losses, cliffs]
 
 
-def summary(threads: int, measured: list[Line]) -> str:
-    cells = [result for line in measured for result in line.results.values()]
+def verdict(cells: list[Result], cliffs: int, header: list[str], rows: list[list[str]]) -> str:
+    """Each row is a line's name and its misses. Only the rows that have one are shown."""
     speedup = geometric_mean(cell.speedup for cell in cells if cell.has_peer)
-    missed = [[f"`{line.name}`", *misses(line)] for line in measured if any(misses(line))]
     text = (
-        f"### {report.threads_label(threads)}\n\n"
-        f"{report.setting()}\n\n"
-        f"![Share of the read ceiling in each cell](sweep-{threads}.png)\n\n"
         f"Geometric mean of {len(cells)} cells: **{speedup:.2f} times** the fastest peer. "
-        f"Cells over 10% slower than a peer: {sum(len(line.losses()) for line in measured)}. "
-        f"Cliffs: {sum(len(line.cliffs()) for line in measured)}."
+        f"Cells over 10% slower than a peer: {sum(map(is_lost, cells))}. Cliffs: {cliffs}."
     )
-    return text + (
-        "\n\n" + report.table(["Line", "Slower at k", "Cliff at k"], missed) if missed else ""
+    missed = [row for row in rows if any(row[1:])]
+    return f"{text}\n\n{report.table(header, missed)}" if missed else text
+
+
+def summary(threads: int, measured: list[Line]) -> str:
+    found = verdict(
+        [result for line in measured for result in line.results.values()],
+        sum(len(line.cliffs()) for line in measured),
+        ["Line", "Slower at k", "Cliff at k"],
+        [[f"`{line.name}`", *misses(line)] for line in measured],
+    )
+    return (
+        f"### {report.threads_label(threads)}\n\n{report.setting()}\n\n"
+        f"![Share of the read ceiling in each cell](sweep-{threads}.png)\n\n{found}"
     )
 
 

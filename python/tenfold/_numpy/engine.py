@@ -8,6 +8,7 @@ import numpy as np
 
 from tenfold import _core
 from tenfold._arrays import is_lazy, read_as
+from tenfold._arrays.pandas import holds_exactly
 from tenfold._request import TWO_RESULTS, Call, as_initial, options_of
 
 #: How many labels at each end are read for a guess at the number of groups.
@@ -77,10 +78,8 @@ def _check_mixed_signs(call: Call) -> None:
     has_named_dtype = call.request.dtype is not None and call.request.wrap is not False
     if {each.dtype.kind for each in operands} != {"i", "u"} or has_named_dtype:
         return
-    if np.result_type(*(each.dtype for each in operands)).kind == "f" and any(
-        each.size and not -(2**53) <= int(each.min()) <= int(each.max()) <= 2**53
-        for each in operands
-    ):
+    common = np.result_type(*(each.dtype for each in operands))
+    if not all(holds_exactly(common, each) for each in operands):
         raise OverflowError(
             f"{call.op} of {call.x.dtype} and {call.other.dtype} works in float64, which would "
             "round these integers: convert one to the other's dtype, or ask for dtype=float"
