@@ -142,6 +142,10 @@ struct FoldLoops {
                   States trail) = nullptr;
   void (*scan)(const Block&, const FoldConstants&, States from, States to,
                const Emission&) = nullptr;
+  /// Merges each row into the states of a table from its slot times `pitch` on. The block may have
+  /// any width.
+  void (*absorb_rows)(const Block&, const FoldConstants&, const std::uint64_t* slots, States table,
+                      std::size_t pitch) = nullptr;
   /// Replaces each state by the merge of `carry` and those before it, and `carry` by that of all.
   void (*chain)(States, std::size_t count, Cells carry) = nullptr;
 

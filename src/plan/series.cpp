@@ -65,7 +65,13 @@ SeriesSchedule::SeriesSchedule(const Call& call, const Series& series) {
         bundle.extent == 1 && (is_wide(lanes) || series.length < tuning::kShortSeries ||
                                (are_interleaved && 2 * lanes.extent > tuning::kLeastSeriesInLanes));
   } else {
-    by_lanes = is_wide(lanes) && (are_interleaved || series.length < tuning::kShortGroupedSeries);
+    const std::int64_t width =
+        std::min(round_up(lanes.extent, tuning::kLeastSeriesInLanes), tuning::kRowTableWidth);
+    by_row_tables = has_labels && (is_wide(lanes) || (are_interleaved && lanes.extent > 1)) &&
+                    steps[0].extent == series.length && series.length >= 4 * series.sets &&
+                    series.sets < tuning::kRowTableStates / width;
+    by_lanes = by_row_tables || (is_wide(lanes) && (are_interleaved ||
+                                                    series.length < tuning::kShortGroupedSeries));
   }
 }
 

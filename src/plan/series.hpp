@@ -35,6 +35,8 @@ struct SeriesSchedule {
 
   /// Whether each lane takes a series. If not, the lanes take parts of one series at a time.
   bool by_lanes = false;
+  /// If so, whether groups are so few that each row of lanes is merged into its group's in a table.
+  bool by_row_tables = false;
   /// For that: the loop of `kept` whose series lie in the lanes, and the others.
   SeriesLoop lanes = {};
   SeriesNest outer;

@@ -31,6 +31,10 @@ inline constexpr std::int64_t kRunPiece = 8192;
 inline constexpr std::int64_t kTablePart = 65536;
 inline constexpr std::int64_t kTableCells = 131072;
 inline constexpr std::int64_t kMostTables = 256;
+/// A table with a row of lanes for each group has at most this many states, and so stays in L2. Its
+/// rows are to be this wide, if there are as many series.
+inline constexpr std::int64_t kRowTableStates = 16384;
+inline constexpr std::int64_t kRowTableWidth = 64;
 /// Labels are checked this many at a time.
 inline constexpr std::int64_t kLabelPiece = 1024;
 /// A piece is read as runs of equal labels if those are this long on average.

@@ -11,6 +11,7 @@ namespace tenfold::cpu {
 /// that of the tables counts on no group being far larger than the rest, and then checks it.
 std::int64_t longest_chain_of_prefixes(const SeriesProgram& program);
 std::int64_t longest_chain_of_runs(const SeriesProgram& program);
+std::int64_t longest_chain_of_row_tables(const SeriesProgram& program);
 std::int64_t longest_chain_of_tables(const SeriesProgram& program, bool takes_care);
 
 void fold_prefixes(const FoldJob& job);
@@ -21,6 +22,8 @@ void slide_by_cells(const FoldJob& job, const SeriesOffsets& at, Executor* threa
 void fold_runs(const FoldJob& job, const Members& members);
 /// Groups of one series at a time. Each element is merged into its group's cell of a table.
 void fold_into_tables(const FoldJob& job);
+/// The same with a series in each lane, for few groups.
+void fold_into_row_tables(const FoldJob& job);
 
 void select_in_windows(const SeriesJob& job, const Selection& selection);
 void select_in_runs(const SeriesJob& job, const Selection& selection, const Members& members);

@@ -29,6 +29,7 @@ std::int64_t longest_chain(const SeriesProgram& program, bool takes_care) {
   if (series.kind == SetKind::windows) return series.window();
   if (series.carries) return std::numeric_limits<std::int64_t>::max();
   if (series.kind == SetKind::prefixes) return longest_chain_of_prefixes(program);
+  if (program.schedule.by_row_tables) return longest_chain_of_row_tables(program);
   return fills_tables(program) ? longest_chain_of_tables(program, takes_care)
                                : longest_chain_of_runs(program);
 }
@@ -130,9 +131,11 @@ std::byte* states_of(Carry& carry, const FoldJob& job) {
 /// Returns whether another pass must follow.
 bool fold(const SeriesProgram& program, const SeriesJob& shared,
           const std::optional<Members>& members, Pass pass, Carry* carry) {
-  // Wide vectors do not help a table, whose cells are merged one at a time.
-  const KernelTable& table =
-      fills_tables(program) ? with_narrower_vectors(program.table) : program.table;
+  // Wide vectors do not help a table whose cells are merged one at a time, or a few.
+  const plan::SeriesSchedule& schedule = program.schedule;
+  const bool is_narrow = fills_tables(program) || (schedule.by_row_tables &&
+                                                   as_size(2 * schedule.lanes.extent) <= kFoldLanes);
+  const KernelTable& table = is_narrow ? with_narrower_vectors(program.table) : program.table;
   FoldJob job = {shared, loops_for(program, table, shared.output, pass)};
   job.verifies = pass == Pass::verifying;
   if (carry != nullptr) {
@@ -141,6 +144,8 @@ bool fold(const SeriesProgram& program, const SeriesJob& shared,
   }
   if (members) {
     fold_runs(job, *members);
+  } else if (schedule.by_row_tables) {
+    fold_into_row_tables(job);
   } else if (program.series.kind == SetKind::prefixes) {
     fold_prefixes(job);
   } else {
@@ -183,7 +188,7 @@ void SeriesProgram::execute(const Addresses& addresses, Executor* executor) cons
   with_threads(job.work(), executor, [&](Executor* threads) {
     job.threads = threads;
     std::optional<Members> members;
-    if (call.labels && !fills_tables(*this)) members.emplace(job);
+    if (call.labels && !fills_tables(*this) && !schedule.by_row_tables) members.emplace(job);
     if (call.selection) {
       if (call.selection->results == 0) return;
       return members ? select_in_runs(job, *call.selection, *members)

@@ -157,8 +157,14 @@ const std::byte* Source::part(std::int64_t stride, std::int64_t first, std::int6
 
 Strip Source::rows(const Tile& tile, const Places& places) {
   const std::int64_t step = job_.schedule.steps[0].strides[role_];
-  if (is_direct(tile) && is_within(tile, places, job_.series.length))
-    return {data_ + (tile.at[role_] + places.first * step), step * places.direction};
+  const std::int64_t lane_stride = tile.lane_strides[role_];
+  if (is_within(tile, places, job_.series.length)) {
+    const std::int64_t first = tile.at[role_] + places.first * step;
+    const std::int64_t last = first + (places.rows - 1) * places.direction * step;
+    if (is_native_ && lane_stride == size_ && has_room(tile, std::max(first, last)))
+      return {data_ + first, step * places.direction};
+    if (step == tile.width * lane_stride && job_.members() == 1) return adjacent_rows(tile, places);
+  }
 
   const std::int64_t members = members_moved(job_, role_, step);
   const std::int64_t member = members > 1 ? tile.member : 0;
@@ -166,6 +172,25 @@ Strip Source::rows(const Tile& tile, const Places& places) {
   const auto bytes = static_cast<std::int64_t>(in_whole_lanes(tile.width) * wanted_size_);
   return {packed_rows_ + buffer_row(places, 0) * as_size(members * bytes) + member * bytes,
           members * bytes * places.direction};
+}
+
+/// Rows that follow each other are brought as one line, with no room between them.
+Strip Source::adjacent_rows(const Tile& tile, const Places& places) {
+  const std::int64_t stride = tile.lane_strides[role_];
+  const std::int64_t count = places.rows * tile.width;
+  const std::int64_t lowest = places.direction > 0 ? places.first : places.first - places.rows + 1;
+  const std::int64_t offset = tile.at[role_] + lowest * tile.width * stride;
+  std::byte* start = buffers_.row(convert_ != nullptr ? 1 : 0);
+  if (convert_ != nullptr && stride == size_ && !tensor_.swapped) {
+    convert_(data_ + offset, as_size(count), start);
+  } else {
+    pack(offset, 1, 0, count, stride, 0, as_size(count));
+    converted(as_size(count));
+  }
+  // Stale lanes could be slow to add.
+  std::memset(start + as_size(count) * wanted_size_, 0, kFoldLanes * wanted_size_);
+  const auto bytes = tile.width * static_cast<std::int64_t>(wanted_size_);
+  return {start + buffer_row(places, 0) * as_size(bytes), bytes * places.direction};
 }
 
 void Source::pack_rows(const Tile& tile, const Places& places, std::int64_t members) {

@@ -45,11 +45,12 @@ class Source {
                           std::int64_t* offsets);
   /// Adjacent elements of a tensor that has just one axis.
   const std::byte* part(std::int64_t stride, std::int64_t first, std::int64_t count);
-  /// A row for each place, with zeros in the lanes and places that have no element.
+  /// A row for each place. The lanes past the tile's width may hold anything, and the places that
+  /// have no element hold zeros.
   Strip rows(const Tile& tile, const Places& places);
   Strip listed_rows(const Tile& tile, const std::int64_t* list, std::int64_t count);
 
-  /// Whether the loops can read a tile's rows where they lie.
+  /// Whether the loops can read any of a tile's rows where they lie.
   [[nodiscard]] bool is_direct(const Tile& tile) const {
     return is_native_ && tile.lane_strides[role_] == size_ && tile.width % kFoldLanes == 0;
   }
@@ -59,6 +60,12 @@ class Source {
   void pack(std::int64_t offset, std::int64_t count, std::int64_t stride, std::int64_t length,
             std::int64_t element_stride, std::size_t place, std::size_t pitch);
   const std::byte* converted(std::size_t count);
+  /// Whether whole vectors stay within the tensor, in a row that starts here.
+  [[nodiscard]] bool has_room(const Tile& tile, std::int64_t offset) const {
+    return offset + static_cast<std::int64_t>(in_whole_lanes(tile.width)) * size_ <=
+           tensor_.span.end;
+  }
+  Strip adjacent_rows(const Tile& tile, const Places& places);
   void pack_rows(const Tile& tile, const Places& places, std::int64_t members);
 
   const SeriesJob& job_;

@@ -8,10 +8,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 
-/// Some lanes of a block, the states that they go on from, and where they leave theirs.
-struct LaneRange {
-  std::size_t first;
-  std::size_t end;
+/// The states that a block's lanes go on from, and where they leave theirs.
+struct LaneStates {
   States from;
   States to;
 };
@@ -60,14 +58,18 @@ struct BlockLoops {
   /// Calls `step(state, row, its number, lane)` for each vector, and `start(number)`, which
   /// `make_start(lane)` gives, before each row of a few vectors.
   template <bool kBackward, class MakeStart, class Step>
-  static HWY_INLINE void walk(const Block& block, const LaneRange& lanes,
+  static HWY_INLINE void walk(const Block& block, const LaneStates& lanes,
                               const MakeStart& make_start, const Step& step) {
-    for (std::size_t lane = lanes.first; lane < lanes.end; lane += kWidth) {
+    for (std::size_t lane = 0; lane < block.width; lane += kWidth) {
+      // The last lanes may fill only some of the vectors. Each test of that is well predicted.
+      const auto has = [left = block.width - lane](std::size_t v) {
+        return v * kLanes < kFoldLanes || HWY_LIKELY(v * kLanes < left);
+      };
       Vector states[kVectors];
       TENFOLD_UNROLL
       for (std::size_t v = 0; v < kVectors; ++v) {
         Steps::assign(states[v], State::identity());
-        if (lanes.from.data != nullptr)
+        if (lanes.from.data != nullptr && has(v))
           Steps::assign(states[v], load_states<State>(lanes.from, lane + v * kLanes));
       }
       const Prefetcher<kVectors, kSize> look_ahead(block.upcoming, lane);
@@ -94,34 +96,37 @@ struct BlockLoops {
         }
         start(number);
         TENFOLD_UNROLL
-        for (std::size_t v = 0; v < kVectors; ++v) step(states[v], own, number, lane + v * kLanes);
+        for (std::size_t v = 0; v < kVectors; ++v) {
+          if (has(v)) step(states[v], own, number, lane + v * kLanes);
+        }
         if (done != end_of_period) continue;
         end_of_period += block.period;
         TENFOLD_UNROLL
         for (Vector& state : states) Steps::assign(state, State::identity());
       }
       TENFOLD_UNROLL
-      for (std::size_t v = 0; v < kVectors; ++v)
-        store_states<State>(states[v], lanes.to, lane + v * kLanes);
+      for (std::size_t v = 0; v < kVectors; ++v) {
+        if (has(v)) store_states<State>(states[v], lanes.to, lane + v * kLanes);
+      }
     }
   }
 
   static constexpr auto kNoStart = [](std::size_t) { return [](std::size_t) {}; };
 
   static HWY_NOINLINE void absorb(const Block& given, const FoldConstants& constants,
-                                  const LaneRange& lanes) {
+                                  const LaneStates& lanes) {
     const Block block = given;
     const Steps steps(constants);
-    walk<false>(block, LaneRange(lanes), kNoStart,
+    walk<false>(block, LaneStates(lanes), kNoStart,
                 [&](Vector& state, const BlockRow& row, std::size_t, std::size_t lane)
                     TENFOLD_LAMBDA { steps.absorb(state, row, lane, block.lane_step); });
   }
 
   static HWY_NOINLINE void retrace(const Block& given, const FoldConstants& constants,
-                                   const LaneRange& lanes, States trail) {
+                                   const LaneStates& lanes, States trail) {
     const Block block = given;
     const Steps steps(constants);
-    walk<true>(block, LaneRange(lanes), kNoStart,
+    walk<true>(block, LaneStates(lanes), kNoStart,
                [&](Vector& state, const BlockRow& row, std::size_t number, std::size_t lane)
                    TENFOLD_LAMBDA {
                      store_states<State>(state, trail, number * block.width + lane);
@@ -130,12 +135,12 @@ struct BlockLoops {
   }
 
   static HWY_NOINLINE void scan(const Block& given, const FoldConstants& constants,
-                                const LaneRange& lanes, const Emission& given_emission) {
+                                const LaneStates& lanes, const Emission& given_emission) {
     const Block block = given;
     const Steps steps(constants);
     const Emission emission = given_emission;
     walk<false>(
-        block, LaneRange(lanes),
+        block, LaneStates(lanes),
         [&](std::size_t lane)
             TENFOLD_LAMBDA { return Prefetcher<kVectors, kSize>(emission.upcoming, lane); },
         [&](Vector& state, const BlockRow& row, std::size_t number,
@@ -152,6 +157,28 @@ struct BlockLoops {
                       emission.results + static_cast<std::ptrdiff_t>(number) * emission.row_stride,
                       lane);
         });
+  }
+
+  static HWY_NOINLINE void absorb_rows(const Block& given, const FoldConstants& constants,
+                                       const std::uint64_t* slots, States table,
+                                       std::size_t pitch) {
+    const Block block = given;
+    const Steps steps(constants);
+    BlockRow row = {block.elements.data, block.mask.data, block.weights.data, block.first_place};
+    const std::byte* upcoming = block.upcoming.data;
+    for (std::size_t number = 0; number < block.rows; ++number) {
+      const std::size_t first = slots[number] * pitch;
+      for (std::size_t lane = 0; lane < block.width; lane += kLanes) {
+        prefetch(upcoming, static_cast<std::ptrdiff_t>(lane) * block.upcoming.lane_stride);
+        Vector state;
+        Steps::assign(state, load_states<State>(table, first + lane));
+        steps.absorb(state, row, lane, 0);
+        store_states<State>(state, table, first + lane);
+      }
+      row = {row.elements + block.elements.row_stride, row.mask + block.mask.row_stride,
+             row.weights + block.weights.row_stride, row.place + 1};
+      upcoming = displaced(upcoming, block.upcoming.row_stride);
+    }
   }
 
   static HWY_NOINLINE void finish(States states, std::size_t count, const FoldConstants& constants,

@@ -178,7 +178,7 @@ struct LineLoops {
     block.lane_step = 1;
     block.upcoming = {displaced(block.elements.data, tuning::kRunAheadBytes),
                       block.elements.row_stride, sizeof(Element)};
-    BlockLoops<Fold, kVariant>::absorb(block, constants, {0, kFastLanes, {}, states});
+    BlockLoops<Fold, kVariant>::absorb(block, constants, {{}, states});
   }
 
   static constexpr bool kHasMoments = std::is_base_of_v<MomentsOf<Element>, State>;

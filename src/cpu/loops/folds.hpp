@@ -37,34 +37,27 @@ struct FoldRunner {
     run.template operator()<Variant::any>();
   }
 
-  /// The same, with `BlockLoops` and the lanes that they take. The last few may be too few for the
-  /// best.
-  template <class Run>
-  static HWY_INLINE void on_lanes(const Block& block, const FoldConstants& constants, States from,
-                                  States to, const Run& run) {
-    in_best_variant(block, constants, [&]<Variant kVariant>() {
-      using Best = BlockLoops<Fold, kVariant>;
-      const std::size_t whole = block.width / Best::kWidth * Best::kWidth;
-      if (whole > 0) run(Best(), LaneRange{0, whole, from, to});
-      if (whole < block.width)
-        run(BlockLoops<Fold, Variant::any>(), LaneRange{whole, block.width, from, to});
-    });
-  }
-
   static void absorb(const Block& block, const FoldConstants& constants, States from, States to) {
-    on_lanes(block, constants, from, to,
-             [&](auto loops, const LaneRange& lanes) { loops.absorb(block, constants, lanes); });
+    in_best_variant(block, constants, [&]<Variant kVariant>() {
+      BlockLoops<Fold, kVariant>::absorb(block, constants, {from, to});
+    });
   }
   static void retrace(const Block& block, const FoldConstants& constants, States from, States to,
                       States trail) {
-    on_lanes(block, constants, from, to, [&](auto loops, const LaneRange& lanes) {
-      loops.retrace(block, constants, lanes, trail);
+    in_best_variant(block, constants, [&]<Variant kVariant>() {
+      BlockLoops<Fold, kVariant>::retrace(block, constants, {from, to}, trail);
     });
   }
   static void scan(const Block& block, const FoldConstants& constants, States from, States to,
                    const Emission& emission) {
-    on_lanes(block, constants, from, to, [&](auto loops, const LaneRange& lanes) {
-      loops.scan(block, constants, lanes, emission);
+    in_best_variant(block, constants, [&]<Variant kVariant>() {
+      BlockLoops<Fold, kVariant>::scan(block, constants, {from, to}, emission);
+    });
+  }
+  static void absorb_rows(const Block& block, const FoldConstants& constants,
+                          const std::uint64_t* slots, States table, std::size_t pitch) {
+    in_best_variant(block, constants, [&]<Variant kVariant>() {
+      BlockLoops<Fold, kVariant>::absorb_rows(block, constants, slots, table, pitch);
     });
   }
   static void absorb_each(const Block& block, const FoldConstants& constants,
@@ -105,6 +98,7 @@ struct FoldRunner {
             .absorb = &absorb,
             .retrace = &retrace,
             .scan = &scan,
+            .absorb_rows = &absorb_rows,
             .chain = &LineLoops<Fold, Variant::any>::chain,
             .absorb_each = &absorb_each,
             .absorb_runs = &absorb_runs};
