@@ -67,7 +67,11 @@ SeriesSchedule::SeriesSchedule(const Call& call, const Series& series) {
   } else {
     const std::int64_t width =
         std::min(round_up(lanes.extent, tuning::kLeastSeriesInLanes), tuning::kRowTableWidth);
-    by_row_tables = has_labels && (is_wide(lanes) || (are_interleaved && lanes.extent > 1)) &&
+    const DType dtype = call.input.dtype;
+    const bool suits_lists = lanes.extent >= tuning::kLeastListedRow &&
+                             lanes.depth() + 1 == size_of(dtype) &&
+                             (dtype == DType::float32 || size_of(dtype) == 8);
+    by_row_tables = has_labels && !suits_lists && (is_wide(lanes) || (are_interleaved && lanes.extent > 1)) &&
                     steps[0].extent == series.length && series.length >= 4 * series.sets &&
                     series.sets < tuning::kRowTableStates / width;
     by_lanes = by_row_tables || (is_wide(lanes) && (are_interleaved ||

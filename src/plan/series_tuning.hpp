@@ -35,10 +35,14 @@ inline constexpr std::int64_t kMostTables = 256;
 /// rows are to be this wide, if there are as many series.
 inline constexpr std::int64_t kRowTableStates = 16384;
 inline constexpr std::int64_t kRowTableWidth = 64;
+/// Rows of so many adjacent elements that need no conversion are faster taken group by group.
+inline constexpr std::int64_t kLeastListedRow = 32;
 /// Labels are checked this many at a time.
 inline constexpr std::int64_t kLabelPiece = 1024;
 /// A piece is read as runs of equal labels if those are this long on average.
 inline constexpr std::int64_t kLeastLabelRun = 24;
+/// A segment of at most this many elements takes them one by one, and has no lanes to merge.
+inline constexpr std::size_t kShortRun = 6;
 /// Up to this many groups, elements are first dealt into buckets: for a cheap merge, and a costly
 /// one. The buckets together hold about so many.
 inline constexpr std::int64_t kMostBuckets = 3;

@@ -217,6 +217,12 @@ struct LineLoops {
       Vector lanes[kVectorsPerLogical];
       TENFOLD_UNROLL
       for (Vector& each : lanes) Steps::assign(each, State::identity());
+      if (runs.slots == nullptr && end - next <= tuning::kShortRun) {
+        // Only the first lane is kept.
+        for (; next < end; ++next) steps.absorb(lanes[0], row, next, 1);
+        Steps::store_cell(lanes[0], cells, run);
+        continue;
+      }
       if constexpr (kHasMoments) {
         if (row.mask == nullptr && end - next >= 2 * kFoldLanes &&
             absorb_moments(row.elements + next * sizeof(Element), end - next, cells,
