@@ -124,7 +124,7 @@ struct FoldJob : SeriesJob {
 inline std::int64_t widest_tile(const SeriesJob& job) {
   if (job.schedule.lanes.depth() < job.schedule.steps[0].depth()) return tuning::kWideTile;
   return std::clamp(tuning::kBlockElements / std::max<std::int64_t>(job.series.length, 1),
-                    tuning::kTransposedTile, tuning::kWideTile / 4);
+                    tuning::kTransposedTile, tuning::kWideTile);
 }
 
 /// How many rows of a tile are read at once.
