@@ -24,6 +24,8 @@ struct AccumulatorOptions {
   double correction = 0;
   /// As in `Options`.
   bool wrap = false;
+  bool unbiased = false;
+  bool pearson = false;
 };
 
 struct ChunkOptions {
@@ -33,10 +35,12 @@ struct ChunkOptions {
   std::optional<View> mask = {};
   /// Null for `default_executor()`.
   Executor* executor = nullptr;
+  /// The second operand or the weights. It broadcasts to the chunk's shape.
+  std::optional<View> other = {};
 };
 
 /// Reduces an array that comes in chunks, with the bounds that hold for the whole. It takes every
-/// op with one operand. A call that throws changes nothing. One thread may use it at a time.
+/// op but the order statistics and the normalisations. A call that throws changes nothing. One thread may use it at a time.
 class TENFOLD_API Accumulator {
  public:
   Accumulator(Op op, const Axes& axes, const AccumulatorOptions& options = {});
@@ -63,8 +67,8 @@ class TENFOLD_API Accumulator {
   /// Of the first result, if there are two.
   [[nodiscard]] DType result_dtype() const;
 
-  /// The result of the chunks so far. The second form is for ops with two results. Each returns
-  /// false if some output had too few elements for a mean, a variance or an extreme.
+  /// The result of the chunks so far. The second form is for ops with two results, and for a
+  /// weighted mean with the sum of its weights. Each returns false if some output had too few elements for a mean, a variance or an extreme.
   bool result(const MutableView& output) const;
   bool result(const MutableView& first, const MutableView& second) const;
 

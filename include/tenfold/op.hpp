@@ -62,6 +62,15 @@ enum class Op {
   percentile,
   nanpercentile,
   top_k,
+
+  first,
+  last,
+  nanfirst,
+  nanlast,
+  skew,
+  kurtosis,
+  nanskew,
+  nankurtosis,
 };
 
 TENFOLD_API std::string_view name_of(Op op);

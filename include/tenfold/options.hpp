@@ -72,11 +72,16 @@ struct Carry {
   std::vector<std::uint64_t> states = {};
 };
 
+/// What the elements of an int64 input stand for. In dates and durations the least int64 is NaT,
+/// "not a time", which acts as NaN does. A result that is a time is an int64 of the same unit.
+enum class Ticks { none, dates, durations };
+
 /// New members are added at the end, so set these by name: `{.last = true}`.
 struct Options {
   /// `argmin` and `argmax`: a tie goes to the last index instead of the first.
   bool last = false;
-  /// The minima and maxima: one more element in every set. An integer dtype must hold it exactly.
+  /// One more element in every set of a minimum or a maximum, or of a sum or a product that is the
+  /// call's only op. An integer result must hold it exactly.
   std::optional<Scalar> initial = {};
   /// Null for `default_executor()`. It must outlive the call or the plan.
   Executor* executor = nullptr;
@@ -110,6 +115,19 @@ struct Options {
   bool wrap = false;
   /// `top_k`: NaN ranks above every number, as in PyTorch. Otherwise it comes last in either order.
   bool nan_is_greatest = false;
+  /// A variance's deviations are measured from this, which broadcasts to the input's shape. A plan
+  /// takes its address as the second operand's.
+  std::optional<View> mean = {};
+  /// A weighted mean has a second result, the sum of the weights.
+  bool returned = false;
+  /// There is one more output, the last, of bools that are true where too few elements count. Such
+  /// a set is then no error, and needs no NaN, so integer results keep their dtype.
+  bool marks_missing = false;
+  Ticks ticks = Ticks::none;
+  /// Skewness and kurtosis are corrected for the bias of a sample, as with SciPy's `bias=False`.
+  bool unbiased = false;
+  /// Kurtosis is 3 for a normal distribution instead of 0, as with SciPy's `fisher=False`.
+  bool pearson = false;
 };
 
 }  // namespace tenfold

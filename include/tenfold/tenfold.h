@@ -112,7 +112,16 @@ enum {
   TENFOLD_OP_PERCENTILE = 45,
   TENFOLD_OP_NANPERCENTILE = 46,
   /* For tenfold_reduce_to_pair, over one axis, along which both outputs have the options' k. */
-  TENFOLD_OP_TOP_K = 47
+  TENFOLD_OP_TOP_K = 47,
+  /* For tenfold_reduce. */
+  TENFOLD_OP_FIRST = 48,
+  TENFOLD_OP_LAST = 49,
+  TENFOLD_OP_NANFIRST = 50,
+  TENFOLD_OP_NANLAST = 51,
+  TENFOLD_OP_SKEW = 52,
+  TENFOLD_OP_KURTOSIS = 53,
+  TENFOLD_OP_NANSKEW = 54,
+  TENFOLD_OP_NANKURTOSIS = 55
 };
 
 /* NumPy's methods for a quantile. */
@@ -132,13 +141,16 @@ enum {
   TENFOLD_METHOD_NORMAL_UNBIASED = 12
 };
 
+/* What the elements of an int64 input stand for. Among ticks, INT64_MIN is NaT, which acts as NaN. */
+enum { TENFOLD_TICKS_NONE = 0, TENFOLD_TICKS_DATES = 1, TENFOLD_TICKS_DURATIONS = 2 };
+
 /* Device types, with DLPack's values.  */
 enum { TENFOLD_DEVICE_CPU = 1, TENFOLD_DEVICE_CUDA = 2 };
 
 /* As `axis_count`, reduces every axis. A count of 0 reduces none. */
 enum { TENFOLD_ALL_AXES = -1 };
 
-enum { TENFOLD_MAX_RANK = 32 };
+enum { TENFOLD_MAX_RANK = 32, TENFOLD_MAX_OUTPUTS = 32 };
 
 /* A tensor in memory that the caller owns. */
 typedef struct tenfold_view {
@@ -197,7 +209,7 @@ typedef struct tenfold_domain {
 typedef struct tenfold_options {
   size_t size;
   int64_t last;        /* argmin, argmax: non-zero sends a tie to the last index */
-  const void* initial; /* min, max: one more element, of the input's dtype in native byte order */
+  const void* initial; /* min, max, sum, prod: one more element, of the input's dtype */
   const tenfold_executor* executor; /* NULL for the default pool; a plan copies the struct */
   double correction;                /* variances divide by the count less this */
   const tenfold_view* mask; /* bools that broadcast to the input; only true elements count */
@@ -216,27 +228,18 @@ typedef struct tenfold_options {
   int64_t
       wrap; /* non-zero: an integer result that does not fit wraps or saturates, and is no error */
   int64_t nan_is_greatest; /* top_k: non-zero ranks NaN above every number, instead of last */
+  const tenfold_view* mean; /* variances: the value to measure from; a plan's second input */
+  int64_t returned;      /* weighted means: non-zero adds a result, the sum of the weights */
+  int64_t marks_missing; /* non-zero adds a last output, of bools: true where too few elements count */
+  int64_t ticks;         /* a TENFOLD_TICKS_ value */
+  int64_t unbiased;      /* skew, kurtosis: non-zero corrects for the bias of a sample */
+  int64_t pearson;       /* kurtosis: non-zero gives 3 for a normal distribution, instead of 0 */
 } tenfold_options;
+/* clang-format off */
 #define TENFOLD_OPTIONS_INIT \
-  {sizeof(tenfold_options),  \
-   0,                        \
-   NULL,                     \
-   NULL,                     \
-   0,                        \
-   NULL,                     \
-   NULL,                     \
-   NULL,                     \
-   NULL,                     \
-   NULL,                     \
-   NULL,                     \
-   0,                        \
-   0,                        \
-   0,                        \
-   0,                        \
-   0,                        \
-   NULL,                     \
-   0,                        \
-   0}
+  {sizeof(tenfold_options), 0, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, \
+   NULL, 0, 0, NULL, 0, 0, 0, 0, 0}
+/* clang-format on */
 
 /* Folds `input` along `axes` into `output`, whose shape may keep the reduced axes as 1s or drop
  * them, and whose dtype names the result's type. `options` may be NULL. */
@@ -290,6 +293,21 @@ typedef struct tenfold_call {
 /* Unless `too_few` is NULL, its bit i is set if some set of output i had too few elements for a
  * mean, a variance or an extreme, or weights that add to 0. */
 TENFOLD_API tenfold_status tenfold_evaluate(const tenfold_call* call, uint32_t* too_few);
+
+/* The outputs that a call fills. They all have one shape. */
+typedef struct tenfold_results {
+  size_t size;
+  size_t count;
+  tenfold_dtype dtypes[TENFOLD_MAX_OUTPUTS]; /* the usual ones */
+  int64_t rank;
+  int64_t shape[TENFOLD_MAX_RANK];
+} tenfold_results;
+
+#define TENFOLD_RESULTS_INIT {sizeof(tenfold_results), 0, {0}, 0, {0}}
+
+/* It ignores the call's outputs, and the data of its operands. */
+TENFOLD_API tenfold_status tenfold_describe_results(const tenfold_call* call, int32_t keepdims,
+                                                    tenfold_results* results);
 
 /* Bytes in one element. */
 TENFOLD_API tenfold_status tenfold_dtype_size(tenfold_dtype dtype, size_t* size);
@@ -357,6 +375,12 @@ TENFOLD_API tenfold_status tenfold_accumulator_update(tenfold_accumulator* accum
                                                       const tenfold_view* chunk,
                                                       const int64_t* offset,
                                                       const tenfold_options* options);
+/* The same for an op with two operands. The second broadcasts to the chunk. */
+TENFOLD_API tenfold_status tenfold_accumulator_update_two(tenfold_accumulator* accumulator,
+                                                          const tenfold_view* chunk,
+                                                          const tenfold_view* second,
+                                                          const int64_t* offset,
+                                                          const tenfold_options* options);
 TENFOLD_API tenfold_status tenfold_accumulator_merge(tenfold_accumulator* accumulator,
                                                      const tenfold_accumulator* other);
 /* These three fail until there has been a chunk, which may be empty. `shape` has room for the

@@ -19,6 +19,7 @@
 #include "tenfold/options.hpp"
 #include "tenfold/order.hpp"
 #include "tenfold/reduce.hpp"
+#include "tenfold/results.hpp"
 #include "tenfold/statistics.hpp"
 #include "tenfold/typed_view.hpp"
 #include "tenfold/view.hpp"

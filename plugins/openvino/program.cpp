@@ -34,7 +34,7 @@ std::vector<graph::ValueId> ids_of(const std::vector<Stored::Value>& values) {
 
 bool gives_indices(const plugin::Step& step) {
   const auto* alone = std::get_if<plugin::ReduceStep>(&step.work);
-  return alone != nullptr && row_of(alone->reduction.op).result == ResultRule::index;
+  return alone != nullptr && gives_index(row_of(alone->reduction.op));
 }
 
 /// OpenVINO computes with 32-bit integers, and does not narrow every result of a custom op. So

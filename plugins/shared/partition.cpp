@@ -301,7 +301,7 @@ class Partitioner {
       if (!other || other->pool || other->input != own->input || other->axes != own->axes ||
           !is_wanted(other_id))
         continue;
-      const bool is_index = row_of(own->op).result == ResultRule::index;
+      const bool is_index = gives_index(row_of(own->op));
       const Fold& value = is_index ? *other : *own;
       const Fold& index = is_index ? *own : *other;
       const bool greatest = value.op == Op::max && index.op == Op::argmax;

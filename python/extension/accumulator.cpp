@@ -31,19 +31,20 @@ std::int64_t elements_in(const Accumulator& accumulator) {
 void construct(Accumulator* place, const nb::tuple& fields, const Integers& shape) {
   const Request request(fields);
   AccumulatorOptions options = {
-      .last = request.last, .initial = request.initial, .correction = request.correction};
+      .last = request.last, .initial = request.initial, .correction = request.correction, .unbiased = request.unbiased, .pearson = request.pearson};
   if (shape) options.shape = *shape;
-  if (!request.dtype.is_none()) options.dtype = dtype_of(result_descr(request.dtype, {}, nullptr));
+  if (!request.dtype.is_none()) options.dtype = dtype_of(descr_named(request.dtype));
   options.wrap = request.wrap && options.dtype && is_integer(*options.dtype);
   const auto axes = nb::cast<Integers>(request.axis);
   new (place) Accumulator(request.row.op, axes ? Axes(*axes) : Axes::all(), options);
 }
 
 void update(Accumulator& accumulator, nb::handle chunk, const Integers& offset, nb::handle where,
-            bool single_threaded) {
+            nb::handle other, bool single_threaded) {
   const View view = view_of<const void*>(as_array(chunk));
   ChunkOptions options = {.mask = optional_view(where),
-                          .executor = single_threaded ? &serial_executor() : nullptr};
+                          .executor = single_threaded ? &serial_executor() : nullptr,
+ .other = optional_view(other)};
   if (offset) options.offset = *offset;
   if (options.mask && !accumulator.options().initial)
     check_initial_for_mask(row_of(accumulator.op()));
@@ -59,7 +60,8 @@ Accumulator copy(const Accumulator& accumulator) {
   return without_gil_if_long(elements_in(accumulator), [&] { return accumulator; });
 }
 
-nb::object result(const Accumulator& accumulator, bool keepdims) {
+/// With `returned`, a weighted mean gives the sum of its weights too.
+nb::object result(const Accumulator& accumulator, bool keepdims, bool returned) {
   const OpRow& row = row_of(accumulator.op());
   const Dims shape = accumulator.result_shape(keepdims);
   const auto fresh = [&](DType dtype) {
@@ -67,7 +69,7 @@ nb::object result(const Accumulator& accumulator, bool keepdims) {
   };
   Result first = fresh(accumulator.result_dtype());
   std::optional<Result> second;
-  if (row.results == 2) second = fresh(second_dtype(row, first.view().dtype));
+  if (row.results == 2 || returned) second = fresh(second_dtype(row, first.view().dtype));
   std::vector outputs = {first.view()};
   if (second) outputs.push_back(second->view());
   const bool complete =
@@ -76,7 +78,7 @@ nb::object result(const Accumulator& accumulator, bool keepdims) {
                       : accumulator.result(first.view());
       });
   // Integers are never NaN, so an incomplete extreme of them had no elements at all.
-  if (!complete && row.result == ResultRule::input && !is_float(first.view().dtype))
+  if (!complete && row.is_extreme && !is_float(first.view().dtype))
     fail_without_identity(row);
   if (!complete) report_too_few_elements(row);
   return second ? nb::make_tuple(first.release(), second->release()) : first.release();
@@ -105,7 +107,7 @@ void define_accumulator(nb::module_& module) {
   const auto any = nb::arg().none();
   nb::class_<Accumulator>(module, "Accumulator")
       .def("__init__", &construct, any, any)
-      .def("update", &update, any, any, any, any)
+      .def("update", &update, any, any, any, any, any)
       .def("merge", &merge)
       .def("copy", &copy)
       .def("result", &result)

@@ -40,9 +40,9 @@ std::int64_t to_axis(nb::handle item) {
   return axis;
 }
 
-Axes to_axes(nb::handle axis, Op op, std::size_t rank) {
+Axes to_axes(nb::handle axis, const OpRow& row, std::size_t rank) {
   if (axis.is_none()) return Axes::all();
-  if (PyList_Check(axis.ptr())) return to_axes(nb::tuple(axis), op, rank);
+  if (PyList_Check(axis.ptr())) return to_axes(nb::tuple(axis), row, rank);
   if (PyTuple_Check(axis.ptr())) {
     Dims axes;
     for (const nb::handle item : nb::borrow<nb::tuple>(axis))
@@ -51,8 +51,8 @@ Axes to_axes(nb::handle axis, Op op, std::size_t rank) {
   }
   const std::int64_t only = to_axis(axis);
   // NumPy lets a lone 0 or -1 name the axis that a scalar lacks, except in mean and var.
-  if (rank == 0 && (only == 0 || only == -1) && op != Op::mean &&
-      row_of(op).accumulator != AccumulatorKind::moments)
+  if (rank == 0 && (only == 0 || only == -1) && row.op != Op::mean &&
+      !row.options.has(Option::correction) && !row.options.has(Option::k))
     return Axes::none();
   return {in_range(only, rank)};
 }
@@ -65,30 +65,22 @@ Scalar to_scalar(nb::handle value) {
   return real;
 }
 
-nb::object result_descr(nb::handle dtype, DType usual, PyArrayObject* like) {
+nb::object descr_named(nb::handle dtype) {
   // NumPy knows this name only if the package ml_dtypes has been imported.
   if (PyUnicode_Check(dtype.ptr()) &&
       PyUnicode_CompareWithASCIIString(dtype.ptr(), "bfloat16") == 0)
     return nb::borrow(raw_bfloat16());
-  if (!dtype.is_none()) {
-    PyArray_Descr* asked = nullptr;
-    if (PyArray_DescrConverter(dtype.ptr(), &asked) == 0) throw nb::python_error();
-    return nb::steal(reinterpret_cast<PyObject*>(asked));
-  }
-  if (usual != DType::bfloat16) return descr_of(usual);
-  const nb::handle own(reinterpret_cast<PyObject*>(PyArray_DESCR(like)));
-  return PyArray_ISBYTESWAPPED(like) ? own.attr("newbyteorder")() : nb::borrow(own);
+  PyArray_Descr* asked = nullptr;
+  if (PyArray_DescrConverter(dtype.ptr(), &asked) == 0) throw nb::python_error();
+  return nb::steal(reinterpret_cast<PyObject*>(asked));
 }
 
-Dims strides_like(const View& input, const Axes& axes, const Dims& shape, DType dtype) {
+Dims strides_like(const View& input, const ResultInfo& result, DType dtype) {
+  const Dims& shape = result.shape;
   if (shape.size() < 2) return dense_strides(shape, dtype);
-  const std::uint32_t mask = axes.mask(input.shape.size());
   Dims distances;
-  for (std::size_t axis = 0; axis < input.shape.size(); ++axis) {
-    if ((mask >> axis & 1U) == 0 || shape.size() == input.shape.size()) {
-      distances.push_back(std::abs(input.strides[axis]));
-    }
-  }
+  for (const std::int64_t axis : result.input_axes)
+    distances.push_back(axis < 0 ? 0 : std::abs(input.strides[static_cast<std::size_t>(axis)]));
   // An axis of extent 1 or stride 0 has no order in memory, so it stays in its place.
   PerAxis<std::size_t> order;
   PerAxis<std::size_t> movable;
@@ -107,15 +99,6 @@ Dims strides_like(const View& input, const Axes& axes, const Dims& shape, DType 
   Dims strides = dense;
   for (std::size_t i = 0; i < order.size(); ++i) strides[order[i]] = dense[i];
   return strides;
-}
-
-void add_first_axis(Dims& shape, Dims& strides, DType dtype, std::int64_t extent) {
-  const auto put_first = [](Dims& dims, std::int64_t first) {
-    dims.push_back(first);
-    std::ranges::rotate(dims, dims.end() - 1);
-  };
-  put_first(strides, element_count(shape) * static_cast<std::int64_t>(size_of(dtype)));
-  put_first(shape, extent);
 }
 
 Result::Result(const OpRow& row, nb::handle descr, const Dims& shape, const Dims& strides,
@@ -173,7 +156,7 @@ void fail_for_hidden_set() {
 }
 
 void check_initial_for_mask(const OpRow& row) {
-  if (row.result != ResultRule::input || row.results > 1) return;
+  if (!row.is_extreme || row.results > 1) return;
   fail(ErrorCode::invalid_argument,
        "reduction operation '{}' does not have an identity, so to use a where mask one has to "
        "specify 'initial'",
@@ -182,20 +165,17 @@ void check_initial_for_mask(const OpRow& row) {
 
 void report_too_few_elements(const OpRow& row) {
   const bool skips = row.elements == Elements::not_nan;
-  if (row.result == ResultRule::input && !skips) fail_without_identity(row);
-  if (row.finisher == Finisher::divide_by_weight && !skips) {
+  if (row.is_extreme && !skips) fail_without_identity(row);
+  if (is_weighted(row) && !skips) {
     PyErr_SetString(PyExc_ZeroDivisionError, "Weights sum to zero, can't be normalized");
     throw nb::python_error();
   }
-  const char* message = row.result == ResultRule::input || (selects(row) && skips)
-                            ? "All-NaN slice encountered"
-                        : selects(row) ? "Quantile of empty slice"
-                        : row.finisher == Finisher::divide_by_weight
-                            ? "Mean of empty slice, or of one whose weights sum to zero"
-                        : row.accumulator != AccumulatorKind::moments ? "Mean of empty slice"
-                        : skips ? "Degrees of freedom <= 0 for slice."
-                                : "Degrees of freedom <= 0 for slice";
-  warn(message);
+  if (row.needs == Needs::more_than_the_correction)
+    return warn(skips ? "Degrees of freedom <= 0 for slice." : "Degrees of freedom <= 0 for slice");
+  if (is_weighted(row)) return warn("Mean of empty slice, or of one whose weights sum to zero");
+  if (row.plain == Op::mean) return warn("Mean of empty slice");
+  if (skips) return warn("All-NaN slice encountered");
+  warn(selects(row) ? "Quantile of empty slice" : formatted("{} of empty slice", row.name).c_str());
 }
 
 }  // namespace tenfold::python

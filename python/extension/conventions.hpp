@@ -8,18 +8,15 @@
 namespace tenfold::python {
 
 std::int64_t to_axis(nb::handle item);
-Axes to_axes(nb::handle axis, Op op, std::size_t rank);
+Axes to_axes(nb::handle axis, const OpRow& row, std::size_t rank);
 Scalar to_scalar(nb::handle value);
 
-/// The dtype that the user asked for, or else the `usual` one. NumPy has no bfloat16 of its own, so
-/// a usual bfloat16 is spelled as the array `like` spells it.
-nb::object result_descr(nb::handle dtype, DType usual, PyArrayObject* like);
+/// Takes whatever the user may give as a `dtype`.
+nb::object descr_named(nb::handle dtype);
 
-/// As in NumPy, the result's axes lie in memory in the order of the input's.
-Dims strides_like(const View& input, const Axes& axes, const Dims& shape, DType dtype);
-
-/// Puts a new axis before the others, and outermost in memory.
-void add_first_axis(Dims& shape, Dims& strides, DType dtype, std::int64_t extent);
+/// As in NumPy, the result's axes lie in memory in the order of the input's. One along q is
+/// outermost.
+Dims strides_like(const View& input, const ResultInfo& result, DType dtype);
 
 /// An array to fill: `out`, once it is checked, or a new one. An `out` of another dtype gets the
 /// result by NumPy's `same_kind` cast, if it holds each integer.

@@ -12,11 +12,11 @@
 #include "core/series.hpp"
 #include "describe.hpp"
 #include "dlpack.hpp"
-#include "domains.hpp"
 #include "gil.hpp"
 #include "model.hpp"
-#include "order.hpp"
+#include "ops.hpp"
 #include "reductions.hpp"
+#include "search.hpp"
 
 namespace tenfold::python {
 namespace {
@@ -38,13 +38,6 @@ void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-/// Ops of one family take the same arguments, and go through one function of this module.
-const char* family_of(const OpRow& row) {
-  if (selects(row)) return parameter_of(row) == Parameter::k ? "top_k" : "quantiles";
-  if (row.epilogue != Epilogue::none) return "normalization";
-  return operands_of(row) > 1 ? "two_operands" : "fold";
-}
-
 }  // namespace
 }  // namespace tenfold::python
 
@@ -64,34 +57,12 @@ NB_MODULE(_core, module) {
   module.attr("stand_ins") = stand_ins();
   module.def("require_cuda", [] { require_device(DeviceType::cuda); });
   module.def("cuda_status", &cuda_status);
-  nb::list pairs;
-  nb::list index_ops;
-  const nb::dict families;
-  for (const OpRow& row : op_table()) {
-    families[nb::cast(row.name)] = family_of(row);
-    if (row.results == 2) pairs.append(row.name);
-    if (row.result == ResultRule::index) index_ops.append(row.name);
-  }
-  module.attr("families") = families;
-  module.attr("pairs") = nb::tuple(pairs);
-  module.attr("index_ops") = nb::tuple(index_ops);
+  module.attr("ops") = rows_of_ops();
   nb::list picking_methods;
   for (const std::string_view name : quantile_methods()) {
     if (picks_an_element(parse_quantile_method(name))) picking_methods.append(name);
   }
   module.attr("picking_methods") = nb::tuple(picking_methods);
-  module.def("options_of", [](std::string_view op) {
-    const OpRow& row = row_of(parse_op(op));
-    const Parameter read = parameter_of(row);
-    nb::dict reads;
-    reads["dtype"] = lets_caller_choose_dtype(row) && row.epilogue == Epilogue::none;
-    reads["initial"] = read == Parameter::initial;
-    reads["last"] = read == Parameter::last;
-    reads["correction"] = read == Parameter::correction;
-    reads["q"] = read == Parameter::q;
-    reads["weights"] = read == Parameter::q || row.finisher == Finisher::divide_by_weight;
-    return reads;
-  });
   module.def("report_too_few_elements",
              [](std::string_view op) { report_too_few_elements(row_of(parse_op(op))); });
   module.def("check_initial_for_mask",
@@ -104,8 +75,7 @@ NB_MODULE(_core, module) {
   module.def("instruction_set", &instruction_set);
   module.def("available_instruction_sets", &available_instruction_sets);
   define_reductions(module);
-  define_order_statistics(module);
-  define_domains(module);
+  define_search(module);
   define_accumulator(module);
   define_model(module);
   define_describe(module);

@@ -1,10 +1,13 @@
 #pragma once
 
-#include <nanobind/nanobind.h>
+#include "conventions.hpp"
+#include "request.hpp"
 
 namespace tenfold::python {
 
-/// Adds the functions that reduce or normalise whole arrays, and `explain`.
-void define_reductions(nanobind::module_& module);
+/// The array for one of a call's outputs: `out`, or a new one if that is None.
+Result result_of(const Arguments& call, const ResultInfo& info, std::size_t output, nb::handle out);
+
+void define_reductions(nb::module_& module);
 
 }  // namespace tenfold::python

@@ -2,9 +2,12 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include "conventions.hpp"
 #include "core/fail.hpp"
+#include "core/results.hpp"
+#include "core/selection.hpp"
 
 namespace tenfold::python {
 namespace {
@@ -18,6 +21,43 @@ PerAxis<Op> ops_named(nb::handle names) {
   for (const nb::handle name : names)
     ops.push_back(parse_op_of_one_array(nb::cast<std::string_view>(name)));
   return ops;
+}
+
+/// The fields of `Call`, in order.
+enum Field : std::uint8_t {
+  kRequest, kX, kWhere, kOut, kDim, kOther, kBias, kMean, kLabels, kSets, kQuantiles, kTopK,
+  kReturned, kQuiet, kMarksMissing,
+};
+
+nb::handle field(const nb::tuple& fields, Field which) {
+  return PyTuple_GetItem(fields.ptr(), which);
+}
+
+View view_in(nb::handle array) { return view_of<const void*>(as_array(array)); }
+
+/// `sets` is the named tuple `Sets`.
+void add_domain(Options& options, const nb::tuple& sets, nb::handle labels) {
+  const auto kind = nb::cast<std::string_view>(sets[0]);
+  const auto size = nb::cast<std::int64_t>(sets[1]);
+  if (kind == "groups") {
+    options.domain = Groups{view_in(labels), size};
+  } else if (kind == "segments") {
+    options.domain = Segments{view_in(labels)};
+  } else if (kind == "windows") {
+    options.domain =
+        Windows{size, nb::cast<std::optional<std::int64_t>>(sets[2]), nb::cast<bool>(sets[3])};
+  } else {
+    options.domain = Prefixes{nb::cast<bool>(sets[4]), nb::cast<bool>(sets[5])};
+  }
+  if (!sets[6].is_none()) options.fill_value = to_scalar(sets[6]);
+}
+
+/// `asked` is the named tuple `TopK`.
+void add_top_k(Options& options, const nb::tuple& asked) {
+  options.k = nb::cast<std::int64_t>(asked[0]);
+  options.smallest = nb::cast<bool>(asked[1]);
+  options.sorted = nb::cast<bool>(asked[2]);
+  options.nan_is_greatest = nb::cast<bool>(asked[3]);
 }
 
 }  // namespace
@@ -37,8 +77,76 @@ Request::Request(const nb::tuple& fields)
       correction(nb::cast<double>(fields[6])),
       eps(nb::cast<std::optional<double>>(fields[7])),
       single_threaded(nb::cast<bool>(fields[8])),
-      wrap(fields[9].is_none() ? !dtype.is_none() : nb::cast<bool>(fields[9])) {}
+      wrap(fields[9].is_none() ? !dtype.is_none() : nb::cast<bool>(fields[9])),
+      unbiased(nb::cast<bool>(fields[10])),
+      pearson(nb::cast<bool>(fields[11])),
+      ticks(static_cast<Ticks>(nb::cast<int>(fields[12]))) {}
 
 Executor* Request::executor() const { return single_threaded ? &serial_executor() : nullptr; }
+
+Arguments::Arguments(const Request& request, nb::handle x)
+    : request(request),
+      views{view_in(x)},
+      axes(to_axes(request.axis, request.row, views[0].shape.size())),
+      choices{request.keepdims},
+      like_(x) {}
+
+Arguments::Arguments(const nb::tuple& fields)
+    : request(nb::borrow<nb::tuple>(field(fields, kRequest))),
+      views{view_in(field(fields, kX))},
+      axes(Axes::all()),
+      options{.last = request.last,
+              .initial = request.initial,
+              .executor = request.executor(),
+              .correction = request.correction,
+              .mask = optional_view(field(fields, kWhere)),
+              .bias = optional_view(field(fields, kBias)),
+              .eps = request.eps,
+              .wrap = request.wrap,
+              .mean = optional_view(field(fields, kMean)),
+              .returned = nb::cast<bool>(field(fields, kReturned)),
+              .marks_missing = nb::cast<bool>(field(fields, kMarksMissing)),
+              .ticks = request.ticks,
+              .unbiased = request.unbiased,
+              .pearson = request.pearson},
+      choices{request.keepdims},
+      out(field(fields, kOut)),
+      like_(field(fields, kX)) {
+  const OpRow& row = request.row;
+  const std::optional<View> other = optional_view(field(fields, kOther));
+  if (other && has_fold(row)) {
+    views[operand_count++] = *other;
+    if (views[0].dtype != DType::bfloat16) like_ = field(fields, kOther);
+  } else {
+    options.weight = other;
+  }
+  const bool has_sets = !field(fields, kSets).is_none();
+  const std::size_t rank = std::max(views[0].shape.size(), views[operand_count - 1].shape.size());
+  axes = to_axes(request.axis, has_sets ? row_of(Op::mean) : row, rank);
+  if (has_sets) add_domain(options, nb::borrow<nb::tuple>(field(fields, kSets)), field(fields, kLabels));
+  if (row.options.has(Option::k)) add_top_k(options, nb::borrow<nb::tuple>(field(fields, kTopK)));
+  if (row.options.has(Option::q) || has_sets) {
+    const auto asked = nb::borrow<nb::tuple>(field(fields, kQuantiles));
+    options.q = nb::cast<std::vector<double>>(asked[0]);
+    choices.keeps_axis_of_q = nb::cast<bool>(asked[1]);
+    options.method = parse_quantile_method(nb::cast<std::string_view>(asked[2]));
+  }
+  if (request.dtype.is_none()) return;
+  asked_descr_ = descr_named(request.dtype);
+  choices.dtype = dtype_of(asked_descr_);
+}
+
+ResultInfo Arguments::describe() const {
+  return describe_results(request.ops, operands(), axes, options, choices);
+}
+
+nb::object Arguments::descr_for(DType dtype) const {
+  if (dtype == choices.dtype) return asked_descr_;
+  if (dtype != DType::bfloat16) return descr_of(dtype);
+  // NumPy has no bfloat16 of its own.
+  PyArrayObject* like = as_array(like_);
+  const nb::handle own(reinterpret_cast<PyObject*>(PyArray_DESCR(like)));
+  return PyArray_ISBYTESWAPPED(like) ? own.attr("newbyteorder")() : nb::borrow(own);
+}
 
 }  // namespace tenfold::python

@@ -8,7 +8,7 @@
 namespace tenfold::python {
 
 /// All that a call asks for, apart from its arrays. The package passes it as the named tuple
-/// `Request` of `_request.py`, which has the same fields in the same order.
+/// `Request`, which has the same fields in the same order.
 struct Request {
   /// A request with no further option.
   Request(Op op, nb::handle axis, bool keepdims);
@@ -33,6 +33,34 @@ struct Request {
   bool single_threaded = false;
   /// Naming a dtype asks for a result that is whatever that dtype makes of it.
   bool wrap = false;
+  bool unbiased = false;
+  bool pearson = false;
+  Ticks ticks = Ticks::none;
+};
+
+/// A whole call, as the engine takes it. The package passes it as the named tuple `Call`.
+struct Arguments {
+  /// A call of one array with no further option, whose cost is mostly that of its arguments.
+  Arguments(const Request& request, nb::handle x);
+  explicit Arguments(const nb::tuple& fields);
+
+  [[nodiscard]] List<View> operands() const { return std::span(views).first(operand_count); }
+  [[nodiscard]] ResultInfo describe() const;
+  /// NumPy's dtype for a result of this one.
+  [[nodiscard]] nb::object descr_for(DType dtype) const;
+
+  Request request;
+  std::array<View, 2> views;
+  std::size_t operand_count = 1;
+  Axes axes;
+  Options options;
+  ResultChoices choices;
+  nb::handle out = Py_None;
+
+ private:
+  /// The array whose spelling of bfloat16 a result follows, and the dtype that was asked for.
+  nb::handle like_;
+  nb::object asked_descr_;
 };
 
 }  // namespace tenfold::python

@@ -35,7 +35,7 @@ nb::object call(const nb::object& function) {
 }
 
 nb::object setting(const char* name) {
-  return nb::module_::import_("tenfold._settings").attr(name);
+  return nb::module_::import_("tenfold._call.settings").attr(name);
 }
 
 /// The largest magnitude, where NaN counts as 0.
@@ -92,7 +92,7 @@ void warn(const char* message) {
 
 void report_any_infinity(const Cause& cause, List<MutableView> outputs) {
   if (!has_overflowed(cause, outputs)) return;
-  if (call(nb::module_::import_("tenfold._errstate").attr("leaves_overflow_to_a_warning"))
+  if (call(nb::module_::import_("tenfold._call.errstate").attr("leaves_overflow_to_a_warning"))
           .is(Py_True))
     warn("overflow encountered in reduce");
 }

@@ -5,10 +5,16 @@ import types as _types
 
 from tenfold import _core
 from tenfold._accelerate import Acceleration, accelerate
-from tenfold._accumulator import Accumulator
-from tenfold._compare import Comparison, compare
-from tenfold._describe import describe
-from tenfold._domains import (
+from tenfold._call.settings import (
+    available_instruction_sets,
+    cuda_status,
+    get_num_threads,
+    instruction_set,
+    set_num_threads,
+)
+from tenfold._functions.counts import all, any, count, count_nonzero
+from tenfold._functions.describe import describe
+from tenfold._functions.domains import (
     cumprod,
     cumsum,
     cumulative,
@@ -18,9 +24,30 @@ from tenfold._domains import (
     nancumsum,
     segmented,
 )
-from tenfold._model import Model, Optimization, Port, load
-from tenfold._normalizations import l2_normalize, layer_norm, log_softmax, rms_norm, softmax
-from tenfold._order import (
+from tenfold._functions.ends import first, last, nanfirst, nanlast
+from tenfold._functions.explain import explain
+from tenfold._functions.extremes import (
+    argmax,
+    argmin,
+    max,
+    max_argmax,
+    min,
+    min_argmin,
+    min_max,
+    nanargmax,
+    nanargmin,
+    nanmax,
+    nanmin,
+)
+from tenfold._functions.normalizations import (
+    l2_normalize,
+    layer_norm,
+    log_softmax,
+    rms_norm,
+    softmax,
+)
+from tenfold._functions.norms import l1, l2, linf, sum_square
+from tenfold._functions.order import (
     TopKResult,
     median,
     nanmedian,
@@ -30,52 +57,14 @@ from tenfold._order import (
     quantile,
     top_k,
 )
-from tenfold._reductions import (
-    all,
-    any,
-    argmax,
-    argmin,
-    explain,
-    l1,
-    l2,
-    linf,
-    log_sum,
-    logsumexp,
-    max,
-    mean,
-    min,
-    prod,
-    sum,
-    sum_square,
-)
-from tenfold._settings import (
-    available_instruction_sets,
-    cuda_status,
-    get_num_threads,
-    instruction_set,
-    set_num_threads,
-)
-from tenfold._statistics import (
-    count,
-    count_nonzero,
-    max_argmax,
-    mean_var,
-    min_argmin,
-    min_max,
-    nanargmax,
-    nanargmin,
-    nanmax,
-    nanmean,
-    nanmin,
-    nanprod,
-    nanstd,
-    nansum,
-    nanvar,
-    std,
-    var,
-)
-from tenfold._summaries import summarize
-from tenfold._two_operands import average, nanaverage, squared_distance, vecdot
+from tenfold._functions.shapes import kurtosis, nankurtosis, nanskew, skew
+from tenfold._functions.spreads import mean_var, nanstd, nanvar, std, var
+from tenfold._functions.summaries import summarize
+from tenfold._functions.totals import log_sum, logsumexp, mean, nanmean, nanprod, nansum, prod, sum
+from tenfold._functions.two_operands import average, nanaverage, squared_distance, vecdot
+from tenfold._models.model import Model, Optimization, Port, load
+from tenfold._models.timing import Comparison, compare
+from tenfold._stream.accumulator import Accumulator
 
 __version__: str = _core.version
 
@@ -103,12 +92,15 @@ __all__ = [
     "cumulative",
     "describe",
     "explain",
+    "first",
     "get_num_threads",
     "grouped",
     "instruction_set",
+    "kurtosis",
     "l1",
     "l2",
     "l2_normalize",
+    "last",
     "layer_norm",
     "linf",
     "load",
@@ -129,6 +121,9 @@ __all__ = [
     "nanaverage",
     "nancumprod",
     "nancumsum",
+    "nanfirst",
+    "nankurtosis",
+    "nanlast",
     "nanmax",
     "nanmean",
     "nanmedian",
@@ -136,6 +131,7 @@ __all__ = [
     "nanpercentile",
     "nanprod",
     "nanquantile",
+    "nanskew",
     "nanstd",
     "nansum",
     "nanvar",
@@ -145,6 +141,7 @@ __all__ = [
     "rms_norm",
     "segmented",
     "set_num_threads",
+    "skew",
     "softmax",
     "squared_distance",
     "std",

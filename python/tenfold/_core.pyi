@@ -6,61 +6,25 @@ from numpy.typing import NDArray
 version: str
 max_groups: int
 max_threads: int
-families: dict[str, str]
-pairs: tuple[str, ...]
-index_ops: tuple[str, ...]
+ops: list[dict[str, Any]]
 picking_methods: tuple[str, ...]
 stand_ins: dict[str, np.dtype[np.void]]
 
-# One of the named tuples of `tenfold._request`.
+# The named tuples of `tenfold._call.call`.
+_Call = tuple[Any, ...]
 _Request = tuple[Any, ...]
-_Optional = NDArray[Any] | None
 
 def reduce_plainly(op: str, x: NDArray[Any], axis: object, keepdims: bool, /) -> Any: ...
-def reduce(request: _Request, x: NDArray[Any], where: _Optional, out: object, /) -> Any: ...
-def reduce_two(
-    request: _Request, a: NDArray[Any], b: NDArray[Any], where: _Optional, out: _Optional, /
-) -> Any: ...
-def normalize(
-    request: _Request,
-    x: NDArray[Any],
-    parameters: tuple[_Optional, _Optional],
-    where: _Optional,
-    out: _Optional,
-    /,
-) -> Any: ...
-def quantiles(
-    request: _Request,
-    asked: _Request,
-    x: NDArray[Any],
-    where: _Optional,
-    weights: _Optional,
-    out: _Optional,
-    /,
-) -> Any: ...
-def top_k(
-    request: _Request, asked: _Request, x: NDArray[Any], where: _Optional, out: object, /
-) -> tuple[Any, Any]: ...
-def over_sets(
-    request: _Request,
-    sets: _Request,
-    quantiles: _Request,
-    arrays: tuple[_Optional, ...],
-    out: tuple[_Optional, ...],
-    carry: Carry | None,
-    /,
-) -> list[Any]: ...
-def explain(request: _Request, x: NDArray[Any], /) -> str: ...
-def describe_result(request: _Request, like: NDArray[Any], /) -> tuple[list[int], str]: ...
+def evaluate(call: _Call, carry: Carry | None = None) -> Any: ...
+def describe(call: _Call, /) -> tuple[tuple[int, ...], tuple[np.dtype[Any], ...]]: ...
+def explain(call: _Call, /) -> str: ...
 def reduce_memory(
-    request: _Request,
-    like: NDArray[Any],
+    call: _Call,
     source: tuple[int, list[int]],
     target: tuple[int, list[int]],
     queue: tuple[int, int, bool] | None,
     /,
 ) -> None: ...
-def options_of(op: str, /) -> dict[str, bool]: ...
 def report_too_few_elements(op: str, /) -> None: ...
 def check_initial_for_mask(op: str, /) -> None: ...
 def check_dtype(x: NDArray[Any], /) -> None: ...
@@ -104,25 +68,11 @@ class Carry:
 
 class Search:
     def __init__(
-        self,
-        request: _Request,
-        asked: _Request,
-        like: NDArray[Any],
-        is_weighted: bool,
-        counters: int,
-        tallies: list[NDArray[np.uint64]],
-        /,
+        self, call: _Call, counters: int, tallies: list[NDArray[np.uint64]], /
     ) -> None: ...
     def readings(self) -> int: ...
     def tally_size(self) -> int: ...
-    def count(
-        self,
-        chunk: NDArray[Any],
-        where: _Optional,
-        weights: _Optional,
-        tally: NDArray[np.uint64],
-        /,
-    ) -> None: ...
+    def count(self, tally: NDArray[np.uint64], /) -> None: ...
     def result(self) -> Any: ...
 
 class Accumulator:
@@ -132,11 +82,12 @@ class Accumulator:
         chunk: NDArray[Any],
         offset: list[int] | None,
         where: NDArray[Any] | None,
+        other: NDArray[Any] | None,
         single_threaded: bool,
         /,
     ) -> None: ...
     def merge(self, other: Accumulator, /) -> None: ...
-    def result(self, keepdims: bool, /) -> Any: ...
+    def result(self, keepdims: bool, returned: bool, /) -> Any: ...
     def result_extents(self) -> list[int]: ...
     def op(self) -> str: ...
     def state_bytes(self) -> int: ...

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tenfold._model import Model, load
+from tenfold._models.model import Model, load
 
 try:
     import onnx

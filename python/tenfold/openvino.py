@@ -12,8 +12,9 @@ import tempfile
 from pathlib import Path
 from typing import Any, Literal
 
-from tenfold import _core, _openvino_onnx, _placement
-from tenfold._placement import Declined, Node
+from tenfold import _core
+from tenfold._models import openvino_onnx, placement as placing
+from tenfold._models.placement import Declined, Node
 
 __all__ = ["Declined", "Node", "compile_model", "declined", "library_path", "placement"]
 
@@ -130,7 +131,7 @@ def compile_model(
     core, library = runtime.Core(), library_path()
     core.add_extension(library)
     if take == "all":
-        core.add_extension(_openvino_onnx.conversions())
+        core.add_extension(openvino_onnx.conversions())
     own = model.clone() if isinstance(model, runtime.Model) else core.read_model(model)
     device = device_name or "AUTO"
     if not (device.startswith("AUTO") or "CPU" in device):
@@ -143,7 +144,7 @@ def compile_model(
     # It reads the model's results, and must not be seen among their readers.
     del trigger
     compiled = core.compile_model(own, device, config)
-    _placement.attach(compiled, report)
+    placing.attach(compiled, report)
     return compiled
 
 
@@ -158,7 +159,7 @@ def placement(compiled: Any) -> list[list[Node]]:
     compiled : openvino.CompiledModel
         What `tenfold.openvino.compile_model` gave.
     """
-    own = _placement.attached(compiled)
+    own = placing.attached(compiled)
     return [] if own is None else own.taken
 
 
@@ -173,7 +174,7 @@ def declined(compiled: Any) -> list[Declined]:
     compiled : openvino.CompiledModel
         What `tenfold.openvino.compile_model` gave.
     """
-    own = _placement.attached(compiled)
+    own = placing.attached(compiled)
     if own is None:
         raise TypeError("only a model from tenfold.openvino.compile_model knows what Tenfold left")
     return own.declined

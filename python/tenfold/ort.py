@@ -9,8 +9,9 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from tenfold import _core, _placement
-from tenfold._placement import Declined, Node
+from tenfold import _core
+from tenfold._models import placement as placing
+from tenfold._models.placement import Declined, Node
 
 __all__ = ["PROVIDER", "Declined", "Node", "declined", "library_path", "placement", "session"]
 
@@ -94,7 +95,7 @@ def session(path: str | os.PathLike[str] | bytes, sess_options: Any = None) -> A
     made = runtime.InferenceSession(path, options, enable_fallback=0)
     report = ctypes.CDLL(library).tenfold_onnxruntime_report
     report.restype = ctypes.c_char_p
-    _placement.attach(made, report())
+    placing.attach(made, report())
     return made
 
 
@@ -116,7 +117,7 @@ def placement(session: Any) -> list[list[Node]]:
         if group.ep_name == PROVIDER
     ]
     # The runtime records nothing for a model in its own format.
-    own = _placement.attached(session)
+    own = placing.attached(session)
     is_unrecorded = not recorded and PROVIDER in session.get_providers()
     return own.taken if is_unrecorded and own is not None else recorded
 
@@ -132,7 +133,7 @@ def declined(session: Any) -> list[Declined]:
     session : onnxruntime.InferenceSession
         What `tenfold.ort.session` gave.
     """
-    own = _placement.attached(session)
+    own = placing.attached(session)
     if own is None:
         raise TypeError("only a session from tenfold.ort.session knows what Tenfold left")
     return own.declined

@@ -13,10 +13,11 @@ from typing import Any, TypeAlias
 
 import torch
 
-from tenfold._order import ask_quantiles
-from tenfold._request import Call, Request, Sets, TopK, as_count, as_real
-from tenfold._torch.guest import run, standing_in_for, written
-from tenfold._torch.point import is_surely
+from tenfold._adapters.torch.guest import run, standing_in_for, written
+from tenfold._adapters.torch.point import is_surely
+from tenfold._call.arguments import as_count, as_real
+from tenfold._call.call import Call, Request, Sets, TopK
+from tenfold._functions.order import ask_quantiles
 
 __all__ = [
     "all",

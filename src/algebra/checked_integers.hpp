@@ -82,6 +82,31 @@ struct CheckedTotal : LongInteger<2> {
   }
 };
 
+/// The same for terms of two integers, which have up to 128 bits and a sign.
+struct CheckedPairTotal : LongInteger<3> {
+  /// x y or, for a distance, (x - y)^2.
+  static TENFOLD_INLINE Vector of(Vec<Word> x, Vec<Word> y, bool is_distance, Word sign_bit) {
+    auto a = magnitude_of(x, sign_bit);
+    auto b = magnitude_of(y, sign_bit);
+    auto sign = sign_of(x ^ y, sign_bit);
+    if (is_distance) {
+      const auto flip = splat(sign_bit ^ Word{1} << 63U);
+      const auto is_less = as<std::int64_t>(x ^ flip) < as<std::int64_t>(y ^ flip);
+      a = b = choose(mask_for<Word>(is_less), y - x, x - y);
+      sign = splat(Word{0});
+    }
+    const auto low = multiply_low_words(a, b);
+    const auto first = multiply_low_words(high_half(a), b) + high_half(low);
+    const auto second = multiply_low_words(a, high_half(b)) + low_half(first);
+    const auto high =
+        multiply_low_words(high_half(a), high_half(b)) + high_half(first) + high_half(second);
+    // A negative term is the complement of its magnitude, plus 1.
+    const auto zero = splat(Word{0});
+    return merge({(shift_left<32>(second) | low_half(low)) ^ sign, high ^ sign, sign},
+                 {zero - sign, zero, zero});
+  }
+};
+
 /// The second plane has the bits of the product as a float64, limited to ±2^100. A product that
 /// fits has at most 64 factors that round, so the two planes agree unless it has wrapped.
 struct CheckedProduct {

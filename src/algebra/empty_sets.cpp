@@ -24,53 +24,38 @@ Scalar neutral_value(const Statistic& statistic, DType dtype) {
     case AccumulatorKind::arg_maximum:
     case AccumulatorKind::exp_sum:
       return is_float(dtype) ? Scalar(-kInfinity) : Scalar(integer_range(dtype).lowest);
-    case AccumulatorKind::sum:
-    case AccumulatorKind::any:
-    case AccumulatorKind::moments:
-    case AccumulatorKind::selection:
-      break;
+    default:
+      return std::int64_t{0};
   }
-  return std::int64_t{0};
 }
 
 }  // namespace
 
 double highest_lacking_count(const Statistic& statistic, double correction) {
-  switch (statistic.finisher) {
-    case Finisher::variance:
-    case Finisher::deviation:
-      return std::max(correction, 0.0);
-    case Finisher::divide_by_count:
-    case Finisher::divide_by_weight:
-      return 0;
-    case Finisher::identity:
-    case Finisher::square_root:
-    case Finisher::logarithm:
-      break;
-  }
-  return statistic.result == ResultRule::input || statistic.result == ResultRule::index ? 0 : -1;
+  if (statistic.needs == Needs::nothing) return -1;
+  return statistic.needs == Needs::an_element ? 0 : std::max(correction, 0.0);
 }
 
 std::uint32_t too_few_by_size(const Call& call) {
   std::uint32_t outputs = 0;
+  if (call.marks_missing) return outputs;
   for (std::size_t i = 0; i < call.statistics.size() && call.yield == Yield::results; ++i) {
     const OpRow& row = *call.statistics[i];
     if (static_cast<double>(call.domain.set_size) > highest_lacking_count(row, call.correction))
       continue;
     refuse_missing_index(row, call.name, Emptied::by_shape);
-    const bool has_initial = call.initial && parameter_of(row) == Parameter::initial;
-    if (!has_initial && call.domain.set_count > 0) outputs |= 1U << i;
+    if (!call.has_initial(row) && call.domain.set_count > 0) outputs |= 1U << i;
   }
   return outputs;
 }
 
 void refuse_missing_index(const OpRow& row, std::string_view name, Emptied cause) {
-  if (row.result != ResultRule::index) return;
+  if (!gives_index(row)) return;
   constexpr ErrorCode kCode = ErrorCode::empty_reduction;
   switch (cause) {
     case Emptied::by_shape:
       fail(kCode, "attempt to get {} of an empty sequence",
-           name.substr(name.starts_with("nan") ? 3 : 0));
+           name == row.name ? name_of(row.plain) : name);
     case Emptied::by_nan:
       fail(kCode, "All-NaN slice encountered: {} has no index for it", name);
     case Emptied::by_mask:
@@ -80,6 +65,12 @@ void refuse_missing_index(const OpRow& row, std::string_view name, Emptied cause
       break;
   }
   fail(kCode, "attempt to get {} of an empty sequence or an All-NaN slice", name);
+}
+
+void refuse_missing_integer(const OpRow& row, bool takes_fill_value) {
+  fail(ErrorCode::empty_reduction,
+       "{} of a set in which nothing counts is NaN, which integers lack; {}convert them to floats",
+       row.name, takes_fill_value ? "give a fill_value where there is one, or " : "");
 }
 
 std::uint64_t neutral_element(const Statistic& statistic, DType dtype, bool skips_nan) {

@@ -22,6 +22,9 @@ enum class Emptied { by_shape, by_nan, by_mask, somehow };
 /// call's.
 void refuse_missing_index(const OpRow& row, std::string_view name, Emptied cause);
 
+/// For a result that is one of the elements, which are integers, and a set that has none.
+[[noreturn]] void refuse_missing_integer(const OpRow& row, bool takes_fill_value);
+
 /// The bits of an element of `dtype` that changes no result. Where the statistic passes over NaN,
 /// or counts the elements, it is one that does not count.
 std::uint64_t neutral_element(const Statistic& statistic, DType dtype, bool skips_nan);

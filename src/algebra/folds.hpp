@@ -1,15 +1,28 @@
 #pragma once
 
-// A *fold* builds a statistic's state one element at a time, which is all that groups, windows and
-// prefixes need of it. Every lane has 8 bytes.
+// A *fold* builds a statistic's state one element at a time. It is all the arithmetic that a
+// statistic needs: over axes, in every domain and in a stream. Every lane has 8 bytes.
 //
 //   using State = ...;      // a state kind
 //   using Element = ...;    // what it reads: float, which is widened, double or std::int64_t
+//   static constexpr bool kCommutes = ...;
 //   static State::Vector lift(const Item<...>&, const FoldSettings&);    // one element's state
 //   static Vec<...> finish(const State::Vector&, Vec<double> count, const FoldSettings&);
 //
+// `kCommutes` says whether two parts of a set give the same statistic whichever comes first. The
+// loops meet the parts in any order, so a fold for which they do not is given each element's place,
+// counted in row-major order whatever the strides and the chunks. It keeps the place that decides a
+// merge in its first plane, as `Placed` describes. The op's row must say that order matters.
+//
+// A fold may also have:
+//
+//   kReadsSecond            // it is given the second operand too
+//   kTakesInitial           // `initial` is lifted and merged like any other element
+//   misfits(state, count, settings)    // not 0 where an integer result has no right value
+//
 // With `kScales`, a fold of float64 keeps an exponent. It is slower, and gives the same bits
-// wherever the plain fold stays in range.
+// wherever the plain fold stays in range. A stream holds that form, so a fold that is streamed
+// turns the plain state into it with `from_plain`.
 
 #include "algebra/checked_integers.hpp"
 #include "algebra/exponentials.hpp"
@@ -21,13 +34,19 @@
 TENFOLD_BEFORE_LANES();
 namespace tenfold::TENFOLD_LANES {
 
-/// One element in each lane, with its weight and its place in the series.
+/// One element in each lane, with that of the second operand and its place in the series.
 template <class Value>
 struct Item {
   Vec<Value> x;
-  Vec<double> weight;
+  Vec<Value> second;
   Vec<std::int64_t> place;
 };
+
+/// An element, given as its bits, that has no place and no second operand.
+template <class Value>
+TENFOLD_INLINE Item<Value> alone(std::uint64_t bits) {
+  return {splat_bits<Value>(bits), splat(Value{0}), splat(std::int64_t{0})};
+}
 
 /// Any state, with one more plane for the number of its elements, as the bits of a double.
 template <class Inner>
@@ -79,6 +98,8 @@ struct TotalFold {
       std::conditional_t<kPower == 0, Sum,
                          Scaled<Sum, kPower == 2 ? kExponentOfSquares : kExponentOfSums, kPower>>;
   using Element = T;
+  static constexpr bool kCommutes = true;
+  static constexpr bool kTakesInitial = true;
 
   static TENFOLD_INLINE typename State::Vector lift(const Item<double>& item,
                                                     const FoldSettings& settings) {
@@ -102,52 +123,11 @@ struct TotalFold {
   }
 };
 
-template <bool kScales>
-struct WeightedFold {
-  using Sum = std::conditional_t<kScales, Scaled<RunningTotal, kExponentOfSums>, RunningTotal>;
-  using State = WeightedTotal<Sum>;
-  using Element = double;
-  static constexpr bool kIsWeighted = true;
-  /// Added to a product's exponent, which could otherwise lie below that of the identity.
-  static constexpr double kBias = 400;
-
-  static TENFOLD_INLINE typename State::Vector lift(const Item<double>& item,
-                                                    const FoldSettings& /*settings*/) {
-    if constexpr (kScales) {
-      const ScaledElement x(item.x);
-      const ScaledElement weight(item.weight);
-      const auto term = x.value * weight.value;
-      return joined(ScaledElement::with<Sum>(Sum::of(term), term,
-                                             x.exponent + weight.exponent + splat(kBias)),
-                    ScaledElement::with<Sum>(Sum::of(weight.value), weight.value, weight.exponent));
-    } else {
-      return State::of(item.x * item.weight, item.weight);
-    }
-  }
-  static TENFOLD_INLINE Vec<double> finish(const typename State::Vector& state,
-                                           Vec<double> /*count*/, const FoldSettings& settings) {
-    if constexpr (kScales) {
-      const auto split = [](const typename Sum::Vector& sum, double bias) TENFOLD_LAMBDA {
-        const auto rounder = splat(kRounder<double>);
-        return ScaledProduct::split(Sum::total(sum),
-                                    as<std::int64_t>(Sum::exponent(sum) - splat(bias) + rounder) -
-                                        as<std::int64_t>(rounder));
-      };
-      const auto terms = split(part_of<Sum>(state), kBias);
-      const auto weights = split(part_of<Sum, State::kWeights>(state), 0);
-      return finish_product(
-          ScaledProduct::split(ScaledProduct::fraction(terms) / ScaledProduct::fraction(weights),
-                               terms.plane[1] - weights.plane[1]),
-          settings);
-    } else {
-      return finish_weighted_mean<State>(state, settings);
-    }
-  }
-};
-
 struct WrappingFold {
   using State = WrappingTotal;
   using Element = std::int64_t;
+  static constexpr bool kCommutes = true;
+  static constexpr bool kTakesInitial = true;
 
   static TENFOLD_INLINE State::Vector lift(const Item<Element>& item,
                                            const FoldSettings& settings) {
@@ -166,6 +146,8 @@ template <class Kind>
 struct CheckedFold {
   using State = Kind;
   using Element = std::int64_t;
+  static constexpr bool kCommutes = true;
+  static constexpr bool kTakesInitial = true;
 
   static TENFOLD_INLINE typename State::Vector lift(const Item<Element>& item,
                                                     const FoldSettings& settings) {
@@ -176,16 +158,22 @@ struct CheckedFold {
                                                  const FoldSettings& /*settings*/) {
     return as<std::int64_t>(state.plane[0]);
   }
+  static TENFOLD_INLINE Vec<Word> misfits(const typename State::Vector& state,
+                                          Vec<double> /*count*/, const FoldSettings& settings) {
+    return State::overflows(state, settings.range);
+  }
 };
 
 /// The counts, and `all` and `any`, which count their witnesses.
+template <class T>
 struct TallyFold {
   using State = WrappingTotal;
-  using Element = double;
+  using Element = T;
+  static constexpr bool kCommutes = true;
 
-  static TENFOLD_INLINE State::Vector lift(const Item<double>& item, const FoldSettings& settings) {
+  static TENFOLD_INLINE State::Vector lift(const Item<T>& item, const FoldSettings& settings) {
     const bool is_all = settings.accumulator == AccumulatorKind::all;
-    return {choose(mask_for<Word>(item.x == splat(0.0)),
+    return {choose(mask_for<Word>(item.x == splat(T{0})),
                    splat(Word{is_all || settings.map == Map::one}), splat(Word{!is_all}))};
   }
   static TENFOLD_INLINE Vec<std::int64_t> finish(const State::Vector& state, Vec<double> /*count*/,
@@ -200,6 +188,8 @@ struct TallyFold {
 struct ProductFold {
   using State = ScaledProduct;
   using Element = double;
+  static constexpr bool kCommutes = true;
+  static constexpr bool kTakesInitial = true;
 
   static TENFOLD_INLINE State::Vector lift(const Item<double>& item,
                                            const FoldSettings& /*settings*/) {
@@ -211,41 +201,93 @@ struct ProductFold {
   }
 };
 
+/// Adds to integers, modulo 2^64, and leaves the bits of floats alone.
+template <class Value>
+TENFOLD_INLINE Vec<std::int64_t> offset(Vec<std::int64_t> bits, std::int64_t by) {
+  if constexpr (kIsFloat<Value>) return bits;
+  return as<std::int64_t>(as<Word>(bits) + splat(static_cast<Word>(by)));
+}
+
 template <class T>
 struct ExtremeFold {
   using Value = std::conditional_t<kIsFloat<T>, double, T>;
   using State = Greatest<Value>;
   using Element = T;
+  static constexpr bool kCommutes = true;
 
   static TENFOLD_INLINE typename State::Vector lift(const Item<Value>& item,
                                                     const FoldSettings& settings) {
-    return {key_of_bits<Value>(
-        as<std::int64_t>(item.x) & splat_bits<std::int64_t>(settings.value_bits), settings)};
+    const auto bits = as<std::int64_t>(item.x) & splat_bits<std::int64_t>(settings.value_bits);
+    return {key_of_bits<Value>(offset<Value>(bits, -settings.key_offset), settings)};
   }
   static TENFOLD_INLINE Vec<Value> finish(const typename State::Vector& state,
                                           Vec<double> /*count*/, const FoldSettings& settings) {
-    const auto initial = key_of_bits<Value>(splat_bits<std::int64_t>(settings.initial), settings);
-    return finish_greatest<Value>(State::merge(state, {initial}), settings);
+    const auto initial = lift(alone<Value>(settings.initial), settings);
+    const auto found = finish_greatest<Value>(State::merge(state, initial), settings);
+    return as<Value>(offset<Value>(as<std::int64_t>(found), settings.key_offset));
   }
 };
 
-/// The lower index wins a tie. So that the last does, an index is held with its bits inverted.
+/// The first plane of a fold that does not commute. It has the highest int64 for an empty set, and
+/// otherwise a place, of which the lower wins. So that the higher does, its bits are inverted.
+struct Placed {
+  static TENFOLD_INLINE Vec<std::int64_t> of(Vec<std::int64_t> place, bool prefers_last) {
+    return place ^ splat(std::int64_t{prefers_last ? -1 : 0});
+  }
+  static TENFOLD_INLINE Vec<std::int64_t> place(Vec<std::int64_t> plane) {
+    return plane ^ sign_mask(plane);
+  }
+};
+
 template <class T>
 struct WinnerFold {
   using State = Winner<std::int64_t, false>;
   using Element = T;
-  static constexpr bool kReadsPlaces = true;
+  static constexpr bool kCommutes = false;
 
   static TENFOLD_INLINE State::Vector lift(const Item<T>& item, const FoldSettings& settings) {
-    const auto key = tying_key_of_bits<T>(as<std::int64_t>(item.x), settings);
-    const auto index = item.place ^ splat(std::int64_t{settings.last ? -1 : 0});
-    if constexpr (!kIsFloat<T>) return {index, key};
+    const auto key =
+        tying_key_of_bits<T>(offset<T>(as<std::int64_t>(item.x), -settings.key_offset), settings);
+    const auto index = Placed::of(item.place, settings.last);
+    if (!kIsFloat<T> && settings.ticks == Ticks::none) return {index, key};
     // The first NaN wins in any case.
     return {choose(key == splat(kHighestKey<std::int64_t>), item.place, index), key};
   }
   static TENFOLD_INLINE Vec<std::int64_t> finish(const State::Vector& state, Vec<double> /*count*/,
                                                  const FoldSettings& /*settings*/) {
-    return state.plane[0] ^ sign_mask(state.plane[0]);
+    return Placed::place(state.plane[0]);
+  }
+};
+
+/// The first element or the last. The second plane has its bits.
+template <class T>
+struct EndFold {
+  struct State : Winner<std::int64_t, false> {
+    static TENFOLD_INLINE Vector merge(const Vector& a, const Vector& b) {
+      const auto wins = b.plane[0] < a.plane[0];
+      return {choose(wins, b.plane[0], a.plane[0]), choose(wins, b.plane[1], a.plane[1])};
+    }
+  };
+  using Element = T;
+  static constexpr bool kCommutes = false;
+
+  static TENFOLD_INLINE typename State::Vector lift(const Item<T>& item,
+                                                    const FoldSettings& settings) {
+    return {Placed::of(item.place, settings.accumulator == AccumulatorKind::last),
+            as<std::int64_t>(item.x)};
+  }
+  static TENFOLD_INLINE Vec<T> finish(const typename State::Vector& state, Vec<double> count,
+                                      const FoldSettings& /*settings*/) {
+    if constexpr (kIsFloat<T>) {
+      return canonical(choose(count == splat(0.0), splat(kNaN<T>), as<T>(state.plane[1])));
+    } else {
+      return state.plane[1];
+    }
+  }
+  /// No integer stands for "none".
+  static TENFOLD_INLINE Vec<Word> misfits(const typename State::Vector& /*state*/,
+                                          Vec<double> count, const FoldSettings& /*settings*/) {
+    return as<Word>(zero_unless(count == splat(0.0), splat(1.0)));
   }
 };
 
@@ -254,6 +296,7 @@ struct ExpFold {
   static constexpr bool kPrecise = sizeof(T) == 8;
   using State = ExpSum<kPrecise>;
   using Element = T;
+  static constexpr bool kCommutes = true;
 
   static TENFOLD_INLINE typename State::Vector lift(const Item<double>& item,
                                                     const FoldSettings& /*settings*/) {
@@ -268,6 +311,7 @@ struct ExpFold {
 template <class Kind>
 struct SpreadFold {
   using State = Kind;
+  static constexpr bool kCommutes = true;
 
   static TENFOLD_INLINE Vec<double> finish(const typename State::Vector& state,
                                            Vec<double> /*count*/, const FoldSettings& settings) {

@@ -37,11 +37,17 @@ struct Moments {
     return of(splat(0.0), splat(0.0), splat(0.0), splat(0.0));
   }
 
+  /// From the first mean to the second.
+  template <class Any>
+  static TENFOLD_INLINE Vec<double> gap(const Any& a, const Any& b) {
+    return (b.plane[kMean] - a.plane[kMean]) + (b.plane[kMeanLow] - a.plane[kMeanLow]);
+  }
+
   /// The mean moves from that of the larger part, so that an error in the step is small beside it.
   static TENFOLD_INLINE Vector merge(const Vector& a, const Vector& b) {
     const auto all = count(a) + count(b);
     const auto share = splat(1.0) / greater(all, splat(1.0));
-    const auto gap = (b.plane[kMean] - a.plane[kMean]) + (b.plane[kMeanLow] - a.plane[kMeanLow]);
+    const auto gap = Moments::gap(a, b);
     const auto from_b = count(b) > count(a);
     const auto start = choose(from_b, b.plane[kMean], a.plane[kMean]);
     const auto step = mul_add(gap, choose(from_b, negated(count(a)), count(b)) * share,
@@ -93,16 +99,22 @@ TENFOLD_INLINE Vec<double> finish_mean(const typename State::Vector& state,
                           choose(is_finite(summary.squares), mean, summary.squares)));
 }
 
-/// With `kRoot`, the standard deviation. As in NumPy, a set with no degree of freedom is divided by
-/// 0, but gives NaN in an op that passes over NaN.
+/// As in NumPy, a set with no degree of freedom is divided by 0, but gives NaN in an op that passes
+/// over NaN.
+TENFOLD_INLINE Vec<double> over_freedom(Vec<double> squares, Vec<double> count,
+                                        const Settings& settings) {
+  const auto freedom = count - splat(settings.correction);
+  return squares /
+         choose(freedom > splat(0.0), freedom, splat(settings.skips_nan ? kNaN<double> : 0));
+}
+
+/// With `kRoot`, the standard deviation.
 template <class State, bool kRoot>
 TENFOLD_INLINE Vec<double> finish_variance(const typename State::Vector& state,
                                            const Settings& settings) {
   const Summary summary = State::summary(state);
   const auto zero = splat(0.0);
-  const auto freedom = summary.count - splat(settings.correction);
-  const auto variance = summary.squares / choose(freedom > zero, freedom,
-                                                 splat(settings.skips_nan ? kNaN<double> : 0));
+  const auto variance = over_freedom(summary.squares, summary.count, settings);
   const auto factor = power_of_two(exponent_of<State>(state, settings));
   const auto value = (kRoot ? square_root(variance) : variance * factor) * factor;
   return canonical(

@@ -136,6 +136,25 @@ void Targets::sort() {
   for (const std::size_t slot : slots) ranks.push_back(by_slot_[slot]);
 }
 
+std::int64_t tick_between(std::int64_t a, std::int64_t b, double fraction) {
+  if (fraction == 0) return a;
+  const std::uint64_t distance = static_cast<std::uint64_t>(b) - static_cast<std::uint64_t>(a);
+  const double share = std::min(fraction, 1 - fraction);
+  // The rounding of this product makes 30% of 10 days a whole 3, although 0.3 is a little less.
+  auto step = static_cast<std::uint64_t>(static_cast<double>(distance) * share);
+  if (distance >> 53U != 0) {
+    int exponent = 0;
+    const auto digits = static_cast<std::uint64_t>(std::ldexp(std::frexp(share, &exponent), 53));
+    step = static_cast<std::uint64_t>(UInt128{distance} * digits >> std::min(53 - exponent, 127));
+  }
+  return static_cast<std::int64_t>(fraction < 0.5 ? Int128{a} + step : Int128{b} - step);
+}
+
+std::int64_t tick_midway(std::int64_t a, std::int64_t b, Ticks ticks) {
+  const Int128 total = Int128{a} + b;
+  return static_cast<std::int64_t>(ticks == Ticks::durations ? total / 2 : total >> 1);
+}
+
 double exactly_interpolated(Real a, Real b, double fraction, bool to_odd) {
   LongTotal total;
   add_product(total, a, 1);

@@ -61,6 +61,12 @@ struct Targets {
   std::vector<Mass> by_slot_;
 };
 
+/// The tick that lies this fraction of the way from a to b, as NumPy finds it: it measures from the
+/// nearer of the two, and cuts that step short.
+std::int64_t tick_between(std::int64_t a, std::int64_t b, double fraction);
+/// The mean of two, cut as any mean of such ticks is.
+std::int64_t tick_midway(std::int64_t a, std::int64_t b, Ticks ticks);
+
 /// a + (b - a) `fraction` for finite a and b, rounded once. With `to_odd`, a result that is not
 /// exact has an odd last bit, and so can be rounded again to a narrower type. It is slow.
 double exactly_interpolated(Real a, Real b, double fraction, bool to_odd);

@@ -5,6 +5,7 @@
 #include "core/dtype_traits.hpp"
 #include "core/integer_results.hpp"
 #include "core/op_table.hpp"
+#include "tenfold/options.hpp"
 
 namespace tenfold {
 
@@ -39,7 +40,16 @@ struct FoldSettings : Settings {
   std::uint64_t value_bits = ~std::uint64_t{0};
   /// For an extreme: one more element of every set, of 8 bytes.
   std::uint64_t initial = 0;
+  /// For a sum or a product: whether it has one more element too, which `initial` then is.
+  bool has_initial_term = false;
+  /// The second operand has weights, whose sum is wanted.
+  bool adds_second = false;
   bool last = false;
+  bool unbiased = false;
+  bool pearson = false;
+  Ticks ticks = Ticks::none;
+  /// Subtracted from an integer before it is compared. With 1, NaT is the greatest.
+  std::int64_t key_offset = 0;
 };
 
 inline Settings settings_of(const Statistic& statistic, DType input, DType result) {

@@ -116,11 +116,8 @@ TENFOLD_INLINE Vec<double> finish_real(Vec<double> total, Vec<double> count, Vec
       total = square_root(total);
       of_squares = false;
       break;
-    case Finisher::identity:
-    // Variances and weighted means are finished from other states.
-    case Finisher::variance:
-    case Finisher::deviation:
-    case Finisher::divide_by_weight:
+    // The other finishers belong to other states.
+    default:
       break;
   }
   if (in_all_lanes<double>(exponent == splat(0.0))) [[likely]]

@@ -23,6 +23,8 @@ Options options_for_chunks(const tenfold_options* pointer, DType input, HostExec
   Options options = to_options(pointer, input, executor);
   if (has_domain(options))
     fail(ErrorCode::invalid_argument, "an accumulator reduces whole axes, and takes no domain");
+  if (options.mean || options.marks_missing || options.ticks != Ticks::none)
+    fail(ErrorCode::invalid_argument, "an accumulator takes no mean, marks_missing or ticks");
   return options;
 }
 
@@ -42,10 +44,13 @@ tenfold_status tenfold_accumulator_create(tenfold_op op, const tenfold_view* who
     AccumulatorOptions settings = {.last = given.last,
                                    .initial = given.initial,
                                    .correction = given.correction,
-                                   .wrap = given.wrap};
+                                   .wrap = given.wrap,
+ .unbiased = given.unbiased,
+ .pearson = given.pearson};
     if (described.shape != nullptr)
       settings.shape = to_dims(described.shape, described.rank, "shape");
-    if (static_cast<DType>(result) != result_dtype(static_cast<Op>(op), input))
+    if (static_cast<DType>(result) != result_dtype(static_cast<Op>(op), input) ||
+        operands_of(row_of(static_cast<Op>(op))) == 2)
       settings.dtype = static_cast<DType>(result);
     *accumulator =
         new tenfold_accumulator{{static_cast<Op>(op), to_axes(axes, axis_count), settings}, input};
@@ -55,11 +60,18 @@ tenfold_status tenfold_accumulator_create(tenfold_op op, const tenfold_view* who
 tenfold_status tenfold_accumulator_update(tenfold_accumulator* accumulator,
                                           const tenfold_view* chunk, const int64_t* offset,
                                           const tenfold_options* options) {
+  return tenfold_accumulator_update_two(accumulator, chunk, nullptr, offset, options);
+}
+
+tenfold_status tenfold_accumulator_update_two(tenfold_accumulator* accumulator,
+                                              const tenfold_view* chunk, const tenfold_view* second,
+                                              const int64_t* offset,
+                                              const tenfold_options* options) {
   return guarded([&] {
     const View view = to_view<const void*>(chunk, "chunk");
     HostExecutor executor;
     const Options given = options_for_chunks(options, view.dtype, executor);
-    ChunkOptions settings = {.mask = given.mask, .executor = given.executor};
+    ChunkOptions settings = {.mask = given.mask, .executor = given.executor, .other = optional_view(second, "second")};
     if (offset != nullptr) settings.offset = std::span(offset, view.shape.size());
     required(accumulator, "accumulator").check_dtype(view.dtype);
     accumulator->state.update(view, settings);

@@ -61,6 +61,24 @@ tenfold_status tenfold_evaluate(const tenfold_call* call, uint32_t* too_few) {
   });
 }
 
+tenfold_status tenfold_describe_results(const tenfold_call* call, int32_t keepdims,
+                                        tenfold_results* results) {
+  return guarded([&] {
+    sized(results, "results");
+    tenfold_call without_outputs = sized(call, "call");
+    without_outputs.output_count = 0;
+    HostExecutor executor;
+    const Arguments given(without_outputs, executor);
+    const ResultInfo info = describe_results(given.ops, given.operands, given.axes, given.options,
+                                             {.keepdims = keepdims != 0});
+    results->count = info.dtypes.size();
+    std::ranges::transform(info.dtypes, results->dtypes,
+                           [](DType dtype) { return static_cast<tenfold_dtype>(dtype); });
+    results->rank = std::ssize(info.shape);
+    std::ranges::copy(info.shape, results->shape);
+  });
+}
+
 tenfold_status tenfold_summarize(const tenfold_op* ops, size_t op_count, const tenfold_view* input,
                                  const int64_t* axes, int32_t axis_count,
                                  const tenfold_view* const* outputs, size_t output_count,

@@ -17,10 +17,11 @@
 namespace tenfold::c {
 
 static_assert(TENFOLD_DTYPE_FLOAT8_E5M2 == static_cast<int>(DType::float8_e5m2));
-static_assert(TENFOLD_OP_TOP_K == static_cast<int>(Op::top_k));
+static_assert(TENFOLD_OP_NANKURTOSIS == static_cast<int>(Op::nankurtosis));
+static_assert(TENFOLD_TICKS_DURATIONS == static_cast<int>(Ticks::durations));
 static_assert(TENFOLD_METHOD_NORMAL_UNBIASED == static_cast<int>(QuantileMethod::normal_unbiased));
 static_assert(TENFOLD_ERROR_OVERFLOW == static_cast<int>(ErrorCode::overflow));
-static_assert(TENFOLD_MAX_RANK == max_rank);
+static_assert(TENFOLD_MAX_RANK == max_rank && TENFOLD_MAX_OUTPUTS == max_outputs);
 
 /// Fixed in size, so that recording a failure cannot fail.
 inline thread_local std::array<char, 1024> last_error;
@@ -175,6 +176,12 @@ inline Options to_options(const tenfold_options* pointer, DType input, HostExecu
   options.sorted = given.unsorted == 0;
   options.wrap = given.wrap != 0;
   options.nan_is_greatest = given.nan_is_greatest != 0;
+  options.mean = optional_view(given.mean, "mean");
+  options.returned = given.returned != 0;
+  options.marks_missing = given.marks_missing != 0;
+  options.ticks = static_cast<Ticks>(std::clamp<std::int64_t>(given.ticks, -1, 1 << 16));
+  options.unbiased = given.unbiased != 0;
+  options.pearson = given.pearson != 0;
   if (given.domain != nullptr) add_domain(options, sized(given.domain, "domain"));
   return options;
 }

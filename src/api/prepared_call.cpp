@@ -16,28 +16,58 @@ namespace {
 template <class Variant>
 Variant back_end_for(const Call& call, const cpu::KernelTable& table) {
   if (call.device.type == DeviceType::cuda) return Variant(std::in_place_type<cuda::Program>, call);
-  if (call.series) return Variant(std::in_place_type<cpu::SeriesProgram>, call, table);
-  if (call.selection) return Variant(std::in_place_type<cpu::Selector>, call, table);
+  if (call.selection && !call.series)
+    return Variant(std::in_place_type<cpu::Selector>, call, table);
+  if (call.series || call.needs_fold(*call.statistics[0]))
+    return Variant(std::in_place_type<cpu::SeriesProgram>, call, table);
   if (call.epilogue != Epilogue::none)
     return Variant(std::in_place_type<cpu::Normalizer>, call, table);
   return Variant(std::in_place_type<cpu::Program>, call, table);
 }
 
-/// Copies an output's elements. The bytes between them are not the output's.
-void copy_output(const Call& call, std::size_t output, const std::byte* from, std::byte* to) {
-  const auto size = static_cast<std::int64_t>(size_of(call.outputs[output].dtype));
+template <class Variant>
+Outcome execute(const Variant& back_end, const Addresses& addresses, Executor* executor) {
+  if (const auto* program = std::get_if<cpu::Program>(&back_end))
+    return cpu::execute(*program, addresses, executor);
+  if (const auto* selector = std::get_if<cpu::Selector>(&back_end))
+    return selector->execute(addresses, executor);
+  if (const auto* program = std::get_if<cpu::SeriesProgram>(&back_end))
+    return program->execute(addresses, executor);
+  std::get<cpu::Normalizer>(back_end).execute(addresses, executor);
+  return {};
+}
+
+template <class Variant>
+std::string explanation_of(const Variant& back_end, Executor* executor) {
+  if (const auto* program = std::get_if<cpu::Program>(&back_end))
+    return cpu::explain(*program, executor);
+  if (const auto* program = std::get_if<cuda::Program>(&back_end)) return program->explain();
+  if (const auto* selector = std::get_if<cpu::Selector>(&back_end)) return selector->explain();
+  if (const auto* program = std::get_if<cpu::SeriesProgram>(&back_end)) return program->explain();
+  return std::get<cpu::Normalizer>(back_end).explain();
+}
+
+/// The loops over an output's sets, without those over the results of a selection.
+plan::Nest<1> sets_in(const Call& call, std::size_t output) {
   plan::Nest<1> loops;
   for (std::size_t axis = 0; axis < call.domain.shape.size(); ++axis) {
     if (call.domain.shape[axis] > 1 && call.output_strides[axis] != 0)
       loops.insert(call.domain.shape[axis],
                    {call.offset_in_output(output, call.output_strides[axis])});
   }
+  if (call.series)
+    loops.insert(call.series->sets, {call.offset_in_output(output, call.series->set_stride)});
+  return loops;
+}
+
+/// Copies an output's elements. The bytes between them are not the output's.
+void copy_output(const Call& call, std::size_t output, const std::byte* from, std::byte* to) {
+  const auto size = static_cast<std::int64_t>(size_of(call.outputs[output].dtype));
+  plan::Nest<1> loops = sets_in(call, output);
   if (call.selection) {
     loops.insert(call.selection->results,
                  {call.offset_in_output(output, call.selection->result_stride)});
   }
-  if (call.series)
-    loops.insert(call.series->sets, {call.offset_in_output(output, call.series->set_stride)});
   loops.merge();
   const bool is_adjacent = loops[0].strides[0] == size;
   const auto bytes = static_cast<std::size_t>(is_adjacent ? loops[0].extent * size : size);
@@ -46,15 +76,49 @@ void copy_output(const Call& call, std::size_t output, const std::byte* from, st
   });
 }
 
+/// Turns what the part for presence wrote into the marks of missing results, for every quantile.
+void mark_missing(const Call& call, std::byte* marks) {
+  const std::size_t output = call.outputs.size() - 1;
+  plan::Nest<1> loops = sets_in(call, output);
+  loops.merge();
+  const std::int64_t count = loops[0].extent;
+  const std::int64_t step = loops[0].strides[0];
+  const bool has_no_gaps = call.series && call.series->has_fill_value;
+  // The first quantile's marks are read for all the others, so they change last.
+  for (std::int64_t q = call.selection ? call.selection->results : 1; q-- > 0;) {
+    const std::int64_t shift =
+        call.selection ? q * call.offset_in_output(output, call.selection->result_stride) : 0;
+    plan::for_each_index(loops, 1, {}, [=](const plan::Offsets<1>& at) {
+      std::byte* first = marks + at[0];
+      for (std::int64_t i = 0; i < count; ++i)
+        first[shift + i * step] = has_no_gaps ? std::byte{0} : first[i * step] ^ std::byte{1};
+    });
+  }
+}
+
+bool has_elements(const Storage& tensor) { return tensor.span.end > tensor.span.begin; }
+
 }  // namespace
 
 PreparedCall::PreparedCall(List<Op> ops, List<View> operands, const Axes& axes,
                            List<MutableView> outputs, const Options& options,
                            const cpu::KernelTable& table)
     : call_(ops, operands, axes, outputs, options),
-      back_end_(back_end_for<decltype(back_end_)>(call_, table)),
+      parts_(parts_for(call_, table)),
+      back_end_(parts_.empty() ? back_end_for<BackEnd>(call_, table) : BackEnd()),
       executor_(options.executor),
       stream_(options.stream) {}
+
+PreparedCall::Part::Part(CallPart part, const cpu::KernelTable& table)
+    : CallPart(std::move(part)), back_end(back_end_for<BackEnd>(call, table)) {}
+
+std::list<PreparedCall::Part> PreparedCall::parts_for(const Call& call,
+                                                      const cpu::KernelTable& table) {
+  std::list<Part> parts;
+  if (call.device.type == DeviceType::cuda) return parts;
+  for (CallPart& part : parts_of(call)) parts.emplace_back(std::move(part), table);
+  return parts;
+}
 
 Outcome PreparedCall::run(Addresses addresses, Executor* executor) const {
   if (call_.operands_exchanged) std::swap(addresses.inputs.first, addresses.inputs.second);
@@ -71,6 +135,7 @@ Outcome PreparedCall::run(Addresses addresses, Executor* executor) const {
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::out_of_memory, "out of memory for the buffers of {}", call_.name);
   }
+  if (call_.marks_missing) return {};
   for (std::uint32_t rest = outcome.too_few; rest != 0; rest &= rest - 1) {
     refuse_missing_index(*call_.statistics[std::countr_zero(rest)], call_.name,
                          call_.mask ? Emptied::by_mask : Emptied::by_nan);
@@ -79,16 +144,25 @@ Outcome PreparedCall::run(Addresses addresses, Executor* executor) const {
 }
 
 Outcome PreparedCall::run_on_cpu(const Addresses& addresses, Executor* executor) const {
-  if (const auto* program = std::get_if<cpu::Program>(&back_end_))
-    return cpu::execute(*program, addresses, executor);
-  if (const auto* selector = std::get_if<cpu::Selector>(&back_end_))
-    return selector->execute(addresses, executor);
-  if (const auto* program = std::get_if<cpu::SeriesProgram>(&back_end_)) {
-    program->execute(addresses, executor);
-  } else {
-    std::get<cpu::Normalizer>(back_end_).execute(addresses, executor);
+  if (parts_.empty()) return execute(back_end_, addresses, executor);
+  Outcome outcome;
+  for (const Part& part : parts_) {
+    if (call_.selection && call_.selection->results == 0 && !part.call.selection) continue;
+    PerAxis<std::uint32_t> bits;
+    PerAxis<void*> outputs;
+    for (std::size_t i = 0; i < addresses.outputs.size(); ++i) {
+      if ((part.outputs >> i & 1U) == 0) continue;
+      bits.push_back(1U << i);
+      outputs.push_back(addresses.outputs[i]);
+    }
+    const Outcome own =
+        execute(part.back_end, {part.inputs_from(addresses.inputs), outputs}, executor);
+    for (std::size_t i = 0; i < bits.size(); ++i)
+      outcome.too_few |= (own.too_few >> i & 1U) * bits[i];
   }
-  return {};
+  if (call_.marks_missing && has_elements(call_.outputs[0]))
+    mark_missing(call_, static_cast<std::byte*>(addresses.outputs.back()));
+  return outcome;
 }
 
 /// Writes the results to buffers laid out like the outputs, and then copies them.
@@ -101,7 +175,7 @@ Outcome PreparedCall::run_aside(const Addresses& addresses, Executor* executor) 
     aside.push_back(buffer.get() - output.span.begin);
   }
   const Outcome outcome = run_on_cpu({addresses.inputs, aside}, executor);
-  for (std::size_t i = 0; i < aside.size(); ++i) {
+  for (std::size_t i = 0; i < aside.size() && has_elements(call_.outputs[i]); ++i) {
     copy_output(call_, i, static_cast<const std::byte*>(aside[i]),
                 static_cast<std::byte*>(addresses.outputs[i]));
   }
@@ -109,12 +183,10 @@ Outcome PreparedCall::run_aside(const Addresses& addresses, Executor* executor) 
 }
 
 std::string PreparedCall::explain() const {
-  if (const auto* program = std::get_if<cpu::Program>(&back_end_))
-    return cpu::explain(*program, executor_);
-  if (const auto* program = std::get_if<cuda::Program>(&back_end_)) return program->explain();
-  if (const auto* selector = std::get_if<cpu::Selector>(&back_end_)) return selector->explain();
-  if (const auto* program = std::get_if<cpu::SeriesProgram>(&back_end_)) return program->explain();
-  return std::get<cpu::Normalizer>(back_end_).explain();
+  if (parts_.empty()) return explanation_of(back_end_, executor_);
+  std::string text;
+  for (const Part& part : parts_) text += explanation_of(part.back_end, executor_);
+  return text;
 }
 
 Outcome evaluate_on(const cpu::KernelTable& table, List<Op> ops, List<View> operands,

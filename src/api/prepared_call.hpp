@@ -1,8 +1,10 @@
 #pragma once
 
+#include <list>
 #include <string>
 #include <variant>
 
+#include "core/parts.hpp"
 #include "cpu/axes/program.hpp"
 #include "cpu/domains/series_program.hpp"
 #include "cpu/instruction_sets.hpp"
@@ -26,12 +28,24 @@ class PreparedCall {
   [[nodiscard]] std::string explain() const;
 
  private:
+  /// It holds nothing for a call that runs in parts.
+  using BackEnd = std::variant<std::monostate, cpu::Program, cpu::Normalizer, cpu::Selector,
+                               cpu::SeriesProgram, cuda::Program>;
+
+  struct Part : CallPart {
+    Part(CallPart part, const cpu::KernelTable& table);
+
+    BackEnd back_end;
+  };
+
+  static std::list<Part> parts_for(const Call& call, const cpu::KernelTable& table);
   Outcome run_on_cpu(const Addresses& addresses, Executor* executor) const;
   Outcome run_aside(const Addresses& addresses, Executor* executor) const;
 
   Call call_;
-  std::variant<cpu::Program, cpu::Normalizer, cpu::Selector, cpu::SeriesProgram, cuda::Program>
-      back_end_;
+  /// A back end refers to its call, so neither may move.
+  std::list<Part> parts_;
+  BackEnd back_end_;
   Executor* executor_;
   void* stream_;
 };

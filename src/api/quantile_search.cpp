@@ -41,6 +41,8 @@ struct QuantileSearch::Progress {
             cpu::Descent(plan)) {
     if (has_domain(given))
       fail(ErrorCode::invalid_argument, "a search reduces whole axes, and takes no domain");
+    if (given.ticks != Ticks::none || given.marks_missing)
+      fail(ErrorCode::invalid_argument, "a search takes no ticks, and marks no missing results");
   }
 
   /// An output in which a set's offset tells its number.

@@ -28,7 +28,7 @@ void check_extremes_have_elements(const ReduceArguments& arguments, const Operan
   bool needs_an_element = false;
   for (const Op op : arguments.ops) {
     const OpRow& row = row_of(op);
-    if (parameter_of(row) != Parameter::initial) continue;
+    if (!row.is_extreme) continue;
     if (element_count(whole.shape) == 0) {
       fail(ErrorCode::empty_reduction, "{}: {} of no elements has no value; give --initial",
            arguments.inputs[0], row.name);

@@ -60,10 +60,12 @@ void Output::deliver(std::string_view label) {
   print({memory_.data(), stored_.dtype, stored_.shape, stored_.strides()});
 }
 
-void Outputs::add(const npy::Layout& layout, std::string_view label) {
-  outputs_.emplace_back(layout.dtype, layout.shape, layout.fortran_order,
-                        paths_.empty() ? nullptr : &paths_[outputs_.size()]);
-  labels_.push_back(label);
+void Outputs::add(const ResultInfo& info, bool fortran_order, List<std::string_view> labels) {
+  for (std::size_t i = 0; i < info.dtypes.size(); ++i) {
+    outputs_.emplace_back(info.dtypes[i], info.shape, fortran_order,
+                          paths_.empty() ? nullptr : &paths_[i]);
+    labels_.push_back(labels[i]);
+  }
 }
 
 std::vector<MutableView> Outputs::in(const plan::Slab& slab, const Axes& axes,

@@ -8,6 +8,7 @@
 #include "formats/npy/npy.hpp"
 #include "io/new_file.hpp"
 #include "plan/slabs.hpp"
+#include "tenfold/results.hpp"
 #include "tenfold/axes.hpp"
 
 namespace tenfold::cli {
@@ -37,7 +38,8 @@ class Outputs {
  public:
   explicit Outputs(std::vector<std::string> paths) : paths_(std::move(paths)) {}
 
-  void add(const npy::Layout& layout, std::string_view label = "");
+  /// `labels` has at least one for each result.
+  void add(const ResultInfo& info, bool fortran_order, List<std::string_view> labels);
 
   /// The part of each that belongs to a slab of the input. After any `leading` axes of its own, it
   /// has all the slab's axes, and is whole along the reduced ones.

@@ -43,6 +43,8 @@ struct ReduceArguments {
   std::optional<Scalar> initial;
   bool last = false;
   bool returned = false;
+  bool unbiased = false;
+  bool pearson = false;
   int threads = 0;
   double correction = 0;
   std::vector<double> q;
@@ -53,10 +55,6 @@ struct ReduceArguments {
   /// None, or one for each result.
   std::vector<std::string> outputs;
 };
-
-inline bool is_weighted_mean(const OpRow& row) {
-  return row.finisher == Finisher::divide_by_weight;
-}
 
 /// The options must suit the ops.
 void run_reduce(ReduceArguments arguments);

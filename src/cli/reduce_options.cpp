@@ -6,7 +6,6 @@
 #include <set>
 
 #include "cli/common_options.hpp"
-#include "cli/initial_term.hpp"
 #include "core/fail.hpp"
 #include "core/op_table.hpp"
 #include "core/selection.hpp"
@@ -43,7 +42,7 @@ CLI::Validator real() {
 }
 
 /// Whether the command takes the op, but not in a list.
-bool stands_alone(const OpRow& row) { return selects(row) || is_weighted_mean(row); }
+bool stands_alone(const OpRow& row) { return selects(row) || is_weighted(row); }
 
 std::vector<std::string_view> ops_that_stand_alone() {
   std::vector<std::string_view> names;
@@ -64,7 +63,7 @@ std::vector<Op> parse_ops(const std::string& list) {
            in_quotes(name), joined(ops_of_one_array()), joined(ops_that_stand_alone()));
     }
     if (stands_alone(*row) && name == list) return {row->op};
-    if (is_weighted_mean(*row))
+    if (is_weighted(*row))
       fail(ErrorCode::invalid_argument, "{} cannot share a reading with other ops", name);
     ops.push_back(parse_op_of_one_array(name));
   }
@@ -101,8 +100,8 @@ void add_order_options(CLI::App& command, ReduceArguments& arguments) {
 }
 
 void check_order_options(const ReduceArguments& arguments, const OpRow& row) {
-  const bool takes_q = parameter_of(row) == Parameter::q;
-  const bool takes_k = parameter_of(row) == Parameter::k;
+  const bool takes_q = row.options.has(Option::q);
+  const bool takes_k = row.options.has(Option::k);
   if (takes_q && arguments.q.empty()) throw CLI::RequiredError("--q");
   if (takes_k && !arguments.k) throw CLI::RequiredError("--k");
   if (!takes_q && (!arguments.q.empty() || arguments.method != "linear"))
@@ -123,27 +122,29 @@ void check_order_options(const ReduceArguments& arguments, const OpRow& row) {
 void check_options_suit_ops(const ReduceArguments& arguments) {
   const std::vector<Op>& ops = arguments.ops;
   const OpRow& first = row_of(ops[0]);
-  const auto reads = [&](Parameter parameter) {
-    return std::ranges::any_of(ops, [&](Op op) { return parameter_of(row_of(op)) == parameter; });
-  };
-  if (arguments.last && !reads(Parameter::last))
+  const auto reads = [&](Option option) { return is_read_by(ops, option); };
+  if (arguments.last && !reads(Option::last))
     throw CLI::ValidationError("--last", "only the ops that give an index take it");
-  if (arguments.initial && !reads(Parameter::initial) && !InitialTerm::suits(ops))
+  if (arguments.initial && !reads(Option::initial))
     throw CLI::ValidationError(
         "--initial", "only the minima and maxima take it, or a sum or a product by itself");
-  if (arguments.correction != 0 && !reads(Parameter::correction))
+  if (arguments.correction != 0 && !reads(Option::correction))
     throw CLI::ValidationError("--correction and --ddof",
                                "only the variances and standard deviations take them");
   if (!std::isfinite(arguments.correction))
     throw CLI::ValidationError("--correction and --ddof", "the number must be finite");
-  if (arguments.mean.path && (ops.size() > 1 || first.results > 1 || !reads(Parameter::correction)))
+  if (arguments.mean.path && !reads(Option::mean))
     throw CLI::ValidationError("--mean",
                                "only var, std, nanvar and nanstd take it, and not in a list");
-  if (arguments.weights.path && !is_weighted_mean(first) && !reads(Parameter::q))
+  if (arguments.weights.path && !is_weighted(first) && !reads(Option::q))
     throw CLI::ValidationError(
         "--weights", "only average, nanaverage, the quantiles and the percentiles take them");
-  if (arguments.returned && !is_weighted_mean(first))
+  if (arguments.returned && !reads(Option::returned))
     throw CLI::ValidationError("--returned", "only average and nanaverage take it");
+  if (arguments.unbiased && !reads(Option::unbiased))
+    throw CLI::ValidationError("--unbiased", "only skew, kurtosis and their nan forms take it");
+  if (arguments.pearson && !reads(Option::pearson))
+    throw CLI::ValidationError("--pearson", "only kurtosis and nankurtosis take it");
   check_order_options(arguments, first);
 }
 
@@ -224,6 +225,10 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
                    "average, nanaverage, and quantiles by inverted_cdf: the elements' weights");
   command->add_flag("--returned", arguments.returned,
                     "average and nanaverage: give the sum of the weights as a second result");
+  command->add_flag("--unbiased", arguments.unbiased,
+                    "skew and kurtosis: correct for the bias of a sample");
+  command->add_flag("--pearson", arguments.pearson,
+                    "kurtosis: give 3 for a normal distribution, instead of 0");
   add_order_options(*command, arguments);
   add_threads(*command, arguments.threads);
   command

@@ -30,15 +30,13 @@ class SelectJob {
                  .smallest = arguments.smallest,
                  .sorted = !arguments.unsorted},
         outputs_(arguments.outputs) {
-    const DType dtype =
-        arguments.dtype.value_or(selected_dtype(op_, whole_.dtype, options_.method));
-    const Dims shape =
-        about(arguments.inputs[0], [&] { return shape_of_results(arguments.keepdims); });
-    outputs_.add({dtype, shape, whole_.fortran_order}, op_ == Op::top_k ? "values" : "");
-    if (op_ != Op::top_k) return;
-    outputs_.add({DType::int64, shape, whole_.fortran_order}, "indices");
+    const ResultInfo info = about(arguments.inputs[0], [&] {
+      return describe_results(op_, View{nullptr, whole_.dtype, whole_.shape}, axes_, options_,
+                              {arguments.keepdims, arguments.dtype});
+    });
+    outputs_.add(info, whole_.fortran_order, {op_ == Op::top_k ? "values" : "", "indices"});
     // A mask may leave a shard with fewer than k candidates, and a different number in each set.
-    if (arguments.where.path) operands_.make_sets_whole();
+    if (op_ == Op::top_k && arguments.where.path) operands_.make_sets_whole();
   }
 
   void run() {
@@ -65,15 +63,6 @@ class SelectJob {
 
  private:
   [[nodiscard]] bool has_axis_of_q() const { return options_.q.size() > 1; }
-
-  [[nodiscard]] Dims shape_of_results(bool keepdims) const {
-    if (op_ == Op::top_k) return shape_of_top_k(whole_.shape, axes_, options_.k);
-    Dims shape;
-    if (has_axis_of_q()) shape.push_back(std::ssize(options_.q));
-    for (const std::int64_t extent : result_shape(whole_.shape, axes_, keepdims))
-      shape.push_back(extent);
-    return shape;
-  }
 
   [[nodiscard]] std::vector<MutableView> outputs_in(const plan::Slab& slab) const {
     return outputs_.in(slab, axes_, has_axis_of_q() ? 1 : 0);

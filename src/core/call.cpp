@@ -18,18 +18,10 @@ std::string_view name_of_call(List<Op> ops) {
   return ops.size() == 1 ? row_of(ops[0]).name : "summarize";
 }
 
-Dims common_shape(List<View> operands) {
-  if (operands.empty() || operands.size() > 2)
-    fail(ErrorCode::invalid_argument, "a call has one or two operands, not {}", operands.size());
-  return operands.size() == 1 ? operands[0].shape
-                              : broadcast_shape(operands[0].shape, operands[1].shape);
-}
-
 /// The operand to follow is one that is not broadcast; or, if both are, the one that varies along
 /// the result's last axis.
 bool second_leads_better(const OpRow& row, List<View> operands, const Domain& domain) {
-  if (operands.size() < 2 || operands_of(row) < 2 || row.finisher == Finisher::divide_by_weight)
-    return false;
+  if (operands.size() < 2 || row.second != SecondOperand::partner) return false;
   const Dims first = broadcast_strides(operands[0], domain.shape, "input", operands[0].device);
   const Dims second = broadcast_strides(operands[1], domain.shape, "operand", operands[0].device);
   for (const bool reduced : {true, false}) {
@@ -67,24 +59,26 @@ void check_options(List<Op> ops, const Options& options) {
     fail(ErrorCode::invalid_argument,
          "'fill_value' and 'carry' are for groups, segments, windows and prefixes");
   }
-  const auto require = [&](bool given, Parameter parameter, const char* text) {
-    const auto reads_it = [&](Op op) {
-      return row_of(op).epilogue == Epilogue::none && parameter_of(row_of(op)) == parameter;
-    };
-    if (given && std::ranges::none_of(ops, reads_it)) {
+  const auto require = [&](bool given, Option option, const char* text) {
+    if (given && !is_read_by(ops, option)) {
       fail(ErrorCode::invalid_argument, "{}, not {}", text,
            ops.size() == 1 ? name_of(ops[0]) : "any of these");
     }
   };
-  require(options.last, Parameter::last, "'last' is for the ops that give an index");
-  require(options.initial.has_value(), Parameter::initial,
-          "'initial' is for the minima and maxima");
-  require(options.correction != 0, Parameter::correction,
+  require(options.last, Option::last, "'last' is for the ops that give an index");
+  require(options.initial.has_value(), Option::initial,
+          "'initial' is for the minima and maxima, and for a sum or a product by itself");
+  require(options.correction != 0, Option::correction,
           "'correction' is for the variances and standard deviations");
-  require(!options.q.empty() || options.method != QuantileMethod::linear, Parameter::q,
+  require(options.mean.has_value(), Option::mean,
+          "'mean' is for a variance or a standard deviation by itself");
+  require(options.returned, Option::returned, "'returned' is for the weighted means");
+  require(options.unbiased, Option::unbiased, "only skewness and kurtosis have a bias to correct");
+  require(options.pearson, Option::pearson, "only kurtosis has Fisher's form and Pearson's");
+  require(!options.q.empty() || options.method != QuantileMethod::linear, Option::q,
           "'q' and 'method' are for the quantiles and percentiles");
   require(options.k != 0 || options.smallest || !options.sorted || options.nan_is_greatest,
-          Parameter::k, "'k', 'smallest', 'sorted' and 'nan_is_greatest' are for top_k");
+          Option::k, "'k', 'smallest', 'sorted' and 'nan_is_greatest' are for top_k");
   if (!std::isfinite(options.correction))
     fail(ErrorCode::invalid_argument, "the correction must be finite");
   if (options.mask && options.mask->dtype != DType::boolean) {
@@ -95,7 +89,7 @@ void check_options(List<Op> ops, const Options& options) {
 Inputs inputs_of(List<View> operands, const Options& options) {
   const auto data_of = [](const std::optional<View>& view) { return view ? view->data : nullptr; };
   const View* labels = labels_of(options);
-  return {operands[0].data,      operands.size() > 1 ? operands[1].data : nullptr,
+  return {operands[0].data,      operands.size() > 1 ? operands[1].data : data_of(options.mean),
           data_of(options.mask), data_of(options.weight),
           data_of(options.bias), labels != nullptr ? labels->data : nullptr,
           options.carry};
@@ -111,22 +105,32 @@ Call::Call(List<Op> ops, List<View> operands, const Axes& axes, List<MutableView
       input(operands[operands_exchanged ? 1 : 0], domain.shape, "input", device),
       last(options.last),
       correction(options.correction),
-      wraps(options.wrap),
+      wraps(options.wrap && options.ticks == Ticks::none),
+      marks_missing(options.marks_missing),
+      unbiased(options.unbiased),
+      pearson(options.pearson),
+      ticks(options.ticks),
       yield(yield) {
   if (has_domain(options)) add_series(ops, axes, options);
-  add_statistics(ops, operands.size());
   check_options(ops, options);
+  add_statistics(ops, operands.size(), options);
   if (operands.size() == 2)
     other.emplace(operands[operands_exchanged ? 0 : 1], domain.shape, "second operand", device);
+  if (options.mean) other.emplace(*options.mean, domain.shape, "mean", device);
   if (options.mask) mask.emplace(*options.mask, domain.shape, "mask", device);
-  if (options.initial) initial = to_element(*options.initial, input.element());
   const OpRow& row = row_of(ops[0]);
   selects(row) ? add_selection(row, options) : add_epilogue(options);
-  if (yield == Yield::results) check_dtypes(ops, outputs);
-  add_outputs(outputs, axes);
+  if (yield == Yield::results) check_dtypes(ops, operands, outputs, options);
+  add_outputs(row, outputs, axes, options);
+  if (options.initial) add_initial(*options.initial);
 }
 
-void Call::add_statistics(List<Op> ops, std::size_t operands) {
+void Call::add_statistics(List<Op> ops, std::size_t operands, const Options& options) {
+  const auto add = [this](const OpRow& statistic) {
+    if (statistics.size() == max_outputs)
+      fail(ErrorCode::limit_exceeded, "a call may have at most {} results", max_outputs);
+    statistics.push_back(&statistic);
+  };
   for (const Op op : ops) {
     const OpRow& row = row_of(op);
     if (ops.size() > 1 && selects(row)) refuse_to_fold(row);
@@ -134,14 +138,42 @@ void Call::add_statistics(List<Op> ops, std::size_t operands) {
       fail(ErrorCode::invalid_argument,
            "only reductions of one operand can be computed together, which {} is not", row.name);
     }
-    if (yield == Yield::results && operands != operands_of(row)) {
+    if ((yield == Yield::results || yield == Yield::state) && operands != operands_of(row)) {
       fail(ErrorCode::invalid_argument, "{} {} second operand", row.name,
            operands == 1 ? "needs a" : "has no");
     }
-    if (statistics.size() + row.results > max_outputs)
-      fail(ErrorCode::limit_exceeded, "a call may have at most {} results", max_outputs);
-    for (std::size_t i = 0; i < row.results; ++i) statistics.push_back(&row_of(row.parts[i]));
+    check_ticks(row, ticks, input.dtype);
+    for (std::size_t i = 0; i < row.results; ++i) add(row_of(row.parts[i]));
   }
+  const OpRow& row = row_of(ops[0]);
+  if (options.mean && ticks != Ticks::none)
+    fail(ErrorCode::unsupported_dtype, "dates and durations take no mean");
+  if (options.mean) statistics[0] = &about_given_mean(row);
+  if (options.returned) add(total_weight_of(row));
+  if (!marks_missing) return;
+  if (ops.size() > 1 || row.epilogue != Epilogue::none || row.options.has(Option::k) ||
+      options.carry != nullptr) {
+    fail(ErrorCode::invalid_argument,
+         "missing results are marked for one op that has a result for each set, and no carry");
+  }
+  add(presence_for(row, is_weighted(row) || options.weight));
+}
+
+void Call::add_initial(const Scalar& value) {
+  const OpRow& row = *statistics[0];
+  if (statistics.size() - (marks_missing ? 1 : 0) > 1 || !takes_initial_term(row)) {
+    initial = to_element(value, input.element());
+  } else {
+    const DType dtype = has_integers_as_floats(0) ? result_dtype(row.op, input.dtype) : outputs[0].dtype;
+    static_cast<void>(to_element(value, dtype));
+    initial_term = value;
+  }
+  // An op that passes over NaN passes over such an initial value too.
+  const bool is_nat = ticks != Ticks::none && to_element(value, DType::int64) ==
+                                                  to_element(kNotATime, DType::int64);
+  if (!is_nat || !passes_over_nan()) return;
+  initial.reset();
+  initial_term.reset();
 }
 
 void Call::add_series(List<Op> ops, const Axes& axes, const Options& options) {
@@ -163,7 +195,7 @@ void Call::add_series(List<Op> ops, const Axes& axes, const Options& options) {
 void Call::add_epilogue(const Options& options) {
   const OpRow& row = *statistics[0];
   if (yield == Yield::results) epilogue = row.epilogue;
-  if (row.epilogue == Epilogue::none || row.accumulator == AccumulatorKind::exp_sum) {
+  if (!row.options.has(Option::affine)) {
     if (options.weight || options.bias || options.eps)
       fail(ErrorCode::invalid_argument, "{} takes no weight, bias or eps", name);
     return;
@@ -182,110 +214,88 @@ void Call::add_selection(const OpRow& row, const Options& options) {
   if (options.weight) weight.emplace(*options.weight, domain.shape, "weights", device);
 }
 
-void Call::check_dtypes(List<Op> ops, List<MutableView> views) const {
+void Call::check_dtypes(List<Op> ops, List<View> operands, List<MutableView> views,
+                        const Options& options) const {
   if (views.size() != statistics.size()) {
     fail(ErrorCode::invalid_argument, "{} has {} result{}, not {}", name, statistics.size(),
          statistics.size() == 1 ? "" : "s", views.size());
   }
-  const DType element = other ? common_dtype(input.dtype, other->dtype) : input.dtype;
+  const DType element =
+      operands.size() == 2 ? common_dtype(operands[0].dtype, operands[1].dtype) : input.dtype;
   const MutableView* view = views.data();
+  const auto require = [&](const char* which, DType dtype) {
+    if (view->dtype == dtype) return;
+    fail(ErrorCode::unsupported_dtype, "{} of {} is {}, not {}", which, name, name_of(dtype),
+         name_of(view->dtype));
+  };
   for (const Op op : ops) {
     const OpRow& row = row_of(op);
-    if (series) {
-      for (const Op part : std::span(row.parts).first(row.results)) {
-        const DType usual = selection ? selected_dtype(part, element, selection->method)
-                                      : result_dtype(part, element);
-        series->check_dtype(row_of(part), element, usual, (view++)->dtype);
+    for (std::size_t i = 0; i < row.results; ++i, ++view) {
+      const OpRow& part = row_of(row.parts[i]);
+      const DType usual = usual_dtype(part, operands, options);
+      if (gives_ticks(part, ticks)) {
+        require("a time that is the result", usual);
+      } else if (series) {
+        series->check_dtype(part, element, usual, view->dtype);
+      } else if (i > 0) {
+        require("the second result", second_dtype(row, view[-1].dtype));
+      } else if (view->dtype != usual) {
+        check_result_dtype(row, element, view->dtype);
+        if (mask && row.finisher == Finisher::divide_by_count && !is_float(view->dtype)) {
+          fail(ErrorCode::unsupported_dtype, "a masked {} cannot give {}; ask for a float type",
+               row.name, name_of(view->dtype));
+        }
       }
-      continue;
     }
-    if (!selection || view->dtype != selected_dtype(op, element, selection->method))
-      check_result_dtype(row, element, view->dtype);
-    if (mask && row.finisher == Finisher::divide_by_count && !is_float(view->dtype)) {
-      fail(ErrorCode::unsupported_dtype, "a masked {} cannot give {}; ask for a float type",
-           row.name, name_of(view->dtype));
+  }
+  if (options.returned) require("the sum of the weights", views[0].dtype);
+  view = &views[views.size() - 1];
+  if (marks_missing) require("the mark of a missing result", DType::boolean);
+}
+
+/// Finds which of the shapes that the call can give the output has, and spreads the output's strides
+/// over the input's axes, the sets of a domain and the results of a selection.
+void Call::spread_strides(const OpRow& row, const MutableView& first, const Dims& strides,
+                          const Axes& axes, const Options& options) {
+  const auto described = [&](bool keepdims, bool keeps_axis_of_q) {
+    ResultInfo info;
+    // The factors of a normalisation have the shape of any reduction.
+    const OpRow& own = epilogue == row.epilogue ? row : row_of(Op::sum);
+    describe_shape(own, domain.shape, axes, options, series ? &*series : nullptr,
+                   {keepdims, {}, keeps_axis_of_q}, info);
+    return info;
+  };
+  const std::size_t rank = domain.shape.size();
+  const bool has_several = selection && !selection->gives_indices && selection->results != 1;
+  ResultInfo info = described(first.shape.size() == rank + (has_several ? 1 : 0), false);
+  if (info.shape != first.shape && selection) {
+    if (ResultInfo with_q = described(first.shape.size() == rank + 1, true);
+        with_q.shape == first.shape)
+      info = with_q;
+  }
+  if (info.shape != first.shape) {
+    fail(ErrorCode::shape_mismatch, "the output has shape {}, but {}{} of {} gives {}",
+         to_string(first.shape), name, series ? formatted(" over {}", name_of(series->kind)) : "",
+         to_string(domain.shape), to_string(info.shape));
+  }
+  for (std::size_t axis = 0; axis < rank; ++axis) output_strides.push_back(0);
+  for (std::size_t own = 0; own < strides.size(); ++own) {
+    const std::int64_t axis = info.input_axes[own];
+    if (axis >= 0 && (!domain.reduces(static_cast<std::size_t>(axis)) || epilogue != Epilogue::none)) {
+      output_strides[static_cast<std::size_t>(axis)] = strides[own];
+    } else if (selection && (axis < 0 || selection->gives_indices)) {
+      selection->result_stride = strides[own];
+    } else if (series) {
+      series->set_stride = strides[own];
     }
-    if (row.results == 2 && view[1].dtype != second_dtype(row, view->dtype)) {
-      fail(ErrorCode::unsupported_dtype, "the second result of {} is {}, not {}", row.name,
-           name_of(second_dtype(row, view->dtype)), name_of(view[1].dtype));
-    }
-    view += row.results;
   }
 }
 
-/// Spreads the strides of a result for each set, or for each element, over the domain's axes.
-Dims Call::strides_by_axis(const Dims& shape, const Dims& strides, const Axes& axes) const {
-  const bool keepdims = shape.size() == domain.shape.size();
-  const bool whole = epilogue != Epilogue::none;
-  const Dims expected = whole ? domain.shape : result_shape(domain.shape, axes, keepdims);
-  if (shape != expected) {
-    fail(ErrorCode::shape_mismatch, "the output has shape {}, but {} of {} gives {}",
-         to_string(shape), name, to_string(domain.shape), to_string(expected));
-  }
-  Dims spread;
-  for (std::size_t axis = 0, own = 0; axis < domain.shape.size(); ++axis) {
-    spread.push_back(domain.reduces(axis) && !whole ? 0 : strides[own]);
-    if (keepdims || !domain.reduces(axis)) ++own;
-  }
-  return spread;
-}
-
-/// The same for an output that also has an axis along each set's results, whose stride it notes.
-Dims Call::strides_of_selected(Selection& asked, const MutableView& output,
-                               const Axes& axes) const {
-  Dims strides = checked_strides(output, "output", device);
-  const Dims& shape = output.shape;
-  if (asked.gives_indices) {
-    const Dims expected = shape_of_top_k(domain.shape, axes, asked.results);
-    if (shape != expected) {
-      fail(ErrorCode::shape_mismatch, "the output has shape {}, but top_k of {} gives {}",
-           to_string(shape), to_string(domain.shape), to_string(expected));
-    }
-    asked.result_stride =
-        std::exchange(strides[static_cast<std::size_t>(std::countr_zero(domain.reduced_axes))], 0);
-    return strides;
-  }
-  if (asked.results == 1 &&
-      shape == result_shape(domain.shape, axes, shape.size() == domain.shape.size()))
-    return strides_by_axis(shape, strides, axes);
-  if (shape.empty() || shape[0] != asked.results) {
-    fail(ErrorCode::shape_mismatch,
-         "the output has shape {}, but {} with {} values of q needs a first axis of that length "
-         "before {}",
-         to_string(shape), name, asked.results, to_string(result_shape(domain.shape, axes)));
-  }
-  asked.result_stride = strides[0];
-  return strides_by_axis(std::span(shape).subspan(1), std::span(strides).subspan(1), axes);
-}
-
-/// The same for an output with an axis along each series' sets, after any axis for quantiles.
-Dims Call::strides_of_sets(Series& sets, const MutableView& output) {
-  const Dims strides = checked_strides(output, "output", device);
-  const bool has_axis_of_q =
-      selection && (selection->results != 1 || output.shape.size() > sets.shape.size());
-  Dims expected = has_axis_of_q ? Dims{selection->results} : Dims();
-  for (const std::int64_t extent : sets.shape) expected.push_back(extent);
-  if (output.shape != expected) {
-    fail(ErrorCode::shape_mismatch, "the output has shape {}, but {} over {} of {} gives {}",
-         to_string(output.shape), name, name_of(sets.kind), to_string(domain.shape),
-         to_string(expected));
-  }
-  const std::int64_t* own = strides.data();
-  if (has_axis_of_q) selection->result_stride = *own++;
-  Dims spread;
-  for (std::size_t axis = 0; axis < domain.shape.size(); ++axis) {
-    if (axis == sets.axis) sets.set_stride = *own++;
-    spread.push_back(domain.reduces(axis) ? 0 : *own++);
-  }
-  return spread;
-}
-
-void Call::add_outputs(List<MutableView> views, const Axes& axes) {
+void Call::add_outputs(const OpRow& row, List<MutableView> views, const Axes& axes,
+                       const Options& options) {
   const MutableView& first = views[0];
   const Dims strides = checked_strides(first, "output", device);
-  output_strides = series      ? strides_of_sets(*series, first)
-                   : selection ? strides_of_selected(*selection, first, axes)
-                               : strides_by_axis(first.shape, strides, axes);
+  spread_strides(row, first, strides, axes, options);
   outputs.push_back({first.dtype, is_swapped(first), span_of(first.shape, strides, first.dtype)});
   const std::int64_t count = element_count(first.shape);
   if (count > 1) check_writable(first.shape, strides, first.dtype);
@@ -305,16 +315,48 @@ void Call::add_outputs(List<MutableView> views, const Axes& axes) {
   }
 }
 
-bool Call::gives_an_index() const {
-  return std::ranges::count(statistics, ResultRule::index, &OpRow::result) > 0;
+bool Call::order_matters() const {
+  return std::ranges::count(statistics, true, &OpRow::order_matters) > 0;
+}
+
+bool Call::needs_fold(const Statistic& statistic) const {
+  if (!statistic.has_reader || (initial_term && takes_initial_term(statistic))) return true;
+  if (yield == Yield::state && operands_of(statistic) > 1) return true;
+  if (domain.set_size == 0 && (marks_missing || ticks != Ticks::none)) return true;
+  // The readers know nothing of NaT. As the least int64, it spoils a plain minimum all the same,
+  // and like NaN it is not 0.
+  const bool is_blind = (statistic.accumulator == AccumulatorKind::minimum && !mask) ||
+                        statistic.result == ResultRule::boolean || statistic.map == Map::nonzero;
+  return ticks != Ticks::none && (!is_blind || statistic.elements != Elements::all);
+}
+
+Call Call::with_outputs(std::uint32_t chosen) const {
+  Call part = *this;
+  part.statistics.clear();
+  part.outputs.clear();
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if ((chosen >> i & 1U) == 0) continue;
+    part.statistics.push_back(statistics[i]);
+    part.outputs.push_back(outputs[i]);
+  }
+  const auto first = static_cast<std::size_t>(std::countr_zero(chosen));
+  for (std::int64_t& stride : part.output_strides) stride = offset_in_output(first, stride);
+  if (part.series) part.series->set_stride = offset_in_output(first, part.series->set_stride);
+  return part;
 }
 
 bool Call::has_integers_as_floats(std::size_t output) const {
   if (wraps || !series || !series->fills_with_nan() || outputs[output].dtype != DType::float64)
     return false;
-  const Op op = statistics[output]->op;
-  return is_integer(selection ? selected_dtype(op, input.dtype, selection->method)
-                              : result_dtype(op, input.dtype));
+  const OpRow& row = *statistics[output];
+  return is_integer(selection ? selected_dtype(row.op, input.dtype, selection->method)
+                              : result_dtype(row.op, input.dtype));
+}
+
+Element Call::filling(std::size_t output, const Scalar& value) const {
+  const auto* real = std::get_if<double>(&value);
+  const bool is_nat = gives_ticks(*statistics[output], ticks) && real != nullptr && std::isnan(*real);
+  return to_element(is_nat ? kNotATime : value, outputs[output].dtype, "fill");
 }
 
 DType Call::working_dtype() const {

@@ -7,6 +7,7 @@
 #include "core/element.hpp"
 #include "core/float8.hpp"
 #include "core/op_table.hpp"
+#include "core/results.hpp"
 #include "core/selection.hpp"
 #include "core/series.hpp"
 #include "core/tensor_checks.hpp"
@@ -70,8 +71,22 @@ struct Call {
   /// Whether writing an output could change an element that is yet to be read.
   [[nodiscard]] bool overwrites_inputs(const Addresses& addresses) const;
 
-  /// Whether some result is an index, so that the elements must be met in order.
-  [[nodiscard]] bool gives_an_index() const;
+  /// Whether some result depends on where each element lies, so that the axes keep their order.
+  [[nodiscard]] bool order_matters() const;
+  /// Whether a statistic over axes runs on its fold's loops, for want of a reader that does it all.
+  [[nodiscard]] bool needs_fold(const Statistic& statistic) const;
+  /// Whether the statistic passes over some elements of this input: NaN, or NaT.
+  [[nodiscard]] bool skips_some(const Statistic& statistic) const {
+    return statistic.elements == Elements::not_nan &&
+           (is_float(input.dtype) || ticks != Ticks::none);
+  }
+  /// Whether `initial` is one more element of the statistic's sets.
+  [[nodiscard]] bool has_initial(const Statistic& statistic) const {
+    return statistic.is_extreme ? initial.has_value()
+                                : initial_term && takes_initial_term(statistic);
+  }
+  /// The same call with only the outputs whose bits are set.
+  [[nodiscard]] Call with_outputs(std::uint32_t chosen) const;
   /// Whether the first statistic passes over NaN, whatever the dtype.
   [[nodiscard]] bool passes_over_nan() const {
     return statistics[0]->elements == Elements::not_nan;
@@ -80,6 +95,9 @@ struct Call {
   /// Whether this output is float64 only to make room for NaN, and so must hold its integers
   /// exactly.
   [[nodiscard]] bool has_integers_as_floats(std::size_t output) const;
+
+  /// A fill value as an element of this output. For a time, NaN stands for NaT.
+  [[nodiscard]] Element filling(std::size_t output, const Scalar& value) const;
 
   /// What an epilogue computes in: float32 if that holds the input, the weight and the bias.
   [[nodiscard]] DType working_dtype() const;
@@ -103,12 +121,19 @@ struct Call {
   /// The filter: an element counts if the mask keeps it, and the statistic's `elements` allow it.
   std::optional<Operand> mask;
 
-  /// Pairs have been taken apart, so for `Yield::results` there is one for each output.
+  /// Pairs have been taken apart, so for `Yield::results` there is one for each output. That of the
+  /// marks for missing results tells the opposite: whether enough is present.
   PerAxis<const OpRow*> statistics;
   bool last;
+  /// That of the extremes is in the input's dtype.
   std::optional<Element> initial;
+  std::optional<Scalar> initial_term;
   double correction;
   bool wraps;
+  bool marks_missing;
+  bool unbiased;
+  bool pearson;
+  Ticks ticks;
 
   /// With an epilogue, the results have the domain's whole shape.
   Epilogue epilogue = Epilogue::none;
@@ -125,17 +150,17 @@ struct Call {
   Dims output_strides;
 
  private:
-  void add_statistics(List<Op> ops, std::size_t operands);
+  void add_statistics(List<Op> ops, std::size_t operands, const Options& options);
   void add_series(List<Op> ops, const Axes& axes, const Options& options);
-  [[nodiscard]] Dims strides_of_sets(Series& sets, const MutableView& output);
+  void add_initial(const Scalar& value);
   void add_epilogue(const Options& options);
   void add_selection(const OpRow& row, const Options& options);
-  [[nodiscard]] Dims strides_of_selected(Selection& asked, const MutableView& output,
-                                         const Axes& axes) const;
-  [[nodiscard]] Dims strides_by_axis(const Dims& shape, const Dims& strides,
-                                     const Axes& axes) const;
-  void check_dtypes(List<Op> ops, List<MutableView> views) const;
-  void add_outputs(List<MutableView> views, const Axes& axes);
+  void check_dtypes(List<Op> ops, List<View> operands, List<MutableView> views,
+                    const Options& options) const;
+  void spread_strides(const OpRow& row, const MutableView& first, const Dims& strides,
+                      const Axes& axes, const Options& options);
+  void add_outputs(const OpRow& row, List<MutableView> views, const Axes& axes,
+                   const Options& options);
 };
 
 /// Throws for an option that none of the ops reads.

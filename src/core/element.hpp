@@ -2,10 +2,15 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <limits>
 
 #include "tenfold/options.hpp"
 
 namespace tenfold {
+
+/// NaT, among the ticks of dates and durations.
+inline constexpr std::int64_t kNotATime = std::numeric_limits<std::int64_t>::lowest();
 
 /// One element of any dtype, in native byte order.
 using Element = std::array<std::byte, 8>;

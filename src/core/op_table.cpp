@@ -14,31 +14,99 @@ namespace {
 using A = AccumulatorKind;
 using F = Finisher;
 using R = ResultRule;
+using O = Option;
+using T = OfTimes;
+
+constexpr SetOf<SetKind> kOnlyAxes = {SetKind::whole};
 
 constexpr OpRow definition_of(Op op);
 
-constexpr OpRow row(std::string_view name, Map map, A accumulator, F finisher, R result) {
-  return {{map, accumulator, finisher, result}, name};
+constexpr OpRow row(std::string_view name, const Statistic& statistic) { return {statistic, name}; }
+
+/// The same, for a statistic that has loops of its own over axes.
+constexpr OpRow with_reader(std::string_view name, Statistic statistic) {
+  statistic.has_reader = true;
+  return row(name, statistic);
 }
 
 constexpr OpRow without_nan(std::string_view name, Op plain) {
   OpRow made = definition_of(plain);
   made.name = name;
   made.elements = Elements::not_nan;
+  made.plain = plain;
   return made;
 }
 
 constexpr OpRow pair(std::string_view name, Op first, Op second) {
-  return {Statistic(definition_of(second)), name, Epilogue::none, {first, second}, 2};
+  OpRow made = {Statistic(definition_of(second)), name, Epilogue::none, {first, second}, 2};
+  if (made.options.has(O::mean)) made.options = {O::correction};
+  if (definition_of(first).of_times == T::nothing) made.of_times = T::nothing;
+  return made;
 }
 
-constexpr OpRow normalization(std::string_view name, Map map, A accumulator, F finisher,
-                              Epilogue epilogue) {
-  return {{map, accumulator, finisher, R::real}, name, epilogue};
+constexpr OpRow extreme(std::string_view name, A accumulator) {
+  return with_reader(name, {.accumulator = accumulator,
+                            .result = R::input,
+                            .needs = Needs::an_element,
+                            .of_times = T::time,
+                            .options = {O::initial},
+                            .is_extreme = true});
 }
 
-constexpr OpRow order_statistic(std::string_view name, Ranks ranks) {
-  return {{Map::identity, A::selection, F::identity, R::real, Elements::all, ranks}, name};
+constexpr OpRow index_of_extreme(std::string_view name, A accumulator) {
+  return with_reader(name, {.accumulator = accumulator,
+                            .result = R::index,
+                            .needs = Needs::an_element,
+                            .of_times = T::number,
+                            .options = {O::last},
+                            .order_matters = true});
+}
+
+constexpr OpRow spread(std::string_view name, F finisher, T of_times) {
+  return with_reader(name, {.accumulator = A::moments,
+                            .finisher = finisher,
+                            .needs = Needs::more_than_the_correction,
+                            .of_times = of_times,
+                            .options = {O::correction, O::mean}});
+}
+
+constexpr OpRow of_partners(std::string_view name, Map map) {
+  return with_reader(name, {.map = map,
+                            .result = R::wide_integer,
+                            .second = SecondOperand::partner,
+                            .domains = kOnlyAxes});
+}
+
+constexpr OpRow at_an_end(std::string_view name, A accumulator) {
+  return row(name, {.accumulator = accumulator,
+                    .result = R::input,
+                    .needs = Needs::an_element,
+                    .of_times = T::time,
+                    .order_matters = true});
+}
+
+constexpr OpRow of_shape(std::string_view name, F finisher, SetOf<Option> options) {
+  return row(name, {.accumulator = A::higher_moments,
+                    .finisher = finisher,
+                    .needs = Needs::an_element,
+                    .options = options});
+}
+
+constexpr OpRow normalization(std::string_view name, Statistic statistic, Epilogue epilogue) {
+  statistic.domains = kOnlyAxes;
+  OpRow made = with_reader(name, statistic);
+  made.epilogue = epilogue;
+  return made;
+}
+
+constexpr OpRow order_statistic(std::string_view name, Ranks ranks, SetOf<Option> options) {
+  return row(name, {.accumulator = A::selection,
+                    .ranks = ranks,
+                    .needs = Needs::an_element,
+                    .of_times = T::time,
+                    .options = options,
+                    .domains = {SetKind::whole, SetKind::groups, SetKind::segments,
+                                SetKind::windows}});
 }
 
 /// Its results have the types of a maximum and its index.
@@ -46,6 +114,8 @@ constexpr OpRow first_k(std::string_view name) {
   OpRow made = pair(name, Op::max, Op::argmax);
   made.accumulator = A::selection;
   made.ranks = Ranks::first_k;
+  made.options = {O::k};
+  made.domains = kOnlyAxes;
   return made;
 }
 
@@ -53,58 +123,68 @@ constexpr OpRow first_k(std::string_view name) {
 constexpr OpRow definition_of(Op op) {
   // clang-format off
   switch (op) {
-    case Op::sum:              return row("sum",              Map::identity,           A::sum,         F::identity,         R::wide_integer);
-    case Op::mean:             return row("mean",             Map::identity,           A::sum,         F::divide_by_count,  R::real);
-    case Op::prod:             return row("prod",             Map::identity,           A::product,     F::identity,         R::wide_integer);
-    case Op::min:              return row("min",              Map::identity,           A::minimum,     F::identity,         R::input);
-    case Op::max:              return row("max",              Map::identity,           A::maximum,     F::identity,         R::input);
-    case Op::l1:               return row("l1",               Map::absolute,           A::sum,         F::identity,         R::wide_integer);
-    case Op::l2:               return row("l2",               Map::square,             A::sum,         F::square_root,      R::real);
-    case Op::linf:             return row("linf",             Map::absolute,           A::maximum,     F::identity,         R::real);
-    case Op::sum_square:       return row("sum_square",       Map::square,             A::sum,         F::identity,         R::wide_integer);
-    case Op::log_sum:          return row("log_sum",          Map::identity,           A::sum,         F::logarithm,        R::real);
-    case Op::logsumexp:        return row("logsumexp",        Map::identity,           A::exp_sum,     F::logarithm,        R::real);
-    case Op::all:              return row("all",              Map::identity,           A::all,         F::identity,         R::boolean);
-    case Op::any:              return row("any",              Map::identity,           A::any,         F::identity,         R::boolean);
-    case Op::argmin:           return row("argmin",           Map::identity,           A::arg_minimum, F::identity,         R::index);
-    case Op::argmax:           return row("argmax",           Map::identity,           A::arg_maximum, F::identity,         R::index);
-    case Op::var:              return row("var",              Map::identity,           A::moments,     F::variance,         R::real);
-    case Op::std:              return row("std",              Map::identity,           A::moments,     F::deviation,        R::real);
-    case Op::count_nonzero:    return row("count_nonzero",    Map::nonzero,            A::sum,         F::identity,         R::count);
-    case Op::vecdot:           return row("vecdot",           Map::product,            A::sum,         F::identity,         R::wide_integer);
-    case Op::squared_distance: return row("squared_distance", Map::squared_difference, A::sum,         F::identity,         R::wide_integer);
-    case Op::average:          return row("average",          Map::product,            A::sum,         F::divide_by_weight, R::real);
+    case Op::sum:           return with_reader("sum",           {.result = R::wide_integer, .of_times = T::total, .options = {O::initial}});
+    case Op::mean:          return with_reader("mean",          {.finisher = F::divide_by_count, .needs = Needs::an_element, .of_times = T::time});
+    case Op::prod:          return with_reader("prod",          {.accumulator = A::product, .result = R::wide_integer, .options = {O::initial}});
+    case Op::l1:            return with_reader("l1",            {.map = Map::absolute, .result = R::wide_integer});
+    case Op::l2:            return with_reader("l2",            {.map = Map::square, .finisher = F::square_root});
+    case Op::linf:          return with_reader("linf",          {.map = Map::absolute, .accumulator = A::maximum});
+    case Op::sum_square:    return with_reader("sum_square",    {.map = Map::square, .result = R::wide_integer});
+    case Op::log_sum:       return with_reader("log_sum",       {.finisher = F::logarithm});
+    case Op::logsumexp:     return with_reader("logsumexp",     {.accumulator = A::exp_sum, .finisher = F::logarithm});
+    case Op::all:           return with_reader("all",           {.accumulator = A::all, .result = R::boolean, .of_times = T::number});
+    case Op::any:           return with_reader("any",           {.accumulator = A::any, .result = R::boolean, .of_times = T::number});
+    case Op::count_nonzero: return with_reader("count_nonzero", {.map = Map::nonzero, .result = R::count, .of_times = T::number});
+    case Op::count:         return with_reader("count",         {.map = Map::one, .result = R::count, .elements = Elements::not_nan, .of_times = T::number});
+    case Op::average:       return with_reader("average",       {.map = Map::product, .finisher = F::divide_by_weight, .second = SecondOperand::weights, .needs = Needs::an_element,
+                                                                 .options = {O::returned}, .domains = {SetKind::whole, SetKind::groups, SetKind::segments}});
 
-    case Op::count:      return {{Map::one, A::sum, F::identity, R::count, Elements::not_nan}, "count"};
-    case Op::nansum:     return without_nan("nansum", Op::sum);
-    case Op::nanmean:    return without_nan("nanmean", Op::mean);
-    case Op::nanprod:    return without_nan("nanprod", Op::prod);
-    case Op::nanvar:     return without_nan("nanvar", Op::var);
-    case Op::nanstd:     return without_nan("nanstd", Op::std);
-    case Op::nanmin:     return without_nan("nanmin", Op::min);
-    case Op::nanmax:     return without_nan("nanmax", Op::max);
-    case Op::nanargmin:  return without_nan("nanargmin", Op::argmin);
-    case Op::nanargmax:  return without_nan("nanargmax", Op::argmax);
-    case Op::nanaverage: return without_nan("nanaverage", Op::average);
+    case Op::min:              return extreme("min", A::minimum);
+    case Op::max:              return extreme("max", A::maximum);
+    case Op::argmin:           return index_of_extreme("argmin", A::arg_minimum);
+    case Op::argmax:           return index_of_extreme("argmax", A::arg_maximum);
+    case Op::first:            return at_an_end("first", A::first);
+    case Op::last:             return at_an_end("last", A::last);
+    case Op::var:              return spread("var", F::variance, T::nothing);
+    case Op::std:              return spread("std", F::deviation, T::duration);
+    case Op::skew:             return of_shape("skew", F::skewness, {O::unbiased});
+    case Op::kurtosis:         return of_shape("kurtosis", F::kurtosis, {O::unbiased, O::pearson});
+    case Op::vecdot:           return of_partners("vecdot", Map::product);
+    case Op::squared_distance: return of_partners("squared_distance", Map::squared_difference);
+
+    case Op::nansum:      return without_nan("nansum", Op::sum);
+    case Op::nanmean:     return without_nan("nanmean", Op::mean);
+    case Op::nanprod:     return without_nan("nanprod", Op::prod);
+    case Op::nanvar:      return without_nan("nanvar", Op::var);
+    case Op::nanstd:      return without_nan("nanstd", Op::std);
+    case Op::nanmin:      return without_nan("nanmin", Op::min);
+    case Op::nanmax:      return without_nan("nanmax", Op::max);
+    case Op::nanargmin:   return without_nan("nanargmin", Op::argmin);
+    case Op::nanargmax:   return without_nan("nanargmax", Op::argmax);
+    case Op::nanaverage:  return without_nan("nanaverage", Op::average);
+    case Op::nanfirst:    return without_nan("nanfirst", Op::first);
+    case Op::nanlast:     return without_nan("nanlast", Op::last);
+    case Op::nanskew:     return without_nan("nanskew", Op::skew);
+    case Op::nankurtosis: return without_nan("nankurtosis", Op::kurtosis);
 
     case Op::mean_var:   return pair("mean_var", Op::mean, Op::var);
     case Op::min_max:    return pair("min_max", Op::min, Op::max);
     case Op::min_argmin: return pair("min_argmin", Op::min, Op::argmin);
     case Op::max_argmax: return pair("max_argmax", Op::max, Op::argmax);
 
-    case Op::median:        return order_statistic("median", Ranks::middle);
-    case Op::quantile:      return order_statistic("quantile", Ranks::quantiles);
-    case Op::percentile:    return order_statistic("percentile", Ranks::percentiles);
+    case Op::median:        return order_statistic("median", Ranks::middle, {});
+    case Op::quantile:      return order_statistic("quantile", Ranks::quantiles, {O::q});
+    case Op::percentile:    return order_statistic("percentile", Ranks::percentiles, {O::q});
     case Op::nanmedian:     return without_nan("nanmedian", Op::median);
     case Op::nanquantile:   return without_nan("nanquantile", Op::quantile);
     case Op::nanpercentile: return without_nan("nanpercentile", Op::percentile);
     case Op::top_k:         return first_k("top_k");
 
-    case Op::softmax:      return normalization("softmax",      Map::identity,    A::exp_sum, F::identity,        Epilogue::softmax);
-    case Op::log_softmax:  return normalization("log_softmax",  Map::identity,    A::exp_sum, F::logarithm,       Epilogue::log_softmax);
-    case Op::layer_norm:   return normalization("layer_norm",   Map::identity,    A::moments, F::deviation,       Epilogue::layer_norm);
-    case Op::rms_norm:     return normalization("rms_norm",     Map::square,      A::sum,     F::divide_by_count, Epilogue::rms_norm);
-    case Op::l2_normalize: return normalization("l2_normalize", Map::square,      A::sum,     F::square_root,     Epilogue::l2_normalize);
+    case Op::softmax:      return normalization("softmax",      {.accumulator = A::exp_sum}, Epilogue::softmax);
+    case Op::log_softmax:  return normalization("log_softmax",  {.accumulator = A::exp_sum, .finisher = F::logarithm}, Epilogue::log_softmax);
+    case Op::layer_norm:   return normalization("layer_norm",   {.accumulator = A::moments, .finisher = F::deviation, .options = {O::affine}}, Epilogue::layer_norm);
+    case Op::rms_norm:     return normalization("rms_norm",     {.map = Map::square, .finisher = F::divide_by_count, .options = {O::affine}}, Epilogue::rms_norm);
+    case Op::l2_normalize: return normalization("l2_normalize", {.map = Map::square, .finisher = F::square_root, .options = {O::affine}}, Epilogue::l2_normalize);
   }
   // clang-format on
   return {};
@@ -122,9 +202,49 @@ constexpr auto kOps = [] {
     rows[i] = definition_of(static_cast<Op>(i));
     rows[i].op = static_cast<Op>(i);
     if (rows[i].results == 1) rows[i].parts[0] = rows[i].op;
+    if (rows[i].plain == kItself) rows[i].plain = rows[i].op;
   }
   return rows;
 }();
+
+/// The row of `kOp` with a change, which has no reader.
+template <auto kChange, Op kOp>
+constexpr OpRow kChanged = [] {
+  OpRow made = kOps[static_cast<std::size_t>(kOp)];
+  made.has_reader = false;
+  kChange(made);
+  return made;
+}();
+
+template <auto kChange, Op... kAmong>
+const OpRow& changed(Op op) {
+  for (const OpRow* row : {&kChanged<kChange, kAmong>...}) {
+    if (row->op == op) return *row;
+  }
+  fail(ErrorCode::internal, "{} has no such form", name_of(op));
+}
+
+constexpr void measure_from_centre(OpRow& row) {
+  row.map = Map::squared_difference;
+  row.accumulator = A::sum;
+  row.second = SecondOperand::centre;
+}
+
+constexpr void give_weight(OpRow& row) {
+  row.finisher = F::weight;
+  row.needs = Needs::nothing;
+}
+
+constexpr void tell_if_weighted(OpRow& row) {
+  give_weight(row);
+  row.finisher = F::has_weight;
+  row.result = R::boolean;
+}
+
+constexpr void tell_if_any_counts(OpRow& row) {
+  static_cast<Statistic&>(row) = {
+      .map = Map::one, .accumulator = A::any, .result = R::boolean, .elements = row.elements};
+}
 
 /// Only sums, products and logsumexp have integer kernels, and each finisher has them for one map.
 bool may_give_integers(const OpRow& row) {
@@ -147,12 +267,20 @@ const OpRow& row_of(Op op) {
   return kOps[index];
 }
 
-Parameter parameter_of(const Statistic& statistic) {
-  if (statistic.ranks == Ranks::first_k) return Parameter::k;
-  if (selects(statistic)) return statistic.ranks == Ranks::middle ? Parameter::none : Parameter::q;
-  if (statistic.result == R::index) return Parameter::last;
-  if (statistic.result == R::input) return Parameter::initial;
-  return statistic.accumulator == A::moments ? Parameter::correction : Parameter::none;
+const OpRow& about_given_mean(const OpRow& variance) {
+  return changed<measure_from_centre, Op::var, Op::std, Op::nanvar, Op::nanstd>(variance.op);
+}
+
+const OpRow& total_weight_of(const OpRow& weighted_mean) {
+  return changed<give_weight, Op::average, Op::nanaverage>(weighted_mean.op);
+}
+
+const OpRow& presence_for(const OpRow& row, bool has_weights) {
+  const bool skips = row.elements == Elements::not_nan;
+  if (has_weights)
+    return changed<tell_if_weighted, Op::average, Op::nanaverage>(skips ? Op::nanaverage
+                                                                        : Op::average);
+  return changed<tell_if_any_counts, Op::any, Op::count>(skips ? Op::count : Op::any);
 }
 
 bool skips_nan(const Statistic& statistic, DType input) {
@@ -178,6 +306,14 @@ std::vector<std::string_view> ops_of_one_array() {
   return names;
 }
 
+std::vector<std::string_view> ops_over(SetKind kind) {
+  std::vector<std::string_view> names;
+  for (const OpRow& row : kOps) {
+    if (row.domains.has(kind)) names.push_back(row.name);
+  }
+  return names;
+}
+
 void refuse_to_fold(const OpRow& row) {
   fail(ErrorCode::invalid_argument,
        "{} is an order statistic, which cannot be accumulated or share a reading with other ops",
@@ -192,6 +328,14 @@ Op parse_op_of_one_array(std::string_view name) {
        row != kOps.end() ? formatted("{} is no reduction of one array", name)
                          : formatted("unknown op '{}'", name),
        joined(ops_of_one_array()));
+}
+
+bool is_read_by(std::span<const Op> ops, Option option) {
+  return std::ranges::any_of(ops, [&](Op op) {
+    const OpRow& row = row_of(op);
+    const bool must_be_alone = option == O::mean || (option == O::initial && !row.is_extreme);
+    return row.options.has(option) && (ops.size() == 1 || !must_be_alone);
+  });
 }
 
 bool takes_dtype_in(std::span<const Op> ops, const OpRow& row) {
@@ -240,8 +384,7 @@ DType common_dtype(DType a, DType b) {
 
 DType result_dtype(Op op, DType first, DType second) {
   const DType common = common_dtype(first, second);
-  const bool is_weighted = row_of(op).finisher == F::divide_by_weight;
-  return is_weighted && !is_float(first) ? DType::float64 : result_dtype(op, common);
+  return is_weighted(row_of(op)) && !is_float(first) ? DType::float64 : result_dtype(op, common);
 }
 
 void check_result_dtype(const OpRow& row, DType input, DType result) {

@@ -49,18 +49,15 @@ DType selected_dtype(Op op, DType input, QuantileMethod method) {
   return picks_an_element(method) ? read_as(input) : result_dtype(op, input);
 }
 
-Dims shape_of_top_k(const Dims& input, const Axes& axes, std::int64_t k) {
+void check_top_k(const Dims& input, const Axes& axes, std::int64_t k) {
   const std::uint32_t reduced = axes.mask(input.size());
   if (!std::has_single_bit(reduced))
     fail(ErrorCode::invalid_argument, "top_k takes one axis, not {}", std::popcount(reduced));
-  Dims shape = input;
-  std::int64_t& extent = shape[static_cast<std::size_t>(std::countr_zero(reduced))];
+  const std::int64_t extent = input[static_cast<std::size_t>(std::countr_zero(reduced))];
   if (k < 0 || k > extent) {
     fail(ErrorCode::invalid_argument, "k is {}, but must be from 0 to the axis' length, {}", k,
          extent);
   }
-  extent = k;
-  return shape;
 }
 
 Selection::Selection(const OpRow& row, const Options& options)
@@ -70,7 +67,8 @@ Selection::Selection(const OpRow& row, const Options& options)
       smallest(options.smallest),
       sorted(options.sorted),
       nan_is_greatest(options.nan_is_greatest),
-      needs_weight(row.elements == Elements::all && !has_domain(options)),
+      needs_weight(row.elements == Elements::all && !has_domain(options) && !options.marks_missing),
+      is_median(row.ranks == Ranks::middle),
       results(gives_indices ? options.k : std::ssize(quantiles)) {
   const auto number = static_cast<std::size_t>(method);
   if (number >= kMethods.size())

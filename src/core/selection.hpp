@@ -23,8 +23,8 @@ inline bool picks_an_element(QuantileMethod method) {
 /// The type of an order statistic's first result, when the caller asks for no other.
 DType selected_dtype(Op op, DType input, QuantileMethod method);
 
-/// The shape of `top_k`'s results. Throws unless there is one axis, of at least k elements.
-Dims shape_of_top_k(const Dims& input, const Axes& axes, std::int64_t k);
+/// Throws unless there is one axis, of at least k elements.
+void check_top_k(const Dims& input, const Axes& axes, std::int64_t k);
 
 /// What an order statistic asks of each set.
 struct Selection {
@@ -42,6 +42,7 @@ struct Selection {
   /// As in NumPy, a set whose weights add to 0 is an error in a plain quantile over axes. Elsewhere
   /// it is as if empty.
   bool needs_weight;
+  bool is_median;
 
   /// How many results a set has, and the first output's stride from one to the next.
   std::int64_t results;

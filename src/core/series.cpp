@@ -22,6 +22,8 @@ void check_integers(const View& view, std::string_view role) {
 
 std::string_view name_of(SetKind kind) {
   switch (kind) {
+    case SetKind::whole:
+      return "axes";
     case SetKind::groups:
       return "groups";
     case SetKind::segments:
@@ -42,16 +44,19 @@ const View* labels_of(const Options& options) {
 
 Series::Series(const Dims& shape, const Axes& axes, const Options& options)
     : least_count(options.fill_value ? 1 : 0),
-      fill(options.fill_value.value_or(std::numeric_limits<double>::quiet_NaN())),
-      carries(options.carry != nullptr) {
+      fill(options.fill_value.value_or(
+          options.marks_missing ? 0 : std::numeric_limits<double>::quiet_NaN())),
+      carries(options.carry != nullptr),
+      has_fill_value(options.fill_value.has_value()) {
   element_count(shape);  // Refuses a shape whose products would overflow.
   const std::uint32_t reduced = axes.mask(shape.size());
   axis = static_cast<std::size_t>(std::countr_zero(reduced));
   Dims named;
+  Dims results;
   for (std::size_t each = 0; each < shape.size(); ++each) {
     const bool is_named = (reduced >> each & 1U) != 0;
     if (is_named) named.push_back(shape[each]);
-    if (!is_named || each == axis) this->shape.push_back(shape[each]);
+    if (!is_named || each == axis) results.push_back(shape[each]);
   }
   length = element_count(named);
 
@@ -71,8 +76,8 @@ Series::Series(const Dims& shape, const Axes& axes, const Options& options)
     fail(ErrorCode::invalid_argument, "{} lie along one axis{}, not {}", name_of(kind),
          kind == SetKind::groups ? " or more" : "", named.size());
   }
-  this->shape[axis] = sets;
-  element_count(this->shape);
+  results[axis] = sets;
+  element_count(results);
 }
 
 void Series::add(const Groups& groups, const Dims& named) {
@@ -125,16 +130,9 @@ bool Series::fills_with_nan() const {
 }
 
 void Series::check_op(const OpRow& row) const {
-  const bool is_weighted = row.finisher == Finisher::divide_by_weight;
-  const bool partitions = kind == SetKind::groups || kind == SetKind::segments;
-  const bool is_quantile = selects(row) && row.ranks != Ranks::first_k;
-  if (!reduces_one_operand(row) && !(is_weighted && partitions) &&
-      !(is_quantile && kind != SetKind::prefixes)) {
-    fail(ErrorCode::unsupported_op, "{} does not work over {}, which take the {}", row.name,
-         name_of(kind),
-         partitions ? "reductions of one array, the weighted means and the quantiles"
-         : kind == SetKind::windows ? "reductions of one array and the quantiles"
-                                    : "reductions of one array that are no order statistics");
+  if (!row.domains.has(kind)) {
+    fail(ErrorCode::unsupported_op, "{} does not work over {}, which take {}", row.name,
+         name_of(kind), joined(ops_over(kind)));
   }
   if (carries && selects(row))
     fail(ErrorCode::invalid_argument, "{} has no state to carry from chunk to chunk", row.name);

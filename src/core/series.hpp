@@ -17,8 +17,6 @@ namespace tenfold {
 /// Past this, no table of groups fits in any memory, and its size in bytes could overflow.
 inline constexpr std::int64_t kMostGroups = std::int64_t{1} << 48U;
 
-enum class SetKind { groups, segments, windows, prefixes };
-
 std::string_view name_of(SetKind kind);
 
 inline bool has_domain(const Options& options) { return options.domain.index() != 0; }
@@ -29,23 +27,24 @@ const View* labels_of(const Options& options);
 /// A domain whose arguments have been checked against a tensor's shape.
 struct Series {
   Series(const Dims& shape, const Axes& axes, const Options& options);
+  /// Each series of this length is one whole set.
+  explicit Series(std::int64_t length) : kind(SetKind::whole), length(length), sets(1) {}
 
   /// Throws unless the op works in this domain.
   void check_op(const OpRow& row) const;
   /// Throws unless a statistic of `element` can give `result` here. `usual` is what it gives
   /// unasked.
   void check_dtype(const OpRow& row, DType element, DType usual, DType result) const;
-  /// The result's type when the caller asks for no other.
-  [[nodiscard]] DType dtype_for(DType usual) const {
-    return fills_with_nan() && !is_float(usual) ? DType::float64 : usual;
+  /// The result's type when the caller asks for no other. A time has NaT, and so needs no NaN.
+  [[nodiscard]] DType dtype_for(DType usual, bool is_time) const {
+    return fills_with_nan() && !is_float(usual) && !is_time ? DType::float64 : usual;
   }
   [[nodiscard]] bool fills_with_nan() const;
   /// The length of a whole window.
   [[nodiscard]] std::int64_t window() const { return before + after + 1; }
 
   SetKind kind = SetKind::groups;
-  /// The shape of the results, without an axis for quantiles, and the axis along the sets.
-  Dims shape;
+  /// The first named axis, whose place the axis along the sets takes.
   std::size_t axis = 0;
   /// How many elements and how many sets each series has.
   std::int64_t length = 1;
@@ -62,6 +61,8 @@ struct Series {
   std::int64_t least_count = 0;
   Scalar fill = 0.0;
   bool carries = false;
+  /// The caller gave `fill`, so the sets that get it do not lack a result.
+  bool has_fill_value = false;
 
  private:
   void add(const Groups& groups, const Dims& named);

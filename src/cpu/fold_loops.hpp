@@ -1,7 +1,7 @@
 #pragma once
 
-// What one instruction set offers for groups, segments, windows and prefixes: the same few loops
-// for each fold of algebra/folds.hpp. Every state has a count, and each of its planes 8 bytes.
+// What one instruction set offers for the domains, and for the statistics that have no reader: the
+// same few loops for each fold of algebra/folds.hpp. Every state has a count, and each of its planes 8 bytes.
 
 #include "cpu/kernel_table.hpp"
 
@@ -41,8 +41,8 @@ struct Upcoming {
   std::ptrdiff_t first_row = 0;
 };
 
-/// Rows of adjacent elements, with a series in each lane. A mask has bools, and weights are
-/// float64.
+/// Rows of adjacent elements, with a series in each lane. A mask has bools, and the second operand
+/// has elements like those of a `FoldLoops::element` of 8 bytes.
 struct Block {
   std::size_t rows;
   std::size_t width;
@@ -120,6 +120,8 @@ struct FoldLoops {
   DType element;
   std::size_t planes;
   bool reads_places;
+  /// The fold itself knows which of its integer results have no right value.
+  bool tells_misfits = false;
   /// A merge takes several times as long as a read.
   bool is_costly = false;
   /// If the loops raise a flag for overflow or underflow, the work must be done again with
@@ -133,6 +135,8 @@ struct FoldLoops {
 
   void (*clear)(States, std::size_t count) = nullptr;
   void (*merge)(States into, States from, std::size_t count) = nullptr;
+  /// The last argument is `highest_lacking_count`.
+  bool (*any_too_few)(States, std::size_t count, const FoldConstants&, double) = nullptr;
   /// Writes whole vectors.
   void (*finish)(States, std::size_t count, const FoldConstants&, std::byte* results) = nullptr;
 
@@ -154,6 +158,9 @@ struct FoldLoops {
   void (*absorb_each)(const Block&, const FoldConstants&, const std::uint64_t* slots,
                       Cells) = nullptr;
   void (*absorb_runs)(const Block&, const FoldConstants&, const Runs&, Cells) = nullptr;
+
+  /// For a stream: turns states into those of the fold that scales. Null if they already are.
+  void (*to_scaled)(States from, std::size_t count, States to) = nullptr;
 };
 
 /// A plain float64 keeps the bound of 32-bit elements through this many merges.
@@ -161,6 +168,7 @@ inline constexpr std::int64_t kLongestRoughChain = std::int64_t{1} << 17U;
 
 struct FoldRequest {
   const OpRow* row;
+  /// Of two operands, their common dtype.
   DType input;
   /// Where float64 only makes room for NaN, this is the integer dtype that it stands for.
   DType output;
@@ -168,6 +176,7 @@ struct FoldRequest {
   std::int64_t longest_chain;
   /// Asks for a fold that cannot leave the range or, for integers, that knows whether it has.
   bool scales;
+  Ticks ticks = Ticks::none;
 
   /// Whether a plain float64 keeps the bound.
   [[nodiscard]] bool is_rough() const {

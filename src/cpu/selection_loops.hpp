@@ -21,6 +21,11 @@ inline constexpr Key kNaNKey = kHiddenKey<Key> - 1;
 
 /// How elements become keys. An element's bits are first moved to the top of the key.
 struct Coding {
+  template <class Key>
+  [[nodiscard]] Key nan_key() const {
+    return has_ticks ? kHiddenKey<Key> : kNaNKey<Key>;
+  }
+
   DType dtype;
   /// The greatest element has the least key.
   bool reverses = false;
@@ -28,6 +33,8 @@ struct Coding {
   bool joins_zeros = false;
   /// A NaN has the least key, instead of `kNaNKey`. Nor can these be decoded.
   bool puts_nan_first = false;
+  /// The least int64 is NaT. Every other key is taken, so its own is `kHiddenKey`.
+  bool has_ticks = false;
 };
 
 /// Where encoded lines go, in keys.

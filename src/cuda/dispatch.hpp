@@ -39,9 +39,8 @@ auto visit_accumulator(const Call& call, const Visitor& visit) {
         return visit.template operator()<Exponentials<!kIsFloat<T> || sizeof(T) == 8>, T>();
       case AccumulatorKind::moments:
         return visit.template operator()<Deviations, T>();
-      case AccumulatorKind::sum:
-      // The program has refused an order statistic.
-      case AccumulatorKind::selection:
+      // The sums are left, since the program has refused a statistic without a reader.
+      default:
         break;
     }
     using FloatSum = std::conditional_t<sizeof(T) == 8, Float64Sum, Sum>;

@@ -30,7 +30,7 @@ std::optional<double> repeats_in(AxisSet axes, const Shape& small, const Shape& 
 /// The result for sets with repeats, from that for sets without; or `kOmitted`.
 ValueId with_repeats(Rewrite& rewrite, const Editor& editor, Op op, ValueId once, double repeats) {
   const OpRow& row = row_of(op);
-  if (repeats == 1 || row.result == ResultRule::input || row.finisher == Finisher::divide_by_count)
+  if (repeats == 1 || row.is_extreme || row.finisher == Finisher::divide_by_count)
     return once;
   const DType dtype = editor.fact(once).element.dtype.value_or(DType::boolean);
   const bool adds =

@@ -48,7 +48,7 @@ bool replace_by_steps(Editor& editor, const Node& node, AxisSet dropped) {
   const std::optional<DType> dtype = editor.fact(x).element.dtype;
   if (!dtype || !has_steps(row, *dtype)) return false;
   Rewrite rewrite(editor);
-  if (row.result == ResultRule::index)
+  if (gives_index(row))
     return rewrite.commit(zeros_like(rewrite, editor, x, dropped));
   const Steps steps(row);
   if (steps.map == Map::absolute) x = rewrite.add("Abs", {x});

@@ -4,7 +4,7 @@ namespace tenfold::plan {
 
 Layout::Layout(const Call& call) {
   const Domain& domain = call.domain;
-  const bool indexed = call.gives_an_index();
+  const bool indexed = call.order_matters();
   const bool reads = domain.set_size > 0;
   const std::optional<Operand>& other = call.selection ? call.weight : call.other;
   std::int64_t index_step = indexed ? 1 : 0;

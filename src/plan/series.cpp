@@ -24,8 +24,8 @@ SeriesSchedule::SeriesSchedule(const Call& call, const Series& series) {
   const Domain& domain = call.domain;
   series_count = domain.set_count;
   const bool has_labels = series.kind == SetKind::groups;
-  // An index counts through the named axes in row-major order, so they must be read in it.
-  const bool keeps_order = call.gives_an_index();
+  // A place counts through the named axes in row-major order, so they must be read in it.
+  const bool keeps_order = call.order_matters();
   std::int64_t carry_stride = !series.carries                    ? 0
                               : series.kind == SetKind::prefixes ? 1
                                                                  : series.sets;
@@ -93,8 +93,10 @@ std::int64_t SeriesSchedule::offset_of(std::int64_t place, Along::Role role) con
 
 std::string SeriesSchedule::explain(const Call& call, const Series& series) const {
   return formatted(
-      "{} of {} {}\n  domain: {} {} in each of {} series of {} elements\n  lanes: {}\n", call.name,
-      name_of(call.input.dtype), to_string(call.domain.shape), series.sets, name_of(series.kind),
+      "{} of {} {}\n  {} each of {} series of {} elements\n  lanes: {}\n", call.name,
+      name_of(call.input.dtype), to_string(call.domain.shape),
+      series.kind == SetKind::whole ? "fold: the whole of"
+                                    : formatted("domain: {} {} in", series.sets, name_of(series.kind)),
       series_count, series.length,
       by_lanes ? formatted("{} series, {} bytes apart", lanes.extent, lanes.strides[Along::input])
                : "parts of one series");

@@ -28,7 +28,8 @@ struct SeriesSchedule {
   [[nodiscard]] std::int64_t offset_of(std::int64_t place, Along::Role role) const;
   [[nodiscard]] std::string explain(const Call& call, const Series& series) const;
 
-  /// The loops over the series, and those along one. Only groups may have several of the second.
+  /// The loops over the series, and those along one. Only groups and whole series may have several
+  /// of the second.
   SeriesNest kept;
   SeriesNest steps;
   std::int64_t series_count = 1;

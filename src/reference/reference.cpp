@@ -45,10 +45,14 @@ std::pair<Set, Set> set_of(const Call& call, const void* input, const std::optio
     if (mask && call.mask && *element(mask->data, call.mask->strides, i) == std::byte{0}) continue;
     set.push_back(
         load_real(element(input, call.input.strides, i), call.input.dtype, call.input.swapped));
-    if (call.statistics.end()[-1]->result == ResultRule::index)
+    if (gives_index(*call.statistics.end()[-1]))
       indices.push_back(static_cast<Real>(i));
   }
   if (call.initial) set.push_back(load_real(call.initial->data(), call.input.element(), false));
+  if (call.initial_term) {
+    const DType wide = widest_like(call.outputs[0].dtype);
+    set.push_back(load_real(to_element(*call.initial_term, wide).data(), wide, false));
+  }
   return {std::move(set), std::move(indices)};
 }
 
@@ -116,6 +120,32 @@ Real variance_of(Set set, Real correction) {
          std::max<Real>(count - correction, 0);
 }
 
+/// The sum of the deviations' `power`s, over n times that power of the standard deviation.
+Real standard_moment_of(Set set, int power) {
+  if (set.empty()) return kNaN;
+  const auto count = static_cast<Real>(set.size());
+  // Each subtraction leaves a smaller error in the mean for the next.
+  for (int pass = 0; pass < 3; ++pass) {
+    const Real centre = pass == 0 ? set[0] : sum_of(set, [](Real x) { return x; }) / count;
+    for (Real& x : set) x -= centre;
+  }
+  const Real deviation = std::sqrt(sum_of(set, [](Real x) { return x * x; }) / count);
+  return sum_of(set, [=](Real x) { return std::pow(x / deviation, power); }) / count;
+}
+
+Real skew_of(const Set& set, const Call& call) {
+  const auto n = static_cast<Real>(set.size());
+  const Real factor = call.unbiased && n > 2 ? std::sqrt(n * (n - 1)) / (n - 2) : 1;
+  return standard_moment_of(set, 3) * factor;
+}
+
+Real kurtosis_of(const Set& set, const Call& call) {
+  const auto n = static_cast<Real>(set.size());
+  Real excess = standard_moment_of(set, 4) - 3;
+  if (call.unbiased && n > 3) excess = ((n + 1) * excess + 6) * (n - 1) / ((n - 2) * (n - 3));
+  return call.pearson ? excess + 3 : excess;
+}
+
 Set magnitudes_of(Set set) {
   for (Real& x : set) x = std::abs(x);
   return set;
@@ -178,6 +208,12 @@ Real real_result(Op op, const Set& set, const Call& call) {
     case Op::count:      return static_cast<Real>(numbers_in(set).size());
     case Op::linf:       return std::max(extreme_of(magnitudes_of(set), 1), Real{0});
     case Op::nanprod:    return of_numbers(Op::prod, -1);
+    case Op::first:      return set.empty() ? kNaN : set.front();
+    case Op::last:       return set.empty() ? kNaN : set.back();
+    case Op::skew:       return skew_of(set, call);
+    case Op::kurtosis:   return kurtosis_of(set, call);
+    case Op::nanfirst: case Op::nanlast: case Op::nanskew: case Op::nankurtosis:
+      return of_numbers(row_of(op).plain, 0);
     // The tests compose these from the others.
     case Op::mean_var: case Op::min_max: case Op::min_argmin: case Op::max_argmax:
     case Op::vecdot: case Op::squared_distance: case Op::average: case Op::nanaverage:
@@ -247,7 +283,7 @@ void reduce(Op op, const View& input, const Axes& axes, const MutableView& outpu
             const Options& options) {
   const Call call(op, input, axes, output, options);
   const DefaultFloatMode mode;
-  const bool is_index = row_of(op).result == ResultRule::index;
+  const bool is_index = gives_index(row_of(op));
   // All results are found before any is stored, since the output may overlap the input.
   std::vector<Real> results;
   results.reserve(static_cast<std::size_t>(call.domain.set_count));

@@ -151,7 +151,7 @@ void add_second_plane(const State& state, const SetStates& states) {
 }
 
 void read_states(Reader& in, std::int64_t version, DType input, State& state) {
-  SetStates& states = state.states.emplace(state.make_states(input, state.shape));
+  SetStates& states = state.states.emplace(state.make_states(input, state.other_dtype, state.shape));
   const auto count = static_cast<std::int64_t>(states.count());
   const bool lacks_a_plane = version < 3 && gained_a_plane(state);
   if (version == 1) {
@@ -183,7 +183,12 @@ std::string encode(const State& state) {
                          options.initial.value_or(Scalar())));
   out.real(options.correction);
   out.integer(options.wrap ? 1 : 0);
+  if (state.row->options.has(Option::unbiased)) {
+    out.integer(options.unbiased ? 1 : 0);
+    out.integer(options.pearson ? 1 : 0);
+  }
   out.text(state.dtype ? name_of(*state.dtype) : "");
+  if (operands_of(*state.row) == 2) out.text(state.other_dtype ? name_of(*state.other_dtype) : "");
   out.list(&state.shape);
   out.integer(state.end);
   out.integer(state.placed ? 1 : 0);
@@ -225,9 +230,17 @@ State decode(std::string_view bytes) {
   }
   options.correction = in.real();
   options.wrap = version >= 3 ? in.integer() != 0 : options.dtype && is_integer(*options.dtype);
+  const OpRow& row = row_of(op);
+  // Until version 3, an accumulator took only the ops of one operand that had a reader.
+  if (version < 3 && (!row.has_reader || operands_of(row) == 2)) Reader::refuse();
+  if (row.options.has(Option::unbiased)) {
+    options.unbiased = in.integer() != 0;
+    options.pearson = in.integer() != 0;
+  }
 
   State state(op, axes ? Axes(*axes) : Axes::all(), options);
   state.dtype = in.dtype();
+  if (operands_of(row) == 2) state.other_dtype = in.dtype();
   state.shape = in.list().value_or(Dims());
   state.end = in.integer();
   state.placed = in.integer() != 0;

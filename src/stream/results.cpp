@@ -16,17 +16,17 @@ namespace {
 /// States are finished this many at a time, which stay in the cache.
 constexpr std::size_t kSetsAtOnce = 1024;
 
-/// The state of the `initial` element alone, for each of `count` sets.
-SetStates initial_states(const cpu::StreamKernels& kernels, const Scalar& initial, DType input,
-                         std::size_t count) {
-  SetStates states(kernels, count);
-  Element wide = {};
-  cpu::active_table().converter(input, kernels.chunk_dtypes[0])(to_element(initial, input).data(),
-                                                                1, wide.data());
-  for (std::size_t plane = 0; plane < kernels.chunk_planes; ++plane) {
-    for (std::size_t set = 0; set < count; ++set)
-      std::memcpy(states.address(plane, set), wide.data(), wide.size());
-  }
+/// The state of the `initial` element alone, for each of `count` sets. It is read in the widest dtype
+/// of its kind, whose state begins with the planes of any narrower one's.
+SetStates initial_states(const State& state, const Scalar& initial, std::size_t count) {
+  const DType own = state.row->is_extreme ? read_as(state.input_dtype()) : state.result_dtype();
+  const DType wide = widest_like(own);
+  Element element = to_element(initial, wide);
+  if (state.row->is_extreme)
+    cpu::active_table().converter(own, wide)(to_element(initial, own).data(), 1, element.data());
+  SetStates states(StateKind(*state.row, wide, wide, state.options), count);
+  const View copies = {element.data(), wide, {static_cast<std::int64_t>(count)}, {0}};
+  reduce_into(states, state.row->op, copies, Axes::none(), {.executor = &serial_executor()});
   states.lift(count);
   return states;
 }
@@ -46,7 +46,8 @@ bool write_result(const SetStates& states, const std::optional<SetStates>& initi
   const cpu::KernelTable& table = cpu::active_table();
   const std::size_t size = size_of(output.dtype);
   const auto convert = table.converter(states.kernels().results[result].dtype, output.dtype);
-  std::vector<std::byte> finished(2 * std::min(states.count(), kSetsAtOnce) * sizeof(Element));
+  std::vector<std::byte> finished(
+      2 * (std::min(states.count(), kSetsAtOnce) * sizeof(Element) + cpu::kMaxVectorBytes));
   std::byte* converted = finished.data() + finished.size() / 2;
   bool complete = true;
   for (std::int64_t number = 0; number < loops.boxes(); ++number) {
@@ -54,10 +55,13 @@ bool write_result(const SetStates& states, const std::optional<SetStates>& initi
     const plan::Box<2> box(loops, number);
     const auto count = static_cast<std::size_t>(box.size);
     const auto length = static_cast<std::size_t>(box.extents[0]);
-    SetStates some(states.kernels(), count);
+    SetStates some(states.kind(), count);
     some.assign(0, states, static_cast<std::size_t>(box.offsets[0]), count);
     if (initial) some.merge(0, *initial, 0, count);
-    if (some.has_overflow()) refuse_overflow(statistic.name, output.dtype);
+    if (some.has_misfit()) {
+      if (statistic.result == ResultRule::input) refuse_missing_integer(statistic, false);
+      refuse_overflow(statistic.name, output.dtype);
+    }
     complete = complete && !some.has_too_few(statistic);
     some.finish(result, count, finished.data());
     convert(finished.data(), count, converted);
@@ -75,12 +79,13 @@ bool write_result(const SetStates& states, const std::optional<SetStates>& initi
 bool State::write(List<MutableView> outputs) const {
   const SetStates& all = started_states();
   const DType first_dtype = result_dtype();
-  if (outputs.size() != row->results) {
+  const bool returns_weight = is_weighted(*row) && outputs.size() == 2;
+  if (outputs.size() != row->results && !returns_weight) {
     fail(ErrorCode::invalid_argument, "{} has {}", row->name,
          row->results == 1 ? "one result" : "two results");
   }
   const DefaultFloatMode mode;
-  if (row->result == ResultRule::index && all.has_too_few(*row))
+  if (gives_index(*row) && all.has_too_few(*row))
     refuse_missing_index(*row, row->name,
                          skips_nan(*row, input_dtype()) ? Emptied::somehow : Emptied::by_shape);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -97,13 +102,14 @@ bool State::write(List<MutableView> outputs) const {
   }
 
   std::optional<SetStates> initial;
-  if (options.initial) {
-    initial = initial_states(all.kernels(), *options.initial, read_as(input_dtype()),
-                             std::min(all.count(), kSetsAtOnce));
+  if (options.initial && all.count() > 0) {
+    initial = initial_states(*this, *options.initial, std::min(all.count(), kSetsAtOnce));
   }
   bool complete = true;
-  for (std::size_t i = 0; i < outputs.size() && all.count() > 0; ++i)
-    complete = write_result(all, initial, i, row_of(row->parts[i]), outputs[i]) && complete;
+  for (std::size_t i = 0; i < outputs.size() && all.count() > 0; ++i) {
+    const OpRow& part = i < row->results ? row_of(row->parts[i]) : total_weight_of(*row);
+    complete = write_result(all, initial, i, part, outputs[i]) && complete;
+  }
   return complete;
 }
 

@@ -2,9 +2,11 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <new>
+#include <vector>
 
 #include "algebra/empty_sets.hpp"
 #include "core/interrupt.hpp"
@@ -25,42 +27,58 @@ void ask_for_huge_pages(std::byte* memory, std::size_t bytes) {
 
 }  // namespace
 
-cpu::StreamKernels kernels_for(const OpRow& row, DType input, DType result,
-                               const AccumulatorOptions& options) {
-  const std::array<cpu::Wanted, 2> wanted = {
-      {{&row_of(row.parts[0]), result}, {&row_of(row.parts[1]), second_dtype(row, result)}}};
-  return cpu::active_table().stream_kernels(
-      {.row = &row,
-       .wanted = std::span(wanted).first(row.results),
-       .yield = Yield::results,
-       .input = read_as(input),
-       .other = read_as(input),
-       .last = options.last,
-       .correction = options.correction,
-       .overflow = options.wrap ? cpu::Overflow::wraps : cpu::Overflow::is_found});
+StateKind::StateKind(const OpRow& row, DType input, DType result,
+                     const AccumulatorOptions& options) {
+  const cpu::KernelTable& table = cpu::active_table();
+  input = read_as(input);
+  if (row.has_reader && operands_of(row) == 1) {
+    const std::array<cpu::Wanted, 2> wanted = {
+        {{&row_of(row.parts[0]), result}, {&row_of(row.parts[1]), second_dtype(row, result)}}};
+    kernels = table.stream_kernels(
+        {.row = &row,
+         .wanted = std::span(wanted).first(row.results),
+         .yield = Yield::results,
+         .input = input,
+         .other = input,
+         .last = options.last,
+         .correction = options.correction,
+         .overflow = options.wrap ? cpu::Overflow::wraps : cpu::Overflow::is_found});
+    return;
+  }
+  const DType wide = widest_like(result);
+  fold = table.fold_loops(
+      {&row, input, is_float(result) ? wide : result, std::numeric_limits<std::int64_t>::max(), true});
+  fold->constants.correction = kernels.constants.correction = options.correction;
+  fold->constants.unbiased = options.unbiased;
+  fold->constants.pearson = options.pearson;
+  fold->tells_misfits = fold->tells_misfits && !options.wrap;
+  kernels.chunk_planes = fold->planes;
+  kernels.chunk_dtypes = {wide, wide};
+  kernels.add_result(wide, nullptr);
+  if (is_weighted(row)) kernels.add_result(wide, nullptr);
 }
 
-SetStates::SetStates(const cpu::StreamKernels& kernels, std::size_t count)
-    : kernels_(kernels), count_(count), plane_bytes_((count + kVectorSets) * kLaneBytes) {
+SetStates::SetStates(const StateKind& kind, std::size_t count)
+    : kind_(kind), count_(count), plane_bytes_((count + kVectorSets) * kLaneBytes) {
   if (count > std::size_t{1} << 56U) throw std::bad_alloc();
   memory_ = std::make_unique_for_overwrite<std::byte[]>(planes() * plane_bytes_);
   ask_for_huge_pages(memory_.get(), planes() * plane_bytes_);
 }
 
-SetStates::SetStates(const SetStates& other) : SetStates(other.kernels_, other.count_) {
+SetStates::SetStates(const SetStates& other) : SetStates(other.kind_, other.count_) {
   assign(0, other, 0, count_);
 }
 
 void SetStates::clear() {
   in_steps(count_, [this](std::size_t first, std::size_t count) {
-    kernels_.state->clear(states_from(first), count);
+    (kind_.fold ? kind_.fold->clear : kernels().state->clear)(states_from(first), count);
   });
 }
 
 void SetStates::lift(std::size_t count) {
-  if (kernels_.lift == nullptr) return;
+  if (kernels().lift == nullptr) return;
   in_steps(count, [this](std::size_t first, std::size_t some) {
-    kernels_.lift(states_from(first), some, kernels_.constants);
+    kernels().lift(states_from(first), some, kernels().constants);
   });
 }
 
@@ -77,17 +95,19 @@ void SetStates::merge(std::size_t place, const SetStates& from, std::size_t firs
   for (std::size_t plane = 0; plane < planes(); ++plane)
     std::memcpy(beyond[plane], address(plane, place + count), cpu::kMaxVectorBytes);
   in_steps(count, [&](std::size_t done, std::size_t some) {
-    kernels_.state->merge(states_from(place + done), from.states_from(first + done), some);
+    (kind_.fold ? kind_.fold->merge : kernels().state->merge)(states_from(place + done), from.states_from(first + done), some);
   });
   for (std::size_t plane = 0; plane < planes(); ++plane)
     std::memcpy(address(plane, place + count), beyond[plane], cpu::kMaxVectorBytes);
 }
 
 bool SetStates::has_too_few(const Statistic& statistic) const {
-  const double most = highest_lacking_count(statistic, kernels_.constants.correction);
+  const double most = highest_lacking_count(statistic, kernels().constants.correction);
   bool found = false;
   in_steps(most >= 0 ? count_ : 0, [&](std::size_t first, std::size_t count) {
-    found = found || kernels_.any_too_few(states_from(first), count, most);
+    const auto& fold = kind_.fold;
+    found = found || (fold ? fold->any_too_few(states_from(first), count, fold->constants, most)
+                           : kernels().any_too_few(states_from(first), count, most));
   });
   return found;
 }
@@ -101,13 +121,25 @@ bool SetStates::has_infinity() const {
   return false;
 }
 
-bool SetStates::has_overflow() const {
-  return kernels_.any_overflow != nullptr &&
-         kernels_.any_overflow(states_from(0), count_, kernels_.constants);
+bool SetStates::has_misfit() const {
+  if (!kind_.fold) {
+    return kernels().any_overflow != nullptr &&
+           kernels().any_overflow(states_from(0), count_, kernels().constants);
+  }
+  if (!kind_.fold->tells_misfits) return false;
+  cpu::FoldConstants constants = kind_.fold->constants;
+  constants.misfits = cpu::Misfits::written;
+  std::vector<std::uint64_t> misfits(count_ + kVectorSets);
+  kind_.fold->finish(states_from(0), count_, constants, reinterpret_cast<std::byte*>(misfits.data()));
+  return std::ranges::any_of(std::span(misfits).first(count_), std::identity());
 }
 
 void SetStates::finish(std::size_t result, std::size_t count, std::byte* to) const {
-  kernels_.results[result].finish(states_from(0), count, kernels_.constants, to);
+  if (!kind_.fold)
+    return kernels().results[result].finish(states_from(0), count, kernels().constants, to);
+  cpu::FoldConstants constants = kind_.fold->constants;
+  if (result == 1) constants.finisher = Finisher::weight;
+  kind_.fold->finish(states_from(0), count, constants, to);
 }
 
 }  // namespace tenfold::stream

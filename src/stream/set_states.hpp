@@ -1,12 +1,25 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "core/call.hpp"
-#include "cpu/kernel_table.hpp"
+#include "cpu/fold_loops.hpp"
 #include "tenfold/accumulator.hpp"
 
 namespace tenfold::stream {
+
+/// How an accumulator holds an op's states: as its reader leaves them, or else as its fold does.
+struct StateKind {
+  /// The chunks have the dtype `input`, or that is their common one; and the first result `result`.
+  StateKind(const OpRow& row, DType input, DType result, const AccumulatorOptions& options);
+
+  [[nodiscard]] std::size_t planes() const { return fold ? kernels.chunk_planes : kernels.state->planes; }
+
+  /// With a fold, it says only what a chunk gives, and the dtypes of the results.
+  cpu::StreamKernels kernels;
+  std::optional<cpu::FoldLoops> fold;
+};
 
 /// A state for each set, in row-major order. It holds only the planes that its op needs, and the
 /// CPU's kernels merge and finish them.
@@ -16,16 +29,17 @@ class SetStates {
   static constexpr std::size_t kLaneBytes = 8;
 
   /// The states are not initialised.
-  SetStates(const cpu::StreamKernels& kernels, std::size_t count);
+  SetStates(const StateKind& kind, std::size_t count);
   SetStates(const SetStates& other);
   SetStates(SetStates&&) noexcept = default;
   SetStates& operator=(SetStates&&) noexcept = default;
   SetStates& operator=(const SetStates&) = delete;
   ~SetStates() = default;
 
-  [[nodiscard]] const cpu::StreamKernels& kernels() const { return kernels_; }
+  [[nodiscard]] const StateKind& kind() const { return kind_; }
+  [[nodiscard]] const cpu::StreamKernels& kernels() const { return kind_.kernels; }
   [[nodiscard]] std::size_t count() const { return count_; }
-  [[nodiscard]] std::size_t planes() const { return kernels_.state->planes; }
+  [[nodiscard]] std::size_t planes() const { return kind_.planes(); }
   [[nodiscard]] std::byte* address(std::size_t plane, std::size_t set = 0) const {
     return memory_.get() + plane * plane_bytes_ + set * kLaneBytes;
   }
@@ -40,11 +54,11 @@ class SetStates {
 
   /// Whether some set has too few elements for this statistic.
   [[nodiscard]] bool has_too_few(const Statistic& statistic) const;
-  /// Whether some integer result does not fit, and may not wrap.
-  [[nodiscard]] bool has_overflow() const;
+  /// Whether some integer result does not exist, or does not fit and may not wrap.
+  [[nodiscard]] bool has_misfit() const;
   /// Whether any plane has the bits of an infinite float64. No count or exponent is that large.
   [[nodiscard]] bool has_infinity() const;
-  /// Writes one of the results of the first `count` sets, in its own dtype.
+  /// Writes one of the results of the first `count` sets, in its own dtype. It writes whole vectors.
   void finish(std::size_t result, std::size_t count, std::byte* to) const;
 
  private:
@@ -52,14 +66,10 @@ class SetStates {
     return {address(0, set), plane_bytes_};
   }
 
-  cpu::StreamKernels kernels_;
+  StateKind kind_;
   std::size_t count_;
   std::size_t plane_bytes_;
   std::unique_ptr<std::byte[]> memory_;
 };
-
-/// The kernels of an accumulator of this op, whose chunks and first result have these dtypes.
-cpu::StreamKernels kernels_for(const OpRow& row, DType input, DType result,
-                               const AccumulatorOptions& options);
 
 }  // namespace tenfold::stream

@@ -7,6 +7,7 @@
 #include "core/float_mode.hpp"
 #include "core/interrupt.hpp"
 #include "cpu/axes/execute.hpp"
+#include "cpu/domains/series_program.hpp"
 #include "cpu/instruction_sets.hpp"
 #include "cpu/threads/scratch.hpp"
 #include "plan/slabs.hpp"
@@ -84,32 +85,22 @@ void change_wholly(SetStates& states, std::size_t sets, const Change& change) {
   change(states);
 }
 
-/// Replaces each of the first `count` indices by `change(index)`.
+/// Replaces the place that each of the first `count` states holds by `change(place)`, which is given
+/// only those from 0 to under `end`. A state with any other is empty, and a reader's then gets `none`.
 template <class Change>
-void change_indices(const SetStates& states, std::size_t count, const Change& change) {
+void change_places(const SetStates& states, std::size_t count, std::int64_t end,
+                   std::optional<std::int64_t> none, const Change& change) {
+  // A fold may hold a place with its bits inverted, and has a mark of its own for none.
+  const bool is_fold = states.kind().fold.has_value();
   for (std::size_t set = 0; set < count; ++set) {
     if (set % 65536 == 65535) check_interrupt();
     std::byte* at = states.address(0, set);
-    write_element<std::int64_t>(change(read_element<std::int64_t>(at)), at);
+    const auto held = read_element<std::int64_t>(at);
+    const std::int64_t flip = is_fold && held < 0 ? -1 : 0;
+    const std::int64_t place = held ^ flip;
+    const bool is_empty = place < 0 || place >= end;
+    write_element<std::int64_t>(!is_empty ? change(place) ^ flip : is_fold ? held : none.value_or(held), at);
   }
-}
-
-/// Fills the planes that a chunk gives, for each of its sets.
-void reduce_into(const SetStates& states, Op op, const View& chunk, const Axes& axes,
-                 const Options& options) {
-  const cpu::StreamKernels& kernels = states.kernels();
-  std::array<MutableView, cpu::kMaxResults> views;
-  PerAxis<void*> planes;
-  for (std::size_t plane = 0; plane < kernels.chunk_planes; ++plane) {
-    views[plane] = {nullptr, kernels.chunk_dtypes[plane == 0 ? 0 : 1],
-                    result_shape(chunk.shape, axes)};
-    planes.push_back(states.address(plane));
-  }
-  const Call call(op, chunk, axes, std::span(views).first(planes.size()), options, Yield::state);
-  const cpu::Program program(call, cpu::active_table());
-  const Addresses addresses = {inputs_of(chunk, options), planes};
-  call.check(addresses);
-  cpu::execute(program, addresses, options.executor);
 }
 
 std::string describe(const Axes& axes) {
@@ -118,14 +109,37 @@ std::string describe(const Axes& axes) {
 
 }  // namespace
 
+void reduce_into(const SetStates& states, Op op, List<View> operands, const Axes& axes,
+                 const Options& options) {
+  const cpu::StreamKernels& kernels = states.kernels();
+  std::array<MutableView, cpu::kMaxResults> views;
+  PerAxis<void*> planes;
+  for (std::size_t plane = 0; plane < kernels.chunk_planes; ++plane) {
+    views[plane] = {nullptr, kernels.chunk_dtypes[plane == 0 ? 0 : 1],
+                    result_shape(operands[0].shape, axes)};
+    planes.push_back(states.address(plane));
+  }
+  const Call call(op, operands, axes, std::span(views).first(planes.size()), options, Yield::state);
+  Addresses addresses = {inputs_of(operands, options), planes};
+  if (call.operands_exchanged) std::swap(addresses.inputs.first, addresses.inputs.second);
+  call.check(addresses);
+  if (states.kind().fold) {
+    cpu::SeriesProgram(call, cpu::active_table()).execute(addresses, options.executor);
+  } else {
+    cpu::execute(cpu::Program(call, cpu::active_table()), addresses, options.executor);
+  }
+}
+
 State::State(Op op, const Axes& axes, const AccumulatorOptions& options)
     : row(&row_of(op)), axes(axes), options(options) {
   if (selects(*row)) refuse_to_fold(*row);
-  if (!reduces_one_operand(*row))
-    fail(ErrorCode::invalid_argument,
-         "an accumulator takes reductions of one operand, which {} is not", row->name);
-  check_options(
-      op, {.last = options.last, .initial = options.initial, .correction = options.correction});
+  if (!has_fold(*row))
+    fail(ErrorCode::invalid_argument, "an accumulator takes reductions, which {} is not", row->name);
+  check_options(op, {.last = options.last,
+                     .initial = options.initial,
+                     .correction = options.correction,
+                     .unbiased = options.unbiased,
+                     .pearson = options.pearson});
   if (options.dtype && !is_float(*options.dtype) && row->result == ResultRule::real) {
     fail(ErrorCode::unsupported_dtype, "an accumulated {} cannot give {}; ask for a float type",
          row->name, name_of(*options.dtype));
@@ -147,24 +161,28 @@ DType State::input_dtype() const {
   return dtype.value_or(DType());
 }
 
-SetStates State::make_states(DType input, const Dims& whole) const {
-  return {kernels_for(*row, input, result_dtype(input), options),
+SetStates State::make_states(DType input, std::optional<DType> other, const Dims& whole) const {
+  const DType element = row->second == SecondOperand::partner ? common_dtype(input, other.value_or(input)) : input;
+  return {StateKind(*row, element, result_dtype(input, other), options),
           static_cast<std::size_t>(element_count(result_shape(whole, axes)))};
 }
 
-DType State::result_dtype(DType input) const {
-  const DType result = options.dtype.value_or(tenfold::result_dtype(row->op, input));
-  check_result_dtype(*row, input, result);
-  return result;
+DType State::result_dtype(DType input, std::optional<DType> other) const {
+  if (other.has_value() != (operands_of(*row) == 2))
+    fail(ErrorCode::invalid_argument, "{} {} second operand", row->name, other ? "has no" : "needs a");
+  const std::array operands = {View{nullptr, input}, View{nullptr, other.value_or(input)}};
+  return describe_results(row->op, std::span(operands).first(operands_of(*row)), Axes::all(),
+                          {.wrap = options.wrap}, {.dtype = options.dtype})
+      .dtypes[0];
 }
 
-/// Without the whole's shape, only the reduced axes may vary; and for an arg op, only the first.
+/// Without the whole's shape, only the reduced axes may vary; and if order matters, only the first.
 void State::check_fits(const Dims& whole, const Dims& part, const char* what) const {
   bool fits = part.size() == whole.size();
   const std::uint32_t mask = axes.mask(whole.size());
   for (std::size_t axis = 0; fits && !options.shape && axis < whole.size(); ++axis) {
     const bool open = has(mask, axis) &&
-                      (row->result != ResultRule::index || axis == first_of(mask, whole.size()));
+                      (!row->order_matters || axis == first_of(mask, whole.size()));
     fits = open || part[axis] == whole[axis];
   }
   if (!fits) {
@@ -201,7 +219,7 @@ Dims State::offset_of(const Dims& whole, const View& chunk,
                    : given          ? (*given)[0]
                                     : end;
     const bool bounded =
-        options.shape || (axis != first && (!has(mask, axis) || row->result == ResultRule::index));
+        options.shape || (axis != first && (!has(mask, axis) || row->order_matters));
     const std::int64_t reach = offset[axis] < 0 ? 0 : checked_sum(offset[axis], chunk.shape[axis]);
     const bool strays = offset[axis] < 0 || (bounded && reach > whole[axis]);
     if (strays || (bounded && !in_full && axis != first && reach != whole[axis])) {
@@ -222,7 +240,7 @@ Dims State::offset_of(const Dims& whole, const View& chunk,
 void State::absorb(SetStates& into, const Dims& whole, const View& chunk, const Dims& offset,
                    const ChunkOptions& chunk_options) const {
   const std::uint32_t reduced = axes.mask(whole.size());
-  const bool has_indices = row->result == ResultRule::index;
+  const bool has_indices = row->order_matters;
   const Dims index_steps = steps_through(whole, has_indices ? reduced : 0);
   const Dims set_steps = steps_through(whole, ~reduced);
   const std::int64_t first_index = dot(offset, index_steps);
@@ -234,13 +252,15 @@ void State::absorb(SetStates& into, const Dims& whole, const View& chunk, const 
       domain.set_count > kSetsInASlab && elements <= kMaxShallowElements &&
       domain.set_size * static_cast<std::int64_t>(size_of(chunk.dtype)) <= kShallowSetBytes;
   const std::int64_t most_sets = is_shallow ? kSetsInASlab : domain.set_count;
-  SetStates part(into.kernels(), static_cast<std::size_t>(most_sets));
+  SetStates part(into.kind(), static_cast<std::size_t>(most_sets));
   if (is_shallow) const cpu::Scratch kept_by_the_thread(kMaxScratchBytes);
   Options call_options = {.last = options.last,
                           .executor = is_shallow ? &serial_executor() : chunk_options.executor};
   const auto reduce_slab = [&](const plan::Slab& slab) {
     if (chunk_options.mask) call_options.mask = slab.of(*chunk_options.mask, chunk.shape);
-    reduce_into(part, row->op, slab.of(chunk, chunk.shape), axes, call_options);
+    const std::array operands = {slab.of(chunk, chunk.shape),
+                                 slab.of(chunk_options.other.value_or(chunk), chunk.shape)};
+    reduce_into(part, row->op, std::span(operands).first(operands_of(*row)), axes, call_options);
   };
   const auto merge_slab = [&](SetStates& target, const plan::Slab& slab) {
     // From the slab's sets, which are dense, to their places in the whole.
@@ -253,9 +273,8 @@ void State::absorb(SetStates& into, const Dims& whole, const View& chunk, const 
     }
     loops.merge();
     if (has_indices) {
-      change_indices(part, static_cast<std::size_t>(sets), [&](std::int64_t index) {
-        const bool is_empty = index < 0 || index >= domain.set_size;
-        return is_empty ? -1 : first_index + recount(index, chunk.shape, reduced, index_steps);
+      change_places(part, static_cast<std::size_t>(sets), domain.set_size, -1, [&](std::int64_t place) {
+        return first_index + recount(place, chunk.shape, reduced, index_steps);
       });
     }
     part.lift(static_cast<std::size_t>(sets));
@@ -284,9 +303,16 @@ void State::update(const View& chunk, const ChunkOptions& chunk_options) {
   const Dims whole = dtype ? shape : options.shape.value_or(chunk.shape);
   const bool is_empty = element_count(chunk.shape) == 0;
   check_fits(whole, chunk.shape, "a chunk");
-  static_cast<void>(result_dtype(chunk.dtype));
+  const auto& second = chunk_options.other;
+  const std::optional<DType> other = second ? std::optional(second->dtype) : std::nullopt;
+  const DType result = result_dtype(chunk.dtype, other);
+  if (second) broadcast_strides(*second, chunk.shape, "second operand");
+  if (other && other_dtype && other != other_dtype) {
+    fail(ErrorCode::unsupported_dtype, "a second operand of {} cannot follow those of {}",
+         name_of(*other), name_of(*other_dtype));
+  }
   check_options(row->op, {.mask = chunk_options.mask});
-  if (options.initial) to_element(*options.initial, read_as(chunk.dtype));
+  if (options.initial) to_element(*options.initial, row->is_extreme ? read_as(chunk.dtype) : result);
   const Dims offset = offset_of(whole, chunk, chunk_options.offset);
   const std::uint32_t mask = axes.mask(whole.size());
   Region::Box box = {offset, offset};
@@ -295,11 +321,12 @@ void State::update(const View& chunk, const ChunkOptions& chunk_options) {
 
   const DefaultFloatMode mode;
   std::optional<SetStates> first_states;
-  if (!states) first_states.emplace(make_states(chunk.dtype, whole)).clear();
+  if (!states) first_states.emplace(make_states(chunk.dtype, other, whole)).clear();
   if (!is_empty) absorb(states ? *states : *first_states, whole, chunk, offset, chunk_options);
   if (!is_empty) covered.add(box);
   if (!states) states = std::move(first_states);
   dtype = chunk.dtype;
+  other_dtype = other;
   shape = whole;
   placed = placed || chunk_options.offset;
   if (const std::size_t first = first_of(mask, whole.size()); first < whole.size())
@@ -319,6 +346,8 @@ void State::merge(const State& other) {
   if (options.shape != other.options.shape) differ_in("shapes", whole_of(*this), whole_of(other));
   if (dtype && other.dtype && dtype != other.dtype)
     differ_in("dtypes", named(*dtype), named(*other.dtype));
+  if (other_dtype && other.other_dtype && other_dtype != other.other_dtype)
+    differ_in("dtypes", named(*other_dtype), named(*other.other_dtype));
   if (dtype && other.dtype) check_fits(shape, other.shape, "an accumulator of chunks");
   const std::size_t rank = dtype           ? shape.size()
                            : other.dtype   ? other.shape.size()
@@ -333,9 +362,11 @@ void State::merge(const State& other) {
   };
   if (options.dtype != other.options.dtype || options.last != other.options.last ||
       options.correction != other.options.correction || options.wrap != other.options.wrap ||
+      options.unbiased != other.options.unbiased || options.pearson != other.options.pearson ||
       initial_of(*this) != initial_of(other)) {
     fail(ErrorCode::invalid_argument,
-         "cannot merge accumulators that differ in dtype, last, initial, correction or wrap");
+         "cannot merge accumulators that differ in dtype, last, initial, correction, wrap, bias "
+         "or fisher");
   }
   if (!other.dtype) return;
 
@@ -348,7 +379,7 @@ void State::merge(const State& other) {
          "together the chunks reach {} along axis {}, which is outside the whole, of shape {}",
          reach, first, to_string(other.shape));
   }
-  const std::int64_t step = row->result == ResultRule::index && first < rank
+  const std::int64_t step = row->order_matters && first < rank
                                 ? steps_through(other.shape, mask)[first]
                                 : 0;
   checked_sum(0, Int128{reach} * step);
@@ -366,11 +397,9 @@ void State::merge(const State& other) {
   std::optional<SetStates> copy;
   if (!states || shift * step != 0) copy.emplace(theirs);
   if (copy && shift * step != 0) {
-    change_indices(*copy, copy->count(), [distance = shift * step](std::int64_t index) {
-      const bool is_empty =
-          index < 0 || index > std::numeric_limits<std::int64_t>::max() - distance;
-      return is_empty ? index : index + distance;
-    });
+    const std::int64_t distance = shift * step;
+    change_places(*copy, copy->count(), std::numeric_limits<std::int64_t>::max() - distance, {},
+                  [distance](std::int64_t place) { return place + distance; });
   }
   if (states) {
     const DefaultFloatMode mode;
@@ -380,6 +409,7 @@ void State::merge(const State& other) {
   } else {
     states = std::move(copy);
     dtype = other.dtype;
+    other_dtype = other.other_dtype;
     shape = other.shape;
   }
   for (const Region::Box& box : boxes) covered.add(box);

@@ -22,9 +22,9 @@ struct State {
   /// These throw unless there has been a chunk.
   [[nodiscard]] const SetStates& started_states() const;
   [[nodiscard]] DType input_dtype() const;
-  [[nodiscard]] DType result_dtype() const { return result_dtype(input_dtype()); }
+  [[nodiscard]] DType result_dtype() const { return result_dtype(input_dtype(), other_dtype); }
   /// Throws if the op cannot give the dtype that was asked for.
-  [[nodiscard]] DType result_dtype(DType input) const;
+  [[nodiscard]] DType result_dtype(DType input, std::optional<DType> other) const;
 
   const OpRow* row;
   Axes axes;
@@ -32,6 +32,7 @@ struct State {
 
   /// Of the chunks; nothing before the first.
   std::optional<DType> dtype;
+  std::optional<DType> other_dtype;
   /// The whole array's shape if it is known, and otherwise the first chunk's.
   Dims shape;
   /// How far the chunks reach along the first reduced axis.
@@ -44,7 +45,7 @@ struct State {
   std::optional<SetStates> states;
 
   /// Uninitialised states for every set of the `whole`.
-  [[nodiscard]] SetStates make_states(DType input, const Dims& whole) const;
+  [[nodiscard]] SetStates make_states(DType input, std::optional<DType> other, const Dims& whole) const;
 
  private:
   void absorb(SetStates& into, const Dims& whole, const View& chunk, const Dims& offset,
@@ -54,6 +55,10 @@ struct State {
   [[nodiscard]] Dims offset_of(const Dims& whole, const View& chunk,
                                const std::optional<Dims>& given) const;
 };
+
+/// Fills the planes that a chunk gives, for each of its sets.
+void reduce_into(const SetStates& states, Op op, List<View> operands, const Axes& axes,
+                 const Options& options);
 
 /// The stored form, which begins with its version.
 std::string encode(const State& state);

@@ -77,7 +77,7 @@ class Converter {
       case AccumulatorKind::all:
       case AccumulatorKind::any:
       // No accumulator has this kind.
-      case AccumulatorKind::selection:
+      default:
         break;
     }
     if (row_.results == 2) return put_element(cell.first) && put_element(cell.second);
@@ -193,7 +193,7 @@ bool read_version1(std::string_view cells, const OpRow& row, DType input, SetSta
       return false;
   }
   states.lift(states.count());
-  SetStates empty(states.kernels(), 1);
+  SetStates empty(states.kind(), 1);
   empty.clear();
   for (std::size_t set = 0; set < states.count(); ++set) {
     if (cell_of(set).count == 0) states.assign(set, empty, 0, 1);

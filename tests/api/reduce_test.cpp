@@ -54,7 +54,7 @@ TEST(Reduce, ChecksViewsAndOptions) {
   EXPECT_EQ(refusal(Op::sum, input, Axes::none(), {nullptr, kFloat, {2, 3}, {8, 4}}),
             ErrorCode::invalid_argument);
   EXPECT_EQ(refusal(Op::sum, input, {1}, output, {.last = true}), ErrorCode::invalid_argument);
-  EXPECT_EQ(refusal(Op::sum, input, {1}, output, {.initial = 1.0}), ErrorCode::invalid_argument);
+  EXPECT_EQ(refusal(Op::mean, input, {1}, output, {.initial = 1.0}), ErrorCode::invalid_argument);
   EXPECT_EQ(refusal(Op::max, {nullptr, DType::uint8, {2}}, {0}, {nullptr, DType::uint8},
                     {.initial = 256}),
             ErrorCode::invalid_argument);

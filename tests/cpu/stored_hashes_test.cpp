@@ -20,7 +20,7 @@ constexpr std::size_t kElements = 72'000;
 enum class Data {
   /// Magnitudes near 1, so that every order of arithmetic rounds differently.
   tame,
-  /// Zeros of both signs, with a rare NaN or infinity.
+  /// Zeros of both signs and some ones, with a rare NaN or infinity.
   special,
   /// Any finite value.
   wild,
@@ -41,7 +41,8 @@ std::vector<std::byte> elements_of(DType dtype, Data data) {
       const std::uint64_t one = infinity >> 1U & infinity;
       const std::uint64_t special = choice == 0  ? infinity
                                     : choice < 4 ? infinity + binade / 2 + choice
-                                                 : 0;
+                                    : choice < 64 ? one
+ : 0;
       const std::uint64_t magnitude = data == Data::special ? special
                                       : data == Data::wild  ? bits % infinity
                                                            : one - 2 * binade + bits % (4 * binade);
@@ -68,8 +69,14 @@ void add_call(std::uint64_t& hash, const cpu::KernelTable& table, const OpRow& r
   options.wrap = true;
   View other = input;
   other.data = static_cast<const std::byte*>(input.data) + size_of(input.dtype);
-  // Weights are the same for each index of the first axis.
-  if (row.finisher == Finisher::divide_by_weight) other.shape[0] = 1;
+  // Weights are the same for each index of the first axis. They are tame, since zeros would make a
+  // mean NaN whether or not it passed over one.
+  static std::map<DType, std::vector<std::byte>> weights;
+  if (is_weighted(row)) {
+    if (!weights.contains(input.dtype)) weights[input.dtype] = elements_of(input.dtype, Data::tame);
+    other.data = weights[input.dtype].data() + size_of(input.dtype);
+    other.shape[0] = 1;
+  }
   const std::array operands = {input, other};
   // A float64 result shows what rounding to the usual type would hide.
   const bool widens =
@@ -103,10 +110,11 @@ void add_domains(std::map<std::string_view, std::uint64_t>& hashes, const cpu::K
         Options{.domain = Windows{150, 1}}, Options{.domain = Prefixes{}}}) {
     for (const Dims& shape : {Dims{kLength}, Dims{kLength, 9}}) {
       const Series series(shape, {0}, options);
-      std::vector<std::uint64_t> words(static_cast<std::size_t>(element_count(series.shape)));
-      for (const Op op : {Op::nanmean, Op::l2, Op::prod, Op::logsumexp, Op::nanstd}) {
+      const Dims results = describe_results(Op::sum, View{elements, dtype, shape}, {0}, options).shape;
+      std::vector<std::uint64_t> words(static_cast<std::size_t>(element_count(results)));
+      for (const Op op : {Op::nanmean, Op::l2, Op::prod, Op::logsumexp, Op::nanstd, Op::nankurtosis}) {
         api::evaluate_on(table, op, View{elements, dtype, shape}, {0},
-                         MutableView{words.data(), DType::float64, series.shape}, options);
+                         MutableView{words.data(), DType::float64, results}, options);
         add_to_hash(hashes[name_of(series.kind)], words);
       }
     }
@@ -158,6 +166,10 @@ TEST(SameBits, OnEveryInstructionSetAsStored) {
   const std::map<std::string_view, std::uint64_t> stored = {
 #include "cpu/stored_hashes.inc"
   };
+  // Two ops with one hash would show that the data does not tell them apart.
+  std::map<std::uint64_t, std::string_view> owners;
+  for (const auto& [name, hash] : stored)
+    EXPECT_TRUE(owners.emplace(hash, name).second) << name << " and " << owners[hash];
   int tested = 0;
   for (const cpu::KernelTable* table : cpu::runnable_tables()) {
     if (std::string_view(table->name) == "baseline") continue;

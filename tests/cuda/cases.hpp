@@ -35,6 +35,7 @@ inline void check_random_cases(const OnDevice& run, std::int64_t count, std::int
   for (std::int64_t seed = first; seed < first + count && !testing::Test::HasFailure(); ++seed) {
     RandomCase c(static_cast<std::uint64_t>(seed), budget, device_ops());
     c.options.mask.reset();
+    if (!row_of(c.op).is_extreme) c.options.initial.reset();
     const Tensor output = c.output();
     run(c.op, c.input.view(), c.axes, output.mutable_view, c.options);
     EXPECT_TRUE(Expected(c.op, c.input.view(), c.axes, c.result, c.options).met_by(output))

@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 import torch
 
-from tenfold import _device
+from tenfold._adapters import cuda
 from tenfold._arrays import kind_of
-from tenfold._request import Request
+from tenfold._call.call import Request
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 
 
 def reduce(x, op, axis, dtype=None, out=None):
-    return _device.reduce(Request(op, axis, dtype=kind_of(x).engine_dtype(dtype)), x, True, out)
+    return cuda.reduce(Request(op, axis, dtype=kind_of(x).engine_dtype(dtype)), x, True, out)
 
 
 def test_torch():

@@ -124,7 +124,7 @@ def test_a_chunk_that_does_not_fit(shape, chunk, offset, message):
 
 
 def test_bad_arguments():
-    with pytest.raises(ValueError, match="one operand"):
+    with pytest.raises(ValueError, match="takes reductions"):
         Accumulator("softmax")
     with pytest.raises(ValueError, match="'last' is for"):
         Accumulator("sum", last=True)

@@ -58,6 +58,12 @@ def assert_gives(expected, op, x, cuts, keywords, **options):
     assert (finished.returncode, finished.stderr) == (0, "")
     for path, result in zip(paths, results, strict=True):
         got = np.load(path)
+        if op.endswith("average") and cuts:
+            # Shards are accumulated, so the two may each be off by the bound, in other ways.
+            bound = 2.0**-48 * (np.nanmax(np.abs(x)) + 2 * np.abs(result)) + np.spacing(np.abs(result))
+            assert (got.dtype, got.shape) == (result.dtype, result.shape)
+            assert np.all((np.abs(got - result) <= bound) | (np.isnan(got) & np.isnan(result)))
+            continue
         np.testing.assert_array_equal(got, result, strict=True)
         assert (np.signbit(got) == np.signbit(result))[got == got].all()
 
@@ -224,7 +230,7 @@ def test_long_shards_need_little_memory():
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
 
-    arguments = ("reduce", "average", "0.npy", "1.npy", "--returned")
+    arguments = ("reduce", "var", "0.npy", "1.npy", "--mean=mean.npy")
     refusal = refusal_of(*arguments, preexec_fn=limit_file_size)
     assert "the 2 shards, joined" in refusal
     assert "room for a temporary file" in refusal

@@ -46,20 +46,18 @@ def test_results_are_exact(prefix, unit, cut):
 
 def test_quantiles_are_numpys_where_its_floats_suffice():
     x = (TICKS >> 30).view("m8[us]")
-    for method in ("linear", "midpoint", "nearest"):
+    for method in ("linear", "midpoint", "nearest", "hazen", "weibull", "averaged_inverted_cdf"):
         q = [0, 0.25, 0.5, 0.875]
         assert_array_equal(
             tenfold.quantile(x, q, 0, method=method), np.quantile(x, q, 0, method=method)
         )
     far = np.array([-(2**62) - 1, 2**62 + 7], "M8[ns]")
     assert tenfold.percentile(far, 25).astype(int) == -(2**61) + 1
-    with pytest.raises(TypeError, match="but not 'hazen'"):
-        tenfold.quantile(x, 0.5, method="hazen")
 
 
 def test_nat_is_nan():
     x = np.array([3, "NaT", 1, "NaT"], "m8[D]")
-    assert (tenfold.argmax(x), tenfold.argmin(x, last=True), tenfold.nanargmin(x)) == (1, 3, 2)
+    assert (tenfold.argmax(x), tenfold.argmin(x, last=True), tenfold.nanargmin(x)) == (1, 1, 2)
     assert (tenfold.count(x), tenfold.nansum(x), tenfold.nanstd(x)) == (2, x[0] + x[2], x[2])
     assert np.isnat(tenfold.sum(x))
     assert tenfold.sum(x, where=~np.isnat(x), initial=np.timedelta64(24, "h")).astype(int) == 5

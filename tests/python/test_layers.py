@@ -51,5 +51,5 @@ def test_the_packages_modules_import_each_other_in_no_circle():
                     yield member if member in paths else node.module
 
     imports = {name: set(imported_by(path)) & set(paths) for name, path in paths.items()}
-    assert "tenfold._dask_calls" in imports["tenfold._calls"]
+    assert "tenfold._adapters.dask.dispatch" in imports["tenfold._call.dispatch"]
     graphlib.TopologicalSorter(imports).prepare()

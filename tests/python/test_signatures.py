@@ -31,7 +31,7 @@ def test_initial_joins_a_sum_or_a_product():
     found = tenfold.sum(np.float32([2**25, 1]), initial=-(2**25))
     assert (found, found.dtype) == (1, np.float32)
     for initial in (0.5, -1, np.nan):
-        with pytest.raises(ValueError, match="uint64 does not hold"):
+        with pytest.raises(ValueError, match="is not a value of uint64"):
             tenfold.sum(np.uint8([1]), initial=initial)
 
 

@@ -51,7 +51,7 @@ Accumulator accumulated(RandomCase& c, DType result) {
 
   const Accumulator empty(c.op, c.axes,
                           {placed ? std::optional(whole) : std::nullopt, result, c.options.last,
-                           c.options.initial, c.options.correction, c.options.wrap});
+                           c.options.initial, c.options.correction, c.options.wrap, c.options.unbiased, c.options.pearson});
   std::vector<Accumulator> parts;
   for (const Chunk& chunk : chunks) {
     if (parts.empty() || c.random.one_in(2)) parts.push_back(empty);

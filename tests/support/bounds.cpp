@@ -64,8 +64,16 @@ std::vector<Real> allowances(Op op, const View& input, const Axes& axes, const O
   const auto maxima =
       op == Op::logsumexp ? reference::unrounded(Op::max, input, axes, options) : values;
   std::vector<Real> result;
+  if (row.accumulator == AccumulatorKind::higher_moments) {
+    const Op kurtosis = row.elements == Elements::all ? Op::kurtosis : Op::nankurtosis;
+    result = reference::unrounded(kurtosis, input, axes, {.mask = options.mask, .pearson = true});
+    for (Real& allowed : result) allowed *= std::max(0x1p-36L, n * 0x1p-52L);
+    return result;
+  }
   for (std::size_t i = 0; i < values.size(); ++i) {
     Real allowed = c * magnitudes[i];
+    if (signed_terms && options.initial)
+      allowed += c * std::visit([](auto x) { return std::abs(static_cast<Real>(x)); }, *options.initial);
     if (signed_terms && row.finisher == Finisher::divide_by_count) allowed /= counts[i];
     if (row.accumulator == AccumulatorKind::moments) allowed *= 16;
     if (op == Op::log_sum) allowed /= std::exp(values[i]);

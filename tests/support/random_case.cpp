@@ -45,7 +45,7 @@ Axes random_axes(Random& random, const Dims& shape) {
 Tensor random_input(Random& random, Op op, std::int64_t budget) {
   const DType dtype = random.pick(random.one_in(2) ? float_dtypes() : every_dtype());
   Dims shape = random_shape(random, budget);
-  if (row_of(op).result == ResultRule::index) std::ranges::replace(shape, 0, 1);
+  if (row_of(op).order_matters) std::ranges::replace(shape, 0, 1);
   Tensor input = random.laid_out(dtype, shape, false);
   random.fill(input);
   if (row_of(op).elements == Elements::not_nan && is_float(dtype)) {
@@ -189,9 +189,11 @@ RandomCase::RandomCase(std::uint64_t seed, std::int64_t budget, const std::vecto
       bools.set(i, random.one_in(odds) != mostly ? 1 : 0);
     options.mask = bools.view();
   }
-  if (parameter_of(row) == Parameter::correction && row.epilogue == Epilogue::none)
+  if (row.options.has(Option::correction))
     options.correction = random.pick<double>({0, 0, 1, 2.5});
-  if (row.result == ResultRule::index) leave_each_set_an_element();
+  options.unbiased = row.options.has(Option::unbiased) && random.one_in(2);
+  options.pearson = row.options.has(Option::pearson) && random.one_in(2);
+  if (gives_index(row) || (row.order_matters && !is_float(dtype))) leave_each_set_an_element();
   if (lets_caller_choose_dtype(row) && random.one_in(2)) {
     const bool gives_integers =
         op <= Op::logsumexp || op == Op::nansum || op == Op::nanmean || op == Op::nanprod;
@@ -202,7 +204,7 @@ RandomCase::RandomCase(std::uint64_t seed, std::int64_t budget, const std::vecto
   // The reference wraps. Which results are refused otherwise has its own tests.
   options.wrap = true;
   options.last = row.result == ResultRule::index && random.one_in(2);
-  if (parameter_of(row) == Parameter::initial && random.one_in(4))
+  if (row.options.has(Option::initial) && random.one_in(4))
     options.initial = std::int64_t{1};
 }
 

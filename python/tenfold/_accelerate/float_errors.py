@@ -13,19 +13,16 @@ import numpy as np
 
 from tenfold import _core
 from tenfold._accelerate.hooks import Declined
-from tenfold._request import Request, plain
-from tenfold._settings import quietly
+from tenfold._call.call import Call, Request
+from tenfold._call.ops import Op
+from tenfold._call.settings import quietly
 
-#: These only compare their elements.
-_WITHOUT_ARITHMETIC = ("min", "max", "argmin", "argmax", "any", "all", "count", "count_nonzero")
-_TOTALS = ("sum", "prod", "cumsum", "cumprod")
 _WIDE_SUM = Request("nansum", None, dtype=np.float64)
 
 
-def can_arise(op: str, x: Any) -> bool:
-    return plain(op) not in _WITHOUT_ARITHMETIC and (
-        x.dtype.kind == "f" or plain(op) not in _TOTALS
-    )
+def can_arise(row: Op, x: Any) -> bool:
+    """An op that only compares its elements has no such errors, and nor has a total of integers."""
+    return row.gives == "real" or (row.gives == "total" and x.dtype.kind == "f")
 
 
 def _check_errstate() -> None:
@@ -41,10 +38,10 @@ def _is_finite(values: Any) -> bool:
 
 
 def _reaches_infinity(values: Any) -> bool:
-    return not math.isfinite(_core.reduce(_WIDE_SUM, np.asarray(values), None, None))
+    return not math.isfinite(_core.evaluate(Call(_WIDE_SUM, np.asarray(values))))
 
 
-def silently(op: str, compute: Callable[[], Any], x: Any, *others: Any) -> tuple[Any, bool]:
+def silently(op: Op, compute: Callable[[], Any], x: Any, *others: Any) -> tuple[Any, bool]:
     """The result, and whether it holds a NaN, which then comes of a NaN or of too few elements."""
     has_arithmetic = can_arise(op, x)
     if has_arithmetic:

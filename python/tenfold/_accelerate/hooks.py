@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from tenfold._settings import quietly
+from tenfold._call.settings import quietly
 
 TOO_SMALL = "the array is below the threshold"
 

@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from tenfold import _core, _domains, _order, _reductions, _statistics, _two_operands
+from tenfold import _core
+from tenfold._functions import counts, domains, extremes, order, spreads, totals, two_operands
+from tenfold._call.ops import OPS, Op
 from tenfold._accelerate import float_errors, layouts, speed
 from tenfold._accelerate.hooks import Declined, Hook, Record, aside
-from tenfold._request import listed_axes, skips_nan
+from tenfold._call.call import listed_axes
 
 #: The methods of an array call these, and so do `numpy.mean`, `numpy.var` and `numpy.std`.
 _METHODS = {"sum": "_sum", "prod": "_prod", "min": "_amin", "max": "_amax", "any": "_any"}
@@ -24,6 +26,7 @@ _FUNCTIONS = (
     *("nanargmin", "nanargmax", "cumsum", "cumprod", "nancumsum", "nancumprod"),
     *("median", "nanmedian", "quantile", "nanquantile", "percentile", "nanpercentile"),
 )
+_RUNNING = {"cumsum": "sum", "cumprod": "prod", "nancumsum": "nansum", "nancumprod": "nanprod"}
 #: With any other argument the call is NumPy's. Its `dtype`, for one, names the accumulator.
 _TAKEN = ("axis", "keepdims", "initial", "ddof", "correction", "q", "method")
 _TAKEN_AS_ARRAYS = ("where", "weights", "mean")
@@ -34,8 +37,14 @@ _NO_VALUE = vars(np)["_NoValue"]
 
 
 def tenfold_function(name: str) -> Callable[..., Any]:
-    modules = (_reductions, _statistics, _order, _domains, _two_operands)
-    return next(vars(each)[name] for each in modules if name in vars(each))  # type: ignore[no-any-return]
+    modules = (counts, domains, extremes, order, spreads, totals, two_operands)
+    function: Callable[..., Any] = next(vars(each)[name] for each in modules if name in vars(each))
+    return function
+
+
+def row_of(name: str) -> Op:
+    """That of the statistic which one of NumPy's functions finds."""
+    return OPS[_RUNNING.get(name, name)]
 
 
 @functools.lru_cache(maxsize=256)
@@ -72,11 +81,11 @@ def check_dtype(x: Any, kinds: str = "biuf") -> None:
 
 def _check_means_the_same(name: str, x: Any, options: dict[str, Any]) -> None:
     axis = options.get("axis", ())
-    if "arg" in name and isinstance(options.get("axis"), tuple):
+    if row_of(name).gives == "index" and isinstance(options.get("axis"), tuple):
         raise Declined("NumPy takes one axis for an index")
     if "q" in options and np.asarray(options["q"]).dtype.char in "ef":
         raise Declined("NumPy finds the ranks in the narrow dtype of q")
-    if "q" in options and skips_nan(name) and np.ndim(options["q"]) > 1:
+    if "q" in options and row_of(name).skips_nan and np.ndim(options["q"]) > 1:
         raise Declined("NumPy puts the axes of q in places of its own")
     if (initial := options.get("initial", 0)) != initial:
         raise Declined("NumPy does not pass over an initial of NaN")
@@ -139,12 +148,12 @@ def _computed(name: str, function: Any, x: Any, options: dict[str, Any]) -> Any:
     if x.dtype.kind != "f" and name in ("prod", "nanprod"):
         # Products often wrap, and Tenfold would refuse them only after all its work.
         options = options | {"dtype": np.uint if x.dtype.kind == "u" else np.int_}
-    if not (skips_nan(name) or float_errors.can_arise(name, x)):
+    if not (row_of(name).skips_nan or float_errors.can_arise(row_of(name), x)):
         return function(x, **options)
     others = [options[each] for each in ("weights", "mean", "initial") if each in options]
-    result, has_nan = float_errors.silently(name, lambda: function(x, **options), x, *others)
+    result, has_nan = float_errors.silently(row_of(name), lambda: function(x, **options), x, *others)
     # NumPy's `nan` functions hand integers to the plain ones.
-    if has_nan and skips_nan(name) and x.dtype.kind == "f":
+    if has_nan and row_of(name).skips_nan and x.dtype.kind == "f":
         if others:
             raise Declined("a NaN may come of another operand, or of too few elements")
         _core.report_too_few_elements(name)
@@ -172,7 +181,7 @@ def _take(
 
 def _test(name: str, call: Callable[..., Any]) -> bool:
     x = np.array([[1.0, 5, 2], [4, 3, 9]])
-    q = [0.5] if name.endswith("ile") else []
+    q = [0.5] if "q" in row_of(name).options else []
     return bool(call(x, *q, axis=1).tolist() == tenfold_function(name)(x, *q, axis=1).tolist())
 
 

@@ -14,12 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from tenfold import _domains, _two_operands
 from tenfold._accelerate import layouts
 from tenfold._accelerate.float_errors import silently
+from tenfold._call.ops import OPS
 from tenfold._accelerate.hooks import TOO_SMALL, Declined, Hook, Record, State
 from tenfold._accelerate.numpy_hooks import check_dtype, laid_out, tenfold_function
 from tenfold._arrays import is_instance
+from tenfold._functions import domains, two_operands
 
 _STATISTICS = ("sum", "prod", "mean", "var", "std", "min", "max", "median")
 _SAMPLE = [[1.0, np.nan, 5, 2], [4, 3, 9, 8]]
@@ -71,7 +72,7 @@ def _plain(name: str, record: Record, _: Any, x: Any, axis: Any = None, **option
     own = _given(options, "ddof", "q", "method")
     # numbagg finds medians in float64 alone.
     wide = {"dtype": np.float64} if name == "nanmedian" and _uses("numbagg") else {}
-    found = silently(name, lambda: tenfold_function(name)(x, axis=axis, **own, **wide), x)[0]
+    found = silently(OPS[name], lambda: tenfold_function(name)(x, axis=axis, **own, **wide), x)[0]
     found = _as_back_end_lays(found, name, x, axis, own)
     if min_count:
         return np.where(
@@ -92,7 +93,7 @@ def _rolling(record: Record, _: Any, rolling: Any, **options: Any) -> Any:
     if ddof and _uses("bottleneck") and not (ddof == 1 and _uses("numbagg")):
         raise Declined("xarray does not hand ddof to bottleneck")
     compute = functools.partial(
-        _domains.moving,
+        domains.moving,
         f"nan{name}",
         x.data,
         rolling.window[0],
@@ -101,7 +102,7 @@ def _rolling(record: Record, _: Any, rolling: Any, **options: Any) -> Any:
         center=rolling.center[0],
         **_given(users, "ddof"),
     )
-    result = x.copy(deep=False, data=silently(name, compute, x.data)[0])
+    result = x.copy(deep=False, data=silently(OPS[name], compute, x.data)[0])
     result.attrs, result.encoding = x.attrs if options["keep_attrs"] else {}, {}
     return result
 
@@ -118,8 +119,8 @@ def _weighted(
     if not all(key in x.coords and each.equals(x[key]) for key, each in weights.coords.items()):
         raise Declined("the weights have coordinates that the data lacks")
     dims = ... if dim is None else dim
-    compute = functools.partial(_two_operands.nanaverage, x, weights=weights, dim=dims)
-    return silently("average", compute, x.data, weights.data)[0]
+    compute = functools.partial(two_operands.nanaverage, x, weights=weights, dim=dims)
+    return silently(OPS["average"], compute, x.data, weights.data)[0]
 
 
 def _groups(record: Record, _: Any, x: Any, *by: Any, func: Any, **options: Any) -> Any:
@@ -150,8 +151,8 @@ def _groups(record: Record, _: Any, x: Any, *by: Any, func: Any, **options: Any)
         own["dtype"] = np.float64
     whole = np.broadcast_to(labels, x.shape[axes[0] :])
     own["fill_value"] = np.nan if needs_an_element or name not in ("sum", "prod") else None
-    compute = functools.partial(_domains.grouped, func, x, whole, axes, size=len(groups), **own)
-    found, _ = silently(name, compute, x)
+    compute = functools.partial(domains.grouped, func, x, whole, axes, size=len(groups), **own)
+    found, _ = silently(OPS[name], compute, x)
     identity = {"sum": 0, "prod": 1}.get(name)
     if not needs_an_element and identity is not None and identity in found:
         # A group with no members is filled, even where one of only NaN has a sum.

@@ -65,7 +65,7 @@ class PieceReader {
 
   /// Whether a kernel's positions must become indices. A fused call's already are.
   [[nodiscard]] bool gives_positions(const Stage& stage) const {
-    return stage.row->result == ResultRule::index && !program_.schedule.fused;
+    return gives_index(*stage.row) && !program_.schedule.fused;
   }
 
   const Program& program_;

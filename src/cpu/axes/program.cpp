@@ -26,17 +26,17 @@ bool serves(const Call& call, std::size_t leader, std::size_t follower) {
   if (skips != skips_nan(b, call.input.dtype) || a.map != Map::identity || b.map != Map::identity)
     return false;
   if (a.accumulator == Kind::moments) {
-    if (b.result == ResultRule::input) {
+    if (b.is_extreme) {
       // The reader of float32 has the time to keep both extremes too.
       return call.input.element() == DType::float32 && !skips && !call.mask && !call.initial;
     }
     return b.accumulator == Kind::moments ||
            (b.finisher == Finisher::divide_by_count && is_float(call.outputs[follower].dtype));
   }
-  if (b.result != ResultRule::input) return false;
-  if (a.result == ResultRule::index) return seeks_least(a) == seeks_least(b) && !call.initial;
+  if (!b.is_extreme) return false;
+  if (gives_index(a)) return seeks_least(a) == seeks_least(b) && !call.initial;
   // No one value can stand for a hidden element in both a minimum and a maximum.
-  return a.result == ResultRule::input && !call.mask && !skips;
+  return a.is_extreme && !call.mask && !skips;
 }
 
 /// Empty for a call with one statistic.
@@ -49,7 +49,7 @@ std::vector<Stage> stages_of_several(const Call& call, const KernelTable& table,
     for (std::size_t leader = 0; count > 1 && leader < count; ++leader) {
       const OpRow& row = *call.statistics[leader];
       const bool is_rich =
-          row.accumulator == AccumulatorKind::moments || row.result == ResultRule::index;
+          row.accumulator == AccumulatorKind::moments || gives_index(row);
       if (is_rich != rich || (placed >> leader & 1U) != 0) continue;
       PerAxis<std::size_t> members = {leader};
       placed |= 1U << leader;

@@ -154,7 +154,7 @@ bool TileReducer::find_results(const Stage& stage, const plan::AxisBox& tile, St
   const Call& call = program_.call;
   const Kernels& kernels = stage.kernels;
   const auto count = static_cast<std::size_t>(tile.size);
-  if (call.initial && parameter_of(*stage.row) == Parameter::initial)
+  if (call.initial && stage.row->is_extreme)
     absorb_initial(stage, *call.initial, states, count);
   if (kernels.any_overflow != nullptr && kernels.any_overflow(states, count, kernels.constants))
     refuse_overflow(stage.row->name, call.outputs[stage.destinations[0].output].dtype);

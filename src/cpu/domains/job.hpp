@@ -67,6 +67,8 @@ struct SeriesJob {
   const Addresses& addresses;
   /// Null for none.
   Executor* threads;
+  /// As in `Outcome`, for whole series.
+  std::atomic<std::uint32_t>& too_few;
   std::size_t output = 0;
   /// The loops give `Misfits::written`, so nothing goes to the output.
   bool verifies = false;

@@ -91,17 +91,18 @@ class KeyLine {
     };
     const DType dtype = job_.call.input.dtype;
     const Lines mask = mask_ ? lines_of(*mask_, 1) : Lines{};
+    const Coding coding = {.dtype = dtype, .has_ticks = job_.call.ticks != Ticks::none};
     Key* own = keys() + done;
     const bool has_nan =
         loops.encode(lines_of(elements_, static_cast<std::int64_t>(size_of(dtype))),
-                     mask_ ? &mask : nullptr, {dtype}, {own, 0, loops.lanes});
+                     mask_ ? &mask : nullptr, coding, {own, 0, loops.lanes});
     if (has_nan || mask_) start_counting(done);
     if (!is_complete_) {
       std::int64_t* absent = counts_.row(kAbsent) + done;
       std::int64_t* nans = counts_.row(kNaNs) + done;
       for (std::int64_t i = 0, absent_so_far = *absent, nans_so_far = *nans; i < count; ++i) {
-        const std::int64_t is_nan = has_nan && own[i] == kNaNKey<Key> ? 1 : 0;
         const std::int64_t is_hidden = mask.data != nullptr && mask.data[i] == std::byte{0} ? 1 : 0;
+        const std::int64_t is_nan = has_nan && own[i] == coding.nan_key<Key>() ? 1 - is_hidden : 0;
         nans[i + 1] = nans_so_far += is_nan;
         absent[i + 1] = absent_so_far += is_nan + is_hidden;
       }
@@ -156,7 +157,7 @@ class SetQuantiles : public QuantileValues<Key> {
   void write(const SeriesOffsets& at, std::int64_t first_set, std::int64_t count) {
     const DType dtype = job_.call.outputs[0].dtype;
     const std::size_t size = size_of(dtype);
-    const Element fill = filled_.empty() ? Element{} : to_element(job_.series.fill, dtype);
+    const Element fill = filled_.empty() ? Element{} : job_.call.filling(0, job_.series.fill);
     std::byte* results = this->finish(as_size(count));
     const std::int64_t step = job_.series.set_stride;
     for (std::int64_t q = 0; q < selection_.results; ++q) {

@@ -60,6 +60,11 @@ Members::Members(const SeriesJob& job)
       is_listed_(job.series.kind == SetKind::groups),
       starts_(as_size(sets_ + 1)),
       list_(is_listed_ ? as_size(job.series.length + tuning::kListedRowsAhead) : 0) {
+  if (job.series.kind == SetKind::whole) {
+    starts_.row()[0] = 0;
+    starts_.row()[1] = job.series.length;
+    return;
+  }
   is_listed_ ? sort_labels(job) : read_offsets(job, labels_in(job.call));
 }
 

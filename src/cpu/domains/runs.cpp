@@ -1,4 +1,4 @@
-// Sets whose members are known: segments, and groups whose labels have been sorted. A long set is
+// Sets whose members are known: whole series, segments, and groups whose labels have been sorted. A long set is
 // first read in pieces, which are cut from its own start, so its bits follow from its length alone.
 
 #include <vector>
@@ -66,11 +66,12 @@ class RunFolder {
     }
     if (members.first == members.end) loops_.clear(to, runs_.pitch);
     const std::int64_t* list = runs_.members.list();
-    for (std::int64_t first = members.first; first < members.end; first += rows_) {
-      const std::int64_t rows = std::min(rows_, members.end - first);
-      loops_.absorb(list != nullptr ? reader_.listed_rows(tile, list + first, rows)
-                                    : reader_.rows(tile, {first, rows}, {tuning::kListedRowsAhead}),
-                    loops_.constants, first == members.first ? States{} : to, to);
+    for (std::int64_t first = members.first; first < members.end;) {
+      const std::int64_t most = std::min(rows_, members.end - first);
+      const Block block = list != nullptr ? reader_.listed_rows(tile, list + first, most)
+                                          : adjacent_rows(tile, first, most);
+      loops_.absorb(block, loops_.constants, first == members.first ? States{} : to, to);
+      first += static_cast<std::int64_t>(block.rows);
     }
   }
 
@@ -97,6 +98,18 @@ class RunFolder {
   }
 
  private:
+  /// Along several axes, the rows are evenly spaced only as far as the innermost one goes.
+  Block adjacent_rows(Tile tile, std::int64_t first, std::int64_t most) {
+    const plan::SeriesSchedule& schedule = runs_.job.schedule;
+    const plan::SeriesLoop& inner = schedule.steps[0];
+    if (inner.extent < runs_.job.series.length) {
+      most = std::min(most, inner.extent - first % inner.extent);
+      for (const Along::Role role : {Along::input, Along::weights, Along::mask})
+        tile.at[role] += schedule.offset_of(first, role) - first * inner.strides[role];
+    }
+    return reader_.rows(tile, {first, most}, {tuning::kListedRowsAhead});
+  }
+
   void absorb_runs(const Tile& tile, const std::int64_t* starts, std::int64_t count, States to) {
     loops_.absorb_runs(reader_.line(tile.at, starts[0], starts[count] - starts[0]),
                        loops_.constants, {starts, as_size(count), starts[0]}, cells_of(to));

@@ -1,6 +1,7 @@
 #include "cpu/domains/series_program.hpp"
 
 #include <bit>
+#include <cmath>
 
 #include "algebra/empty_sets.hpp"
 #include "core/fail.hpp"
@@ -14,11 +15,6 @@ namespace {
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 constexpr std::int64_t kLastPlace = std::int64_t{1} << 62U;
 
-const Series& series_of(const Call& call) {
-  if (!call.series) fail(ErrorCode::internal, "{} has no domain", call.name);
-  return *call.series;
-}
-
 bool fills_tables(const SeriesProgram& program) {
   return program.series.kind == SetKind::groups && !program.schedule.by_lanes &&
          !program.call.selection;
@@ -27,7 +23,7 @@ bool fills_tables(const SeriesProgram& program) {
 std::int64_t longest_chain(const SeriesProgram& program, bool takes_care) {
   const Series& series = program.series;
   if (series.kind == SetKind::windows) return series.window();
-  if (series.carries) return std::numeric_limits<std::int64_t>::max();
+  if (series.carries || program.call.yield == Yield::state) return std::numeric_limits<std::int64_t>::max();
   if (series.kind == SetKind::prefixes) return longest_chain_of_prefixes(program);
   if (program.schedule.by_row_tables) return longest_chain_of_row_tables(program);
   return fills_tables(program) ? longest_chain_of_tables(program, takes_care)
@@ -62,56 +58,84 @@ void watch_integers(const SeriesProgram& program, std::size_t output, Pass pass,
   FoldConstants& constants = loops.constants;
   const bool is_float64 = is_float(call.outputs[output].dtype);
   if (is_float64) constants.result = DType::float64;
-  const bool is_arithmetic = row.result == ResultRule::wide_integer;
-  if (call.wraps || !(is_arithmetic || is_float64)) return;
-  const bool knows_overflow =
-      is_arithmetic && (row.accumulator == AccumulatorKind::product || series.carries);
-  if (is_arithmetic && !knows_overflow) {
+  if (call.wraps) return;
+  const bool is_watched = is_float64 || loops.tells_misfits;
+  if (row.result == ResultRule::wide_integer && !loops.tells_misfits) {
     constants.limit = limit_for_sums(
         row.map, call.input.dtype,
         series.kind == SetKind::windows ? series.window() : series.length, found_as(call, output));
   }
-  constants.misfits = pass == Pass::verifying        ? Misfits::written
-                      : is_float64 || knows_overflow ? Misfits::flagged
-                                                     : Misfits::ignored;
-  loops.may_leave_range = constants.misfits != Misfits::ignored || constants.limit.excess != 0;
+  constants.misfits = pass == Pass::verifying ? Misfits::written
+                      : is_watched            ? Misfits::flagged
+                                              : Misfits::ignored;
+  loops.may_leave_range = is_watched || constants.limit.excess != 0;
+}
+
+void add_initial(const Call& call, const KernelTable& table, std::size_t output,
+                 FoldConstants& constants) {
+  const OpRow& row = *call.statistics[output];
+  const DType dtype = found_as(call, output);
+  if (call.initial_term) {
+    constants.has_initial_term = true;
+    constants.initial = std::bit_cast<std::uint64_t>(to_element(*call.initial_term, widest_like(dtype)));
+  } else if (call.initial && row.is_extreme) {
+    constants.initial = widened(table, *call.initial, call.input.element(), dtype);
+  } else if (row.accumulator == AccumulatorKind::minimum ||
+             row.accumulator == AccumulatorKind::maximum) {
+    const auto neutral = std::bit_cast<Element>(neutral_element(row, dtype, false));
+    constants.initial = widened(table, neutral, dtype, dtype) +
+                        static_cast<std::uint64_t>(constants.key_offset);
+  }
+}
+
+/// Decides which sets get a fill value in place of what the fold would give.
+void add_fill(const SeriesProgram& program, const KernelTable& table, std::size_t output,
+              FoldConstants& constants) {
+  const Call& call = program.call;
+  const OpRow& row = *call.statistics[output];
+  const DType stored = call.outputs[output].dtype;
+  auto least_count = static_cast<double>(program.series.least_count);
+  Scalar fill = program.series.fill;
+  if (tells_presence(row)) {
+    least_count = std::max(least_count, std::floor(std::max(call.correction, 0.0)) + 1);
+    fill = std::int64_t{0};
+  } else if (least_count == 0 && row.needs != Needs::nothing && !call.has_initial(row)) {
+    const bool is_nan = gives_ticks(row, call.ticks) || (row.is_extreme && constants.skips_nan);
+    if (is_nan || gives_index(row) || (call.marks_missing && !is_float(stored))) least_count = 1;
+    fill = is_nan ? Scalar(kNaN) : Scalar(std::int64_t{gives_index(row) ? -1 : 0});
+  }
+  constants.least_count = least_count;
+  if (least_count > 0) constants.fill = widened(table, call.filling(output, fill), stored, stored);
 }
 
 FoldLoops loops_for(const SeriesProgram& program, const KernelTable& table, std::size_t output,
                     Pass pass) {
   const Call& call = program.call;
   const OpRow& row = *call.statistics[output];
-  const DType stored = call.outputs[output].dtype;
   const DType dtype = found_as(call, output);
-  // A carry cannot be wound back, so its fold must stay in range the first time.
+  // A carry cannot be wound back, so its fold must stay in range the first time. The fast fold of
+  // integers looks only at the elements, so it cannot answer for `initial` or for a stream.
   const bool takes_care =
       pass != Pass::first ||
-      (program.series.carries && (program.series.kind != SetKind::windows || !is_float(dtype)));
+      (program.series.carries && (program.series.kind != SetKind::windows || !is_float(dtype))) ||
+      (!is_float(dtype) && (call.initial_term || call.yield == Yield::state));
+  const DType input = row.second == SecondOperand::partner && call.other
+                          ? common_dtype(call.input.dtype, call.other->dtype)
+                          : call.input.element();
   FoldLoops loops = table.fold_loops(
-      {&row, call.input.element(), dtype, longest_chain(program, takes_care), takes_care});
-  if (!is_float(dtype)) watch_integers(program, output, pass, loops);
+      {&row, input, dtype, longest_chain(program, takes_care), takes_care, call.ticks});
+  if (loops.reads_places != row.order_matters)
+    fail(ErrorCode::internal, "the row and the fold of {} disagree about order", row.name);
   FoldConstants& constants = loops.constants;
   constants.correction = call.correction;
   constants.last = call.last;
+  constants.unbiased = call.unbiased;
+  constants.pearson = call.pearson;
   constants.spare_slot = as_size(program.series.sets);
-
-  std::int64_t least_count = program.series.least_count;
-  Scalar fill = program.series.fill;
-  if (row.accumulator == AccumulatorKind::minimum || row.accumulator == AccumulatorKind::maximum) {
-    const bool has_initial = call.initial && parameter_of(row) == Parameter::initial;
-    constants.initial =
-        has_initial ? widened(table, *call.initial, call.input.element(), dtype)
-                    : widened(table, std::bit_cast<Element>(neutral_element(row, dtype, false)),
-                              dtype, dtype);
-    // The fill is then NaN, which is what such an op gives for a set without a number.
-    if (constants.skips_nan && !has_initial) least_count = std::max<std::int64_t>(least_count, 1);
-    if (least_count > program.series.least_count) fill = kNaN;
-  } else if (row.result == ResultRule::index && least_count == 0) {
-    least_count = 1;
-    fill = std::int64_t{-1};
-  }
-  constants.least_count = static_cast<double>(least_count);
-  if (least_count > 0) constants.fill = widened(table, to_element(fill, stored), stored, stored);
+  if (call.yield == Yield::state) return loops;
+  if (!is_float(dtype) && !tells_presence(row)) watch_integers(program, output, pass, loops);
+  add_initial(call, table, output, constants);
+  add_fill(program, table, output, constants);
   return loops;
 }
 
@@ -157,7 +181,8 @@ bool fold(const SeriesProgram& program, const SeriesJob& shared,
 void find_output(const SeriesProgram& program, const SeriesJob& job,
                  const std::optional<Members>& members) {
   Carry* carry = job.addresses.inputs.carry;
-  if (is_float(found_as(program.call, job.output))) {
+  if (is_float(found_as(program.call, job.output)) ||
+      tells_presence(*program.call.statistics[job.output])) {
     if (fold(program, job, members, Pass::first, carry))
       fold(program, job, members, Pass::careful, carry);
     return;
@@ -171,32 +196,40 @@ void find_output(const SeriesProgram& program, const SeriesJob& job,
 }  // namespace
 
 SeriesProgram::SeriesProgram(const Call& call, const KernelTable& table)
-    : call(call), series(series_of(call)), table(table), schedule(call, series) {
+    : call(call), series(call.series.value_or(Series(call.domain.set_size))), table(table), schedule(call, series) {
+  // An arg op of an empty axis is refused at once.
+  if (!call.series) too_few_by_size(call);
   if (series.carries && call.statistics.size() > 1)
     fail(ErrorCode::invalid_argument, "a carry holds the states of one op with one result");
 }
 
-void SeriesProgram::execute(const Addresses& addresses, Executor* executor) const {
+Outcome SeriesProgram::execute(const Addresses& addresses, Executor* executor) const {
   if (const Carry* carry = addresses.inputs.carry;
       carry != nullptr &&
       (carry->first_index < 0 || carry->first_index > kLastPlace - series.length))
     fail(ErrorCode::invalid_argument, "the carry's first index, {}, is out of range",
          carry->first_index);
   const DefaultFloatMode mode;
-  SeriesJob job = {call, series, schedule, table, addresses, nullptr};
-  if (schedule.series_count == 0 || series.sets == 0) return check_members(job);
+  std::atomic<std::uint32_t> too_few = 0;
+  SeriesJob job = {call, series, schedule, table, addresses, nullptr, too_few};
+  if (schedule.series_count == 0 || series.sets == 0) {
+    check_members(job);
+    return {};
+  }
   with_threads(job.work(), executor, [&](Executor* threads) {
     job.threads = threads;
     std::optional<Members> members;
-    if (call.labels && !fills_tables(*this) && !schedule.by_row_tables) members.emplace(job);
+    const bool has_runs = call.labels && !fills_tables(*this) && !schedule.by_row_tables;
+    if (has_runs || series.kind == SetKind::whole) members.emplace(job);
     if (call.selection) {
       if (call.selection->results == 0) return;
       return members ? select_in_runs(job, *call.selection, *members)
                      : select_in_windows(job, *call.selection);
     }
-    for (job.output = 0; job.output < call.outputs.size(); ++job.output)
+    for (job.output = 0; job.output < call.statistics.size(); ++job.output)
       find_output(*this, job, members);
   });
+  return {too_few};
 }
 
 std::string SeriesProgram::explain() const {

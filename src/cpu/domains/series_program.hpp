@@ -1,6 +1,6 @@
 #pragma once
 
-// Runs a call that has a domain. drivers.hpp lists the ways.
+// Runs a call that has a domain, or that runs over axes on its folds. drivers.hpp lists the ways.
 
 #include <string>
 
@@ -9,17 +9,17 @@
 
 namespace tenfold::cpu {
 
-/// Immutable once made. The call, which has a series, must outlive it.
+/// Immutable once made. The call must outlive it.
 class SeriesProgram {
  public:
   SeriesProgram(const Call& call, const KernelTable& table);
 
   /// No output overlaps an input. A null executor is the default pool.
-  void execute(const Addresses& addresses, Executor* executor) const;
+  Outcome execute(const Addresses& addresses, Executor* executor) const;
   [[nodiscard]] std::string explain() const;
 
   const Call& call;
-  const Series& series;
+  Series series;
   const KernelTable& table;
   plan::SeriesSchedule schedule;
 };

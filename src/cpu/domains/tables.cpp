@@ -93,7 +93,8 @@ class TableFiller {
     loops_.absorb_runs(block, loops_.constants, runs, table);
   }
 
-  /// An integer of 8 bytes is moved as a double, and has no NaN to pass over.
+  /// An integer of 8 bytes is moved as a double. A NaN is left out here, since the fast way to find
+  /// the moments of a run cannot pass over it.
   template <class T>
   void fill_buckets(const Block& block, const Cells& table) {
     const std::size_t count = block.width;
@@ -102,7 +103,7 @@ class TableFiller {
     const auto spare = as_size(job_.series.sets);
     for (std::size_t i = 0; i < count && block.mask.data != nullptr; ++i)
       slots[i] = block.mask.data[i] != std::byte{0} ? slots[i] : spare;
-    for (std::size_t i = 0; i < count && loops_.constants.skips_nan; ++i)
+    for (std::size_t i = 0; i < count && loops_.constants.skips_nan && is_float(loops_.element); ++i)
       slots[i] = std::isnan(read_element<T>(elements + i * sizeof(T))) ? spare : slots[i];
 
     std::byte* buckets = buckets_.row();

@@ -2,6 +2,9 @@
 
 #include <cstring>
 
+#include "algebra/empty_sets.hpp"
+#include "core/fail.hpp"
+
 namespace tenfold::cpu {
 namespace {
 
@@ -248,7 +251,7 @@ BlockReader::BlockReader(const FoldJob& job, std::size_t capacity)
             capacity) {
   if (job.call.other) {
     weights_.emplace(job, *job.call.other, job.addresses.inputs.second, Along::weights,
-                     DType::float64, capacity);
+                     widest_like(job.loops.element), capacity);
   }
 }
 
@@ -366,8 +369,12 @@ void Sink::verify(const std::byte* misfits, std::int64_t count) const {
   std::uint64_t any = 0;
   for (std::int64_t i = 0; i < count; ++i) any |= read_element<std::uint64_t>(misfits + 8 * i);
   if (any == 0) return;
-  const std::string_view op = job_.call.statistics[job_.output]->name;
-  is_float(tensor_.dtype) ? refuse_rounded_integer(op) : refuse_overflow(op, tensor_.dtype);
+  const OpRow& row = *job_.call.statistics[job_.output];
+  if (is_float(tensor_.dtype)) refuse_rounded_integer(row.name);
+  if (row.result == ResultRule::input) refuse_missing_integer(row, job_.call.series.has_value());
+  if (job_.call.ticks == Ticks::none) refuse_overflow(row.name, tensor_.dtype);
+  fail(ErrorCode::overflow, "the {} does not fit the unit of these durations: use a longer one",
+       row.name);
 }
 
 void Sink::commit(const Tile& tile, const Places& sets) {
@@ -409,7 +416,34 @@ void Sink::commit_line(std::byte* results, std::int64_t offset, std::int64_t str
 StateWriter::StateWriter(const FoldJob& job, std::size_t capacity)
     : job_(job),
       sink_(job, job.loops.constants.result, capacity),
-      merged_(job.loops, job.carry != nullptr ? capacity : 0) {}
+      merged_(job.loops, job.carry != nullptr ? capacity : 0),
+      scaled_(job.call.yield == Yield::state ? capacity : 0, job.call.outputs.size()) {}
+
+/// Returns whether the states themselves were wanted, and so there is nothing to finish.
+bool StateWriter::take_whole_series(States states, const SeriesOffsets& at, std::int64_t stride,
+                                    std::int64_t count) const {
+  const Call& call = job_.call;
+  const FoldLoops& loops = job_.loops;
+  if (call.series) return false;
+  if (call.yield == Yield::results) {
+    const OpRow& row = *call.statistics[job_.output];
+    const double most = highest_lacking_count(row, call.correction);
+    if (most >= 0 && !call.has_initial(row) &&
+        loops.any_too_few(states, as_size(count), loops.constants, most))
+      job_.too_few |= 1U << job_.output;
+    return false;
+  }
+  if (loops.to_scaled != nullptr) {
+    const States scaled = {reinterpret_cast<std::byte*>(scaled_.row()), 8 * scaled_.pitch()};
+    loops.to_scaled(std::exchange(states, scaled), as_size(count), scaled);
+  }
+  for (std::size_t plane = 0; plane < call.outputs.size(); ++plane) {
+    std::byte* to = static_cast<std::byte*>(job_.addresses.outputs[plane]) + at[Along::output];
+    job_.table.movers(8).unpack(cells_of(states).at(0, plane), 0,
+                                {to, 1, 0, as_size(count), stride, nullptr});
+  }
+  return true;
+}
 
 States StateWriter::after_carry(States states, const Cells& carried, std::int64_t count) const {
   const FoldLoops& loops = job_.loops;
@@ -421,6 +455,7 @@ States StateWriter::after_carry(States states, const Cells& carried, std::int64_
 }
 
 void StateWriter::write_lanes(States states, const Tile& tile, std::int64_t set) {
+  if (take_whole_series(states, tile.at, tile.lane_strides[Along::output], tile.width)) return;
   if (job_.carry != nullptr) {
     SeriesOffsets at = tile.at;
     at[Along::carry] += set;
@@ -433,6 +468,7 @@ void StateWriter::write_lanes(States states, const Tile& tile, std::int64_t set)
 
 void StateWriter::write_sets(States states, SeriesOffsets at, std::int64_t first_set,
                              std::int64_t count) {
+  if (take_whole_series(states, at, 0, count)) return;
   at[Along::carry] += first_set;
   if (job_.carry != nullptr) states = after_carry(states, job_.carried(at, 1), count);
   job_.loops.finish(states, as_size(count), job_.loops.constants, sink_.open_line());

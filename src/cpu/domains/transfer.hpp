@@ -152,11 +152,14 @@ class StateWriter {
   void write_sets(States states, SeriesOffsets at, std::int64_t first_set, std::int64_t count);
 
  private:
+  [[nodiscard]] bool take_whole_series(States states, const SeriesOffsets& at, std::int64_t stride,
+                                       std::int64_t count) const;
   States after_carry(States states, const Cells& carried, std::int64_t count) const;
 
   const FoldJob& job_;
   Sink sink_;
   StateRows merged_;
+  Buffer<std::uint64_t> scaled_;
 };
 
 }  // namespace tenfold::cpu

@@ -155,7 +155,7 @@ Kernels arg_kernels_for(DType input, const Request& request) {
   if (request.yield == Yield::state) {
     for (const bool index : {true, false}) add(index);
   } else {
-    for (const Wanted& wanted : request.wanted) add(wanted.row->result == ResultRule::index);
+    for (const Wanted& wanted : request.wanted) add(gives_index(*wanted.row));
   }
   return kernels;
 }

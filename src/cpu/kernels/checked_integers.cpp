@@ -44,9 +44,8 @@ struct CheckedReader : MergingReader<Kind> {
   }
 };
 
-/// A term has up to 128 bits and a sign. It only runs where the fast loop has left a doubt, so it
-/// is made to be small.
-struct CheckedPairSum : MergingReader<LongInteger<3>> {
+/// It only runs where the fast loop has left a doubt, so it is made to be small.
+struct CheckedPairSum : MergingReader<CheckedPairTotal> {
   static constexpr bool kPaired = true;
   static constexpr std::size_t kRunsAtOnce = 1;
 
@@ -54,16 +53,7 @@ struct CheckedPairSum : MergingReader<LongInteger<3>> {
       : MergingReader(constants), is_distance(constants.squares) {}
 
   [[nodiscard]] HWY_NOINLINE Run read(const std::byte* from, const std::byte* beside) const {
-    const auto term_of = [this](const Word* pair, Word* term) {
-      const auto value = [this](Word x) { return Int128{x} - 2 * Int128{x & sign_bit}; };
-      const Int128 a = is_distance ? value(pair[0]) - value(pair[1]) : value(pair[0]);
-      const Int128 b = is_distance ? a : value(pair[1]);
-      const UInt128 product = static_cast<UInt128>(a) * static_cast<UInt128>(b);
-      term[0] = static_cast<Word>(product);
-      term[1] = static_cast<Word>(product >> 64U);
-      term[2] = (a < 0) != (b < 0) && product != 0 ? ~Word{0} : 0;
-    };
-    return lane_by_lane<Word, 3>(Planes<Word, 2>{load<Word>(from), load<Word>(beside)}, term_of);
+    return State::of(load<Word>(from), load<Word>(beside), is_distance, sign_bit);
   }
 
   bool is_distance;

@@ -1,17 +1,28 @@
-// Reads a row of the op table, and picks the fold that serves it in the domains.
+// Reads a row of the op table, and picks the fold that serves it.
 
 #include "cpu/loops/folds.hpp"
 
+#include "algebra/higher_moments.hpp"
 #include "cpu/kernels/families.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 namespace {
 
+/// Whether a float64 might round an element.
+bool has_wide_integers(const FoldRequest& request) {
+  return is_integer(request.input) && size_of(request.input) == 8;
+}
+
+template <template <class> class Fold>
+FoldLoops of_reals_or_integers(const FoldRequest& request, bool as_reals) {
+  return as_reals ? FoldRunner<Fold<double>>::loops(request)
+                  : FoldRunner<Fold<std::int64_t>>::loops(request);
+}
+
 template <template <class> class Fold>
 FoldLoops comparing_loops(const FoldRequest& request, bool as_floats) {
-  FoldLoops loops = as_floats ? FoldRunner<Fold<double>>::loops(request)
-                              : FoldRunner<Fold<std::int64_t>>::loops(request);
+  FoldLoops loops = of_reals_or_integers<Fold>(request, as_floats);
   loops.constants.order_flip = order_flip_for(seeks_least(*request.row), loops.element);
   return loops;
 }
@@ -25,8 +36,10 @@ FoldLoops extreme_loops(const FoldRequest& request) {
 }
 
 FoldLoops moment_loops(const FoldRequest& request) {
-  if (is_integer(request.input) && size_of(request.input) == 8) {
-    FoldLoops loops = FoldRunner<WideMomentFold>::loops(request, true);
+  if (has_wide_integers(request)) {
+    FoldLoops loops = request.ticks != Ticks::none
+                          ? FoldRunner<TickSpreadFold>::loops(request, true)
+                          : FoldRunner<WideMomentFold>::loops(request, true);
     loops.constants.order_flip = request.input == DType::int64 ? Word{1} << 63U : 0;
     return loops;
   }
@@ -44,7 +57,7 @@ FoldLoops fold_loops(const FoldRequest& request) {
       [[fallthrough]];
     case AccumulatorKind::all:
     case AccumulatorKind::any:
-      return FoldRunner<TallyFold>::loops(request);
+      return of_reals_or_integers<TallyFold>(request, is_float(request.input));
     case AccumulatorKind::product:
       return is_float(request.output) ? FoldRunner<ProductFold>::loops(request)
                                       : FoldRunner<CheckedFold<CheckedProduct>>::loops(request);
@@ -57,6 +70,14 @@ FoldLoops fold_loops(const FoldRequest& request) {
                  : FoldRunner<ExpFold<double>>::loops(request, true);
     case AccumulatorKind::moments:
       return moment_loops(request);
+    case AccumulatorKind::higher_moments:
+      if (has_wide_integers(request))
+        return FoldRunner<ShapeFold<std::int64_t>>::loops(request, true);
+      return loops_in_range<ShapeFold<double>, ShapeFold<double, true>>(
+          request, request.input == DType::float64, true);
+    case AccumulatorKind::first:
+    case AccumulatorKind::last:
+      return of_reals_or_integers<EndFold>(request, is_float(request.output));
     case AccumulatorKind::arg_minimum:
     case AccumulatorKind::arg_maximum:
     // An order statistic uses the selection loops instead.

@@ -1,5 +1,6 @@
 // The folds of the statistics that accumulate a sum.
 
+#include "algebra/pair_folds.hpp"
 #include "cpu/kernels/families.hpp"
 #include "cpu/loops/folds.hpp"
 
@@ -9,8 +10,11 @@ namespace tenfold::cpu::TENFOLD_TARGET {
 FoldLoops total_fold_loops(const FoldRequest& request) {
   using Precise = TotalFold<RunningTotal, double>;
   const OpRow& row = *request.row;
-  if (row.finisher == Finisher::divide_by_weight)
-    return loops_in_range<WeightedFold<false>, WeightedFold<true>>(request, true, true);
+  if (row.second == SecondOperand::partner && !is_float(request.output))
+    return FoldRunner<CheckedPairFold>::loops(request);
+  if (operands_of(row) == 2)
+    return loops_in_range<PairFold<false>, PairFold<true>>(request, true, true);
+  if (request.ticks != Ticks::none) return FoldRunner<TickFold>::loops(request);
   if (!is_float(request.output)) {
     if (request.scales) return FoldRunner<CheckedFold<CheckedTotal>>::loops(request);
     FoldLoops loops = FoldRunner<WrappingFold>::loops(request);

@@ -25,12 +25,15 @@ struct Code {
               : is_float(coding.dtype) ? kSign
                                        : 0 - kUnit)),
         negative_zero(coding.joins_zeros ? 0 : 0 - kUnit),
-        infinity(static_cast<Bits>(bits_of_infinity(coding.dtype) << kShift)) {}
+        infinity(static_cast<Bits>(bits_of_infinity(coding.dtype) << kShift)),
+        offset(coding.has_ticks && (!coding.reverses || coding.puts_nan_first) ? 1 : 0) {}
 
   Bits flip;
   /// The key of -0. A negative float's key is this less its magnitude's.
   Bits negative_zero;
   Bits infinity;
+  /// Subtracted from an integer first, to take NaT round to the other end.
+  Bits offset;
 };
 
 template <class Key, class T, bool kIsFloat, bool kMasked>
@@ -38,6 +41,7 @@ HWY_NOINLINE bool encode_lines(const Lines& given, const Lines* mask, const Codi
                                const KeyPlaces<Key>& places) {
   constexpr std::size_t kLanes = kLanesOf<Key>;
   constexpr std::size_t kStep = kLanes * sizeof(T);
+  constexpr bool kMayHaveTicks = !kIsFloat && sizeof(T) == 8;
   const Lines lines = given;
   const KeyPlaces<Key> to = places;
   const Code<Key, T> code(coding);
@@ -61,6 +65,10 @@ HWY_NOINLINE bool encode_lines(const Lines& given, const Lines* mask, const Codi
       auto x = widen<Key>(load<T, kLanes>(elements));
       if constexpr (sizeof(T) == 1) x = lesser(x, largest_byte);
       if constexpr (sizeof(T) < sizeof(Key)) x = shift_left<Code<Key, T>::kShift>(x);
+      if constexpr (kMayHaveTicks) {
+        has_nan = either(has_nan, x == splat(std::numeric_limits<Key>::lowest()));
+        x = as<Key>(as<Unsigned<Key>>(x) - splat(code.offset));
+      }
       x = x ^ flip;
       if constexpr (kIsFloat) {
         const auto size = x & splat(kHiddenKey<Key>);
@@ -88,7 +96,7 @@ HWY_NOINLINE bool encode_lines(const Lines& given, const Lines* mask, const Codi
       put(last, whole);
     }
   }
-  return !hn::AllFalse(Tag<Key>(), has_nan);
+  return (kIsFloat || coding.has_ticks) && !hn::AllFalse(Tag<Key>(), has_nan);
 }
 
 /// Calls `visitor.operator()<T, is a float>()` with the unsigned type of the dtype's size.

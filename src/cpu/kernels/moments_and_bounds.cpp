@@ -75,7 +75,7 @@ Kernels moments_and_bounds_kernels(const Request& request) {
   Kernels kernels = kernels_of<Plain>(DType::float32, request);
   follow_filter(kernels, request);
   for (const Wanted& wanted : request.wanted) {
-    if (wanted.row->result != ResultRule::input) {
+    if (!wanted.row->is_extreme) {
       kernels.add_result(DType::float64, finish_of_moments<Moments<false>>(wanted.row->finisher));
     } else {
       kernels.add_result(DType::float64,

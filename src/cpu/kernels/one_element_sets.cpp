@@ -28,7 +28,7 @@ void shortcut_one_element_sets(const Request& request, Kernels& kernels) {
       row.accumulator == AccumulatorKind::moments || row.elements != Elements::all ||
       request.has_initial || request.masked)
     return;
-  if (row.result == ResultRule::index) {
+  if (gives_index(row)) {
     kernels.fused.columns = &write_index_0;
     return;
   }

@@ -1,5 +1,5 @@
-// The states that an accumulator holds between chunks, and the loops that merge and finish them.
-// They are stored, so a change to any of them needs a new version of the stored form.
+// The states that an accumulator holds of what the readers find, and the loops that merge and finish
+// them. They are stored, so a change to any of them needs a new version of the stored form.
 
 #include "algebra/checked_integers.hpp"
 #include "algebra/exact_moments.hpp"
@@ -229,10 +229,8 @@ StreamKernels stream_kernels(const Request& request) {
       if (request.input == DType::uint64) return moment_stream<ExactMoments<false>>(request);
       return request.input == DType::float64 ? moment_stream<ScaledMoments>(request)
                                              : moment_stream<Moments<true>>(request);
-    case AccumulatorKind::arg_minimum:
-    case AccumulatorKind::arg_maximum:
-    // An accumulator has refused an order statistic.
-    case AccumulatorKind::selection:
+    // The arg ops are left, since a statistic without a reader is held as its fold's state.
+    default:
       break;
   }
   if (is_float(request.input))

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "algebra/empty_sets.hpp"
+#include "core/fail.hpp"
 #include "cpu/fold_loops.hpp"
 #include "cpu/kernels/families.hpp"
 #include "cpu/selection_loops.hpp"
@@ -71,18 +72,17 @@ Kernels family_kernels(const Request& request) {
     case AccumulatorKind::any:
       return truth_kernels(request);
     case AccumulatorKind::moments: {
-      const auto is_bound = [](const Wanted& one) { return one.row->result == ResultRule::input; };
+      const auto is_bound = [](const Wanted& one) { return one.row->is_extreme; };
       if (std::ranges::any_of(request.wanted, is_bound)) return moments_and_bounds_kernels(request);
       const bool wide = is_integer(request.input) && size_of(request.input) == 8;
       return wide ? wide_moment_kernels(request) : moment_kernels(request);
     }
     case AccumulatorKind::arg_minimum:
     case AccumulatorKind::arg_maximum:
-    // An order statistic uses the selection loops instead.
-    case AccumulatorKind::selection:
-      break;
+      return arg_kernels(request);
+    default:
+      fail(ErrorCode::internal, "the row of {} claims a reader that it lacks", request.row->name);
   }
-  return arg_kernels(request);
 }
 
 Kernels kernels(const Request& request) {

@@ -181,6 +181,21 @@ struct BlockLoops {
     }
   }
 
+  static bool any_too_few(States states, std::size_t count, const FoldConstants& constants,
+                          double highest_lacking_count) {
+    for (std::size_t i = 0; i < count; i += kLanes) {
+      const Vector state = load_states<State>(states, i);
+      auto lacks = State::count(state) <= splat(highest_lacking_count);
+      if constexpr (Steps::kReadsSecond && kIsFloat<typename Steps::Lane>) {
+        using Inner = typename Steps::Inner;
+        if (constants.adds_second) lacks = Inner::is_empty(part_of<Inner>(state));
+      }
+      if (!hn::AllFalse(Tag<double>(), both(lacks, first_lanes<double>(std::min(count - i, kLanes)))))
+        return true;
+    }
+    return false;
+  }
+
   static HWY_NOINLINE void finish(States states, std::size_t count, const FoldConstants& constants,
                                   std::byte* results) {
     const Steps steps(constants);

@@ -112,8 +112,11 @@ struct LineLoops {
     const Cells cells = {table.data, 8 * kPlanes, 8};
     const auto absorb = [&](std::size_t i, std::uint64_t slot) TENFOLD_LAMBDA {
       const auto x = read_element<Element>(block.elements.data + i * sizeof(Element));
-      // NOLINTNEXTLINE(misc-redundant-expression)
-      if (steps.constants.skips_nan) slot = x == x ? slot : steps.constants.spare_slot;
+      if (steps.constants.skips_nan) {
+        // NOLINTNEXTLINE(misc-redundant-expression)
+        const bool counts = kIsFloat<Element> ? x == x : x != static_cast<Element>(kNotATime);
+        slot = counts ? slot : steps.constants.spare_slot;
+      }
       if (!Steps::kIsUsual && block.mask.data != nullptr && block.mask.data[i] == std::byte{0})
         return;
       if constexpr (Steps::kIsUsual && std::is_same_v<typename Steps::Inner, Total>) {
@@ -123,10 +126,10 @@ struct LineLoops {
                   hn::InterleaveLower(pair, hn::Set(pair, x), hn::Set(pair, 1)),
               cells.at(slot, 0));
       } else {
-        Item<Value> item = {splat(static_cast<Value>(x)), splat(0.0),
+        Item<Value> item = {splat(static_cast<Value>(x)), splat(Value{0}),
                             splat(block.first_place + static_cast<std::int64_t>(i))};
-        if constexpr (Steps::kIsWeighted)
-          item.weight = splat(read_element<double>(block.weights.data + i * sizeof(double)));
+        if constexpr (Steps::kReadsSecond)
+          item.second = splat(read_element<Value>(block.weights.data + i * sizeof(Value)));
         Steps::store_cell(State::merge(Steps::load_cell(cells, slot), steps.lifted(item)), cells,
                           slot);
       }

@@ -2,7 +2,7 @@
 
 // One step of any fold of the algebra: a vector of elements into a state, or a state into results.
 
-#include "algebra/folds.hpp"
+#include "algebra/tick_folds.hpp"
 #include "cpu/fold_loops.hpp"
 #include "cpu/loops/states.hpp"
 
@@ -29,8 +29,10 @@ struct FoldSteps {
   static constexpr bool kIsUsual = kVariant != Variant::any;
   static constexpr bool kHasCount =
       requires(const typename Inner::Vector& state) { Inner::count(state); };
-  static constexpr bool kIsWeighted = requires { Fold::kIsWeighted; };
-  static constexpr bool kReadsPlaces = requires { Fold::kReadsPlaces; };
+  static constexpr bool kReadsSecond = requires { requires Fold::kReadsSecond; };
+  static constexpr bool kTakesInitial = requires { requires Fold::kTakesInitial; };
+  static constexpr bool kReadsPlaces = !Fold::kCommutes;
+  static constexpr bool kTellsMisfits = requires { &Fold::misfits; };
   using State = std::conditional_t<kHasCount, Inner, Counted<Inner>>;
   using Vector = typename State::Vector;
   using Lane = typename State::Lane;
@@ -53,6 +55,7 @@ struct FoldSteps {
       constants.map = Map::identity;
       constants.squares = false;
       constants.exponent = 0;
+      constants.has_initial_term = false;
       constants.skips_nan = kVariant == Variant::usual_without_nan;
       constants.result =
           kIsFloat<Element> || given.result != DType::float64 ? kUsualResult : DType::float64;
@@ -77,6 +80,15 @@ struct FoldSteps {
     }
   }
 
+  /// Integers have something to pass over only if they are ticks.
+  static HWY_INLINE Mask<Value> is_a_value(Vec<Value> x) {
+    if constexpr (kIsFloat<Value>) {
+      return x == x;  // NOLINT(misc-redundant-expression)
+    } else {
+      return hn::Not(is_nat(x));
+    }
+  }
+
   /// Merges the elements from `lane` on into `state`, in the lanes where they count. With `kIsPart`
   /// those are at most `counts`.
   template <bool kIsPart = false>
@@ -84,8 +96,8 @@ struct FoldSteps {
                          std::int64_t lane_step,
                          Mask<Value> counts = first_lanes<Value>(kLanes)) const {
     Item<Value> item = {widen<Value>(load<Element, kLanes>(row.elements + lane * sizeof(Element))),
-                        splat(0.0), splat(std::int64_t{0})};
-    if constexpr (kIsWeighted) item.weight = load<double>(row.weights + lane * sizeof(double));
+                        splat(Value{0}), splat(std::int64_t{0})};
+    if constexpr (kReadsSecond) item.second = load<Value>(row.weights + lane * sizeof(Value));
     if constexpr (kReadsPlaces) {
       const auto lanes = as<Word>(hn::Iota(Tag<std::int64_t>(), static_cast<std::int64_t>(lane)));
       item.place =
@@ -98,30 +110,42 @@ struct FoldSteps {
       const auto flags = widen<Word>(load<std::uint8_t, kLanes>(row.mask + lane));
       counts = hn::AndNot(mask_for<Value>(flags == splat(Word{0})), counts);
     }
-    if constexpr (kIsFloat<Element>) {
-      if (constants.skips_nan)
-        counts = kIsUsual && !kIsPart ? item.x == item.x : both(counts, item.x == item.x);
-    }
+    if (constants.skips_nan)
+      counts = kIsUsual && !kIsPart ? is_a_value(item.x) : both(counts, is_a_value(item.x));
     // What is hidden must not raise a flag, or send a merge the slow way.
     item.x = zero_unless(counts, item.x);
-    item.weight = zero_unless(mask_for<double>(counts), item.weight);
+    item.second = zero_unless(counts, item.second);
     const Vector merged = State::merge(state, lifted(item));
     TENFOLD_UNROLL
     for (std::size_t p = 0; p < kPlanes; ++p)
       state.plane[p] = choose(mask_for<Lane>(counts), merged.plane[p], state.plane[p]);
   }
 
-  [[nodiscard]] HWY_INLINE Vec<Word> misfits_of(const Vector& state, Vec<Word> result) const {
+  [[nodiscard]] HWY_INLINE Vec<Word> misfits_of(const typename Inner::Vector& state,
+                                                Vec<double> count, Vec<Word> result) const {
     auto found = splat(Word{0});
-    if constexpr (requires { Inner::overflows(part_of<Inner>(state), constants.range); })
-      found = Inner::overflows(part_of<Inner>(state), constants.range);
+    if constexpr (kTellsMisfits) found = Fold::misfits(state, count, constants);
     if (constants.result != DType::float64) return found;
     return found | is_rounded_as_real(result, sign_bit_of(constants.range));
   }
 
+  /// An integer `initial` is signed if the result is, whatever the elements are.
+  [[nodiscard]] HWY_INLINE typename Inner::Vector with_initial(const Vector& state) const {
+    if constexpr (kTakesInitial) {
+      if (constants.has_initial_term) {
+        FoldSettings own = constants;
+        own.sign_bit = sign_bit_of(constants.range);
+        return Inner::merge(part_of<Inner>(state),
+                            Fold::lift(alone<Value>(constants.initial), own));
+      }
+    }
+    return part_of<Inner>(state);
+  }
+
   HWY_INLINE void write(const Vector& state, std::byte* results, std::size_t lane) const {
     const auto count = State::count(state);
-    const auto found = Fold::finish(part_of<Inner>(state), count, constants);
+    const auto inner = with_initial(state);
+    const auto found = Fold::finish(inner, count, constants);
     auto bits = as<double>(found);
     const auto is_filled = count < splat(constants.least_count);
     if constexpr (!kIsFloat<LaneOf<decltype(found)>>) {
@@ -129,7 +153,7 @@ struct FoldSteps {
         bits = real_of(as<Word>(found), sign_bit_of(constants.range));
       if (constants.misfits != Misfits::ignored) {
         const auto misfits =
-            hn::IfThenZeroElse(mask_for<Word>(is_filled), misfits_of(state, as<Word>(found)));
+            hn::IfThenZeroElse(mask_for<Word>(is_filled), misfits_of(inner, count, as<Word>(found)));
         if (constants.misfits == Misfits::written) return store(misfits, results + lane * 8);
         flag_overflow_if_any(misfits);
       }

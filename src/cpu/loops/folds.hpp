@@ -15,7 +15,7 @@ inline constexpr bool kIsCommon =
      std::is_same_v<Fold, TotalFold<RunningTotal, double>> || std::is_same_v<Fold, WrappingFold> ||
      std::is_same_v<Fold, ExtremeFold<std::int64_t>> || std::is_same_v<Fold, ExtremeFold<float>> ||
      std::is_same_v<Fold, ExtremeFold<double>> || std::is_same_v<Fold, MomentFold<float>> ||
-     std::is_same_v<Fold, MomentFold<double>>);
+     std::is_same_v<Fold, MomentFold<double>> || std::is_same_v<Fold, TickFold>);
 
 template <class Fold>
 struct FoldRunner {
@@ -28,7 +28,7 @@ struct FoldRunner {
                                          const Run& run) {
     if constexpr (kIsCommon<Fold>) {
       if (Steps::is_usual(block, constants)) {
-        if constexpr (kIsFloat<Element>) {
+        if constexpr (!std::is_same_v<Fold, WrappingFold>) {
           if (constants.skips_nan) return run.template operator()<Variant::usual_without_nan>();
         }
         return run.template operator()<Variant::usual>();
@@ -50,6 +50,8 @@ struct FoldRunner {
   }
   static void scan(const Block& block, const FoldConstants& constants, States from, States to,
                    const Emission& emission) {
+    if (constants.has_initial_term)
+      return BlockLoops<Fold, Variant::any>::scan(block, constants, {from, to}, emission);
     in_best_variant(block, constants, [&]<Variant kVariant>() {
       BlockLoops<Fold, kVariant>::scan(block, constants, {from, to}, emission);
     });
@@ -79,6 +81,12 @@ struct FoldRunner {
     FoldConstants constants = {{settings_of(row, request.input, request.output)}};
     constants.map = row.map;
     constants.accumulator = row.accumulator;
+    constants.adds_second = is_weighted(row);
+    constants.ticks = request.ticks;
+    if (request.ticks != Ticks::none) {
+      constants.skips_nan = row.elements == Elements::not_nan;
+      constants.key_offset = seeks_least(row) ? 0 : 1;
+    }
     if (row.map == Map::absolute) constants.value_bits >>= 1U;
     constants.result = request.output == DType::float32 && kIsFloat<Result> ? DType::float32
                        : is_float(request.output)                           ? DType::float64
@@ -88,12 +96,14 @@ struct FoldRunner {
                                               : DType::float64,
             .planes = Steps::kPlanes,
             .reads_places = Steps::kReadsPlaces,
+            .tells_misfits = Steps::kTellsMisfits && !kIsFloat<Result>,
             .is_costly = is_costly,
             .is_rough = std::is_same_v<Element, float> && kIsFloat<typename Steps::Lane>,
             .count_plane = Steps::kHasCount ? 0 : Steps::kPlanes - 1,
             .constants = constants,
             .clear = &clear_states<typename Steps::State>,
             .merge = &merge_states<typename Steps::State>,
+            .any_too_few = &BlockLoops<Fold, Variant::any>::any_too_few,
             .finish = &BlockLoops<Fold, Variant::any>::finish,
             .absorb = &absorb,
             .retrace = &retrace,
@@ -105,12 +115,30 @@ struct FoldRunner {
   }
 };
 
+template <class Plain, class Scaling>
+void scale_states(States from, std::size_t count, States to) {
+  using Before = FoldSteps<Plain, Variant::any>;
+  using After = FoldSteps<Scaling, Variant::any>;
+  for (std::size_t i = 0; i < count; i += Before::kLanes) {
+    const auto plain = load_states<typename Before::State>(from, i);
+    const auto inner = Scaling::from_plain(part_of<typename Plain::State>(plain));
+    if constexpr (After::kHasCount) {
+      store_states<typename After::State>(inner, to, i);
+    } else {
+      store_states<typename After::State>(After::State::of(inner, Before::State::count(plain)), to, i);
+    }
+  }
+}
+
 /// The plain fold, or the one that scales if float64 elements need it and it is asked for.
 template <class Plain, class Scaling>
 FoldLoops loops_in_range(const FoldRequest& request, bool is_wide, bool is_costly) {
   if (is_wide && request.scales) return FoldRunner<Scaling>::loops(request, is_costly);
   FoldLoops loops = FoldRunner<Plain>::loops(request, is_costly);
   loops.may_leave_range = is_wide;
+  if constexpr (requires(const typename Plain::State::Vector& state) { Scaling::from_plain(state); }) {
+    if (is_wide) loops.to_scaled = &scale_states<Plain, Scaling>;
+  }
   return loops;
 }
 

@@ -22,7 +22,8 @@ KeyReader<Key>::KeyReader(const SelectionJob<Key>& job)
     : job_(job),
       coding_{job.call.input.dtype, job.selection.gives_indices && !job.selection.smallest,
               job.selection.gives_indices,
-              job.selection.nan_is_greatest && !job.selection.smallest},
+              job.selection.nan_is_greatest && !job.selection.smallest,
+              job.call.ticks != Ticks::none},
       longest_(std::max(job.chunk_size, job.schedule.samples > 0 ? kSamplesAtOnce : 0)),
       keys_(job.schedule.by_lanes() ? sorted_strip_length(longest_) * job.loops.lanes : longest_,
             job.schedule.by_lanes() ? (job.tile_size - 1) / job.loops.lanes + 1 : job.tile_size),
@@ -132,11 +133,17 @@ void KeyReader<Key>::count_absent(const Lines& lines, const KeyPlaces<Key>& to, 
   // An integer of the key's size may have the key of a hidden element, so only the mask can tell.
   const bool asks_mask =
       job_.call.mask && is_integer(coding_.dtype) && size_of(coding_.dtype) == sizeof(Key);
+  // NaT has that key too, so the hidden elements are taken off its count.
+  const bool counts_nat = has_nan && coding_.has_ticks;
+  const auto hide = [counts_nat](Absent& absent, std::int64_t count) {
+    absent.hidden += count;
+    absent.nans -= counts_nat ? count : 0;
+  };
   for (std::size_t line = 0; line < lines.count && asks_mask; ++line) {
     const std::byte* flags = mask_.data + static_cast<std::ptrdiff_t>(line) * mask_.stride;
-    if (!by_lanes) absent_[line].hidden += std::count(flags, flags + lines.length, std::byte{0});
+    if (!by_lanes) hide(absent_[line], std::count(flags, flags + lines.length, std::byte{0}));
     for (std::size_t set = 0; set < lines.length && by_lanes; ++set)
-      absent_[set].hidden += flags[set] == std::byte{0} ? 1 : 0;
+      hide(absent_[set], flags[set] == std::byte{0} ? 1 : 0);
   }
   const auto count = [&](Key key, std::int64_t Absent::* total) {
     for (std::size_t set = 0; set < lines.count && !by_lanes; ++set)
@@ -149,7 +156,7 @@ void KeyReader<Key>::count_absent(const Lines& lines, const KeyPlaces<Key>& to, 
         absent_[first + lane].*total += counts[lane];
     }
   };
-  if (has_nan) count(kNaNKey<Key>, &Absent::nans);
+  if (has_nan) count(coding_.template nan_key<Key>(), &Absent::nans);
   if (job_.call.mask && !asks_mask) count(kHiddenKey<Key>, &Absent::hidden);
 }
 
@@ -228,7 +235,7 @@ void KeyReader<Key>::read_weights(const plan::AxisBox& tile, const plan::AxisBox
       lines_of(plan::kOther, {job_.schedule.kept, tile}, {job_.schedule.reduced, chunk});
   const Converter convert =
       job_.selector.table.converter(operand_of(plan::kOther).dtype, DType::float64);
-  const bool may_be_nan = is_float(coding_.dtype);
+  const bool may_be_nan = is_float(coding_.dtype) || coding_.has_ticks;
   for (std::size_t set = 0; set < lines.count; ++set) {
     const auto line = static_cast<std::ptrdiff_t>(set);
     double* weights = rows.row(set);
@@ -236,7 +243,7 @@ void KeyReader<Key>::read_weights(const plan::AxisBox& tile, const plan::AxisBox
     const std::byte* flags = mask_.data != nullptr ? mask_.data + line * mask_.stride : nullptr;
     for (std::size_t i = 0; i < lines.length; ++i) {
       const bool is_absent = (flags != nullptr && flags[i] == std::byte{0}) ||
-                             (may_be_nan && keys(set)[i] == kNaNKey<Key>);
+                             (may_be_nan && keys(set)[i] == coding_.template nan_key<Key>());
       weights[i] = checked_weight(weights[i], !is_absent);
     }
   }

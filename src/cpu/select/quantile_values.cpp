@@ -62,6 +62,11 @@ void QuantileValues<Key>::set_lane(std::size_t first_set, std::size_t lane, std:
 
 template <class Key>
 void QuantileValues<Key>::set_nan(std::size_t set) {
+  if (call_.ticks != Ticks::none || (call_.marks_missing && !is_float(call_.outputs[0].dtype))) {
+    for (std::size_t q = 0; q < results_; ++q)
+      this->set(set, q, kHiddenKey<Key>, kHiddenKey<Key>, 0);
+    return;
+  }
   if (!is_float(call_.outputs[0].dtype)) {
     fail(ErrorCode::empty_reduction,
          "{} of a set in which nothing counts is NaN, which {} lacks; ask for a float type{}",
@@ -133,7 +138,18 @@ std::byte* QuantileValues<Key>::finish(std::size_t sets) {
   std::uint64_t any_fraction = 0;
   for (std::size_t i = 0; i < count; ++i)
     any_fraction |= std::bit_cast<std::uint64_t>(work_.row(kFractions)[i]);
-  if (any_fraction == 0 && output.dtype == call_.input.dtype) {
+  if (call_.ticks != Ticks::none) {
+    const auto tick_at = [this](std::size_t side, std::size_t i) {
+      return static_cast<std::int64_t>(static_cast<std::uint64_t>(neighbours_.row(side)[i]) + 1);
+    };
+    for (std::size_t i = 0; i < count; ++i) {
+      const double fraction = work_.row(kFractions)[i];
+      write_element(selection_.is_median && fraction > 0
+                        ? tick_midway(tick_at(0, i), tick_at(1, i), call_.ticks)
+                        : tick_between(tick_at(0, i), tick_at(1, i), fraction),
+                    results + 8 * i);
+    }
+  } else if (any_fraction == 0 && output.dtype == call_.input.dtype) {
     loops_.decode(neighbours_.row(0), count, output.dtype, results);
   } else {
     interpolate(count);

@@ -64,6 +64,7 @@ template <class V> HWY_INLINE void to_array(V x, LaneOf<V>* to) { hn::StoreU(x, 
 template <class T> HWY_INLINE Vec<T> from_array(const T* from) { return hn::LoadU(Tag<T>(), from); }
 template <class T, class V> HWY_INLINE Vec<T> as(V x) { return hn::BitCast(Tag<T>(), x); }
 HWY_INLINE Vec<double> to_double(Vec<std::int64_t> x) { return hn::ConvertTo(Tag<double>(), x); }
+HWY_INLINE Vec<std::int64_t> to_int64(Vec<double> x) { return hn::ConvertTo(Tag<std::int64_t>(), x); }
 
 template <class M, class V> HWY_INLINE V choose(M mask, V yes, V no) { return hn::IfThenElse(mask, yes, no); }
 template <class M, class V> HWY_INLINE V zero_unless(M mask, V x) { return hn::IfThenElseZero(mask, x); }
@@ -85,6 +86,8 @@ template <class V> HWY_INLINE V negated(V x) { return hn::Neg(x); }
 template <class V> HWY_INLINE V magnitude(V x) { return hn::Abs(x); }
 template <class V> HWY_INLINE V square_root(V x) { return hn::Sqrt(x); }
 template <class V> HWY_INLINE V truncated(V x) { return hn::Trunc(x); }
+template <class V> HWY_INLINE V rounded(V x) { return hn::Round(x); }
+template <class V> HWY_INLINE V rounded_down(V x) { return hn::Floor(x); }
 template <class V> HWY_INLINE auto is_nan(V x) { return hn::IsNaN(x); }
 
 template <int kBits, class V> HWY_INLINE V shift_left(V x) { return hn::ShiftLeft<kBits>(x); }

@@ -48,7 +48,7 @@ DType working_type(const OpRow& row, DType dtype) {
   // Only a result that wraps is the same when large values of uint64 are read as negative.
   const bool wraps = row.op == Op::sum || row.op == Op::prod || row.op == Op::sum_square;
   if (dtype == DType::uint64 && !wraps) return dtype;
-  if (row.result != ResultRule::input && row.result != ResultRule::index) return DType::int64;
+  if (!row.is_extreme && !gives_index(row)) return DType::int64;
   if (dtype == DType::uint32) return DType::int64;
   return dtype == DType::boolean ? DType::uint8 : size_of(dtype) == 2 ? DType::int32 : dtype;
 }
@@ -76,7 +76,7 @@ ValueId arg_along(Builder& b, Reduction reduction, ValueId x, ValueId listed) {
 
 /// With the axes in the form that all engines read alike.
 ValueId reduce_plainly(Builder& b, const Node& node, Reduction reduction, ValueId x) {
-  const bool is_arg = row_of(reduction.op).result == ResultRule::index;
+  const bool is_arg = gives_index(row_of(reduction.op));
   std::optional<Builder::Integers> axes = graph::known_list(b.module(), node.input(1));
   if (const std::optional<graph::AxisSet> set = graph::reduced_axes(b.module(), node)) {
     axes = set->list();
@@ -122,9 +122,9 @@ ValueId lower_reduction(Builder& b, const Node& node) {
   const DType working = working_type(row, result);
   reduction.dtype.reset();
   ValueId y = reduce_plainly(b, node, reduction, b.cast(x, working));
-  if (row.result == ResultRule::index) return y;
+  if (gives_index(row)) return y;
   // The extreme of an empty set is the wider type's identity, and a root saturates.
-  const bool saturates = row.result == ResultRule::input || row.op == Op::l2;
+  const bool saturates = row.is_extreme || row.op == Op::l2;
   if (saturates && working != result && !is_float(result)) {
     const IntegerRange range = integer_range(result);
     y = graph::clipped(b, y, static_cast<double>(range.lowest), static_cast<double>(range.highest));

@@ -64,6 +64,10 @@ TEST_P(Corner, NaNAtEveryPosition) {
           if (row_of(op).elements == Elements::not_nan || rule == ResultRule::count) continue;
           const std::vector<Real> got = fold(op, square, {axis}).values();
           for (std::size_t i = 0; i < got.size(); ++i) {
+            if (op == Op::first || op == Op::last) {
+              ASSERT_EQ(std::isnan(got[i]), i == (op == Op::first ? 0 : got.size() - 1));
+              continue;
+            }
             ASSERT_TRUE(rule == ResultRule::index     ? got[i] == static_cast<Real>(i)
                         : rule == ResultRule::boolean ? got[i] == 1
                                                       : std::isnan(got[i]))

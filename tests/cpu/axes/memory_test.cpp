@@ -145,7 +145,7 @@ TEST(Memory, DomainsKeepTheirLimit) {
         on_a_new_thread([&] {
           const std::size_t before = most_held = held.load();
           reduce(op, {input.view().data, DType::float64, {length, columns}}, {0},
-                 {results.data(), DType::float64, series.shape}, options);
+                 {results.data(), DType::float64, {series.sets, columns}}, options);
           EXPECT_LE(most_held - before, limit) << name_of(op) << " over " << name_of(series.kind);
         });
       }

@@ -64,12 +64,14 @@ TEST(Summarize, EachResultMeetsItsBoundsWithTheSameBitsOnAnyThreads) {
     const Dims shape = result_shape(input.shape, c.axes);
     std::vector<Expected> expected;
     for (const Op op : ops) {
-      const Parameter parameter = parameter_of(row_of(op));
+      const OpRow& row = row_of(op);
       const Options own = {
-          .last = parameter == Parameter::last && c.options.last,
-          .initial = parameter == Parameter::initial ? c.options.initial : std::nullopt,
-          .correction = parameter == Parameter::correction ? c.options.correction : 0,
-          .mask = c.options.mask};
+          .last = row.options.has(Option::last) && c.options.last,
+          .initial = row.is_extreme ? c.options.initial : std::nullopt,
+          .correction = row.options.has(Option::correction) ? c.options.correction : 0,
+          .mask = c.options.mask,
+ .unbiased = row.options.has(Option::unbiased) && c.options.unbiased,
+ .pearson = row.options.has(Option::pearson) && c.options.pearson};
       expected.emplace_back(op, input, c.axes, result_dtype(op, input.dtype), own);
     }
     for (const cpu::KernelTable* table : cpu::runnable_tables()) {

@@ -32,7 +32,7 @@ class DomainCase {
       const auto odds = random_.pick<std::int64_t>({2, 30});
       options_.mask = beside(mask_, DType::boolean, [&] { return random_.one_in(odds) ? 0 : 1; });
     }
-    if (parameter_of(row_) == Parameter::q) {
+    if (row_.options.has(Option::q)) {
       options_.q = {static_cast<double>(random_.unit()), random_.pick<double>({0, 0.5, 1})};
       options_.method = static_cast<QuantileMethod>(random_.below(13));
     }
@@ -43,25 +43,29 @@ class DomainCase {
                  [&] { return 1 + random_.below(9); });
       if (selects(row_)) options_.weight = weights;
     }
-    if (parameter_of(row_) == Parameter::correction)
+    if (row_.options.has(Option::correction))
       options_.correction = random_.pick<double>({0, 1});
     options_.last = row_.result == ResultRule::index && random_.one_in(2);
-    if (parameter_of(row_) == Parameter::initial && random_.one_in(4))
+    if (row_.options.has(Option::initial) && random_.one_in(4))
       options_.initial = std::int64_t{1};
     result_ = selects(row_) ? selected_dtype(op, dtype, options_.method) : result_dtype(op, dtype);
     if (lets_caller_choose_dtype(row_) && random_.one_in(4)) result_ = random_.pick(float_dtypes());
-    if (random_.one_in(3) || (!is_float(result_) && (kind == SetKind::windows || selects(row_))))
+    options_.unbiased = row_.options.has(Option::unbiased) && random_.one_in(2);
+    options_.pearson = row_.options.has(Option::pearson) && random_.one_in(2);
+    const bool has_no_value_for_nothing =
+        selects(row_) || (row_.result == ResultRule::input && !row_.is_extreme);
+    if (random_.one_in(3) ||
+        (!is_float(result_) && (kind == SetKind::windows || has_no_value_for_nothing)))
       options_.fill_value = static_cast<double>(kFill);
     add_domain();
   }
 
   void check() {
     const Series series(input_.view().shape, axes_, options_);
-    Dims shape = options_.q.empty() ? Dims() : Dims{std::ssize(options_.q)};
-    for (const std::int64_t extent : series.shape) shape.push_back(extent);
-    const Tensor output = random_.laid_out(result_, shape, true);
     std::vector operands = {input_.view()};
     if (weights_ && !selects(row_)) operands.push_back(weights_->view());
+    const Tensor output =
+        random_.laid_out(result_, describe_results(row_.op, operands, axes_, options_).shape, true);
     const std::vector<std::byte> before = input_.bytes();
     values_ = input_.values();
     if (mask_) kept_ = mask_->values_in(input_.view().shape);
@@ -137,7 +141,11 @@ class DomainCase {
       if (sorted) std::ranges::sort(drawn);
       return drawn;
     };
+    // An integer has no first element of nothing.
+    const std::int64_t fewest = row_.order_matters && !gives_index(row_) && !is_float(result_) ? 1 : 0;
     switch (kind_) {
+      case SetKind::whole:
+        break;
       case SetKind::groups: {
         const Dims whole = input_.view().shape;
         const Dims named = std::span(whole).subspan(1, whole.size() - 2);
@@ -149,7 +157,7 @@ class DomainCase {
         options_.domain = Segments{labels_from(draw(size + 1, 0, length_ + 1, true), {size + 1})};
         return;
       case SetKind::windows:
-        options_.domain = Windows{size, std::min(size, random_.pick<std::int64_t>({0, 1, 2, size})),
+        options_.domain = Windows{size, std::clamp(random_.pick<std::int64_t>({0, 1, 2, size}), fewest, size),
                                   random_.one_in(2)};
         return;
       case SetKind::prefixes:
@@ -170,7 +178,7 @@ class DomainCase {
   }
 
   void check_some_sets(const Series& series, const Tensor& output) {
-    const std::int64_t all = element_count(series.shape);
+    const std::int64_t all = series.sets * outer_ * inner_;
     const std::int64_t count = std::min<std::int64_t>(all, length_ > 3000 ? 3 : 16);
     for (std::int64_t i = 0; i < count; ++i) {
       const std::int64_t index = all == count ? i : i == 0 ? all - 1 : random_.below(all);
@@ -215,7 +223,9 @@ class DomainCase {
                      .correction = options_.correction,
                      .q = options_.q,
                      .method = options_.method,
-                     .wrap = options_.wrap};
+                     .wrap = options_.wrap,
+ .unbiased = options_.unbiased,
+ .pearson = options_.pearson};
     const Tensor own_weights = Tensor::of(DType::float64, own.view().shape, weights);
     if (options_.weight) plain.weight = own_weights.view();
     if (row_.result == ResultRule::index) {

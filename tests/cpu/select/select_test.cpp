@@ -128,7 +128,7 @@ class Selecting : public testing::Test {
   }
 
   void check_top_k(const Tensor& input, std::int64_t axis, const Options& options, Random& random) {
-    const Dims shape = shape_of_top_k(input.view().shape, {axis}, options.k);
+    const Dims shape = describe_results(Op::top_k, input.view(), {axis}, options).shape;
     const std::vector expected = {Tensor(input.view().dtype, shape), Tensor(DType::int64, shape)};
     reference::top_k(input.view(), options.k, axis, expected[0].mutable_view,
                      expected[1].mutable_view, options);

@@ -10,7 +10,7 @@ from onnx import helper
 import tenfold
 from command import output_of, refusal_of, run, run_in_little_memory
 from onnx_tools import EXPORTS, assert_close, build, load, parse, random_inputs, report, session
-from tenfold._check import check_same
+from tenfold._models.agreement import check_same
 
 SUMS = """(float[n, 3, 4] x) => (float[n, 1, 1] y) <int64[1] a1 = {1}, int64[1] a2 = {2},
     float[n, 3, 1] t>

@@ -1,0 +1,1 @@
+"""Each adapter turns a call on its kind of array into simpler calls."""

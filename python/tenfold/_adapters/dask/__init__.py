@@ -1,0 +1,1 @@
+"""Dask's arrays. Only a caller who has one is known to have Dask, which these modules import."""

@@ -1,0 +1,1 @@
+"""The objects of xarray and pandas, whose axes have names and labels."""

@@ -1,0 +1,144 @@
+"""Ties the derivatives to the ops.
+
+Each op has an autograd kernel that works as those of PyTorch's own ops do: on one level of the
+transforms, in both modes. So a recorded graph has every derivative that the call itself has. The
+kernel from `torch.library.register_autograd` would drop a tangent without a word.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch._functorch.utils import enable_single_level_autograd_function
+from torch.autograd import forward_ad
+
+from tenfold._adapters.torch import derivatives, ops
+from tenfold._call.call import Call, as_tuple
+from tenfold._call.ops import OPS
+
+
+def _without_tensors(call: Call) -> Call:
+    return call.having(dict.fromkeys(ops.TENSORS))
+
+
+def _with_tensors(call: Call, tensors: Any) -> Call:
+    return call.having(dict(zip(ops.TENSORS, tensors, strict=False)))
+
+
+def _remember(ctx: Any, call: Call, results: Any) -> None:
+    results = as_tuple(results)
+    if any(each.is_complex() for each in call.operands().values()):
+        raise TypeError("Tenfold has no derivatives of complex tensors: use torch.view_as_real")
+    ctx.call = _without_tensors(call)
+    ctx.layouts = derivatives.layouts_of(call, results)
+    # Whatever is saved may no longer be changed in place, so nothing is saved without need.
+    x = call.x if derivatives.reads_input(call) else None
+    kept = derivatives.results_read(call, results)
+    saved = (x, call.other, None, call.where, call.labels, *kept)
+    ctx.save_for_backward(*saved)
+    ctx.save_for_forward(*saved)
+    ctx.mark_non_differentiable(*(each for each in results if not each.is_floating_point()))
+
+
+def _point_of(ctx: Any, saved: Any) -> derivatives.Point:
+    count, run = len(ops.TENSORS), functools.partial(ops.quietly, apply)
+    return derivatives.Point(_with_tensors(ctx.call, saved), saved[count:], ctx.layouts, run)
+
+
+def _primal(tensor: Any) -> Any:
+    return tensor if tensor is None else forward_ad.unpack_dual(tensor).primal
+
+
+class _Differentiated(torch.autograd.function._SingleLevelFunction):  # type: ignore[misc]
+    @staticmethod
+    def forward(ctx: Any, compute: Callable[[], Any], call: Call, *tensors: Any) -> Any:
+        results = compute()
+        _remember(ctx, call, results)
+        return results
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
+        at, needed = _point_of(ctx, ctx.saved_tensors), ctx.needs_input_grad[2:5]
+        return (None, None, *derivatives.pulled(at, gradients, needed))
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        # PyTorch turns forward mode off here, which would hide the formula from an outer `jvp`.
+        # So it is turned on again, and only this level's tangents are taken off.
+        with forward_ad._set_fwd_grad_enabled(True):
+            at = _point_of(ctx, [_primal(each) for each in ctx.saved_tensors])
+            found = derivatives.pushed(at, tangents[2:5])
+        return found if len(found) > 1 else found[0]
+
+
+def _has_derivative(tensor: Any) -> bool:
+    if tensor is None or not (tensor.is_floating_point() or tensor.is_complex()):
+        return False
+    if tensor.requires_grad and torch.is_grad_enabled():
+        return True
+    in_forward_mode = forward_ad._current_level >= 0
+    return in_forward_mode and forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def _with_derivatives(call: Call, compute: Callable[[], Any]) -> Any:
+    inputs = (call.x, call.other, call.bias)
+    if not any(map(_has_derivative, inputs)):
+        return compute()
+    with enable_single_level_autograd_function():
+        return _Differentiated.apply(compute, call, *inputs)
+
+
+@torch._disable_dynamo  # type: ignore[untyped-decorator]
+def _autograd_kernel(op: str, keys: Any, *arguments: Any) -> Any:
+    backward, forward = torch.is_grad_enabled(), forward_ad._is_fwd_grad_enabled()
+
+    def on_lower_levels() -> Any:
+        # A function's `forward` runs with both modes off, but the outer transforms need them.
+        with (
+            torch.set_grad_enabled(backward),
+            forward_ad._set_fwd_grad_enabled(forward),
+            torch._C._AutoDispatchBelowAutograd(),
+        ):
+            lower = keys & torch._C._after_autograd_keyset
+            return getattr(torch.ops.tenfold, op).default.redispatch(lower, *arguments)
+
+    return _with_derivatives(ops.call_of(op, arguments), on_lower_levels)
+
+
+def _needs_dispatcher(call: Call) -> bool:
+    return bool(
+        torch.compiler.is_compiling()
+        or torch._C._is_tracing()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._are_functorch_transforms_active()
+        or any(
+            type(each) not in (torch.Tensor, torch.nn.Parameter)
+            or each.is_meta
+            or torch._is_functional_tensor(each)
+            or torch._C._functorch.is_functorch_wrapped_tensor(each)
+            or torch._C._functorch.is_legacy_batchedtensor(each)
+            for each in call.operands().values()
+        )
+    )
+
+
+def apply(call: Call) -> Any:
+    """The call's result or pair of results, with derivatives of any order."""
+    if torch.compiler.is_dynamo_compiling() and forward_ad._current_level >= 0:
+        return _uncompiled(call)
+    if _needs_dispatcher(call):
+        return ops.through_dispatcher(call)
+    return _with_derivatives(call, functools.partial(ops.compute, call))
+
+
+@torch._disable_dynamo  # type: ignore[untyped-decorator]
+def _uncompiled(call: Call) -> Any:
+    """A compiled graph does not pass on the tangents of its inputs."""
+    return ops.through_dispatcher(call)
+
+
+for _op in OPS:
+    ops.LIBRARY.impl(_op, functools.partial(_autograd_kernel, _op), "Autograd", with_keyset=True)

@@ -1,0 +1,197 @@
+"""Gradients and tangents. They are made of differentiable ops, so each has its own in turn."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import torch
+
+from tenfold._adapters.torch import normalizations, overlapping
+from tenfold._adapters.torch.point import Point, is_surely, layouts_of, zero_if_unused
+from tenfold._adapters.torch.rules import gives_its_index, rule_of
+from tenfold._adapters.torch.slopes import slopes_at
+from tenfold._call.call import Call
+
+__all__ = ["Point", "layouts_of", "pulled", "pushed", "reads_input", "results_read"]
+
+
+def reads_input(call: Call) -> bool:
+    # An op that passes over NaN must find them again.
+    return rule_of(call).reads_input or call.row.skips_nan
+
+
+def results_read(call: Call, results: tuple[Any, ...]) -> tuple[Any, ...]:
+    if gives_its_index(call):
+        return (None, results[1])
+    is_read = rule_of(call).reads_results and not call.is_over("windows", "prefixes")
+    return results if is_read else ()
+
+
+def _as_one_last_axis(at: Point, values: Any) -> Any:
+    """An index counts through the reduced axes in row-major order."""
+    rank, count = len(at.shape), len(at.axes)
+    moved = values.movedim(list(at.axes), list(range(rank - count, rank)))
+    return moved.flatten(rank - count) if count else moved[..., None]
+
+
+def _indices(at: Point) -> Any:
+    return at.results[1] if at.call.op == "top_k" else at.of_sets(at.results[1])
+
+
+def _scattered(at: Point, gradient: Any) -> Any:
+    indices = _indices(at)
+    gradient = gradient.reshape(indices.shape)
+    if len(at.axes) == 1:
+        zeros = gradient.new_zeros(at.shape)
+        is_plain = not torch.is_grad_enabled() and type(gradient) is torch.Tensor
+        is_plain = is_plain and not torch._C._are_functorch_transforms_active()
+        return (zeros.scatter_ if is_plain else zeros.scatter)(at.axes[0], indices, gradient)
+    extents = [n if axis in at.axes else 1 for axis, n in enumerate(at.shape)]
+    places = torch.arange(torch.Size(extents).numel(), device=indices.device).reshape(extents)
+    return torch.where(places == indices, gradient, 0)
+
+
+def _gathered(at: Point, tangent: Any) -> Any:
+    if at.call.op == "top_k":
+        return tangent.gather(at.axes[0], _indices(at))
+    return _as_one_last_axis(at, tangent).gather(-1, _as_one_last_axis(at, _indices(at)))
+
+
+def _times(values: Any, factor: Any) -> Any:
+    return values if factor is None else values * factor
+
+
+def _scaled(change: Any, slope: Any) -> Any:
+    """A change of 0 stays 0, whatever the slope."""
+    if not isinstance(slope, torch.Tensor):
+        is_nan = isinstance(slope, float) and math.isnan(slope)
+        return zero_if_unused(change * slope, change != 0) if is_nan else _times(change, slope)
+    return change * zero_if_unused(slope, change != 0)
+
+
+def _through_slopes(at: Point, gradients: tuple[Any, ...], needed: tuple[bool, ...]) -> list[Any]:
+    if at.call.quantiles.has_axis:
+        gradients = gradients[0].unbind()
+    totals: list[Any] = [None, None, None]
+    for own, slopes in zip(gradients, slopes_at(at), strict=True):
+        gradient = at.of_sets(own)
+        for of_set, of_element, operand in slopes:
+            if not needed[operand]:
+                continue
+            if of_element is not None and not is_surely(gradient != 0):
+                of_element = _where_reached(at, of_element, gradient)
+            term = _times(at.spread(_scaled(gradient, of_set)), of_element)
+            totals[operand] = term if totals[operand] is None else totals[operand] + term
+    return [each if each is None else at.hidden(each) for each in totals]
+
+
+def _where_reached(at: Point, slopes: Any, gradient: Any) -> Any:
+    if not slopes.is_floating_point() or is_surely(slopes.sum().isfinite()):
+        return slopes
+    return zero_if_unused(slopes, at.reached(gradient != 0))
+
+
+def _cut_from_unused_sets(at: Point, gradients: tuple[Any, ...]) -> Point:
+    """Keeps the NaN of a set that the loss does not use out of the second derivative too."""
+    call = at.call
+    if call.family == "normalization":
+        is_used = at.fold("any", gradients[0] != 0)
+    else:
+        parts = gradients[0].unbind() if call.quantiles.has_axis else gradients
+        if not parts or is_surely(parts[0] != 0):
+            return at
+        is_used = functools.reduce(torch.logical_or, [at.of_sets(each != 0) for each in parts])
+    operands = {name: each for name in ("x", "other") if (each := getattr(call, name)) is not None}
+    sources = [*operands.values()] or [at.results[0]]
+    is_finite = functools.reduce(torch.logical_and, [each.isfinite() for each in sources])
+    if is_surely(is_finite):
+        return at
+    if call.is_over("windows", "prefixes"):
+        # These sets share their finite elements with the used ones, so the others are replaced.
+        x = torch.where(is_finite | at.reached(is_used), call.x, 1)
+        return Point(call._replace(x=x), (), at.layouts, at.run)
+    stays = is_used | at.fold("all", is_finite)
+    reached = at.reached(stays)
+    cut = {name: torch.where(reached, each, each.detach()) for name, each in operands.items()}
+    if at.results and call.family != "normalization":
+        stays = stays.reshape(at.results[0].shape)
+    results = [torch.where(stays, each, each.detach()) for each in at.results]
+    return Point(call.having(cut), tuple(results), at.layouts, at.run)
+
+
+def _pulled(at: Point, gradients: tuple[Any, ...], needed: tuple[bool, ...]) -> list[Any]:
+    call = at.call
+    if gives_its_index(call):
+        return [_scattered(at, gradients[0]), None, None]
+    if call.is_over("windows", "prefixes"):
+        gradients = (overlapping.unless_filled(at, gradients[0]),)
+        if overlapping.unfolds(call):
+            whole = _pulled(overlapping.unfolded_point(at), gradients, needed)[0]
+            return [at.hidden(overlapping.refolded(at, whole)), None, None]
+        if overlapping.has_own_formula(call):
+            return [overlapping.pulled(at, gradients[0]), None, None]
+    if torch.is_grad_enabled() and (reads_input(call) or call.family == "normalization"):
+        at = _cut_from_unused_sets(at, gradients)
+    if call.family == "normalization":
+        return normalizations.pulled(at, gradients[0], needed)
+    return _through_slopes(at, gradients, needed)
+
+
+def pulled(at: Point, gradients: tuple[Any, ...], needed: tuple[bool, ...]) -> list[Any]:
+    """The gradients of `x`, `other` and `bias`."""
+    found = _pulled(at, gradients, needed)
+    fitted: list[Any] = []
+    for gradient, layout in zip(found, at.layouts.inputs, strict=True):
+        if gradient is None or layout is None:
+            fitted.append(None)
+        elif layout.shape == at.shape or gradient.shape == layout.shape:
+            fitted.append(gradient.to(layout.dtype).expand(layout.shape))
+        else:
+            fitted.append(gradient.expand(at.shape).sum_to_size(layout.shape).to(layout.dtype))
+    return fitted
+
+
+def _along_slopes(at: Point, tangents: tuple[Any, ...]) -> list[Any]:
+    totals = []
+    for slopes in slopes_at(at):
+        terms = []
+        for of_set, of_element, operand in slopes:
+            if (tangent := tangents[operand]) is not None:
+                total = at.fold("sum", _scaled(tangent.to(at.dtype), of_element))
+                terms.append(zero_if_unused(_times(total, of_set), at.fold("any", tangent != 0)))
+        totals.append(sum(terms[1:], terms[0]) if terms else None)
+    return [torch.stack(totals)] if at.call.quantiles.has_axis else totals
+
+
+def _pushed(at: Point, tangents: tuple[Any, ...]) -> list[Any]:
+    call = at.call
+    if call.family == "normalization":
+        return [normalizations.pushed(at, tangents)]
+    if gives_its_index(call):
+        return [_gathered(at, tangents[0]), None]
+    if not call.is_over("windows", "prefixes"):
+        return _along_slopes(at, tangents)
+    if overlapping.unfolds(call):
+        whole = (overlapping.unfolded(at, at.hidden(tangents[0])), None, None)
+        found = _along_slopes(overlapping.unfolded_point(at), whole)[0].squeeze(-1)
+    elif overlapping.has_own_formula(call):
+        found = overlapping.pushed(at, tangents[0])
+    else:
+        found = _along_slopes(at, tangents)[0]
+    return [found if found is None else overlapping.unless_filled(at, found)]
+
+
+def pushed(at: Point, tangents: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The tangents of the results, from those of `x`, `other` and `bias`."""
+    fitted: list[Any] = []
+    for tangent, layout in zip(_pushed(at, tangents), at.layouts.results, strict=True):
+        if not layout.dtype.is_floating_point:
+            fitted.append(None)
+        elif tangent is None:
+            # A count or an index is a float where it needs room for NaN.
+            fitted.append(torch.zeros(layout.shape, dtype=layout.dtype, device=at.layouts.device))
+        else:
+            fitted.append(tangent.reshape(layout.shape).to(layout.dtype))
+    return tuple(fitted)

@@ -1,0 +1,120 @@
+"""The derivatives of the softmaxes and the norms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from tenfold._adapters.torch.point import Point, is_surely, zero_if_unused
+
+
+def _normalized(at: Point) -> tuple[Any, Callable[[Any], Any]]:
+    """A norm's result before its weight and bias, and the product with its symmetric Jacobian."""
+    op, x, eps = at.call.op, at.x, at.call.request.eps
+    count = at.count()
+    count = count.clamp(min=1) if isinstance(count, torch.Tensor) else torch.sym_max(count, 1)
+    if op == "l2_normalize":
+        length = at.fold("l2", x)
+        scale, share = 1 / length.clamp(min=eps), length >= eps
+    else:
+        if op == "layer_norm":
+            x = at.hidden((x - at.fold("sum", x, dtype="float64") / count).to(at.dtype))
+        scale, share = (at.fold("sum_square", x) / count + eps).rsqrt(), 1 / count
+    z = x * scale
+
+    def times_jacobian(v: Any) -> Any:
+        along_z = z * (at.fold("sum", v * z) * share)
+        return (v - along_z - (at.fold("sum", v) / count if op == "layer_norm" else 0)) * scale
+
+    return z, times_jacobian
+
+
+def _fused_layer_norm(at: Point, gradient: Any, needed: tuple[bool, ...]) -> Any:
+    """PyTorch's own kernel, for the usual layer: trailing axes, and parameters of their shape."""
+    call, (own, weight, bias) = at.call, at.layouts.inputs
+    inner = at.shape[len(at.shape) - len(at.axes) :]
+    is_usual = (
+        call.where is None
+        and at.axes == tuple(range(len(at.shape)))[-len(at.axes) :]
+        and all(each is None or each == (inner, at.dtype) for each in (weight, bias))
+        and own is not None
+        and own.dtype == at.dtype
+        and math.prod(at.shape) > 0
+    )
+    if torch.is_grad_enabled() or not is_usual:
+        return None
+    mean, variance = at.fold("mean_var", call.x)
+    scale = (variance + call.request.eps).rsqrt()
+    x = call.x
+    if not is_surely(scale.isfinite()):
+        # The kernel would add the NaN of a set that the loss does not use to the weight's gradient.
+        is_used = at.fold("any", gradient != 0)
+        x, mean, scale = (zero_if_unused(each, is_used) for each in (x, mean, scale))
+    # The kernel reads only the shape of the bias.
+    like_bias = None if bias is None else call.x.new_empty(inner)
+    return torch.ops.aten.native_layer_norm_backward(
+        gradient,
+        x,
+        inner,
+        mean.contiguous(),
+        scale.contiguous(),
+        call.other,
+        like_bias,
+        needed,
+    )
+
+
+def _pulled(at: Point, gradient: Any, needed: tuple[bool, ...]) -> list[Any]:
+    op = at.call.op
+    if op in ("softmax", "log_softmax") and len(at.axes) == 1:
+        fused = getattr(torch, f"_{op}_backward_data")
+        result = at.results[0]
+        return [at.hidden(fused(at.hidden(gradient), result, at.axes[0], result.dtype)), None, None]
+    gradient = at.hidden(gradient.to(at.dtype))
+    if op == "softmax":
+        return [pushed(at, (gradient, None, None)), None, None]
+    if op == "log_softmax":
+        shares = at.results[0].to(at.dtype).exp()
+        return [gradient - shares * at.fold("sum", gradient), None, None]
+    z, times_jacobian = _normalized(at)
+    weighted = gradient if at.call.other is None else gradient * at.other
+    return [
+        at.hidden(times_jacobian(weighted)) if needed[0] else None,
+        gradient * zero_if_unused(z, gradient != 0) if needed[1] else None,
+        gradient if needed[2] else None,
+    ]
+
+
+def _mended(at: Point, found: Any, change: Any) -> Any:
+    """A set whose gradient or tangent is all 0 passes on 0, whatever it holds."""
+    if found is None or is_surely(found.sum().isfinite()):
+        return found
+    return zero_if_unused(found, at.fold("any", change != 0))
+
+
+def pulled(at: Point, gradient: Any, needed: tuple[bool, ...]) -> list[Any]:
+    fused = _fused_layer_norm(at, gradient, needed) if at.call.op == "layer_norm" else None
+    of_x, *others = fused or _pulled(at, gradient, needed)
+    return [_mended(at, of_x, gradient), *others]
+
+
+def pushed(at: Point, tangents: tuple[Any, ...]) -> Any:
+    of_x, of_weight, of_bias = (each if each is None else each.to(at.dtype) for each in tangents)
+    op = at.call.op
+    if op in ("softmax", "log_softmax"):
+        result = at.results[0].to(at.dtype)
+        shares = result if op == "softmax" else result.exp()
+        centred = at.hidden(of_x - at.fold("sum", shares * of_x))
+        return _mended(at, shares * centred if op == "softmax" else centred, of_x)
+    z, times_jacobian = _normalized(at)
+    total = torch.zeros_like(z)
+    if of_x is not None:
+        total = _mended(at, times_jacobian(at.hidden(of_x)), of_x)
+    if at.call.other is not None:
+        total = total * at.other
+    if of_weight is not None:
+        total = total + of_weight * zero_if_unused(z, of_weight != 0)
+    return at.hidden(total if of_bias is None else total + of_bias)

@@ -1,0 +1,191 @@
+"""The custom ops, `torch.ops.tenfold.<op>`, with their fake tensors and their rule for `vmap`.
+
+All have one schema, which is a `Call` laid flat. Their results are contiguous. Exported
+programs name these arguments, so a new one goes last and has a default.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import torch
+
+from tenfold._adapters import cuda
+from tenfold._adapters import numpy as numpy_adapter
+from tenfold._arrays import TORCH, dtype_name, numpy_dtype
+from tenfold._call import settings
+from tenfold._call.call import Call, Quantiles, Request, Runner, Sets, TopK, as_tuple
+from tenfold._call.ops import OPS
+
+#: The fields of a call that are the first arguments of an op. The first three can have gradients.
+TENSORS = ("x", "other", "bias", "where", "labels")
+_ARGUMENTS = (
+    "Tensor x, Tensor? other, Tensor? bias, Tensor? where, Tensor? labels, "
+    "int[] axes, bool keepdims, str? dtype, Scalar? initial, bool last, float correction, "
+    "float? eps, float[] q, bool has_axis_of_q, str method, SymInt k, bool smallest, bool sorted, "
+    "str? domain, SymInt? size, SymInt? min_count, bool center, bool reverse, "
+    "bool include_initial, Scalar? fill_value, bool nan_is_greatest=False, bool quiet=False, "
+    "bool unbiased=False, bool pearson=False"
+)
+_NO_SETS = (None, None, None, False, False, False, None)
+
+LIBRARY = torch.library.Library("tenfold", "DEF")
+
+
+def _arguments_of(call: Call) -> tuple[Any, ...]:
+    request, asked = call.request, call.quantiles
+    return (
+        *(call.x, call.other, call.bias, call.where, call.labels),
+        *(list(call.axes), request.keepdims, request.dtype, request.initial, request.last),
+        *(float(request.correction), request.eps, list(asked.q), asked.has_axis, asked.method),
+        *call.top_k[:3],
+        *(_NO_SETS if call.sets is None else call.sets),
+        call.top_k.nan_is_greatest,
+        *(call.quiet, request.unbiased, request.pearson),
+    )
+
+
+def call_of(op: str, arguments: tuple[Any, ...]) -> Call:
+    x, other, bias, where, labels, axes, *rest = arguments
+    return Call(
+        Request(op, tuple(axes), *rest[:6], unbiased=any(rest[21:22]), pearson=any(rest[22:23])),
+        x,
+        where,
+        other=other,
+        bias=bias,
+        labels=labels,
+        quantiles=Quantiles(tuple(rest[6]), *rest[7:9]),
+        top_k=TopK(*rest[9:12], *rest[19:20]),
+        sets=None if rest[12] is None else Sets(*rest[12:19]),
+        quiet=any(rest[20:21]),
+    )
+
+
+def quietly(run: Runner, call: Call) -> Any:
+    """Runs a call that must not warn: one of Tenfold's own, or one that stands in for PyTorch's."""
+    call = call._replace(quiet=True)
+    if torch.compiler.is_compiling():
+        return run(call)
+    # A tensor that PyTorch does not track reaches the engine without passing through `compute`.
+    with settings.quietly():
+        return run(call)
+
+
+def through_dispatcher(call: Call) -> Any:
+    return getattr(torch.ops.tenfold, call.op).default(*_arguments_of(call))
+
+
+def _one_or_several(results: Iterable[Any]) -> Any:
+    found = tuple(results)
+    return found if len(found) > 1 else found[0]
+
+
+def compute(call: Call) -> Any:
+    """Runs the engine on the tensors' memory, unseen by PyTorch."""
+    call = call.having({name: each.detach() for name, each in call.operands().items()})
+    with settings.quietly() if call.quiet else contextlib.nullcontext():
+        if call.x.is_cuda:
+            return cuda.run(call)
+        arrays = {name: TORCH.to_numpy(each) for name, each in call.operands().items()}
+        return _one_or_several(
+            map(TORCH.from_numpy, as_tuple(numpy_adapter.run(call.having(arrays))))
+        )
+
+
+@torch._disable_dynamo  # type: ignore[untyped-decorator]
+def _kernel(op: str, *arguments: Any) -> Any:
+    # The tangents have been dealt with above, and down here a tensor cannot be asked for its own.
+    with torch.autograd.forward_ad._set_fwd_grad_enabled(False):
+        results = compute(call_of(op, arguments))
+    return _one_or_several(each.contiguous() for each in as_tuple(results))
+
+
+def _result_dtypes(call: Call) -> list[Any]:
+    """The engine decides them, on one element, and raises now what the arguments would later."""
+
+    def one(tensor: Any) -> Any:
+        return np.ones((1,) * tensor.ndim, numpy_dtype(dtype_name(tensor.dtype)))
+
+    sample = call.having({name: one(each) for name, each in call.operands().items()})
+    # With an element of 0, the largest `initial` still fits.
+    sample = sample._replace(x=np.zeros_like(sample.x))
+    if (sets := call.sets) is not None:
+        min_count = None if sets.min_count is None else int(sets.min_count > 0)
+        labels = np.arange(2) if sets.kind == "segments" else sample.labels
+        labels = labels * 0 if sets.kind == "groups" else labels
+        sample = sample._replace(sets=sets._replace(size=1, min_count=min_count), labels=labels)
+    with settings.quietly():
+        found = numpy_adapter.run(sample._replace(top_k=TopK(1)).asking(correction=0.0))
+    return [TORCH.from_numpy(each).dtype for each in as_tuple(found)]
+
+
+def _extent_along_axis(call: Call, own: Any) -> Any:
+    sets = call.sets
+    if sets is None:
+        return call.top_k.k if call.op == "top_k" else own if call.family == "normalization" else 1
+    if sets.kind == "groups":
+        return torch.library.get_ctx().new_dynamic_size() if sets.size is None else sets.size
+    return call.labels.shape[0] - 1 if sets.kind == "segments" else own + int(sets.include_initial)
+
+
+def common_shape(call: Call) -> Any:
+    if call.broadcasts_both:
+        return torch.broadcast_shapes(call.x.shape, call.other.shape)
+    return call.x.shape
+
+
+def _fake(op: str, *arguments: Any) -> Any:
+    call = call_of(op, arguments)
+    axes = call.axes
+    if call.sets is not None:
+        staying = [min(axes)]
+    else:
+        stays = call.request.keepdims or call.family in ("normalization", "top_k")
+        staying = list(axes) if stays else []
+    shape = [len(call.quantiles.q)] * call.quantiles.has_axis + [
+        _extent_along_axis(call, own) if axis in axes else own
+        for axis, own in enumerate(common_shape(call))
+        if axis not in axes or axis in staying
+    ]
+    return _one_or_several(call.x.new_empty(shape, dtype=dtype) for dtype in _result_dtypes(call))
+
+
+def _batched(op: str, info: Any, in_dims: tuple[Any, ...], *arguments: Any) -> Any:
+    call, places = call_of(op, arguments), dict(zip(TENSORS, in_dims, strict=False))
+    first = {
+        name: each[None] if places[name] is None else each.movedim(places[name], 0)
+        for name, each in call.operands().items()
+    }
+    place = int(call.quantiles.has_axis)
+    rank = first["x"].ndim
+    if places["labels"] is not None:
+        # Each item has sets of its own.
+        results = []
+        for i in range(info.batch_size):
+            item = {name: each[min(i, len(each) - 1)] for name, each in first.items()}
+            results.append(as_tuple(through_dispatcher(call.having(item))))
+        found = tuple(torch.stack(each, place) for each in zip(*results, strict=True))
+    else:
+        first.pop("labels", None)
+        padded = {
+            name: each[(slice(None), *[None] * (rank - each.ndim))] for name, each in first.items()
+        }
+        padded["x"] = padded["x"].expand(info.batch_size, *padded["x"].shape[1:])
+        axes = tuple(axis + 1 for axis in as_tuple(call.request.axis))
+        found = as_tuple(through_dispatcher(call.having(padded).asking(axis=axes)))
+    return (found, (place, place)) if len(found) > 1 else (found[0], place)
+
+
+for _op, _row in OPS.items():
+    _is_pair = len(_row.parts) > 1
+    LIBRARY.define(
+        f"{_op}({_ARGUMENTS}) -> {'(Tensor, Tensor)' if _is_pair else 'Tensor'}",
+        tags=[torch.Tag.pt2_compliant_tag],
+    )
+    LIBRARY.impl(_op, functools.partial(_kernel, _op), "CompositeExplicitAutograd")
+    torch.library.register_fake(f"tenfold::{_op}", functools.partial(_fake, _op), lib=LIBRARY)
+    torch.library.register_vmap(f"tenfold::{_op}", functools.partial(_batched, _op), lib=LIBRARY)

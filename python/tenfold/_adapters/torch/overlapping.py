@@ -1,0 +1,153 @@
+"""Derivatives over windows and prefixes, where an element is in many sets.
+
+A slope that is a factor for the set times one for the element serves these domains as it is. This
+module has the ops whose slopes are not.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from tenfold._adapters.torch.point import Point, layouts_of
+from tenfold._adapters.torch.rules import rule_of
+from tenfold._adapters.torch.slopes import numbered
+from tenfold._call.call import Call, Request
+
+#: The exponential of minus this is 0 in float64.
+_VANISHING = 750.0
+
+
+def unless_filled(at: Point, change: Any) -> Any:
+    """A window with too few elements has a constant for its result."""
+    sets = at.call.sets
+    if sets is None or sets.kind != "windows" or sets.fewest == 0:
+        return change
+    return torch.where(at.count() >= sets.fewest, change, 0)
+
+
+def unfolds(call: Call) -> bool:
+    """Whether each window becomes a set along a new axis, at a cost that grows with its length."""
+    return call.is_over("windows") and rule_of(call).is_entangled
+
+
+def unfolded(at: Point, values: Any) -> Any:
+    assert at.call.sets is not None
+    axis, (before, after) = at.axes[0], at.call.sets.reach()
+    # The one more place at the end lets an empty axis unfold too.
+    pads = [0, 0] * (len(at.shape) - 1 - axis) + [before, after + 1]
+    padded = torch.nn.functional.pad(values.expand(at.shape), pads)
+    return padded.unfold(axis, before + after + 1, 1).narrow(axis, 0, at.shape[axis])
+
+
+def refolded(at: Point, values: Any) -> Any:
+    """The transpose of `unfolded`."""
+    assert at.call.sets is not None
+    axis, (before, after) = at.axes[0], at.call.sets.reach()
+    if at.shape[axis] == 0:
+        return values.sum(-1)
+    padded = [n + before + after if each == axis else n for each, n in enumerate(at.shape)]
+    whole = values.expand(*at.shape, before + after + 1)
+    summed = torch.ops.aten.unfold_backward(whole, padded, axis, before + after + 1, 1)
+    return summed.narrow(axis, before, at.shape[axis])
+
+
+def unfolded_point(at: Point) -> Point:
+    x = unfolded(at, at.x)
+    mask = unfolded(at, at.hidden(torch.ones_like(at.x, dtype=torch.bool), False))
+    # A window in which too little counts has no derivative, so it may as well be whole, and flat.
+    is_short = mask.sum(-1, keepdim=True) <= at.call.request.correction
+    call = at.call._replace(x=torch.where(is_short, 0, x), where=mask | is_short, sets=None)
+    call = call.asking(op=call.row.plain, axis=(x.ndim - 1,), keepdims=False, dtype=None)
+    shape = [len(call.quantiles.q)] * call.quantiles.has_axis + [*at.shape]
+    return Point(call, (), layouts_of(call, (x.new_empty(()).expand(shape),)), at.run)
+
+
+def has_own_formula(call: Call) -> bool:
+    return rule_of(call).picks_in_overlaps or call.op == "logsumexp"
+
+
+def _chosen(at: Point) -> tuple[Any, Any]:
+    """The place of each set's result, and its slope: 0 if it is `initial`, or there is none."""
+    op, x, initial = at.call.row.plain, at.x.detach(), at.call.request.initial
+    if at.call.row.order_matters:
+        places = at.fold(op, numbered(at))
+        return places.nan_to_num(0).long(), ~places.isnan()
+    keys = x.abs() if op == "linf" else x
+    places = at.fold("argmin" if op == "min" else "argmax", keys)
+    moves, places = places >= 0, places.clamp(min=0)
+    best = x.gather(at.axes[0], places)
+    if initial is not None:
+        key = keys.gather(at.axes[0], places)
+        moves = moves & ~(key > initial if op == "min" else key < initial)
+    return places, torch.where(best < 0, -1, (best != 0).long()) * moves if op == "linf" else moves
+
+
+def _exponents(at: Point) -> tuple[Any, Any]:
+    """Terms for the elements and the prefixes, whose sum is the logarithm of an element's share.
+
+    Far from zero, a logsumexp has lost the digits that tell the shares. So the running maximum is
+    moved to start at 0, and each step of it that leaves nothing of the earlier shares is shortened.
+    """
+    assert at.call.sets is not None
+    axis, sets = at.axes[0], at.call.sets.unfilled()._replace(include_initial=False)
+
+    def running(op: str, values: Any) -> Any:
+        return at.run(Call(Request(op, at.axes), values, sets=sets))
+
+    is_finite = at.hidden(at.x.isfinite(), False)
+    top = running("max", torch.where(is_finite, at.x.detach(), -math.inf))
+    previous = top.roll(-1 if sets.reverse else 1, axis)
+    steps = torch.where(previous > -math.inf, (top - previous).clamp(0, _VANISHING), 0)
+    x = torch.where(is_finite, at.x - top + running("sum", steps), -math.inf)
+    totals = at.fold("logsumexp", x)
+    is_finite = (totals > -math.inf) & at.fold("all", at.x < math.inf)
+    return x, torch.where(is_finite, -totals, -math.inf)
+
+
+def _weighted(at: Point, change: Any, inner: Any, scan: Callable[[Any], Any], outer: Any) -> Any:
+    """The sums of change * exp(inner + outer), taken in logarithms so that nothing overflows."""
+    change = change.to(at.dtype)
+    # As a difference of two positive numbers, a change has a logarithm with a slope even at 0.
+    size = change.abs()
+    largest = size.nan_to_num(0, 0).amax(at.axes[0], keepdim=True)
+    slight = torch.where(largest > 0, largest * 2.0**-60, 1).clamp(min=torch.finfo(at.dtype).tiny)
+    offset = torch.where(size > 0, 2 * size, slight)
+    more, less = ((scan(each.log() + inner) + outer).exp() for each in (change + offset, offset))
+    return more - less
+
+
+def pulled(at: Point, gradient: Any) -> Any:
+    if math.prod(at.shape) == 0:
+        return gradient.new_zeros(at.shape)
+    if rule_of(at.call).picks_in_overlaps:
+        places, slope = _chosen(at)
+        moved = torch.where(slope != 0, gradient.to(at.dtype) * slope, 0)
+        return moved.new_zeros(at.shape).scatter_add(at.axes[0], places, moved)
+    of_element, of_set = _exponents(at)
+    scan = functools.partial(at.over_holders, "logsumexp")
+    found = _weighted(at, gradient, of_set, scan, of_element)
+    # As over axes, a NaN spoils the slopes of its whole set, and an infinity only its own.
+    is_used = gradient != 0
+    is_spoiled = at.reached(is_used & at.fold("any", at.x.isnan()))
+    is_spoiled = is_spoiled | (at.reached(is_used) & (at.x == math.inf))
+    return at.hidden(torch.where(is_spoiled, math.nan, found))
+
+
+def pushed(at: Point, tangent: Any) -> Any:
+    if math.prod(at.shape) == 0:
+        return tangent.new_zeros(at.layouts.results[0].shape)
+    if rule_of(at.call).picks_in_overlaps:
+        places, slope = _chosen(at)
+        return torch.where(slope != 0, tangent.gather(at.axes[0], places) * slope, 0)
+    of_element, of_set = _exponents(at)
+    scan = functools.partial(at.fold, "logsumexp")
+    found = _weighted(at, at.hidden(tangent), of_element, scan, of_set)
+    is_used = tangent != 0
+    is_spoiled = at.fold("any", is_used) & at.fold("any", at.x.isnan())
+    is_spoiled = is_spoiled | at.fold("any", is_used & (at.x == math.inf))
+    return torch.where(is_spoiled, math.nan, found)

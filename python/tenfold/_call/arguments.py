@@ -1,0 +1,68 @@
+"""The checks on the arguments that are not arrays."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, SupportsFloat
+
+import numpy as np
+
+from tenfold._arrays import kind_of
+
+
+class _NotGiven(int):
+    """A default that shows as 0 in a signature, but can be told from a 0 that was passed."""
+
+
+NO_CORRECTION = _NotGiven(0)
+
+
+def op_name(op: object) -> str:
+    if not isinstance(op, str):
+        raise TypeError(f"op must be a reduction's name, such as 'sum', not {op!r}")
+    return op
+
+
+def as_real(value: Any, name: str) -> float:
+    if type(value) is not int and type(value) is not float:
+        # A tensor may stand for a number, but its tangent or its place in a trace would be lost.
+        kind_of(value).check_readable(value)
+        is_complex = "complex" in str(getattr(value, "dtype", type(value).__name__))
+        if is_complex or isinstance(value, (str, bytes)):
+            raise TypeError(f"{name} must be a real number, not {value!r}")
+    return float(value)
+
+
+def as_initial(value: Any, name: str = "initial") -> int | float | None:
+    """An integer stays one, since a float cannot hold every int64."""
+    if value is None or type(value) is int:
+        return value
+    if type(value) is not float:
+        kind_of(value).check_readable(value)
+        try:
+            return int(value) if type(value) is np.bool_ else operator.index(value)
+        except TypeError:
+            pass
+    real = as_real(value, name)
+    # Zero stays a float, which keeps its sign.
+    return int(value) if real.is_integer() and real != 0 and int(value) == value else real
+
+
+def as_count(value: Any, name: str) -> int:
+    """An integer that the extension can take. Whether it is in range is decided there."""
+    if type(value) is not int:
+        if isinstance(value, (bool, np.bool_)) or not hasattr(value, "__index__"):
+            raise TypeError(f"{name} must be an integer, not {value!r}")
+        value = operator.index(value)
+    if not -(2**63) < value < 2**63:
+        raise ValueError(f"{name} is {value}, which is out of range")
+    return int(value)
+
+
+def correction_of(correction: SupportsFloat | None, ddof: SupportsFloat) -> float:
+    """As in NumPy, any `correction` that is passed conflicts with a `ddof` other than 0."""
+    if correction is NO_CORRECTION or correction is None:
+        return float(ddof) if type(ddof) is int else as_real(ddof, "ddof")
+    if ddof:
+        raise ValueError("ddof and correction can't be provided simultaneously.")
+    return as_real(correction, "correction")

@@ -1,0 +1,230 @@
+"""What a call asks for."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple, SupportsIndex, TypeAlias
+
+import numpy as np
+
+from tenfold._call.ops import OPS, SUMMARY, Op, op_named
+
+Axis: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | list[int] | None
+#: The name of a dimension of xarray's or pandas' objects, a list of names, or `...` for all.
+Dim: TypeAlias = Any
+
+#: The fields of a `Call` that hold arrays to read, with their names in messages.
+OPERANDS = {
+    "x": "the input",
+    "where": "the mask",
+    "other": "the weights",
+    "bias": "the bias",
+    "mean": "the mean",
+    "labels": "the array of groups",
+}
+
+
+class Request(NamedTuple):
+    """The extension reads these fields by their order, in `request.cpp`."""
+
+    #: A tuple is the list of a `summarize`, whose results always come as one flat tuple.
+    op: str | tuple[str, ...]
+    axis: Axis
+    keepdims: bool = False
+    dtype: Any = None
+    initial: Any = None
+    last: bool = False
+    correction: float = 0.0
+    eps: float | None = None
+    single_threaded: bool = False
+    #: Whether an integer that does not fit may wrap. None leaves it to whether `dtype` is named.
+    wrap: bool | None = None
+    #: These are SciPy's `bias` and `fisher`, negated.
+    unbiased: bool = False
+    pearson: bool = False
+    #: What int64 elements stand for: 0 for numbers, 1 for dates and 2 for durations.
+    ticks: int = 0
+
+
+class Quantiles(NamedTuple):
+    """What a median or a quantile asks beside its request. `request.cpp` reads these in order."""
+
+    q: tuple[float, ...] = ()
+    #: Whether the result has a first axis along `q`.
+    has_axis: bool = False
+    method: str = "linear"
+    #: The dtype that an array of q lends to an interpolated result, as in NumPy.
+    lent_dtype: Any = None
+
+
+class TopK(NamedTuple):
+    """The same for `top_k`."""
+
+    k: int = 0
+    smallest: bool = False
+    sorted: bool = True
+    nan_is_greatest: bool = False
+
+
+class Sets(NamedTuple):
+    """A domain, apart from its labels or offsets. `request.cpp` reads these in order."""
+
+    kind: Literal["groups", "segments", "windows", "prefixes"]
+    #: The window, or the number of groups, for which None is the largest label plus 1.
+    size: int | None = 0
+    min_count: int | None = None
+    center: bool = False
+    reverse: bool = False
+    include_initial: bool = False
+    fill_value: Any = None
+
+    def unfilled(self) -> Sets:
+        """The same sets, of which none is replaced by a fill value."""
+        return self._replace(fill_value=None, min_count=0)
+
+    @property
+    def fewest(self) -> int:
+        """How many elements must count for a set not to be filled."""
+        if self.kind != "windows":
+            return 1
+        return (self.size or 0) if self.min_count is None else self.min_count
+
+    def reach(self) -> tuple[int, int]:
+        """How many places a window has before its own, and how many after."""
+        others = (self.size or 1) - 1
+        after = others // 2 if self.center else 0
+        return others - after, after
+
+
+class Call(NamedTuple):
+    """All the arguments of any function. Each adapter turns a call into simpler ones.
+
+    The extension reads these fields by their order too.
+    """
+
+    request: Request
+    x: Any
+    where: Any = None
+    out: Any = None
+    dim: Dim = None
+    #: The second operand, the weights, or a normalisation's weight.
+    other: Any = None
+    bias: Any = None
+    #: The mean that a variance is given.
+    mean: Any = None
+    #: The labels of groups, or the offsets of segments.
+    labels: Any = None
+    sets: Sets | None = None
+    quantiles: Quantiles = Quantiles()
+    top_k: TopK = TopK()
+    #: Whether a weighted mean gives the sum of the weights as well.
+    returned: bool = False
+    #: Whether nothing may warn. It travels with the call, since a compiled graph has no context.
+    quiet: bool = False
+    #: Whether there is one more result, of bools that are true where too few elements count.
+    marks_missing: bool = False
+
+    @property
+    def op(self) -> str:
+        return self.request.op if isinstance(self.request.op, str) else "summarize"
+
+    @property
+    def row(self) -> Op:
+        return OPS.get(self.op, SUMMARY)
+
+    @property
+    def family(self) -> str:
+        return self.row.family
+
+    @property
+    def broadcasts_both(self) -> bool:
+        """Whether `other` is an operand that may have more axes than `x`."""
+        return self.row.second == "partner"
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        """The reduced axes, from 0. As in NumPy, a lone 0 or -1 of a scalar names none."""
+        if self.x.ndim == 0 and self.request.axis in (0, -1):
+            return ()
+        return tuple(listed_axes(self.request.axis, self.x.ndim))
+
+    def is_over(self, *kinds: str) -> bool:
+        """Whether the call has a domain of one of these kinds."""
+        return self.sets is not None and self.sets.kind in kinds
+
+    def operands(self) -> dict[str, Any]:
+        arrays = (self.x, self.where, self.other, self.bias, self.mean, self.labels)
+        needed = ("x", "other") if self.broadcasts_both else ("x",)
+        named = zip(OPERANDS, arrays, strict=True)
+        return {name: each for name, each in named if each is not None or name in needed}
+
+    def having(self, operands: Mapping[str, Any]) -> Call:
+        return self._replace(**operands)
+
+    def asking(self, **changes: Any) -> Call:
+        return self._replace(request=self.request._replace(**changes))
+
+    def sibling(self, op: str, x: Any, where: Any = None, **changes: Any) -> Call:
+        """Another op, of another array, over the same sets. None of them is filled."""
+        request = Request(op, self.request.axis, self.request.keepdims)._replace(**changes)
+        sets = None if self.sets is None else self.sets.unfilled()
+        return Call(request, x, where, labels=self.labels, sets=sets, quiet=self.quiet)
+
+    def parts(self) -> list[Call]:
+        """A call for each result of a pair or a summary."""
+        ops = (self.request.op,) if isinstance(self.request.op, str) else self.request.op
+        singles = [part for op in ops for part in op_named(op).parts]
+        return [self._replace(request=request_for(self.request, op), out=None) for op in singles]
+
+    def has_parts(self) -> bool:
+        """Whether it is several statistics, each of which could be a call of its own."""
+        return len(self.row.parts) != 1 and self.family != "top_k"
+
+    @property
+    def result_count(self) -> int:
+        return len(self.parts()) + self.returned + self.marks_missing
+
+
+#: Gives a call's result, or a tuple of its results.
+Runner: TypeAlias = Callable[[Call], Any]
+
+
+def mapped(function: Callable[[Any], Any], results: Any) -> Any:
+    return tuple(map(function, results)) if isinstance(results, tuple) else function(results)
+
+
+def as_tuple(results: Any) -> tuple[Any, ...]:
+    return results if isinstance(results, tuple) else (results,)
+
+
+#: For each option that only some ops take, its field in a request.
+_FIELDS = {
+    **{name: name for name in ("dtype", "initial", "last", "correction")},
+    "bias": "unbiased",
+    "fisher": "pearson",
+}
+
+
+def request_for(request: Request, op: str) -> Request:
+    """One op of several, with just the options that it reads."""
+    row = op_named(op)
+    unread = [field for name, field in _FIELDS.items() if name not in row.options]
+    if not (row.is_extreme or isinstance(request.op, str)):
+        unread.append("initial")
+    return request._replace(op=op, **{field: Request._field_defaults[field] for field in unread})
+
+
+def listed_axes(axis: Axis, rank: int) -> list[int]:
+    """The axes in the order given, counted from 0."""
+    given = range(rank) if axis is None else axis if isinstance(axis, (tuple, list)) else [axis]
+    if any(isinstance(each, bool) for each in given):
+        raise TypeError("an axis must be an integer, not a bool")
+    axes = [operator.index(each) for each in given]
+    for each in axes:
+        if not -rank <= each < rank:
+            raise np.exceptions.AxisError(each, rank)
+    axes = [each % rank for each in axes]
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"duplicate value in 'axis': {axis} names an axis twice")
+    return axes

@@ -1,0 +1,1 @@
+"""The public functions, by family. Each packs its arguments into a call, and does no arithmetic."""

@@ -1,0 +1,81 @@
+"""The first and the last element."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tenfold._call.call import Axis, Dim
+from tenfold._call.dispatch import reduce
+from tenfold._functions.docstrings import documented
+
+
+@documented
+def first(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    where: Any = True,
+    out: Any = None,
+    dim: Dim = None,
+) -> Any:
+    """Find the first element. Over several axes, they count in row-major order.
+
+    >>> first([[1, 2], [3, 6]], axis=0)
+    array([1, 2])
+    """
+    return reduce("first", x, axis, keepdims, dim, out, where)
+
+
+@documented
+def nanfirst(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    where: Any = True,
+    out: Any = None,
+    dim: Dim = None,
+) -> Any:
+    """Find the first element that is not NaN. With none, it gives NaN and a warning.
+
+    >>> nanfirst([[1, np.nan], [3, 6]], axis=0)
+    array([1., 6.])
+    """
+    return reduce("nanfirst", x, axis, keepdims, dim, out, where)
+
+
+@documented
+def last(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    where: Any = True,
+    out: Any = None,
+    dim: Dim = None,
+) -> Any:
+    """Find the last element. Over several axes, they count in row-major order.
+
+    >>> last([[1, 2], [3, 6]], axis=0)
+    array([3, 6])
+    """
+    return reduce("last", x, axis, keepdims, dim, out, where)
+
+
+@documented
+def nanlast(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    where: Any = True,
+    out: Any = None,
+    dim: Dim = None,
+) -> Any:
+    """Find the last element that is not NaN. With none, it gives NaN and a warning.
+
+    >>> nanlast([[1, 2], [3, np.nan]], axis=0)
+    array([3., 2.])
+    """
+    return reduce("nanlast", x, axis, keepdims, dim, out, where)

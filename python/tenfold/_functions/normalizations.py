@@ -1,0 +1,124 @@
+"""Softmax and the norms, which reduce an array and then apply the result to each element."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tenfold._call.arguments import as_real
+from tenfold._call.call import Axis, Call, Dim, Request
+from tenfold._call.dispatch import mask_of, run
+from tenfold._functions.docstrings import documented_with
+
+_documented = documented_with(
+    axis="""axis : int or tuple of ints, optional
+        The axes to normalise over: by default the last, and all of them for None.""",
+    weight="""weight : array, optional
+        Multiplies the result. It broadcasts against `x`, so for the channels of an NCHW batch its
+        shape is (C, 1, 1).""",
+    bias="""bias : array, optional
+        Is added to the result. It broadcasts as `weight` does.""",
+    eps="""eps : float
+        The small number in the formula, which keeps the divisor away from 0.""",
+    where="""where : array of bool, optional
+        Only elements where it is true count. The others give 0, or -inf in `log_softmax`. It
+        broadcasts to `x`.""",
+    out="""out : array, optional
+        A NumPy array or a PyTorch tensor with the shape of `x`. It may be `x` itself.""",
+    returns="""`out`, or a new array of the same kind and shape as `x`. Integers give float64.""",
+)
+
+
+def _normalize(
+    op: str,
+    x: Any,
+    axis: Axis,
+    where: Any,
+    out: Any,
+    dim: Dim,
+    eps: float | None = None,
+    weight: Any = None,
+    bias: Any = None,
+) -> Any:
+    request = Request(op, axis, eps=None if eps is None else as_real(eps, "eps"))
+    return run(Call(request, x, mask_of(where), out, dim, weight, bias))
+
+
+@_documented
+def softmax(x: Any, axis: Axis = -1, *, where: Any = True, out: Any = None, dim: Dim = None) -> Any:
+    """Give exp(x) / sum(exp(x)) over `axis`, without overflow. An element of -inf gives 0.
+
+    So does one that `where` hides, and the others then add to 1.
+
+    >>> softmax([1000, 1000, -np.inf])
+    array([0.5, 0.5, 0. ])
+    """
+    return _normalize("softmax", x, axis, where, out, dim)
+
+
+@_documented
+def log_softmax(
+    x: Any, axis: Axis = -1, *, where: Any = True, out: Any = None, dim: Dim = None
+) -> Any:
+    """Give x - logsumexp(x) over `axis`. A result near 0 keeps its digits.
+
+    >>> log_softmax([1000, 1000])
+    array([-0.69314718, -0.69314718])
+    """
+    return _normalize("log_softmax", x, axis, where, out, dim)
+
+
+@_documented
+def layer_norm(
+    x: Any,
+    axis: Axis = -1,
+    *,
+    weight: Any = None,
+    bias: Any = None,
+    eps: float = 1e-5,
+    where: Any = True,
+    out: Any = None,
+    dim: Dim = None,
+) -> Any:
+    """Give (x - mean) / sqrt(var + eps) * weight + bias over `axis`.
+
+    >>> layer_norm([1, 3], eps=0)
+    array([-1.,  1.])
+    """
+    return _normalize("layer_norm", x, axis, where, out, dim, eps, weight, bias)
+
+
+@_documented
+def rms_norm(
+    x: Any,
+    axis: Axis = -1,
+    *,
+    weight: Any = None,
+    eps: float = 1e-5,
+    where: Any = True,
+    out: Any = None,
+    dim: Dim = None,
+) -> Any:
+    """Give x / sqrt(mean(x * x) + eps) * weight over `axis`.
+
+    >>> rms_norm([2, -2], weight=[1, 10], eps=0)
+    array([  1., -10.])
+    """
+    return _normalize("rms_norm", x, axis, where, out, dim, eps, weight)
+
+
+@_documented
+def l2_normalize(
+    x: Any,
+    axis: Axis = -1,
+    *,
+    eps: float = 1e-12,
+    where: Any = True,
+    out: Any = None,
+    dim: Dim = None,
+) -> Any:
+    """Give x / max(l2(x), eps) over `axis`, without overflow or underflow.
+
+    >>> l2_normalize([3, 4])
+    array([0.6, 0.8])
+    """
+    return _normalize("l2_normalize", x, axis, where, out, dim, eps)

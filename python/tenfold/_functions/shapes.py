@@ -1,0 +1,106 @@
+"""Skewness and kurtosis, with SciPy's meanings."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tenfold._call.call import Axis, Call, Dim, Request
+from tenfold._call.dispatch import mask_of, run
+from tenfold._functions.docstrings import documented_with
+
+_of_shape = documented_with(
+    bias="""bias : bool
+        If false, correct for the bias of a sample, as pandas does.""",
+    fisher="""fisher : bool
+        Subtract 3, so that a normal distribution gives 0.""",
+)
+
+
+@_of_shape
+def skew(
+    x: Any,
+    axis: Axis = None,
+    *,
+    bias: bool = True,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = True,
+    out: Any = None,
+    dim: Dim = None,
+) -> Any:
+    """Find the skewness, as accurately at any offset. That of equal elements is NaN.
+
+    >>> skew([[1, 1], [1, 2], [4, 3]], axis=0).round(3)
+    array([0.707, 0.   ])
+    """
+    request = Request("skew", axis, bool(keepdims), dtype, unbiased=not bias)
+    return run(Call(request, x, mask_of(where), out, dim))
+
+
+@_of_shape
+def nanskew(
+    x: Any,
+    axis: Axis = None,
+    *,
+    bias: bool = True,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = True,
+    out: Any = None,
+    dim: Dim = None,
+) -> Any:
+    """Find the skewness of the elements that are not NaN.
+
+    >>> float(nanskew([1, 1, np.nan, 4]).round(3))
+    0.707
+    """
+    request = Request("nanskew", axis, bool(keepdims), dtype, unbiased=not bias)
+    return run(Call(request, x, mask_of(where), out, dim))
+
+
+@_of_shape
+def kurtosis(
+    x: Any,
+    axis: Axis = None,
+    *,
+    fisher: bool = True,
+    bias: bool = True,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = True,
+    out: Any = None,
+    dim: Dim = None,
+) -> Any:
+    """Find the kurtosis, as accurately at any offset. That of equal elements is NaN.
+
+    >>> float(kurtosis([1, 1, 3, 3]))
+    -2.0
+    """
+    request = Request(
+        "kurtosis", axis, bool(keepdims), dtype, unbiased=not bias, pearson=not fisher
+    )
+    return run(Call(request, x, mask_of(where), out, dim))
+
+
+@_of_shape
+def nankurtosis(
+    x: Any,
+    axis: Axis = None,
+    *,
+    fisher: bool = True,
+    bias: bool = True,
+    dtype: Any = None,
+    keepdims: bool = False,
+    where: Any = True,
+    out: Any = None,
+    dim: Dim = None,
+) -> Any:
+    """Find the kurtosis of the elements that are not NaN.
+
+    >>> float(nankurtosis([1, np.nan, 3], fisher=False))
+    1.0
+    """
+    request = Request(
+        "nankurtosis", axis, bool(keepdims), dtype, unbiased=not bias, pearson=not fisher
+    )
+    return run(Call(request, x, mask_of(where), out, dim))

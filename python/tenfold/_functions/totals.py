@@ -1,0 +1,165 @@
+"""Sums, means and products."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tenfold._call.call import Axis, Dim
+from tenfold._call.dispatch import reduce
+from tenfold._functions.docstrings import documented
+
+
+@documented
+def sum(
+    x: Any,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+    *,
+    dim: Dim = None,
+) -> Any:
+    """Add the elements. Integer sums are exact, or raise `OverflowError`.
+
+    >>> sum([[1, 2], [3, 6]], axis=0)
+    array([4, 8])
+    """
+    return reduce("sum", x, axis, keepdims, dim, out, where, dtype, initial)
+
+
+@documented
+def nansum(
+    x: Any,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+    *,
+    dim: Dim = None,
+) -> Any:
+    """Add the elements that are not NaN.
+
+    >>> nansum([[1, np.nan], [3, 6]], axis=0)
+    array([4., 6.])
+    """
+    return reduce("nansum", x, axis, keepdims, dim, out, where, dtype, initial)
+
+
+@documented
+def mean(
+    x: Any,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    dim: Dim = None,
+) -> Any:
+    """Average the elements. Integers give float64; nothing gives NaN, with a warning.
+
+    >>> mean([[1, 2], [3, 6]], axis=0)
+    array([2., 4.])
+    """
+    return reduce("mean", x, axis, keepdims, dim, out, where, dtype)
+
+
+@documented
+def nanmean(
+    x: Any,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    dim: Dim = None,
+) -> Any:
+    """Average the elements that are not NaN. With none, it gives NaN and a warning.
+
+    >>> nanmean([[1, np.nan], [3, 6]], axis=0)
+    array([2., 6.])
+    """
+    return reduce("nanmean", x, axis, keepdims, dim, out, where, dtype)
+
+
+@documented
+def prod(
+    x: Any,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+    *,
+    dim: Dim = None,
+) -> Any:
+    """Multiply the elements. No partial product of floats overflows; integers are exact.
+
+    >>> prod([[1, 2], [3, 6]], axis=0)
+    array([ 3, 12])
+    """
+    return reduce("prod", x, axis, keepdims, dim, out, where, dtype, initial)
+
+
+@documented
+def nanprod(
+    x: Any,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+    *,
+    dim: Dim = None,
+) -> Any:
+    """Multiply the elements that are not NaN.
+
+    >>> nanprod([[1, np.nan], [3, 6]], axis=0)
+    array([3., 6.])
+    """
+    return reduce("nanprod", x, axis, keepdims, dim, out, where, dtype, initial)
+
+
+@documented
+def log_sum(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    where: Any = True,
+    out: Any = None,
+    dim: Dim = None,
+) -> Any:
+    """Take the natural logarithm of the sum. Integers give float64.
+
+    >>> log_sum([[0.5, 0.5], [1, 1]], axis=1)
+    array([0.        , 0.69314718])
+    """
+    return reduce("log_sum", x, axis, keepdims, dim, out, where, dtype)
+
+
+@documented
+def logsumexp(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    where: Any = True,
+    out: Any = None,
+    dim: Dim = None,
+) -> Any:
+    """Take log(sum(exp(x))), without overflow or underflow. Integers give float64.
+
+    >>> logsumexp([[1000, 1000]], axis=1)
+    array([1000.69314718])
+    """
+    return reduce("logsumexp", x, axis, keepdims, dim, out, where, dtype)

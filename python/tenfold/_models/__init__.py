@@ -1,0 +1,1 @@
+"""Models, and how they run with and without Tenfold."""

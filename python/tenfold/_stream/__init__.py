@@ -1,0 +1,1 @@
+"""The accumulator, which reduces an array that comes in chunks."""

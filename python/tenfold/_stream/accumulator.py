@@ -1,0 +1,253 @@
+"""Reduces an array that comes in chunks."""
+
+from __future__ import annotations
+
+import operator
+import os
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, SupportsFloat, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tenfold import _core
+from tenfold._adapters.labelled import labels as labelling
+from tenfold._arrays import NUMPY, as_mask, as_numpy, kind_named, kind_of
+from tenfold._call.arguments import NO_CORRECTION, as_initial, correction_of, op_name
+from tenfold._call.call import Axis, Request
+from tenfold._call.dispatch import deliver
+from tenfold._call.engine import check_mixed_signs
+from tenfold._call.ops import OPS
+from tenfold._stream.state import Chunk, State
+
+#: A handler that changes the accumulator on a timer could make a long call start over for ever.
+_MOST_ATTEMPTS = 8
+
+Indices = SupportsIndex | Iterable[SupportsIndex] | None
+
+
+def _listed(indices: Indices) -> list[int] | None:
+    if indices is None:
+        return None
+    several = isinstance(indices, Iterable) and np.ndim(indices) > 0  # type: ignore[arg-type]
+    items: list[Any] = list(indices) if several else [indices]  # type: ignore[arg-type]
+    if any(isinstance(each, bool) for each in items):
+        raise TypeError("an integer is required, not a bool")
+    return [operator.index(each) for each in items]
+
+
+class _Contents(NamedTuple):
+    """All of an accumulator that its chunks affect, so that one assignment replaces it."""
+
+    state: State
+    #: The module whose kind of array a result should be: that of the first chunk.
+    library: str | None = None
+    labels: labelling.Labels = ()
+
+
+class Accumulator:
+    """The state of a reduction, which takes chunks and merges with others.
+
+    The result has the bounds that hold for the whole array, whatever the chunks. It pickles, and
+    any later release reads the pickle. A call that raises changes nothing, even if Ctrl-C ended it.
+    Threads may share one.
+
+    >>> Accumulator("mean", axis=0).update([[1, 2]]).update([[3, 6]]).result()
+    array([2., 4.])
+
+    Parameters
+    ----------
+    op : str
+        The name of the reduction, such as "mean", "argmax" or "mean_var".
+    axis : int or tuple of ints, optional
+        The axes to reduce; None for all of them.
+    shape : tuple of ints, optional
+        The whole array's shape. Without it, chunks stack along the lowest reduced axis.
+    keepdims, dtype, initial, last, correction, ddof, bias, fisher
+        As for the op's function.
+    """
+
+    def __init__(
+        self,
+        op: str,
+        axis: Axis = 0,
+        shape: Indices = None,
+        *,
+        keepdims: bool = False,
+        dtype: Any = None,
+        initial: SupportsFloat | None = None,
+        last: bool = False,
+        correction: float = NO_CORRECTION,
+        ddof: float = 0,
+        bias: bool = True,
+        fisher: bool = True,
+    ) -> None:
+        request = Request(
+            op_name(op),
+            _listed(axis),
+            dtype=NUMPY.engine_dtype(dtype),
+            initial=as_initial(initial),
+            last=bool(last),
+            correction=correction_of(correction, ddof),
+            unbiased=not bias,
+            pearson=not fisher,
+        )
+        self._start(_core.Accumulator(request, _listed(shape)), bool(keepdims), None)
+
+    def _start(self, core: _core.Accumulator, keepdims: bool, library: str | None) -> None:
+        self._contents = _Contents(State(core), library)
+        self._keepdims = keepdims
+        # Each process has a lock of its own, since the thread that held one at a fork is gone.
+        self._locks: dict[int, threading.RLock] = {}
+
+    def _change(self, changed: Callable[[_Contents], _Contents]) -> Accumulator:
+        """Replaces the contents by `changed(contents)`, unless this call raises."""
+        before, after = self._contents, None
+        try:
+            with self._locks.setdefault(os.getpid(), threading.RLock()):
+                for _ in range(_MOST_ATTEMPTS):
+                    before = self._contents
+                    after = changed(before)
+                    # The lock keeps out other threads, but not a signal handler on this one.
+                    if self._contents is before:
+                        self._contents = after
+                        return self
+            raise RuntimeError("a signal handler kept changing the accumulator during this call")
+        except BaseException:
+            # Ctrl-C may come after the assignment, while the lock is being released.
+            if self._contents is after:
+                self._contents = before
+            raise
+
+    def _second_operand(self, chunk: Any, other: Any, weights: Any) -> NDArray[Any] | None:
+        row = OPS[self._contents.state.op()]
+        for name, role, given in (("other", "partner", other), ("weights", "weights", weights)):
+            if (given is None) == (row.second == role):
+                raise TypeError(f"{row.name} {'needs' if given is None else 'takes no'} {name}=")
+        given = weights if other is None else other
+        if given is None:
+            return None
+        return as_numpy(labelling.aligned(given, chunk, "the second operand"))
+
+    def update(
+        self,
+        chunk: Any,
+        offset: Indices = None,
+        *,
+        where: Any = True,
+        other: Any = None,
+        weights: Any = None,
+    ) -> Accumulator:
+        """Take in a chunk, and return this accumulator.
+
+        >>> int(Accumulator("argmax").update([5, 9], offset=100).result())
+        101
+
+        Parameters
+        ----------
+        chunk : array
+            A part of the whole array, with the same number of axes.
+        offset : int or tuple of ints, optional
+            The chunk's place in the whole: an index for each axis, or one for the first reduced
+            axis. Without it, the chunk is appended along that axis.
+        where : array of bool, optional
+            Only elements where it is true count. It broadcasts to the chunk.
+        other, weights : array, optional
+            The same part of the second operand, or of the weights. It broadcasts to the chunk.
+        """
+        mask = as_mask(labelling.aligned(where, chunk, "the mask"))
+        second = self._second_operand(chunk, other, weights)
+        piece = Chunk(as_numpy(chunk), _listed(offset), mask, second)
+        if other is not None and second is not None:
+            check_mixed_signs(self._contents.state.op(), piece.values, second)
+        library, labels = kind_of(chunk).library, labelling.labels_of(chunk)
+
+        def updated(old: _Contents) -> _Contents:
+            state, extents = old.state.updated(piece)
+            shared = labelling.shared_by_chunks(labels, extents)
+            return _Contents(state, old.library or library, labelling.joined(old.labels, shared))
+
+        return self._change(updated)
+
+    def merge(self, other: Accumulator) -> Accumulator:
+        """Take in another accumulator's chunks, and return this one.
+
+        If those chunks had offsets, the order of merges does not matter. Otherwise they come after
+        this accumulator's own.
+
+        >>> first, second = Accumulator("sum").update([1, 2]), Accumulator("sum").update([4])
+        >>> int(first.merge(second).result())
+        7
+
+        Parameters
+        ----------
+        other : Accumulator
+            One with the same op, axes, shape, dtype and options. It is not changed.
+        """
+        if not isinstance(other, Accumulator):
+            raise TypeError(f"can only merge an Accumulator, not {type(other).__name__}")
+        if other._keepdims != self._keepdims:
+            raise ValueError("cannot merge accumulators that differ in keepdims")
+        theirs = other._contents
+        return self._change(
+            lambda old: _Contents(
+                old.state.merged(theirs.state),
+                old.library or theirs.library,
+                labelling.joined(old.labels, theirs.labels),
+            )
+        )
+
+    def result(self) -> Any:
+        """Give the result so far, as the first chunk's kind of array. More chunks may follow.
+
+        >>> Accumulator("max").update([[1, 8], [3, 6]]).result()
+        array([3, 8])
+        """
+        state, library, _ = self._contents
+        return deliver(
+            state.read().result(self._keepdims, False), kind_named(library or "numpy"), None
+        )
+
+    def to_bytes(self) -> bytes:
+        """Give the stored form, which every later release reads, in Python, C++ and C.
+
+        >>> Accumulator("sum").update([1, 2]).to_bytes()[:8]
+        b'TENFOLDA'
+        """
+        return self.__getstate__()[0]
+
+    @classmethod
+    def from_bytes(cls, data: bytes, *, keepdims: bool = False) -> Accumulator:
+        """Make an accumulator from its stored form. Its results are NumPy's arrays.
+
+        >>> stored = Accumulator("sum").update([1, 2]).to_bytes()
+        >>> int(Accumulator.from_bytes(stored).update([4]).result())
+        7
+
+        Parameters
+        ----------
+        data : bytes
+            What `to_bytes` gave.
+        keepdims : bool
+            Keep the reduced axes, with extent 1. The stored form does not record this.
+        """
+        accumulator = cls.__new__(cls)
+        stored = data if type(data) is bytes else bytes(memoryview(data))
+        accumulator.__setstate__((stored, bool(keepdims), "numpy"))
+        return accumulator
+
+    def __getstate__(self) -> tuple[bytes, bool, str | None]:
+        """The bytes begin with the format's version."""
+        state, library, _ = self._contents
+        return state.read().to_bytes(), self._keepdims, library
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._start(_core.Accumulator.from_bytes(state[0]), *state[1:])
+
+    def __sizeof__(self) -> int:
+        """Dask spills and places states by their size."""
+        return super().__sizeof__() + self._contents.state.size()
+
+    def __repr__(self) -> str:
+        return f"<tenfold.Accumulator of {self._contents.state.op()}>"

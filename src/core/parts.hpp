@@ -1,0 +1,28 @@
+#pragma once
+
+// Some calls have outputs that no one driver fills: those of readers beside those of folds, the sum
+// of the weights, or the marks of missing results. Such a call runs as a few simpler ones.
+
+#include <vector>
+
+#include "core/call.hpp"
+
+namespace tenfold {
+
+struct CallPart {
+  /// Which of the whole call's tensors stands in for one of the part's.
+  enum class Reads { as_given, mask_as_input, truth_as_input, second_as_input, weight_as_second };
+
+  [[nodiscard]] Inputs inputs_from(Inputs whole) const;
+
+  Call call;
+  /// Bit i is set if it fills output i of the whole.
+  std::uint32_t outputs;
+  Reads reads = Reads::as_given;
+};
+
+/// Empty for a call that one driver runs whole. The part for the marks of missing results writes
+/// their opposite, and only for the first quantile. There is none if a fill value leaves no gap.
+std::vector<CallPart> parts_of(const Call& call);
+
+}  // namespace tenfold
