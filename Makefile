@@ -68,16 +68,15 @@ format: build
 	git ls-files -z '*.c' '*.cpp' '*.cu' '*.h' '*.hpp' | xargs -0 clang-format-19 -i
 	$(VENV)/bin/ruff format
 
-bench: build-all peers
-	$(PEERS)/bin/python bench/rows.py $(ARGS)
+bench: bench-workloads
 
-sweep: bench-sweep bench-families
+sweep: bench-axis_sweep bench-family_sweep
 
-scaling: build-all peers
-	$(PEERS)/bin/python bench/$@.py $(ARGS)
+scaling: bench-scaling
 
+# Runs the module of that name, in whichever folder of bench/ it lies.
 bench-%: build-all peers
-	$(PEERS)/bin/python bench/$*.py $(ARGS)
+	PYTHONPATH=bench $(PEERS)/bin/python -m $(subst /,.,$(patsubst bench/%.py,%,$(wildcard bench/*/$*.py))) $(ARGS)
 
 build: $(VENV)/ready $(ORT)
 	@echo 'Building Tenfold; the first time takes a few minutes.'

@@ -42,7 +42,7 @@ step_sanitize() {
   done
 }
 
-step_bench() { "$python" bench/gpu.py "$build/bench/gpu_ceiling.so"; }
+step_bench() { PYTHONPATH=bench:$PYTHONPATH "$python" -m gpu.gpu_workloads "$build/bench/gpu_ceiling.so"; }
 
 [ $# -gt 0 ] || set -- build test sanitize bench
 for step in "$@"; do

@@ -40,7 +40,8 @@ struct ChunkOptions {
 };
 
 /// Reduces an array that comes in chunks, with the bounds that hold for the whole. It takes every
-/// op but the order statistics and the normalisations. A call that throws changes nothing. One thread may use it at a time.
+/// op but the order statistics and the normalisations. A call that throws changes nothing. One
+/// thread may use it at a time.
 class TENFOLD_API Accumulator {
  public:
   Accumulator(Op op, const Axes& axes, const AccumulatorOptions& options = {});
@@ -68,7 +69,8 @@ class TENFOLD_API Accumulator {
   [[nodiscard]] DType result_dtype() const;
 
   /// The result of the chunks so far. The second form is for ops with two results, and for a
-  /// weighted mean with the sum of its weights. Each returns false if some output had too few elements for a mean, a variance or an extreme.
+  /// weighted mean with the sum of its weights. Each returns false if some output had too few
+  /// elements for a mean, a variance or an extreme.
   bool result(const MutableView& output) const;
   bool result(const MutableView& first, const MutableView& second) const;
 

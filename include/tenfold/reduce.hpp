@@ -14,7 +14,7 @@
 
 namespace tenfold {
 
-/// Folds `input` along `axes` into `output`, which may overlap it.
+/// Reduces `input` along `axes` into `output`, which may overlap it.
 ///
 /// The output's shape is `result_shape(input.shape, axes, keepdims)` for either `keepdims`. Its
 /// dtype names the result's type: `result_dtype(op, input.dtype)`, or, for the arithmetic ops, any

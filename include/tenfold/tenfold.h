@@ -141,7 +141,8 @@ enum {
   TENFOLD_METHOD_NORMAL_UNBIASED = 12
 };
 
-/* What the elements of an int64 input stand for. Among ticks, INT64_MIN is NaT, which acts as NaN. */
+/* What the elements of an int64 input stand for. Among ticks, INT64_MIN is NaT, which acts as NaN.
+ */
 enum { TENFOLD_TICKS_NONE = 0, TENFOLD_TICKS_DATES = 1, TENFOLD_TICKS_DURATIONS = 2 };
 
 /* Device types, with DLPack's values.  */
@@ -227,13 +228,14 @@ typedef struct tenfold_options {
   const tenfold_domain* domain; /* NULL to reduce the axes whole */
   int64_t
       wrap; /* non-zero: an integer result that does not fit wraps or saturates, and is no error */
-  int64_t nan_is_greatest; /* top_k: non-zero ranks NaN above every number, instead of last */
+  int64_t nan_is_greatest;  /* top_k: non-zero ranks NaN above every number, instead of last */
   const tenfold_view* mean; /* variances: the value to measure from; a plan's second input */
-  int64_t returned;      /* weighted means: non-zero adds a result, the sum of the weights */
-  int64_t marks_missing; /* non-zero adds a last output, of bools: true where too few elements count */
-  int64_t ticks;         /* a TENFOLD_TICKS_ value */
-  int64_t unbiased;      /* skew, kurtosis: non-zero corrects for the bias of a sample */
-  int64_t pearson;       /* kurtosis: non-zero gives 3 for a normal distribution, instead of 0 */
+  int64_t returned;         /* weighted means: non-zero adds a result, the sum of the weights */
+  int64_t
+      marks_missing; /* non-zero adds a last output, of bools: true where too few elements count */
+  int64_t ticks;     /* a TENFOLD_TICKS_ value */
+  int64_t unbiased;  /* skew, kurtosis: non-zero corrects for the bias of a sample */
+  int64_t pearson;   /* kurtosis: non-zero gives 3 for a normal distribution, instead of 0 */
 } tenfold_options;
 /* clang-format off */
 #define TENFOLD_OPTIONS_INIT \
@@ -241,7 +243,7 @@ typedef struct tenfold_options {
    NULL, 0, 0, NULL, 0, 0, 0, 0, 0}
 /* clang-format on */
 
-/* Folds `input` along `axes` into `output`, whose shape may keep the reduced axes as 1s or drop
+/* Reduces `input` along `axes` into `output`, whose shape may keep the reduced axes as 1s or drop
  * them, and whose dtype names the result's type. `options` may be NULL. */
 TENFOLD_API tenfold_status tenfold_reduce(tenfold_op op, const tenfold_view* input,
                                           const int64_t* axes, int32_t axis_count,

@@ -13,9 +13,9 @@ namespace tenfold::plugin {
 namespace {
 
 using graph::Node;
-using passes::Fold;
+using passes::Reducer;
 
-constexpr std::string_view kWorksOnAShape = "it works on a shape, which the runtime folds";
+constexpr std::string_view kWorksOnAShape = "it works on a shape, which the runtime reducers";
 
 /// The reduction as it is meant for any list of axes, since the session may replace the model's.
 graph::Reduction for_any_axes(const graph::Module& module, const Node& node) {
@@ -258,14 +258,17 @@ class Partitioner {
   }
 
   bool take_logsumexp_or_l2(ValueId id) {
-    if (!matcher_.is_float(id) || matcher_.fold(id, Op::logsumexp)) return false;
+    if (!matcher_.is_float(id) || matcher_.reducer(id, Op::logsumexp)) return false;
     for (const auto pattern : {&passes::match_logsumexp, &passes::match_l2}) {
-      const std::optional<Fold> fold = pattern(matcher_, id);
+      const std::optional<Reducer> reducer = pattern(matcher_, id);
       // The root of a sum of squared differences is left to `take_sum_of_terms`, which needs no
       // temporary.
-      if (!fold || (fold->op == Op::l2 && matcher_.node(fold->input, "Sub") != nullptr)) continue;
-      if (take(id, {fold->input},
-               {step(FusedStep{fold->op, fold->input, kOmitted, fold->axes, fold->keepdims}, id)}))
+      if (!reducer || (reducer->op == Op::l2 && matcher_.node(reducer->input, "Sub") != nullptr))
+        continue;
+      if (take(id, {reducer->input},
+               {step(FusedStep{reducer->op, reducer->input, kOmitted, reducer->axes,
+                               reducer->keepdims},
+                     id)}))
         return true;
     }
     return false;
@@ -273,37 +276,38 @@ class Partitioner {
 
   /// A sum or a mean of magnitudes, squares, squared differences or products.
   bool take_sum_of_terms(ValueId id) {
-    const std::optional<Fold> fold = matcher_.is_float(id) ? matcher_.fold(id) : std::nullopt;
-    if (!fold || fold->pool || (fold->op != Op::sum && fold->op != Op::mean) ||
+    const std::optional<Reducer> reducer =
+        matcher_.is_float(id) ? matcher_.reducer(id) : std::nullopt;
+    if (!reducer || reducer->pool || (reducer->op != Op::sum && reducer->op != Op::mean) ||
         may_be_fused_by_runtime(id))
       return false;
     const auto attempt = [&](Op op, ValueId a, ValueId b) {
-      return a != kOmitted &&
-             take(
-                 id, {a, b},
-                 {step(FusedStep{op, a, b, fold->axes, fold->keepdims, fold->op == Op::mean}, id)});
+      return a != kOmitted && take(id, {a, b},
+                                   {step(FusedStep{op, a, b, reducer->axes, reducer->keepdims,
+                                                   reducer->op == Op::mean},
+                                         id)});
     };
-    const ValueId squared = passes::match_square(matcher_, fold->input);
+    const ValueId squared = passes::match_square(matcher_, reducer->input);
     const std::optional<passes::Operands> difference = matcher_.operands(squared, "Sub");
-    const std::optional<passes::Operands> product = matcher_.operands(fold->input, "Mul");
+    const std::optional<passes::Operands> product = matcher_.operands(reducer->input, "Mul");
     return (difference && attempt(Op::squared_distance, difference->left, difference->right)) ||
            attempt(Op::sum_square, squared, kOmitted) ||
-           attempt(Op::l1, matcher_.operand(fold->input, "Abs"), kOmitted) ||
+           attempt(Op::l1, matcher_.operand(reducer->input, "Abs"), kOmitted) ||
            (product && attempt(Op::vecdot, product->left, product->right));
   }
 
   bool take_extreme_with_index(ValueId id) {
-    const std::optional<Fold> own = matcher_.fold(id);
+    const std::optional<Reducer> own = matcher_.reducer(id);
     if (!own || own->pool) return false;
     for (const Node* reader : readers_[own->input]) {
       const ValueId other_id = reader->outputs.empty() ? kOmitted : reader->outputs[0];
-      const std::optional<Fold> other = matcher_.fold(other_id);
+      const std::optional<Reducer> other = matcher_.reducer(other_id);
       if (!other || other->pool || other->input != own->input || other->axes != own->axes ||
           !is_wanted(other_id))
         continue;
       const bool is_index = gives_index(row_of(own->op));
-      const Fold& value = is_index ? *other : *own;
-      const Fold& index = is_index ? *own : *other;
+      const Reducer& value = is_index ? *other : *own;
+      const Reducer& index = is_index ? *own : *other;
       const bool greatest = value.op == Op::max && index.op == Op::argmax;
       if (!greatest && !(value.op == Op::min && index.op == Op::argmin)) continue;
       // Axes that are computed might depend on the other result.
@@ -327,7 +331,7 @@ class Partitioner {
 
   /// Either mean of a normalisation over the last axes, in a spelling that only the runtime knows.
   bool may_be_fused_by_runtime(ValueId id) {
-    const std::optional<Fold> mean = matcher_.fold(id, Op::mean);
+    const std::optional<Reducer> mean = matcher_.reducer(id, Op::mean);
     if (!habits_.fuses_norms_later || !mean || !mean->keepdims || !mean->axes.trailing())
       return false;
     const auto feeds = [&](ValueId from, std::string_view type, const auto& then) {

@@ -30,8 +30,11 @@ std::int64_t elements_in(const Accumulator& accumulator) {
 /// The request's axis is None or a sequence of integers.
 void construct(Accumulator* place, const nb::tuple& fields, const Integers& shape) {
   const Request request(fields);
-  AccumulatorOptions options = {
-      .last = request.last, .initial = request.initial, .correction = request.correction, .unbiased = request.unbiased, .pearson = request.pearson};
+  AccumulatorOptions options = {.last = request.last,
+                                .initial = request.initial,
+                                .correction = request.correction,
+                                .unbiased = request.unbiased,
+                                .pearson = request.pearson};
   if (shape) options.shape = *shape;
   if (!request.dtype.is_none()) options.dtype = dtype_of(descr_named(request.dtype));
   options.wrap = request.wrap && options.dtype && is_integer(*options.dtype);
@@ -44,7 +47,7 @@ void update(Accumulator& accumulator, nb::handle chunk, const Integers& offset, 
   const View view = view_of<const void*>(as_array(chunk));
   ChunkOptions options = {.mask = optional_view(where),
                           .executor = single_threaded ? &serial_executor() : nullptr,
- .other = optional_view(other)};
+                          .other = optional_view(other)};
   if (offset) options.offset = *offset;
   if (options.mask && !accumulator.options().initial)
     check_initial_for_mask(row_of(accumulator.op()));
@@ -78,8 +81,7 @@ nb::object result(const Accumulator& accumulator, bool keepdims, bool returned) 
                       : accumulator.result(first.view());
       });
   // Integers are never NaN, so an incomplete extreme of them had no elements at all.
-  if (!complete && row.is_extreme && !is_float(first.view().dtype))
-    fail_without_identity(row);
+  if (!complete && row.is_extreme && !is_float(first.view().dtype)) fail_without_identity(row);
   if (!complete) report_too_few_elements(row);
   return second ? nb::make_tuple(first.release(), second->release()) : first.release();
 }

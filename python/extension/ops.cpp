@@ -22,15 +22,15 @@ const char* family_of(const OpRow& row) {
 
 /// By the names of Python's arguments.
 nb::frozenset options_of(const OpRow& row) {
-  constexpr auto kNames = std::to_array<std::pair<Option, const char*>>(
-      {{Option::initial, "initial"},
-       {Option::last, "last"},
-       {Option::correction, "correction"},
-       {Option::mean, "mean"},
-       {Option::returned, "returned"},
-       {Option::q, "q"},
-       {Option::unbiased, "bias"},
-       {Option::pearson, "fisher"}});
+  constexpr auto kNames =
+      std::to_array<std::pair<Option, const char*>>({{Option::initial, "initial"},
+                                                     {Option::last, "last"},
+                                                     {Option::correction, "correction"},
+                                                     {Option::mean, "mean"},
+                                                     {Option::returned, "returned"},
+                                                     {Option::q, "q"},
+                                                     {Option::unbiased, "bias"},
+                                                     {Option::pearson, "fisher"}});
   nb::list names;
   for (const auto& [option, name] : kNames) {
     if (row.options.has(option)) names.append(name);

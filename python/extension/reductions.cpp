@@ -50,7 +50,8 @@ void execute(const Arguments& call, List<MutableView> outputs, bool wait = false
   const std::int64_t elements =
       element_count(call.operand_count == 1 ? input.shape : common_shape(call.operands()));
   const bool reports = !has_domain(options) && !options.marks_missing;
-  const bool empty_sets = reports && elements == 0 && call.operand_count == 1 && has_empty_sets(call);
+  const bool empty_sets =
+      reports && elements == 0 && call.operand_count == 1 && has_empty_sets(call);
   bool needs_an_element = false;
   for (const Op op : call.request.ops) {
     const OpRow& row = row_of(op);
@@ -60,7 +61,8 @@ void execute(const Arguments& call, List<MutableView> outputs, bool wait = false
     if (options.mask && (row.elements == Elements::all || !has_nan)) needs_an_element = true;
   }
   const auto work = [&] {
-    const Outcome outcome = evaluate(call.request.ops, call.operands(), call.axes, outputs, options);
+    const Outcome outcome =
+        evaluate(call.request.ops, call.operands(), call.axes, outputs, options);
     if (wait) synchronize(input.device, options.stream);
     if (needs_an_element && elements > 0 && options.mask && hides_a_set(call, *options.mask))
       fail_for_hidden_set();
@@ -166,10 +168,12 @@ std::string explain_call(const nb::tuple& fields) {
 
 }  // namespace
 
-Result result_of(const Arguments& call, const ResultInfo& info, std::size_t output, nb::handle out) {
+Result result_of(const Arguments& call, const ResultInfo& info, std::size_t output,
+                 nb::handle out) {
   const DType dtype = info.dtypes[output];
   const View& input = call.views[0];
-  const bool follows_input = call.operand_count == 1 || input.shape == common_shape(call.operands());
+  const bool follows_input =
+      call.operand_count == 1 || input.shape == common_shape(call.operands());
   return {call.request.row, call.descr_for(dtype), info.shape,
           follows_input ? strides_like(input, info, dtype) : dense_strides(info.shape, dtype), out};
 }

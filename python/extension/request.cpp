@@ -25,8 +25,21 @@ PerAxis<Op> ops_named(nb::handle names) {
 
 /// The fields of `Call`, in order.
 enum Field : std::uint8_t {
-  kRequest, kX, kWhere, kOut, kDim, kOther, kBias, kMean, kLabels, kSets, kQuantiles, kTopK,
-  kReturned, kQuiet, kMarksMissing,
+  kRequest,
+  kX,
+  kWhere,
+  kOut,
+  kDim,
+  kOther,
+  kBias,
+  kMean,
+  kLabels,
+  kSets,
+  kQuantiles,
+  kTopK,
+  kReturned,
+  kQuiet,
+  kMarksMissing,
 };
 
 nb::handle field(const nb::tuple& fields, Field which) {
@@ -123,7 +136,8 @@ Arguments::Arguments(const nb::tuple& fields)
   const bool has_sets = !field(fields, kSets).is_none();
   const std::size_t rank = std::max(views[0].shape.size(), views[operand_count - 1].shape.size());
   axes = to_axes(request.axis, has_sets ? row_of(Op::mean) : row, rank);
-  if (has_sets) add_domain(options, nb::borrow<nb::tuple>(field(fields, kSets)), field(fields, kLabels));
+  if (has_sets)
+    add_domain(options, nb::borrow<nb::tuple>(field(fields, kSets)), field(fields, kLabels));
   if (row.options.has(Option::k)) add_top_k(options, nb::borrow<nb::tuple>(field(fields, kTopK)));
   if (row.options.has(Option::q) || has_sets) {
     const auto asked = nb::borrow<nb::tuple>(field(fields, kQuantiles));

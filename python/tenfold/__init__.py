@@ -1,4 +1,4 @@
-"""Tenfold folds tensors along axes: accurately, reproducibly and at the speed of memory."""
+"""Tenfold reduces tensors along axes: accurately, reproducibly and at the speed of memory."""
 
 import importlib as _importlib
 import types as _types

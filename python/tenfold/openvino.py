@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tenfold import _core
-from tenfold._models import openvino_onnx, placement as placing
+from tenfold._models import openvino_onnx
+from tenfold._models import placement as placing
 from tenfold._models.placement import Declined, Node
 
 __all__ = ["Declined", "Node", "compile_model", "declined", "library_path", "placement"]

@@ -41,10 +41,10 @@ std::uint32_t too_few_by_size(const Call& call) {
   if (call.marks_missing) return outputs;
   for (std::size_t i = 0; i < call.statistics.size() && call.yield == Yield::results; ++i) {
     const OpRow& row = *call.statistics[i];
-    if (static_cast<double>(call.domain.set_size) > highest_lacking_count(row, call.correction))
+    if (static_cast<double>(call.space.set_size) > highest_lacking_count(row, call.correction))
       continue;
     refuse_missing_index(row, call.name, Emptied::by_shape);
-    if (!call.has_initial(row) && call.domain.set_count > 0) outputs |= 1U << i;
+    if (!call.has_initial(row) && call.space.set_count > 0) outputs |= 1U << i;
   }
   return outputs;
 }

@@ -114,7 +114,8 @@ struct ShapeFold {
     const auto normal = splat(settings.pearson ? 3.0 : 0.0);
     const auto biased = settings.pearson ? kurtosis : kurtosis - splat(3.0);
     if (!settings.unbiased) return canonical(biased);
-    const auto excess = (less(-1) * kurtosis - splat(3.0) * less(1)) * less(1) / (less(2) * less(3));
+    const auto excess =
+        (less(-1) * kurtosis - splat(3.0) * less(1)) * less(1) / (less(2) * less(3));
     return canonical(choose(n > splat(3.0), excess + normal, biased));
   }
 };

@@ -24,7 +24,8 @@ struct PairFold {
     // Only a weight is added up, since the sum of any other operand might overflow for nothing.
     const auto weight = settings.adds_second ? item.second : splat(0.0);
     if constexpr (kScales) {
-      const auto is_halved = zero_unless(magnitude(difference) == splat(kInfinity<double>), splat(1.0));
+      const auto is_halved =
+          zero_unless(magnitude(difference) == splat(kInfinity<double>), splat(1.0));
       const auto half = power_of_two(negated(is_halved));
       const ScaledElement x(subtracts ? item.x * half - item.second * half : item.x);
       const ScaledElement y = subtracts ? x : ScaledElement(item.second);
@@ -68,7 +69,8 @@ struct PairFold {
         return choose(State::is_empty(state), splat(0.0), splat_bits<double>(1));
       case Finisher::variance:
       case Finisher::deviation:
-        value = choose(count > splat(0.0), over_freedom(value, count, settings), splat(kNaN<double>));
+        value =
+            choose(count > splat(0.0), over_freedom(value, count, settings), splat(kNaN<double>));
         if (settings.finisher == Finisher::variance) break;
         value = square_root(value);
         exponent = exponent * splat(0.5);

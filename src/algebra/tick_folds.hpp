@@ -41,7 +41,8 @@ struct TickFold {
 
   static TENFOLD_INLINE State::Vector lift(const Item<Element>& item,
                                            const FoldSettings& /*settings*/) {
-    return {as<Word>(item.x), as<Word>(sign_mask(item.x)), as<Word>(zero_unless(is_nat(item.x), item.x))};
+    return {as<Word>(item.x), as<Word>(sign_mask(item.x)),
+            as<Word>(zero_unless(is_nat(item.x), item.x))};
   }
   static TENFOLD_INLINE Vec<Element> finish(const State::Vector& state, Vec<double> count,
                                             const FoldSettings& settings) {
@@ -70,12 +71,13 @@ struct TickFold {
     const auto low = as<Element>(state.plane[0]);
     const auto high = as<Element>(state.plane[1]) - sign_mask(low);
     const auto total = mul_add(to_double(high), splat(0x1p64), to_double(low));
-    const auto guess = to_int64(lesser(greater(total / count, splat(-kMostTicks)), splat(kMostTicks)));
+    const auto guess =
+        to_int64(lesser(greater(total / count, splat(-kMostTicks)), splat(kMostTicks)));
     const auto taken = multiply_wrapping(as<Word>(guess), as<Word>(to_int64(count)));
     const auto share = to_double(as<Element>(state.plane[0] - taken)) / count;
     const auto down = rounded_down(share);
-    const auto rounds_up = both(total < splat(ticks == Ticks::durations ? 0 : -kInfinity<double>),
-                                down < share);
+    const auto rounds_up =
+        both(total < splat(ticks == Ticks::durations ? 0 : -kInfinity<double>), down < share);
     return as<Element>(as<Word>(guess) +
                        as<Word>(to_int64(down + zero_unless(rounds_up, splat(1.0)))));
   }

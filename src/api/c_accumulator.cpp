@@ -45,8 +45,8 @@ tenfold_status tenfold_accumulator_create(tenfold_op op, const tenfold_view* who
                                    .initial = given.initial,
                                    .correction = given.correction,
                                    .wrap = given.wrap,
- .unbiased = given.unbiased,
- .pearson = given.pearson};
+                                   .unbiased = given.unbiased,
+                                   .pearson = given.pearson};
     if (described.shape != nullptr)
       settings.shape = to_dims(described.shape, described.rank, "shape");
     if (static_cast<DType>(result) != result_dtype(static_cast<Op>(op), input) ||
@@ -71,7 +71,8 @@ tenfold_status tenfold_accumulator_update_two(tenfold_accumulator* accumulator,
     const View view = to_view<const void*>(chunk, "chunk");
     HostExecutor executor;
     const Options given = options_for_chunks(options, view.dtype, executor);
-    ChunkOptions settings = {.mask = given.mask, .executor = given.executor, .other = optional_view(second, "second")};
+    ChunkOptions settings = {
+        .mask = given.mask, .executor = given.executor, .other = optional_view(second, "second")};
     if (offset != nullptr) settings.offset = std::span(offset, view.shape.size());
     required(accumulator, "accumulator").check_dtype(view.dtype);
     accumulator->state.update(view, settings);

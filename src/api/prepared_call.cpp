@@ -50,9 +50,9 @@ std::string explanation_of(const Variant& back_end, Executor* executor) {
 /// The loops over an output's sets, without those over the results of a selection.
 plan::Nest<1> sets_in(const Call& call, std::size_t output) {
   plan::Nest<1> loops;
-  for (std::size_t axis = 0; axis < call.domain.shape.size(); ++axis) {
-    if (call.domain.shape[axis] > 1 && call.output_strides[axis] != 0)
-      loops.insert(call.domain.shape[axis],
+  for (std::size_t axis = 0; axis < call.space.shape.size(); ++axis) {
+    if (call.space.shape[axis] > 1 && call.output_strides[axis] != 0)
+      loops.insert(call.space.shape[axis],
                    {call.offset_in_output(output, call.output_strides[axis])});
   }
   if (call.series)

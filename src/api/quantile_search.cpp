@@ -37,7 +37,7 @@ struct QuantileSearch::Progress {
         selector(call, cpu::active_table(), true),
         plan(call, selector.selection, counters),
         descents(
-            selector.selection.results > 0 ? static_cast<std::size_t>(call.domain.set_count) : 0,
+            selector.selection.results > 0 ? static_cast<std::size_t>(call.space.set_count) : 0,
             cpu::Descent(plan)) {
     if (has_domain(given))
       fail(ErrorCode::invalid_argument, "a search reduces whole axes, and takes no domain");
@@ -144,7 +144,7 @@ void QuantileSearch::count(const View& chunk, std::span<std::uint64_t> tally,
                        .q = own.options.q,
                        .method = own.options.method};
   const Call call(own.op, chunk, own.axes, own.dense_output(), all);
-  if (call.domain.set_size == 0 || tally.empty()) return;
+  if (call.space.set_size == 0 || tally.empty()) return;
   const cpu::Selector selector(call, cpu::active_table(), true);
   void* const unused = tally.data();
   cpu::with_threads(selector.work_of(element_count(chunk.shape)), options.executor,

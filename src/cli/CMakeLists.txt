@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tenfold_cli ${sources})
 tenfold_group_by_folder(tenfold_cli)
 tenfold_optimize_less(tenfold_cli 1)

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "cli/print.hpp"
-#include "cli/progress.hpp"
+#include "cli/reduce/progress.hpp"
 #include "core/fail.hpp"
 #include "data/description.hpp"
 #include "io/reading.hpp"

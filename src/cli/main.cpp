@@ -11,7 +11,7 @@
 #include "cli/model_commands.hpp"
 #include "cli/output_names.hpp"
 #include "cli/print.hpp"
-#include "cli/reduce_options.hpp"
+#include "cli/reduce/options.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "formats/onnx/convert.hpp"

@@ -20,13 +20,13 @@ std::string_view name_of_call(List<Op> ops) {
 
 /// The operand to follow is one that is not broadcast; or, if both are, the one that varies along
 /// the result's last axis.
-bool second_leads_better(const OpRow& row, List<View> operands, const Domain& domain) {
+bool second_leads_better(const OpRow& row, List<View> operands, const Space& space) {
   if (operands.size() < 2 || row.second != SecondOperand::partner) return false;
-  const Dims first = broadcast_strides(operands[0], domain.shape, "input", operands[0].device);
-  const Dims second = broadcast_strides(operands[1], domain.shape, "operand", operands[0].device);
+  const Dims first = broadcast_strides(operands[0], space.shape, "input", operands[0].device);
+  const Dims second = broadcast_strides(operands[1], space.shape, "operand", operands[0].device);
   for (const bool reduced : {true, false}) {
-    for (std::size_t axis = domain.shape.size(); axis-- > 0;) {
-      if (domain.shape[axis] == 1 || domain.reduces(axis) != reduced) continue;
+    for (std::size_t axis = space.shape.size(); axis-- > 0;) {
+      if (space.shape[axis] == 1 || space.reduces(axis) != reduced) continue;
       if ((first[axis] == 0) != (second[axis] == 0)) return first[axis] == 0;
     }
   }
@@ -47,7 +47,7 @@ Operand::Operand(const View& view, const Dims& shape, const char* role, Device d
   span = span_of(shape, strides, dtype);
 }
 
-Domain::Domain(const Dims& shape, const Axes& axes)
+Space::Space(const Dims& shape, const Axes& axes)
     : shape(shape), reduced_axes(axes.mask(shape.size())) {
   element_count(shape);  // Refuses a shape whose products would overflow.
   for (std::size_t axis = 0; axis < shape.size(); ++axis)
@@ -100,9 +100,9 @@ Call::Call(List<Op> ops, List<View> operands, const Axes& axes, List<MutableView
     : name(name_of_call(ops)),
       device(!operands.empty() && operands[0].device.type == DeviceType::cuda ? operands[0].device
                                                                               : Device()),
-      domain(common_shape(operands), axes),
-      operands_exchanged(second_leads_better(row_of(ops[0]), operands, domain)),
-      input(operands[operands_exchanged ? 1 : 0], domain.shape, "input", device),
+      space(common_shape(operands), axes),
+      operands_exchanged(second_leads_better(row_of(ops[0]), operands, space)),
+      input(operands[operands_exchanged ? 1 : 0], space.shape, "input", device),
       last(options.last),
       correction(options.correction),
       wraps(options.wrap && options.ticks == Ticks::none),
@@ -115,9 +115,9 @@ Call::Call(List<Op> ops, List<View> operands, const Axes& axes, List<MutableView
   check_options(ops, options);
   add_statistics(ops, operands.size(), options);
   if (operands.size() == 2)
-    other.emplace(operands[operands_exchanged ? 0 : 1], domain.shape, "second operand", device);
-  if (options.mean) other.emplace(*options.mean, domain.shape, "mean", device);
-  if (options.mask) mask.emplace(*options.mask, domain.shape, "mask", device);
+    other.emplace(operands[operands_exchanged ? 0 : 1], space.shape, "second operand", device);
+  if (options.mean) other.emplace(*options.mean, space.shape, "mean", device);
+  if (options.mask) mask.emplace(*options.mask, space.shape, "mask", device);
   const OpRow& row = row_of(ops[0]);
   selects(row) ? add_selection(row, options) : add_epilogue(options);
   if (yield == Yield::results) check_dtypes(ops, operands, outputs, options);
@@ -164,20 +164,21 @@ void Call::add_initial(const Scalar& value) {
   if (statistics.size() - (marks_missing ? 1 : 0) > 1 || !takes_initial_term(row)) {
     initial = to_element(value, input.element());
   } else {
-    const DType dtype = has_integers_as_floats(0) ? result_dtype(row.op, input.dtype) : outputs[0].dtype;
+    const DType dtype =
+        has_integers_as_floats(0) ? result_dtype(row.op, input.dtype) : outputs[0].dtype;
     static_cast<void>(to_element(value, dtype));
     initial_term = value;
   }
   // An op that passes over NaN passes over such an initial value too.
-  const bool is_nat = ticks != Ticks::none && to_element(value, DType::int64) ==
-                                                  to_element(kNotATime, DType::int64);
+  const bool is_nat = ticks != Ticks::none &&
+                      to_element(value, DType::int64) == to_element(kNotATime, DType::int64);
   if (!is_nat || !passes_over_nan()) return;
   initial.reset();
   initial_term.reset();
 }
 
 void Call::add_series(List<Op> ops, const Axes& axes, const Options& options) {
-  const Series& sets = series.emplace(domain.shape, axes, options);
+  const Series& sets = series.emplace(space.shape, axes, options);
   for (const Op op : ops) sets.check_op(row_of(op));
   if (sets.kind == SetKind::windows && options.weight)
     fail(ErrorCode::invalid_argument, "windows take no weights");
@@ -187,8 +188,8 @@ void Call::add_series(List<Op> ops, const Axes& axes, const Options& options) {
                                 sets.kind == SetKind::groups ? "labels" : "offsets", device);
   if (sets.kind != SetKind::groups) return;
   Dims spread;
-  for (std::size_t axis = 0, next = 0; axis < domain.shape.size(); ++axis)
-    spread.push_back(domain.reduces(axis) ? own.strides[next++] : 0);
+  for (std::size_t axis = 0, next = 0; axis < space.shape.size(); ++axis)
+    spread.push_back(space.reduces(axis) ? own.strides[next++] : 0);
   own.strides = spread;
 }
 
@@ -203,15 +204,15 @@ void Call::add_epilogue(const Options& options) {
   epsilon = options.eps.value_or(row.epilogue == Epilogue::l2_normalize ? 1e-12 : 1e-5);
   if (!(epsilon >= 0) || std::isinf(epsilon))
     fail(ErrorCode::invalid_argument, "eps is {}, but must be finite and not negative", epsilon);
-  if (options.weight) weight.emplace(*options.weight, domain.shape, "weight", device);
-  if (options.bias) bias.emplace(*options.bias, domain.shape, "bias", device);
+  if (options.weight) weight.emplace(*options.weight, space.shape, "weight", device);
+  if (options.bias) bias.emplace(*options.bias, space.shape, "bias", device);
 }
 
 void Call::add_selection(const OpRow& row, const Options& options) {
   if (options.bias || options.eps)
     fail(ErrorCode::invalid_argument, "{} takes no bias or eps", name);
   selection.emplace(row, options);
-  if (options.weight) weight.emplace(*options.weight, domain.shape, "weights", device);
+  if (options.weight) weight.emplace(*options.weight, space.shape, "weights", device);
 }
 
 void Call::check_dtypes(List<Op> ops, List<View> operands, List<MutableView> views,
@@ -253,19 +254,19 @@ void Call::check_dtypes(List<Op> ops, List<View> operands, List<MutableView> vie
   if (marks_missing) require("the mark of a missing result", DType::boolean);
 }
 
-/// Finds which of the shapes that the call can give the output has, and spreads the output's strides
-/// over the input's axes, the sets of a domain and the results of a selection.
+/// Finds which of the shapes that the call can give the output has, and spreads the output's
+/// strides over the input's axes, the sets of a domain and the results of a selection.
 void Call::spread_strides(const OpRow& row, const MutableView& first, const Dims& strides,
                           const Axes& axes, const Options& options) {
   const auto described = [&](bool keepdims, bool keeps_axis_of_q) {
     ResultInfo info;
     // The factors of a normalisation have the shape of any reduction.
     const OpRow& own = epilogue == row.epilogue ? row : row_of(Op::sum);
-    describe_shape(own, domain.shape, axes, options, series ? &*series : nullptr,
+    describe_shape(own, space.shape, axes, options, series ? &*series : nullptr,
                    {keepdims, {}, keeps_axis_of_q}, info);
     return info;
   };
-  const std::size_t rank = domain.shape.size();
+  const std::size_t rank = space.shape.size();
   const bool has_several = selection && !selection->gives_indices && selection->results != 1;
   ResultInfo info = described(first.shape.size() == rank + (has_several ? 1 : 0), false);
   if (info.shape != first.shape && selection) {
@@ -276,12 +277,13 @@ void Call::spread_strides(const OpRow& row, const MutableView& first, const Dims
   if (info.shape != first.shape) {
     fail(ErrorCode::shape_mismatch, "the output has shape {}, but {}{} of {} gives {}",
          to_string(first.shape), name, series ? formatted(" over {}", name_of(series->kind)) : "",
-         to_string(domain.shape), to_string(info.shape));
+         to_string(space.shape), to_string(info.shape));
   }
   for (std::size_t axis = 0; axis < rank; ++axis) output_strides.push_back(0);
   for (std::size_t own = 0; own < strides.size(); ++own) {
     const std::int64_t axis = info.input_axes[own];
-    if (axis >= 0 && (!domain.reduces(static_cast<std::size_t>(axis)) || epilogue != Epilogue::none)) {
+    if (axis >= 0 &&
+        (!space.reduces(static_cast<std::size_t>(axis)) || epilogue != Epilogue::none)) {
       output_strides[static_cast<std::size_t>(axis)] = strides[own];
     } else if (selection && (axis < 0 || selection->gives_indices)) {
       selection->result_stride = strides[own];
@@ -322,7 +324,7 @@ bool Call::order_matters() const {
 bool Call::needs_fold(const Statistic& statistic) const {
   if (!statistic.has_reader || (initial_term && takes_initial_term(statistic))) return true;
   if (yield == Yield::state && operands_of(statistic) > 1) return true;
-  if (domain.set_size == 0 && (marks_missing || ticks != Ticks::none)) return true;
+  if (space.set_size == 0 && (marks_missing || ticks != Ticks::none)) return true;
   // The readers know nothing of NaT. As the least int64, it spoils a plain minimum all the same,
   // and like NaN it is not 0.
   const bool is_blind = (statistic.accumulator == AccumulatorKind::minimum && !mask) ||
@@ -355,7 +357,8 @@ bool Call::has_integers_as_floats(std::size_t output) const {
 
 Element Call::filling(std::size_t output, const Scalar& value) const {
   const auto* real = std::get_if<double>(&value);
-  const bool is_nat = gives_ticks(*statistics[output], ticks) && real != nullptr && std::isnan(*real);
+  const bool is_nat =
+      gives_ticks(*statistics[output], ticks) && real != nullptr && std::isnan(*real);
   return to_element(is_nat ? kNotATime : value, outputs[output].dtype, "fill");
 }
 

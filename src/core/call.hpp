@@ -30,7 +30,7 @@ struct Operand : Storage {
   /// The dtype for which kernels are chosen.
   [[nodiscard]] DType element() const { return read_as(dtype); }
 
-  /// One for each axis of the domain, and 0 where the tensor is broadcast.
+  /// One for each axis of the space, and 0 where the tensor is broadcast.
   Dims strides;
 };
 
@@ -41,8 +41,8 @@ inline std::int64_t stride_along(const std::optional<Operand>& operand, std::siz
 
 /// The call's shape and its reduced axes. There is a set for each index of the kept axes, unless
 /// `Call::series`, which is made from `Options::domain`, divides those further.
-struct Domain {
-  Domain(const Dims& shape, const Axes& axes);
+struct Space {
+  Space(const Dims& shape, const Axes& axes);
 
   [[nodiscard]] bool reduces(std::size_t axis) const { return (reduced_axes >> axis & 1U) != 0; }
 
@@ -107,9 +107,9 @@ struct Call {
   /// For messages: the op's name, or "summarize".
   std::string_view name;
   Device device;
-  Domain domain;
+  Space space;
   std::optional<Series> series;
-  /// The labels of groups, with a stride for each axis of the domain; or the offsets of segments.
+  /// The labels of groups, with a stride for each axis of the space; or the offsets of segments.
   std::optional<Operand> labels;
 
   /// A plan follows `input` through memory. So that it is not the broadcast one, the two operands
@@ -135,7 +135,7 @@ struct Call {
   bool pearson;
   Ticks ticks;
 
-  /// With an epilogue, the results have the domain's whole shape.
+  /// With an epilogue, the results have the space's whole shape.
   Epilogue epilogue = Epilogue::none;
   std::optional<Operand> weight;
   std::optional<Operand> bias;
@@ -146,7 +146,7 @@ struct Call {
 
   Yield yield;
   PerAxis<Storage> outputs;
-  /// The first output's stride along each axis of the domain; 0 where it has no such axis.
+  /// The first output's stride along each axis of the space; 0 where it has no such axis.
   Dims output_strides;
 
  private:

@@ -100,13 +100,13 @@ constexpr OpRow normalization(std::string_view name, Statistic statistic, Epilog
 }
 
 constexpr OpRow order_statistic(std::string_view name, Ranks ranks, SetOf<Option> options) {
-  return row(name, {.accumulator = A::selection,
-                    .ranks = ranks,
-                    .needs = Needs::an_element,
-                    .of_times = T::time,
-                    .options = options,
-                    .domains = {SetKind::whole, SetKind::groups, SetKind::segments,
-                                SetKind::windows}});
+  return row(name,
+             {.accumulator = A::selection,
+              .ranks = ranks,
+              .needs = Needs::an_element,
+              .of_times = T::time,
+              .options = options,
+              .domains = {SetKind::whole, SetKind::groups, SetKind::segments, SetKind::windows}});
 }
 
 /// Its results have the types of a maximum and its index.

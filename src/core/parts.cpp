@@ -42,7 +42,7 @@ CallPart for_presence(const Call& call, std::size_t output) {
   if (call.skips_some(row)) return part;
   own.ticks = Ticks::none;
   own.input = call.mask.value_or(
-      Operand({&kTrue, DType::boolean}, call.domain.shape, "constant", call.device));
+      Operand({&kTrue, DType::boolean}, call.space.shape, "constant", call.device));
   part.reads = call.mask ? Reads::mask_as_input : Reads::truth_as_input;
   if (call.series || call.correction >= 1) return part;
   own.statistics[0] = &row_of(Op::any);

@@ -47,7 +47,8 @@ void check_ticks(const OpRow& row, Ticks ticks, DType input) {
          static_cast<int>(ticks));
   if (input != DType::int64)
     fail(ErrorCode::unsupported_dtype, "dates and durations are int64, not {}", name_of(input));
-  if (row.of_times == OfTimes::nothing || (row.of_times == OfTimes::total && ticks == Ticks::dates)) {
+  if (row.of_times == OfTimes::nothing ||
+      (row.of_times == OfTimes::total && ticks == Ticks::dates)) {
     fail(ErrorCode::unsupported_dtype, "{} has no meaning for {}", row.name,
          ticks == Ticks::dates ? "dates" : "durations");
   }
@@ -79,8 +80,8 @@ ResultInfo describe_results(List<Op> ops, List<View> operands, const Axes& axes,
     for (const Op each : std::span(row.parts).first(row.results)) {
       const OpRow& part = row_of(each);
       const DType usual = usual_dtype(part, operands, options);
-      const bool is_asked = choices.dtype && takes_dtype_in(ops, row) &&
-                            !(row.results == 2 && gives_index(part));
+      const bool is_asked =
+          choices.dtype && takes_dtype_in(ops, row) && !(row.results == 2 && gives_index(part));
       const DType dtype = is_asked ? *choices.dtype
                           : series ? series->dtype_for(usual, gives_ticks(part, options.ticks))
                                    : usual;

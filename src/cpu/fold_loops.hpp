@@ -1,7 +1,8 @@
 #pragma once
 
 // What one instruction set offers for the domains, and for the statistics that have no reader: the
-// same few loops for each fold of algebra/folds.hpp. Every state has a count, and each of its planes 8 bytes.
+// same few loops for each fold of algebra/folds.hpp. Every state has a count, and each of its
+// planes 8 bytes.
 
 #include "cpu/kernel_table.hpp"
 
@@ -32,18 +33,18 @@ struct FoldConstants : FoldSettings {
   std::uint64_t spare_slot = 0;
 };
 
-/// Memory to prefetch: for each row and lane of a block, an element that will be needed soon.
+/// Memory to prefetch: for each row and lane of a panel, an element that will be needed soon.
 struct Upcoming {
   const std::byte* data = nullptr;
   std::ptrdiff_t row_stride = 0;
   std::ptrdiff_t lane_stride = 0;
-  /// The block's first row is this one.
+  /// The panel's first row is this one.
   std::ptrdiff_t first_row = 0;
 };
 
 /// Rows of adjacent elements, with a series in each lane. A mask has bools, and the second operand
 /// has elements like those of a `FoldLoops::element` of 8 bytes.
-struct Block {
+struct Panel {
   std::size_t rows;
   std::size_t width;
   Strip elements;
@@ -64,7 +65,7 @@ struct Block {
   Upcoming upcoming = {};
 };
 
-/// Where a scan writes a row of results for each row of its block.
+/// Where a scan writes a row of results for each row of its panel.
 struct Emission {
   std::byte* results;
   std::ptrdiff_t row_stride;
@@ -88,7 +89,7 @@ struct Cells {
 
 inline Cells cells_of(States states) { return {states.data, 8, states.plane_bytes}; }
 
-/// Runs of a block's one row: run i is from `starts[i]` to `starts[i + 1]`, counted from `origin`.
+/// Runs of a panel's one row: run i is from `starts[i]` to `starts[i + 1]`, counted from `origin`.
 /// `kFoldLanes` more elements may be read.
 struct Runs {
   const std::int64_t* starts;
@@ -113,7 +114,7 @@ struct LabelSummary {
   std::size_t runs;
 };
 
-/// The loops over a block go on from the states `from`, or from none if those are null, and leave
+/// The loops over a panel go on from the states `from`, or from none if those are null, and leave
 /// theirs in `to`, which may be the same.
 struct FoldLoops {
   /// What the loops read.
@@ -140,24 +141,24 @@ struct FoldLoops {
   /// Writes whole vectors.
   void (*finish)(States, std::size_t count, const FoldConstants&, std::byte* results) = nullptr;
 
-  void (*absorb)(const Block&, const FoldConstants&, States from, States to) = nullptr;
+  void (*absorb)(const Panel&, const FoldConstants&, States from, States to) = nullptr;
   /// Goes from the last row to the first. Row r of `trail` gets the states of the rows after r.
-  void (*retrace)(const Block&, const FoldConstants&, States from, States to,
+  void (*retrace)(const Panel&, const FoldConstants&, States from, States to,
                   States trail) = nullptr;
-  void (*scan)(const Block&, const FoldConstants&, States from, States to,
+  void (*scan)(const Panel&, const FoldConstants&, States from, States to,
                const Emission&) = nullptr;
-  /// Merges each row into the states of a table from its slot times `pitch` on. The block may have
+  /// Merges each row into the states of a table from its slot times `pitch` on. The panel may have
   /// any width.
-  void (*absorb_rows)(const Block&, const FoldConstants&, const std::uint64_t* slots, States table,
+  void (*absorb_rows)(const Panel&, const FoldConstants&, const std::uint64_t* slots, States table,
                       std::size_t pitch) = nullptr;
   /// Replaces each state by the merge of `carry` and those before it, and `carry` by that of all.
   void (*chain)(States, std::size_t count, Cells carry) = nullptr;
 
-  /// These two take a block of one row, of any width. The first merges each element into its
+  /// These two take a panel of one row, of any width. The first merges each element into its
   /// slot, and has `tuning::kCellsAhead` more slots to prefetch.
-  void (*absorb_each)(const Block&, const FoldConstants&, const std::uint64_t* slots,
+  void (*absorb_each)(const Panel&, const FoldConstants&, const std::uint64_t* slots,
                       Cells) = nullptr;
-  void (*absorb_runs)(const Block&, const FoldConstants&, const Runs&, Cells) = nullptr;
+  void (*absorb_runs)(const Panel&, const FoldConstants&, const Runs&, Cells) = nullptr;
 
   /// For a stream: turns states into those of the fold that scales. Null if they already are.
   void (*to_scaled)(States from, std::size_t count, States to) = nullptr;

@@ -70,22 +70,22 @@ void arrange(Launch& launch, std::int64_t longest_run, bool may_slice) {
 }
 
 /// Joins rows until they are whole packs, so that the loads are wide.
-void fold_narrow_columns(Launch& launch, plan::AxisNest& kept, plan::AxisNest& reduced,
-                         const Sizes& sizes) {
+void lay_narrow_rows_abreast(Launch& launch, plan::AxisNest& kept, plan::AxisNest& reduced,
+                             const Sizes& sizes) {
   plan::AxisLoop& columns = kept[0];
   plan::AxisLoop& rows = reduced[0];
   const bool dense = columns.strides[plan::kInput] == sizes.element_bytes &&
                      rows.strides[plan::kInput] == columns.extent * columns.strides[plan::kInput] &&
                      reduced[1].extent == 1;
   if (!launch.across || !dense || rows.extent < kTall) return;
-  launch.folds = sizes.pack_across /
-                 static_cast<int>(std::gcd<std::int64_t>(columns.extent, sizes.pack_across));
-  launch.fold_step = rows.strides[plan::kOutput];
-  launch.last_row_width = ((rows.extent - 1) % launch.folds + 1) * columns.extent;
-  columns.extent *= launch.folds;
-  rows.extent = divide_up(rows.extent, launch.folds);
-  rows.strides[plan::kInput] *= launch.folds;
-  rows.strides[plan::kOutput] *= launch.folds;
+  launch.abreast = sizes.pack_across /
+                   static_cast<int>(std::gcd<std::int64_t>(columns.extent, sizes.pack_across));
+  launch.abreast_step = rows.strides[plan::kOutput];
+  launch.last_row_width = ((rows.extent - 1) % launch.abreast + 1) * columns.extent;
+  columns.extent *= launch.abreast;
+  rows.extent = divide_up(rows.extent, launch.abreast);
+  rows.strides[plan::kInput] *= launch.abreast;
+  rows.strides[plan::kOutput] *= launch.abreast;
 }
 
 /// Each output's states are a row of the scratch.
@@ -96,7 +96,7 @@ Launch merge_of(plan::AxisNest kept, std::int64_t partials, int state_bytes) {
     stride *= loop.extent;
   }
   Launch launch = {};
-  launch.folds = 1;
+  launch.abreast = 1;
   launch.kept = nest_of(kept, 1, false);
   plan::AxisNest row;
   row.push_back({partials, {state_bytes}, 1, partials});
@@ -112,19 +112,19 @@ Stages::Stages(const Call& call, const plan::Layout& layout, const Sizes& sizes,
   plan::AxisNest kept = layout.kept;
   plan::AxisNest reduced = layout.reduced;
   first.across = kept[0].depth() < reduced[0].depth();
-  first.folds = 1;
+  first.abreast = 1;
   first.columns = first.last_row_width = kept[0].extent;
-  fold_narrow_columns(first, kept, reduced, sizes);
-  first.kept = nest_of(kept, first.across ? sizes.pack_across : 1, call.domain.set_count == 0);
-  first.reduced = nest_of(reduced, first.across ? 1 : sizes.pack_along, call.domain.set_size == 0);
+  lay_narrow_rows_abreast(first, kept, reduced, sizes);
+  first.kept = nest_of(kept, first.across ? sizes.pack_across : 1, call.space.set_count == 0);
+  first.reduced = nest_of(reduced, first.across ? 1 : sizes.pack_along, call.space.set_size == 0);
   arrange(first, kLongestRun / (first.across ? 1 : sizes.pack_along), true);
-  if (call.domain.set_count == 0 || !(staged || first.slices > 1 || first.folds > 1)) return;
+  if (call.space.set_count == 0 || !(staged || first.slices > 1 || first.abreast > 1)) return;
 
-  first.partials = first.slices * first.folds;
-  if (first.partials > (std::int64_t{1} << 56U) / sizes.state_bytes / call.domain.set_count)
+  first.partials = first.slices * first.abreast;
+  if (first.partials > (std::int64_t{1} << 56U) / sizes.state_bytes / call.space.set_count)
     fail(ErrorCode::out_of_memory, "its scratch would take over 2^56 bytes");
   scratch_bytes =
-      static_cast<std::size_t>(call.domain.set_count * first.partials * sizes.state_bytes);
+      static_cast<std::size_t>(call.space.set_count * first.partials * sizes.state_bytes);
   second = merge_of(layout.kept, first.partials, sizes.state_bytes);
 }
 

@@ -43,13 +43,13 @@ struct Launch {
   Nest kept;
   Nest reduced;
 
-  /// The narrow-column view reads [n, columns] as [n / folds, folds * columns]. Only its last row
-  /// may be narrower.
-  int folds;
+  /// The narrow-column view reads [n, columns] as [n / abreast, abreast * columns]. Only its last
+  /// row may be narrower.
+  int abreast;
   std::int64_t columns;
   std::int64_t last_row_width;
   /// An arg op's index from one fold to the next.
-  std::int64_t fold_step;
+  std::int64_t abreast_step;
 
   /// How many states it writes for each output, for a second launch to merge; 0 if it writes
   /// results.

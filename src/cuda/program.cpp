@@ -14,14 +14,15 @@ Call checked(const Call& call) {
   if (is_float8(call.input.dtype))
     fail(ErrorCode::unsupported_dtype, "{} is read only on the CPU", name_of(call.input.dtype));
   const OpRow& row = *call.statistics[0];
-  const bool has_reader =
-      !call.needs_fold(row) && call.ticks == Ticks::none &&
-      (row.map == Map::identity ||
-       (row.accumulator == AccumulatorKind::sum && row.result != ResultRule::count));
+  const bool has_reader = !call.needs_fold(row) && call.ticks == Ticks::none &&
+                          (row.map == Map::identity || (row.accumulator == AccumulatorKind::sum &&
+                                                        row.result != ResultRule::count));
   if (call.statistics.size() > 1 || !reduces_to_one_result(row) || row.elements != Elements::all ||
       !has_reader || call.mask) {
     fail(ErrorCode::unsupported_op, "{}{} runs only on the CPU", call.name,
-         call.mask ? " with a mask" : call.initial_term ? " with an initial value" : "");
+         call.mask           ? " with a mask"
+         : call.initial_term ? " with an initial value"
+                             : "");
   }
   return call;
 }
@@ -32,7 +33,7 @@ Parameters parameters_of(const Call& call) {
   const DType output = call.outputs[0].dtype;
   const bool compares_truths = output == DType::boolean || input == DType::boolean;
   Settings settings = settings_of(row, input, output);
-  settings.set_size = call.domain.set_size;
+  settings.set_size = call.space.set_size;
   settings.correction = call.correction;
   if (!lets_caller_choose_dtype(row)) {
     settings.order_flip = order_flip_for(seeks_least(row), compares_truths ? DType::int8 : input);
@@ -95,10 +96,10 @@ std::string Program::explain() const {
   return formatted(
       "{} of {} {} on CUDA device {}\nkernel: {}, with {} threads for each {}\ngrid: {} tiles by "
       "{} slices{}\n",
-      call.name, name_of(call.input.dtype), to_string(call.domain.shape), device,
-      launch.folds > 1 ? "narrow columns"
-      : launch.across  ? "columns"
-                       : "rows",
+      call.name, name_of(call.input.dtype), to_string(call.space.shape), device,
+      launch.abreast > 1 ? "narrow columns"
+      : launch.across    ? "columns"
+                         : "rows",
       launch.lanes, launch.across ? "pack of columns" : "row", launch.tiles, launch.slices,
       stages.second
           ? formatted(", and a second launch over {} bytes of states", stages.scratch_bytes)

@@ -192,8 +192,8 @@ void enqueue(const Program& program, const void* input, void* output, void* give
   on_device(program.device, [&] {
     check_usable(program.device);
     const Stages stages = program.stages_for(input, output);
-    if (program.call.domain.set_count == 0) return;
-    if (program.call.domain.set_size > 0) check_on_device(input, program.device, "input");
+    if (program.call.space.set_count == 0) return;
+    if (program.call.space.set_size > 0) check_on_device(input, program.device, "input");
     check_on_device(output, program.device, "output");
     auto* stream = static_cast<cudaStream_t>(given_stream);
     const auto run = [&](void* scratch) {

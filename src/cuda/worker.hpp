@@ -158,13 +158,14 @@ struct Worker {
     const Nest::Loop& packed = (kAcross ? launch.kept : launch.reduced).elements;
     const std::int64_t column = home.inner * kStates;
     // For each output: which of the narrow view's rows it reads, and its set's first element.
-    int folds[kStates] = {};
+    int abreast[kStates] = {};
     [[maybe_unused]] T origins[kStates] = {};
     TENFOLD_UNROLL
     for (int i = 0; i < kStates; ++i) {
-      if (kAcross && launch.folds > 1) folds[i] = static_cast<int>((column + i) / launch.columns);
+      if (kAcross && launch.abreast > 1)
+        abreast[i] = static_cast<int>((column + i) / launch.columns);
       if constexpr (kCentres)
-        origins[i] = load<T, 1>(job, base + (i - folds[i] * launch.columns) * packed.stride, 0,
+        origins[i] = load<T, 1>(job, base + (i - abreast[i] * launch.columns) * packed.stride, 0,
                                 kAcross && column + i >= packed.count ? 0 : 1)
                          .items[0];
     }
@@ -213,7 +214,7 @@ struct Worker {
           } else {
             Accumulator::absorb(
                 p, runs[own], packs[b].items[i],
-                indices[b] + (kAcross ? folds[own] * launch.fold_step : i * packed.step));
+                indices[b] + (kAcross ? abreast[own] * launch.abreast_step : i * packed.step));
           }
         }
       }
@@ -236,8 +237,8 @@ TENFOLD_INLINE void deliver(const Job& job, const Seat& seat, int item, int item
   const std::int64_t output =
       seat.pack / launch.kept.loops[0].count * launch.columns + column % launch.columns;
   reinterpret_cast<typename Accumulator::State*>(
-      job.output)[output * launch.partials + seat.slice * launch.folds + column / launch.columns] =
-      state;
+      job.output)[output * launch.partials + seat.slice * launch.abreast +
+                  column / launch.columns] = state;
 }
 
 }  // namespace tenfold::cuda

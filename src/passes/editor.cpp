@@ -107,23 +107,23 @@ ValueId Rewrite::scalar(double value, ValueId like) {
       graph::Tensor::scalar(value, editor_.fact(like).element.dtype.value_or(DType::float32)));
 }
 
-ValueId Rewrite::reduce(const Fold& fold) {
+ValueId Rewrite::reduce(const Reducer& reducer) {
   Node node = {.type = "Reduce",
-               .inputs = {fold.input},
-               .reduction = {.op = fold.op, .keepdims = fold.keepdims, .last = fold.last}};
-  if (fold.pool) {
+               .inputs = {reducer.input},
+               .reduction = {.op = reducer.op, .keepdims = reducer.keepdims, .last = reducer.last}};
+  if (reducer.pool) {
     node.reduction.span = graph::Reduction::Span::trailing;
-    node.reduction.first_axis = static_cast<std::int64_t>(fold.axes.first());
+    node.reduction.first_axis = static_cast<std::int64_t>(reducer.axes.first());
   } else {
-    node.inputs.push_back(integers(fold.axes.list()));
+    node.inputs.push_back(integers(reducer.axes.list()));
   }
   return add(std::move(node));
 }
 
-ValueId Rewrite::reduce(Fold fold, AxisSet dropped) {
-  fold.keepdims = fold.pool || dropped != fold.axes;
-  const ValueId reduced = reduce(fold);
-  return fold.keepdims ? squeeze(reduced, dropped) : reduced;
+ValueId Rewrite::reduce(Reducer reducer, AxisSet dropped) {
+  reducer.keepdims = reducer.pool || dropped != reducer.axes;
+  const ValueId reduced = reduce(reducer);
+  return reducer.keepdims ? squeeze(reduced, dropped) : reduced;
 }
 
 ValueId Rewrite::squeeze(ValueId x, AxisSet axes) {

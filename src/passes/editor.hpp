@@ -70,9 +70,9 @@ class Rewrite {
   /// Of the dtype of `like`.
   ValueId scalar(double value, ValueId like);
 
-  ValueId reduce(const Fold& fold);
+  ValueId reduce(const Reducer& reducer);
   /// Of the reduced axes, only those in `dropped` go.
-  ValueId reduce(Fold fold, AxisSet dropped);
+  ValueId reduce(Reducer reducer, AxisSet dropped);
   /// These give `x` itself for no axes.
   ValueId squeeze(ValueId x, AxisSet axes);
   ValueId unsqueeze(ValueId x, AxisSet axes);

@@ -10,10 +10,10 @@ namespace {
 constexpr std::int64_t kMostElements = std::int64_t{1} << 18U;
 
 /// Formats leave integer overflow to their runtimes, and ONNX Runtime saturates.
-bool has_wrapped(const Fold& fold, const graph::Tensor& data, const graph::Tensor& result) {
-  if (is_float(data.dtype) || row_of(fold.op).result != ResultRule::wide_integer) return false;
+bool has_wrapped(const Reducer& reducer, const graph::Tensor& data, const graph::Tensor& result) {
+  if (is_float(data.dtype) || row_of(reducer.op).result != ResultRule::wide_integer) return false;
   const graph::Tensor real = graph::Tensor::allocate(DType::float64, result.shape);
-  reduce(fold.op, data.view(), fold.axes.list(), real.view_to_fill());
+  reduce(reducer.op, data.view(), reducer.axes.list(), real.view_to_fill());
   return graph::elements_of<double>(real) != graph::elements_of<double>(result);
 }
 
@@ -21,23 +21,23 @@ bool has_wrapped(const Fold& fold, const graph::Tensor& data, const graph::Tenso
 
 void fold_constants(Editor& editor) {
   editor.sweep([&](ValueId id) {
-    const std::optional<Fold> fold = editor.fold(id);
-    if (!fold) return;
-    const graph::Fact& input = editor.fact(fold->input);
+    const std::optional<Reducer> reducer = editor.reducer(id);
+    if (!reducer) return;
+    const graph::Fact& input = editor.fact(reducer->input);
     if (!input.data || graph::count_of(editor.fact(id)).value_or(kMostElements + 1) > kMostElements)
       return;
     // Formats leave empty sets, and logarithms of integers, to their runtimes.
-    const bool logarithm = row_of(fold->op).finisher == Finisher::logarithm;
+    const bool logarithm = row_of(reducer->op).finisher == Finisher::logarithm;
     if (graph::count_of(input) == 0 || (logarithm && !editor.is_float(id))) return;
-    if (input.element == DType::boolean && lets_caller_choose_dtype(row_of(fold->op))) return;
+    if (input.element == DType::boolean && lets_caller_choose_dtype(row_of(reducer->op))) return;
 
     const graph::Tensor data = input.data();
-    const graph::Tensor axes = graph::Tensor::integers(fold->axes.list());
+    const graph::Tensor axes = graph::Tensor::integers(reducer->axes.list());
     const Node node = {
         .type = "Reduce",
-        .reduction = {.op = fold->op, .keepdims = fold->keepdims, .last = fold->last}};
+        .reduction = {.op = reducer->op, .keepdims = reducer->keepdims, .last = reducer->last}};
     const graph::Tensor result = graph::run_node(node, std::array{&data, &axes}, {})[0];
-    if (has_wrapped(*fold, data, result)) return;
+    if (has_wrapped(*reducer, data, result)) return;
     Rewrite rewrite(editor);
     rewrite.commit(rewrite.constant(result));
   });

@@ -21,16 +21,17 @@ void fold_keepdims(Editor& editor) {
          ++step) {
       source = before_reshape(editor, source);
     }
-    std::optional<Fold> fold = editor.fold(source);
-    if (source == id || !fold || fold->pool || !editor.fact(id).shape ||
-        !editor.sealed(id, {fold->input}))
+    std::optional<Reducer> reducer = editor.reducer(source);
+    if (source == id || !reducer || reducer->pool || !editor.fact(id).shape ||
+        !editor.sealed(id, {reducer->input}))
       return;
     for (const bool keepdims : {false, true}) {
-      if (!graph::same(fold->axes.reduce(editor.shape(fold->input), keepdims), editor.shape(id)))
+      if (!graph::same(reducer->axes.reduce(editor.shape(reducer->input), keepdims),
+                       editor.shape(id)))
         continue;
-      fold->keepdims = keepdims;
+      reducer->keepdims = keepdims;
       Rewrite rewrite(editor);
-      rewrite.commit(rewrite.reduce(*fold));
+      rewrite.commit(rewrite.reduce(*reducer));
       return;
     }
   });

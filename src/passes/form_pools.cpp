@@ -33,20 +33,21 @@ void form(Editor& editor, Op op, Reach reach) {
       in_normalizations.insert(found->means.begin(), found->means.end());
   });
   editor.sweep([&](ValueId id) {
-    std::optional<Fold> fold = editor.fold(id, op);
-    if (!fold || fold->pool || editor.fact(id).element != DType::float32 ||
+    std::optional<Reducer> reducer = editor.reducer(id, op);
+    if (!reducer || reducer->pool || editor.fact(id).element != DType::float32 ||
         in_normalizations.contains(id))
       return;
-    const graph::Shape& shape = editor.shape(fold->input);
-    if (shape.size() < kLeastRank || fold->axes != AxisSet::from(kFirstSpatialAxis, shape.size()))
+    const graph::Shape& shape = editor.shape(reducer->input);
+    if (shape.size() < kLeastRank ||
+        reducer->axes != AxisSet::from(kFirstSpatialAxis, shape.size()))
       return;
     // Pools refuse an empty image.
     if (std::ranges::any_of(shape, [](graph::Dim dim) { return dim.is(0); })) return;
     // Anywhere else, the runtime's pool is slower than its mean.
-    if (reach == Reach::paying && !follows_convolution(editor, fold->input)) return;
-    fold->pool = true;
+    if (reach == Reach::paying && !follows_convolution(editor, reducer->input)) return;
+    reducer->pool = true;
     Rewrite rewrite(editor);
-    rewrite.commit(rewrite.reduce(*fold, fold->dropped()));
+    rewrite.commit(rewrite.reduce(*reducer, reducer->dropped()));
   });
 }
 

@@ -10,34 +10,37 @@
 namespace tenfold::passes {
 namespace {
 
-using Pattern = std::optional<Fold> (*)(const Matcher&, ValueId);
+using Pattern = std::optional<Reducer> (*)(const Matcher&, ValueId);
 
 void form(Editor& editor, Pattern pattern) {
   editor.sweep([&](ValueId id) {
-    const std::optional<Fold> fold = editor.is_float(id) ? pattern(editor, id) : std::nullopt;
-    if (!fold || fold->axes.empty()) return;
+    const std::optional<Reducer> reducer = editor.is_float(id) ? pattern(editor, id) : std::nullopt;
+    if (!reducer || reducer->axes.empty()) return;
 
-    const std::optional<Fold> already = editor.fold(id, fold->op);
-    if ((already && already->input == fold->input) || !editor.sealed(id, {fold->input})) return;
+    const std::optional<Reducer> already = editor.reducer(id, reducer->op);
+    if ((already && already->input == reducer->input) || !editor.sealed(id, {reducer->input}))
+      return;
     Rewrite rewrite(editor);
-    rewrite.commit(rewrite.reduce(*fold));
+    rewrite.commit(rewrite.reduce(*reducer));
   });
 }
 
-std::optional<Fold> recast(const std::optional<Fold>& fold, Op op, ValueId input) {
-  if (!fold || input == kOmitted) return std::nullopt;
-  return Fold{op, input, fold->axes, fold->keepdims};
+std::optional<Reducer> recast(const std::optional<Reducer>& reducer, Op op, ValueId input) {
+  if (!reducer || input == kOmitted) return std::nullopt;
+  return Reducer{op, input, reducer->axes, reducer->keepdims};
 }
 
-ValueId input_of(const std::optional<Fold>& fold) { return fold ? fold->input : kOmitted; }
+ValueId input_of(const std::optional<Reducer>& reducer) {
+  return reducer ? reducer->input : kOmitted;
+}
 
-std::optional<Fold> match_l1(const Matcher& m, ValueId id) {
-  const std::optional<Fold> sum = m.fold(id, Op::sum);
+std::optional<Reducer> match_l1(const Matcher& m, ValueId id) {
+  const std::optional<Reducer> sum = m.reducer(id, Op::sum);
   return recast(sum, Op::l1, m.operand(input_of(sum), "Abs"));
 }
 
-std::optional<Fold> match_log_sum(const Matcher& m, ValueId id) {
-  const std::optional<Fold> sum = m.fold(m.operand(id, "Log"), Op::sum);
+std::optional<Reducer> match_log_sum(const Matcher& m, ValueId id) {
+  const std::optional<Reducer> sum = m.reducer(m.operand(id, "Log"), Op::sum);
   return recast(sum, Op::log_sum, input_of(sum));
 }
 
@@ -48,11 +51,11 @@ bool holds(const Matcher& m, ValueId constant, double value, std::size_t rank) {
   return m.scalar(constant, rank) == rounded && std::abs(rounded - value) <= value * 0x1p-9;
 }
 
-std::optional<Fold> match_mean(const Matcher& m, ValueId id) {
+std::optional<Reducer> match_mean(const Matcher& m, ValueId id) {
   const std::optional<Operands> division = m.operands(id, "Div");
   for (const auto [total, constant] :
        division ? std::vector{*division} : m.either_order(id, "Mul")) {
-    const std::optional<Fold> sum = m.fold(total, Op::sum);
+    const std::optional<Reducer> sum = m.reducer(total, Op::sum);
     const auto extents =
         sum ? graph::numbers_of(sum->axes.pick(m.shape(sum->input))) : std::nullopt;
     if (!extents) continue;

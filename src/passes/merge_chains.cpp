@@ -31,7 +31,7 @@ constexpr auto kLaws = std::to_array<Law>({
 });
 
 /// Adds axes of the inner result to a set of the inner input's.
-AxisSet renumbered(AxisSet axes, const Fold& inner, AxisSet into) {
+AxisSet renumbered(AxisSet axes, const Reducer& inner, AxisSet into) {
   const std::vector<std::int64_t> surviving = inner.dropped().others().list();
   for (const std::int64_t axis : axes.list())
     into.add(static_cast<std::size_t>(surviving[static_cast<std::size_t>(axis)]));
@@ -39,7 +39,7 @@ AxisSet renumbered(AxisSet axes, const Fold& inner, AxisSet into) {
 }
 
 /// The runtime is fast where each set is contiguous, and has fast kernels for only some ops.
-bool pays(const Matcher& m, const Fold& inner, const Fold& merged) {
+bool pays(const Matcher& m, const Reducer& inner, const Reducer& merged) {
   const graph::Shape& shape = m.shape(inner.input);
   bool contiguous = true;
   bool inside = false;
@@ -55,16 +55,16 @@ bool pays(const Matcher& m, const Fold& inner, const Fold& merged) {
 
 void merge_chains(Editor& editor, Reach reach) {
   editor.sweep([&](ValueId id) {
-    const std::optional<Fold> outer = editor.fold(id);
-    const std::optional<Fold> inner = outer ? editor.fold(outer->input) : std::nullopt;
+    const std::optional<Reducer> outer = editor.reducer(id);
+    const std::optional<Reducer> inner = outer ? editor.reducer(outer->input) : std::nullopt;
     if (!outer || !inner || inner->pool || !editor.sealed(id, {inner->input})) return;
     for (const Law& law : kLaws) {
       if (law.inner != inner->op || law.outer != outer->op ||
           !(law.for_integers || editor.is_float(id)))
         continue;
       Rewrite rewrite(editor);
-      const Fold merged = {law.merged, inner->input, renumbered(outer->axes, *inner, inner->axes),
-                           true};
+      const Reducer merged = {law.merged, inner->input,
+                              renumbered(outer->axes, *inner, inner->axes), true};
       if (reach == Reach::paying && !pays(editor, *inner, merged)) return;
       rewrite.commit(
           rewrite.reduce(merged, renumbered(outer->dropped(), *inner, inner->dropped())));

@@ -22,7 +22,7 @@ void within(Editor& editor) {
 }
 
 // In the order in which they run: large patterns before the small ones inside them. A pass is off
-// if it slows ONNX Runtime down (bench/passes.py) or changes what a NaN gives there.
+// if it slows ONNX Runtime down (bench/models/passes.py) or changes what a NaN gives there.
 // clang-format off
 constexpr auto kPasses = std::to_array<Pass>({
     {{"constants",        true,  "Compute reductions of constants"}, &fold_constants},
@@ -41,7 +41,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {{"transpose",        true,  "Absorb a Transpose before a reduction"}, &absorb_transpose},
     {{"merge",            true,  "Merge chained reductions that together take the last axes"}, &within<merge_chains, Reach::paying>},
     {{"merge_any",        false, "The same over any axes"}, &within<merge_chains, Reach::any>},
-    {{"keepdims",         true,  "Fold a following Unsqueeze, Squeeze or Reshape into keepdims"}, &fold_keepdims},
+    {{"keepdims",         true,  "Reducer a following Unsqueeze, Squeeze or Reshape into keepdims"}, &fold_keepdims},
     {{"unit_axes",        true,  "Remove a reduction of no axes, or only of axes of size 1"}, &remove_unit_reductions},
     {{"average_pool",     true,  "Turn a float32 spatial mean after a Conv into GlobalAveragePool"}, &within<form_average_pool, Reach::paying>},
     {{"average_pool_any", false, "The same anywhere"}, &within<form_average_pool, Reach::any>},

@@ -54,7 +54,7 @@ void make_portable(Editor& editor);
 /// Why a reduction is not in that form; nothing if it is.
 std::optional<std::string_view> why_not_portable(const graph::Module& module, const Node& node);
 
-/// Replaces the visited reduction, which folds one element into each output, by its element-wise
+/// Replaces the visited reduction, which takes one element into each output, by its element-wise
 /// steps. `dropped` are the axes that its result lacks.
 bool replace_by_steps(Editor& editor, const Node& node, AxisSet dropped);
 

@@ -30,8 +30,7 @@ std::optional<double> repeats_in(AxisSet axes, const Shape& small, const Shape& 
 /// The result for sets with repeats, from that for sets without; or `kOmitted`.
 ValueId with_repeats(Rewrite& rewrite, const Editor& editor, Op op, ValueId once, double repeats) {
   const OpRow& row = row_of(op);
-  if (repeats == 1 || row.is_extreme || row.finisher == Finisher::divide_by_count)
-    return once;
+  if (repeats == 1 || row.is_extreme || row.finisher == Finisher::divide_by_count) return once;
   const DType dtype = editor.fact(once).element.dtype.value_or(DType::boolean);
   const bool adds =
       row.accumulator == AccumulatorKind::sum || row.accumulator == AccumulatorKind::exp_sum;
@@ -62,33 +61,34 @@ ValueId widened(Rewrite& rewrite, const Editor& editor, ValueId result, ValueId 
                      {result, rewrite.add("Gather", {extents, rewrite.integers(places)})});
 }
 
-void replace(Editor& editor, Fold fold, const Node& expand, const Node* cast) {
-  const Shape wide = editor.shape(fold.input);
+void replace(Editor& editor, Reducer reducer, const Node& expand, const Node* cast) {
+  const Shape wide = editor.shape(reducer.input);
   Shape small = editor.shape(expand.inputs[0]);
   if (!editor.fact(expand.inputs[0]).shape || small.size() > wide.size()) return;
   const AxisSet added = AxisSet::from(wide.size() - small.size(), wide.size()).others();
   small.insert(small.begin(), added.size(), 1);
-  const std::optional<double> repeats = repeats_in(fold.axes, small, wide);
+  const std::optional<double> repeats = repeats_in(reducer.axes, small, wide);
   if (!repeats) return;
 
   // What the kept axes must be expanded to: 1 where they need not be.
   Shape growth = wide;
   for (std::size_t axis = 0; axis < wide.size(); ++axis) {
-    if (fold.axes.has(axis) || is_unchanged(small[axis], wide[axis])) growth[axis] = 1;
+    if (reducer.axes.has(axis) || is_unchanged(small[axis], wide[axis])) growth[axis] = 1;
   }
-  const auto extents = graph::numbers_of(fold.dropped().others().pick(growth));
-  const AxisSet restored = fold.keepdims && !extents ? fold.axes : AxisSet();
-  fold.keepdims = fold.keepdims && restored.empty();
+  const auto extents = graph::numbers_of(reducer.dropped().others().pick(growth));
+  const AxisSet restored = reducer.keepdims && !extents ? reducer.axes : AxisSet();
+  reducer.keepdims = reducer.keepdims && restored.empty();
 
   Rewrite rewrite(editor);
-  fold.input = expand.inputs[0];
+  reducer.input = expand.inputs[0];
   if (cast != nullptr)
-    fold.input = rewrite.add("Cast", {fold.input}, {{"to", editor.fact(cast->outputs[0]).element}});
-  fold.input = rewrite.unsqueeze(fold.input, added);
-  ValueId result = with_repeats(rewrite, editor, fold.op, rewrite.reduce(fold), *repeats);
+    reducer.input =
+        rewrite.add("Cast", {reducer.input}, {{"to", editor.fact(cast->outputs[0]).element}});
+  reducer.input = rewrite.unsqueeze(reducer.input, added);
+  ValueId result = with_repeats(rewrite, editor, reducer.op, rewrite.reduce(reducer), *repeats);
   if (result == kOmitted) return;
   if (!extents) {
-    result = widened(rewrite, editor, result, expand.inputs[1], fold.axes.others());
+    result = widened(rewrite, editor, result, expand.inputs[1], reducer.axes.others());
   } else if (std::ranges::count(*extents, 1) < std::ssize(*extents)) {
     result = rewrite.add("Expand", {result, rewrite.integers(*extents)});
   }
@@ -100,12 +100,12 @@ void replace(Editor& editor, Fold fold, const Node& expand, const Node* cast) {
 void reduce_before_expand(Editor& editor) {
   // The Expand may have other readers: it stays for them, and the reduction still shrinks.
   editor.sweep([&](ValueId id) {
-    std::optional<Fold> fold = editor.fold(id);
-    if (!fold || fold->pool || fold->axes.empty()) return;
-    const Node* cast = editor.node(fold->input, "Cast");
-    const Node* expand = editor.node(cast != nullptr ? cast->inputs[0] : fold->input, "Expand");
+    std::optional<Reducer> reducer = editor.reducer(id);
+    if (!reducer || reducer->pool || reducer->axes.empty()) return;
+    const Node* cast = editor.node(reducer->input, "Cast");
+    const Node* expand = editor.node(cast != nullptr ? cast->inputs[0] : reducer->input, "Expand");
     if (expand != nullptr && editor.fact(expand->inputs[0]).element.dtype)
-      replace(editor, *fold, *expand, cast);
+      replace(editor, *reducer, *expand, cast);
   });
 }
 

@@ -48,8 +48,7 @@ bool replace_by_steps(Editor& editor, const Node& node, AxisSet dropped) {
   const std::optional<DType> dtype = editor.fact(x).element.dtype;
   if (!dtype || !has_steps(row, *dtype)) return false;
   Rewrite rewrite(editor);
-  if (gives_index(row))
-    return rewrite.commit(zeros_like(rewrite, editor, x, dropped));
+  if (gives_index(row)) return rewrite.commit(zeros_like(rewrite, editor, x, dropped));
   const Steps steps(row);
   if (steps.map == Map::absolute) x = rewrite.add("Abs", {x});
   if (steps.map == Map::square) x = rewrite.add("Mul", {x, x});
@@ -61,10 +60,10 @@ void remove_unit_reductions(Editor& editor) {
   editor.sweep([&](ValueId id) {
     const Node* node = editor.node(id, "Reduce");
     if (node == nullptr) return;
-    if (const std::optional<Fold> fold = editor.fold(id)) {
+    if (const std::optional<Reducer> reducer = editor.reducer(id)) {
       const auto is_one = [](graph::Dim dim) { return dim.is(1); };
-      if (std::ranges::all_of(fold->axes.pick(editor.shape(fold->input)), is_one))
-        replace_by_steps(editor, *node, fold->dropped());
+      if (std::ranges::all_of(reducer->axes.pick(editor.shape(reducer->input)), is_one))
+        replace_by_steps(editor, *node, reducer->dropped());
     } else if (graph::lists_no_axes(editor.module(), *node)) {
       replace_by_steps(editor, *node, {});
     }

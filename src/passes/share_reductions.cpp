@@ -8,10 +8,10 @@ namespace tenfold::passes {
 void share_reductions(Editor& editor) {
   std::map<std::tuple<ValueId, Op, std::uint32_t, bool, bool>, ValueId> seen;
   editor.sweep([&](ValueId id) {
-    const std::optional<Fold> fold = editor.fold(id);
-    if (!fold) return;
-    const auto [first, is_new] =
-        seen.try_emplace({fold->input, fold->op, fold->axes.mask, fold->keepdims, fold->last}, id);
+    const std::optional<Reducer> reducer = editor.reducer(id);
+    if (!reducer) return;
+    const auto [first, is_new] = seen.try_emplace(
+        {reducer->input, reducer->op, reducer->axes.mask, reducer->keepdims, reducer->last}, id);
     if (is_new) return;
     // The first may have gone with the arithmetic that gave a later one's axes.
     if (editor.producer(first->second) == nullptr) {

@@ -15,9 +15,9 @@ std::string kernel_name(const Schedule& schedule) {
     case Kernel::columns:
       return schedule.joins ? "columns (matrices side by side)" : "columns";
     case Kernel::narrow_columns:
-      return formatted("narrow columns ({} rows side by side)", schedule.fold);
-    case Kernel::folded_columns:
-      return "folded columns";
+      return formatted("narrow columns ({} rows side by side)", schedule.abreast);
+    case Kernel::merged_columns:
+      return "merged columns";
     case Kernel::gathered:
       break;
   }
@@ -39,8 +39,8 @@ std::string describe(const AxisNest& loops) {
 
 std::string explain(const Call& call, const Schedule& schedule, const Split& split) {
   Dims axes;
-  for (std::size_t axis = 0; axis < call.domain.shape.size(); ++axis) {
-    if (call.domain.reduces(axis)) axes.push_back(static_cast<std::int64_t>(axis));
+  for (std::size_t axis = 0; axis < call.space.shape.size(); ++axis) {
+    if (call.space.reduces(axis)) axes.push_back(static_cast<std::int64_t>(axis));
   }
   const char* splits = split.groups > 1  ? ", splitting the reduced axes"
                        : split.tasks > 1 ? ", splitting the kept axes"
@@ -53,11 +53,11 @@ std::string explain(const Call& call, const Schedule& schedule, const Split& spl
       "  tiles:   {}, of up to {} outputs\n"
       "  chunks:  {}, of up to {} elements for each output\n"
       "  tasks:   {}{}\n",
-      call.name, name_of(call.input.dtype), to_string(call.domain.shape), to_string(axes),
+      call.name, name_of(call.input.dtype), to_string(call.space.shape), to_string(axes),
       name_of(call.outputs[0].dtype), describe(schedule.kept), describe(schedule.reduced),
       kernel_name(schedule), schedule.fused ? ", finished in registers" : "",
       schedule.packs ? ", through a buffer" : "", schedule.tiles, schedule.tile_size,
-      schedule.chunks, call.domain.set_size == 0 ? 0 : schedule.chunk_size, split.tasks, splits);
+      schedule.chunks, call.space.set_size == 0 ? 0 : schedule.chunk_size, split.tasks, splits);
 }
 
 }  // namespace tenfold::plan

@@ -3,14 +3,14 @@
 namespace tenfold::plan {
 
 Layout::Layout(const Call& call) {
-  const Domain& domain = call.domain;
+  const Space& space = call.space;
   const bool indexed = call.order_matters();
-  const bool reads = domain.set_size > 0;
+  const bool reads = space.set_size > 0;
   const std::optional<Operand>& other = call.selection ? call.weight : call.other;
   std::int64_t index_step = indexed ? 1 : 0;
-  for (std::size_t axis = domain.shape.size(); axis-- > 0 && domain.set_count > 0;) {
-    const std::int64_t extent = domain.shape[axis];
-    const bool reduces = domain.reduces(axis);
+  for (std::size_t axis = space.shape.size(); axis-- > 0 && space.set_count > 0;) {
+    const std::int64_t extent = space.shape[axis];
+    const bool reduces = space.reduces(axis);
     if (extent == 1 || (reduces && !reads)) continue;
     AxisOffsets strides = {
         reads ? call.input.strides[axis] : 0, reduces ? index_step : call.output_strides[axis],

@@ -41,8 +41,8 @@ class Planner {
         traits_(traits),
         input_size_(static_cast<std::int64_t>(size_of(call.input.dtype))),
         output_size_(static_cast<std::int64_t>(size_of(call.outputs[0].dtype))),
-        set_size_(call.domain.set_size),
-        elements_(call.domain.set_count * call.domain.set_size),
+        set_size_(call.space.set_size),
+        elements_(call.space.set_count * call.space.set_size),
         beyond_cache_(call.input.span.end - call.input.span.begin > l2_cache_bytes()),
         is_in_cache_(call.input.span.end - call.input.span.begin <= kSmallMatrixBytes),
         swaps_(call.input.swapped || (call.other && call.other->swapped)),
@@ -101,7 +101,7 @@ class Planner {
     if (!accept_lines(along, one_line ? across : along.extent,
                       !folds && along.extent >= traits_.short_row && is_broadcast(along, batch)))
       return false;
-    if (folds) return plan_folded_columns();
+    if (folds) return plan_merged_columns();
     if (!worth_a_call(across)) return false;
 
     if (along.extent < traits_.short_row) {
@@ -132,12 +132,12 @@ class Planner {
     return true;
   }
 
-  bool plan_folded_columns() {
+  bool plan_merged_columns() {
     AxisLoop& lanes = s_.reduced[0];
     AxisLoop& along = s_.reduced[1];
     AxisLoop& batch = s_.kept[0];
     if (!worth_a_call(lanes.extent * along.extent * batch.extent)) return false;
-    s_.kernel = Kernel::folded_columns;
+    s_.kernel = Kernel::merged_columns;
     lanes.cut_evenly(lanes.extent);
     along.cut_evenly(
         std::min(traits_.most_rows, elements_in(kPieceBytes) / (lanes.extent * batch.extent)));
@@ -147,44 +147,44 @@ class Planner {
 
   /// How many rows of narrow columns to lay side by side. Merging them again takes a pass over that
   /// many states, so each must have absorbed enough rows.
-  [[nodiscard]] std::int64_t choose_fold(const AxisLoop& across, const AxisLoop& along) const {
+  [[nodiscard]] std::int64_t choose_abreast(const AxisLoop& across, const AxisLoop& along) const {
     if (along.strides[kInput] != across.strides[kInput] * across.extent || across.extent == 1)
       return 1;
     if (may_fuse_ && across.extent >= kMinFusedColumns && along.extent <= traits_.most_fused_rows) {
       return 1;
     }
     const std::int64_t rows_each =
-        across.extent < elements_in(kLineBytes) ? kRowsPerNarrowFold : kRowsPerWideFold;
-    std::int64_t fold = 1;
-    while (fold * across.extent < elements_in(kWideRowBytes) &&
-           2 * fold * rows_each <= along.extent && 2 * fold <= traits_.most_rows) {
-      fold *= 2;
+        across.extent < elements_in(kLineBytes) ? kRowsPerNarrowMerge : kRowsPerWideMerge;
+    std::int64_t abreast = 1;
+    while (abreast * across.extent < elements_in(kWideRowBytes) &&
+           2 * abreast * rows_each <= along.extent && 2 * abreast <= traits_.most_rows) {
+      abreast *= 2;
     }
-    return fold;
+    return abreast;
   }
 
   bool plan_columns() {
     AxisLoop& across = s_.kept[0];
     AxisLoop& batch = s_.kept[1];
     AxisLoop& along = s_.reduced[0];
-    const std::int64_t fold = choose_fold(across, along);
+    const std::int64_t abreast = choose_abreast(across, along);
     const bool one_line = along.strides[kInput] == across.strides[kInput] * across.extent;
     if (!accept_lines(across, across.extent * (one_line ? along.extent : 1),
-                      fold == 1 && is_broadcast(across, along)) ||
+                      abreast == 1 && is_broadcast(across, along)) ||
         !worth_a_call(across.extent * along.extent * batch.extent)) {
       return false;
     }
-    s_.kernel = fold > 1 ? Kernel::narrow_columns : Kernel::columns;
-    s_.fold = fold;
+    s_.kernel = abreast > 1 ? Kernel::narrow_columns : Kernel::columns;
+    s_.abreast = abreast;
     const std::int64_t matrix_bytes = across.extent * along.extent * input_size_;
     const bool small_and_dense = matrix_bytes <= kSmallMatrixBytes &&
                                  batch.strides[kInput] == matrix_bytes &&
                                  along.strides[kInput] == across.extent * input_size_;
     const bool close_together = small_and_dense || is_in_cache_;
-    s_.cached = close_together && fold == 1 && along.extent <= std::int64_t{kMaxShortRows};
+    s_.cached = close_together && abreast == 1 && along.extent <= std::int64_t{kMaxShortRows};
     s_.prefetches = small_and_dense && !s_.packs && beyond_cache_;
     s_.fused =
-        may_fuse_ && fold == 1 &&
+        may_fuse_ && abreast == 1 &&
         along.extent <= (close_together ? traits_.most_fused_rows : std::int64_t{kColumnStreams});
 
     const bool tall = along.extent >= kMinChunkRows;
@@ -194,7 +194,7 @@ class Planner {
                             std::min(kTallTileOutputs * traits_.state_bytes, kMaxTileStateBytes)) /
                      traits_.state_bytes
                : tile_states();
-    const std::int64_t width = std::min(across.extent, widest) * fold;
+    const std::int64_t width = std::min(across.extent, widest) * abreast;
     // Whole rows are one dense block, which need not be copied to lie beside a packed second
     // operand.
     const bool stays_dense = has_companion_ && needs_buffer_ && one_line &&
@@ -202,14 +202,16 @@ class Planner {
                              width * std::int64_t{kColumnStreams} <= elements_in(kPieceBytes);
     const std::int64_t least_rows = stays_dense ? std::int64_t{kColumnStreams} : kMinChunkRows;
     // Byte order must not decide the chunks, so a buffer for it alone holds a narrower tile.
-    const std::int64_t elements =
-        needs_buffer_ || traits_.reads_again || fold > 1 ? elements_in(kPieceBytes) : long_piece();
+    const std::int64_t elements = needs_buffer_ || traits_.reads_again || abreast > 1
+                                      ? elements_in(kPieceBytes)
+                                      : long_piece();
     const std::int64_t rows = std::clamp(elements / width, least_rows, traits_.most_rows);
-    along.cut_evenly(rows * fold, fold);
+    along.cut_evenly(rows * abreast, abreast);
 
     const std::int64_t packed_width = elements_in(kPieceBytes) / along.block;
-    across.cut_evenly(fold > 1 ? across.extent : std::min(widest, s_.packs ? packed_width : widest),
-                      kWholeVectors);
+    across.cut_evenly(
+        abreast > 1 ? across.extent : std::min(widest, s_.packs ? packed_width : widest),
+        kWholeVectors);
     if (across.blocks == 1) {
       s_.joins = s_.cached && !s_.packs && !has_companion_ && along.strides[kInput] > 0 &&
                  across.extent * input_size_ <= std::int64_t{kNarrowRowBytes} &&
@@ -217,7 +219,7 @@ class Planner {
                  (traits_.is_costly || along.extent <= kMaxJoinedRows);
       const std::int64_t matrices = (s_.joins ? elements_in(kTransposedBytes) : piece_elements()) /
                                     (across.extent * along.block);
-      batch.cut_evenly(std::min(widest / (across.extent * fold),
+      batch.cut_evenly(std::min(widest / (across.extent * abreast),
                                 std::max(matrices, s_.joins ? kLeastJoinedMatrices : 1)));
     }
     return true;
@@ -270,12 +272,12 @@ class Planner {
 }  // namespace
 
 Schedule::Schedule(const Call& call, const KernelTraits& traits) : Layout(call) {
-  if (call.domain.set_count == 0 || call.domain.set_size == 0) {
+  if (call.space.set_count == 0 || call.space.set_size == 0) {
     kept[0].cut_evenly(kTileStateBytes / traits.state_bytes);
   } else {
     Planner(*this, call, traits).plan();
   }
-  tiles = call.domain.set_count == 0 ? 0 : kept.boxes();
+  tiles = call.space.set_count == 0 ? 0 : kept.boxes();
   tile_size = kept.largest_box();
   chunks = reduced.boxes();
   chunk_size = reduced.largest_box();

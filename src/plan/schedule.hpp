@@ -21,10 +21,10 @@ enum class Kernel {
   short_rows,
   /// `kept[0]` is innermost, `reduced[0]` counts the rows, and `kept[1]` the matrices.
   columns,
-  /// The same, with `fold` rows side by side to fill the vectors.
+  /// The same, with `abreast` rows side by side to fill the vectors.
   narrow_columns,
   /// `reduced[0]` is innermost, `reduced[1]` counts the rows: columns, which are then merged.
-  folded_columns,
+  merged_columns,
   /// Many small or oddly strided axes, gathered into rows or columns.
   gathered,
 };
@@ -58,7 +58,7 @@ struct Schedule : Layout {
   Schedule(const Call& call, const KernelTraits& traits);
 
   Kernel kernel = Kernel::identity;
-  std::int64_t fold = 1;
+  std::int64_t abreast = 1;
   /// Elements pass through a buffer, for their stride, dtype or byte order.
   bool packs = false;
   /// Unless the schedule packs, only the second operand goes to a buffer, and each of its elements

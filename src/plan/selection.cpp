@@ -27,8 +27,8 @@ class SelectionPlanner {
         lanes_(lanes),
         input_size_(static_cast<std::int64_t>(size_of(call.input.dtype))),
         key_size_(key_bytes(call.input.dtype)),
-        length_(call.domain.set_size),
-        sets_(call.domain.set_count),
+        length_(call.space.set_size),
+        sets_(call.space.set_count),
         is_weighted_(call.weight.has_value()),
         is_columns_(s_.kept[0].extent > 1 && s_.kept[0].depth() < s_.reduced[0].depth()),
         widest_(is_columns_ ? std::min(s_.kept[0].extent, kSelectedRowBytes / key_size_) : 1) {}
@@ -176,12 +176,12 @@ double band_reach(double q, std::int64_t samples) {
 SelectionSchedule::SelectionSchedule(const Call& call, const Selection& selection,
                                      std::int64_t lanes, bool by_digits)
     : Layout(call) {
-  if (call.domain.set_count == 0 || selection.results == 0) {
+  if (call.space.set_count == 0 || selection.results == 0) {
     tiles = 0;
     return;
   }
   SelectionPlanner planner(*this, call, selection, lanes);
-  if (call.domain.set_size == 0) {
+  if (call.space.set_size == 0) {
     cut(kept, kKiB / selection.results);
   } else if (selection.gives_indices) {
     planner.plan_top_k();
@@ -204,7 +204,7 @@ std::string SelectionSchedule::explain(const Call& call) const {
       "  route:   {}\n"
       "  tiles:   {}, of up to {} sets\n"
       "  chunks:  {}, of up to {} elements for each set\n",
-      call.name, name_of(call.input.dtype), to_string(call.domain.shape),
+      call.name, name_of(call.input.dtype), to_string(call.space.shape),
       name_of(call.outputs[0].dtype), route_name(route), tiles, tile_size, chunks, chunk_size);
 }
 

@@ -21,22 +21,22 @@ SeriesOffsets offsets_in(const SeriesNest& loops, std::int64_t number) {
 }  // namespace
 
 SeriesSchedule::SeriesSchedule(const Call& call, const Series& series) {
-  const Domain& domain = call.domain;
-  series_count = domain.set_count;
+  const Space& space = call.space;
+  series_count = space.set_count;
   const bool has_labels = series.kind == SetKind::groups;
   // A place counts through the named axes in row-major order, so they must be read in it.
   const bool keeps_order = call.order_matters();
   std::int64_t carry_stride = !series.carries                    ? 0
                               : series.kind == SetKind::prefixes ? 1
                                                                  : series.sets;
-  for (std::size_t axis = domain.shape.size(); axis-- > 0;) {
+  for (std::size_t axis = space.shape.size(); axis-- > 0;) {
     SeriesOffsets strides = {call.input.strides[axis], call.output_strides[axis],
                              stride_along(call.other ? call.other : call.weight, axis),
                              stride_along(call.mask, axis),
                              has_labels ? stride_along(call.labels, axis) : 0};
-    const std::int64_t extent = std::max<std::int64_t>(domain.shape[axis], 1);
-    if (!domain.reduces(axis)) {
-      strides[Along::carry] = std::exchange(carry_stride, carry_stride * domain.shape[axis]);
+    const std::int64_t extent = std::max<std::int64_t>(space.shape[axis], 1);
+    if (!space.reduces(axis)) {
+      strides[Along::carry] = std::exchange(carry_stride, carry_stride * space.shape[axis]);
       kept.insert(extent, strides);
     } else if (keeps_order) {
       steps.append(extent, strides);
@@ -71,11 +71,12 @@ SeriesSchedule::SeriesSchedule(const Call& call, const Series& series) {
     const bool suits_lists = lanes.extent >= tuning::kLeastListedRow &&
                              lanes.depth() + 1 == size_of(dtype) &&
                              (dtype == DType::float32 || size_of(dtype) == 8);
-    by_row_tables = has_labels && !suits_lists && (is_wide(lanes) || (are_interleaved && lanes.extent > 1)) &&
+    by_row_tables = has_labels && !suits_lists &&
+                    (is_wide(lanes) || (are_interleaved && lanes.extent > 1)) &&
                     steps[0].extent == series.length && series.length >= 4 * series.sets &&
                     series.sets < tuning::kRowTableStates / width;
-    by_lanes = by_row_tables || (is_wide(lanes) && (are_interleaved ||
-                                                    series.length < tuning::kShortGroupedSeries));
+    by_lanes = by_row_tables ||
+               (is_wide(lanes) && (are_interleaved || series.length < tuning::kShortGroupedSeries));
   }
 }
 
@@ -94,9 +95,10 @@ std::int64_t SeriesSchedule::offset_of(std::int64_t place, Along::Role role) con
 std::string SeriesSchedule::explain(const Call& call, const Series& series) const {
   return formatted(
       "{} of {} {}\n  {} each of {} series of {} elements\n  lanes: {}\n", call.name,
-      name_of(call.input.dtype), to_string(call.domain.shape),
-      series.kind == SetKind::whole ? "fold: the whole of"
-                                    : formatted("domain: {} {} in", series.sets, name_of(series.kind)),
+      name_of(call.input.dtype), to_string(call.space.shape),
+      series.kind == SetKind::whole
+          ? "fold: the whole of"
+          : formatted("domain: {} {} in", series.sets, name_of(series.kind)),
       series_count, series.length,
       by_lanes ? formatted("{} series, {} bytes apart", lanes.extent, lanes.strides[Along::input])
                : "parts of one series");

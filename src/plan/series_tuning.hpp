@@ -63,8 +63,8 @@ inline constexpr std::int64_t kTransposedTile = 32;
 inline constexpr std::int64_t kTilesInARound = 16;
 /// A window of up to this many elements for each lane of a vector is sorted by a network.
 inline constexpr std::int64_t kSortedWindowPerLane = 4;
-/// The elements of a block, and the bytes of a window's trail.
-inline constexpr std::int64_t kBlockElements = 4096;
+/// The elements of a panel, and the bytes of a window's trail.
+inline constexpr std::int64_t kPanelElements = 4096;
 inline constexpr std::int64_t kTrailBytes = 256 * std::int64_t{1024};
 
 }  // namespace tenfold::tuning

@@ -108,8 +108,8 @@ inline constexpr std::int64_t kWideRowBytes = 1 * kKiB;
 /// Each of the rows side by side must stand for this many, or merging them costs more than it
 /// saves. Rows of a cache line or more gain less: 48 for both made [A,128,64] 1.5 and [A,127,5] 2
 /// times slower.
-inline constexpr std::int64_t kRowsPerNarrowFold = 16;
-inline constexpr std::int64_t kRowsPerWideFold = 512;
+inline constexpr std::int64_t kRowsPerNarrowMerge = 16;
+inline constexpr std::int64_t kRowsPerWideMerge = 512;
 
 /// The buffers between a mover and a kernel: L2 for packed elements, L1 for the others.
 inline constexpr std::int64_t kPackedBytes = 64 * kKiB;

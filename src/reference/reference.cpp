@@ -18,16 +18,16 @@ namespace {
 constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
 constexpr Real kNaN = std::numeric_limits<Real>::quiet_NaN();
 
-/// The elements that fold into one output, in row-major order.
+/// The elements of one set, in row-major order.
 using Set = std::vector<Real>;
 
 /// Where the `number`th place of the reduced (or the kept) axes lies, counting in row-major order.
 std::int64_t offset_of(const Call& call, bool reduced, const Dims& strides, std::int64_t number) {
   std::int64_t offset = 0;
-  for (std::size_t axis = call.domain.shape.size(); axis-- > 0;) {
-    if (call.domain.reduces(axis) != reduced) continue;
-    offset += number % call.domain.shape[axis] * strides[axis];
-    number /= call.domain.shape[axis];
+  for (std::size_t axis = call.space.shape.size(); axis-- > 0;) {
+    if (call.space.reduces(axis) != reduced) continue;
+    offset += number % call.space.shape[axis] * strides[axis];
+    number /= call.space.shape[axis];
   }
   return offset;
 }
@@ -41,12 +41,11 @@ std::pair<Set, Set> set_of(const Call& call, const void* input, const std::optio
   };
   Set set;
   Set indices;
-  for (std::int64_t i = 0; i < call.domain.set_size; ++i) {
+  for (std::int64_t i = 0; i < call.space.set_size; ++i) {
     if (mask && call.mask && *element(mask->data, call.mask->strides, i) == std::byte{0}) continue;
     set.push_back(
         load_real(element(input, call.input.strides, i), call.input.dtype, call.input.swapped));
-    if (gives_index(*call.statistics.end()[-1]))
-      indices.push_back(static_cast<Real>(i));
+    if (gives_index(*call.statistics.end()[-1])) indices.push_back(static_cast<Real>(i));
   }
   if (call.initial) set.push_back(load_real(call.initial->data(), call.input.element(), false));
   if (call.initial_term) {
@@ -266,7 +265,7 @@ Real integer_result(const Call& call, const Set& set) {
   if (call.statistics[0]->result == ResultRule::wide_integer) return wrapped_result(op, set, range);
   Real value = 0;
   if (call.statistics[0]->finisher == Finisher::divide_by_count) {
-    const Int128 mean = set.empty() ? 0 : exact_sum(set) / call.domain.set_size;
+    const Int128 mean = set.empty() ? 0 : exact_sum(set) / call.space.set_size;
     value = static_cast<Real>(mean);
   } else if (op == Op::l2) {
     value = truncated_norm(set);
@@ -286,8 +285,8 @@ void reduce(Op op, const View& input, const Axes& axes, const MutableView& outpu
   const bool is_index = gives_index(row_of(op));
   // All results are found before any is stored, since the output may overlap the input.
   std::vector<Real> results;
-  results.reserve(static_cast<std::size_t>(call.domain.set_count));
-  for (std::int64_t i = 0; i < call.domain.set_count; ++i) {
+  results.reserve(static_cast<std::size_t>(call.space.set_count));
+  for (std::int64_t i = 0; i < call.space.set_count; ++i) {
     const auto [set, indices] = set_of(call, input.data, options.mask, i);
     if (is_index && set.empty())
       fail(ErrorCode::empty_reduction, "attempt to get {} of an empty sequence", call.name);
@@ -295,7 +294,7 @@ void reduce(Op op, const View& input, const Axes& axes, const MutableView& outpu
         is_float(output.dtype) ? real_result(op, set, call) : integer_result(call, set);
     results.push_back(is_index ? indices[static_cast<std::size_t>(result)] : result);
   }
-  for (std::int64_t i = 0; i < call.domain.set_count; ++i) {
+  for (std::int64_t i = 0; i < call.space.set_count; ++i) {
     store_real(
         results[static_cast<std::size_t>(i)], output.dtype, call.outputs[0].swapped,
         static_cast<std::byte*>(output.data) + offset_of(call, false, call.output_strides, i));
@@ -309,7 +308,7 @@ void top_k(const View& input, std::int64_t k, std::int64_t axis, const MutableVi
   const Call call(Op::top_k, input, {axis}, {values, indices}, options);
   const DefaultFloatMode mode;
   const std::int64_t step = call.selection ? call.selection->result_stride : 0;
-  for (std::int64_t i = 0; i < call.domain.set_count; ++i) {
+  for (std::int64_t i = 0; i < call.space.set_count; ++i) {
     const auto [set, places] = set_of(call, input.data, options.mask, i);
     if (std::ssize(set) < k) fail(ErrorCode::empty_reduction, "fewer than k elements count");
     std::vector<std::size_t> order(set.size());
@@ -338,7 +337,7 @@ void cumsum(const View& input, std::int64_t axis, const MutableView& output,
   if (!call.series) fail(ErrorCode::internal, "the options have no prefixes");
   const Series& series = *call.series;
   const DefaultFloatMode mode;
-  for (std::int64_t i = 0; i < call.domain.set_count; ++i) {
+  for (std::int64_t i = 0; i < call.space.set_count; ++i) {
     Set set = set_of(call, input.data, {}, i).first;
     if (series.prefixes.reverse) std::ranges::reverse(set);
     if (series.prefixes.include_initial) set.insert(set.begin(), 0);
@@ -364,8 +363,8 @@ std::vector<Real> unrounded(Op op, const View& input, const Axes& axes, const Op
   const Call call(op, input, axes, output, options);
   const DefaultFloatMode mode;
   std::vector<Real> results;
-  results.reserve(static_cast<std::size_t>(call.domain.set_count));
-  for (std::int64_t i = 0; i < call.domain.set_count; ++i) {
+  results.reserve(static_cast<std::size_t>(call.space.set_count));
+  for (std::int64_t i = 0; i < call.space.set_count; ++i) {
     results.push_back(real_result(op, set_of(call, input.data, options.mask, i).first, call));
   }
   return results;

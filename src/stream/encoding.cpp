@@ -151,7 +151,8 @@ void add_second_plane(const State& state, const SetStates& states) {
 }
 
 void read_states(Reader& in, std::int64_t version, DType input, State& state) {
-  SetStates& states = state.states.emplace(state.make_states(input, state.other_dtype, state.shape));
+  SetStates& states =
+      state.states.emplace(state.make_states(input, state.other_dtype, state.shape));
   const auto count = static_cast<std::int64_t>(states.count());
   const bool lacks_a_plane = version < 3 && gained_a_plane(state);
   if (version == 1) {

@@ -16,8 +16,8 @@ namespace {
 /// States are finished this many at a time, which stay in the cache.
 constexpr std::size_t kSetsAtOnce = 1024;
 
-/// The state of the `initial` element alone, for each of `count` sets. It is read in the widest dtype
-/// of its kind, whose state begins with the planes of any narrower one's.
+/// The state of the `initial` element alone, for each of `count` sets. It is read in the widest
+/// dtype of its kind, whose state begins with the planes of any narrower one's.
 SetStates initial_states(const State& state, const Scalar& initial, std::size_t count) {
   const DType own = state.row->is_extreme ? read_as(state.input_dtype()) : state.result_dtype();
   const DType wide = widest_like(own);

@@ -46,8 +46,8 @@ StateKind::StateKind(const OpRow& row, DType input, DType result,
     return;
   }
   const DType wide = widest_like(result);
-  fold = table.fold_loops(
-      {&row, input, is_float(result) ? wide : result, std::numeric_limits<std::int64_t>::max(), true});
+  fold = table.fold_loops({&row, input, is_float(result) ? wide : result,
+                           std::numeric_limits<std::int64_t>::max(), true});
   fold->constants.correction = kernels.constants.correction = options.correction;
   fold->constants.unbiased = options.unbiased;
   fold->constants.pearson = options.pearson;
@@ -95,7 +95,8 @@ void SetStates::merge(std::size_t place, const SetStates& from, std::size_t firs
   for (std::size_t plane = 0; plane < planes(); ++plane)
     std::memcpy(beyond[plane], address(plane, place + count), cpu::kMaxVectorBytes);
   in_steps(count, [&](std::size_t done, std::size_t some) {
-    (kind_.fold ? kind_.fold->merge : kernels().state->merge)(states_from(place + done), from.states_from(first + done), some);
+    (kind_.fold ? kind_.fold->merge : kernels().state->merge)(states_from(place + done),
+                                                              from.states_from(first + done), some);
   });
   for (std::size_t plane = 0; plane < planes(); ++plane)
     std::memcpy(address(plane, place + count), beyond[plane], cpu::kMaxVectorBytes);
@@ -130,7 +131,8 @@ bool SetStates::has_misfit() const {
   cpu::FoldConstants constants = kind_.fold->constants;
   constants.misfits = cpu::Misfits::written;
   std::vector<std::uint64_t> misfits(count_ + kVectorSets);
-  kind_.fold->finish(states_from(0), count_, constants, reinterpret_cast<std::byte*>(misfits.data()));
+  kind_.fold->finish(states_from(0), count_, constants,
+                     reinterpret_cast<std::byte*>(misfits.data()));
   return std::ranges::any_of(std::span(misfits).first(count_), std::identity());
 }
 

@@ -14,7 +14,9 @@ struct StateKind {
   /// The chunks have the dtype `input`, or that is their common one; and the first result `result`.
   StateKind(const OpRow& row, DType input, DType result, const AccumulatorOptions& options);
 
-  [[nodiscard]] std::size_t planes() const { return fold ? kernels.chunk_planes : kernels.state->planes; }
+  [[nodiscard]] std::size_t planes() const {
+    return fold ? kernels.chunk_planes : kernels.state->planes;
+  }
 
   /// With a fold, it says only what a chunk gives, and the dtypes of the results.
   cpu::StreamKernels kernels;
@@ -58,7 +60,8 @@ class SetStates {
   [[nodiscard]] bool has_misfit() const;
   /// Whether any plane has the bits of an infinite float64. No count or exponent is that large.
   [[nodiscard]] bool has_infinity() const;
-  /// Writes one of the results of the first `count` sets, in its own dtype. It writes whole vectors.
+  /// Writes one of the results of the first `count` sets, in its own dtype. It writes whole
+  /// vectors.
   void finish(std::size_t result, std::size_t count, std::byte* to) const;
 
  private:

@@ -85,8 +85,9 @@ void change_wholly(SetStates& states, std::size_t sets, const Change& change) {
   change(states);
 }
 
-/// Replaces the place that each of the first `count` states holds by `change(place)`, which is given
-/// only those from 0 to under `end`. A state with any other is empty, and a reader's then gets `none`.
+/// Replaces the place that each of the first `count` states holds by `change(place)`, which is
+/// given only those from 0 to under `end`. A state with any other is empty, and a reader's then
+/// gets `none`.
 template <class Change>
 void change_places(const SetStates& states, std::size_t count, std::int64_t end,
                    std::optional<std::int64_t> none, const Change& change) {
@@ -99,7 +100,10 @@ void change_places(const SetStates& states, std::size_t count, std::int64_t end,
     const std::int64_t flip = is_fold && held < 0 ? -1 : 0;
     const std::int64_t place = held ^ flip;
     const bool is_empty = place < 0 || place >= end;
-    write_element<std::int64_t>(!is_empty ? change(place) ^ flip : is_fold ? held : none.value_or(held), at);
+    write_element<std::int64_t>(!is_empty ? change(place) ^ flip
+                                : is_fold ? held
+                                          : none.value_or(held),
+                                at);
   }
 }
 
@@ -134,7 +138,8 @@ State::State(Op op, const Axes& axes, const AccumulatorOptions& options)
     : row(&row_of(op)), axes(axes), options(options) {
   if (selects(*row)) refuse_to_fold(*row);
   if (!has_fold(*row))
-    fail(ErrorCode::invalid_argument, "an accumulator takes reductions, which {} is not", row->name);
+    fail(ErrorCode::invalid_argument, "an accumulator takes reductions, which {} is not",
+         row->name);
   check_options(op, {.last = options.last,
                      .initial = options.initial,
                      .correction = options.correction,
@@ -162,14 +167,16 @@ DType State::input_dtype() const {
 }
 
 SetStates State::make_states(DType input, std::optional<DType> other, const Dims& whole) const {
-  const DType element = row->second == SecondOperand::partner ? common_dtype(input, other.value_or(input)) : input;
+  const DType element =
+      row->second == SecondOperand::partner ? common_dtype(input, other.value_or(input)) : input;
   return {StateKind(*row, element, result_dtype(input, other), options),
           static_cast<std::size_t>(element_count(result_shape(whole, axes)))};
 }
 
 DType State::result_dtype(DType input, std::optional<DType> other) const {
   if (other.has_value() != (operands_of(*row) == 2))
-    fail(ErrorCode::invalid_argument, "{} {} second operand", row->name, other ? "has no" : "needs a");
+    fail(ErrorCode::invalid_argument, "{} {} second operand", row->name,
+         other ? "has no" : "needs a");
   const std::array operands = {View{nullptr, input}, View{nullptr, other.value_or(input)}};
   return describe_results(row->op, std::span(operands).first(operands_of(*row)), Axes::all(),
                           {.wrap = options.wrap}, {.dtype = options.dtype})
@@ -181,8 +188,8 @@ void State::check_fits(const Dims& whole, const Dims& part, const char* what) co
   bool fits = part.size() == whole.size();
   const std::uint32_t mask = axes.mask(whole.size());
   for (std::size_t axis = 0; fits && !options.shape && axis < whole.size(); ++axis) {
-    const bool open = has(mask, axis) &&
-                      (!row->order_matters || axis == first_of(mask, whole.size()));
+    const bool open =
+        has(mask, axis) && (!row->order_matters || axis == first_of(mask, whole.size()));
     fits = open || part[axis] == whole[axis];
   }
   if (!fits) {
@@ -244,14 +251,14 @@ void State::absorb(SetStates& into, const Dims& whole, const View& chunk, const 
   const Dims index_steps = steps_through(whole, has_indices ? reduced : 0);
   const Dims set_steps = steps_through(whole, ~reduced);
   const std::int64_t first_index = dot(offset, index_steps);
-  const Domain domain(chunk.shape, axes);
-  const std::int64_t elements = domain.set_count * domain.set_size;
+  const Space space(chunk.shape, axes);
+  const std::int64_t elements = space.set_count * space.set_size;
   checked_sum(first_index, elements);
 
   const bool is_shallow =
-      domain.set_count > kSetsInASlab && elements <= kMaxShallowElements &&
-      domain.set_size * static_cast<std::int64_t>(size_of(chunk.dtype)) <= kShallowSetBytes;
-  const std::int64_t most_sets = is_shallow ? kSetsInASlab : domain.set_count;
+      space.set_count > kSetsInASlab && elements <= kMaxShallowElements &&
+      space.set_size * static_cast<std::int64_t>(size_of(chunk.dtype)) <= kShallowSetBytes;
+  const std::int64_t most_sets = is_shallow ? kSetsInASlab : space.set_count;
   SetStates part(into.kind(), static_cast<std::size_t>(most_sets));
   if (is_shallow) const cpu::Scratch kept_by_the_thread(kMaxScratchBytes);
   Options call_options = {.last = options.last,
@@ -273,9 +280,10 @@ void State::absorb(SetStates& into, const Dims& whole, const View& chunk, const 
     }
     loops.merge();
     if (has_indices) {
-      change_places(part, static_cast<std::size_t>(sets), domain.set_size, -1, [&](std::int64_t place) {
-        return first_index + recount(place, chunk.shape, reduced, index_steps);
-      });
+      change_places(part, static_cast<std::size_t>(sets), space.set_size, -1,
+                    [&](std::int64_t place) {
+                      return first_index + recount(place, chunk.shape, reduced, index_steps);
+                    });
     }
     part.lift(static_cast<std::size_t>(sets));
     const bool is_adjacent = loops[0].strides[1] == 1;
@@ -287,7 +295,7 @@ void State::absorb(SetStates& into, const Dims& whole, const View& chunk, const 
     });
   };
   if (!is_shallow) plan::for_each_slab(chunk.shape, reduced, most_sets, reduce_slab);
-  change_wholly(into, static_cast<std::size_t>(domain.set_count), [&](SetStates& target) {
+  change_wholly(into, static_cast<std::size_t>(space.set_count), [&](SetStates& target) {
     plan::for_each_slab(chunk.shape, reduced, most_sets, [&](const plan::Slab& slab) {
       if (is_shallow) reduce_slab(slab);
       merge_slab(target, slab);
@@ -312,7 +320,8 @@ void State::update(const View& chunk, const ChunkOptions& chunk_options) {
          name_of(*other), name_of(*other_dtype));
   }
   check_options(row->op, {.mask = chunk_options.mask});
-  if (options.initial) to_element(*options.initial, row->is_extreme ? read_as(chunk.dtype) : result);
+  if (options.initial)
+    to_element(*options.initial, row->is_extreme ? read_as(chunk.dtype) : result);
   const Dims offset = offset_of(whole, chunk, chunk_options.offset);
   const std::uint32_t mask = axes.mask(whole.size());
   Region::Box box = {offset, offset};
@@ -379,9 +388,8 @@ void State::merge(const State& other) {
          "together the chunks reach {} along axis {}, which is outside the whole, of shape {}",
          reach, first, to_string(other.shape));
   }
-  const std::int64_t step = row->order_matters && first < rank
-                                ? steps_through(other.shape, mask)[first]
-                                : 0;
+  const std::int64_t step =
+      row->order_matters && first < rank ? steps_through(other.shape, mask)[first] : 0;
   checked_sum(0, Int128{reach} * step);
   // They are copied first, since the other may be this one.
   std::vector<Region::Box> boxes;

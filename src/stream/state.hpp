@@ -45,7 +45,8 @@ struct State {
   std::optional<SetStates> states;
 
   /// Uninitialised states for every set of the `whole`.
-  [[nodiscard]] SetStates make_states(DType input, std::optional<DType> other, const Dims& whole) const;
+  [[nodiscard]] SetStates make_states(DType input, std::optional<DType> other,
+                                      const Dims& whole) const;
 
  private:
   void absorb(SetStates& into, const Dims& whole, const View& chunk, const Dims& offset,

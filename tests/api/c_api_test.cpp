@@ -30,6 +30,69 @@ struct CApi : testing::Test {
   int64_t axis = -1;
 };
 
+TEST_F(CApi, DescribesTheOutputsOfACallThatMarksItsMissingResults) {
+  std::array<bool, 6> kept = {false, true, true, false, false, false};
+  const tenfold_view mask = view_of(kept.data(), TENFOLD_DTYPE_BOOL, shape);
+  options.mask = &mask;
+  options.marks_missing = 1;
+  const tenfold_op op = TENFOLD_OP_FIRST;
+  tenfold_call call = {sizeof call, &op, 1, &input, nullptr, &axis, 1, nullptr, 0, &options};
+  tenfold_results results = TENFOLD_RESULTS_INIT;
+  ASSERT_EQ(tenfold_describe_results(&call, 0, &results), TENFOLD_OK);
+  EXPECT_EQ(std::vector(results.shape, results.shape + results.rank), rows);
+  EXPECT_EQ(std::vector(results.dtypes, results.dtypes + results.count),
+            (std::vector<tenfold_dtype>{TENFOLD_DTYPE_FLOAT32, TENFOLD_DTYPE_BOOL}));
+
+  std::array<bool, 2> is_missing = {};
+  const tenfold_view marks = view_of(is_missing.data(), TENFOLD_DTYPE_BOOL, rows);
+  const std::array<const tenfold_view*, 2> outputs = {&output, &marks};
+  call.outputs = outputs.data();
+  call.output_count = outputs.size();
+  ASSERT_EQ(tenfold_evaluate(&call, nullptr), TENFOLD_OK);
+  EXPECT_EQ(result[0], 5);
+  EXPECT_EQ(is_missing, (std::array{false, true}));
+}
+
+TEST_F(CApi, TakesTicksAGivenMeanAndTheOptionsOfKurtosis) {
+  std::array<int64_t, 6> ticks = {-3, INT64_MIN, 0, 1, 2, 4};
+  std::array<int64_t, 2> means = {};
+  const tenfold_view dates = view_of(ticks.data(), TENFOLD_DTYPE_INT64, shape);
+  const tenfold_view mean_dates = view_of(means.data(), TENFOLD_DTYPE_INT64, rows);
+  options.ticks = TENFOLD_TICKS_DATES;
+  ASSERT_EQ(tenfold_reduce(TENFOLD_OP_NANMEAN, &dates, &axis, 1, &mean_dates, &options),
+            TENFOLD_OK);
+  EXPECT_EQ(means, (std::array<int64_t, 2>{-2, 2}));
+
+  float centre = 2;
+  const tenfold_view mean = view_of(&centre, TENFOLD_DTYPE_FLOAT32, {});
+  options = TENFOLD_OPTIONS_INIT;
+  options.mean = &mean;
+  options.correction = 1;
+  ASSERT_EQ(tenfold_reduce(TENFOLD_OP_VAR, &input, &axis, 1, &output, &options), TENFOLD_OK);
+  EXPECT_EQ(result, (std::array{9.5F, 4.0F}));
+
+  options = TENFOLD_OPTIONS_INIT;
+  options.pearson = 1;
+  ASSERT_EQ(tenfold_reduce(TENFOLD_OP_KURTOSIS, &input, &axis, 1, &output, &options), TENFOLD_OK);
+  EXPECT_EQ(result, (std::array{1.5F, 1.5F}));
+}
+
+TEST_F(CApi, AccumulatesAWeightedMeanWithItsWeights) {
+  tenfold_accumulator* stream = nullptr;
+  ASSERT_EQ(tenfold_accumulator_create(TENFOLD_OP_AVERAGE, &input, &axis, 1, TENFOLD_DTYPE_FLOAT32,
+                                       nullptr, &stream),
+            TENFOLD_OK);
+  EXPECT_EQ(tenfold_accumulator_update(stream, &input, nullptr, nullptr),
+            TENFOLD_ERROR_INVALID_ARGUMENT);
+  EXPECT_EQ(tenfold_accumulator_update_two(stream, &input, &input, nullptr, nullptr), TENFOLD_OK);
+  std::array<float, 2> weights = {};
+  const tenfold_view totals = view_of(weights.data(), TENFOLD_DTYPE_FLOAT32, rows);
+  EXPECT_EQ(tenfold_accumulator_result(stream, &output, &totals, nullptr), TENFOLD_OK);
+  tenfold_accumulator_destroy(stream);
+  EXPECT_EQ(result, (std::array{51.0F / 11, 20.0F / 6}));
+  EXPECT_EQ(weights, (std::array{11.0F, 6.0F}));
+}
+
 TEST_F(CApi, AnIntegerWrapsOnlyOnRequest) {
   std::array<int8_t, 2> terms = {100, 100};
   int8_t total = 0;

@@ -39,10 +39,10 @@ std::vector<std::byte> elements_of(DType dtype, Data data) {
     const std::uint64_t choice = engine() % 1024;
     if (is_float(dtype)) {
       const std::uint64_t one = infinity >> 1U & infinity;
-      const std::uint64_t special = choice == 0  ? infinity
-                                    : choice < 4 ? infinity + binade / 2 + choice
+      const std::uint64_t special = choice == 0   ? infinity
+                                    : choice < 4  ? infinity + binade / 2 + choice
                                     : choice < 64 ? one
- : 0;
+                                                  : 0;
       const std::uint64_t magnitude = data == Data::special ? special
                                       : data == Data::wild  ? bits % infinity
                                                            : one - 2 * binade + bits % (4 * binade);
@@ -110,9 +110,11 @@ void add_domains(std::map<std::string_view, std::uint64_t>& hashes, const cpu::K
         Options{.domain = Windows{150, 1}}, Options{.domain = Prefixes{}}}) {
     for (const Dims& shape : {Dims{kLength}, Dims{kLength, 9}}) {
       const Series series(shape, {0}, options);
-      const Dims results = describe_results(Op::sum, View{elements, dtype, shape}, {0}, options).shape;
+      const Dims results =
+          describe_results(Op::sum, View{elements, dtype, shape}, {0}, options).shape;
       std::vector<std::uint64_t> words(static_cast<std::size_t>(element_count(results)));
-      for (const Op op : {Op::nanmean, Op::l2, Op::prod, Op::logsumexp, Op::nanstd, Op::nankurtosis}) {
+      for (const Op op :
+           {Op::nanmean, Op::l2, Op::prod, Op::logsumexp, Op::nanstd, Op::nankurtosis}) {
         api::evaluate_on(table, op, View{elements, dtype, shape}, {0},
                          MutableView{words.data(), DType::float64, results}, options);
         add_to_hash(hashes[name_of(series.kind)], words);

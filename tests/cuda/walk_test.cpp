@@ -48,7 +48,7 @@ void walk_all(const cuda::Program& program, const void* input, void* output) {
   const cuda::Stages stages = program.stages_for(input, output);
   const Tensor scratch(DType::uint8, {static_cast<std::int64_t>(stages.scratch_bytes)}, {},
                        Guard::before);
-  if (program.call.domain.set_count == 0) return;
+  if (program.call.space.set_count == 0) return;
   const cuda::Jobs jobs = program.jobs(stages, input, output, scratch.mutable_view.data);
   (stages.first.across ? walk<Accumulator, T, true> : walk<Accumulator, T, false>)(jobs.first);
   if (jobs.second) walk<Accumulator, cuda::Partial<Accumulator>, false>(*jobs.second);
@@ -104,7 +104,7 @@ cuda::Launch take_census(const Tensor& input, const Axes& axes, Random& random) 
   cuda::Program program(
       Call(Op::argmax, on_cuda(input.view()), axes, on_cuda(output.mutable_view), {}));
   program.sizes = cuda::sizes_of<Census, Bits>();
-  Census::reads.assign(static_cast<std::size_t>(program.call.domain.set_size), 0);
+  Census::reads.assign(static_cast<std::size_t>(program.call.space.set_size), 0);
   Census::results = 0;
   walk_all<Census, Bits>(program, input.view().data, output.mutable_view.data);
 
@@ -116,7 +116,7 @@ cuda::Launch take_census(const Tensor& input, const Axes& axes, Random& random) 
   std::vector<Real> expected(sums.size());
   std::ranges::transform(sums, expected.begin(), [](std::uint64_t sum) { return sum >> 1U; });
   EXPECT_EQ(output.values(), expected) << program.explain();
-  EXPECT_EQ(std::ranges::count(Census::reads, output.size()), program.call.domain.set_size)
+  EXPECT_EQ(std::ranges::count(Census::reads, output.size()), program.call.space.set_size)
       << program.explain();
   EXPECT_EQ(Census::results, output.size()) << program.explain();
   return program.stages_for(input.view().data, output.view().data).first;
@@ -139,7 +139,7 @@ TEST(CudaWalk, EachElementIsReadOnceAndEachOutputWrittenOnce) {
       return take_census<Unsigned<T>>(input, narrow ? Axes{1} : c.axes, random);
     });
     teams.emplace(launch.across, launch.lanes);
-    stagings.emplace(launch.across, launch.slices > 1, launch.folds > 1);
+    stagings.emplace(launch.across, launch.slices > 1, launch.abreast > 1);
   }
   EXPECT_EQ(teams.size(), 2 * 9);
   EXPECT_EQ(stagings.size(), 6);

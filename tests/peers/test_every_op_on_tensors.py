@@ -29,7 +29,9 @@ def test_derivatives_agree_with_differences(case):
 
     def finite_results(x):
         found = case(torch.where(gaps, np.nan, x), lambda second: torch.tensor(second / 4))
-        reals = [a for a in (found if isinstance(found, tuple) else [found]) if a.is_floating_point()]
+        reals = [
+            a for a in (found if isinstance(found, tuple) else [found]) if a.is_floating_point()
+        ]
         return tuple(each[each.isfinite()] for each in reals)
 
     x = torch.tensor(values, requires_grad=True)

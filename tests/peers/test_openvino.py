@@ -8,8 +8,8 @@ import openvino as ov
 import openvino.opset13 as ops
 import pytest
 
-import networks
 import tenfold
+from models import networks
 from onnx_tools import assert_close, report, run_and_convert
 
 CORE = ov.Core()

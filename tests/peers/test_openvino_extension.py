@@ -9,12 +9,12 @@ import openvino as ov
 import openvino.opset13 as ops
 import pytest
 from onnx import numpy_helper
+from test_hard_cases import CASES, numbers
 
 import exact
-import networks
 import tenfold
+from models import networks
 from onnx_tools import EXPORTS, REDUCE_OPS, assert_close, parse, random_inputs, report, session
-from test_hard_cases import CASES, numbers
 
 FLOAT32 = {"INFERENCE_PRECISION_HINT": "f32"}
 REDUCE = {

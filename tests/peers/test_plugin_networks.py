@@ -3,8 +3,8 @@ import collections
 import numpy as np
 import pytest
 
-import networks
 import tenfold
+from models import networks
 from onnx_tools import assert_close, random_inputs, session
 
 

@@ -27,7 +27,7 @@ TEST(Schedule, ChoosesAKernelByLayout) {
   EXPECT_TRUE(says(explained({100000, 3}, {1}), "kernel:  short rows, finished in registers\n"));
   EXPECT_TRUE(says(explained({4096, 4096}, {1}, {4, 16384}), "kernel:  columns\n"));
   EXPECT_TRUE(says(explained({4096, 2048}, {1}, {16384, 8}), "kernel:  rows, through a buffer"));
-  EXPECT_TRUE(says(explained({100000, 2, 50}, {0, 2}), "kernel:  folded columns\n"));
+  EXPECT_TRUE(says(explained({100000, 2, 50}, {0, 2}), "kernel:  merged columns\n"));
   EXPECT_TRUE(
       says(explained({2, 2, 2, 2, 2, 2, 2, 2, 2, 2}, {0, 2, 4, 6, 8}), "kernel:  gathered"));
   EXPECT_TRUE(says(explained({5, 0}, {1}), "kernel:  identity\n"));
@@ -47,7 +47,7 @@ TEST(Schedule, MakesPiecesTallForAMaskThatLiesAcrossTheInput) {
   EXPECT_TRUE(says(plan.explain(), "of up to 64 outputs"));
 }
 
-TEST(Blocking, BuffersWhatTheFormulasCannotReadInPlace) {
+TEST(Parcels, BuffersWhatTheFormulasCannotReadInPlace) {
   const auto explained = [](const Dims& shape, const Dims& strides = {}) {
     return Plan(Op::softmax, {nullptr, DType::float32, shape, strides}, {1},
                 {nullptr, DType::float32, shape})

@@ -49,9 +49,10 @@ Accumulator accumulated(RandomCase& c, DType result) {
   cut(c.random, {origin, whole},
       placed ? std::nullopt : std::optional<std::size_t>(std::countr_zero(mask)), 5, chunks);
 
-  const Accumulator empty(c.op, c.axes,
-                          {placed ? std::optional(whole) : std::nullopt, result, c.options.last,
-                           c.options.initial, c.options.correction, c.options.wrap, c.options.unbiased, c.options.pearson});
+  const Accumulator empty(
+      c.op, c.axes,
+      {placed ? std::optional(whole) : std::nullopt, result, c.options.last, c.options.initial,
+       c.options.correction, c.options.wrap, c.options.unbiased, c.options.pearson});
   std::vector<Accumulator> parts;
   for (const Chunk& chunk : chunks) {
     if (parts.empty() || c.random.one_in(2)) parts.push_back(empty);

@@ -73,7 +73,8 @@ std::vector<Real> allowances(Op op, const View& input, const Axes& axes, const O
   for (std::size_t i = 0; i < values.size(); ++i) {
     Real allowed = c * magnitudes[i];
     if (signed_terms && options.initial)
-      allowed += c * std::visit([](auto x) { return std::abs(static_cast<Real>(x)); }, *options.initial);
+      allowed +=
+          c * std::visit([](auto x) { return std::abs(static_cast<Real>(x)); }, *options.initial);
     if (signed_terms && row.finisher == Finisher::divide_by_count) allowed /= counts[i];
     if (row.accumulator == AccumulatorKind::moments) allowed *= 16;
     if (op == Op::log_sum) allowed /= std::exp(values[i]);

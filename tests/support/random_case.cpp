@@ -189,8 +189,7 @@ RandomCase::RandomCase(std::uint64_t seed, std::int64_t budget, const std::vecto
       bools.set(i, random.one_in(odds) != mostly ? 1 : 0);
     options.mask = bools.view();
   }
-  if (row.options.has(Option::correction))
-    options.correction = random.pick<double>({0, 0, 1, 2.5});
+  if (row.options.has(Option::correction)) options.correction = random.pick<double>({0, 0, 1, 2.5});
   options.unbiased = row.options.has(Option::unbiased) && random.one_in(2);
   options.pearson = row.options.has(Option::pearson) && random.one_in(2);
   if (gives_index(row) || (row.order_matters && !is_float(dtype))) leave_each_set_an_element();
@@ -204,8 +203,7 @@ RandomCase::RandomCase(std::uint64_t seed, std::int64_t budget, const std::vecto
   // The reference wraps. Which results are refused otherwise has its own tests.
   options.wrap = true;
   options.last = row.result == ResultRule::index && random.one_in(2);
-  if (row.options.has(Option::initial) && random.one_in(4))
-    options.initial = std::int64_t{1};
+  if (row.options.has(Option::initial) && random.one_in(4)) options.initial = std::int64_t{1};
 }
 
 void RandomCase::leave_each_set_an_element() {

@@ -68,12 +68,12 @@ bridge::Type type_of(const ov::Output<const ov::Node>& value) {
   return type;
 }
 
-Fold::Fold(const ov::OutputVector& inputs, std::string recipe)
+Reducer::Reducer(const ov::OutputVector& inputs, std::string recipe)
     : Op(inputs), recipe_(std::move(recipe)) {
   constructor_validate_and_infer_types();
 }
 
-void Fold::validate_and_infer_types() {
+void Reducer::validate_and_infer_types() {
   std::vector<bridge::Type> inputs;
   std::vector<ov::element::Type> elements;
   for (const ov::Output<ov::Node>& value : input_values()) {
@@ -93,8 +93,8 @@ void Fold::validate_and_infer_types() {
 }
 
 /// OpenVINO clones an op to find its shapes whenever those of the inputs change.
-std::shared_ptr<ov::Node> Fold::clone_with_new_inputs(const ov::OutputVector& inputs) const {
-  const auto clone = std::make_shared<Fold>();
+std::shared_ptr<ov::Node> Reducer::clone_with_new_inputs(const ov::OutputVector& inputs) const {
+  const auto clone = std::make_shared<Reducer>();
   clone->recipe_ = recipe_;
   clone->program_ = program_;
   clone->elements_ = elements_;
@@ -103,12 +103,12 @@ std::shared_ptr<ov::Node> Fold::clone_with_new_inputs(const ov::OutputVector& in
   return clone;
 }
 
-bool Fold::visit_attributes(ov::AttributeVisitor& visitor) {
+bool Reducer::visit_attributes(ov::AttributeVisitor& visitor) {
   visitor.on_attribute("recipe", recipe_);
   return true;
 }
 
-bool Fold::evaluate(ov::TensorVector& outputs, const ov::TensorVector& inputs) const {
+bool Reducer::evaluate(ov::TensorVector& outputs, const ov::TensorVector& inputs) const {
   std::vector<bridge::Type> tensors;
   tensors.reserve(inputs.size());
   for (const ov::Tensor& tensor : inputs) {

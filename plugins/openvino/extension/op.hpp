@@ -7,12 +7,12 @@
 namespace tenfold::openvino {
 
 /// The op that runs a recipe.
-class Fold : public ov::op::Op {
+class Reducer : public ov::op::Op {
  public:
   OPENVINO_OP("Tenfold", "tenfold");
 
-  Fold() = default;
-  Fold(const ov::OutputVector& inputs, std::string recipe);
+  Reducer() = default;
+  Reducer(const ov::OutputVector& inputs, std::string recipe);
 
   void validate_and_infer_types() override;
   std::shared_ptr<ov::Node> clone_with_new_inputs(const ov::OutputVector& inputs) const override;

@@ -134,7 +134,7 @@ bool Substitute::run_on_nodes(const ov::NodeVector& nodes) {
   const auto make = [&](const bridge::Replacement& replacement) {
     ov::OutputVector inputs;
     for (const bridge::Port port : replacement.inputs) inputs.push_back(value_at(port));
-    const auto op = std::make_shared<Fold>(inputs, std::string(replacement.recipe));
+    const auto op = std::make_shared<Reducer>(inputs, std::string(replacement.recipe));
     op->set_friendly_name(nodes[replacement.outputs[0].layer]->get_friendly_name());
     for (std::size_t i = 0; i < replacement.outputs.size(); ++i) {
       const ov::Output<ov::Node> old = value_at(replacement.outputs[i]);
@@ -154,5 +154,5 @@ bool Substitute::run_on_nodes(const ov::NodeVector& nodes) {
 }  // namespace tenfold::openvino
 
 OPENVINO_CREATE_EXTENSIONS(std::vector<ov::Extension::Ptr>(
-    {std::make_shared<ov::OpExtension<tenfold::openvino::Fold>>(),
+    {std::make_shared<ov::OpExtension<tenfold::openvino::Reducer>>(),
      std::make_shared<ov::OpExtension<tenfold::openvino::Trigger>>()}));

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from tenfold import _core
-from tenfold._functions import counts, domains, extremes, order, spreads, totals, two_operands
-from tenfold._call.ops import OPS, Op
 from tenfold._accelerate import float_errors, layouts, speed
 from tenfold._accelerate.hooks import Declined, Hook, Record, aside
 from tenfold._call.call import listed_axes
+from tenfold._call.ops import OPS, Op
+from tenfold._functions import counts, domains, extremes, order, spreads, totals, two_operands
 
 #: The methods of an array call these, and so do `numpy.mean`, `numpy.var` and `numpy.std`.
 _METHODS = {"sum": "_sum", "prod": "_prod", "min": "_amin", "max": "_amax", "any": "_any"}
@@ -151,7 +151,9 @@ def _computed(name: str, function: Any, x: Any, options: dict[str, Any]) -> Any:
     if not (row_of(name).skips_nan or float_errors.can_arise(row_of(name), x)):
         return function(x, **options)
     others = [options[each] for each in ("weights", "mean", "initial") if each in options]
-    result, has_nan = float_errors.silently(row_of(name), lambda: function(x, **options), x, *others)
+    result, has_nan = float_errors.silently(
+        row_of(name), lambda: function(x, **options), x, *others
+    )
     # NumPy's `nan` functions hand integers to the plain ones.
     if has_nan and row_of(name).skips_nan and x.dtype.kind == "f":
         if others:

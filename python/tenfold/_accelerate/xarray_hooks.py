@@ -16,10 +16,10 @@ import numpy as np
 
 from tenfold._accelerate import layouts
 from tenfold._accelerate.float_errors import silently
-from tenfold._call.ops import OPS
 from tenfold._accelerate.hooks import TOO_SMALL, Declined, Hook, Record, State
 from tenfold._accelerate.numpy_hooks import check_dtype, laid_out, tenfold_function
 from tenfold._arrays import is_instance
+from tenfold._call.ops import OPS
 from tenfold._functions import domains, two_operands
 
 _STATISTICS = ("sum", "prod", "mean", "var", "std", "min", "max", "median")

@@ -245,7 +245,7 @@ def reduce(
     correction: float = 0,
     mean: Any = None,
 ) -> Any:
-    """A fold of one array. The commonest calls go straight to the extension."""
+    """A reduction of one array. The commonest calls go straight to the extension."""
     if (
         where is True
         and dtype is None

@@ -51,15 +51,15 @@ def summarize(
     {'mean': array([2., 4.]), 'max': array([3, 6])}
     """
     names = list(dict.fromkeys(op_name(op) for op in ([ops] if isinstance(ops, str) else ops)))
-    folds = tuple(name for name in names if name not in _MEDIANS)
+    together = tuple(name for name in names if name not in _MEDIANS)
     correction = correction_of(correction, ddof)
-    request = Request(folds, axis, bool(keepdims), dtype, initial, bool(last), correction)
+    request = Request(together, axis, bool(keepdims), dtype, initial, bool(last), correction)
     request = request._replace(unbiased=not bias, pearson=not fisher)
     call = Call(request, x, mask_of(where), dim=dim)
-    results = list(run(call)) if folds else []
+    results = list(run(call)) if together else []
     found = {}
     for name in names:
-        if name not in folds:
+        if name not in together:
             found[name] = run(call._replace(request=request_for(request, name)))
         else:
             found[name] = (

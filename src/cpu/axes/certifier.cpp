@@ -81,7 +81,7 @@ void Certifier::redo_unfused(const plan::AxisBox& tile, std::byte* results) cons
 void Certifier::settle(const Stage& stage, const plan::AxisBox& tile, const Excursion* doubts,
                        std::byte* results, std::byte* spare, Executor& executor) const {
   const std::int64_t count = std::count(doubts, doubts + tile.size, Excursion::above);
-  const std::int64_t length = program_.call.domain.set_size;
+  const std::int64_t length = program_.call.space.set_size;
   const bool singly =
       count * (tuning::kLoneSetElements / length + tuning::kLoneSetCost) < tile.size;
   Dims kept = tile.extents;

@@ -128,7 +128,7 @@ void run_alone(const Program& program, const Addresses& addresses,
 }  // namespace
 
 Outcome execute(const Program& program, const Addresses& addresses, Executor* executor) {
-  if (program.call.domain.set_count == 0) return {};
+  if (program.call.space.set_count == 0) return {};
   std::atomic<std::uint32_t> too_few = program.too_few;
   const auto run = [&] {
     with_threads(program.work_bytes, executor, [&](Executor* threads) {

@@ -68,7 +68,7 @@ void PieceReader::read(const Piece& piece) const {
       return read_columns(piece, start, {kept(1), reduced(0), {}, kept(0)}, piece.states);
     case plan::Kernel::narrow_columns:
       return read_narrow_columns(piece, start);
-    case plan::Kernel::folded_columns:
+    case plan::Kernel::merged_columns:
       return read_columns(piece, start, {kept(0), reduced(1), reduced(0), {}}, piece.states);
     case plan::Kernel::gathered:
       return read_gathered(piece, start);
@@ -228,9 +228,9 @@ void PieceReader::read_columns(const Piece& piece, const Start& start,
                    .limit = input_ + program_.call.input.span.end};
   if (program_.schedule.packs)
     block = as_elements(stage, block, across.count > 1 ? across.stride() : folded.stride());
-  const States unfolded = folded.count == 1 ? states
-                                            : States{scratch_ + program_.buffers.unfolded,
-                                                     program_.unfolded_plane_bytes};
+  const States unmerged = folded.count == 1 ? states
+                                            : States{scratch_ + program_.buffers.unmerged,
+                                                     program_.unmerged_plane_bytes};
   // A buffer is filled with a whole piece at once, and otherwise each matrix is read in turn.
   const std::byte* upcoming =
       block.data + (program_.schedule.joins
@@ -240,7 +240,7 @@ void PieceReader::read_columns(const Piece& piece, const Start& start,
   if (program_.schedule.prefetches) block.upcoming = upcoming;
   companions_.attach(stage, start.offsets, extents, block);
   block.original_stride = rows.stride();
-  call_columns(piece, block, unfolded);
+  call_columns(piece, block, unmerged);
 
   if (folded.count == 1) {
     if (gives_positions(stage))
@@ -249,13 +249,13 @@ void PieceReader::read_columns(const Piece& piece, const Start& start,
   }
   for (std::size_t entry = 0; entry < batch.count && gives_positions(stage); ++entry) {
     for (std::size_t i = 0; i < folded.count; ++i) {
-      to_indices(stage, unfolded, (entry * folded.count + i) * across.count, across.count,
+      to_indices(stage, unmerged, (entry * folded.count + i) * across.count, across.count,
                  start.index + static_cast<std::int64_t>(i) * folded.index_step(),
                  rows.index_step());
     }
   }
-  clear_after(stage, unfolded, batch.count * block.width);
-  stage.kernels.state->merge_rows(unfolded, batch.count, folded.count, across.count, states);
+  clear_after(stage, unmerged, batch.count * block.width);
+  stage.kernels.state->merge_rows(unmerged, batch.count, folded.count, across.count, states);
 }
 
 void PieceReader::read_narrow_columns(const Piece& piece, const Start& start) const {
@@ -263,13 +263,13 @@ void PieceReader::read_narrow_columns(const Piece& piece, const Start& start) co
   const plan::AxisLoop& along = schedule.reduced[0];
   const Extent batch(schedule.kept[1], piece.tile.extents[1]);
   const Extent across(schedule.kept[0], piece.tile.extents[0]);
-  const std::int64_t left_over = piece.chunk.extents[0] % schedule.fold;
+  const std::int64_t left_over = piece.chunk.extents[0] % schedule.abreast;
   const std::int64_t viewed = piece.chunk.extents[0] - left_over;
 
   if (viewed > 0) {
-    Extent wide_rows(along, viewed / schedule.fold);
-    wide_rows.strides = plan::advanced({}, along.strides, schedule.fold);
-    read_columns(piece, start, {batch, wide_rows, {along, schedule.fold}, across}, piece.states);
+    Extent wide_rows(along, viewed / schedule.abreast);
+    wide_rows.strides = plan::advanced({}, along.strides, schedule.abreast);
+    read_columns(piece, start, {batch, wide_rows, {along, schedule.abreast}, across}, piece.states);
   }
   if (left_over > 0) {
     const Start rest = {plan::advanced(start.offsets, along.strides, viewed),

@@ -48,8 +48,7 @@ std::vector<Stage> stages_of_several(const Call& call, const KernelTable& table,
   for (const bool rich : {true, false}) {
     for (std::size_t leader = 0; count > 1 && leader < count; ++leader) {
       const OpRow& row = *call.statistics[leader];
-      const bool is_rich =
-          row.accumulator == AccumulatorKind::moments || gives_index(row);
+      const bool is_rich = row.accumulator == AccumulatorKind::moments || gives_index(row);
       if (is_rich != rich || (placed >> leader & 1U) != 0) continue;
       PerAxis<std::size_t> members = {leader};
       placed |= 1U << leader;
@@ -67,8 +66,7 @@ std::vector<Stage> stages_of_several(const Call& call, const KernelTable& table,
 /// Whether the second operand can be read beside the input, where both lie.
 bool lies_alike(const Call& call, const Operand& other) {
   for (std::size_t axis = 0; axis < other.strides.size(); ++axis) {
-    if (call.domain.shape[axis] > 1 && other.strides[axis] != call.input.strides[axis])
-      return false;
+    if (call.space.shape[axis] > 1 && other.strides[axis] != call.input.strides[axis]) return false;
   }
   return true;
 }
@@ -86,7 +84,7 @@ Stage::Stage(const Call& call, const KernelTable& table, std::span<const std::si
         return table.kernels({row, std::span(wanted).first(statistics.size()), call.yield,
                               widens ? DType::float64 : call.input.element(),
                               (call.other ? *call.other : call.input).element(),
-                              call.domain.set_size, call.last, call.initial.has_value(),
+                              call.space.set_size, call.last, call.initial.has_value(),
                               call.mask.has_value(), call.correction, call.epsilon,
                               statistics.size() < call.statistics.size(),
                               call.wraps                     ? Overflow::wraps
@@ -137,10 +135,10 @@ Program::Program(const Call& call, const KernelTable& table, Without without)
                              : 1;
     stage.kernels.constants.longest_chain = static_cast<double>(schedule.chunk_size) / lanes + 16;
     const std::size_t read = stage.element_bytes * (call.other || call.mask ? 2 : 1);
-    each += (Int128{call.domain.set_size} * read + stage.kernels.state->lane_bytes) *
-            stage.kernels.cost;
+    each +=
+        (Int128{call.space.set_size} * read + stage.kernels.state->lane_bytes) * stage.kernels.cost;
   }
-  work_bytes = static_cast<std::int64_t>(std::min(each * call.domain.set_count, Int128{1} << 60U));
+  work_bytes = static_cast<std::int64_t>(std::min(each * call.space.set_count, Int128{1} << 60U));
   // A ragged tile is dense if whole ones are, but only when it is cut in its outermost axis.
   auto dense_step = static_cast<std::int64_t>(size_of(call.outputs[0].dtype));
   for (const plan::AxisLoop& loop : schedule.kept) {
@@ -224,7 +222,7 @@ void Program::lay_out_buffers() {
   const auto tile = static_cast<std::size_t>(schedule.tile_size);
   const auto chunk = static_cast<std::size_t>(schedule.chunk_size);
   const auto side_by_side = static_cast<std::size_t>(
-      schedule.kernel == Kernel::folded_columns ? schedule.reduced[0].extent : schedule.fold);
+      schedule.kernel == Kernel::merged_columns ? schedule.reduced[0].extent : schedule.abreast);
   const std::size_t piece = schedule.packs ? tile * chunk : 0;
   result_pitch = tile * sizeof(double);
 
@@ -242,7 +240,7 @@ void Program::lay_out_buffers() {
     stage.plane_bytes = plane_for(tile);
     stage.state_offset = tile_bytes;
     tile_bytes += stage.plane_bytes * stage.tile_state().planes;
-    need(unfolded_plane_bytes, side_by_side > 1, plane_for(tile * side_by_side));
+    need(unmerged_plane_bytes, side_by_side > 1, plane_for(tile * side_by_side));
     need(most_planes, true, kernels.state->planes);
 
     const std::size_t elements = piece * stage.element_bytes;
@@ -269,12 +267,12 @@ void Program::lay_out_buffers() {
   const std::size_t levels = std::bit_width(static_cast<std::uint64_t>(schedule.chunks - 1)) + 1;
   need(b.states, !schedule.fused, (levels + 1) * tile_bytes);
   need(b.offsets, schedule.kernel == Kernel::gathered, (tile + chunk) * sizeof(std::int64_t));
-  b.unfolded = unfolded_plane_bytes * most_planes;
+  b.unmerged = unmerged_plane_bytes * most_planes;
   b.input.packed = piece * input_bytes;
   if (call.mask) b.mask = piece;
 
   for (std::size_t* buffer :
-       {&b.states, &b.unfolded, &b.input.packed, &b.input.converted, &b.input.filtered,
+       {&b.states, &b.unmerged, &b.input.packed, &b.input.converted, &b.input.filtered,
         &b.other.packed, &b.other.converted, &b.other.filtered, &b.mask, &b.marks, &b.transposed,
         &b.offsets, &b.results, &b.outputs, &b.excursions}) {
     const std::size_t bytes = std::exchange(*buffer, b.end);

@@ -65,8 +65,8 @@ struct Stage {
 struct BufferOffsets {
   /// A tile's states: one set for each level of the merge tree, and a spare one.
   std::size_t states = 0;
-  /// The states of columns that are about to be folded.
-  std::size_t unfolded = 0;
+  /// The states of columns that are about to be merged.
+  std::size_t unmerged = 0;
   /// A piece of the input and of the second operand: made dense, then in the kernels' dtype, and
   /// then without the elements that do not count.
   struct Path {
@@ -129,7 +129,7 @@ class Program {
   std::int64_t work_bytes = 0;
   /// The states of all stages for one tile.
   std::size_t tile_bytes = 0;
-  std::size_t unfolded_plane_bytes = 0;
+  std::size_t unmerged_plane_bytes = 0;
   std::size_t result_pitch = 0;
   BufferOffsets buffers;
 

@@ -154,8 +154,7 @@ bool TileReducer::find_results(const Stage& stage, const plan::AxisBox& tile, St
   const Call& call = program_.call;
   const Kernels& kernels = stage.kernels;
   const auto count = static_cast<std::size_t>(tile.size);
-  if (call.initial && stage.row->is_extreme)
-    absorb_initial(stage, *call.initial, states, count);
+  if (call.initial && stage.row->is_extreme) absorb_initial(stage, *call.initial, states, count);
   if (kernels.any_overflow != nullptr && kernels.any_overflow(states, count, kernels.constants))
     refuse_overflow(stage.row->name, call.outputs[stage.destinations[0].output].dtype);
   for (std::size_t i = 0; i < kernels.result_count; ++i) {

@@ -18,7 +18,7 @@ using plan::SeriesOffsets;
 
 constexpr std::size_t as_size(std::int64_t count) { return static_cast<std::size_t>(count); }
 
-/// The width of a block that has so many series.
+/// The width of a panel that has so many series.
 inline std::size_t in_whole_lanes(std::int64_t width) {
   return as_size(plan::round_up(width, kFoldLanes));
 }
@@ -31,7 +31,7 @@ struct Tile {
   std::int64_t width;
   /// How many places each lane starts after the one before it.
   std::int64_t lane_step = 0;
-  /// Which series of the schedule's bundle this is. A driver takes each block of rows for all the
+  /// Which series of the schedule's bundle this is. A driver takes each panel of rows for all the
   /// members in turn, so that a `Source` or a `Sink` can move them together.
   std::int64_t member = 0;
 };
@@ -125,14 +125,14 @@ struct FoldJob : SeriesJob {
 /// How wide a tile may be: narrow where it must be transposed, so that each lane's part is long.
 inline std::int64_t widest_tile(const SeriesJob& job) {
   if (job.schedule.lanes.depth() < job.schedule.steps[0].depth()) return tuning::kWideTile;
-  return std::clamp(tuning::kBlockElements / std::max<std::int64_t>(job.series.length, 1),
+  return std::clamp(tuning::kPanelElements / std::max<std::int64_t>(job.series.length, 1),
                     tuning::kTransposedTile, tuning::kWideTile);
 }
 
 /// How many rows of a tile are read at once.
 inline std::int64_t rows_at_once(std::int64_t width) {
   const auto pitch = static_cast<std::int64_t>(in_whole_lanes(width));
-  const std::int64_t rows = tuning::kBlockElements / pitch;
+  const std::int64_t rows = tuning::kPanelElements / pitch;
   return rows >= 16 ? rows / 16 * 16 : std::max<std::int64_t>(rows / 4 * 4, 4);
 }
 

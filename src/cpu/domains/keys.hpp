@@ -17,7 +17,7 @@ class KeyLine {
   KeyLine(const SeriesJob& job, std::int64_t capacity)
       : loops(selection_loops_of<Key>(job.table)),
         job_(job),
-        piece_(std::clamp<std::int64_t>(capacity, 1, tuning::kBlockElements)),
+        piece_(std::clamp<std::int64_t>(capacity, 1, tuning::kPanelElements)),
         elements_(job, job.call.input, job.addresses.inputs.first, Along::input,
                   job.call.input.dtype, as_size(piece_)),
         offsets_(as_size(piece_)),

@@ -49,17 +49,17 @@ class CellRound {
   void total_cells() const {
     const Range cells = {std::max<std::int64_t>(first_, 0), cells_.end};
     const auto total_tiles = [&](Range tiles) {
-      BlockReader reader(job_, kWidth * kCell);
+      PanelReader reader(job_, kWidth * kCell);
       for (std::int64_t number = tiles.first; number < tiles.end; ++number) {
         check_interrupt();
         const std::int64_t cell = cells.first + number * kWidth;
         const Tile tile = stretches_of(job_, at_, kCell, std::min(kWidth, cells.end - cell));
         for (std::int64_t member = 0; member < job_.members(); ++member) {
-          const Block block =
+          const Panel panel =
               reader.rows(job_.member_of(tile, member), {cell * kCell, kCell}, {0, kWidth});
           const States tails = middles_.row(as_size(member), as_size(cell - first_));
-          loops_.absorb(rows_of(block, kCell - tail_, tail_), loops_.constants, {}, tails);
-          loops_.absorb(rows_of(block, 0, kCell - tail_), loops_.constants, tails,
+          loops_.absorb(rows_of(panel, kCell - tail_, tail_), loops_.constants, {}, tails);
+          loops_.absorb(rows_of(panel, 0, kCell - tail_), loops_.constants, tails,
                         totals_.row(as_size(member), as_size(cell - first_)));
         }
       }
@@ -103,8 +103,8 @@ class CellRound {
   }
 
   void slide(Range tiles) const {
-    BlockReader leaving(job_, kWidth * kCell);
-    BlockReader entering(job_, kWidth * kCell);
+    PanelReader leaving(job_, kWidth * kCell);
+    PanelReader entering(job_, kWidth * kCell);
     Sink sink(job_, loops_.constants.result, kWidth * kCell);
     const StateRows trail(loops_, kWidth, kCell);
     const StateRows unused(loops_, kWidth);

@@ -34,7 +34,7 @@ class Scanner {
         const States own = to.row(as_size(member), lane);
         job_.loops.absorb(
             reader_.rows(job_.member_of(tile, member), places(done + row, steps - row),
-                         NextBlock::in_turn(tile, row, rows_, steps)),
+                         NextPanel::in_turn(tile, row, rows_, steps)),
             job_.loops.constants, row == 0 ? States{} : own, own);
       }
     }
@@ -47,12 +47,12 @@ class Scanner {
       for (std::int64_t member = 0; member < job_.members(); ++member) {
         const Tile tile = job_.member_of(first, member);
         Places sets = places(done + row, steps - row);
-        const Block block = reader_.rows(tile, sets, NextBlock::in_turn(tile, row, rows_, steps));
+        const Panel panel = reader_.rows(tile, sets, NextPanel::in_turn(tile, row, rows_, steps));
         if (prefixes_.include_initial && !prefixes_.reverse) ++sets.first;
         Emission emission = sink_.open(tile, sets);
         if (before != nullptr) emission.before = before->row(as_size(member), lane);
         const States own = states_.row(as_size(member));
-        job_.loops.scan(block, job_.loops.constants, own, own, emission);
+        job_.loops.scan(panel, job_.loops.constants, own, own, emission);
         sink_.commit(tile, sets);
       }
     }
@@ -76,7 +76,7 @@ class Scanner {
   const FoldJob& job_;
   Prefixes prefixes_;
   std::int64_t rows_;
-  BlockReader reader_;
+  PanelReader reader_;
   Sink sink_;
   StateRows states_;
 };

@@ -44,15 +44,15 @@ class RowTableFiller {
       check_interrupt();
       const std::int64_t rows = std::min(rows_, places.end - first);
       const Runs runs = labels_.read(first, rows, slots_.row());
-      Block block = reader_.rows(tile, {first, rows}, {rows_});
+      Panel panel = reader_.rows(tile, {first, rows}, {rows_});
       for (std::size_t run = 0; run < runs.count; ++run) {
         const std::int64_t start = runs.starts[run];
         const States own = {table.data + 8 * pitch_ * slots_.row()[start], table.plane_bytes};
-        loops_.absorb(rows_of(block, start, runs.starts[run + 1] - start), loops_.constants, own,
+        loops_.absorb(rows_of(panel, start, runs.starts[run + 1] - start), loops_.constants, own,
                       own);
       }
-      block.width = as_size(tile.width);
-      if (runs.count == 0) loops_.absorb_rows(block, loops_.constants, slots_.row(), table, pitch_);
+      panel.width = as_size(tile.width);
+      if (runs.count == 0) loops_.absorb_rows(panel, loops_.constants, slots_.row(), table, pitch_);
     }
   }
 
@@ -60,7 +60,7 @@ class RowTableFiller {
   const FoldLoops& loops_;
   std::size_t pitch_;
   std::int64_t rows_;
-  BlockReader reader_;
+  PanelReader reader_;
   LabelReader labels_;
   Buffer<std::uint64_t> slots_;
 };

@@ -124,7 +124,7 @@ void select_held(const SeriesJob& job, const Selection& selection, const Members
   const std::int64_t series = job.schedule.series_count;
   const std::int64_t parts = job.parts_for(series);
   share(job.threads, series * parts, job.work(), [&](Range numbers) {
-    std::int64_t largest = std::min(tuning::kBlockElements, job.series.length);
+    std::int64_t largest = std::min(tuning::kPanelElements, job.series.length);
     for (std::int64_t n = numbers.first; n < std::min(numbers.end, numbers.first + parts); ++n) {
       const Range sets = members.share_of(n % parts, parts);
       for (std::int64_t set = sets.first; set < sets.end; ++set)

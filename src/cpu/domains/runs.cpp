@@ -1,5 +1,6 @@
-// Sets whose members are known: whole series, segments, and groups whose labels have been sorted. A long set is
-// first read in pieces, which are cut from its own start, so its bits follow from its length alone.
+// Sets whose members are known: whole series, segments, and groups whose labels have been sorted. A
+// long set is first read in pieces, which are cut from its own start, so its bits follow from its
+// length alone.
 
 #include <vector>
 
@@ -68,10 +69,10 @@ class RunFolder {
     const std::int64_t* list = runs_.members.list();
     for (std::int64_t first = members.first; first < members.end;) {
       const std::int64_t most = std::min(rows_, members.end - first);
-      const Block block = list != nullptr ? reader_.listed_rows(tile, list + first, most)
+      const Panel panel = list != nullptr ? reader_.listed_rows(tile, list + first, most)
                                           : adjacent_rows(tile, first, most);
-      loops_.absorb(block, loops_.constants, first == members.first ? States{} : to, to);
-      first += static_cast<std::int64_t>(block.rows);
+      loops_.absorb(panel, loops_.constants, first == members.first ? States{} : to, to);
+      first += static_cast<std::int64_t>(panel.rows);
     }
   }
 
@@ -99,7 +100,7 @@ class RunFolder {
 
  private:
   /// Along several axes, the rows are evenly spaced only as far as the innermost one goes.
-  Block adjacent_rows(Tile tile, std::int64_t first, std::int64_t most) {
+  Panel adjacent_rows(Tile tile, std::int64_t first, std::int64_t most) {
     const plan::SeriesSchedule& schedule = runs_.job.schedule;
     const plan::SeriesLoop& inner = schedule.steps[0];
     if (inner.extent < runs_.job.series.length) {
@@ -130,7 +131,7 @@ class RunFolder {
   const RunJob& runs_;
   const FoldLoops& loops_;
   std::int64_t rows_;
-  BlockReader reader_;
+  PanelReader reader_;
   StateWriter writer_;
   StateRows states_;
 };

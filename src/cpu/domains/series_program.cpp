@@ -23,7 +23,8 @@ bool fills_tables(const SeriesProgram& program) {
 std::int64_t longest_chain(const SeriesProgram& program, bool takes_care) {
   const Series& series = program.series;
   if (series.kind == SetKind::windows) return series.window();
-  if (series.carries || program.call.yield == Yield::state) return std::numeric_limits<std::int64_t>::max();
+  if (series.carries || program.call.yield == Yield::state)
+    return std::numeric_limits<std::int64_t>::max();
   if (series.kind == SetKind::prefixes) return longest_chain_of_prefixes(program);
   if (program.schedule.by_row_tables) return longest_chain_of_row_tables(program);
   return fills_tables(program) ? longest_chain_of_tables(program, takes_care)
@@ -77,14 +78,15 @@ void add_initial(const Call& call, const KernelTable& table, std::size_t output,
   const DType dtype = found_as(call, output);
   if (call.initial_term) {
     constants.has_initial_term = true;
-    constants.initial = std::bit_cast<std::uint64_t>(to_element(*call.initial_term, widest_like(dtype)));
+    constants.initial =
+        std::bit_cast<std::uint64_t>(to_element(*call.initial_term, widest_like(dtype)));
   } else if (call.initial && row.is_extreme) {
     constants.initial = widened(table, *call.initial, call.input.element(), dtype);
   } else if (row.accumulator == AccumulatorKind::minimum ||
              row.accumulator == AccumulatorKind::maximum) {
     const auto neutral = std::bit_cast<Element>(neutral_element(row, dtype, false));
-    constants.initial = widened(table, neutral, dtype, dtype) +
-                        static_cast<std::uint64_t>(constants.key_offset);
+    constants.initial =
+        widened(table, neutral, dtype, dtype) + static_cast<std::uint64_t>(constants.key_offset);
   }
 }
 
@@ -157,8 +159,9 @@ bool fold(const SeriesProgram& program, const SeriesJob& shared,
           const std::optional<Members>& members, Pass pass, Carry* carry) {
   // Wide vectors do not help a table whose cells are merged one at a time, or a few.
   const plan::SeriesSchedule& schedule = program.schedule;
-  const bool is_narrow = fills_tables(program) || (schedule.by_row_tables &&
-                                                   as_size(2 * schedule.lanes.extent) <= kFoldLanes);
+  const bool is_narrow =
+      fills_tables(program) ||
+      (schedule.by_row_tables && as_size(2 * schedule.lanes.extent) <= kFoldLanes);
   const KernelTable& table = is_narrow ? with_narrower_vectors(program.table) : program.table;
   FoldJob job = {shared, loops_for(program, table, shared.output, pass)};
   job.verifies = pass == Pass::verifying;
@@ -196,7 +199,10 @@ void find_output(const SeriesProgram& program, const SeriesJob& job,
 }  // namespace
 
 SeriesProgram::SeriesProgram(const Call& call, const KernelTable& table)
-    : call(call), series(call.series.value_or(Series(call.domain.set_size))), table(table), schedule(call, series) {
+    : call(call),
+      series(call.series.value_or(Series(call.space.set_size))),
+      table(table),
+      schedule(call, series) {
   // An arg op of an empty axis is refused at once.
   if (!call.series) too_few_by_size(call);
   if (series.carries && call.statistics.size() > 1)

@@ -69,48 +69,49 @@ class TableFiller {
       if (first / piece_ % 16 == 0) check_interrupt();
       const std::int64_t count = std::min(piece_, places.end - first);
       const Runs runs = labels_.read(first, count, slots_.row());
-      Block block = reader_.line(at, first, count);
-      block.upcoming = {labels_.upcoming(), 0, sizeof(std::int64_t)};
+      Panel panel = reader_.line(at, first, count);
+      panel.upcoming = {labels_.upcoming(), 0, sizeof(std::int64_t)};
       if (runs.count > 0) {
-        absorb_runs(block, runs, table);
+        absorb_runs(panel, runs, table);
       } else if (bucket_size_ == 0) {
         std::fill_n(slots_.row() + count, tuning::kCellsAhead, 0);
-        loops_.absorb_each(block, loops_.constants, slots_.row(), table);
+        loops_.absorb_each(panel, loops_.constants, slots_.row(), table);
       } else if (loops_.element == DType::float32) {
-        fill_buckets<float>(block, table);
+        fill_buckets<float>(panel, table);
       } else {
-        fill_buckets<double>(block, table);
+        fill_buckets<double>(panel, table);
       }
     }
     for (std::uint64_t slot = 0; slot < held_.size(); ++slot) empty_bucket(slot, table);
   }
 
  private:
-  void absorb_runs(const Block& block, Runs runs, const Cells& table) const {
+  void absorb_runs(const Panel& panel, Runs runs, const Cells& table) const {
     std::uint64_t* slots = slots_.row();
     for (std::size_t run = 0; run < runs.count; ++run) slots[run] = slots[runs.starts[run]];
     runs.slots = slots;
-    loops_.absorb_runs(block, loops_.constants, runs, table);
+    loops_.absorb_runs(panel, loops_.constants, runs, table);
   }
 
   /// An integer of 8 bytes is moved as a double. A NaN is left out here, since the fast way to find
   /// the moments of a run cannot pass over it.
   template <class T>
-  void fill_buckets(const Block& block, const Cells& table) {
-    const std::size_t count = block.width;
-    const std::byte* elements = block.elements.data;
+  void fill_buckets(const Panel& panel, const Cells& table) {
+    const std::size_t count = panel.width;
+    const std::byte* elements = panel.elements.data;
     std::uint64_t* slots = slots_.row();
     const auto spare = as_size(job_.series.sets);
-    for (std::size_t i = 0; i < count && block.mask.data != nullptr; ++i)
-      slots[i] = block.mask.data[i] != std::byte{0} ? slots[i] : spare;
-    for (std::size_t i = 0; i < count && loops_.constants.skips_nan && is_float(loops_.element); ++i)
+    for (std::size_t i = 0; i < count && panel.mask.data != nullptr; ++i)
+      slots[i] = panel.mask.data[i] != std::byte{0} ? slots[i] : spare;
+    for (std::size_t i = 0; i < count && loops_.constants.skips_nan && is_float(loops_.element);
+         ++i)
       slots[i] = std::isnan(read_element<T>(elements + i * sizeof(T))) ? spare : slots[i];
 
     std::byte* buckets = buckets_.row();
     std::uint32_t* held = held_.data();
     const std::size_t pitch = buckets_.pitch();
     const std::size_t full = bucket_size_;
-    const std::byte* labels = block.upcoming.data;
+    const std::byte* labels = panel.upcoming.data;
     std::fill_n(slots + count, kAtOnce, spare);
     for (std::size_t i = 0; i < count; i += kAtOnce) {
       __builtin_prefetch(labels + 8 * i);
@@ -142,13 +143,13 @@ class TableFiller {
   const FoldLoops& loops_;
   std::int64_t piece_;
   std::size_t bucket_size_;
-  BlockReader reader_;
+  PanelReader reader_;
   LabelReader labels_;
   Buffer<std::uint64_t> slots_;
   Buffer<std::byte> buckets_;
   /// How many elements each bucket has.
   std::vector<std::uint32_t> held_;
-  Block bucket_ = {1, 0, {}};
+  Panel bucket_ = {1, 0, {}};
 };
 
 bool has_count_over(const FoldLoops& loops, States states, std::size_t count, std::int64_t most) {

@@ -242,7 +242,7 @@ Strip Source::listed_rows(const Tile& tile, const std::int64_t* list, std::int64
   return {converted(pitch * as_size(count)), static_cast<std::ptrdiff_t>(pitch * wanted_size_)};
 }
 
-BlockReader::BlockReader(const FoldJob& job, std::size_t capacity)
+PanelReader::PanelReader(const FoldJob& job, std::size_t capacity)
     : job_(job),
       elements_(job, job.call.input, job.addresses.inputs.first, Along::input, job.loops.element,
                 capacity),
@@ -255,32 +255,32 @@ BlockReader::BlockReader(const FoldJob& job, std::size_t capacity)
   }
 }
 
-/// Copying a blank block is several times as fast as the instruction with which GCC clears one.
-Block BlockReader::block_of(std::size_t rows, std::size_t width, Strip elements) const {
-  Block block = blank_;
-  block.rows = rows;
-  block.width = width;
-  block.elements = elements;
-  return block;
+/// Copying a blank panel is several times as fast as the instruction with which GCC clears one.
+Panel PanelReader::panel_of(std::size_t rows, std::size_t width, Strip elements) const {
+  Panel panel = blank_;
+  panel.rows = rows;
+  panel.width = width;
+  panel.elements = elements;
+  return panel;
 }
 
-Block BlockReader::line(const SeriesOffsets& at, std::int64_t first, std::int64_t count) {
-  Block block = block_of(1, as_size(count), {elements_.line(at, first, count)});
-  if (job_.call.mask) block.mask = {mask_.line(at, first, count)};
-  if (weights_) block.weights = {weights_->line(at, first, count)};
-  block.first_place = job_.first_place + first;
-  return block;
+Panel PanelReader::line(const SeriesOffsets& at, std::int64_t first, std::int64_t count) {
+  Panel panel = panel_of(1, as_size(count), {elements_.line(at, first, count)});
+  if (job_.call.mask) panel.mask = {mask_.line(at, first, count)};
+  if (weights_) panel.weights = {weights_->line(at, first, count)};
+  panel.first_place = job_.first_place + first;
+  return panel;
 }
 
-Block BlockReader::rows(const Tile& tile, const Places& places, NextBlock next) {
-  Block block =
-      block_of(as_size(places.rows), in_whole_lanes(tile.width), elements_.rows(tile, places));
+Panel PanelReader::rows(const Tile& tile, const Places& places, NextPanel next) {
+  Panel panel =
+      panel_of(as_size(places.rows), in_whole_lanes(tile.width), elements_.rows(tile, places));
   if (job_.call.mask || !is_within(tile, places, job_.series.length))
-    block.mask = mask_.rows(tile, places);
-  if (weights_) block.weights = weights_->rows(tile, places);
-  block.first_place = job_.first_place + places.first;
-  block.row_step = places.direction;
-  block.lane_step = tile.lane_step;
+    panel.mask = mask_.rows(tile, places);
+  if (weights_) panel.weights = weights_->rows(tile, places);
+  panel.first_place = job_.first_place + places.first;
+  panel.row_step = places.direction;
+  panel.lane_step = tile.lane_step;
 
   const std::int64_t step = job_.schedule.steps[0].strides[Along::input];
   const std::int64_t lane_stride = tile.lane_strides[Along::input];
@@ -289,33 +289,33 @@ Block BlockReader::rows(const Tile& tile, const Places& places, NextBlock next) 
   const std::int64_t offset = tile.at[Along::input] + place * step + next.lanes * lane_stride;
   const std::byte* start =
       elements_.address(std::clamp(offset, job_.call.input.span.begin, job_.call.input.span.end));
-  block.upcoming = members_share({start, step * places.direction, lane_stride}, tile, places,
+  panel.upcoming = members_share({start, step * places.direction, lane_stride}, tile, places,
                                  members_moved(job_, Along::input, step));
-  return block;
+  return panel;
 }
 
-Block BlockReader::listed_rows(const Tile& tile, const std::int64_t* list, std::int64_t count) {
+Panel PanelReader::listed_rows(const Tile& tile, const std::int64_t* list, std::int64_t count) {
   const plan::SeriesLoop& steps = job_.schedule.steps[0];
-  Block block = block_of(as_size(count), in_whole_lanes(tile.width), {});
-  block.is_listed = elements_.is_direct(tile) && steps.extent == job_.series.length;
-  block.elements =
-      block.is_listed ? Strip{elements_.address(tile.at[Along::input]), steps.strides[Along::input]}
+  Panel panel = panel_of(as_size(count), in_whole_lanes(tile.width), {});
+  panel.is_listed = elements_.is_direct(tile) && steps.extent == job_.series.length;
+  panel.elements =
+      panel.is_listed ? Strip{elements_.address(tile.at[Along::input]), steps.strides[Along::input]}
                       : elements_.listed_rows(tile, list, count);
-  if (job_.call.mask) block.mask = mask_.listed_rows(tile, list, count);
-  if (weights_) block.weights = weights_->listed_rows(tile, list, count);
-  block.first_place = job_.first_place;
-  block.list = list;
-  block.upcoming = {block.elements.data};
-  return block;
+  if (job_.call.mask) panel.mask = mask_.listed_rows(tile, list, count);
+  if (weights_) panel.weights = weights_->listed_rows(tile, list, count);
+  panel.first_place = job_.first_place;
+  panel.list = list;
+  panel.upcoming = {panel.elements.data};
+  return panel;
 }
 
-Block rows_of(Block block, std::int64_t first, std::int64_t count) {
-  for (Strip* strip : {&block.elements, &block.mask, &block.weights})
+Panel rows_of(Panel panel, std::int64_t first, std::int64_t count) {
+  for (Strip* strip : {&panel.elements, &panel.mask, &panel.weights})
     strip->data += first * strip->row_stride;
-  block.first_place += first * block.row_step;
-  block.upcoming.first_row += first;
-  block.rows = as_size(count);
-  return block;
+  panel.first_place += first * panel.row_step;
+  panel.upcoming.first_row += first;
+  panel.rows = as_size(count);
+  return panel;
 }
 
 Sink::Sink(const SeriesJob& job, DType dtype, std::size_t capacity)

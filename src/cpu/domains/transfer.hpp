@@ -18,13 +18,13 @@ struct Places {
   std::int64_t direction = 1;
 };
 
-/// Where the block that is read after this one starts: so many rows and lanes further on.
-struct NextBlock {
+/// Where the panel that is read after this one starts: so many rows and lanes further on.
+struct NextPanel {
   /// Of a tile that is read in `steps` rows, once `done` have been, and then `rows` more. The next
   /// tile lies beside it.
-  static NextBlock in_turn(const Tile& tile, std::int64_t done, std::int64_t rows,
+  static NextPanel in_turn(const Tile& tile, std::int64_t done, std::int64_t rows,
                            std::int64_t steps) {
-    return done + rows < steps ? NextBlock{rows} : NextBlock{-done, tile.width};
+    return done + rows < steps ? NextPanel{rows} : NextPanel{-done, tile.width};
   }
 
   std::int64_t rows;
@@ -85,27 +85,27 @@ class Source {
 };
 
 /// Reads the elements, the mask and the weights together.
-class BlockReader {
+class PanelReader {
  public:
-  BlockReader(const FoldJob& job, std::size_t capacity);
+  PanelReader(const FoldJob& job, std::size_t capacity);
 
-  Block line(const SeriesOffsets& at, std::int64_t first, std::int64_t count);
-  Block rows(const Tile& tile, const Places& places, NextBlock next);
-  Block listed_rows(const Tile& tile, const std::int64_t* list, std::int64_t count);
+  Panel line(const SeriesOffsets& at, std::int64_t first, std::int64_t count);
+  Panel rows(const Tile& tile, const Places& places, NextPanel next);
+  Panel listed_rows(const Tile& tile, const std::int64_t* list, std::int64_t count);
 
  private:
-  [[nodiscard]] Block block_of(std::size_t rows, std::size_t width, Strip elements) const;
+  [[nodiscard]] Panel panel_of(std::size_t rows, std::size_t width, Strip elements) const;
 
   const FoldJob& job_;
-  Block blank_ = {};
+  Panel blank_ = {};
   Source elements_;
   /// Without a mask, it reads one that is true everywhere, to hide the places outside a series.
   Source mask_;
   std::optional<Source> weights_;
 };
 
-/// Some adjacent rows of a block.
-Block rows_of(Block block, std::int64_t first, std::int64_t count);
+/// Some adjacent rows of a panel.
+Panel rows_of(Panel panel, std::int64_t first, std::int64_t count);
 
 /// Writes results that come as `dtype`, at most `capacity` at a time.
 class Sink {

@@ -40,20 +40,20 @@ class Slider {
       for (std::int64_t member = 0; member < job_.members(); ++member) {
         window_ > part_ ? slide_in_parts(tile, first, rows)
                         : slide_spans(job_.member_of(tile, member), first, rows,
-                                      NextBlock::in_turn(tile, first - ends.first, rows,
+                                      NextPanel::in_turn(tile, first - ends.first, rows,
                                                          ends.end - ends.first));
       }
     }
   }
 
  private:
-  void slide_spans(const Tile& tile, std::int64_t first, std::int64_t rows, NextBlock next) {
+  void slide_spans(const Tile& tile, std::int64_t first, std::int64_t rows, NextPanel next) {
     check_interrupt();
     // The first span of whole series has none before it. Reading one would need a mask.
     const bool starts_series = first == 0 && tile.lane_step == 0;
     const std::int64_t lead = starts_series ? 0 : window_;
-    Block block = reader_.rows(tile, {first - lead, lead + rows}, next);
-    block.period = as_size(window_);
+    Panel panel = reader_.rows(tile, {first - lead, lead + rows}, next);
+    panel.period = as_size(window_);
     const Places sets = {first - job_.series.after, rows};
     const Emission emission = open(tile, sets);
     for (std::int64_t row = 0, count = 0; row < rows; row += count) {
@@ -63,12 +63,12 @@ class Slider {
       own.results += row * emission.row_stride;
       own.upcoming.first_row += row;
       if (has_trail) {
-        loops_.retrace(rows_of(block, lead + row - window_, plan::round_up(count, window_)),
+        loops_.retrace(rows_of(panel, lead + row - window_, plan::round_up(count, window_)),
                        loops_.constants, {}, running_.row(0), trail_.row());
       } else {
         own.before = {};
       }
-      loops_.scan(rows_of(block, lead + row, count), loops_.constants, {}, running_.row(0), own);
+      loops_.scan(rows_of(panel, lead + row, count), loops_.constants, {}, running_.row(0), own);
     }
     sink_.commit(tile, sets);
   }
@@ -107,9 +107,9 @@ class Slider {
   std::int64_t window_;
   std::size_t pitch_;
   std::int64_t part_;
-  /// How many rows of results are made from one block.
+  /// How many rows of results are made from one panel.
   std::int64_t rows_;
-  BlockReader reader_;
+  PanelReader reader_;
   Sink sink_;
   StateRows trail_;
   StateRows running_;

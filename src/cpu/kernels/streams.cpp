@@ -1,5 +1,5 @@
-// The states that an accumulator holds of what the readers find, and the loops that merge and finish
-// them. They are stored, so a change to any of them needs a new version of the stored form.
+// The states that an accumulator holds of what the readers find, and the loops that merge and
+// finish them. They are stored, so a change to any of them needs a new version of the stored form.
 
 #include "algebra/checked_integers.hpp"
 #include "algebra/exact_moments.hpp"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "cpu/loops/fold_blocks.hpp"
+#include "cpu/loops/fold_panels.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
@@ -105,19 +105,19 @@ struct LineLoops {
     Steps::store_cell(running, carry, 0);
   }
 
-  static HWY_NOINLINE void absorb_each(const Block& given, const FoldConstants& constants,
+  static HWY_NOINLINE void absorb_each(const Panel& given, const FoldConstants& constants,
                                        const std::uint64_t* slots, Cells table) {
-    const Block block = given;
+    const Panel panel = given;
     const Steps steps(constants);
     const Cells cells = {table.data, 8 * kPlanes, 8};
     const auto absorb = [&](std::size_t i, std::uint64_t slot) TENFOLD_LAMBDA {
-      const auto x = read_element<Element>(block.elements.data + i * sizeof(Element));
+      const auto x = read_element<Element>(panel.elements.data + i * sizeof(Element));
       if (steps.constants.skips_nan) {
         // NOLINTNEXTLINE(misc-redundant-expression)
         const bool counts = kIsFloat<Element> ? x == x : x != static_cast<Element>(kNotATime);
         slot = counts ? slot : steps.constants.spare_slot;
       }
-      if (!Steps::kIsUsual && block.mask.data != nullptr && block.mask.data[i] == std::byte{0})
+      if (!Steps::kIsUsual && panel.mask.data != nullptr && panel.mask.data[i] == std::byte{0})
         return;
       if constexpr (Steps::kIsUsual && std::is_same_v<typename Steps::Inner, Total>) {
         // The total and the count lie side by side, and one addition serves both.
@@ -127,9 +127,9 @@ struct LineLoops {
               cells.at(slot, 0));
       } else {
         Item<Value> item = {splat(static_cast<Value>(x)), splat(Value{0}),
-                            splat(block.first_place + static_cast<std::int64_t>(i))};
+                            splat(panel.first_place + static_cast<std::int64_t>(i))};
         if constexpr (Steps::kReadsSecond)
-          item.second = splat(read_element<Value>(block.weights.data + i * sizeof(Value)));
+          item.second = splat(read_element<Value>(panel.weights.data + i * sizeof(Value)));
         Steps::store_cell(State::merge(Steps::load_cell(cells, slot), steps.lifted(item)), cells,
                           slot);
       }
@@ -137,11 +137,11 @@ struct LineLoops {
     constexpr std::size_t kAtOnce = Steps::kIsUsual && kPlanes <= 3 ? kFoldLanes : 1;
     const bool is_large = constants.spare_slot * cells.cell_bytes > tuning::kCachedTableBytes;
     std::size_t i = 0;
-    for (; i + kAtOnce <= block.width; i += kAtOnce) {
+    for (; i + kAtOnce <= panel.width; i += kAtOnce) {
       const auto at = static_cast<std::ptrdiff_t>(i);
-      prefetch(block.elements.data,
+      prefetch(panel.elements.data,
                (at + tuning::kLabelPiece / 4) * std::ptrdiff_t{sizeof(Element)});
-      prefetch(block.upcoming.data, at * block.upcoming.lane_stride);
+      prefetch(panel.upcoming.data, at * panel.upcoming.lane_stride);
       for (std::size_t j = 0; j < kAtOnce && is_large; ++j) {
         const std::byte* cell = cells.at(slots[i + j + tuning::kCellsAhead], 0);
         prefetch(cell, 0);
@@ -153,7 +153,7 @@ struct LineLoops {
       TENFOLD_UNROLL
       for (std::size_t j = 0; j < kAtOnce; ++j) absorb(i + j, own[j]);
     }
-    for (; kAtOnce > 1 && i < block.width; ++i) absorb(i, slots[i]);
+    for (; kAtOnce > 1 && i < panel.width; ++i) absorb(i, slots[i]);
   }
 
   /// Leaves the merge of all the lanes in the first.
@@ -167,21 +167,21 @@ struct LineLoops {
     if constexpr (kBytes > 8) merge_lanes<kBytes / 2>(state);
   }
 
-  /// A long run is read as rows of a block, so that several chains are under way at once.
-  static HWY_NOINLINE void absorb_long_run(const Block& line, std::size_t first, std::size_t rows,
+  /// A long run is read as rows of a panel, so that several chains are under way at once.
+  static HWY_NOINLINE void absorb_long_run(const Panel& line, std::size_t first, std::size_t rows,
                                            const FoldConstants& constants, States states) {
     const auto from = [first](const Strip& strip, std::size_t size) -> Strip {
       if (strip.data == nullptr) return {};
       return {strip.data + first * size, static_cast<std::ptrdiff_t>(kFastLanes * size)};
     };
-    Block block = {rows, kFastLanes, from(line.elements, sizeof(Element)), from(line.mask, 1),
+    Panel panel = {rows, kFastLanes, from(line.elements, sizeof(Element)), from(line.mask, 1),
                    from(line.weights, sizeof(double))};
-    block.first_place = line.first_place + static_cast<std::int64_t>(first);
-    block.row_step = kFastLanes;
-    block.lane_step = 1;
-    block.upcoming = {displaced(block.elements.data, tuning::kRunAheadBytes),
-                      block.elements.row_stride, sizeof(Element)};
-    BlockLoops<Fold, kVariant>::absorb(block, constants, {{}, states});
+    panel.first_place = line.first_place + static_cast<std::int64_t>(first);
+    panel.row_step = kFastLanes;
+    panel.lane_step = 1;
+    panel.upcoming = {displaced(panel.elements.data, tuning::kRunAheadBytes),
+                      panel.elements.row_stride, sizeof(Element)};
+    PanelLoops<Fold, kVariant>::absorb(panel, constants, {{}, states});
   }
 
   static constexpr bool kHasMoments = std::is_base_of_v<MomentsOf<Element>, State>;
@@ -208,12 +208,12 @@ struct LineLoops {
     return true;
   }
 
-  static HWY_NOINLINE void absorb_runs(const Block& block, const FoldConstants& constants,
+  static HWY_NOINLINE void absorb_runs(const Panel& panel, const FoldConstants& constants,
                                        const Runs& given, Cells cells) {
     const Steps steps(constants);
     const Runs runs = given;
-    const BlockRow row = {block.elements.data, block.mask.data, block.weights.data,
-                          block.first_place};
+    const PanelRow row = {panel.elements.data, panel.mask.data, panel.weights.data,
+                          panel.first_place};
     for (std::size_t run = 0; run < runs.count; ++run) {
       auto next = static_cast<std::size_t>(runs.starts[run] - runs.origin);
       const auto end = static_cast<std::size_t>(runs.starts[run + 1] - runs.origin);
@@ -236,7 +236,7 @@ struct LineLoops {
         const std::size_t rows = (end - next) / kFastLanes;
         alignas(kMaxVectorBytes) std::byte room[kPlanes * kFastLanes * 8];
         const States states = {room, kFastLanes * 8};
-        absorb_long_run(block, next, rows, constants, states);
+        absorb_long_run(panel, next, rows, constants, states);
         for (std::size_t lane = 0; lane < kFastLanes; lane += kLogicalLanes) {
           TENFOLD_UNROLL
           for (std::size_t v = 0; v < kVectorsPerLogical; ++v)

@@ -13,8 +13,8 @@ namespace tenfold::cpu::TENFOLD_TARGET {
 /// *usual* calls, which have no mask, no map and no unusual finish or dtype.
 enum class Variant { any, usual, usual_without_nan };
 
-/// Where one row of a block lies.
-struct BlockRow {
+/// Where one row of a panel lies.
+struct PanelRow {
   const std::byte* elements;
   const std::byte* mask;
   const std::byte* weights;
@@ -42,8 +42,8 @@ struct FoldSteps {
                                         : sizeof(Element) == 4 ? DType::float32
                                                                : DType::float64;
 
-  static bool is_usual(const Block& block, const FoldConstants& constants) {
-    return block.mask.data == nullptr && constants.map == Map::identity && !constants.squares &&
+  static bool is_usual(const Panel& panel, const FoldConstants& constants) {
+    return panel.mask.data == nullptr && constants.map == Map::identity && !constants.squares &&
            constants.finisher != Finisher::logarithm &&
            (constants.result == kUsualResult || !kIsFloat<Element>);
   }
@@ -92,7 +92,7 @@ struct FoldSteps {
   /// Merges the elements from `lane` on into `state`, in the lanes where they count. With `kIsPart`
   /// those are at most `counts`.
   template <bool kIsPart = false>
-  HWY_INLINE void absorb(Vector& state, const BlockRow& row, std::size_t lane,
+  HWY_INLINE void absorb(Vector& state, const PanelRow& row, std::size_t lane,
                          std::int64_t lane_step,
                          Mask<Value> counts = first_lanes<Value>(kLanes)) const {
     Item<Value> item = {widen<Value>(load<Element, kLanes>(row.elements + lane * sizeof(Element))),
@@ -152,8 +152,8 @@ struct FoldSteps {
       if (constants.result == DType::float64)
         bits = real_of(as<Word>(found), sign_bit_of(constants.range));
       if (constants.misfits != Misfits::ignored) {
-        const auto misfits =
-            hn::IfThenZeroElse(mask_for<Word>(is_filled), misfits_of(inner, count, as<Word>(found)));
+        const auto misfits = hn::IfThenZeroElse(mask_for<Word>(is_filled),
+                                                misfits_of(inner, count, as<Word>(found)));
         if (constants.misfits == Misfits::written) return store(misfits, results + lane * 8);
         flag_overflow_if_any(misfits);
       }

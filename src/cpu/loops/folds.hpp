@@ -22,12 +22,12 @@ struct FoldRunner {
   using Steps = FoldSteps<Fold, Variant::any>;
   using Element = typename Fold::Element;
 
-  /// Calls `run.operator()<variant>()` with the best variant for the block.
+  /// Calls `run.operator()<variant>()` with the best variant for the panel.
   template <class Run>
-  static HWY_INLINE void in_best_variant(const Block& block, const FoldConstants& constants,
+  static HWY_INLINE void in_best_variant(const Panel& panel, const FoldConstants& constants,
                                          const Run& run) {
     if constexpr (kIsCommon<Fold>) {
-      if (Steps::is_usual(block, constants)) {
+      if (Steps::is_usual(panel, constants)) {
         if constexpr (!std::is_same_v<Fold, WrappingFold>) {
           if (constants.skips_nan) return run.template operator()<Variant::usual_without_nan>();
         }
@@ -37,41 +37,41 @@ struct FoldRunner {
     run.template operator()<Variant::any>();
   }
 
-  static void absorb(const Block& block, const FoldConstants& constants, States from, States to) {
-    in_best_variant(block, constants, [&]<Variant kVariant>() {
-      BlockLoops<Fold, kVariant>::absorb(block, constants, {from, to});
+  static void absorb(const Panel& panel, const FoldConstants& constants, States from, States to) {
+    in_best_variant(panel, constants, [&]<Variant kVariant>() {
+      PanelLoops<Fold, kVariant>::absorb(panel, constants, {from, to});
     });
   }
-  static void retrace(const Block& block, const FoldConstants& constants, States from, States to,
+  static void retrace(const Panel& panel, const FoldConstants& constants, States from, States to,
                       States trail) {
-    in_best_variant(block, constants, [&]<Variant kVariant>() {
-      BlockLoops<Fold, kVariant>::retrace(block, constants, {from, to}, trail);
+    in_best_variant(panel, constants, [&]<Variant kVariant>() {
+      PanelLoops<Fold, kVariant>::retrace(panel, constants, {from, to}, trail);
     });
   }
-  static void scan(const Block& block, const FoldConstants& constants, States from, States to,
+  static void scan(const Panel& panel, const FoldConstants& constants, States from, States to,
                    const Emission& emission) {
     if (constants.has_initial_term)
-      return BlockLoops<Fold, Variant::any>::scan(block, constants, {from, to}, emission);
-    in_best_variant(block, constants, [&]<Variant kVariant>() {
-      BlockLoops<Fold, kVariant>::scan(block, constants, {from, to}, emission);
+      return PanelLoops<Fold, Variant::any>::scan(panel, constants, {from, to}, emission);
+    in_best_variant(panel, constants, [&]<Variant kVariant>() {
+      PanelLoops<Fold, kVariant>::scan(panel, constants, {from, to}, emission);
     });
   }
-  static void absorb_rows(const Block& block, const FoldConstants& constants,
+  static void absorb_rows(const Panel& panel, const FoldConstants& constants,
                           const std::uint64_t* slots, States table, std::size_t pitch) {
-    in_best_variant(block, constants, [&]<Variant kVariant>() {
-      BlockLoops<Fold, kVariant>::absorb_rows(block, constants, slots, table, pitch);
+    in_best_variant(panel, constants, [&]<Variant kVariant>() {
+      PanelLoops<Fold, kVariant>::absorb_rows(panel, constants, slots, table, pitch);
     });
   }
-  static void absorb_each(const Block& block, const FoldConstants& constants,
+  static void absorb_each(const Panel& panel, const FoldConstants& constants,
                           const std::uint64_t* slots, Cells cells) {
-    in_best_variant(block, constants, [&]<Variant kVariant>() {
-      LineLoops<Fold, kVariant>::absorb_each(block, constants, slots, cells);
+    in_best_variant(panel, constants, [&]<Variant kVariant>() {
+      LineLoops<Fold, kVariant>::absorb_each(panel, constants, slots, cells);
     });
   }
-  static void absorb_runs(const Block& block, const FoldConstants& constants, const Runs& runs,
+  static void absorb_runs(const Panel& panel, const FoldConstants& constants, const Runs& runs,
                           Cells cells) {
-    in_best_variant(block, constants, [&]<Variant kVariant>() {
-      LineLoops<Fold, kVariant>::absorb_runs(block, constants, runs, cells);
+    in_best_variant(panel, constants, [&]<Variant kVariant>() {
+      LineLoops<Fold, kVariant>::absorb_runs(panel, constants, runs, cells);
     });
   }
 
@@ -103,8 +103,8 @@ struct FoldRunner {
             .constants = constants,
             .clear = &clear_states<typename Steps::State>,
             .merge = &merge_states<typename Steps::State>,
-            .any_too_few = &BlockLoops<Fold, Variant::any>::any_too_few,
-            .finish = &BlockLoops<Fold, Variant::any>::finish,
+            .any_too_few = &PanelLoops<Fold, Variant::any>::any_too_few,
+            .finish = &PanelLoops<Fold, Variant::any>::finish,
             .absorb = &absorb,
             .retrace = &retrace,
             .scan = &scan,
@@ -125,7 +125,8 @@ void scale_states(States from, std::size_t count, States to) {
     if constexpr (After::kHasCount) {
       store_states<typename After::State>(inner, to, i);
     } else {
-      store_states<typename After::State>(After::State::of(inner, Before::State::count(plain)), to, i);
+      store_states<typename After::State>(After::State::of(inner, Before::State::count(plain)), to,
+                                          i);
     }
   }
 }
@@ -136,7 +137,9 @@ FoldLoops loops_in_range(const FoldRequest& request, bool is_wide, bool is_costl
   if (is_wide && request.scales) return FoldRunner<Scaling>::loops(request, is_costly);
   FoldLoops loops = FoldRunner<Plain>::loops(request, is_costly);
   loops.may_leave_range = is_wide;
-  if constexpr (requires(const typename Plain::State::Vector& state) { Scaling::from_plain(state); }) {
+  if constexpr (requires(const typename Plain::State::Vector& state) {
+                  Scaling::from_plain(state);
+                }) {
     if (is_wide) loops.to_scaled = &scale_states<Plain, Scaling>;
   }
   return loops;

@@ -43,27 +43,27 @@ Formula formula_of(const Call& call) {
 }  // namespace
 
 /// One thread's part in a run, with its buffers.
-class Normalizer::BlockRun {
+class Normalizer::ParcelRun {
  public:
-  BlockRun(const Normalizer& owner, const Addresses& addresses, const BlockPlan& whole,
-           Executor& executor)
+  ParcelRun(const Normalizer& owner, const Addresses& addresses, const ParcelPlan& whole,
+            Executor& executor)
       : owner_(owner),
         call_(owner.call),
         addresses_(addresses),
         executor_(executor),
-        buffer_bytes_(owner.blocking_.is_buffered ? buffer_bytes(whole) : 0),
+        buffer_bytes_(owner.parcels_.is_buffered ? buffer_bytes(whole) : 0),
         scratch_(kFactorPlanes * kPlaneBytes + 2 * buffer_bytes_) {
     // The gaps in the buffers are converted and reduced with the rest, so they must be harmless.
-    if (owner.blocking_.transposes) std::memset(buffer(), 0, 2 * buffer_bytes_);
+    if (owner.parcels_.transposes) std::memset(buffer(), 0, 2 * buffer_bytes_);
   }
 
-  void run(const Block& block, const BlockPlan& plan, std::ptrdiff_t to_next_block) {
+  void run(const Parcel& parcel, const ParcelPlan& plan, std::ptrdiff_t to_next_parcel) {
     const auto at = [&](const void* data, EpilogueRole role) {
-      return static_cast<const std::byte*>(data) + block.offsets[role];
+      return static_cast<const std::byte*>(data) + parcel.offsets[role];
     };
     const std::byte* input = at(addresses_.inputs.first, plan::kSource);
     const std::byte* output = at(addresses_.outputs[0], plan::kTarget);
-    const bool is_buffered = owner_.blocking_.is_buffered;
+    const bool is_buffered = owner_.parcels_.is_buffered;
     if (is_buffered) copy_in(plan.layout, input);
 
     const Storage& from = owner_.source_;
@@ -73,10 +73,10 @@ class Normalizer::BlockRun {
         {SweptTensor{is_buffered ? buffer() : input, from.dtype, from.swapped, plan::kSource}},
         {is_buffered ? buffer() : output, to.dtype, to.swapped, plan::kTarget}};
     const std::byte* x = job.operands[Application::x].data;
-    if (to_next_block != 0) job.ahead = distance(x, input) + to_next_block;
+    if (to_next_parcel != 0) job.ahead = distance(x, input) + to_next_parcel;
     // The exponentials take long enough to hide the reading of their input, so the sweep leaves
     // that to them.
-    if (call_.epilogue == Epilogue::log_softmax && to_next_block != 0 && !is_buffered)
+    if (call_.epilogue == Epilogue::log_softmax && to_next_parcel != 0 && !is_buffered)
       job.ahead = 0;
     if (is_buffered) job.ahead_of_output = distance(buffer(), output);
     if (call_.mask)
@@ -99,7 +99,7 @@ class Normalizer::BlockRun {
 
  private:
   /// With room for the widest dtype that passes through it.
-  [[nodiscard]] std::size_t buffer_bytes(const BlockPlan& whole) const {
+  [[nodiscard]] std::size_t buffer_bytes(const ParcelPlan& whole) const {
     const std::size_t size = std::max(size_of(owner_.element_), size_of(call_.outputs[0].dtype));
     return static_cast<std::size_t>(
         plan::round_up(whole.layout.buffer_elements * static_cast<std::int64_t>(size) + 64, 64));
@@ -123,7 +123,7 @@ class Normalizer::BlockRun {
     });
   }
 
-  void copy_in(const plan::BlockLayout& layout, const std::byte* input) const {
+  void copy_in(const plan::ParcelLayout& layout, const std::byte* input) const {
     const Storage& tensor = call_.input;
     const Movers& movers = owner_.table_->movers(size_of(tensor.dtype));
     const auto count = static_cast<std::size_t>(layout.buffer_elements);
@@ -133,7 +133,7 @@ class Normalizer::BlockRun {
       owner_.table_->converter(tensor.dtype, owner_.element_)(buffer_for(tensor), count, buffer());
   }
 
-  void copy_out(const plan::BlockLayout& layout, const std::byte* output) const {
+  void copy_out(const plan::ParcelLayout& layout, const std::byte* output) const {
     const Storage& tensor = call_.outputs[0];
     const Movers& movers = owner_.table_->movers(size_of(tensor.dtype));
     const auto count = static_cast<std::size_t>(layout.buffer_elements);
@@ -159,7 +159,7 @@ class Normalizer::BlockRun {
   }
 
   /// Runs a program into the planes from `first` on, and makes those the job's factors.
-  void reduce(const std::optional<BlockProgram>& program, const Inputs& inputs, std::size_t first,
+  void reduce(const std::optional<ParcelProgram>& program, const Inputs& inputs, std::size_t first,
               Sweep::Job& job) const {
     if (!program) return;
     std::array<void*, kFactorPlanes> planes = {};
@@ -175,7 +175,7 @@ class Normalizer::BlockRun {
   /// Stores and sums the exponentials, and turns `job` into the one that divides them by their
   /// sum. Each of the two sweeps keeps memory busy with half of the work: the first fetches the
   /// lines of the results, and the second the next input.
-  void store_exponentials(const BlockPlan& plan, Sweep::Job& job) const {
+  void store_exponentials(const ParcelPlan& plan, Sweep::Job& job) const {
     Sweep::Job second = {Formula::proportion, {job.output}, job.output, job.mask};
     second.ahead_of_output = 0;
     if (job.ahead) {
@@ -196,9 +196,9 @@ class Normalizer::BlockRun {
   Scratch scratch_;
 };
 
-Normalizer::BlockPlan::BlockPlan(const Normalizer& owner, const Block& block)
-    : sets(block.size),
-      layout(owner.blocking_.layout_of(block)),
+Normalizer::ParcelPlan::ParcelPlan(const Normalizer& owner, const Parcel& parcel)
+    : sets(parcel.size),
+      layout(owner.parcels_.layout_of(parcel)),
       sweep(layout.loops, owner.element_, *owner.table_) {
   const Call& call = owner.call;
   const auto view_of = [this](const Storage& tensor, EpilogueRole role) {
@@ -218,7 +218,7 @@ Normalizer::BlockPlan::BlockPlan(const Normalizer& owner, const Block& block)
   const auto plane_of = [&](DType dtype) {
     return MutableView{nullptr, dtype, result_shape(x.shape, reduced, true)};
   };
-  const auto plan_program = [&](std::optional<BlockProgram>& program, Op op, List<View> operands,
+  const auto plan_program = [&](std::optional<ParcelProgram>& program, Op op, List<View> operands,
                                 List<MutableView> outputs, const Options& options, Yield yield) {
     program.emplace(Call(op, operands, reduced, outputs, options, yield), *owner.table_);
   };
@@ -247,60 +247,60 @@ Normalizer::Normalizer(const Call& call, const KernelTable& table)
     : call(call),
       table_(&table),
       element_(call.working_dtype()),
-      blocking_(call, static_cast<std::int64_t>(size_of(element_)), call.input.dtype != element_),
-      source_(blocking_.is_buffered ? Storage{element_, false, {}} : Storage(call.input)),
-      target_(blocking_.is_buffered ? source_ : call.outputs[0]),
+      parcels_(call, static_cast<std::int64_t>(size_of(element_)), call.input.dtype != element_),
+      source_(parcels_.is_buffered ? Storage{element_, false, {}} : Storage(call.input)),
+      target_(parcels_.is_buffered ? source_ : call.outputs[0]),
       keeps_exponentials_(call.epilogue == Epilogue::softmax && target_.dtype == element_ &&
-                          blocking_.block_bytes <= tuning::kMaxCachedBlockBytes) {
-  if (call.domain.set_count * call.domain.set_size == 0) return;
-  const Block first(blocking_.kept, 0);
-  const Block last(blocking_.kept, blocking_.kept.boxes() - 1);
+                          parcels_.block_bytes <= tuning::kMaxCachedBlockBytes) {
+  if (call.space.set_count * call.space.set_size == 0) return;
+  const Parcel first(parcels_.kept, 0);
+  const Parcel last(parcels_.kept, parcels_.kept.boxes() - 1);
   whole_.emplace(*this, first);
   if (last.size != first.size) ragged_.emplace(*this, last);
 }
 
 void Normalizer::execute(const Addresses& addresses, Executor* executor) const {
   if (!whole_) return;
-  const BlockPlan& whole = *whole_;
-  const plan::EpilogueNest& kept = blocking_.kept;
-  const std::int64_t blocks = kept.boxes();
-  const std::int64_t elements = call.domain.set_count * call.domain.set_size;
+  const ParcelPlan& whole = *whole_;
+  const plan::EpilogueNest& kept = parcels_.kept;
+  const std::int64_t parcels = kept.boxes();
+  const std::int64_t elements = call.space.set_count * call.space.set_size;
   const std::int64_t work_bytes =
-      std::min(elements, std::int64_t{1} << 50U) * 4 * blocking_.element_bytes;
-  // While a small block is swept, the next one is prefetched.
+      std::min(elements, std::int64_t{1} << 50U) * 4 * parcels_.element_bytes;
+  // While a small parcel is swept, the next one is prefetched.
   const auto* const cut =
       std::ranges::find_if(kept, [](const auto& loop) { return loop.blocks > 1; });
   const bool prefetches =
-      cut != kept.end() && blocking_.block_bytes <= 2 * tuning::kNormalizedBlockBytes;
-  const std::ptrdiff_t to_next_block = prefetches ? cut->block * cut->strides[plan::kSource] : 0;
+      cut != kept.end() && parcels_.block_bytes <= 2 * tuning::kNormalizedBlockBytes;
+  const std::ptrdiff_t to_next_parcel = prefetches ? cut->block * cut->strides[plan::kSource] : 0;
 
   with_threads(work_bytes, executor, [&](Executor* given) {
     Executor& threads = given != nullptr ? *given : serial_executor();
     const std::int64_t concurrency = std::max(threads.concurrency(), 1);
-    // A few large blocks are each shared out instead.
+    // A few large parcels are each shared out instead.
     const bool within =
-        blocks < 4 * concurrency && blocking_.block_bytes >= 4 * tuning::kBytesPerThread;
+        parcels < 4 * concurrency && parcels_.block_bytes >= 4 * tuning::kBytesPerThread;
     const std::int64_t each = within || concurrency == 1
-                                  ? blocks
-                                  : plan::divide_up(blocks, concurrency * tuning::kTasksPerThread);
-    run_tasks(threads, plan::divide_up(blocks, each), [&](std::int64_t task) {
-      BlockRun run(*this, addresses, whole, within ? threads : serial_executor());
-      for (std::int64_t i = task * each; i < std::min(blocks, (task + 1) * each); ++i) {
-        const Block block(kept, i);
-        run.run(block, ragged_ && block.size != whole.sets ? *ragged_ : whole, to_next_block);
+                                  ? parcels
+                                  : plan::divide_up(parcels, concurrency * tuning::kTasksPerThread);
+    run_tasks(threads, plan::divide_up(parcels, each), [&](std::int64_t task) {
+      ParcelRun run(*this, addresses, whole, within ? threads : serial_executor());
+      for (std::int64_t i = task * each; i < std::min(parcels, (task + 1) * each); ++i) {
+        const Parcel parcel(kept, i);
+        run.run(parcel, ragged_ && parcel.size != whole.sets ? *ragged_ : whole, to_next_parcel);
       }
     });
   });
 }
 
 std::string Normalizer::explain() const {
-  return formatted("{} of {}{} -> {}\n  blocks:  {}, of up to {} sets of {} elements{}\n",
-                   call.name, name_of(call.input.dtype), to_string(call.domain.shape),
-                   name_of(call.outputs[0].dtype), whole_ ? blocking_.kept.boxes() : 0,
-                   whole_ ? whole_->sets : 0, call.domain.set_size,
-                   blocking_.transposes    ? ", transposed into a buffer"
-                   : blocking_.is_buffered ? ", through a buffer"
-                                           : "");
+  return formatted("{} of {}{} -> {}\n  parcels:  {}, of up to {} sets of {} elements{}\n",
+                   call.name, name_of(call.input.dtype), to_string(call.space.shape),
+                   name_of(call.outputs[0].dtype), whole_ ? parcels_.kept.boxes() : 0,
+                   whole_ ? whole_->sets : 0, call.space.set_size,
+                   parcels_.transposes    ? ", transposed into a buffer"
+                   : parcels_.is_buffered ? ", through a buffer"
+                                          : "");
 }
 
 }  // namespace tenfold::cpu

@@ -1,7 +1,7 @@
 #pragma once
 
-// Runs a call that has an epilogue. For each block, ordinary programs find the sets' factors, and a
-// sweep applies them.
+// Runs a call that has an epilogue. For each parcel, ordinary programs find the sets' factors, and
+// a sweep applies them.
 
 #include <optional>
 #include <string>
@@ -25,45 +25,45 @@ class Normalizer {
   const Call& call;
 
  private:
-  using Block = plan::Box<plan::kEpilogueRoles>;
+  using Parcel = plan::Box<plan::kEpilogueRoles>;
 
-  /// A reduction of one block.
-  struct BlockProgram {
-    BlockProgram(Call given, const KernelTable& table)
+  /// A reduction of one parcel.
+  struct ParcelProgram {
+    ParcelProgram(Call given, const KernelTable& table)
         : call(std::move(given)), program(call, table, Without::certificates) {}
-    BlockProgram(const BlockProgram&) = delete;
-    BlockProgram& operator=(const BlockProgram&) = delete;
+    ParcelProgram(const ParcelProgram&) = delete;
+    ParcelProgram& operator=(const ParcelProgram&) = delete;
 
     Call call;
     Program program;
   };
 
-  struct BlockPlan {
-    BlockPlan(const Normalizer& owner, const Block& block);
+  struct ParcelPlan {
+    ParcelPlan(const Normalizer& owner, const Parcel& parcel);
 
     std::int64_t sets;
-    plan::BlockLayout layout;
+    plan::ParcelLayout layout;
     Sweep sweep;
     /// A softmax that keeps its exponentials finds the maximum and then their sum. Otherwise there
     /// is only the first program.
-    std::optional<BlockProgram> first;
-    std::optional<BlockProgram> second;
+    std::optional<ParcelProgram> first;
+    std::optional<ParcelProgram> second;
   };
 
-  class BlockRun;
+  class ParcelRun;
 
   const KernelTable* table_;
   /// What the formulas compute in.
   DType element_;
-  plan::Blocking blocking_;
+  plan::Parcels parcels_;
   /// How the tensors that the formulas read and write are stored: the call's own, or the buffer.
   Storage source_;
   Storage target_;
   /// A softmax's exponentials wait in the target while they are summed, and are not found twice.
   bool keeps_exponentials_;
-  /// For whole blocks, and for those at the end of the loop that is cut.
-  std::optional<BlockPlan> whole_;
-  std::optional<BlockPlan> ragged_;
+  /// For whole parcels, and for those at the end of the loop that is cut.
+  std::optional<ParcelPlan> whole_;
+  std::optional<ParcelPlan> ragged_;
 };
 
 }  // namespace tenfold::cpu

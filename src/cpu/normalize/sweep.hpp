@@ -1,16 +1,16 @@
 #pragma once
 
-// Applies a formula to every element of a block, whatever its tensors' strides and dtypes.
+// Applies a formula to every element of a parcel, whatever its tensors' strides and dtypes.
 
 #include <array>
 
 #include "cpu/kernel_table.hpp"
-#include "plan/blocking.hpp"
+#include "plan/parcels.hpp"
 #include "tenfold/executor.hpp"
 
 namespace tenfold::cpu {
 
-/// A tensor's first element in a block.
+/// A tensor's first element in a parcel.
 struct SweptTensor {
   const std::byte* data = nullptr;
   DType dtype = DType::float64;

@@ -166,7 +166,7 @@ class BandSelection {
     }
     for (std::size_t q = 0, band = set * job_.results; q < job_.results; ++q, ++band) {
       const Position position = position_of(job_.selection.method, job_.selection.quantiles[q],
-                                            absent_[set].values_among(job_.call.domain.set_size));
+                                            absent_[set].values_among(job_.call.space.set_size));
       const auto rank = static_cast<Mass>(position.rank);
       Key found[2] = {};
       if (!find(band, kept.row(band), std::array{rank, rank + (position.fraction > 0 ? 1 : 0)},

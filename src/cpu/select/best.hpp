@@ -16,7 +16,7 @@ class Best {
   /// How many candidates there can be, with chunks of the job's size.
   static std::size_t room_for(const SelectionJob<Key>& job) {
     return std::min(most_untrimmed(job) + std::max(job.chunk_size, job.results),
-                    static_cast<std::size_t>(job.call.domain.set_size));
+                    static_cast<std::size_t>(job.call.space.set_size));
   }
 
   /// Each buffer has that room. The two of `work` may be shared with other sets.

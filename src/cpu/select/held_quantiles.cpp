@@ -42,7 +42,7 @@ void quantiles_by_partitions(const SelectionJob<Key>& job, Range tiles) {
   KeyReader<Key> reader(job);
   QuantileWriter<Key> writer(job);
   const bool is_weighted = job.call.weight.has_value();
-  const std::int64_t length = job.call.domain.set_size;
+  const std::int64_t length = job.call.space.set_size;
   const Buffer<Key> spare(job.chunk_size);
   const Buffer<double> weights(job.chunk_size, is_weighted ? job.tile_size : 0);
   const Buffer<WeightedKey> weighted_keys(job.chunk_size, is_weighted ? 1 : 0);

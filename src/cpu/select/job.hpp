@@ -43,7 +43,7 @@ struct SelectionJob {
     return tile;
   }
   [[nodiscard]] std::int64_t work_of(const plan::AxisBox& tile) const {
-    return selector.work_of(tile.size * call.domain.set_size);
+    return selector.work_of(tile.size * call.space.set_size);
   }
 
   const Selector& selector;

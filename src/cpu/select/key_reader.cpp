@@ -21,8 +21,7 @@ template <class Key>
 KeyReader<Key>::KeyReader(const SelectionJob<Key>& job)
     : job_(job),
       coding_{job.call.input.dtype, job.selection.gives_indices && !job.selection.smallest,
-              job.selection.gives_indices,
-              job.selection.nan_is_greatest && !job.selection.smallest,
+              job.selection.gives_indices, job.selection.nan_is_greatest && !job.selection.smallest,
               job.call.ticks != Ticks::none},
       longest_(std::max(job.chunk_size, job.schedule.samples > 0 ? kSamplesAtOnce : 0)),
       keys_(job.schedule.by_lanes() ? sorted_strip_length(longest_) * job.loops.lanes : longest_,
@@ -196,7 +195,7 @@ template <class Key>
 void KeyReader<Key>::read_samples(const plan::AxisBox& tile, Range samples,
                                   const Buffer<Key>& rows) {
   const plan::SelectionSchedule& schedule = job_.schedule;
-  const std::int64_t length = job_.call.domain.set_size;
+  const std::int64_t length = job_.call.space.set_size;
   const double spacing = static_cast<double>(length) / static_cast<double>(schedule.samples);
   const auto gathered = [&](plan::Role role, std::int64_t first, std::size_t count) {
     for (std::size_t i = 0; i < count; ++i) {

@@ -19,7 +19,7 @@ class DigitSelection {
         threads_(threads),
         plan_(job.call, job.selection,
               static_cast<std::size_t>(
-                  std::min(tuning::kDigitCounters / tile.size, job.call.domain.set_size / 2))),
+                  std::min(tuning::kDigitCounters / tile.size, job.call.space.set_size / 2))),
         descents_(static_cast<std::size_t>(tile.size), Descent(plan_)) {}
 
   /// The tile's sets are the writer's from `first_set` on.

@@ -6,7 +6,7 @@
 namespace tenfold::cpu {
 
 inline bool has_quantiles(const Call& call, const Absent& absent) {
-  return has_quantiles(call, absent.values_among(call.domain.set_size), absent.nans > 0);
+  return has_quantiles(call, absent.values_among(call.space.set_size), absent.nans > 0);
 }
 
 /// Finds the quantiles of a tile's sets, and writes them.

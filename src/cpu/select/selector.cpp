@@ -37,7 +37,7 @@ Outcome run(const Selector& selector, const Addresses& addresses, Executor* thre
   const bool shares_tiles = threads != nullptr && schedule.chunks > 1 && !schedule.by_lanes() &&
                             schedule.tiles < std::int64_t{4} * threads->concurrency();
   share(shares_tiles ? nullptr : threads, schedule.tiles,
-        selector.work_of(job.call.domain.set_count * job.call.domain.set_size),
+        selector.work_of(job.call.space.set_count * job.call.space.set_size),
         [&](Range tiles) { take_route(job, tiles, shares_tiles ? threads : nullptr); });
   return {job.has_empty_set ? 1U : 0U};
 }
@@ -62,7 +62,7 @@ Outcome Selector::execute(const Addresses& addresses, Executor* executor) const 
   Outcome outcome;
   if (schedule.tiles == 0) return outcome;
   with_threads(
-      work_of(call.domain.set_count * call.domain.set_size), executor, [&](Executor* threads) {
+      work_of(call.space.set_count * call.space.set_size), executor, [&](Executor* threads) {
         outcome =
             (has_wide_keys() ? run<std::int64_t> : run<std::int32_t>)(*this, addresses, threads);
       });

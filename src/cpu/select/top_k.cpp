@@ -131,7 +131,7 @@ std::vector<Key> limits_from_samples(const SelectionJob<Key>& job, const plan::A
                                      KeyReader<Key>& reader) {
   const std::int64_t samples = job.schedule.samples;
   const double share =
-      static_cast<double>(job.results) / static_cast<double>(job.call.domain.set_size);
+      static_cast<double>(job.results) / static_cast<double>(job.call.space.set_size);
   const double place = share * static_cast<double>(samples) + plan::band_reach(share, samples) - 2;
   std::vector<Key> limits(static_cast<std::size_t>(tile.size), Best<Key>::kNoLimit);
   if (place >= static_cast<double>(samples)) return limits;

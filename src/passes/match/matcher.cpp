@@ -69,19 +69,19 @@ std::vector<Operands> Matcher::either_order(ValueId id, std::string_view type) c
   return {*found, {found->right, found->left}};
 }
 
-std::optional<Fold> Matcher::fold(ValueId id) const {
+std::optional<Reducer> Matcher::reducer(ValueId id) const {
   const Node* found = node(id, "Reduce");
   if (found == nullptr || !fact(found->inputs[0]).element.dtype) return std::nullopt;
   const std::optional<AxisSet> axes = graph::reduced_axes(module_, *found);
   if (!axes) return std::nullopt;
   const graph::Reduction& reduction = found->reduction;
-  return Fold{reduction.op,   found->inputs[0],
-              *axes,          reduction.keepdims,
-              reduction.last, reduction.span == graph::Reduction::Span::trailing};
+  return Reducer{reduction.op,   found->inputs[0],
+                 *axes,          reduction.keepdims,
+                 reduction.last, reduction.span == graph::Reduction::Span::trailing};
 }
 
-std::optional<Fold> Matcher::fold(ValueId id, Op op) const {
-  const std::optional<Fold> found = fold(id);
+std::optional<Reducer> Matcher::reducer(ValueId id, Op op) const {
+  const std::optional<Reducer> found = reducer(id);
   return found && found->op == op ? found : std::nullopt;
 }
 

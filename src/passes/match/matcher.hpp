@@ -17,7 +17,7 @@ using graph::Node;
 using graph::ValueId;
 
 /// A reduction whose rank and axes are known.
-struct Fold {
+struct Reducer {
   Op op;
   ValueId input;
   AxisSet axes;
@@ -43,7 +43,7 @@ class Matcher {
 
   [[nodiscard]] const graph::Fact& fact(ValueId id) const { return module_.fact(id); }
   [[nodiscard]] bool is_float(ValueId id) const;
-  /// Of a value whose rank is known, such as a fold's input.
+  /// Of a value whose rank is known, such as a reducer's input.
   [[nodiscard]] const graph::Shape& shape(ValueId id) const;
   [[nodiscard]] bool same_shape(ValueId a, ValueId b) const;
 
@@ -56,8 +56,8 @@ class Matcher {
   /// The operands of a commutative op in both orders; none if it is another op.
   [[nodiscard]] std::vector<Operands> either_order(ValueId id, std::string_view type) const;
 
-  [[nodiscard]] std::optional<Fold> fold(ValueId id) const;
-  [[nodiscard]] std::optional<Fold> fold(ValueId id, Op op) const;
+  [[nodiscard]] std::optional<Reducer> reducer(ValueId id) const;
+  [[nodiscard]] std::optional<Reducer> reducer(ValueId id, Op op) const;
   /// A constant of one element and of at most this rank, so that it widens nothing.
   [[nodiscard]] std::optional<double> scalar(ValueId id, std::size_t rank) const;
 

@@ -21,27 +21,29 @@ ValueId match_reciprocal(const Matcher& m, ValueId id) {
 }
 
 /// x - op(x), with the axes kept so that the two line up.
-std::optional<Fold> match_less_own(const Matcher& m, ValueId id, Op op) {
+std::optional<Reducer> match_less_own(const Matcher& m, ValueId id, Op op) {
   const std::optional<Operands> difference = m.operands(id, "Sub");
-  const std::optional<Fold> fold = difference ? m.fold(difference->right, op) : std::nullopt;
-  return fold && difference && fold->keepdims && fold->input == difference->left ? fold
-                                                                                 : std::nullopt;
+  const std::optional<Reducer> reducer =
+      difference ? m.reducer(difference->right, op) : std::nullopt;
+  return reducer && difference && reducer->keepdims && reducer->input == difference->left
+             ? reducer
+             : std::nullopt;
 }
 
 /// Subtracting the maximum over the same axes does not change a softmax.
 ValueId unshifted(const Matcher& m, ValueId id, AxisSet axes) {
-  const std::optional<Fold> maximum = match_less_own(m, id, Op::max);
+  const std::optional<Reducer> maximum = match_less_own(m, id, Op::max);
   return maximum && maximum->axes == axes ? maximum->input : id;
 }
 
-std::optional<Fold> match_plain_logsumexp(const Matcher& m, ValueId id) {
+std::optional<Reducer> match_plain_logsumexp(const Matcher& m, ValueId id) {
   if (!m.is_float(id)) return std::nullopt;
-  if (const std::optional<Fold> whole = m.fold(id, Op::logsumexp)) return whole;
-  std::optional<Fold> sum = m.fold(id, Op::log_sum);
-  if (!sum) sum = m.fold(m.operand(id, "Log"), Op::sum);
+  if (const std::optional<Reducer> whole = m.reducer(id, Op::logsumexp)) return whole;
+  std::optional<Reducer> sum = m.reducer(id, Op::log_sum);
+  if (!sum) sum = m.reducer(m.operand(id, "Log"), Op::sum);
   const ValueId x = sum ? m.operand(sum->input, "Exp") : kOmitted;
   if (!sum || x == kOmitted) return std::nullopt;
-  return Fold{Op::logsumexp, x, sum->axes, sum->keepdims};
+  return Reducer{Op::logsumexp, x, sum->axes, sum->keepdims};
 }
 
 /// a / sqrt(b), in any spelling.
@@ -68,7 +70,7 @@ std::optional<Normalization> match_unscaled(const Matcher& m, ValueId id) {
       epsilon = *constant;
     }
   }
-  const std::optional<Fold> mean_square = m.fold(variance, Op::mean);
+  const std::optional<Reducer> mean_square = m.reducer(variance, Op::mean);
   if (!mean_square || !mean_square->keepdims || mean_square->axes.empty() || !(epsilon >= 0) ||
       std::isinf(epsilon))
     return std::nullopt;
@@ -76,8 +78,8 @@ std::optional<Normalization> match_unscaled(const Matcher& m, ValueId id) {
   const ValueId squared = match_square(m, mean_square->input);
 
   // Exporters may centre the input twice: once for the variance, and once for the result.
-  const std::optional<Fold> above = match_less_own(m, over_root->left, Op::mean);
-  const std::optional<Fold> below = match_less_own(m, squared, Op::mean);
+  const std::optional<Reducer> above = match_less_own(m, over_root->left, Op::mean);
+  const std::optional<Reducer> below = match_less_own(m, squared, Op::mean);
   if (above && below && above->input == below->input && above->axes == axes &&
       below->axes == axes) {
     return Normalization{
@@ -140,18 +142,18 @@ std::optional<Operands> match_quotient(const Matcher& m, ValueId id) {
   return m.operands(id, "Div");
 }
 
-std::optional<Fold> match_sum_square(const Matcher& m, ValueId id) {
-  const std::optional<Fold> sum = m.fold(id, Op::sum);
-  if (!sum) return m.fold(id, Op::sum_square);
+std::optional<Reducer> match_sum_square(const Matcher& m, ValueId id) {
+  const std::optional<Reducer> sum = m.reducer(id, Op::sum);
+  if (!sum) return m.reducer(id, Op::sum_square);
   const ValueId x = match_square(m, sum->input);
   return x == kOmitted ? std::nullopt
-                       : std::optional(Fold{Op::sum_square, x, sum->axes, sum->keepdims});
+                       : std::optional(Reducer{Op::sum_square, x, sum->axes, sum->keepdims});
 }
 
-std::optional<Fold> match_l2(const Matcher& m, ValueId id) {
-  std::optional<Fold> fold = match_sum_square(m, match_root(m, id));
-  if (fold) fold->op = Op::l2;
-  return fold;
+std::optional<Reducer> match_l2(const Matcher& m, ValueId id) {
+  std::optional<Reducer> reducer = match_sum_square(m, match_root(m, id));
+  if (reducer) reducer->op = Op::l2;
+  return reducer;
 }
 
 Floor match_floor(const Matcher& m, ValueId id) {
@@ -174,14 +176,14 @@ Floor match_floor(const Matcher& m, ValueId id) {
   return {id};
 }
 
-std::optional<Fold> match_logsumexp(const Matcher& m, ValueId id) {
+std::optional<Reducer> match_logsumexp(const Matcher& m, ValueId id) {
   for (const auto [a, b] : m.either_order(id, "Add")) {
-    std::optional<Fold> shifted = match_plain_logsumexp(m, a);
+    std::optional<Reducer> shifted = match_plain_logsumexp(m, a);
     if (!shifted || !m.same_shape(a, b)) continue;
     const ValueId x = unshifted(m, shifted->input, shifted->axes);
     ValueId put_back = m.operand(b, "Squeeze");
     if (put_back == kOmitted) put_back = m.operand(b, "Reshape");
-    const std::optional<Fold> maximum = m.fold(put_back == kOmitted ? b : put_back, Op::max);
+    const std::optional<Reducer> maximum = m.reducer(put_back == kOmitted ? b : put_back, Op::max);
     if (x == shifted->input || !maximum || maximum->input != x || maximum->axes != shifted->axes)
       continue;
     shifted->input = x;
@@ -191,17 +193,18 @@ std::optional<Fold> match_logsumexp(const Matcher& m, ValueId id) {
 }
 
 std::optional<Softmax> match_softmax(const Matcher& m, ValueId id) {
-  const auto over = [&](ValueId x, const Fold& fold, bool logarithm) -> std::optional<Softmax> {
-    if (x == kOmitted || !fold.keepdims || fold.axes.empty()) return std::nullopt;
-    return Softmax{unshifted(m, x, fold.axes), fold.axes, logarithm};
+  const auto over = [&](ValueId x, const Reducer& reducer,
+                        bool logarithm) -> std::optional<Softmax> {
+    if (x == kOmitted || !reducer.keepdims || reducer.axes.empty()) return std::nullopt;
+    return Softmax{unshifted(m, x, reducer.axes), reducer.axes, logarithm};
   };
   if (const std::optional<Operands> quotient = match_quotient(m, id)) {
-    const std::optional<Fold> sum = m.fold(quotient->right, Op::sum);
+    const std::optional<Reducer> sum = m.reducer(quotient->right, Op::sum);
     const ValueId x = m.operand(quotient->left, "Exp");
     if (sum && m.operand(sum->input, "Exp") == x) return over(x, *sum, false);
   }
   if (const std::optional<Operands> difference = m.operands(id, "Sub")) {
-    const std::optional<Fold> total = match_logsumexp(m, difference->right);
+    const std::optional<Reducer> total = match_logsumexp(m, difference->right);
     if (total && total->input == difference->left) return over(total->input, *total, true);
   }
   return std::nullopt;
@@ -222,7 +225,7 @@ std::optional<Normalization> match_l2_normalization(const Matcher& m, ValueId id
   if (!quotient || !m.same_shape(id, quotient->left)) return std::nullopt;
   const ValueId unexpanded = m.operand(quotient->right, "Expand");
   const Floor floor = match_floor(m, unexpanded != kOmitted ? unexpanded : quotient->right);
-  std::optional<Fold> norm = m.fold(floor.input, Op::l2);
+  std::optional<Reducer> norm = m.reducer(floor.input, Op::l2);
   if (!norm) norm = match_l2(m, floor.input);
   const double epsilon = m.scalar(floor.bound, max_rank).value_or(0);
   if (!norm || !norm->keepdims || norm->input != quotient->left || !(epsilon >= 0) ||
@@ -235,8 +238,8 @@ std::optional<MaskedMean> match_masked_mean(const Matcher& m, ValueId id) {
   const std::optional<Operands> quotient = m.is_float(id) ? m.operands(id, "Div") : std::nullopt;
   if (!quotient) return std::nullopt;
   const Floor floor = match_floor(m, quotient->right);
-  const std::optional<Fold> total = m.fold(quotient->left, Op::sum);
-  const std::optional<Fold> count = m.fold(floor.input, Op::sum);
+  const std::optional<Reducer> total = m.reducer(quotient->left, Op::sum);
+  const std::optional<Reducer> count = m.reducer(floor.input, Op::sum);
   if (!total || !count || total->pool ||
       (floor.bound != kOmitted && m.fact(floor.bound).element != m.fact(id).element))
     return std::nullopt;

@@ -18,8 +18,8 @@ ValueId match_root(const Matcher& m, ValueId id);
 std::optional<Operands> match_quotient(const Matcher& m, ValueId id);
 
 /// ReduceSumSquare or a sum of squares; and the root of either.
-std::optional<Fold> match_sum_square(const Matcher& m, ValueId id);
-std::optional<Fold> match_l2(const Matcher& m, ValueId id);
+std::optional<Reducer> match_sum_square(const Matcher& m, ValueId id);
+std::optional<Reducer> match_l2(const Matcher& m, ValueId id);
 
 /// A value that Clip or Max holds to a constant scalar or above; or else the value itself.
 struct Floor {
@@ -29,7 +29,7 @@ struct Floor {
 Floor match_floor(const Matcher& m, ValueId id);
 
 /// ReduceLogSumExp, or log(sum(exp(x))), either one with the maximum taken out and put back or not.
-std::optional<Fold> match_logsumexp(const Matcher& m, ValueId id);
+std::optional<Reducer> match_logsumexp(const Matcher& m, ValueId id);
 
 struct Softmax {
   ValueId input;
@@ -66,8 +66,8 @@ struct MaskedMean {
   /// The mask before those steps, and the extents of its Expand or `kOmitted`.
   ValueId small_mask;
   ValueId extents;
-  Fold total;
-  Fold count;
+  Reducer total;
+  Reducer count;
   Operands quotient;
   Floor floor;
 };

@@ -23,7 +23,7 @@ std::optional<Sighting> sighting_at(const Matcher& m, ValueId id) {
   if (const auto unit = match_l2_normalization(m, id)) return seen("l2_normalize", {unit->input});
   if (const auto mean = match_masked_mean(m, id))
     return seen("masked_mean", {mean->input, mean->small_mask});
-  const auto total = m.fold(id) ? std::nullopt : match_logsumexp(m, id);
+  const auto total = m.reducer(id) ? std::nullopt : match_logsumexp(m, id);
   return total ? seen("logsumexp", {total->input}) : std::nullopt;
 }
 

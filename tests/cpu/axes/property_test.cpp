@@ -27,7 +27,8 @@ std::set<plan::Kernel> check_cases(std::int64_t count, std::int64_t budget) {
       EXPECT_TRUE(expected.met_by(output)) << " on " << table->name << ", " << c.describe();
       EXPECT_TRUE(output.gaps_are_untouched()) << c.describe();
       const Call call(c.op, c.input.view(), c.axes, output.mutable_view, c.options);
-      if (!call.needs_fold(row_of(c.op))) reached.insert(cpu::Program(call, *table).schedule.kernel);
+      if (!call.needs_fold(row_of(c.op)))
+        reached.insert(cpu::Program(call, *table).schedule.kernel);
     }
     if (testing::Test::HasFailure()) break;
   }

@@ -168,7 +168,9 @@ TEST(SameBits, InEveryDomainOnRealThreads) {
       const Series series(shape, {0}, options);
       for (const Op op : {Op::var, series.kind == SetKind::prefixes ? Op::sum : Op::median}) {
         const auto bits_on = [&](Executor& executor) {
-          const Tensor output(DType::float64, describe_results(op, View{nullptr, DType::float32, shape}, {0}, options).shape);
+          const Tensor output(
+              DType::float64,
+              describe_results(op, View{nullptr, DType::float32, shape}, {0}, options).shape);
           options.executor = &executor;
           reduce(op, {input.view().data, DType::float32, shape}, {0}, output.mutable_view, options);
           return output.bytes();

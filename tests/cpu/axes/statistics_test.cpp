@@ -70,8 +70,8 @@ TEST(Summarize, EachResultMeetsItsBoundsWithTheSameBitsOnAnyThreads) {
           .initial = row.is_extreme ? c.options.initial : std::nullopt,
           .correction = row.options.has(Option::correction) ? c.options.correction : 0,
           .mask = c.options.mask,
- .unbiased = row.options.has(Option::unbiased) && c.options.unbiased,
- .pearson = row.options.has(Option::pearson) && c.options.pearson};
+          .unbiased = row.options.has(Option::unbiased) && c.options.unbiased,
+          .pearson = row.options.has(Option::pearson) && c.options.pearson};
       expected.emplace_back(op, input, c.axes, result_dtype(op, input.dtype), own);
     }
     for (const cpu::KernelTable* table : cpu::runnable_tables()) {

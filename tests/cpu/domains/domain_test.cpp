@@ -43,11 +43,9 @@ class DomainCase {
                  [&] { return 1 + random_.below(9); });
       if (selects(row_)) options_.weight = weights;
     }
-    if (row_.options.has(Option::correction))
-      options_.correction = random_.pick<double>({0, 1});
+    if (row_.options.has(Option::correction)) options_.correction = random_.pick<double>({0, 1});
     options_.last = row_.result == ResultRule::index && random_.one_in(2);
-    if (row_.options.has(Option::initial) && random_.one_in(4))
-      options_.initial = std::int64_t{1};
+    if (row_.options.has(Option::initial) && random_.one_in(4)) options_.initial = std::int64_t{1};
     result_ = selects(row_) ? selected_dtype(op, dtype, options_.method) : result_dtype(op, dtype);
     if (lets_caller_choose_dtype(row_) && random_.one_in(4)) result_ = random_.pick(float_dtypes());
     options_.unbiased = row_.options.has(Option::unbiased) && random_.one_in(2);
@@ -142,7 +140,8 @@ class DomainCase {
       return drawn;
     };
     // An integer has no first element of nothing.
-    const std::int64_t fewest = row_.order_matters && !gives_index(row_) && !is_float(result_) ? 1 : 0;
+    const std::int64_t fewest =
+        row_.order_matters && !gives_index(row_) && !is_float(result_) ? 1 : 0;
     switch (kind_) {
       case SetKind::whole:
         break;
@@ -157,8 +156,9 @@ class DomainCase {
         options_.domain = Segments{labels_from(draw(size + 1, 0, length_ + 1, true), {size + 1})};
         return;
       case SetKind::windows:
-        options_.domain = Windows{size, std::clamp(random_.pick<std::int64_t>({0, 1, 2, size}), fewest, size),
-                                  random_.one_in(2)};
+        options_.domain =
+            Windows{size, std::clamp(random_.pick<std::int64_t>({0, 1, 2, size}), fewest, size),
+                    random_.one_in(2)};
         return;
       case SetKind::prefixes:
         options_.domain = Prefixes{random_.one_in(2), random_.one_in(3)};
@@ -224,8 +224,8 @@ class DomainCase {
                      .q = options_.q,
                      .method = options_.method,
                      .wrap = options_.wrap,
- .unbiased = options_.unbiased,
- .pearson = options_.pearson};
+                     .unbiased = options_.unbiased,
+                     .pearson = options_.pearson};
     const Tensor own_weights = Tensor::of(DType::float64, own.view().shape, weights);
     if (options_.weight) plain.weight = own_weights.view();
     if (row_.result == ResultRule::index) {

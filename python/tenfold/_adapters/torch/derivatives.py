@@ -97,7 +97,7 @@ def _cut_from_unused_sets(at: Point, gradients: tuple[Any, ...]) -> Point:
     """Keeps the NaN of a set that the loss does not use out of the second derivative too."""
     call = at.call
     if call.family == "normalization":
-        is_used = at.fold("any", gradients[0] != 0)
+        is_used = at.reduce("any", gradients[0] != 0)
     else:
         parts = gradients[0].unbind() if call.quantiles.has_axis else gradients
         if not parts or is_surely(parts[0] != 0):
@@ -112,7 +112,7 @@ def _cut_from_unused_sets(at: Point, gradients: tuple[Any, ...]) -> Point:
         # These sets share their finite elements with the used ones, so the others are replaced.
         x = torch.where(is_finite | at.reached(is_used), call.x, 1)
         return Point(call._replace(x=x), (), at.layouts, at.run)
-    stays = is_used | at.fold("all", is_finite)
+    stays = is_used | at.reduce("all", is_finite)
     reached = at.reached(stays)
     cut = {name: torch.where(reached, each, each.detach()) for name, each in operands.items()}
     if at.results and call.family != "normalization":
@@ -159,8 +159,8 @@ def _along_slopes(at: Point, tangents: tuple[Any, ...]) -> list[Any]:
         terms = []
         for of_set, of_element, operand in slopes:
             if (tangent := tangents[operand]) is not None:
-                total = at.fold("sum", _scaled(tangent.to(at.dtype), of_element))
-                terms.append(zero_if_unused(_times(total, of_set), at.fold("any", tangent != 0)))
+                total = at.reduce("sum", _scaled(tangent.to(at.dtype), of_element))
+                terms.append(zero_if_unused(_times(total, of_set), at.reduce("any", tangent != 0)))
         totals.append(sum(terms[1:], terms[0]) if terms else None)
     return [torch.stack(totals)] if at.call.quantiles.has_axis else totals
 

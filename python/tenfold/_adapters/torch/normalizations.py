@@ -17,17 +17,17 @@ def _normalized(at: Point) -> tuple[Any, Callable[[Any], Any]]:
     count = at.count()
     count = count.clamp(min=1) if isinstance(count, torch.Tensor) else torch.sym_max(count, 1)
     if op == "l2_normalize":
-        length = at.fold("l2", x)
+        length = at.reduce("l2", x)
         scale, share = 1 / length.clamp(min=eps), length >= eps
     else:
         if op == "layer_norm":
-            x = at.hidden((x - at.fold("sum", x, dtype="float64") / count).to(at.dtype))
-        scale, share = (at.fold("sum_square", x) / count + eps).rsqrt(), 1 / count
+            x = at.hidden((x - at.reduce("sum", x, dtype="float64") / count).to(at.dtype))
+        scale, share = (at.reduce("sum_square", x) / count + eps).rsqrt(), 1 / count
     z = x * scale
 
     def times_jacobian(v: Any) -> Any:
-        along_z = z * (at.fold("sum", v * z) * share)
-        return (v - along_z - (at.fold("sum", v) / count if op == "layer_norm" else 0)) * scale
+        along_z = z * (at.reduce("sum", v * z) * share)
+        return (v - along_z - (at.reduce("sum", v) / count if op == "layer_norm" else 0)) * scale
 
     return z, times_jacobian
 
@@ -46,12 +46,12 @@ def _fused_layer_norm(at: Point, gradient: Any, needed: tuple[bool, ...]) -> Any
     )
     if torch.is_grad_enabled() or not is_usual:
         return None
-    mean, variance = at.fold("mean_var", call.x)
+    mean, variance = at.reduce("mean_var", call.x)
     scale = (variance + call.request.eps).rsqrt()
     x = call.x
     if not is_surely(scale.isfinite()):
         # The kernel would add the NaN of a set that the loss does not use to the weight's gradient.
-        is_used = at.fold("any", gradient != 0)
+        is_used = at.reduce("any", gradient != 0)
         x, mean, scale = (zero_if_unused(each, is_used) for each in (x, mean, scale))
     # The kernel reads only the shape of the bias.
     like_bias = None if bias is None else call.x.new_empty(inner)
@@ -78,7 +78,7 @@ def _pulled(at: Point, gradient: Any, needed: tuple[bool, ...]) -> list[Any]:
         return [pushed(at, (gradient, None, None)), None, None]
     if op == "log_softmax":
         shares = at.results[0].to(at.dtype).exp()
-        return [gradient - shares * at.fold("sum", gradient), None, None]
+        return [gradient - shares * at.reduce("sum", gradient), None, None]
     z, times_jacobian = _normalized(at)
     weighted = gradient if at.call.other is None else gradient * at.other
     return [
@@ -92,7 +92,7 @@ def _mended(at: Point, found: Any, change: Any) -> Any:
     """A set whose gradient or tangent is all 0 passes on 0, whatever it holds."""
     if found is None or is_surely(found.sum().isfinite()):
         return found
-    return zero_if_unused(found, at.fold("any", change != 0))
+    return zero_if_unused(found, at.reduce("any", change != 0))
 
 
 def pulled(at: Point, gradient: Any, needed: tuple[bool, ...]) -> list[Any]:
@@ -107,7 +107,7 @@ def pushed(at: Point, tangents: tuple[Any, ...]) -> Any:
     if op in ("softmax", "log_softmax"):
         result = at.results[0].to(at.dtype)
         shares = result if op == "softmax" else result.exp()
-        centred = at.hidden(of_x - at.fold("sum", shares * of_x))
+        centred = at.hidden(of_x - at.reduce("sum", shares * of_x))
         return _mended(at, shares * centred if op == "softmax" else centred, of_x)
     z, times_jacobian = _normalized(at)
     total = torch.zeros_like(z)

@@ -75,10 +75,10 @@ def _chosen(at: Point) -> tuple[Any, Any]:
     """The place of each set's result, and its slope: 0 if it is `initial`, or there is none."""
     op, x, initial = at.call.row.plain, at.x.detach(), at.call.request.initial
     if at.call.row.order_matters:
-        places = at.fold(op, numbered(at))
+        places = at.reduce(op, numbered(at))
         return places.nan_to_num(0).long(), ~places.isnan()
     keys = x.abs() if op == "linf" else x
-    places = at.fold("argmin" if op == "min" else "argmax", keys)
+    places = at.reduce("argmin" if op == "min" else "argmax", keys)
     moves, places = places >= 0, places.clamp(min=0)
     best = x.gather(at.axes[0], places)
     if initial is not None:
@@ -104,8 +104,8 @@ def _exponents(at: Point) -> tuple[Any, Any]:
     previous = top.roll(-1 if sets.reverse else 1, axis)
     steps = torch.where(previous > -math.inf, (top - previous).clamp(0, _VANISHING), 0)
     x = torch.where(is_finite, at.x - top + running("sum", steps), -math.inf)
-    totals = at.fold("logsumexp", x)
-    is_finite = (totals > -math.inf) & at.fold("all", at.x < math.inf)
+    totals = at.reduce("logsumexp", x)
+    is_finite = (totals > -math.inf) & at.reduce("all", at.x < math.inf)
     return x, torch.where(is_finite, -totals, -math.inf)
 
 
@@ -133,7 +133,7 @@ def pulled(at: Point, gradient: Any) -> Any:
     found = _weighted(at, gradient, of_set, scan, of_element)
     # As over axes, a NaN spoils the slopes of its whole set, and an infinity only its own.
     is_used = gradient != 0
-    is_spoiled = at.reached(is_used & at.fold("any", at.x.isnan()))
+    is_spoiled = at.reached(is_used & at.reduce("any", at.x.isnan()))
     is_spoiled = is_spoiled | (at.reached(is_used) & (at.x == math.inf))
     return at.hidden(torch.where(is_spoiled, math.nan, found))
 
@@ -145,9 +145,9 @@ def pushed(at: Point, tangent: Any) -> Any:
         places, slope = _chosen(at)
         return torch.where(slope != 0, tangent.gather(at.axes[0], places) * slope, 0)
     of_element, of_set = _exponents(at)
-    scan = functools.partial(at.fold, "logsumexp")
+    scan = functools.partial(at.reduce, "logsumexp")
     found = _weighted(at, at.hidden(tangent), of_element, scan, of_set)
     is_used = tangent != 0
-    is_spoiled = at.fold("any", is_used) & at.fold("any", at.x.isnan())
-    is_spoiled = is_spoiled | at.fold("any", is_used & (at.x == math.inf))
+    is_spoiled = at.reduce("any", is_used) & at.reduce("any", at.x.isnan())
+    is_spoiled = is_spoiled | at.reduce("any", is_used & (at.x == math.inf))
     return torch.where(is_spoiled, math.nan, found)

@@ -1,6 +1,6 @@
 """The place at which a call is differentiated, and the two linear maps of its domain.
 
-`fold` takes elements to their sets. `spread` is its transpose, and takes a value of each set to
+`reduce` takes elements to their sets. `spread` is its transpose, and takes a value of each set to
 that set's elements. All else is written with these, so it serves every domain and every order.
 """
 
@@ -104,7 +104,7 @@ class Point:
     def hidden(self, values: Any, neutral: float = 0) -> Any:
         return values if self.counted is None else torch.where(self.counted, values, neutral)
 
-    def fold(self, op: str, values: Any, where: Any = None, **options: Any) -> Any:
+    def reduce(self, op: str, values: Any, where: Any = None, **options: Any) -> Any:
         if self.counted is not None:
             where = self.counted if where is None else where & self.counted
         sets = self.call.sets and self.call.sets.unfilled()
@@ -118,7 +118,7 @@ class Point:
         if self.counted is None and self.call.sets is None:
             return functools.reduce(lambda n, axis: n * self.shape[axis], self.axes, 1)
         everything = torch.ones((), dtype=torch.bool, device=self.layouts.device)
-        return self.fold("sum", everything).to(self.dtype)
+        return self.reduce("sum", everything).to(self.dtype)
 
     def spread(self, values: Any) -> Any:
         sets, axis = self.call.sets, self.axes[0] if self.axes else 0

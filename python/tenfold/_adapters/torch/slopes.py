@@ -35,13 +35,13 @@ def _result(at: Point, op: str, part: int) -> Any:
         saved = at.results[part]
         if saved.dtype == at.dtype or OPS[op].is_extreme or at.call.request.dtype is None:
             return at.of_sets(saved)
-    return at.fold(op, at.x, correction=at.call.request.correction)
+    return at.reduce(op, at.x, correction=at.call.request.correction)
 
 
 def _shared_by_ties(at: Point, values: Any, best: Any) -> Slope:
     """A result of NaN has no ties, and gives its whole set a slope of NaN."""
     ties = values == at.spread(best)
-    share = _reciprocal(at.fold("sum", ties).to(at.dtype))
+    share = _reciprocal(at.reduce("sum", ties).to(at.dtype))
     return Slope(torch.where(best.isnan(), math.nan, share), ties)
 
 
@@ -51,12 +51,12 @@ def _of_product(at: Point, product: Any) -> Slope:
         return Slope(None, at.spread(product) / x)
     is_zero = x == 0
     zeros, factors = torch.where(is_zero, x, 0), torch.where(is_zero, 1, x)
-    other_zeros = at.spread(at.fold("sum", is_zero)) - is_zero.long()
+    other_zeros = at.spread(at.reduce("sum", is_zero)) - is_zero.long()
     # This is 0 in value, but has the slope that the second derivative needs.
-    only_other_zero = at.spread(at.fold("sum", zeros)) - zeros
+    only_other_zero = at.spread(at.reduce("sum", zeros)) - zeros
     scale = torch.where(other_zeros == 0, 1, torch.where(other_zeros == 1, only_other_zero, 0))
     initial = at.call.request.initial
-    return Slope(at.fold("prod", factors, initial=initial), scale / factors)
+    return Slope(at.reduce("prod", factors, initial=initial), scale / factors)
 
 
 def _of_running_product(at: Point) -> list[Slope]:
@@ -64,10 +64,10 @@ def _of_running_product(at: Point) -> list[Slope]:
     x = at.hidden(at.x, 1)
     is_zero = x == 0
     zeros, factors = torch.where(is_zero, x, 0), torch.where(is_zero, 1, x)
-    product = at.fold("prod", factors)
+    product = at.reduce("prod", factors)
     if is_surely(~is_zero):
         return [Slope(product, 1 / factors)]
-    count, with_zeros = at.fold("sum", is_zero), product * at.fold("sum", zeros)
+    count, with_zeros = at.reduce("sum", is_zero), product * at.reduce("sum", zeros)
 
     def beside(own_zeros: int) -> Any:
         with_one_more = torch.where(count == own_zeros + 1, with_zeros, 0)
@@ -82,16 +82,16 @@ def _of_running_product(at: Point) -> list[Slope]:
 
 def _of_logsumexp(at: Point, result: Any) -> Slope:
     if at.call.sets is None and is_surely(result.isfinite()):
-        return Slope(None, at.fold("softmax", at.x))
+        return Slope(None, at.reduce("softmax", at.x))
     # Far from zero the result has lost the digits that tell the shares, and the maximum has not.
-    top = at.fold("max", at.x.detach(), initial=-math.inf)
+    top = at.reduce("max", at.x.detach(), initial=-math.inf)
     shifted = at.x - at.spread(torch.where(top == -math.inf, 0, top))
     terms = at.hidden(shifted, -math.inf).exp()
-    return Slope(_reciprocal(torch.where(top == math.inf, 1, at.fold("sum", terms))), terms)
+    return Slope(_reciprocal(torch.where(top == math.inf, 1, at.reduce("sum", terms))), terms)
 
 
 def _of_log_sum(at: Point) -> Slope:
-    total, count = at.fold("sum", at.x, dtype="float64"), at.count()
+    total, count = at.reduce("sum", at.x, dtype="float64"), at.count()
     if isinstance(count, torch.Tensor):
         total = torch.where(count > 0, total, 1)
     return Slope((1 / total).to(at.dtype))
@@ -113,7 +113,7 @@ def _of_running_variance(at: Point, op: str) -> list[Slope]:
     scale = 1 / torch.where(freedom > 0, freedom, 1)
     scale = 2 * scale if op == "var" else scale * _reciprocal(_result(at, op, 0))
     scale = torch.where(freedom > 0, scale, 0)
-    return [Slope(scale, x), Slope(-scale * (at.fold("sum", x) * _reciprocal(count)))]
+    return [Slope(scale, x), Slope(-scale * (at.reduce("sum", x) * _reciprocal(count)))]
 
 
 def _of_variance(at: Point, op: str, part: int) -> Slope:
@@ -122,7 +122,7 @@ def _of_variance(at: Point, op: str, part: int) -> Slope:
         scale = 1 / (freedom if at.call.sets is None else torch.where(freedom > 0, freedom, 1))
     else:
         scale = math.nan
-    mean = at.fold("sum", at.x, dtype="float64") * _reciprocal(at.count())
+    mean = at.reduce("sum", at.x, dtype="float64") * _reciprocal(at.count())
     # The mean is subtracted in two parts, so that the slopes are as accurate at any offset.
     high = mean.to(at.dtype)
     deviations = at.x - at.spread(high)
@@ -145,28 +145,28 @@ def _of_shape(at: Point, op: str) -> list[Slope]:
         size = u.detach().abs().nan_to_num(0, 0)
         unit = size.amax(at.axes[0], keepdim=True) if size.numel() else size
     else:
-        u = at.hidden(x - at.spread(at.fold("mean", x.detach()).nan_to_num(0)))
-        unit = at.spread(at.fold("linf", u.detach()).nan_to_num(0, 0))
+        u = at.hidden(x - at.spread(at.reduce("mean", x.detach()).nan_to_num(0)))
+        unit = at.spread(at.reduce("linf", u.detach()).nan_to_num(0, 0))
     unit = torch.where(unit > 0, unit, 1)
     u = u / unit
-    deviation = at.fold("std", u)
+    deviation = at.reduce("std", u)
     # Equal elements have no skewness or kurtosis to move, and nor has a set of none.
     moves = (deviation != 0) & (count > 0)
 
     def kept(values: Any) -> Any:
         return torch.where(moves, values, 1)
 
-    skew, step = kept(at.fold("skew", u)), 1 / kept(deviation)
+    skew, step = kept(at.reduce("skew", u)), 1 / kept(deviation)
     if op == "skew":
         cubic, least = [-3, -3 * skew, 3], 2
         correction = (count * (count - 1)).sqrt() / (count - 2).clamp(min=1)
     else:
-        cubic, least = [-4 * skew, -4 * kept(at.fold("kurtosis", u) + 3), 0, 4], 3
+        cubic, least = [-4 * skew, -4 * kept(at.reduce("kurtosis", u) + 3), 0, 4], 3
         correction = (count * count - 1) / ((count - 2) * (count - 3)).clamp(min=1)
     factor = torch.where(moves, step / kept(count), 0)
     if at.call.request.unbiased:
         factor = factor * torch.where(count > least, correction, 1)
-    shift = -kept(at.fold("mean", u)) * step
+    shift = -kept(at.reduce("mean", u)) * step
     slopes = []
     for j in range(len(cubic)):
         total = sum(cubic[k] * math.comb(k, j) * shift ** (k - j) for k in range(j, len(cubic)))
@@ -208,7 +208,7 @@ def _of_statistic(at: Point, op: str, part: int) -> list[Slope]:
         case "min" | "max":
             return [_shared_by_ties(at, at.x, _result(at, op, part))]
         case "first" | "last":
-            return [Slope(None, numbered(at) == at.spread(at.fold(op, numbered(at))))]
+            return [Slope(None, numbered(at) == at.spread(at.reduce(op, numbered(at))))]
         case "skew" | "kurtosis":
             return _of_shape(at, op)
         case "linf":
@@ -220,8 +220,8 @@ def _of_statistic(at: Point, op: str, part: int) -> list[Slope]:
             difference = at.x - at.other
             return [Slope(2, difference), Slope(-2, difference, 1)]
         case "average":
-            share = _reciprocal(at.fold("sum", at.other))
-            mean = at.fold("sum", at.x * at.other) * share
+            share = _reciprocal(at.reduce("sum", at.other))
+            mean = at.reduce("sum", at.x * at.other) * share
             return [Slope(share, at.other), Slope(share, at.x - at.spread(mean), 1)]
     raise NotImplementedError(f"{op} has no derivative: detach its input")
 
@@ -236,8 +236,8 @@ def _of_quantiles(at: Point) -> list[list[Slope]]:
     found = at.run(wide).detach()
     slopes = []
     for value in found if call.quantiles.has_axis else [found]:
-        below = at.fold("max", x, x.double() <= at.spread(value), initial=-math.inf)
-        above = at.fold("min", x, x.double() >= at.spread(value), initial=math.inf)
+        below = at.reduce("max", x, x.double() <= at.spread(value), initial=-math.inf)
+        above = at.reduce("min", x, x.double() >= at.spread(value), initial=math.inf)
         halves = torch.where((above.double() - below).isinf(), 0.5, 1).double()
         share = ((value * halves - below * halves) / (above * halves - below * halves)).nan_to_num(
             0

@@ -1,0 +1,1 @@
+"""The plain reductions over axes."""

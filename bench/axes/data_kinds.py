@@ -1,0 +1,118 @@
+"""Times each op on several kinds of data, beside the same call on uniform data."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+import tenfold
+from harness import report
+from harness.cases import Array
+from harness.timing import median_seconds
+
+COUNT = 1 << 23
+#: Each is a shape and the axis that is reduced.
+LAYOUTS = {
+    "whole": ((1, COUNT), 1),
+    "rows": ((2048, 4096), 1),
+    "columns": ((4096, 2048), 0),
+    "short rows": ((COUNT // 8, 8), 1),
+}
+OPS = ("sum", "max", "argmax", "l2", "var", "logsumexp", "softmax")
+GENERATOR = np.random.default_rng(0)
+
+
+def with_some(x: Array, value: float, share: float) -> Array:
+    return np.where(GENERATOR.random(x.shape) < share, value, x)
+
+
+def defeating(shape: tuple[int, ...], axis: int) -> Array:
+    """Each set is a tie, and a term that breaks it, among large terms that cancel."""
+    sets, length = shape[1 - axis], shape[axis]
+    large = np.ldexp(GENERATOR.normal(size=(sets, length // 2 - 2)), 60)
+    deciding = np.broadcast_to([1, 2.0**-24, 2.0**-100, 0], (sets, 4))
+    rows = np.concatenate([large, deciding, -large], axis=1)
+    return np.ascontiguousarray(rows if axis == 1 else rows.T)
+
+
+KINDS: dict[str, Callable[[tuple[int, ...], int], Array]] = {
+    "Zero mean": lambda shape, _: GENERATOR.normal(size=shape),
+    "Log-normal": lambda shape, _: GENERATOR.lognormal(sigma=3, size=shape),
+    "Near 1e-21": lambda shape, _: GENERATOR.normal(size=shape) * 1e-21,
+    "1% NaN": lambda shape, _: with_some(GENERATOR.normal(size=shape), np.nan, 0.01),
+    "Half -inf": lambda shape, _: with_some(GENERATOR.normal(size=shape), -np.inf, 0.5),
+    "Sorted": lambda shape, _: np.sort(GENERATOR.normal(size=COUNT)).reshape(shape),
+    "All 0": lambda shape, _: np.full(shape, 0.0),
+    "All 0.1": lambda shape, _: np.full(shape, 0.1),
+}
+HARD_SUMS: dict[str, Callable[[tuple[int, ...], int], Array]] = {
+    "20 orders of magnitude": lambda shape, _: (
+        GENERATOR.choice([-1, 1], shape) * 10 ** GENERATOR.uniform(-10, 10, shape)
+    ),
+    "Built to defeat the certificates": defeating,
+}
+
+
+def uniform(shape: tuple[int, ...], dtype: str) -> Array:
+    return (GENERATOR.random(shape, np.float32) + np.float32(0.5)).astype(dtype)
+
+
+def times_as_long(op: str, x: Array, usual: Array, axis: int) -> float:
+    options = {"out": np.empty_like(x)} if op == "softmax" else {}
+    calls = [partial(getattr(tenfold, op), each, axis, **options) for each in (x, usual)]
+    rounds = [[median_seconds(call, 0.01) for call in calls] for _ in range(4)]
+    own, other = map(min, zip(*rounds, strict=True))
+    return float(own / other)
+
+
+def ordinary_rows() -> list[list[str]]:
+    rows = []
+    usual = uniform((COUNT,), "float32")
+    for kind, make in KINDS.items():
+        x = make((COUNT,), 0).astype(np.float32)
+        worst = [
+            max(
+                times_as_long(op, x.reshape(shape), usual.reshape(shape), axis)
+                for shape, axis in LAYOUTS.values()
+            )
+            for op in OPS
+        ]
+        rows.append([kind, *(f"{ratio:.1f}" for ratio in worst)])
+        print(report.table_row(rows[-1]), flush=True)
+    usual = uniform(LAYOUTS["rows"][0], "float64")
+    ratios = (times_as_long(op, usual * 1e-310, usual, 1) for op in OPS)
+    rows.append(["Float64 subnormals, in rows", *(f"{ratio:.1f}" for ratio in ratios)])
+    print(report.table_row(rows[-1]), flush=True)
+    return rows
+
+
+def hard_sum_rows() -> list[list[str]]:
+    rows = []
+    for kind, make in HARD_SUMS.items():
+        ratios = [
+            times_as_long("sum", make(shape, axis).astype(np.float32), uniform(shape, "f4"), axis)
+            for shape, axis in LAYOUTS.values()
+        ]
+        rows.append([kind, *(f"{ratio:.1f}" for ratio in ratios)])
+        print(report.table_row(rows[-1]), flush=True)
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--print-only", action="store_true", help="leave the manual alone")
+    arguments = parser.parse_args()
+    tenfold.set_num_threads(1)
+    tables = [
+        report.table(["Data", *(f"`{op}`" for op in OPS)], ordinary_rows()),
+        report.table(["`sum` of", *LAYOUTS], hard_sum_rows()),
+    ]
+    if not arguments.print_only:
+        report.publish("kinds", "\n\n".join([report.setting(["numpy"]), *tables]), "statistics.md")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The order statistics, the domains, and the statistics that fuse several steps."""

@@ -1,0 +1,1 @@
+"""What every benchmark shares: the cases, the timing and the reports."""

@@ -1,0 +1,65 @@
+"""Writes measurements into the manual."""
+
+from __future__ import annotations
+
+import platform
+import re
+from collections.abc import Iterable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import tenfold
+from axes.engines import PEERS
+
+ROOT = Path(__file__).resolve().parents[2]
+MEASUREMENTS = ROOT / "docs/measurements"
+NAMES = {
+    "numpy": "NumPy",
+    "torch": "PyTorch",
+    "onnxruntime": "ONNX Runtime",
+    "jax": "JAX",
+    "openvino": "OpenVINO",
+    "scipy": "SciPy",
+}
+
+
+def table_row(cells: Iterable[object]) -> str:
+    return "| " + " | ".join(map(str, cells)) + " |"
+
+
+def table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    rule = "|---|" + "--:|" * (len(header) - 1)
+    return "\n".join([table_row(header), rule, *map(table_row, rows)])
+
+
+def threads_label(threads: int) -> str:
+    return f"{threads} thread{'' if threads == 1 else 's'}"
+
+
+def _cpu(field: str) -> str:
+    text = Path("/proc/cpuinfo").read_text(encoding="utf-8")
+    found = re.search(rf"^{field}\s*: (.*)", text, re.M)
+    return found[1] if found else platform.machine()
+
+
+def cpu_family() -> str:
+    """A virtual machine may hide its CPU's name, but not these numbers."""
+    return f"{_cpu('vendor_id')} family {_cpu('cpu family')} model {_cpu('model')}"
+
+
+def setting(packages: Iterable[str] = PEERS) -> str:
+    peers = ", ".join(f"{NAMES.get(peer, peer)} {version(peer)}" for peer in packages)
+    return (
+        f"Measured on {_cpu('model name')} ({tenfold.instruction_set()}), "
+        f"with Python {platform.python_version()}, {peers}."
+    )
+
+
+def publish(section: str, text: str, name: str) -> None:
+    """Replaces what stands between a section's two marks in a page, or adds it at the end."""
+    page = MEASUREMENTS / name
+    begin, end = f"<!-- {section} -->\n", f"<!-- /{section} -->\n"
+    old = page.read_text(encoding="utf-8")
+    before, rest = (old if begin in old else f"{old}\n{begin}{end}").split(begin)
+    _, after = rest.split(end)
+    page.write_text(f"{before}{begin}{text}\n{end}{after}", encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Tenfold inside NumPy, xarray, Dask and PyTorch."""

@@ -1,0 +1,1 @@
+"""Models: the optimizer and the two plugins."""
