@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, NamedTuple, SupportsIndex, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tenfold._call.ops import OPS, SUMMARY, Op, op_named
-
-Axis: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | list[int] | None
-#: The name of a dimension of xarray's or pandas' objects, a list of names, or `...` for all.
-Dim: TypeAlias = Any
+from tenfold._types import Axis, Dim
 
 #: The fields of a `Call` that hold arrays to read, with their names in messages.
 OPERANDS = {

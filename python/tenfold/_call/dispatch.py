@@ -34,7 +34,8 @@ from tenfold._arrays import (
 )
 from tenfold._call import engine
 from tenfold._call import operands as laying
-from tenfold._call.call import OPERANDS, Axis, Call, Dim, Request, mapped
+from tenfold._call.call import OPERANDS, Call, Request, mapped
+from tenfold._types import Axis, Dim
 
 # On a tiny array, looking these up in their modules is a tenth of the call.
 _ndarray, _reduce_plainly = np.ndarray, _core.reduce_plainly

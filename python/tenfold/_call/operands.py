@@ -12,7 +12,8 @@ import numpy as np
 
 from tenfold._adapters.labelled import labels as labelling
 from tenfold._arrays import broadcast, has_masked_chunks, is_lazy, is_masked, permuted
-from tenfold._call.call import OPERANDS, Axis, Call, listed_axes
+from tenfold._call.call import OPERANDS, Call, listed_axes
+from tenfold._types import Axis
 
 
 def _has_weights(call: Call) -> bool:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any, SupportsIndex
 
 from tenfold._call.arguments import NO_CORRECTION, as_count, correction_of
-from tenfold._call.call import Axis, Call, Dim, Quantiles, Request, Sets
+from tenfold._call.call import Call, Quantiles, Request, Sets
 from tenfold._call.dispatch import mask_of, run
 from tenfold._call.ops import Op, op_named, unweighted
 from tenfold._functions.docstrings import documented_with
 from tenfold._functions.order import ask_quantiles
+from tenfold._types import Axis, Dim
 
 _PREFIXES = Sets("prefixes")
 #: An op that reads one of these options takes the other too.

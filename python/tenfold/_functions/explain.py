@@ -7,8 +7,9 @@ from typing import Any
 from tenfold import _core
 from tenfold._arrays import as_numpy, kind_of
 from tenfold._call.arguments import op_name
-from tenfold._call.call import Axis, Call, Request
+from tenfold._call.call import Call, Request
 from tenfold._functions.docstrings import documented_with
+from tenfold._types import Axis
 
 
 @documented_with(

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from tenfold._call.arguments import as_real
-from tenfold._call.call import Axis, Call, Dim, Request
+from tenfold._call.call import Call, Request
 from tenfold._call.dispatch import mask_of, run
 from tenfold._functions.docstrings import documented_with
+from tenfold._types import Axis, Dim
 
 _documented = documented_with(
     axis="""axis : int or tuple of ints, optional

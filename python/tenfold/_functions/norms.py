@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from tenfold._call.call import Axis, Dim
 from tenfold._call.dispatch import reduce
 from tenfold._functions.docstrings import documented
+from tenfold._types import Axis, Dim
 
 
 @documented

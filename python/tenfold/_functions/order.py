@@ -9,10 +9,11 @@ import numpy as np
 from tenfold._adapters import numpy as numpy_adapter
 from tenfold._arrays import NUMPY, as_numpy, is_lazy, kind_of
 from tenfold._call.arguments import as_count
-from tenfold._call.call import Axis, Call, Dim, Quantiles, Request, TopK
+from tenfold._call.call import Call, Quantiles, Request, TopK
 from tenfold._call.dispatch import mask_of, run
 from tenfold._call.ops import OPS
 from tenfold._functions.docstrings import documented, documented_with
+from tenfold._types import Axis, Dim
 
 
 class TopKResult(NamedTuple):

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from tenfold._call.arguments import NO_CORRECTION, correction_of, op_name
-from tenfold._call.call import Axis, Call, Dim, Request, request_for
+from tenfold._call.call import Call, Request, request_for
 from tenfold._call.dispatch import mask_of, run
 from tenfold._call.ops import OPS
 from tenfold._functions.docstrings import documented_with
+from tenfold._types import Axis, Dim
 
 #: The order statistics that need no further argument.
 _MEDIANS = [op.name for op in OPS.values() if op.family == "quantiles" and "q" not in op.options]

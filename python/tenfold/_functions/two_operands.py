@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from tenfold._call.call import Axis, Call, Dim, Request
+from tenfold._call.call import Call, Request
 from tenfold._call.dispatch import mask_of, run
 from tenfold._call.ops import unweighted
 from tenfold._functions.docstrings import documented_with
+from tenfold._types import Axis, Dim
 
 _of_two_arrays = documented_with(
     a="""a : array

@@ -15,11 +15,12 @@ from tenfold import _core
 from tenfold._adapters.labelled import labels as labelling
 from tenfold._arrays import NUMPY, as_mask, as_numpy, kind_named, kind_of
 from tenfold._call.arguments import NO_CORRECTION, as_initial, correction_of, op_name
-from tenfold._call.call import Axis, Request
+from tenfold._call.call import Request
 from tenfold._call.dispatch import deliver
 from tenfold._call.engine import check_mixed_signs
 from tenfold._call.ops import OPS
 from tenfold._stream.state import Chunk, State
+from tenfold._types import Axis
 
 #: A handler that changes the accumulator on a timer could make a long call start over for ever.
 _MOST_ATTEMPTS = 8
