@@ -1,7 +1,7 @@
 """Tenfold reduces tensors along axes: accurately, reproducibly and at the speed of memory."""
 
 import importlib as _importlib
-import types as _types
+from types import ModuleType as _ModuleType
 
 from tenfold import _core
 from tenfold._accelerate import Acceleration, accelerate
@@ -158,7 +158,7 @@ for _name in __all__:
     globals()[_name].__module__ = __name__
 
 
-def __getattr__(name: str) -> _types.ModuleType:
+def __getattr__(name: str) -> _ModuleType:
     """Imports, when they are first used, the modules that need an extra package."""
     if name in ("backend", "torch"):
         return _importlib.import_module(f"tenfold.{name}")
