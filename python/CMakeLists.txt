@@ -10,8 +10,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 # From Python 3.12 on, one build serves every later release.
 nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-  extension/accumulator.cpp extension/arrays.cpp extension/conventions.cpp extension/describe.cpp
-  extension/dlpack.cpp extension/gil.cpp extension/model.cpp extension/module.cpp
+  extension/accumulator.cpp extension/arrays.cpp extension/arrow.cpp extension/conventions.cpp
+  extension/describe.cpp extension/dlpack.cpp extension/gil.cpp extension/model.cpp extension/module.cpp
   extension/ops.cpp extension/reductions.cpp extension/request.cpp extension/search.cpp
   extension/warnings.cpp)
 # This one source defines NumPy's table of functions, which the others only declare.

@@ -40,11 +40,16 @@ enum class QuantileMethod {
 struct Groups {
   View labels;
   std::int64_t size = 0;
+  /// A group in which fewer elements count gets the fill value, or else NaN. By default it is 1 if
+  /// there is a fill value, and otherwise 0.
+  std::optional<std::int64_t> min_count = {};
 };
 
 /// Set i runs from offset i to just before offset i + 1. The offsets are integers that do not fall.
 struct Segments {
   View offsets;
+  /// As for groups.
+  std::optional<std::int64_t> min_count = {};
 };
 
 /// A set at each place: the `size` elements that end there, or that are centred there as in pandas.
@@ -70,6 +75,18 @@ struct Carry {
   /// Empty before the first chunk. Its layout may differ between releases, so it is not to be
   /// stored.
   std::vector<std::uint64_t> states = {};
+
+  /// The states that other calls left, each of which had only some of this call's groups.
+  struct Part {
+    /// For each of its groups, that group's number in this call.
+    std::vector<std::int64_t> groups;
+    std::vector<std::uint64_t> states;
+  };
+  /// The call merges these into `states` before it reads its chunk, which may be empty. So chunks of
+  /// groups or segments can be reduced side by side, and then merged in a tree.
+  std::vector<Part> parts = {};
+  /// The call only leaves its states. It writes no output, and so has no result that might not fit.
+  bool skips_results = false;
 };
 
 /// What the elements of an int64 input stand for. In dates and durations the least int64 is NaT,

@@ -197,7 +197,7 @@ typedef struct tenfold_domain {
   const tenfold_view* labels;
   int64_t groups;           /* how many there are */
   int64_t window;           /* how many elements it has */
-  const int64_t* min_count; /* a window with fewer gets the fill value; NULL for the window */
+  const int64_t* min_count; /* a set with fewer gets the fill value; NULL for the default */
   int64_t center;           /* non-zero centres a window, which otherwise ends at its place */
   int64_t reverse;          /* prefixes: non-zero takes the elements from each place on */
   int64_t include_initial;  /* prefixes: non-zero adds a result for the empty set */

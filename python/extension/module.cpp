@@ -6,6 +6,7 @@
 
 #include "accumulator.hpp"
 #include "arrays.hpp"
+#include "arrow.hpp"
 #include "conventions.hpp"
 #include "core/op_table.hpp"
 #include "core/selection.hpp"
@@ -76,6 +77,7 @@ NB_MODULE(_core, module) {
   module.def("available_instruction_sets", &available_instruction_sets);
   define_reductions(module);
   define_search(module);
+  define_arrow(module);
   define_accumulator(module);
   define_model(module);
   define_describe(module);

@@ -113,6 +113,13 @@ nb::object reduce_plainly(std::string_view name, nb::handle x, nb::handle axis,
 nb::object evaluate_call(const nb::tuple& fields, Carry* carry) {
   Arguments call(fields);
   call.options.carry = carry;
+  if (carry != nullptr && carry->skips_results) {
+    // The result is never written, so it must not be searched for an overflow.
+    const ResultInfo info = call.describe();
+    const Result unused = result_of(call, info, 0, nb::none());
+    without_gil([&] { evaluate(call.request.ops, call.operands(), call.axes, unused.view(), call.options); });
+    return nb::none();
+  }
   return run(call);
 }
 
@@ -166,6 +173,13 @@ std::string explain_call(const nb::tuple& fields) {
   return Plan(row.op, call.operands(), call.axes, outputs, call.options).explain();
 }
 
+template <class Word>
+std::vector<Word> words_in(const nb::bytes& bytes) {
+  std::vector<Word> words(bytes.size() / sizeof(Word));
+  std::copy_n(bytes.c_str(), sizeof(Word) * words.size(), reinterpret_cast<char*>(words.data()));
+  return words;
+}
+
 }  // namespace
 
 Result result_of(const Arguments& call, const ResultInfo& info, std::size_t output,
@@ -181,10 +195,12 @@ Result result_of(const Arguments& call, const ResultInfo& info, std::size_t outp
 void define_reductions(nb::module_& module) {
   nb::class_<Carry>(module, "Carry")
       .def("__init__",
-           [](Carry* self, std::int64_t first_index, const nb::bytes& states) {
-             new (self) Carry{first_index, std::vector<std::uint64_t>(states.size() / 8)};
-             std::copy_n(states.c_str(), 8 * self->states.size(),
-                         reinterpret_cast<char*>(self->states.data()));
+           [](Carry* self, std::int64_t first_index, const nb::bytes& states, bool skips_results) {
+             new (self) Carry{first_index, words_in<std::uint64_t>(states), {}, skips_results};
+           })
+      .def("add_part",
+           [](Carry& self, const nb::bytes& groups, const nb::bytes& states) {
+             self.parts.push_back({words_in<std::int64_t>(groups), words_in<std::uint64_t>(states)});
            })
       .def("states", [](const Carry& self) {
         return bytes_of(

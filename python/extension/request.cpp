@@ -52,13 +52,14 @@ View view_in(nb::handle array) { return view_of<const void*>(as_array(array)); }
 void add_domain(Options& options, const nb::tuple& sets, nb::handle labels) {
   const auto kind = nb::cast<std::string_view>(sets[0]);
   const auto size = nb::cast<std::int64_t>(sets[1]);
+  const auto min_count = nb::cast<std::optional<std::int64_t>>(sets[2]);
   if (kind == "groups") {
-    options.domain = Groups{view_in(labels), size};
+    options.domain = Groups{view_in(labels), size, min_count};
   } else if (kind == "segments") {
-    options.domain = Segments{view_in(labels)};
+    options.domain = Segments{view_in(labels), min_count};
   } else if (kind == "windows") {
     options.domain =
-        Windows{size, nb::cast<std::optional<std::int64_t>>(sets[2]), nb::cast<bool>(sets[3])};
+        Windows{size, min_count, nb::cast<bool>(sets[3])};
   } else {
     options.domain = Prefixes{nb::cast<bool>(sets[4]), nb::cast<bool>(sets[5])};
   }

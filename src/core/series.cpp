@@ -80,6 +80,12 @@ Series::Series(const Dims& shape, const Axes& axes, const Options& options)
   element_count(results);
 }
 
+void Series::add_min_count(std::optional<std::int64_t> min_count) {
+  least_count = min_count.value_or(least_count);
+  if (least_count < 0)
+    fail(ErrorCode::invalid_argument, "min_count is {}, but must not be negative", least_count);
+}
+
 void Series::add(const Groups& groups, const Dims& named) {
   kind = SetKind::groups;
   check_integers(groups.labels, "labels");
@@ -88,6 +94,7 @@ void Series::add(const Groups& groups, const Dims& named) {
          "the labels have shape {}, but the axes that they label have {}",
          to_string(groups.labels.shape), to_string(named));
   }
+  add_min_count(groups.min_count);
   sets = groups.size;
   if (sets < 0) fail(ErrorCode::invalid_argument, "size is {}, but must not be negative", sets);
   if (sets > kMostGroups)
@@ -103,6 +110,7 @@ void Series::add(const Segments& segments) {
          "the offsets have shape {}, but n segments need a list of n + 1 offsets",
          to_string(given));
   }
+  add_min_count(segments.min_count);
   sets = given[0] - 1;
   if (sets > kMostGroups)
     fail(ErrorCode::limit_exceeded, "{} segments are too many to allocate", sets);

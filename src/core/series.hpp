@@ -65,6 +65,7 @@ struct Series {
   bool has_fill_value = false;
 
  private:
+  void add_min_count(std::optional<std::int64_t> min_count);
   void add(const Groups& groups, const Dims& named);
   void add(const Segments& segments);
   void add(const Windows& windows);

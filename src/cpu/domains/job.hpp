@@ -118,6 +118,7 @@ struct FoldJob : SeriesJob {
   /// The carry's states, or null; and what it adds to each place.
   std::byte* carry = nullptr;
   std::int64_t first_place = 0;
+  bool skips_results = false;
   /// The results may be wrong, so a fold that is right for any elements must follow.
   mutable std::atomic<bool> needs_care = false;
 };

@@ -141,6 +141,44 @@ FoldLoops loops_for(const SeriesProgram& program, const KernelTable& table, std:
   return loops;
 }
 
+/// A carry has the states of each series' sets side by side, and the planes of each state.
+void merge_part(const Carry::Part& part, const FoldJob& job, const Cells& into) {
+  constexpr std::size_t kAtOnce = 512;
+  const FoldLoops& loops = job.loops;
+  const std::size_t groups = part.groups.size();
+  const std::size_t count = groups * as_size(job.schedule.series_count);
+  const auto is_stray = [&](std::int64_t group) { return group < 0 || group >= job.series.sets; };
+  if (job.series.kind == SetKind::prefixes || part.states.size() != count * loops.planes ||
+      std::ranges::any_of(part.groups, is_stray) ||
+      std::ranges::adjacent_find(part.groups, std::greater_equal()) != part.groups.end()) {
+    fail(ErrorCode::shape_mismatch,
+         "a part of the carry must have the states of this op, for some of its groups in order");
+  }
+  const auto* words = reinterpret_cast<const std::byte*>(part.states.data());
+  const Cells from = {const_cast<std::byte*>(words), 8 * loops.planes, 8};
+  const StateRows rows(loops, kAtOnce, 2);
+  loops.clear(rows.row(), 2 * kAtOnce);
+  const Cells own = cells_of(rows.row(0));
+  std::size_t cells[kAtOnce];
+  for (std::size_t first = 0, series = 0, group = 0; first < count; first += kAtOnce) {
+    check_interrupt();
+    const std::size_t some = std::min(kAtOnce, count - first);
+    for (std::size_t i = 0; i < some; ++i) {
+      cells[i] = series * as_size(job.series.sets) + as_size(part.groups[group]);
+      series += group + 1 == groups ? 1 : 0;
+      group = group + 1 == groups ? 0 : group + 1;
+    }
+    copy_cells({from.at(first, 0), from.cell_bytes, 8}, cells_of(rows.row(1)), some, loops.planes);
+    for (std::size_t plane = 0; plane < loops.planes; ++plane) {
+      for (std::size_t i = 0; i < some; ++i) std::memcpy(own.at(i, plane), into.at(cells[i], plane), 8);
+    }
+    loops.merge(rows.row(0), rows.row(1), some);
+    for (std::size_t plane = 0; plane < loops.planes; ++plane) {
+      for (std::size_t i = 0; i < some; ++i) std::memcpy(into.at(cells[i], plane), own.at(i, plane), 8);
+    }
+  }
+}
+
 std::byte* states_of(Carry& carry, const FoldJob& job) {
   const std::size_t cells = as_size(job.schedule.series_count) *
                             as_size(job.series.kind == SetKind::prefixes ? 1 : job.series.sets);
@@ -151,6 +189,8 @@ std::byte* states_of(Carry& carry, const FoldJob& job) {
     fail(ErrorCode::shape_mismatch, "the carry comes from a call with other sets, or another op");
   auto* data = reinterpret_cast<std::byte*>(carry.states.data());
   if (is_first) clear_cells(job.loops, data, cells);
+  for (const Carry::Part& part : std::exchange(carry.parts, {}))
+    merge_part(part, job, {data, 8 * planes, 8});
   return data;
 }
 
@@ -167,6 +207,7 @@ bool fold(const SeriesProgram& program, const SeriesJob& shared,
   job.verifies = pass == Pass::verifying;
   if (carry != nullptr) {
     job.first_place = carry->first_index;
+    job.skips_results = carry->skips_results;
     if (program.series.kind != SetKind::windows) job.carry = states_of(*carry, job);
   }
   if (members) {
@@ -191,7 +232,7 @@ void find_output(const SeriesProgram& program, const SeriesJob& job,
     return;
   }
   std::optional<Carry> as_given;
-  if (carry != nullptr && !program.call.wraps) as_given = *carry;
+  if (carry != nullptr && !program.call.wraps && !carry->skips_results) as_given = *carry;
   if (fold(program, job, members, Pass::first, carry))
     fold(program, job, members, Pass::verifying, as_given ? &*as_given : nullptr);
 }
@@ -215,6 +256,9 @@ Outcome SeriesProgram::execute(const Addresses& addresses, Executor* executor) c
       (carry->first_index < 0 || carry->first_index > kLastPlace - series.length))
     fail(ErrorCode::invalid_argument, "the carry's first index, {}, is out of range",
          carry->first_index);
+  if (const Carry* carry = addresses.inputs.carry;
+      carry != nullptr && !call.labels && (carry->skips_results || !carry->parts.empty()))
+    fail(ErrorCode::invalid_argument, "only groups and segments have parts, or skip their results");
   const DefaultFloatMode mode;
   std::atomic<std::uint32_t> too_few = 0;
   SeriesJob job = {call, series, schedule, table, addresses, nullptr, too_few};

@@ -461,6 +461,7 @@ void StateWriter::write_lanes(States states, const Tile& tile, std::int64_t set)
     at[Along::carry] += set;
     states = after_carry(states, job_.carried(at, tile.lane_strides[Along::carry]), tile.width);
   }
+  if (job_.skips_results) return;
   job_.loops.finish(states, as_size(tile.width), job_.loops.constants,
                     sink_.open(tile, {set, 1}).results);
   sink_.commit(tile, {set, 1});
@@ -471,6 +472,7 @@ void StateWriter::write_sets(States states, SeriesOffsets at, std::int64_t first
   if (take_whole_series(states, at, 0, count)) return;
   at[Along::carry] += first_set;
   if (job_.carry != nullptr) states = after_carry(states, job_.carried(at, 1), count);
+  if (job_.skips_results) return;
   job_.loops.finish(states, as_size(count), job_.loops.constants, sink_.open_line());
   const std::int64_t step = job_.series.set_stride;
   sink_.commit_line(sink_.open_line(), at[Along::output] + first_set * step, step, count);
