@@ -19,6 +19,8 @@ NumPyArray: TypeAlias = numpy.typing.NDArray[Any]
 NumPyDType: TypeAlias = np.dtype[Any]
 #: Whatever may be given as a `dtype`.
 DTypeLike: TypeAlias = "numpy.typing.DTypeLike | torch.dtype | None"
+#: What an op gives for tensors: one, or one for each of its parts.
+Tensors: TypeAlias = "torch.Tensor | tuple[torch.Tensor, ...]"
 #: One element, such as `initial` or `fill_value`.
 Scalar: TypeAlias = SupportsFloat | SupportsComplex | np.generic | date | timedelta | str
 

@@ -8,16 +8,18 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import torch
+from torch import Tensor
 
 from tenfold._adapters.torch.guest import run, standing_in_for, written
 from tenfold._adapters.torch.point import is_surely
 from tenfold._call.arguments import as_count, as_real
 from tenfold._call.call import Call, Request, Sets, TopK
 from tenfold._functions.order import ask_quantiles
+from tenfold._types import Array, Axis
 
 __all__ = [
     "all",
@@ -62,32 +64,32 @@ __all__ = [
 _Dims: TypeAlias = int | Sequence[int] | None
 
 
-def _axes(input: Any, dim: _Dims) -> Any:
+def _axes(input: Tensor, dim: _Dims) -> Axis:
     """In PyTorch an empty list names all the axes, and a scalar has an axis 0."""
-    axes = tuple(dim) if isinstance(dim, (list, tuple)) else dim
+    axes: Any = tuple(dim) if isinstance(dim, (list, tuple)) else dim
     return None if axes == () or (input.ndim == 0 and axes in (0, -1, (0,), (-1,))) else axes
 
 
-def _cast(input: Any, dtype: Any) -> Any:
+def _cast(input: Tensor, dtype: torch.dtype | None) -> Tensor:
     """PyTorch casts before it reduces, which matters only where that cuts off a fraction."""
     is_cut = dtype is not None and input.is_floating_point() and not dtype.is_floating_point
     return input.to(dtype) if is_cut else input
 
 
-def _is_integral(input: Any) -> bool:
+def _is_integral(input: Tensor) -> bool:
     return not (input.is_floating_point() or input.is_complex())
 
 
-def _sum_dtype(input: Any, dtype: Any) -> Any:
+def _sum_dtype(input: Tensor, dtype: torch.dtype | None) -> torch.dtype | None:
     """Naming the dtype also asks for integers to wrap, as PyTorch's do."""
     return torch.int64 if dtype is None and _is_integral(input) else dtype
 
 
-def _real_dtype(input: Any) -> Any:
+def _real_dtype(input: Tensor) -> torch.dtype | None:
     return torch.get_default_dtype() if _is_integral(input) else None
 
 
-def _correction(dim: Any, unbiased: bool | None, correction: float | None) -> tuple[_Dims, float]:
+def _correction(dim: _Dims, unbiased: bool | None, correction: float | None) -> tuple[_Dims, float]:
     if isinstance(dim, bool):
         dim, unbiased = None, dim
     if unbiased is not None and correction is not None:
@@ -97,7 +99,7 @@ def _correction(dim: Any, unbiased: bool | None, correction: float | None) -> tu
     )
 
 
-def _along_an_axis(input: Any, function: Any) -> Any:
+def _along_an_axis(input: Tensor, function: Callable[[Tensor], Array]) -> Array:
     """A scalar is taken as a series of one element."""
     if input.ndim > 0:
         return function(input)
@@ -107,21 +109,23 @@ def _along_an_axis(input: Any, function: Any) -> Any:
 
 def _reduced(
     op: str | tuple[str, ...],
-    input: Any,
+    input: Tensor,
     dim: _Dims,
     keepdim: bool = False,
-    dtype: Any = None,
+    dtype: torch.dtype | None = None,
     **options: Any,
-) -> Any:
+) -> Array:
     return run(Call(Request(op, _axes(input, dim), bool(keepdim), dtype, **options), input))
 
 
-def _running(op: str, input: Any, dim: int, dtype: Any = None, last: bool = False) -> Any:
+def _running(
+    op: str, input: Tensor, dim: int, dtype: torch.dtype | None = None, last: bool = False
+) -> Tensor:
     request = Request(op, operator.index(dim), dtype=dtype, last=last)
     return _along_an_axis(input, lambda x: run(Call(request, x, sets=Sets("prefixes"))))
 
 
-def _running_extreme(op: str, input: Any, dim: int) -> tuple[Any, Any]:
+def _running_extreme(op: str, input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     places = _running(op, input.detach(), dim, last=True)
     if input.is_floating_point() and not is_surely(~(is_nan := input.isnan())):
         # The engine keeps the first NaN, and PyTorch the latest.
@@ -130,7 +134,7 @@ def _running_extreme(op: str, input: Any, dim: int) -> tuple[Any, Any]:
     return input.gather(dim, places), places
 
 
-def _of_whole(found: Any, input: Any) -> Any:
+def _of_whole(found: Tensor, input: Tensor) -> Tensor:
     """Over a whole tensor, PyTorch's NaNs share the gradient of a result of NaN, as ties do."""
     if not (found.requires_grad and input.numel()) or is_surely(~found.isnan()):
         return found
@@ -139,7 +143,7 @@ def _of_whole(found: Any, input: Any) -> Any:
     return torch.where(found.isnan(), shared, found)
 
 
-def _truth(op: str, input: Any, dim: _Dims, keepdim: bool) -> Any:
+def _truth(op: str, input: Tensor, dim: _Dims, keepdim: bool) -> Tensor:
     axes = () if dim in ((), []) else _axes(input, dim)
     found = run(Call(Request(op, axes, bool(keepdim)), input))
     return found.to(torch.uint8) if input.dtype == torch.uint8 else found
@@ -147,8 +151,13 @@ def _truth(op: str, input: Any, dim: _Dims, keepdim: bool) -> Any:
 
 @standing_in_for(torch.sum)
 def sum(
-    input: Any, dim: _Dims = None, keepdim: bool = False, *, dtype: Any = None, out: Any = None
-) -> Any:
+    input: Tensor,
+    dim: _Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: torch.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
     """Add the elements. Integers and bools give int64.
 
     The parameters have the meanings that they have in `torch.sum`.
@@ -163,8 +172,13 @@ def sum(
 
 @standing_in_for(torch.nansum)
 def nansum(
-    input: Any, dim: _Dims = None, keepdim: bool = False, *, dtype: Any = None, out: Any = None
-) -> Any:
+    input: Tensor,
+    dim: _Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: torch.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
     """Add the elements that are not NaN.
 
     The parameters have the meanings that they have in `torch.nansum`.
@@ -179,8 +193,13 @@ def nansum(
 
 @standing_in_for(torch.prod)
 def prod(
-    input: Any, dim: _Dims = None, keepdim: bool = False, *, dtype: Any = None, out: Any = None
-) -> Any:
+    input: Tensor,
+    dim: _Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: torch.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
     """Multiply the elements. Integers and bools give int64.
 
     The parameters have the meanings that they have in `torch.prod`.
@@ -195,8 +214,13 @@ def prod(
 
 @standing_in_for(torch.mean)
 def mean(
-    input: Any, dim: _Dims = None, keepdim: bool = False, *, dtype: Any = None, out: Any = None
-) -> Any:
+    input: Tensor,
+    dim: _Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: torch.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
     """Average the elements.
 
     The parameters have the meanings that they have in `torch.mean`.
@@ -209,8 +233,13 @@ def mean(
 
 @standing_in_for(torch.nanmean)
 def nanmean(
-    input: Any, dim: _Dims = None, keepdim: bool = False, *, dtype: Any = None, out: Any = None
-) -> Any:
+    input: Tensor,
+    dim: _Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: torch.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
     """Average the elements that are not NaN.
 
     The parameters have the meanings that they have in `torch.nanmean`.
@@ -222,7 +251,9 @@ def nanmean(
 
 
 @standing_in_for(torch.logsumexp)
-def logsumexp(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = None) -> Any:
+def logsumexp(
+    input: Tensor, dim: _Dims = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
     """Take log(sum(exp(input))), without overflow or underflow.
 
     The parameters have the meanings that they have in `torch.logsumexp`.
@@ -234,7 +265,9 @@ def logsumexp(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any 
 
 
 @standing_in_for(torch.amin)
-def amin(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = None) -> Any:
+def amin(
+    input: Tensor, dim: _Dims = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
     """Find the least element. Ties share its gradient.
 
     The parameters have the meanings that they have in `torch.amin`.
@@ -246,7 +279,13 @@ def amin(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = Non
 
 
 @standing_in_for(torch.min)
-def min(input: Any, dim: int | None = None, keepdim: bool = False, *, out: Any = None) -> Any:
+def min(
+    input: Tensor,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    out: Tensor | Sequence[Tensor] | None = None,
+) -> Array:
     """Find the least element and, along a `dim`, its index too.
 
     The parameters have the meanings that they have in `torch.min`.
@@ -262,7 +301,7 @@ def min(input: Any, dim: int | None = None, keepdim: bool = False, *, out: Any =
 
 
 @standing_in_for(torch.argmin)
-def argmin(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
+def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """Find the index of the first NaN, or else of the least element.
 
     The parameters have the meanings that they have in `torch.argmin`.
@@ -274,7 +313,7 @@ def argmin(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
 
 
 @standing_in_for(torch.cummin)
-def cummin(input: Any, dim: int) -> Any:
+def cummin(input: Tensor, dim: int) -> torch.return_types.cummin:
     """Find the least element so far, and its index. A tie goes to the later one.
 
     The parameters have the meanings that they have in `torch.cummin`.
@@ -286,7 +325,9 @@ def cummin(input: Any, dim: int) -> Any:
 
 
 @standing_in_for(torch.amax)
-def amax(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = None) -> Any:
+def amax(
+    input: Tensor, dim: _Dims = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
     """Find the greatest element. Ties share its gradient.
 
     The parameters have the meanings that they have in `torch.amax`.
@@ -298,7 +339,13 @@ def amax(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = Non
 
 
 @standing_in_for(torch.max)
-def max(input: Any, dim: int | None = None, keepdim: bool = False, *, out: Any = None) -> Any:
+def max(
+    input: Tensor,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    out: Tensor | Sequence[Tensor] | None = None,
+) -> Array:
     """Find the greatest element and, along a `dim`, its index too.
 
     The parameters have the meanings that they have in `torch.max`.
@@ -314,7 +361,7 @@ def max(input: Any, dim: int | None = None, keepdim: bool = False, *, out: Any =
 
 
 @standing_in_for(torch.argmax)
-def argmax(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
+def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """Find the index of the first NaN, or else of the greatest element.
 
     The parameters have the meanings that they have in `torch.argmax`.
@@ -326,7 +373,7 @@ def argmax(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
 
 
 @standing_in_for(torch.cummax)
-def cummax(input: Any, dim: int) -> Any:
+def cummax(input: Tensor, dim: int) -> torch.return_types.cummax:
     """Find the greatest element so far, and its index. A tie goes to the later one.
 
     The parameters have the meanings that they have in `torch.cummax`.
@@ -338,7 +385,13 @@ def cummax(input: Any, dim: int) -> Any:
 
 
 @standing_in_for(torch.aminmax)
-def aminmax(input: Any, *, dim: int | None = None, keepdim: bool = False, out: Any = None) -> Any:
+def aminmax(
+    input: Tensor,
+    *,
+    dim: int | None = None,
+    keepdim: bool = False,
+    out: Tensor | Sequence[Tensor] | None = None,
+) -> torch.return_types.aminmax:
     """Find the least and the greatest element, reading the input once.
 
     The parameters have the meanings that they have in `torch.aminmax`.
@@ -350,7 +403,9 @@ def aminmax(input: Any, *, dim: int | None = None, keepdim: bool = False, out: A
 
 
 @standing_in_for(torch.all)
-def all(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = None) -> Any:
+def all(
+    input: Tensor, dim: _Dims = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
     """Test whether every element is non-zero. As in PyTorch, uint8 gives uint8.
 
     The parameters have the meanings that they have in `torch.all`.
@@ -362,7 +417,9 @@ def all(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = None
 
 
 @standing_in_for(torch.any)
-def any(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = None) -> Any:
+def any(
+    input: Tensor, dim: _Dims = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
     """Test whether some element is non-zero. As in PyTorch, uint8 gives uint8.
 
     The parameters have the meanings that they have in `torch.any`.
@@ -374,7 +431,7 @@ def any(input: Any, dim: _Dims = None, keepdim: bool = False, *, out: Any = None
 
 
 @standing_in_for(torch.count_nonzero)
-def count_nonzero(input: Any, dim: _Dims = None) -> Any:
+def count_nonzero(input: Tensor, dim: _Dims = None) -> Tensor:
     """Count the elements that are not zero.
 
     The parameters have the meanings that they have in `torch.count_nonzero`.
@@ -387,14 +444,14 @@ def count_nonzero(input: Any, dim: _Dims = None) -> Any:
 
 @standing_in_for(torch.var)
 def var(
-    input: Any,
+    input: Tensor,
     dim: _Dims = None,
     unbiased: bool | None = None,
     keepdim: bool = False,
     *,
     correction: float | None = None,
-    out: Any = None,
-) -> Any:
+    out: Tensor | None = None,
+) -> Tensor:
     """Find the variance. By default it is that of a sample: the correction is 1.
 
     The parameters have the meanings that they have in `torch.var`.
@@ -408,14 +465,14 @@ def var(
 
 @standing_in_for(torch.std)
 def std(
-    input: Any,
+    input: Tensor,
     dim: _Dims = None,
     unbiased: bool | None = None,
     keepdim: bool = False,
     *,
     correction: float | None = None,
-    out: Any = None,
-) -> Any:
+    out: Tensor | None = None,
+) -> Tensor:
     """Find the standard deviation. By default it is that of a sample: the correction is 1.
 
     The parameters have the meanings that they have in `torch.std`.
@@ -429,13 +486,13 @@ def std(
 
 @standing_in_for(torch.var_mean)
 def var_mean(
-    input: Any,
+    input: Tensor,
     dim: _Dims = None,
     unbiased: bool | None = None,
     keepdim: bool = False,
     *,
     correction: float | None = None,
-) -> Any:
+) -> tuple[Tensor, Tensor]:
     """Find the variance and the mean, reading the input once.
 
     The parameters have the meanings that they have in `torch.var_mean`.
@@ -450,13 +507,13 @@ def var_mean(
 
 @standing_in_for(torch.std_mean)
 def std_mean(
-    input: Any,
+    input: Tensor,
     dim: _Dims = None,
     unbiased: bool | None = None,
     keepdim: bool = False,
     *,
     correction: float | None = None,
-) -> Any:
+) -> tuple[Tensor, Tensor]:
     """Find the standard deviation and the mean.
 
     The parameters have the meanings that they have in `torch.std_mean`.
@@ -465,23 +522,31 @@ def std_mean(
     (tensor([1.4142, 2.8284]), tensor([2., 4.]))
     """
     dim, ddof = _correction(dim, unbiased, correction)
-    return _reduced(("std", "mean"), input, dim, keepdim, correction=ddof)
+    deviation, centre = _reduced(("std", "mean"), input, dim, keepdim, correction=ddof)
+    return deviation, centre
 
 
-def _quantiles(op: str, input: Any, q: Any, dim: int | None, keepdim: bool, method: str) -> Any:
+def _quantiles(
+    op: str,
+    input: Tensor,
+    q: float | Sequence[float] | Tensor,
+    dim: int | None,
+    keepdim: bool,
+    method: str,
+) -> Tensor:
     asked, shape = ask_quantiles(op, input, q, method)
     if len(shape) > 1 or not input.numel():
         raise ValueError("q must be a number or a list of them, and the input must have elements")
     return run(Call(Request(op, _axes(input, dim), bool(keepdim)), input, quantiles=asked))
 
 
-def _check_ranks_are_pytorchs(input: Any, interpolation: str) -> None:
+def _check_ranks_are_pytorchs(input: Tensor, interpolation: str) -> None:
     """PyTorch rounds a rank to the input's dtype, and refuses more elements than it counts."""
     if interpolation != "linear" and input.dtype == torch.float32 and input.numel() <= 2**24:
         raise NotImplementedError("a rank that is rounded to float32 may choose another element")
 
 
-def _place_of_median(input: Any, middle: Any, dim: int) -> Any:
+def _place_of_median(input: Tensor, middle: Tensor, dim: int) -> Tensor:
     """Of equal elements, PyTorch gives the one that a stable sort would put in the middle."""
     is_nan = input.isnan()
     count = _reduced("sum", ~is_nan, dim, True, torch.int64)
@@ -490,7 +555,7 @@ def _place_of_median(input: Any, middle: Any, dim: int) -> Any:
     return _reduced("argmax", torch.where(middle.isnan(), is_nan, is_middle), dim, True)
 
 
-def _lower_median(name: str, input: Any, dim: int | None, keepdim: bool) -> Any:
+def _lower_median(name: str, input: Tensor, dim: int | None, keepdim: bool) -> Array:
     op = name.replace("median", "quantile")
     if dim is None:
         return _of_whole(_quantiles(op, input, 0.5, None, False, "lower"), input)
@@ -503,7 +568,7 @@ def _lower_median(name: str, input: Any, dim: int | None, keepdim: bool) -> Any:
 
 
 @standing_in_for(torch.median)
-def median(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
+def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Array:
     """Find the lower of the middle two elements and, along a `dim`, its index.
 
     The parameters have the meanings that they have in `torch.median`.
@@ -515,7 +580,7 @@ def median(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
 
 
 @standing_in_for(torch.nanmedian)
-def nanmedian(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
+def nanmedian(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Array:
     """Find the lower median of what is not NaN and, along a `dim`, its index.
 
     The parameters have the meanings that they have in `torch.nanmedian`.
@@ -528,14 +593,14 @@ def nanmedian(input: Any, dim: int | None = None, keepdim: bool = False) -> Any:
 
 @standing_in_for(torch.quantile)
 def quantile(
-    input: Any,
-    q: Any,
+    input: Tensor,
+    q: float | Sequence[float] | Tensor,
     dim: int | None = None,
     keepdim: bool = False,
     *,
     interpolation: str = "linear",
-    out: Any = None,
-) -> Any:
+    out: Tensor | None = None,
+) -> Tensor:
     """Find the quantiles q, from 0 to 1. The axis of q comes first.
 
     The parameters have the meanings that they have in `torch.quantile`.
@@ -549,14 +614,14 @@ def quantile(
 
 @standing_in_for(torch.nanquantile)
 def nanquantile(
-    input: Any,
-    q: Any,
+    input: Tensor,
+    q: float | Sequence[float] | Tensor,
     dim: int | None = None,
     keepdim: bool = False,
     *,
     interpolation: str = "linear",
-    out: Any = None,
-) -> Any:
+    out: Tensor | None = None,
+) -> Tensor:
     """Find the quantiles q, from 0 to 1, of the elements that are not NaN.
 
     The parameters have the meanings that they have in `torch.nanquantile`.
@@ -569,7 +634,9 @@ def nanquantile(
 
 
 @standing_in_for(torch.topk)
-def topk(input: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
+def topk(
+    input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> torch.return_types.topk:
     """Find the k largest or smallest elements. NaN is greater than any number.
 
     The parameters have the meanings that they have in `torch.topk`.
@@ -583,7 +650,7 @@ def topk(input: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool =
 
 
 @standing_in_for(torch.cumsum)
-def cumsum(input: Any, dim: int, *, dtype: Any = None) -> Any:
+def cumsum(input: Tensor, dim: int, *, dtype: torch.dtype | None = None) -> Tensor:
     """Add up the elements so far. Integers and bools give int64.
 
     The parameters have the meanings that they have in `torch.cumsum`.
@@ -595,7 +662,7 @@ def cumsum(input: Any, dim: int, *, dtype: Any = None) -> Any:
 
 
 @standing_in_for(torch.cumprod)
-def cumprod(input: Any, dim: int, *, dtype: Any = None) -> Any:
+def cumprod(input: Tensor, dim: int, *, dtype: torch.dtype | None = None) -> Tensor:
     """Multiply the elements so far. Integers and bools give int64.
 
     The parameters have the meanings that they have in `torch.cumprod`.
@@ -607,7 +674,7 @@ def cumprod(input: Any, dim: int, *, dtype: Any = None) -> Any:
 
 
 @standing_in_for(torch.logcumsumexp)
-def logcumsumexp(input: Any, dim: int) -> Any:
+def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     """Take log(cumsum(exp(input))), without overflow or underflow.
 
     The parameters have the meanings that they have in `torch.logcumsumexp`.
@@ -619,7 +686,7 @@ def logcumsumexp(input: Any, dim: int) -> Any:
 
 
 @standing_in_for(torch.softmax)
-def softmax(input: Any, dim: int, dtype: Any = None) -> Any:
+def softmax(input: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
     """Give exp(input) / sum(exp(input)) along `dim`.
 
     The parameters have the meanings that they have in `torch.softmax`.
@@ -631,7 +698,7 @@ def softmax(input: Any, dim: int, dtype: Any = None) -> Any:
 
 
 @standing_in_for(torch.log_softmax)
-def log_softmax(input: Any, dim: int, dtype: Any = None) -> Any:
+def log_softmax(input: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
     """Give input - logsumexp(input) along `dim`.
 
     The parameters have the meanings that they have in `torch.log_softmax`.
@@ -642,7 +709,7 @@ def log_softmax(input: Any, dim: int, dtype: Any = None) -> Any:
     return _reduced("log_softmax", input if dtype is None else input.to(dtype), dim)
 
 
-def _trailing_axes(input: Any, shape: Sequence[int]) -> tuple[int, ...]:
+def _trailing_axes(input: Tensor, shape: Sequence[int]) -> tuple[int, ...]:
     if tuple(input.shape[input.ndim - len(shape) :]) != tuple(shape):
         raise ValueError(f"the input has shape {[*input.shape]}, which does not end in {[*shape]}")
     return tuple(range(-len(shape), 0))
@@ -650,12 +717,12 @@ def _trailing_axes(input: Any, shape: Sequence[int]) -> tuple[int, ...]:
 
 @standing_in_for(torch.nn.functional.layer_norm)
 def layer_norm(
-    input: Any,
+    input: Tensor,
     normalized_shape: Sequence[int],
-    weight: Any = None,
-    bias: Any = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
     eps: float = 1e-5,
-) -> Any:
+) -> Tensor:
     """Give (input - mean) / sqrt(var + eps) * weight + bias over the last axes.
 
     The parameters have the meanings that they have in `torch.nn.functional.layer_norm`.
@@ -671,8 +738,11 @@ def layer_norm(
 
 @standing_in_for(torch.nn.functional.rms_norm)
 def rms_norm(
-    input: Any, normalized_shape: Sequence[int], weight: Any = None, eps: float | None = None
-) -> Any:
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
     """Give input / sqrt(mean(input * input) + eps) * weight over the last axes.
 
     The parameters have the meanings that they have in `torch.nn.functional.rms_norm`.
@@ -688,14 +758,14 @@ def rms_norm(
 
 @standing_in_for(torch.linalg.vector_norm)
 def vector_norm(
-    x: Any,
+    x: Tensor,
     ord: float = 2,
     dim: _Dims = None,
     keepdim: bool = False,
     *,
-    dtype: Any = None,
-    out: Any = None,
-) -> Any:
+    dtype: torch.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
     """Take a norm. Orders other than 1, 2 and infinity are left to PyTorch.
 
     The parameters have the meanings that they have in `torch.linalg.vector_norm`.
@@ -710,7 +780,7 @@ def vector_norm(
 
 
 @standing_in_for(torch.nn.functional.normalize)
-def normalize(input: Any, p: float = 2.0, dim: _Dims = 1, eps: float = 1e-12) -> Any:
+def normalize(input: Tensor, p: float = 2.0, dim: _Dims = 1, eps: float = 1e-12) -> Tensor:
     """Divide by the norm of order `p` along `dim`, or by `eps` if that is more.
 
     The parameters have the meanings that they have in `torch.nn.functional.normalize`.
@@ -724,7 +794,7 @@ def normalize(input: Any, p: float = 2.0, dim: _Dims = 1, eps: float = 1e-12) ->
 
 
 @standing_in_for(torch.linalg.vecdot)
-def vecdot(x: Any, y: Any, *, dim: int = -1, out: Any = None) -> Any:
+def vecdot(x: Tensor, y: Tensor, *, dim: int = -1, out: Tensor | None = None) -> Tensor:
     """Add the products of `x`, conjugated, and `y`, which broadcast with no temporary.
 
     The parameters have the meanings that they have in `torch.linalg.vecdot`.

@@ -5,19 +5,19 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import torch
+from torch import Tensor
 
 from tenfold._adapters.torch import autograd
 from tenfold._arrays import TORCH, as_numpy, broadcast, dtype_name
 from tenfold._call import operands as laying
 from tenfold._call.arguments import as_initial
 from tenfold._call.call import Call, as_tuple
+from tenfold._types import Array, DTypeLike, Tensors
 
 
-def _as_tensor(name: str, operand: Any, like: Any) -> Any:
+def _as_tensor(name: str, operand: Array, like: Tensor) -> Tensor:
     if isinstance(operand, torch.Tensor):
         tensor = operand
     elif type(operand) in (bool, int, float):
@@ -35,13 +35,13 @@ def _as_tensor(name: str, operand: Any, like: Any) -> Any:
     return tensor != 0 if name == "where" and tensor.dtype != torch.bool else tensor
 
 
-def _name_of(dtype: Any) -> str | None:
-    is_name = dtype is None or (isinstance(dtype, str) and dtype[-1:].isdigit() and len(dtype) > 3)
-    name: str | None = dtype if is_name else np.dtype(dtype).name
-    return name
+def _name_of(dtype: DTypeLike) -> str | None:
+    if dtype is None or (isinstance(dtype, str) and dtype[-1:].isdigit() and len(dtype) > 3):
+        return dtype
+    return np.dtype(dtype).name
 
 
-def _with_total_weight(call: Call) -> tuple[Any, Any]:
+def _with_total_weight(call: Call) -> tuple[Tensor, Tensor]:
     """A custom op has a fixed number of results, so the sum of the weights is an op of its own."""
     mean, where = _run(call._replace(returned=False)), call.where
     if call.row.skips_nan:
@@ -50,7 +50,7 @@ def _with_total_weight(call: Call) -> tuple[Any, Any]:
     return mean, _run(call.sibling("sum", weights, where, dtype=dtype_name(mean.dtype)))
 
 
-def _run(call: Call) -> Any:
+def _run(call: Call) -> Array:
     if call.returned:
         return _with_total_weight(call)
     if call.op == "summarize" or (call.has_parts() and call.sets is not None):
@@ -58,7 +58,7 @@ def _run(call: Call) -> Any:
     return autograd.apply(call)
 
 
-def run(call: Call) -> Any:
+def run(call: Call) -> Tensors:
     if call.mean is not None:
         raise TypeError(f"{call.op} takes no mean= for a tensor that PyTorch tracks: leave it out")
     operands, out = call.operands(), call.out

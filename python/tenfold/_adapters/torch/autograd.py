@@ -8,27 +8,29 @@ kernel from `torch.library.register_autograd` would drop a tangent without a wor
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import torch
+from torch import Tensor
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
+from torch.autograd.function import FunctionCtx
 
 from tenfold._adapters.torch import derivatives, ops
 from tenfold._call.call import Call, as_tuple
 from tenfold._call.ops import OPS
+from tenfold._types import Tensors
 
 
 def _without_tensors(call: Call) -> Call:
     return call.having(dict.fromkeys(ops.TENSORS))
 
 
-def _with_tensors(call: Call, tensors: Any) -> Call:
+def _with_tensors(call: Call, tensors: Sequence[Tensor | None]) -> Call:
     return call.having(dict(zip(ops.TENSORS, tensors, strict=False)))
 
 
-def _remember(ctx: Any, call: Call, results: Any) -> None:
+def _remember(ctx: FunctionCtx, call: Call, results: Tensors) -> None:
     results = as_tuple(results)
     if any(each.is_complex() for each in call.operands().values()):
         raise TypeError("Tenfold has no derivatives of complex tensors: use torch.view_as_real")
@@ -43,29 +45,33 @@ def _remember(ctx: Any, call: Call, results: Any) -> None:
     ctx.mark_non_differentiable(*(each for each in results if not each.is_floating_point()))
 
 
-def _point_of(ctx: Any, saved: Any) -> derivatives.Point:
+def _point_of(ctx: FunctionCtx, saved: Sequence[Tensor]) -> derivatives.Point:
     count, run = len(ops.TENSORS), functools.partial(ops.quietly, apply)
     return derivatives.Point(_with_tensors(ctx.call, saved), saved[count:], ctx.layouts, run)
 
 
-def _primal(tensor: Any) -> Any:
+def _primal(tensor: Tensor | None) -> Tensor | None:
     return tensor if tensor is None else forward_ad.unpack_dual(tensor).primal
 
 
 class _Differentiated(torch.autograd.function._SingleLevelFunction):  # type: ignore[misc]
     @staticmethod
-    def forward(ctx: Any, compute: Callable[[], Any], call: Call, *tensors: Any) -> Any:
+    def forward(
+        ctx: FunctionCtx, compute: Callable[[], Tensors], call: Call, *tensors: Tensor | None
+    ) -> Tensors:
         results = compute()
         _remember(ctx, call, results)
         return results
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
+    def backward(ctx: FunctionCtx, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         at, needed = _point_of(ctx, ctx.saved_tensors), ctx.needs_input_grad[2:5]
         return (None, None, *derivatives.pulled(at, gradients, needed))
 
     @staticmethod
-    def jvp(ctx: Any, *tangents: Any) -> Any:
+    def jvp(
+        ctx: FunctionCtx, *tangents: Tensor | None
+    ) -> Tensor | tuple[Tensor | None, ...] | None:
         # PyTorch turns forward mode off here, which would hide the formula from an outer `jvp`.
         # So it is turned on again, and only this level's tangents are taken off.
         with forward_ad._set_fwd_grad_enabled(True):
@@ -74,7 +80,7 @@ class _Differentiated(torch.autograd.function._SingleLevelFunction):  # type: ig
         return found if len(found) > 1 else found[0]
 
 
-def _has_derivative(tensor: Any) -> bool:
+def _has_derivative(tensor: Tensor | None) -> bool:
     if tensor is None or not (tensor.is_floating_point() or tensor.is_complex()):
         return False
     if tensor.requires_grad and torch.is_grad_enabled():
@@ -83,7 +89,7 @@ def _has_derivative(tensor: Any) -> bool:
     return in_forward_mode and forward_ad.unpack_dual(tensor).tangent is not None
 
 
-def _with_derivatives(call: Call, compute: Callable[[], Any]) -> Any:
+def _with_derivatives(call: Call, compute: Callable[[], Tensors]) -> Tensors:
     inputs = (call.x, call.other, call.bias)
     if not any(map(_has_derivative, inputs)):
         return compute()
@@ -92,10 +98,10 @@ def _with_derivatives(call: Call, compute: Callable[[], Any]) -> Any:
 
 
 @torch._disable_dynamo  # type: ignore[untyped-decorator]
-def _autograd_kernel(op: str, keys: Any, *arguments: Any) -> Any:
+def _autograd_kernel(op: str, keys: torch.DispatchKeySet, *arguments: object) -> Tensors:
     backward, forward = torch.is_grad_enabled(), forward_ad._is_fwd_grad_enabled()
 
-    def on_lower_levels() -> Any:
+    def on_lower_levels() -> Tensors:
         # A function's `forward` runs with both modes off, but the outer transforms need them.
         with (
             torch.set_grad_enabled(backward),
@@ -125,7 +131,7 @@ def _needs_dispatcher(call: Call) -> bool:
     )
 
 
-def apply(call: Call) -> Any:
+def apply(call: Call) -> Tensors:
     """The call's result or pair of results, with derivatives of any order."""
     if torch.compiler.is_dynamo_compiling() and forward_ad._current_level >= 0:
         return _uncompiled(call)
@@ -135,7 +141,7 @@ def apply(call: Call) -> Any:
 
 
 @torch._disable_dynamo  # type: ignore[untyped-decorator]
-def _uncompiled(call: Call) -> Any:
+def _uncompiled(call: Call) -> Tensors:
     """A compiled graph does not pass on the tangents of its inputs."""
     return ops.through_dispatcher(call)
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
 
 import torch
+from torch import Tensor
 
 from tenfold._adapters.torch import normalizations, overlapping
 from tenfold._adapters.torch.point import Point, is_surely, layouts_of, zero_if_unused
 from tenfold._adapters.torch.rules import gives_its_index, rule_of
-from tenfold._adapters.torch.slopes import slopes_at
+from tenfold._adapters.torch.slopes import Factor, slopes_at
 from tenfold._call.call import Call
 
 __all__ = ["Point", "layouts_of", "pulled", "pushed", "reads_input", "results_read"]
@@ -22,25 +22,25 @@ def reads_input(call: Call) -> bool:
     return rule_of(call).reads_input or call.row.skips_nan
 
 
-def results_read(call: Call, results: tuple[Any, ...]) -> tuple[Any, ...]:
+def results_read(call: Call, results: tuple[Tensor, ...]) -> tuple[Tensor | None, ...]:
     if gives_its_index(call):
         return (None, results[1])
     is_read = rule_of(call).reads_results and not call.is_over("windows", "prefixes")
     return results if is_read else ()
 
 
-def _as_one_last_axis(at: Point, values: Any) -> Any:
+def _as_one_last_axis(at: Point, values: Tensor) -> Tensor:
     """An index counts through the reduced axes in row-major order."""
     rank, count = len(at.shape), len(at.axes)
     moved = values.movedim(list(at.axes), list(range(rank - count, rank)))
     return moved.flatten(rank - count) if count else moved[..., None]
 
 
-def _indices(at: Point) -> Any:
+def _indices(at: Point) -> Tensor:
     return at.results[1] if at.call.op == "top_k" else at.of_sets(at.results[1])
 
 
-def _scattered(at: Point, gradient: Any) -> Any:
+def _scattered(at: Point, gradient: Tensor) -> Tensor:
     indices = _indices(at)
     gradient = gradient.reshape(indices.shape)
     if len(at.axes) == 1:
@@ -53,17 +53,17 @@ def _scattered(at: Point, gradient: Any) -> Any:
     return torch.where(places == indices, gradient, 0)
 
 
-def _gathered(at: Point, tangent: Any) -> Any:
+def _gathered(at: Point, tangent: Tensor) -> Tensor:
     if at.call.op == "top_k":
         return tangent.gather(at.axes[0], _indices(at))
     return _as_one_last_axis(at, tangent).gather(-1, _as_one_last_axis(at, _indices(at)))
 
 
-def _times(values: Any, factor: Any) -> Any:
+def _times(values: Tensor, factor: Factor) -> Tensor:
     return values if factor is None else values * factor
 
 
-def _scaled(change: Any, slope: Any) -> Any:
+def _scaled(change: Tensor, slope: Factor) -> Tensor:
     """A change of 0 stays 0, whatever the slope."""
     if not isinstance(slope, torch.Tensor):
         is_nan = isinstance(slope, float) and math.isnan(slope)
@@ -71,10 +71,12 @@ def _scaled(change: Any, slope: Any) -> Any:
     return change * zero_if_unused(slope, change != 0)
 
 
-def _through_slopes(at: Point, gradients: tuple[Any, ...], needed: tuple[bool, ...]) -> list[Any]:
+def _through_slopes(
+    at: Point, gradients: tuple[Tensor, ...], needed: tuple[bool, ...]
+) -> list[Tensor | None]:
     if at.call.quantiles.has_axis:
         gradients = gradients[0].unbind()
-    totals: list[Any] = [None, None, None]
+    totals: list[Tensor | None] = [None, None, None]
     for own, slopes in zip(gradients, slopes_at(at), strict=True):
         gradient = at.of_sets(own)
         for of_set, of_element, operand in slopes:
@@ -87,13 +89,13 @@ def _through_slopes(at: Point, gradients: tuple[Any, ...], needed: tuple[bool, .
     return [each if each is None else at.hidden(each) for each in totals]
 
 
-def _where_reached(at: Point, slopes: Any, gradient: Any) -> Any:
+def _where_reached(at: Point, slopes: Tensor, gradient: Tensor) -> Tensor:
     if not slopes.is_floating_point() or is_surely(slopes.sum().isfinite()):
         return slopes
     return zero_if_unused(slopes, at.reached(gradient != 0))
 
 
-def _cut_from_unused_sets(at: Point, gradients: tuple[Any, ...]) -> Point:
+def _cut_from_unused_sets(at: Point, gradients: tuple[Tensor, ...]) -> Point:
     """Keeps the NaN of a set that the loss does not use out of the second derivative too."""
     call = at.call
     if call.family == "normalization":
@@ -121,7 +123,9 @@ def _cut_from_unused_sets(at: Point, gradients: tuple[Any, ...]) -> Point:
     return Point(call.having(cut), tuple(results), at.layouts, at.run)
 
 
-def _pulled(at: Point, gradients: tuple[Any, ...], needed: tuple[bool, ...]) -> list[Any]:
+def _pulled(
+    at: Point, gradients: tuple[Tensor, ...], needed: tuple[bool, ...]
+) -> list[Tensor | None]:
     call = at.call
     if gives_its_index(call):
         return [_scattered(at, gradients[0]), None, None]
@@ -139,10 +143,12 @@ def _pulled(at: Point, gradients: tuple[Any, ...], needed: tuple[bool, ...]) -> 
     return _through_slopes(at, gradients, needed)
 
 
-def pulled(at: Point, gradients: tuple[Any, ...], needed: tuple[bool, ...]) -> list[Any]:
+def pulled(
+    at: Point, gradients: tuple[Tensor, ...], needed: tuple[bool, ...]
+) -> list[Tensor | None]:
     """The gradients of `x`, `other` and `bias`."""
     found = _pulled(at, gradients, needed)
-    fitted: list[Any] = []
+    fitted: list[Tensor | None] = []
     for gradient, layout in zip(found, at.layouts.inputs, strict=True):
         if gradient is None or layout is None:
             fitted.append(None)
@@ -153,7 +159,7 @@ def pulled(at: Point, gradients: tuple[Any, ...], needed: tuple[bool, ...]) -> l
     return fitted
 
 
-def _along_slopes(at: Point, tangents: tuple[Any, ...]) -> list[Any]:
+def _along_slopes(at: Point, tangents: tuple[Tensor | None, ...]) -> list[Tensor]:
     totals = []
     for slopes in slopes_at(at):
         terms = []
@@ -165,7 +171,7 @@ def _along_slopes(at: Point, tangents: tuple[Any, ...]) -> list[Any]:
     return [torch.stack(totals)] if at.call.quantiles.has_axis else totals
 
 
-def _pushed(at: Point, tangents: tuple[Any, ...]) -> list[Any]:
+def _pushed(at: Point, tangents: tuple[Tensor | None, ...]) -> list[Tensor | None]:
     call = at.call
     if call.family == "normalization":
         return [normalizations.pushed(at, tangents)]
@@ -183,9 +189,9 @@ def _pushed(at: Point, tangents: tuple[Any, ...]) -> list[Any]:
     return [found if found is None else overlapping.unless_filled(at, found)]
 
 
-def pushed(at: Point, tangents: tuple[Any, ...]) -> tuple[Any, ...]:
+def pushed(at: Point, tangents: tuple[Tensor | None, ...]) -> tuple[Tensor | None, ...]:
     """The tangents of the results, from those of `x`, `other` and `bias`."""
-    fitted: list[Any] = []
+    fitted: list[Tensor | None] = []
     for tangent, layout in zip(_pushed(at, tangents), at.layouts.results, strict=True):
         if not layout.dtype.is_floating_point:
             fitted.append(None)

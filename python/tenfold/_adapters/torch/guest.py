@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Sequence
+from typing import TypeVar, cast
 
 import torch
+from torch import Tensor
 
 from tenfold._adapters.torch import ops
 from tenfold._call import dispatch
 from tenfold._call.call import Call, as_tuple, mapped
+from tenfold._types import Array
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Function = TypeVar("_Function", bound=Callable[..., object])
 _REFUSALS = (TypeError, ValueError, IndexError, NotImplementedError, OverflowError)
 
 
-def _is_pytorchs(own: Any, input: Any) -> bool:
+def _is_pytorchs(own: Callable[..., object], input: object) -> bool:
     if not isinstance(input, torch.Tensor):
         return True
     device = input.device.type
@@ -28,12 +30,12 @@ def _is_pytorchs(own: Any, input: Any) -> bool:
     return input.__torch_function__ is not torch._C._disabled_torch_function_impl
 
 
-def standing_in_for(own: Any) -> Callable[[_Function], _Function]:
+def standing_in_for(own: Callable[..., object]) -> Callable[[_Function], _Function]:
     """A call that the function refuses goes to `own`, which gives PyTorch's answer or error."""
 
     def decorate(function: _Function) -> _Function:
         @functools.wraps(function)
-        def guest(*arguments: Any, **options: Any) -> Any:
+        def guest(*arguments: object, **options: object) -> object:
             input = arguments[0] if arguments else options.get("input", options.get("x"))
             if not _is_pytorchs(own, input):
                 try:
@@ -47,12 +49,12 @@ def standing_in_for(own: Any) -> Callable[[_Function], _Function]:
     return decorate
 
 
-def run(call: Call) -> Any:
+def run(call: Call) -> Array:
     """As in PyTorch, nothing warns, and the results are contiguous."""
     return mapped(lambda each: each.contiguous(), ops.quietly(dispatch.run, call))
 
 
-def written(found: Any, out: Any) -> Any:
+def written(found: Array, out: Tensor | Sequence[Tensor] | None) -> Array:
     """Each function of PyTorch's has its own rule for an `out` that is unlike its result."""
     if out is None:
         return found

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import torch
+from torch import Tensor
 
 from tenfold._adapters.torch.point import Point, is_surely, zero_if_unused
 
 
-def _normalized(at: Point) -> tuple[Any, Callable[[Any], Any]]:
+def _normalized(at: Point) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
     """A norm's result before its weight and bias, and the product with its symmetric Jacobian."""
     op, x, eps = at.call.op, at.x, at.call.request.eps
     count = at.count()
@@ -25,14 +25,16 @@ def _normalized(at: Point) -> tuple[Any, Callable[[Any], Any]]:
         scale, share = (at.reduce("sum_square", x) / count + eps).rsqrt(), 1 / count
     z = x * scale
 
-    def times_jacobian(v: Any) -> Any:
+    def times_jacobian(v: Tensor) -> Tensor:
         along_z = z * (at.reduce("sum", v * z) * share)
         return (v - along_z - (at.reduce("sum", v) / count if op == "layer_norm" else 0)) * scale
 
     return z, times_jacobian
 
 
-def _fused_layer_norm(at: Point, gradient: Any, needed: tuple[bool, ...]) -> Any:
+def _fused_layer_norm(
+    at: Point, gradient: Tensor, needed: tuple[bool, ...]
+) -> Sequence[Tensor | None] | None:
     """PyTorch's own kernel, for the usual layer: trailing axes, and parameters of their shape."""
     call, (own, weight, bias) = at.call, at.layouts.inputs
     inner = at.shape[len(at.shape) - len(at.axes) :]
@@ -55,7 +57,7 @@ def _fused_layer_norm(at: Point, gradient: Any, needed: tuple[bool, ...]) -> Any
         x, mean, scale = (zero_if_unused(each, is_used) for each in (x, mean, scale))
     # The kernel reads only the shape of the bias.
     like_bias = None if bias is None else call.x.new_empty(inner)
-    return torch.ops.aten.native_layer_norm_backward(
+    found: Sequence[Tensor | None] = torch.ops.aten.native_layer_norm_backward(
         gradient,
         x,
         inner,
@@ -65,9 +67,10 @@ def _fused_layer_norm(at: Point, gradient: Any, needed: tuple[bool, ...]) -> Any
         like_bias,
         needed,
     )
+    return found
 
 
-def _pulled(at: Point, gradient: Any, needed: tuple[bool, ...]) -> list[Any]:
+def _pulled(at: Point, gradient: Tensor, needed: tuple[bool, ...]) -> list[Tensor | None]:
     op = at.call.op
     if op in ("softmax", "log_softmax") and len(at.axes) == 1:
         fused = getattr(torch, f"_{op}_backward_data")
@@ -88,20 +91,20 @@ def _pulled(at: Point, gradient: Any, needed: tuple[bool, ...]) -> list[Any]:
     ]
 
 
-def _mended(at: Point, found: Any, change: Any) -> Any:
+def _mended(at: Point, found: Tensor | None, change: Tensor) -> Tensor | None:
     """A set whose gradient or tangent is all 0 passes on 0, whatever it holds."""
     if found is None or is_surely(found.sum().isfinite()):
         return found
     return zero_if_unused(found, at.reduce("any", change != 0))
 
 
-def pulled(at: Point, gradient: Any, needed: tuple[bool, ...]) -> list[Any]:
+def pulled(at: Point, gradient: Tensor, needed: tuple[bool, ...]) -> list[Tensor | None]:
     fused = _fused_layer_norm(at, gradient, needed) if at.call.op == "layer_norm" else None
     of_x, *others = fused or _pulled(at, gradient, needed)
     return [_mended(at, of_x, gradient), *others]
 
 
-def pushed(at: Point, tangents: tuple[Any, ...]) -> Any:
+def pushed(at: Point, tangents: tuple[Tensor | None, ...]) -> Tensor:
     of_x, of_weight, of_bias = (each if each is None else each.to(at.dtype) for each in tangents)
     op = at.call.op
     if op in ("softmax", "log_softmax"):

@@ -9,10 +9,11 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from tenfold._adapters import cuda
 from tenfold._adapters import numpy as numpy_adapter
@@ -20,6 +21,10 @@ from tenfold._arrays import TORCH, dtype_name, numpy_dtype
 from tenfold._call import settings
 from tenfold._call.call import Call, Quantiles, Request, Runner, Sets, TopK, as_tuple
 from tenfold._call.ops import OPS
+from tenfold._types import NumPyArray, Tensors
+
+if TYPE_CHECKING:
+    from torch._functorch.autograd_function import VmapInfo
 
 #: The fields of a call that are the first arguments of an op. The first three can have gradients.
 TENSORS = ("x", "other", "bias", "where", "labels")
@@ -36,7 +41,7 @@ _NO_SETS = (None, None, None, False, False, False, None)
 LIBRARY = torch.library.Library("tenfold", "DEF")
 
 
-def _arguments_of(call: Call) -> tuple[Any, ...]:
+def _arguments_of(call: Call) -> tuple[object, ...]:
     request, asked = call.request, call.quantiles
     return (
         *(call.x, call.other, call.bias, call.where, call.labels),
@@ -51,8 +56,21 @@ def _arguments_of(call: Call) -> tuple[Any, ...]:
 
 def call_of(op: str, arguments: tuple[Any, ...]) -> Call:
     x, other, bias, where, labels, axes, *rest = arguments
+    keepdims, dtype, initial, last, correction, eps = rest[:6]
+    request = Request(
+        op,
+        tuple(axes),
+        keepdims,
+        dtype,
+        initial,
+        last,
+        correction,
+        eps,
+        unbiased=any(rest[21:22]),
+        pearson=any(rest[22:23]),
+    )
     return Call(
-        Request(op, tuple(axes), *rest[:6], unbiased=any(rest[21:22]), pearson=any(rest[22:23])),
+        request,
         x,
         where,
         other=other,
@@ -65,7 +83,7 @@ def call_of(op: str, arguments: tuple[Any, ...]) -> Call:
     )
 
 
-def quietly(run: Runner, call: Call) -> Any:
+def quietly(run: Runner, call: Call) -> Tensors:
     """Runs a call that must not warn: one of Tenfold's own, or one that stands in for PyTorch's."""
     call = call._replace(quiet=True)
     if torch.compiler.is_compiling():
@@ -75,16 +93,16 @@ def quietly(run: Runner, call: Call) -> Any:
         return run(call)
 
 
-def through_dispatcher(call: Call) -> Any:
+def through_dispatcher(call: Call) -> Tensors:
     return getattr(torch.ops.tenfold, call.op).default(*_arguments_of(call))
 
 
-def _one_or_several(results: Iterable[Any]) -> Any:
+def _one_or_several(results: Iterable[Tensor]) -> Tensors:
     found = tuple(results)
     return found if len(found) > 1 else found[0]
 
 
-def compute(call: Call) -> Any:
+def compute(call: Call) -> Tensors:
     """Runs the engine on the tensors' memory, unseen by PyTorch."""
     call = call.having({name: each.detach() for name, each in call.operands().items()})
     with settings.quietly() if call.quiet else contextlib.nullcontext():
@@ -97,17 +115,17 @@ def compute(call: Call) -> Any:
 
 
 @torch._disable_dynamo  # type: ignore[untyped-decorator]
-def _kernel(op: str, *arguments: Any) -> Any:
+def _kernel(op: str, *arguments: object) -> Tensors:
     # The tangents have been dealt with above, and down here a tensor cannot be asked for its own.
     with torch.autograd.forward_ad._set_fwd_grad_enabled(False):
         results = compute(call_of(op, arguments))
     return _one_or_several(each.contiguous() for each in as_tuple(results))
 
 
-def _result_dtypes(call: Call) -> list[Any]:
+def _result_dtypes(call: Call) -> list[torch.dtype]:
     """The engine decides them, on one element, and raises now what the arguments would later."""
 
-    def one(tensor: Any) -> Any:
+    def one(tensor: Tensor) -> NumPyArray:
         return np.ones((1,) * tensor.ndim, numpy_dtype(dtype_name(tensor.dtype)))
 
     sample = call.having({name: one(each) for name, each in call.operands().items()})
@@ -123,7 +141,7 @@ def _result_dtypes(call: Call) -> list[Any]:
     return [TORCH.from_numpy(each).dtype for each in as_tuple(found)]
 
 
-def _extent_along_axis(call: Call, own: Any) -> Any:
+def _extent_along_axis(call: Call, own: int | torch.SymInt) -> int | torch.SymInt:
     sets = call.sets
     if sets is None:
         return call.top_k.k if call.op == "top_k" else own if call.family == "normalization" else 1
@@ -132,13 +150,13 @@ def _extent_along_axis(call: Call, own: Any) -> Any:
     return call.labels.shape[0] - 1 if sets.kind == "segments" else own + int(sets.include_initial)
 
 
-def common_shape(call: Call) -> Any:
+def common_shape(call: Call) -> torch.Size:
     if call.broadcasts_both:
         return torch.broadcast_shapes(call.x.shape, call.other.shape)
     return call.x.shape
 
 
-def _fake(op: str, *arguments: Any) -> Any:
+def _fake(op: str, *arguments: object) -> Tensors:
     call = call_of(op, arguments)
     axes = call.axes
     if call.sets is not None:
@@ -154,7 +172,9 @@ def _fake(op: str, *arguments: Any) -> Any:
     return _one_or_several(call.x.new_empty(shape, dtype=dtype) for dtype in _result_dtypes(call))
 
 
-def _batched(op: str, info: Any, in_dims: tuple[Any, ...], *arguments: Any) -> Any:
+def _batched(
+    op: str, info: VmapInfo, in_dims: tuple[int | None, ...], *arguments: object
+) -> tuple[Tensors, int | tuple[int, int]]:
     call, places = call_of(op, arguments), dict(zip(TENSORS, in_dims, strict=False))
     first = {
         name: each[None] if places[name] is None else each.movedim(places[name], 0)

@@ -9,9 +9,9 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import torch
+from torch import Tensor
 
 from tenfold._adapters.torch.point import Point, layouts_of
 from tenfold._adapters.torch.rules import rule_of
@@ -22,7 +22,7 @@ from tenfold._call.call import Call, Request
 _VANISHING = 750.0
 
 
-def unless_filled(at: Point, change: Any) -> Any:
+def unless_filled(at: Point, change: Tensor) -> Tensor:
     """A window with too few elements has a constant for its result."""
     sets = at.call.sets
     if sets is None or sets.kind != "windows" or sets.fewest == 0:
@@ -35,7 +35,7 @@ def unfolds(call: Call) -> bool:
     return call.is_over("windows") and rule_of(call).is_entangled
 
 
-def unfolded(at: Point, values: Any) -> Any:
+def unfolded(at: Point, values: Tensor) -> Tensor:
     assert at.call.sets is not None
     axis, (before, after) = at.axes[0], at.call.sets.reach()
     # The one more place at the end lets an empty axis unfold too.
@@ -44,7 +44,7 @@ def unfolded(at: Point, values: Any) -> Any:
     return padded.unfold(axis, before + after + 1, 1).narrow(axis, 0, at.shape[axis])
 
 
-def refolded(at: Point, values: Any) -> Any:
+def refolded(at: Point, values: Tensor) -> Tensor:
     """The transpose of `unfolded`."""
     assert at.call.sets is not None
     axis, (before, after) = at.axes[0], at.call.sets.reach()
@@ -71,7 +71,7 @@ def has_own_formula(call: Call) -> bool:
     return rule_of(call).picks_in_overlaps or call.op == "logsumexp"
 
 
-def _chosen(at: Point) -> tuple[Any, Any]:
+def _chosen(at: Point) -> tuple[Tensor, Tensor]:
     """The place of each set's result, and its slope: 0 if it is `initial`, or there is none."""
     op, x, initial = at.call.row.plain, at.x.detach(), at.call.request.initial
     if at.call.row.order_matters:
@@ -87,7 +87,7 @@ def _chosen(at: Point) -> tuple[Any, Any]:
     return places, torch.where(best < 0, -1, (best != 0).long()) * moves if op == "linf" else moves
 
 
-def _exponents(at: Point) -> tuple[Any, Any]:
+def _exponents(at: Point) -> tuple[Tensor, Tensor]:
     """Terms for the elements and the prefixes, whose sum is the logarithm of an element's share.
 
     Far from zero, a logsumexp has lost the digits that tell the shares. So the running maximum is
@@ -96,7 +96,7 @@ def _exponents(at: Point) -> tuple[Any, Any]:
     assert at.call.sets is not None
     axis, sets = at.axes[0], at.call.sets.unfilled()._replace(include_initial=False)
 
-    def running(op: str, values: Any) -> Any:
+    def running(op: str, values: Tensor) -> Tensor:
         return at.run(Call(Request(op, at.axes), values, sets=sets))
 
     is_finite = at.hidden(at.x.isfinite(), False)
@@ -109,7 +109,9 @@ def _exponents(at: Point) -> tuple[Any, Any]:
     return x, torch.where(is_finite, -totals, -math.inf)
 
 
-def _weighted(at: Point, change: Any, inner: Any, scan: Callable[[Any], Any], outer: Any) -> Any:
+def _weighted(
+    at: Point, change: Tensor, inner: Tensor, scan: Callable[[Tensor], Tensor], outer: Tensor
+) -> Tensor:
     """The sums of change * exp(inner + outer), taken in logarithms so that nothing overflows."""
     change = change.to(at.dtype)
     # As a difference of two positive numbers, a change has a logarithm with a slope even at 0.
@@ -121,7 +123,7 @@ def _weighted(at: Point, change: Any, inner: Any, scan: Callable[[Any], Any], ou
     return more - less
 
 
-def pulled(at: Point, gradient: Any) -> Any:
+def pulled(at: Point, gradient: Tensor) -> Tensor:
     if math.prod(at.shape) == 0:
         return gradient.new_zeros(at.shape)
     if rule_of(at.call).picks_in_overlaps:
@@ -138,7 +140,7 @@ def pulled(at: Point, gradient: Any) -> Any:
     return at.hidden(torch.where(is_spoiled, math.nan, found))
 
 
-def pushed(at: Point, tangent: Any) -> Any:
+def pushed(at: Point, tangent: Tensor) -> Tensor:
     if math.prod(at.shape) == 0:
         return tangent.new_zeros(at.layouts.results[0].shape)
     if rule_of(at.call).picks_in_overlaps:

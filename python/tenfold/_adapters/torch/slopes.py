@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import torch
+from torch import Tensor
 
 from tenfold._adapters.torch.point import Point, is_surely
 from tenfold._call.call import Call, Request
 from tenfold._call.ops import OPS
 
+Factor: TypeAlias = Tensor | float | None
+
 
 class Slope(NamedTuple):
     """A product of a factor for the set and one for the element. None stands for 1."""
 
-    of_set: Any = None
-    of_element: Any = None
+    of_set: Factor = None
+    of_element: Tensor | None = None
     #: Which of `x` and `other` it is for.
     operand: int = 0
 
 
-def _reciprocal(values: Any) -> Any:
+def _reciprocal(values: Tensor | float) -> Tensor | float:
     """0 for 0: as in PyTorch, that is the subgradient of a norm at the origin."""
     if not isinstance(values, torch.Tensor):
         return 1 / torch.sym_max(values, 1)
@@ -29,7 +32,7 @@ def _reciprocal(values: Any) -> Any:
     return torch.where(is_zero, 0, 1 / torch.where(is_zero, 1, values))
 
 
-def _result(at: Point, op: str, part: int) -> Any:
+def _result(at: Point, op: str, part: int) -> Tensor:
     """It is found again if it was not saved, or was rounded to a narrower type than the slopes'."""
     if at.results:
         saved = at.results[part]
@@ -38,14 +41,14 @@ def _result(at: Point, op: str, part: int) -> Any:
     return at.reduce(op, at.x, correction=at.call.request.correction)
 
 
-def _shared_by_ties(at: Point, values: Any, best: Any) -> Slope:
+def _shared_by_ties(at: Point, values: Tensor, best: Tensor) -> Slope:
     """A result of NaN has no ties, and gives its whole set a slope of NaN."""
     ties = values == at.spread(best)
     share = _reciprocal(at.reduce("sum", ties).to(at.dtype))
     return Slope(torch.where(best.isnan(), math.nan, share), ties)
 
 
-def _of_product(at: Point, product: Any) -> Slope:
+def _of_product(at: Point, product: Tensor) -> Slope:
     x = at.hidden(at.x, 1)
     if not torch.is_grad_enabled() and is_surely(product.isfinite() & (product != 0)):
         return Slope(None, at.spread(product) / x)
@@ -69,7 +72,7 @@ def _of_running_product(at: Point) -> list[Slope]:
         return [Slope(product, 1 / factors)]
     count, with_zeros = at.reduce("sum", is_zero), product * at.reduce("sum", zeros)
 
-    def beside(own_zeros: int) -> Any:
+    def beside(own_zeros: int) -> Tensor:
         with_one_more = torch.where(count == own_zeros + 1, with_zeros, 0)
         return torch.where(count == own_zeros, product, with_one_more)
 
@@ -80,7 +83,7 @@ def _of_running_product(at: Point) -> list[Slope]:
     ]
 
 
-def _of_logsumexp(at: Point, result: Any) -> Slope:
+def _of_logsumexp(at: Point, result: Tensor) -> Slope:
     if at.call.sets is None and is_surely(result.isfinite()):
         return Slope(None, at.reduce("softmax", at.x))
     # Far from zero the result has lost the digits that tell the shares, and the maximum has not.
@@ -97,7 +100,7 @@ def _of_log_sum(at: Point) -> Slope:
     return Slope((1 / total).to(at.dtype))
 
 
-def _from_first(at: Point) -> Any:
+def _from_first(at: Point) -> Tensor:
     """Each prefix holds the first element, so measured from that a slope's terms barely cancel."""
     assert at.call.sets is not None
     if at.shape[at.axes[0]] == 0:
@@ -153,7 +156,7 @@ def _of_shape(at: Point, op: str) -> list[Slope]:
     # Equal elements have no skewness or kurtosis to move, and nor has a set of none.
     moves = (deviation != 0) & (count > 0)
 
-    def kept(values: Any) -> Any:
+    def kept(values: Tensor) -> Tensor:
         return torch.where(moves, values, 1)
 
     skew, step = kept(at.reduce("skew", u)), 1 / kept(deviation)
@@ -174,7 +177,7 @@ def _of_shape(at: Point, op: str) -> list[Slope]:
     return slopes
 
 
-def numbered(at: Point) -> Any:
+def numbered(at: Point) -> Tensor:
     """Each element's place, as a float64."""
     extents = [n if axis in at.axes else 1 for axis, n in enumerate(at.shape)]
     count = math.prod(extents)
