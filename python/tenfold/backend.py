@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
-import numpy as np
-
-from tenfold._models.model import Model, load
+from tenfold._models.model import Model, StrPath, load
+from tenfold._types import Array, NumPyDType
 
 try:
     import onnx
@@ -26,8 +25,11 @@ __all__ = [
     "supports_device",
 ]
 
+_ModelLike: TypeAlias = "onnx.ModelProto | bytes | StrPath | Model"
+_Inputs: TypeAlias = Mapping[str, Array] | Sequence[Array] | Array
 
-def _model_of(model: Any) -> Model:
+
+def _model_of(model: _ModelLike) -> Model:
     if isinstance(model, Model):
         return model
     if isinstance(model, str | os.PathLike):
@@ -35,7 +37,7 @@ def _model_of(model: Any) -> Model:
     return Model.from_bytes(model if isinstance(model, bytes) else model.SerializeToString())
 
 
-def _by_name(names: list[str], inputs: Any) -> Mapping[str, Any]:
+def _by_name(names: list[str], inputs: _Inputs) -> Mapping[str, Array]:
     if isinstance(inputs, Mapping):
         return inputs
     arrays = inputs if isinstance(inputs, Sequence) else [inputs]
@@ -53,12 +55,12 @@ class BackendRep(base.BackendRep):  # type: ignore[misc]
         self._outputs = [port.name for port in model.outputs]
         self._result = base.namedtupledict("Outputs", self._outputs)
 
-    def run(self, inputs: Any, *, reference: bool = False, **_: Any) -> tuple[Any, ...]:
+    def run(self, inputs: _Inputs, *, reference: bool = False, **_: object) -> tuple[Array, ...]:
         """Takes a dict, one array, or a list: of all the inputs, or of those without a default."""
         everything = isinstance(inputs, Sequence) and len(inputs) == len(self._inputs)
         names = [port.name for port in self._inputs if everything or not port.has_default]
         outputs = self._model.run(_by_name(names, inputs), reference=reference)
-        result: tuple[Any, ...] = self._result(*(outputs[name] for name in self._outputs))
+        result: tuple[Array, ...] = self._result(*(outputs[name] for name in self._outputs))
         return result
 
 
@@ -70,7 +72,7 @@ class Backend(base.Backend):  # type: ignore[misc]
         return device.partition(":")[0] == "CPU"
 
     @classmethod
-    def is_compatible(cls, model: Any, device: str = "CPU", **_: Any) -> bool:
+    def is_compatible(cls, model: _ModelLike, device: str = "CPU", **_: object) -> bool:
         try:
             cls.prepare(model, device)
         except (NotImplementedError, TypeError, ValueError):
@@ -78,7 +80,7 @@ class Backend(base.Backend):  # type: ignore[misc]
         return True
 
     @classmethod
-    def prepare(cls, model: Any, device: str = "CPU", **_: Any) -> BackendRep:
+    def prepare(cls, model: _ModelLike, device: str = "CPU", **_: object) -> BackendRep:
         if not cls.supports_device(device):
             raise ValueError(f"Tenfold runs models on the CPU, not on {device}")
         loaded = _model_of(model)
@@ -87,19 +89,19 @@ class Backend(base.Backend):  # type: ignore[misc]
 
     @classmethod
     def run_model(
-        cls, model: Any, inputs: Any, device: str = "CPU", **options: Any
-    ) -> tuple[Any, ...]:
+        cls, model: _ModelLike, inputs: _Inputs, device: str = "CPU", **options: Any
+    ) -> tuple[Array, ...]:
         return cls.prepare(model, device).run(inputs, **options)
 
     @classmethod
     def run_node(
         cls,
-        node: Any,
-        inputs: Any,
+        node: onnx.NodeProto,
+        inputs: _Inputs,
         device: str = "CPU",
-        outputs_info: Sequence[tuple[np.dtype[Any], tuple[int, ...]]] | None = None,
+        outputs_info: Sequence[tuple[NumPyDType, tuple[int, ...]]] | None = None,
         **options: Any,
-    ) -> tuple[Any, ...]:
+    ) -> tuple[Array, ...]:
         """Reads the node at `opset_version`, or else at the newest opset."""
         arrays = _by_name([name for name in node.input if name], inputs)
         untyped = onnx.helper.make_empty_tensor_value_info

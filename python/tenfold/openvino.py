@@ -9,13 +9,19 @@ import re
 import shlex
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from types import ModuleType
+from typing import TYPE_CHECKING, Literal, cast
 
 from tenfold import _core
 from tenfold._models import openvino_onnx
 from tenfold._models import placement as placing
 from tenfold._models.placement import Declined, Node
+
+if TYPE_CHECKING:
+    import openvino
+    from openvino.utils.node_factory import NodeFactory
 
 __all__ = ["Declined", "Node", "compile_model", "declined", "library_path", "placement"]
 
@@ -23,12 +29,12 @@ _PACKAGE = Path(_core.__file__).parent
 _SOURCES = _PACKAGE / "_openvino_extension"
 
 
-def _runtime() -> Any:
+def _runtime() -> ModuleType:
     try:
         import openvino
     except ImportError as error:
         raise ImportError("tenfold.openvino needs: pip install 'tenfold[openvino]'") from error
-    return openvino
+    return cast("ModuleType", openvino)
 
 
 def _compiler_command(root: Path) -> list[str]:
@@ -83,7 +89,7 @@ def library_path() -> str:
     '.../libtenfold_openvino.so'
     """
     runtime = _runtime()
-    command = _compiler_command(Path(runtime.__file__).parent)
+    command = _compiler_command(Path(str(runtime.__file__)).parent)
     sources = [each.read_bytes() for each in sorted(_SOURCES.iterdir())]
     key = hashlib.sha256(repr((runtime.__version__, command, sources)).encode()).hexdigest()
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -94,7 +100,7 @@ def library_path() -> str:
 
 
 @functools.cache
-def _factory(library: str) -> Any:
+def _factory(library: str) -> NodeFactory:
     from openvino.utils.node_factory import NodeFactory
 
     factory = NodeFactory()
@@ -103,12 +109,12 @@ def _factory(library: str) -> Any:
 
 
 def compile_model(
-    model: Any,
+    model: str | bytes | os.PathLike[str] | openvino.Model,
     device_name: str | None = "CPU",
-    config: dict[str, Any] | None = None,
+    config: Mapping[str, object] | None = None,
     *,
     take: Literal["faster", "all"] = "faster",
-) -> Any:
+) -> openvino.CompiledModel:
     """Make an `openvino.CompiledModel` in which Tenfold runs the reductions.
 
     >>> compile_model("model.onnx")({"x": np.zeros((2, 1000), np.float32)})["y0"].shape
@@ -149,7 +155,7 @@ def compile_model(
     return compiled
 
 
-def placement(compiled: Any) -> list[list[Node]]:
+def placement(compiled: openvino.CompiledModel) -> list[list[Node]]:
     """List the nodes that Tenfold runs, as one list for each call that it makes.
 
     >>> len(placement(tenfold.openvino.compile_model("model.onnx")))
@@ -164,7 +170,7 @@ def placement(compiled: Any) -> list[list[Node]]:
     return [] if own is None else own.taken
 
 
-def declined(compiled: Any) -> list[Declined]:
+def declined(compiled: openvino.CompiledModel) -> list[Declined]:
     """List the reductions that Tenfold left to OpenVINO, each with the reason.
 
     >>> declined(tenfold.openvino.compile_model("model.onnx"))

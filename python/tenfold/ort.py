@@ -7,11 +7,15 @@ import ctypes
 import os
 import threading
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, cast
 
 from tenfold import _core
 from tenfold._models import placement as placing
 from tenfold._models.placement import Declined, Node
+
+if TYPE_CHECKING:
+    import onnxruntime
 
 __all__ = ["PROVIDER", "Declined", "Node", "declined", "library_path", "placement", "session"]
 
@@ -40,7 +44,7 @@ def library_path() -> str:
     return str(path)
 
 
-def _runtime() -> Any:
+def _runtime() -> ModuleType:
     try:
         import onnxruntime
     except ImportError as error:
@@ -49,23 +53,25 @@ def _runtime() -> Any:
         raise ImportError(
             f"tenfold.ort needs onnxruntime 1.24 or later, not {onnxruntime.__version__}"
         )
-    return onnxruntime
+    return cast("ModuleType", onnxruntime)
 
 
-def _devices(runtime: Any, library: str) -> list[Any]:
+def _devices(runtime: ModuleType, library: str) -> list[onnxruntime.OrtEpDevice]:
     with _registering:
         if not any(device.ep_name == PROVIDER for device in runtime.get_ep_devices()):
             runtime.register_execution_provider_library(PROVIDER, library)
         return [device for device in runtime.get_ep_devices() if device.ep_name == PROVIDER]
 
 
-def _entry(options: Any, key: str) -> str:
+def _entry(options: onnxruntime.SessionOptions, key: str) -> str:
     with contextlib.suppress(RuntimeError):
         return str(options.get_session_config_entry(key))
     return ""
 
 
-def session(path: str | os.PathLike[str] | bytes, sess_options: Any = None) -> Any:
+def session(
+    path: str | os.PathLike[str] | bytes, sess_options: onnxruntime.SessionOptions | None = None
+) -> onnxruntime.InferenceSession:
     """Make an `onnxruntime.InferenceSession` in which Tenfold runs the reductions.
 
     >>> session("model.onnx").run(None, {"x": np.zeros((2, 1000), np.float32)})[0].shape
@@ -99,7 +105,7 @@ def session(path: str | os.PathLike[str] | bytes, sess_options: Any = None) -> A
     return made
 
 
-def placement(session: Any) -> list[list[Node]]:
+def placement(session: onnxruntime.InferenceSession) -> list[list[Node]]:
     """List the nodes that Tenfold took, as one list for each call that it makes.
 
     >>> (call,) = placement(tenfold.ort.session("model.onnx"))
@@ -122,7 +128,7 @@ def placement(session: Any) -> list[list[Node]]:
     return own.taken if is_unrecorded and own is not None else recorded
 
 
-def declined(session: Any) -> list[Declined]:
+def declined(session: onnxruntime.InferenceSession) -> list[Declined]:
     """List the reductions that Tenfold left to the runtime, each with the reason.
 
     >>> declined(tenfold.ort.session("model.onnx"))

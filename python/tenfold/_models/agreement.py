@@ -5,12 +5,17 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tenfold._arrays import as_numpy
+from tenfold._types import Array, NumPyArray
+
+if TYPE_CHECKING:
+    import onnxruntime
+
+    from tenfold._models.model import Port
 
 #: By the bytes in a float: the share of an output's largest magnitude by which it may differ.
 _TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-10}
@@ -24,15 +29,15 @@ class Model(Protocol):
     """What the check uses of a `tenfold.Model`."""
 
     @property
-    def inputs(self) -> Sequence[Any]: ...
+    def inputs(self) -> Sequence[Port]: ...
     @property
-    def outputs(self) -> Sequence[Any]: ...
+    def outputs(self) -> Sequence[Port]: ...
     def save(self, path: Path) -> None: ...
 
 
 def _random_inputs(
     model: Model, integers: tuple[int, int], extents: tuple[int, ...]
-) -> dict[str, NDArray[Any]]:
+) -> dict[str, NumPyArray]:
     random = np.random.default_rng(0)
     chosen: dict[str | None, int] = {}
     inputs = {}
@@ -60,7 +65,7 @@ def _random_inputs(
     return inputs
 
 
-def _session(model: Model, path: Path) -> Any:
+def _session(model: Model, path: Path) -> onnxruntime.InferenceSession:
     try:
         import onnxruntime
     except ImportError as error:
@@ -73,8 +78,8 @@ def _session(model: Model, path: Path) -> Any:
 
 
 def _first_run(
-    model: Model, session: Any, given: Mapping[str, Any] | None
-) -> tuple[Any, list[Any]]:
+    model: Model, session: onnxruntime.InferenceSession, given: Mapping[str, Array] | None
+) -> tuple[dict[str, NumPyArray], list[Array]]:
     """Inputs that the model takes, and its outputs for them."""
     if given is not None:
         inputs = {name: as_numpy(value) for name, value in given.items()}
@@ -90,7 +95,7 @@ def _first_run(
     raise ValueError("check found no random inputs that the model takes: give inputs=") from failure
 
 
-def difference(before: Any, after: Any) -> str | None:
+def difference(before: Array, after: Array) -> str | None:
     """How two outputs differ by more than rounding, if they do."""
     if isinstance(before, list | dict):
         if len(before) != len(after):
@@ -113,7 +118,7 @@ def difference(before: Any, after: Any) -> str | None:
     return None if error <= allowed else f"differs by {error:.3g}, where {allowed:.3g} is allowed"
 
 
-def check_same(before: Model, after: Model, given: Mapping[str, Any] | None) -> None:
+def check_same(before: Model, after: Model, given: Mapping[str, Array] | None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         inputs, expected = _first_run(before, _session(before, Path(folder, "before.onnx")), given)
         got = _session(after, Path(folder, "after.onnx")).run(None, inputs)

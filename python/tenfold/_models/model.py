@@ -7,11 +7,12 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from tenfold import _core
 from tenfold._arrays import kind_of
 from tenfold._models.agreement import check_same
+from tenfold._types import Array
 
 StrPath = str | os.PathLike[str]
 
@@ -40,7 +41,7 @@ class Optimization:
     left: list[str]
 
 
-def _ports(rows: list[Any]) -> list[Port]:
+def _ports(rows: list[_core._Port]) -> list[Port]:
     return [
         Port(name, dtype, None if shape is None else tuple(shape), has_default)
         for name, dtype, shape, has_default in rows
@@ -104,8 +105,8 @@ class Model:
         self._core.check_runnable()
 
     def run(
-        self, inputs: Mapping[str, Any] | None = None, *, reference: bool = False
-    ) -> dict[str, Any]:
+        self, inputs: Mapping[str, Array] | None = None, *, reference: bool = False
+    ) -> dict[str, Array]:
         """Give the outputs by name, in the model's order, as the first input's kind of array.
 
         >>> model = tenfold.load("model.onnx")
@@ -156,7 +157,7 @@ class Model:
         passes: str | Iterable[str] | None = None,
         portable: bool = False,
         check: bool = False,
-        inputs: Mapping[str, Any] | None = None,
+        inputs: Mapping[str, Array] | None = None,
         opset: int | None = None,
     ) -> Model:
         """Give a new model with the same meaning, with its reductions removed, merged or fused.

@@ -4,12 +4,20 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tenfold._types import NumPyArray
 
-def _axes(ops: Any, node: Any) -> Any:
+if TYPE_CHECKING:
+    from openvino import Node, Output
+    from openvino.frontend import NodeContext
+    from openvino.frontend.onnx import ConversionExtension
+
+
+def _axes(ops: ModuleType, node: NodeContext) -> Output | Node | NumPyArray:
     """The axes in OpenVINO's terms, where an empty list always means none."""
     listed = node.get_input(1) if node.get_input_size() > 1 else None
     if listed is not None and listed.get_node().get_type_name() != "NullNode":
@@ -24,12 +32,13 @@ def _axes(ops: Any, node: Any) -> Any:
     return ops.range(np.int64(0), rank, np.int64(1), "i64")
 
 
-def _convert(ops: Any, formula: Callable[..., Any], node: Any) -> Any:
+def _convert(ops: ModuleType, formula: Callable[..., Node], node: NodeContext) -> list[Output]:
     keeps = bool(node.get_attribute("keepdims", 1))
-    return formula(node.get_input(0), _axes(ops, node), keeps).outputs()
+    outputs: list[Output] = formula(node.get_input(0), _axes(ops, node), keeps).outputs()
+    return outputs
 
 
-def conversions() -> list[Any]:
+def conversions() -> list[ConversionExtension]:
     """Give the extensions to add to an `openvino.Core` before it reads a model."""
     import openvino.opset13 as ops
     from openvino.frontend.onnx import ConversionExtension

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 _KEPT_AS = "_tenfold_report"
 
@@ -26,7 +26,7 @@ class Report(NamedTuple):
     declined: list[Declined]
 
 
-def attach(runnable: Any, lines: bytes) -> None:
+def attach(runnable: object, lines: bytes) -> None:
     report = Report([], [])
     for entry in map(json.loads, lines.splitlines()):
         if "taken" in entry:
@@ -37,5 +37,5 @@ def attach(runnable: Any, lines: bytes) -> None:
     setattr(runnable, _KEPT_AS, report)
 
 
-def attached(runnable: Any) -> Report | None:
+def attached(runnable: object) -> Report | None:
     return getattr(runnable, _KEPT_AS, None)

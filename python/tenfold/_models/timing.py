@@ -10,10 +10,10 @@ import re
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,14 @@ import tenfold.openvino as openvino
 import tenfold.ort as ort
 from tenfold._arrays import as_numpy
 from tenfold._models import agreement
-from tenfold._models.model import Model
+from tenfold._models.model import Model, StrPath
 from tenfold._models.placement import Declined, Node
+from tenfold._types import Array, NumPyArray, NumPyDType
+
+if TYPE_CHECKING:
+    import onnxruntime
+    from openvino import CompiledModel, ConstOutput, InferRequest
+    from openvino import Model as OpenVinoModel
 
 #: In the names that either runtime gives its ops.
 _REDUCES = re.compile(r"Reduce|ArgM|Global|Soft[Mm]ax|MVN|RMS|(?<!Batch)Normaliz|TopK|CumSum")
@@ -68,27 +74,27 @@ class Comparison:
 
 class _Port(NamedTuple):
     name: str
-    dtype: Any
+    dtype: NumPyDType | str
     #: Anything but an integer stands for a dynamic extent.
-    shape: list[Any]
+    shape: list[int | str | None]
 
 
 class _OnnxRuntime:
-    def __init__(self, model: Any, threads: int) -> None:
+    def __init__(self, model: str | bytes, threads: int) -> None:
         self._model, self._threads = model, threads
         self._own = ort.session(model, self._options())
         self._stock = self._session(self._options())
         self.taken, self.declined = ort.placement(self._own), ort.declined(self._own)
         self.outputs = [each.name for each in self._stock.get_outputs()]
 
-    def _options(self) -> Any:
+    def _options(self) -> onnxruntime.SessionOptions:
         options = ort._runtime().SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = self._threads, 3
         # Otherwise the idle session's threads would take a core from the one being timed.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         return options
 
-    def _session(self, options: Any) -> Any:
+    def _session(self, options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession:
         return ort._runtime().InferenceSession(self._model, options, ["CPUExecutionProvider"])
 
     def ports(self) -> Iterable[_Port]:
@@ -96,10 +102,10 @@ class _OnnxRuntime:
             name = each.type.removeprefix("tensor(").removesuffix(")")
             yield _Port(each.name, "float32" if name == "float" else name, each.shape)
 
-    def calls(self, inputs: dict[str, Any]) -> list[Callable[[], Any]]:
+    def calls(self, inputs: dict[str, NumPyArray]) -> list[Callable[[], Sequence[Array]]]:
         return [functools.partial(each.run, None, inputs) for each in (self._stock, self._own)]
 
-    def profile(self, inputs: dict[str, Any]) -> Iterable[tuple[str, str, float]]:
+    def profile(self, inputs: dict[str, NumPyArray]) -> Iterable[tuple[str, str, float]]:
         with tempfile.TemporaryDirectory() as folder:
             options = self._options()
             options.enable_profiling, options.profile_file_prefix = True, f"{folder}/run"
@@ -119,7 +125,7 @@ class _OnnxRuntime:
 
 
 class _OpenVino:
-    def __init__(self, model: Any, threads: int) -> None:
+    def __init__(self, model: str | bytes | OpenVinoModel, threads: int) -> None:
         if isinstance(model, str | bytes):
             model = openvino._runtime().Core().read_model(model)
         self._model, self._config = model, {"INFERENCE_NUM_THREADS": threads}
@@ -129,7 +135,7 @@ class _OpenVino:
         self.outputs = [self._name_of(each) for each in self._stock.outputs]
 
     @staticmethod
-    def _name_of(port: Any) -> str:
+    def _name_of(port: ConstOutput) -> str:
         return str(port.any_name if port.names else port.node.friendly_name)
 
     def ports(self) -> Iterable[_Port]:
@@ -137,15 +143,17 @@ class _OpenVino:
             shape = [n.get_length() if n.is_static else None for n in each.partial_shape]
             yield _Port(self._name_of(each), each.element_type.to_dtype(), shape)
 
-    def _call(self, compiled: Any, inputs: dict[str, Any]) -> tuple[Any, Callable[[], Any]]:
+    def _call(
+        self, compiled: CompiledModel, inputs: dict[str, NumPyArray]
+    ) -> tuple[InferRequest, Callable[[], Sequence[Array]]]:
         request = compiled.create_infer_request()
         listed = [inputs[port.name] for port in self.ports()]
         return request, lambda: request.infer(listed, True, True).to_tuple()
 
-    def calls(self, inputs: dict[str, Any]) -> list[Callable[[], Any]]:
+    def calls(self, inputs: dict[str, NumPyArray]) -> list[Callable[[], Sequence[Array]]]:
         return [self._call(each, inputs)[1] for each in (self._stock, self._own)]
 
-    def profile(self, inputs: dict[str, Any]) -> Iterable[tuple[str, str, float]]:
+    def profile(self, inputs: dict[str, NumPyArray]) -> Iterable[tuple[str, str, float]]:
         config = {**self._config, "PERF_COUNT": "YES"}
         request, call = self._call(
             openvino._runtime().compile_model(self._model, "CPU", config), inputs
@@ -156,7 +164,7 @@ class _OpenVino:
             yield each.node_name, each.node_type, each.real_time.total_seconds()
 
 
-def _made_up(port: _Port, extents: dict[str, int]) -> Any:
+def _made_up(port: _Port, extents: dict[str, int]) -> NumPyArray:
     """`extents` has those that names have got so far."""
     shape = []
     for axis, n in enumerate(port.shape):
@@ -167,7 +175,7 @@ def _made_up(port: _Port, extents: dict[str, int]) -> Any:
     return values.astype(port.dtype)
 
 
-def _median_seconds(call: Callable[[], Any], budget: float) -> float:
+def _median_seconds(call: Callable[[], object], budget: float) -> float:
     call()
     samples: list[float] = []
     while sum(samples) < budget:
@@ -178,8 +186,8 @@ def _median_seconds(call: Callable[[], Any], budget: float) -> float:
 
 
 def compare(
-    model: Any,
-    inputs: Mapping[str, Any] | None = None,
+    model: StrPath | bytes | Model,
+    inputs: Mapping[str, Array] | None = None,
     *,
     runtime: Literal["onnxruntime", "openvino"] = "onnxruntime",
     threads: int = 0,
