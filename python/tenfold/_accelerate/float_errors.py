@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -16,11 +15,12 @@ from tenfold._accelerate.hooks import Declined
 from tenfold._call.call import Call, Request
 from tenfold._call.ops import Op
 from tenfold._call.settings import quietly
+from tenfold._types import Array, NumPyArray
 
 _WIDE_SUM = Request("nansum", None, dtype=np.float64)
 
 
-def can_arise(row: Op, x: Any) -> bool:
+def can_arise(row: Op, x: NumPyArray) -> bool:
     """An op that only compares its elements has no such errors, and nor has a total of integers."""
     return row.gives == "real" or (row.gives == "total" and x.dtype.kind == "f")
 
@@ -32,23 +32,25 @@ def _check_errstate() -> None:
         raise Declined("numpy.errstate asks for more than its usual warnings")
 
 
-def _is_finite(values: Any) -> bool:
+def _is_finite(values: Array) -> bool:
     is_array = type(values) is np.ndarray
     return math.isfinite(_core.reduce_plainly("linf", values, None, False) if is_array else values)
 
 
-def _reaches_infinity(values: Any) -> bool:
+def _reaches_infinity(values: Array) -> bool:
     return not math.isfinite(_core.evaluate(Call(_WIDE_SUM, np.asarray(values))))
 
 
-def silently(op: Op, compute: Callable[[], Any], x: Any, *others: Any) -> tuple[Any, bool]:
+def silently(
+    op: Op, compute: Callable[[], Array], x: NumPyArray, *others: Array
+) -> tuple[Array, bool]:
     """The result, and whether it holds a NaN, which then comes of a NaN or of too few elements."""
     has_arithmetic = can_arise(op, x)
     if has_arithmetic:
         _check_errstate()
     with quietly():
         result = compute()
-        values = getattr(result, "values", result)
+        values: Array = getattr(result, "values", result)
         if values.dtype.kind != "f" or _is_finite(values):
             return result, False
         if not has_arithmetic:

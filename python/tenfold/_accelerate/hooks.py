@@ -11,13 +11,19 @@ import sys
 import types
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from tenfold._call.settings import quietly
+from tenfold._types import Array
 
 TOO_SMALL = "the array is below the threshold"
+
+_Result = TypeVar("_Result")
+#: A result and None, or None and the original to call.
+_Routed: TypeAlias = tuple[object, Callable[..., object] | None]
+_Route: TypeAlias = Callable[[tuple[object, ...], dict[str, object]], _Routed]
 
 
 class Declined(Exception):
@@ -42,10 +48,10 @@ class State:
 _aside: contextvars.ContextVar[Record | None] = contextvars.ContextVar("aside", default=None)
 
 
-def aside(record: Record, trial: Callable[[], Any]) -> Any:
+def aside(record: Record, trial: Callable[[], _Result]) -> _Result:
     """Tenfold's own trial calls are not the user's: they count apart, and warn of nothing."""
 
-    def run() -> Any:
+    def run() -> _Result:
         _aside.set(record)
         with quietly(), np.errstate(all="ignore"):
             return trial()
@@ -60,7 +66,7 @@ def _trampoline(*args, **kwargs):  # type: ignore[no-untyped-def]  # noqa: ANN00
     return result if original is None else original(*args, **kwargs)
 
 
-def _code_for(route: Callable[..., Any], name: str) -> types.CodeType:
+def _code_for(route: _Route, name: str) -> types.CodeType:
     code = _trampoline.__code__
     constants = tuple(route if each == "route" else each for each in code.co_consts)
     # `warnings` passes over the frames of a file with these two words in its name. So the
@@ -69,7 +75,7 @@ def _code_for(route: Callable[..., Any], name: str) -> types.CodeType:
     return code.replace(co_consts=constants, co_name=name, co_filename=file)
 
 
-def _copy_of(function: Any) -> Any:
+def _copy_of(function: types.FunctionType) -> types.FunctionType:
     copy = types.FunctionType(
         function.__code__, function.__globals__, function.__name__, function.__defaults__
     )
@@ -84,8 +90,8 @@ class Hook:
     name: str
     #: A module, and the attributes that lead from it to the function.
     path: tuple[str, ...]
-    take: Callable[..., Any]
-    test: Callable[[], Any]
+    take: Callable[..., object]
+    test: Callable[[], object]
     #: Whether the first argument must be a NumPy array of at least the threshold's size.
     starts_with_array: bool = True
     #: It must also have this many bytes for each element of the threshold.
@@ -104,12 +110,11 @@ class Hook:
         """The library, and its module that has the function."""
         return self.path[0].partition(".")[0], self.path[0]
 
-    def _route_to(self, original: Callable[..., Any]) -> Callable[[Any, Any], Any]:
-        """The route gives a result and None, or None and the original to call."""
+    def _route_to(self, original: Callable[..., object]) -> _Route:
         small, array_type, is_first = (self.name, TOO_SMALL), np.ndarray, self.starts_with_array
         trial, least_bytes, passing = _aside.get, self.least_bytes, (None, original)
 
-        def route(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        def route(args: tuple[Array, ...], kwargs: dict[str, object]) -> _Routed:
             # Whoever imported a rebound name keeps this route after its removal.
             if not self._is_set:
                 return passing
@@ -139,7 +144,7 @@ class Hook:
 
         return route
 
-    def _swap_code(self, function: Any) -> None:
+    def _swap_code(self, function: types.FunctionType) -> None:
         """This reaches the callers that hold the function already, those written in C too."""
         route, code = self._route_to(_copy_of(function)), function.__code__
         attributes = dict(vars(function))
@@ -148,10 +153,10 @@ class Hook:
             function.__code__, function.__dict__ = code, attributes
 
         self._undo = undo
-        function.__signature__ = inspect.signature(function)
+        vars(function)["__signature__"] = inspect.signature(function)
         function.__code__ = _code_for(route, code.co_name)
 
-    def _rebind(self, owner: Any, name: str) -> None:
+    def _rebind(self, owner: object, name: str) -> None:
         original = getattr(owner, name)
         stand_in = types.FunctionType(_code_for(self._route_to(original), name), {})
         self._undo = functools.partial(setattr, owner, name, original)

@@ -6,7 +6,11 @@ import importlib.util
 import sys
 from collections.abc import Callable, Collection
 from importlib.machinery import ModuleSpec, PathFinder
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from importlib.abc import Loader
 
 
 class _Watcher:
@@ -16,7 +20,7 @@ class _Watcher:
         self._names, self._notify = names, notify
         self._finding: set[str] = set()
 
-    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         if name not in self._names or name in self._finding:
             return None
         self._finding.add(name)
@@ -30,13 +34,14 @@ class _Watcher:
 
 
 class _Loader:
-    def __init__(self, loader: Any, notify: Callable[[str], None]) -> None:
+    def __init__(self, loader: Loader, notify: Callable[[str], None]) -> None:
         self._loader, self._notify = loader, notify
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._loader, name)
 
-    def exec_module(self, module: Any) -> None:
+    def exec_module(self, module: ModuleType) -> None:
+        assert module.__spec__ is not None
         module.__spec__.loader = module.__loader__ = self._loader
         self._loader.exec_module(module)
         self._notify(module.__name__)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TypeGuard
 
 from tenfold._accelerate.hooks import Declined
+from tenfold._call.ops import OPS
+from tenfold._types import NumPyArray
 
 _EXTREMES = ("min", "max", "argmin", "argmax", "nanmin", "nanmax")
 #: NumPy reads an array once for these, with vectors.
@@ -21,19 +23,19 @@ _WIDE_STEP = 1024
 _SHORT_SET = 16
 
 
-def _is_axis(x: Any, axis: Any) -> bool:
+def _is_axis(axis: object, x: NumPyArray) -> TypeGuard[int]:
     return isinstance(axis, int) and -x.ndim <= axis < x.ndim
 
 
-def _line_length(x: Any, axis: Any) -> int:
+def _line_length(x: NumPyArray, axis: object) -> int:
     """How many adjacent elements NumPy's inner loop reads at once, at least."""
     if not x.flags.forc:
         return 1
     return int(x.size if axis is None or x.ndim < 2 else x.shape[-1 if x.flags.c_contiguous else 0])
 
 
-def check_is_faster(name: str, x: Any, axis: Any, threshold: int) -> None:
-    step = x.strides[axis] // x.itemsize if _is_axis(x, axis) else 1
+def check_is_faster(name: str, x: NumPyArray, axis: object, threshold: int) -> None:
+    step = x.strides[axis] // x.itemsize if _is_axis(axis, x) else 1
     if name in _ONE_READING and _line_length(x, axis) >= _LONG_LINE:
         if x.dtype == bool and step == 1 and name in (*_EXTREMES, "any", "all"):
             raise Declined("NumPy stops at the first bool that decides")
@@ -43,6 +45,7 @@ def check_is_faster(name: str, x: Any, axis: Any, threshold: int) -> None:
         return
     if "cum" in name and not (x.flags.forc and step >= _WIDE_STEP):
         raise Declined("NumPy's running totals of integers are faster")
-    is_short = _is_axis(x, axis) and x.shape[axis] < _SHORT_SET
-    if name.endswith(("var", "std")) and x.itemsize == 8 and is_short and step > 1:
+    is_short = _is_axis(axis, x) and x.shape[axis] < _SHORT_SET
+    is_variance = name in OPS and OPS[name].plain in ("var", "std")
+    if is_variance and x.itemsize == 8 and is_short and step > 1:
         raise Declined("NumPy's variances of a few 64-bit integers are faster")

@@ -10,7 +10,7 @@ import functools
 import importlib.util
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,12 +21,18 @@ from tenfold._accelerate.numpy_hooks import check_dtype, laid_out, tenfold_funct
 from tenfold._arrays import is_instance
 from tenfold._call.ops import OPS
 from tenfold._functions import domains, two_operands
+from tenfold._types import Array, Axis, Dim, NumPyArray
+
+if TYPE_CHECKING:
+    import xarray
+    from xarray.computation.rolling import DataArrayRolling
+    from xarray.computation.weighted import DataArrayWeighted
 
 _STATISTICS = ("sum", "prod", "mean", "var", "std", "min", "max", "median")
 _SAMPLE = [[1.0, np.nan, 5, 2], [4, 3, 9, 8]]
 
 
-def _check_floats(data: Any, record: Record) -> None:
+def _check_floats(data: object, record: Record) -> None:
     if type(data) is not np.ndarray:
         raise Declined("the data is not a plain NumPy array")
     if data.size < record.threshold:
@@ -52,7 +58,9 @@ def _uses(package: str) -> bool:
     return bool(sys.modules["xarray"].get_options()[f"use_{package}"]) and _is_installed(package)
 
 
-def _as_back_end_lays(found: Any, name: str, x: Any, axis: Any, own: dict[str, Any]) -> Any:
+def _as_back_end_lays(
+    found: NumPyArray, name: str, x: NumPyArray, axis: Axis, own: dict[str, Any]
+) -> NumPyArray:
     if not (_uses("numbagg") and own.get("method", "linear") == "linear"):
         is_numpys = name in ("nanargmin", "nanargmax", "nanmedian", "nanquantile")
         axis = tuple(axis) if isinstance(axis, list) else axis
@@ -64,7 +72,9 @@ def _as_back_end_lays(found: Any, name: str, x: Any, axis: Any, own: dict[str, A
     return layouts.in_order(found, (*(each for each in layouts.order_of(found) if each), 0))
 
 
-def _plain(name: str, record: Record, _: Any, x: Any, axis: Any = None, **options: Any) -> Any:
+def _plain(
+    name: str, record: Record, _: object, x: NumPyArray, axis: Axis = None, **options: Any
+) -> NumPyArray:
     _check_floats(x, record)
     if _uses("bottleneck") and not _uses("numbagg") and record is State.record:
         raise Declined("xarray's options ask for bottleneck")
@@ -81,7 +91,9 @@ def _plain(name: str, record: Record, _: Any, x: Any, axis: Any = None, **option
     return found
 
 
-def _rolling(record: Record, _: Any, rolling: Any, **options: Any) -> Any:
+def _rolling(
+    record: Record, _: object, rolling: DataArrayRolling, **options: Any
+) -> xarray.DataArray:
     x, function = rolling.obj, options["array_agg_func"] or options["rolling_agg_func"]
     name = function.__name__.lstrip("_")
     _check_floats(x.variable._data, record)
@@ -108,8 +120,13 @@ def _rolling(record: Record, _: Any, rolling: Any, **options: Any) -> Any:
 
 
 def _weighted(
-    record: Record, _: Any, weighted: Any, x: Any, dim: Any = None, skipna: Any = None
-) -> Any:
+    record: Record,
+    _: object,
+    weighted: DataArrayWeighted,
+    x: xarray.DataArray,
+    dim: Dim = None,
+    skipna: bool | None = None,
+) -> xarray.DataArray:
     weights = weighted.weights
     _check_floats(x.variable._data, record)
     if type(weights.variable._data) is not np.ndarray or weights.dtype.kind != "f":
@@ -123,10 +140,12 @@ def _weighted(
     return silently(OPS["average"], compute, x.data, weights.data)[0]
 
 
-def _groups(record: Record, _: Any, x: Any, *by: Any, func: Any, **options: Any) -> Any:
+def _groups(
+    record: Record, _: object, x: NumPyArray, *by: Array, func: Any, **options: Any
+) -> tuple[NumPyArray, Array]:
     """xarray has numbered the groups, and has put the axes that they label last."""
     _check_floats(x, record)
-    name = func.removeprefix("nan") if isinstance(func, str) else None
+    name = OPS[func].plain if isinstance(func, str) and func in OPS else None
     if name not in (*_STATISTICS, "quantile") or len(by) != 1 or type(by[0]) is not np.ndarray:
         raise Declined("the statistic, or the grouping by several variables, is flox's own")
     expected: Any = options.pop("expected_groups", None) or (None,)
@@ -163,11 +182,11 @@ def _groups(record: Record, _: Any, x: Any, *by: Any, func: Any, **options: Any)
     return np.ascontiguousarray(found), groups
 
 
-def _sample() -> Any:
+def _sample() -> xarray.DataArray:
     return sys.modules["xarray"].DataArray(_SAMPLE, dims=("row", "column"))
 
 
-def _agree(found: Any, expected: Any) -> bool:
+def _agree(found: xarray.DataArray, expected: NumPyArray) -> bool:
     return found.dtype == expected.dtype and str(found.values.tolist()) == str(expected.tolist())
 
 
