@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from tenfold import _core
@@ -11,9 +9,10 @@ from tenfold._arrays import Kind, dtype_name, kind_of, numpy_dtype, stands_for
 from tenfold._call.arguments import as_initial
 from tenfold._call.call import Call, Request
 from tenfold._call.ops import op_named
+from tenfold._types import Array
 
 
-def _check_out(kind: Kind, out: Any, x: Any, shape: list[int], dtype: str) -> None:
+def _check_out(kind: Kind, out: Array, x: Array, shape: list[int], dtype: str) -> None:
     if kind_of(out) is not kind or out.device != x.device:
         raise TypeError("out must be an array of the input's library, on its device")
     kind.check_writable(out)
@@ -23,7 +22,7 @@ def _check_out(kind: Kind, out: Any, x: Any, shape: list[int], dtype: str) -> No
         )
 
 
-def reduce(request: Request, x: Any, where: Any, out: Any) -> Any:
+def reduce(request: Request, x: Array, where: Array, out: Array) -> Array:
     """An array on the CPU can take this way too, which tests all of it but the kernels."""
     kind = kind_of(x)
     device = kind.cuda_device(x)
@@ -48,7 +47,7 @@ def reduce(request: Request, x: Any, where: Any, out: Any) -> Any:
     return kind.written(out)
 
 
-def run(call: Call) -> Any:
+def run(call: Call) -> Array:
     if call.sets is not None:
         raise NotImplementedError("groups, segments, windows and prefixes run only on the CPU")
     if call.op == "summarize":

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from types import ModuleType
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tenfold import _core
 from tenfold._arrays.meaning import check_arithmetic, has_named_dims, is_masked, without_mask
 from tenfold._arrays.meaning import is_instance as is_instance
+from tenfold._types import Array, DTypeLike, NumPyArray, NumPyDType
 
 #: An address, and strides in bytes. No strides stand for a dense, row-major array.
 Memory = tuple[int, list[int]]
@@ -17,36 +17,36 @@ Memory = tuple[int, list[int]]
 _STOOD_FOR = {id(dtype): name for name, dtype in _core.stand_ins.items()}
 
 
-def dtype_name(dtype: Any) -> str:
+def dtype_name(dtype: object) -> str:
     """Such as "float32", for a dtype of NumPy, PyTorch, CuPy or JAX."""
     return str(dtype).removeprefix("torch.")
 
 
-def numpy_dtype(name: str) -> np.dtype[Any]:
+def numpy_dtype(name: str) -> NumPyDType:
     """The dtype in which the engine sees another library's array with a dtype of this name."""
     return _core.stand_ins[name] if name in _core.stand_ins else np.dtype(name)
 
 
-def stands_for(dtype: Any) -> str | None:
+def stands_for(dtype: object) -> str | None:
     """The inverse of `numpy_dtype` for a stand-in, and None for any other dtype."""
     return _STOOD_FOR.get(id(dtype))
 
 
-def is_float8(dtype: Any) -> bool:
+def is_float8(dtype: object) -> bool:
     return (stands_for(dtype) or dtype_name(dtype)) in ("float8_e4m3fn", "float8_e5m2")
 
 
-def read_as(dtype: Any) -> Any:
+def read_as(dtype: NumPyDType) -> NumPyDType:
     """The NumPy dtype whose results an array of this one gives."""
     return np.dtype(np.float32) if is_float8(dtype) else dtype
 
 
-def is_bfloat16(array: NDArray[Any]) -> bool:
+def is_bfloat16(array: NumPyArray) -> bool:
     """Of the dtypes that the engine gives, only the two spellings of bfloat16 have this kind."""
     return array.dtype.kind == "V"
 
 
-def check_survives(xp: Any, wide: Any, narrow: Any, library: str) -> None:
+def check_survives(xp: ModuleType, wide: Array, narrow: Array, library: str) -> None:
     """A float may be rounded to its library's widest type, but must stay in its range."""
     if wide.dtype.kind == "f":
         kept = (xp.isfinite(wide) == xp.isfinite(narrow)) & ((wide == 0) == (narrow == 0))
@@ -69,31 +69,31 @@ class Kind:
     #: The module that makes this kind's results.
     library = "numpy"
 
-    def check_readable(self, x: Any) -> None:
+    def check_readable(self, x: Array) -> None:
         """Raises if the values of `x` are not all that its library expects a function to use."""
         check_arithmetic(x)
         if isinstance(x, np.ndarray) or has_named_dims(x):
             without_mask(x[()] if isinstance(x, np.ndarray) else x, "a number cannot be masked")
 
-    def engine_dtype(self, dtype: Any) -> Any:
+    def engine_dtype(self, dtype: DTypeLike) -> DTypeLike:
         """The `dtype` argument, in a spelling that the extension reads."""
         return dtype_name(dtype) if is_instance(dtype, "torch", "dtype") else dtype
 
-    def to_numpy(self, x: Any) -> NDArray[Any]:
+    def to_numpy(self, x: Array) -> NumPyArray:
         return without_mask(
             x,
             "a masked array cannot be taken here: with m = numpy.asanyarray(x), pass m.data, and "
             "where=~numpy.ma.getmaskarray(m) to leave out what is masked",
         )
 
-    def to_masked(self, x: Any) -> Any:
+    def to_masked(self, x: Array) -> NumPyArray:
         """The same for a place that takes a masked array."""
         return self.to_numpy(x)
 
-    def to_mask(self, where: Any) -> NDArray[Any]:
+    def to_mask(self, where: Array) -> NumPyArray:
         return self.to_numpy(where)
 
-    def from_numpy(self, result: Any) -> Any:
+    def from_numpy(self, result: NumPyArray | np.generic) -> Array:
         name = stands_for(result.dtype)
         if name is None:
             return result
@@ -103,7 +103,7 @@ class Kind:
             raise TypeError(f"a {name} NumPy array needs the package ml_dtypes") from None
         return result.view(getattr(ml_dtypes, name))
 
-    def writable_view(self, out: Any) -> NDArray[Any]:
+    def writable_view(self, out: Array) -> NumPyArray:
         if not isinstance(out, np.ndarray):
             raise TypeError(
                 f"out must be a NumPy array or a PyTorch tensor, not {type(out).__name__}"
@@ -111,11 +111,11 @@ class Kind:
         check_arithmetic(out)
         return out if is_masked(out) else np.asarray(out)
 
-    def written(self, result: Any) -> Any:
+    def written(self, result: Array) -> Array:
         """What the caller gets for an array of this kind that the engine has written to."""
         return result
 
-    def cuda_device(self, x: Any) -> int | None:
+    def cuda_device(self, x: Array) -> int | None:
         """The index of the GPU that holds `x`, or None if it is not on one."""
         return None
 
@@ -124,20 +124,20 @@ class Kind:
     #: Whether a call must wait for the GPU, because the library's arrays carry no stream.
     waits = False
 
-    def addressable(self, x: Any) -> Any:
+    def addressable(self, x: Array) -> Array:
         """`x`, or an equal array, whose `memory` holds its values."""
         raise TypeError(
             f"Tenfold takes CUDA arrays of PyTorch, CuPy and JAX, not {type(x).__name__}"
         )
 
-    def memory(self, array: Any) -> Memory:
+    def memory(self, array: Array) -> Memory:
         raise NotImplementedError
 
     def stream(self, device: int) -> int:
         raise NotImplementedError
 
-    def empty_beside(self, x: Any, shape: list[int], dtype: str) -> Any:
+    def empty_beside(self, x: Array, shape: list[int], dtype: str) -> Array:
         raise NotImplementedError
 
-    def check_writable(self, out: Any) -> None:
+    def check_writable(self, out: Array) -> None:
         """Raises unless the engine may write to the `memory` of `out`."""

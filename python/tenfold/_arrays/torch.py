@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tenfold import _core
 from tenfold._arrays.kind import (
@@ -19,9 +19,13 @@ from tenfold._arrays.kind import (
     is_instance,
     numpy_dtype,
 )
+from tenfold._types import NumPyArray
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
-def _is_recording(torch: Any) -> bool:
+def _is_recording(torch: ModuleType) -> bool:
     """Whether PyTorch is recording its operations as a graph, of which ours would be no part."""
     if torch.jit.is_tracing():
         return True
@@ -30,7 +34,7 @@ def _is_recording(torch: Any) -> bool:
     )
 
 
-def _check_has_memory(torch: Any, x: Any) -> None:
+def _check_has_memory(torch: ModuleType, x: Tensor) -> None:
     """Raises unless the elements of `x` lie at the address and the strides that it reports."""
     if x.is_nested:
         raise TypeError("Tenfold cannot read a nested tensor: pass each tensor of its unbind()")
@@ -49,7 +53,7 @@ def _check_has_memory(torch: Any, x: Any) -> None:
         raise TypeError("the tensor has a shape, but no data: its storage was freed or shrunk")
 
 
-def _lies_in_its_storage(x: Any) -> bool:
+def _lies_in_its_storage(x: Tensor) -> bool:
     storage = x.untyped_storage()
     if x.is_contiguous():
         span = x.numel()
@@ -59,14 +63,14 @@ def _lies_in_its_storage(x: Any) -> bool:
     return bool(needed <= storage.nbytes() and storage.data_ptr())
 
 
-def _resolved(torch: Any, x: Any) -> Any:
+def _resolved(torch: ModuleType, x: Tensor) -> Tensor:
     """PyTorch may note that a tensor is zero, negated or conjugated without writing it so."""
     if x._is_zerotensor():
         return torch.zeros((), dtype=x.dtype, device=x.device).expand(x.shape)
     return x.resolve_neg().resolve_conj() if x.is_neg() or x.is_conj() else x
 
 
-def _is_tracked(torch: Any, x: Any) -> bool:
+def _is_tracked(torch: ModuleType, x: Tensor) -> bool:
     """Whether PyTorch must see what is done with `x`, to differentiate, transform or record it."""
     return bool(
         torch.compiler.is_compiling()
@@ -82,7 +86,7 @@ def _is_tracked(torch: Any, x: Any) -> bool:
     )
 
 
-def _has_tangent(torch: Any, x: Any) -> bool:
+def _has_tangent(torch: ModuleType, x: Tensor) -> bool:
     forward_ad = torch.autograd.forward_ad
     if forward_ad._current_level < 0 or not forward_ad._is_fwd_grad_enabled():
         return False
@@ -92,12 +96,12 @@ def _has_tangent(torch: Any, x: Any) -> bool:
 class TorchKind(Kind):
     library = "torch"
 
-    def tracks_any(self, operands: Iterable[Any]) -> bool:
+    def tracks_any(self, operands: Iterable[object]) -> bool:
         """If so, the call goes through the custom ops, and otherwise straight to the engine."""
         tensors = [each for each in operands if is_instance(each, "torch", "Tensor")]
         return any(_is_tracked(sys.modules["torch"], each) for each in tensors)
 
-    def plain_view(self, x: Any) -> NDArray[Any] | None:
+    def plain_view(self, x: Tensor) -> NumPyArray | None:
         """None unless `x` is an untracked tensor of real numbers on the CPU."""
         torch = sys.modules["torch"]
         if _is_tracked(torch, x) or not x.is_cpu or x.is_complex():
@@ -105,7 +109,7 @@ class TorchKind(Kind):
         _check_has_memory(torch, x)
         return self._view(_resolved(torch, x), writable=False)
 
-    def check_readable(self, x: Any) -> None:
+    def check_readable(self, x: Tensor) -> None:
         """A tracked tensor comes here only in a place that the custom ops do not have."""
         torch = sys.modules["torch"]
         if _is_recording(torch):
@@ -130,7 +134,7 @@ class TorchKind(Kind):
                 "needed, pass its detach()"
             )
 
-    def check_writable(self, out: Any) -> None:
+    def check_writable(self, out: Tensor) -> None:
         self.check_readable(out)
         if out._is_zerotensor():
             raise TypeError("out cannot be an efficient zero tensor, which has no data: clone() it")
@@ -139,25 +143,25 @@ class TorchKind(Kind):
                 "out cannot be a lazily negated or conjugated view: copy_() the result into it"
             )
 
-    def addressable(self, x: Any) -> Any:
+    def addressable(self, x: Tensor) -> Tensor:
         self.check_readable(x)
         return _resolved(sys.modules["torch"], x)
 
-    def to_numpy(self, x: Any) -> NDArray[Any]:
+    def to_numpy(self, x: Tensor) -> NumPyArray:
         return self._view(self.addressable(x), writable=False)
 
-    def to_mask(self, where: Any) -> NDArray[Any]:
+    def to_mask(self, where: Tensor) -> NumPyArray:
         """Attention masks are integers."""
         mask = self.to_numpy(where)
         return mask != 0 if mask.dtype.kind in "iu" else mask
 
-    def writable_view(self, out: Any) -> NDArray[Any]:
+    def writable_view(self, out: Tensor) -> NumPyArray:
         self.check_writable(out)
         if not out.is_cpu:
             raise TypeError(f"the result is on the CPU, and out is on {out.device}")
         return self._view(out, writable=True)
 
-    def _view(self, x: Any, *, writable: bool) -> NDArray[Any]:
+    def _view(self, x: Tensor, *, writable: bool) -> NumPyArray:
         if not x.is_cpu:
             raise TypeError(f"this runs on the CPU, and the tensor is on {x.device}: use x.cpu()")
         if x.is_complex() and x.element_size() > 4:
@@ -174,26 +178,26 @@ class TorchKind(Kind):
             raise TypeError(f"Tenfold cannot read this tensor of {x.dtype}: {error}") from error
         return _core.from_dlpack(capsule, writable)
 
-    def from_numpy(self, result: Any) -> Any:
+    def from_numpy(self, result: NumPyArray | np.generic) -> Tensor:
         torch = sys.modules["torch"]
         array = np.asarray(result)
         if is_bfloat16(array):
             return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
         return torch.from_numpy(array)
 
-    def written(self, result: Any) -> Any:
+    def written(self, result: Tensor) -> Tensor:
         # This lets autograd notice that a tensor which it saved has changed.
         sys.modules["torch"].autograd.graph.increment_version(result)
         return result
 
-    def cuda_device(self, x: Any) -> int | None:
+    def cuda_device(self, x: Tensor) -> int | None:
         return int(x.device.index) if x.is_cuda else None
 
-    def memory(self, array: Any) -> Memory:
+    def memory(self, array: Tensor) -> Memory:
         return array.data_ptr(), [stride * array.element_size() for stride in array.stride()]
 
     def stream(self, device: int) -> int:
         return int(sys.modules["torch"].cuda.current_stream(device).cuda_stream)
 
-    def empty_beside(self, x: Any, shape: list[int], dtype: str) -> Any:
+    def empty_beside(self, x: Tensor, shape: list[int], dtype: str) -> Tensor:
         return x.new_empty(shape, dtype=getattr(sys.modules["torch"], dtype))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import operator
-from typing import Any, SupportsFloat
+from typing import SupportsFloat
 
 import numpy as np
 
 from tenfold._arrays import kind_of
+from tenfold._types import Array
 
 
 class _NotGiven(int):
@@ -23,7 +24,7 @@ def op_name(op: object) -> str:
     return op
 
 
-def as_real(value: Any, name: str) -> float:
+def as_real(value: Array, name: str) -> float:
     if type(value) is not int and type(value) is not float:
         # A tensor may stand for a number, but its tangent or its place in a trace would be lost.
         kind_of(value).check_readable(value)
@@ -33,7 +34,7 @@ def as_real(value: Any, name: str) -> float:
     return float(value)
 
 
-def as_initial(value: Any, name: str = "initial") -> int | float | None:
+def as_initial(value: Array, name: str = "initial") -> int | float | None:
     """An integer stays one, since a float cannot hold every int64."""
     if value is None or type(value) is int:
         return value
@@ -48,7 +49,7 @@ def as_initial(value: Any, name: str = "initial") -> int | float | None:
     return int(value) if real.is_integer() and real != 0 and int(value) == value else real
 
 
-def as_count(value: Any, name: str) -> int:
+def as_count(value: object, name: str) -> int:
     """An integer that the extension can take. Whether it is in range is decided there."""
     if type(value) is not int:
         if isinstance(value, (bool, np.bool_)) or not hasattr(value, "__index__"):

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tenfold._call.dispatch import reduce
 from tenfold._functions.docstrings import documented
-from tenfold._types import Axis, Dim
+from tenfold._types import Array, Axis, Dim
 
 
 @documented
 def count(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    where: Any = True,
-    out: Any = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Count the elements that are not NaN.
 
     >>> count([[1, np.nan], [3, 6]], axis=0)
@@ -29,14 +27,14 @@ def count(
 
 @documented
 def count_nonzero(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    where: Any = True,
-    out: Any = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Count the elements that are not zero. NaN counts.
 
     >>> count_nonzero([[1, 0], [3, 6]], axis=0)
@@ -47,14 +45,14 @@ def count_nonzero(
 
 @documented
 def all(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    out: Any = None,
+    out: Array = None,
     keepdims: bool = False,
     *,
-    where: Any = True,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Test whether every element is non-zero. NaN counts as true.
 
     >>> all([[1, 0], [3, 6]], axis=0)
@@ -65,14 +63,14 @@ def all(
 
 @documented
 def any(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    out: Any = None,
+    out: Array = None,
     keepdims: bool = False,
     *,
-    where: Any = True,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Test whether some element is non-zero. NaN counts as true.
 
     >>> any([[1, 0], [0, 0]], axis=0)

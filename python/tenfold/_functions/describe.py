@@ -6,21 +6,25 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from tenfold import _core
 from tenfold._arrays import TORCH, as_masked, dtype_name, is_masked, kind_of
+from tenfold._types import Array
+
+#: What the extension's JSON says of one tensor.
+_Entry: TypeAlias = dict[str, Any]
 
 
-def _entry_of(x: Any, name: str | None) -> dict[str, Any]:
+def _entry_of(x: Array, name: str | None) -> _Entry:
     array = as_masked(x.detach() if kind_of(x) is TORCH else x)
     if is_masked(array):
         return _entry_of(array.compressed(), name) | {"shape": list(array.shape)}
-    entry: dict[str, Any] = json.loads(_core.describe_array(array))["tensors"][0]
+    entry: _Entry = json.loads(_core.describe_array(array))["tensors"][0]
     return entry | {"name": name}
 
 
-def _entry_or_listing(x: Any, name: str | None) -> dict[str, Any]:
+def _entry_or_listing(x: Array, name: str | None) -> _Entry:
     """As in a file, what Tenfold cannot read is listed without its statistics."""
     try:
         return _entry_of(x, name)
@@ -36,7 +40,9 @@ def _entry_or_listing(x: Any, name: str | None) -> dict[str, Any]:
     return dict.fromkeys(_entry_of(0, name)) | {"name": name} | known
 
 
-def _matching(source: Mapping[Any, Any], match: str, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _matching(
+    source: Mapping[str, Array], match: str, prefix: str = ""
+) -> Iterator[tuple[str, Array]]:
     for key in source:
         name = f"{prefix}{key}"
         # Another kind of mapping, such as an open .npz, may read a value when asked for it.
@@ -46,7 +52,9 @@ def _matching(source: Mapping[Any, Any], match: str, prefix: str = "") -> Iterat
             yield name, source[key]
 
 
-def describe(source: Any, *, match: str = "*") -> dict[str, list[dict[str, Any]]]:
+def describe(
+    source: str | os.PathLike[str] | Mapping[str, Array] | Array, *, match: str = "*"
+) -> dict[str, list[_Entry]]:
     """Tell the dtype, the shape and the statistics of an array, or of each tensor in a file.
 
     Parameters

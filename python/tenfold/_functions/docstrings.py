@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Function = TypeVar("_Function", bound=Callable[..., object])
 
 _PARAMETERS = {
     "x": """x : array
@@ -52,7 +52,7 @@ _PARAMETERS = {
 _RETURNS = "`out`, or a new array of the same kind as `x`. NumPy's rank-0 results are scalars."
 
 
-def _parameter_names(function: Callable[..., Any]) -> tuple[str, ...]:
+def _parameter_names(function: Callable[..., object]) -> tuple[str, ...]:
     code = function.__code__
     takes_options = bool(code.co_flags & inspect.CO_VARKEYWORDS)
     return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + takes_options]

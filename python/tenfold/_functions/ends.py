@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tenfold._call.dispatch import reduce
 from tenfold._functions.docstrings import documented
-from tenfold._types import Axis, Dim
+from tenfold._types import Array, Axis, Dim
 
 
 @documented
 def first(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    where: Any = True,
-    out: Any = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the first element. Over several axes, they count in row-major order.
 
     >>> first([[1, 2], [3, 6]], axis=0)
@@ -29,14 +27,14 @@ def first(
 
 @documented
 def nanfirst(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    where: Any = True,
-    out: Any = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the first element that is not NaN. With none, it gives NaN and a warning.
 
     >>> nanfirst([[1, np.nan], [3, 6]], axis=0)
@@ -47,14 +45,14 @@ def nanfirst(
 
 @documented
 def last(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    where: Any = True,
-    out: Any = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the last element. Over several axes, they count in row-major order.
 
     >>> last([[1, 2], [3, 6]], axis=0)
@@ -65,14 +63,14 @@ def last(
 
 @documented
 def nanlast(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    where: Any = True,
-    out: Any = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the last element that is not NaN. With none, it gives NaN and a warning.
 
     >>> nanlast([[1, 2], [3, np.nan]], axis=0)

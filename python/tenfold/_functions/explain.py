@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tenfold import _core
 from tenfold._arrays import as_numpy, kind_of
 from tenfold._call.arguments import op_name
 from tenfold._call.call import Call, Request
 from tenfold._functions.docstrings import documented_with
-from tenfold._types import Axis
+from tenfold._types import Array, Axis, DTypeLike
 
 
 @documented_with(
@@ -19,7 +17,7 @@ from tenfold._types import Axis
         The array that it would reduce.""",
     returns="""Several lines of text.""",
 )
-def explain(op: str, x: Any, axis: Axis = None, *, dtype: Any = None) -> str:
+def explain(op: str, x: Array, axis: Axis = None, *, dtype: DTypeLike = None) -> str:
     """Describe how the reduction named `op` would run on `x`: its kernel and its division of work.
 
     The text is for people to read, and may change between releases.

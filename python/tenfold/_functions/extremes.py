@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tenfold._call.dispatch import reduce
 from tenfold._functions.docstrings import documented
-from tenfold._types import Axis, Dim
+from tenfold._types import Array, Axis, Dim, Scalar
 
 
 @documented
 def min(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    out: Any = None,
+    out: Array = None,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
+    initial: Scalar | None = None,
+    where: Array = True,
     *,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the least element, or NaN if there is one.
 
     >>> min([[1, 2], [3, 6]], axis=0)
@@ -30,15 +28,15 @@ def min(
 
 @documented
 def nanmin(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    out: Any = None,
+    out: Array = None,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
+    initial: Scalar | None = None,
+    where: Array = True,
     *,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the least element that is not NaN. With none, it gives NaN and a warning.
 
     >>> nanmin([[1, np.nan], [3, 6]], axis=0)
@@ -49,15 +47,15 @@ def nanmin(
 
 @documented
 def max(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    out: Any = None,
+    out: Array = None,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
+    initial: Scalar | None = None,
+    where: Array = True,
     *,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the greatest element, or NaN if there is one.
 
     >>> max([[1, 2], [3, 6]], axis=0)
@@ -68,15 +66,15 @@ def max(
 
 @documented
 def nanmax(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    out: Any = None,
+    out: Array = None,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
+    initial: Scalar | None = None,
+    where: Array = True,
     *,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the greatest element that is not NaN. With none, it gives NaN and a warning.
 
     >>> nanmax([[1, np.nan], [3, 6]], axis=0)
@@ -87,15 +85,15 @@ def nanmax(
 
 @documented
 def min_max(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-    out: Any = None,
+    initial: Scalar | None = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the least and the greatest element, as a pair, reading `x` once.
 
     >>> min_max([[1, 2], [3, 6]], axis=0)
@@ -106,15 +104,15 @@ def min_max(
 
 @documented
 def argmin(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    out: Any = None,
+    out: Array = None,
     *,
     keepdims: bool = False,
     last: bool = False,
-    where: Any = True,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the index of the first NaN, or else of the least element.
 
     Over several axes, the index counts through them in row-major order.
@@ -127,15 +125,15 @@ def argmin(
 
 @documented
 def nanargmin(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    out: Any = None,
+    out: Array = None,
     *,
     keepdims: bool = False,
     last: bool = False,
-    where: Any = True,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the index of the least element that is not NaN. With none, it raises ValueError.
 
     >>> nanargmin([[1, np.nan], [3, 6]], axis=0)
@@ -146,15 +144,15 @@ def nanargmin(
 
 @documented
 def argmax(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    out: Any = None,
+    out: Array = None,
     *,
     keepdims: bool = False,
     last: bool = False,
-    where: Any = True,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the index of the first NaN, or else of the greatest element.
 
     Over several axes, the index counts through them in row-major order.
@@ -167,15 +165,15 @@ def argmax(
 
 @documented
 def nanargmax(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    out: Any = None,
+    out: Array = None,
     *,
     keepdims: bool = False,
     last: bool = False,
-    where: Any = True,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the index of the greatest element that is not NaN. With none, it raises ValueError.
 
     >>> nanargmax([[1, np.nan], [3, 6]], axis=0)
@@ -186,15 +184,15 @@ def nanargmax(
 
 @documented
 def min_argmin(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     keepdims: bool = False,
     last: bool = False,
-    where: Any = True,
-    out: Any = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the least element and its index, as a pair, reading `x` once.
 
     >>> min_argmin([[1, 2], [3, 6]], axis=0)
@@ -205,15 +203,15 @@ def min_argmin(
 
 @documented
 def max_argmax(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     keepdims: bool = False,
     last: bool = False,
-    where: Any = True,
-    out: Any = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the greatest element and its index, as a pair, reading `x` once.
 
     >>> max_argmax([[1, 2], [3, 6]], axis=0)

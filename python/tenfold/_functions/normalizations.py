@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tenfold._call.arguments import as_real
 from tenfold._call.call import Call, Request
 from tenfold._call.dispatch import mask_of, run
 from tenfold._functions.docstrings import documented_with
-from tenfold._types import Axis, Dim
+from tenfold._types import Array, Axis, Dim
 
 _documented = documented_with(
     axis="""axis : int or tuple of ints, optional
@@ -31,21 +29,23 @@ _documented = documented_with(
 
 def _normalize(
     op: str,
-    x: Any,
+    x: Array,
     axis: Axis,
-    where: Any,
-    out: Any,
+    where: Array,
+    out: Array,
     dim: Dim,
     eps: float | None = None,
-    weight: Any = None,
-    bias: Any = None,
-) -> Any:
+    weight: Array = None,
+    bias: Array = None,
+) -> Array:
     request = Request(op, axis, eps=None if eps is None else as_real(eps, "eps"))
     return run(Call(request, x, mask_of(where), out, dim, weight, bias))
 
 
 @_documented
-def softmax(x: Any, axis: Axis = -1, *, where: Any = True, out: Any = None, dim: Dim = None) -> Any:
+def softmax(
+    x: Array, axis: Axis = -1, *, where: Array = True, out: Array = None, dim: Dim = None
+) -> Array:
     """Give exp(x) / sum(exp(x)) over `axis`, without overflow. An element of -inf gives 0.
 
     So does one that `where` hides, and the others then add to 1.
@@ -58,8 +58,8 @@ def softmax(x: Any, axis: Axis = -1, *, where: Any = True, out: Any = None, dim:
 
 @_documented
 def log_softmax(
-    x: Any, axis: Axis = -1, *, where: Any = True, out: Any = None, dim: Dim = None
-) -> Any:
+    x: Array, axis: Axis = -1, *, where: Array = True, out: Array = None, dim: Dim = None
+) -> Array:
     """Give x - logsumexp(x) over `axis`. A result near 0 keeps its digits.
 
     >>> log_softmax([1000, 1000])
@@ -70,16 +70,16 @@ def log_softmax(
 
 @_documented
 def layer_norm(
-    x: Any,
+    x: Array,
     axis: Axis = -1,
     *,
-    weight: Any = None,
-    bias: Any = None,
+    weight: Array = None,
+    bias: Array = None,
     eps: float = 1e-5,
-    where: Any = True,
-    out: Any = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Give (x - mean) / sqrt(var + eps) * weight + bias over `axis`.
 
     >>> layer_norm([1, 3], eps=0)
@@ -90,15 +90,15 @@ def layer_norm(
 
 @_documented
 def rms_norm(
-    x: Any,
+    x: Array,
     axis: Axis = -1,
     *,
-    weight: Any = None,
+    weight: Array = None,
     eps: float = 1e-5,
-    where: Any = True,
-    out: Any = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Give x / sqrt(mean(x * x) + eps) * weight over `axis`.
 
     >>> rms_norm([2, -2], weight=[1, 10], eps=0)
@@ -109,14 +109,14 @@ def rms_norm(
 
 @_documented
 def l2_normalize(
-    x: Any,
+    x: Array,
     axis: Axis = -1,
     *,
     eps: float = 1e-12,
-    where: Any = True,
-    out: Any = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Give x / max(l2(x), eps) over `axis`, without overflow or underflow.
 
     >>> l2_normalize([3, 4])

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tenfold._call.dispatch import reduce
 from tenfold._functions.docstrings import documented
-from tenfold._types import Axis, Dim
+from tenfold._types import Array, Axis, Dim, DTypeLike
 
 
 @documented
 def l1(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    dtype: Any = None,
-    where: Any = True,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Add the absolute values. Integer sums are exact, or raise `OverflowError`.
 
     >>> l1([[3, -4], [5, 12]], axis=1)
@@ -30,15 +28,15 @@ def l1(
 
 @documented
 def l2(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    dtype: Any = None,
-    where: Any = True,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Take the Euclidean norm, without overflow or underflow. Integers give float64.
 
     >>> l2([[3, -4], [5, 12]], axis=1)
@@ -49,15 +47,15 @@ def l2(
 
 @documented
 def linf(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    dtype: Any = None,
-    where: Any = True,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the largest magnitude, or 0 for no elements. Integers give float64.
 
     >>> linf([[3, -4], [5, 12]], axis=1)
@@ -68,15 +66,15 @@ def linf(
 
 @documented
 def sum_square(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    dtype: Any = None,
-    where: Any = True,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Add the squares. Integer sums are exact, or raise `OverflowError`.
 
     >>> sum_square([[1, 2], [3, 6]], axis=0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, NamedTuple, SupportsIndex
+from typing import Literal, NamedTuple, SupportsIndex
 
 import numpy as np
 
@@ -13,21 +13,21 @@ from tenfold._call.call import Call, Quantiles, Request, TopK
 from tenfold._call.dispatch import mask_of, run
 from tenfold._call.ops import OPS
 from tenfold._functions.docstrings import documented, documented_with
-from tenfold._types import Axis, Dim
+from tenfold._types import Array, Axis, Dim, DTypeLike, NumPyDType
 
 
 class TopKResult(NamedTuple):
     """What `top_k` gives: the elements that it found, and their indices along the axis."""
 
-    values: Any
-    indices: Any
+    values: Array
+    indices: Array
 
 
-def ask_quantiles(op: str, x: Any, q: Any, method: str) -> tuple[Quantiles, tuple[int, ...]]:
+def ask_quantiles(op: str, x: Array, q: Array, method: str) -> tuple[Quantiles, tuple[int, ...]]:
     """What is asked, and the shape of q."""
     if not isinstance(method, str):
         raise TypeError(f"method must be a name, such as 'linear', not {method!r}")
-    lent: Any
+    lent: NumPyDType | str | None
     # Python's numbers are read without NumPy, so that `torch.compile` takes them as constants.
     if type(q) in (int, float):
         values, shape, lent, are_whole = [q], [], None, type(q) is int
@@ -46,7 +46,7 @@ def ask_quantiles(op: str, x: Any, q: Any, method: str) -> tuple[Quantiles, tupl
     return Quantiles(tuple(float(each) for each in values), bool(shape), method, lent), tuple(shape)
 
 
-def _quantiles(call: Call, q: Any, method: str) -> Any:
+def _quantiles(call: Call, q: Array, method: str) -> Array:
     asked, shape = ask_quantiles(call.op, call.x, q, method)
     call = call._replace(quantiles=asked)
     out, is_whole = call.out, call.request.axis is None and not call.request.keepdims
@@ -69,16 +69,16 @@ def _quantiles(call: Call, q: Any, method: str) -> Any:
 
 @documented
 def median(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    out: Any = None,
+    out: Array = None,
     overwrite_input: bool = False,
     keepdims: bool = False,
     *,
-    dtype: Any = None,
-    where: Any = True,
+    dtype: DTypeLike = None,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the middle element, or the mean of the middle two. A NaN makes it NaN.
 
     >>> median([[1, 2], [3, 6]], axis=0)
@@ -89,16 +89,16 @@ def median(
 
 @documented
 def nanmedian(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    out: Any = None,
+    out: Array = None,
     overwrite_input: bool = False,
     keepdims: bool = False,
     *,
-    dtype: Any = None,
-    where: Any = True,
+    dtype: DTypeLike = None,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the median of the elements that are not NaN.
 
     >>> nanmedian([[1, np.nan], [3, 6]], axis=0)
@@ -109,19 +109,19 @@ def nanmedian(
 
 @documented
 def quantile(
-    x: Any,
-    q: Any,
+    x: Array,
+    q: Array,
     axis: Axis = None,
-    out: Any = None,
+    out: Array = None,
     overwrite_input: bool = False,
     method: str = "linear",
     keepdims: bool = False,
     *,
-    weights: Any = None,
-    dtype: Any = None,
-    where: Any = True,
+    weights: Array = None,
+    dtype: DTypeLike = None,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the quantiles q, from 0 to 1. The axes of q come first. A NaN makes them NaN.
 
     >>> quantile([1, 2, 3, 4, 5], [0.25, 0.5])
@@ -133,19 +133,19 @@ def quantile(
 
 @documented
 def nanquantile(
-    x: Any,
-    q: Any,
+    x: Array,
+    q: Array,
     axis: Axis = None,
-    out: Any = None,
+    out: Array = None,
     overwrite_input: bool = False,
     method: str = "linear",
     keepdims: bool = False,
     *,
-    weights: Any = None,
-    dtype: Any = None,
-    where: Any = True,
+    weights: Array = None,
+    dtype: DTypeLike = None,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the quantiles q, from 0 to 1, of the elements that are not NaN.
 
     >>> nanquantile([1, 2, np.nan, 3], [0.25, 0.5])
@@ -157,19 +157,19 @@ def nanquantile(
 
 @documented
 def percentile(
-    x: Any,
-    q: Any,
+    x: Array,
+    q: Array,
     axis: Axis = None,
-    out: Any = None,
+    out: Array = None,
     overwrite_input: bool = False,
     method: str = "linear",
     keepdims: bool = False,
     *,
-    weights: Any = None,
-    dtype: Any = None,
-    where: Any = True,
+    weights: Array = None,
+    dtype: DTypeLike = None,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the percentiles q, from 0 to 100. The axes of q come first. A NaN makes them NaN.
 
     >>> percentile([1, 2, 3, 4, 5], [25, 50])
@@ -181,19 +181,19 @@ def percentile(
 
 @documented
 def nanpercentile(
-    x: Any,
-    q: Any,
+    x: Array,
+    q: Array,
     axis: Axis = None,
-    out: Any = None,
+    out: Array = None,
     overwrite_input: bool = False,
     method: str = "linear",
     keepdims: bool = False,
     *,
-    weights: Any = None,
-    dtype: Any = None,
-    where: Any = True,
+    weights: Array = None,
+    dtype: DTypeLike = None,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the percentiles q, from 0 to 100, of the elements that are not NaN.
 
     >>> nanpercentile([1, 2, np.nan, 3], [25, 50])
@@ -221,14 +221,14 @@ def nanpercentile(
     axis.""",
 )
 def top_k(
-    x: Any,
+    x: Array,
     k: SupportsIndex,
     *,
     axis: SupportsIndex = -1,
     mode: Literal["largest", "smallest"] = "largest",
     sorted: bool = True,
-    where: Any = True,
-    out: Any = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
 ) -> TopKResult:
     """Find the k largest or smallest elements along an axis, and their indices.

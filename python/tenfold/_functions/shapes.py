@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tenfold._call.call import Call, Request
 from tenfold._call.dispatch import mask_of, run
 from tenfold._functions.docstrings import documented_with
-from tenfold._types import Axis, Dim
+from tenfold._types import Array, Axis, Dim, DTypeLike
 
 _of_shape = documented_with(
     bias="""bias : bool
@@ -19,16 +17,16 @@ _of_shape = documented_with(
 
 @_of_shape
 def skew(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     bias: bool = True,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     keepdims: bool = False,
-    where: Any = True,
-    out: Any = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the skewness, as accurately at any offset. That of equal elements is NaN.
 
     >>> skew([[1, 1], [1, 2], [4, 3]], axis=0).round(3)
@@ -40,16 +38,16 @@ def skew(
 
 @_of_shape
 def nanskew(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     bias: bool = True,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     keepdims: bool = False,
-    where: Any = True,
-    out: Any = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the skewness of the elements that are not NaN.
 
     >>> float(nanskew([1, 1, np.nan, 4]).round(3))
@@ -61,17 +59,17 @@ def nanskew(
 
 @_of_shape
 def kurtosis(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     fisher: bool = True,
     bias: bool = True,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     keepdims: bool = False,
-    where: Any = True,
-    out: Any = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the kurtosis, as accurately at any offset. That of equal elements is NaN.
 
     >>> float(kurtosis([1, 1, 3, 3]))
@@ -85,17 +83,17 @@ def kurtosis(
 
 @_of_shape
 def nankurtosis(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     fisher: bool = True,
     bias: bool = True,
-    dtype: Any = None,
+    dtype: DTypeLike = None,
     keepdims: bool = False,
-    where: Any = True,
-    out: Any = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the kurtosis of the elements that are not NaN.
 
     >>> float(nankurtosis([1, np.nan, 3], fisher=False))

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tenfold._call.arguments import NO_CORRECTION, correction_of
 from tenfold._call.dispatch import reduce
 from tenfold._functions.docstrings import documented
-from tenfold._types import Axis, Dim
+from tenfold._types import Array, Axis, Dim, DTypeLike
 
 
 @documented
 def var(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    dtype: Any = None,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    out: Array = None,
     ddof: float = 0,
     keepdims: bool = False,
     *,
-    where: Any = True,
-    mean: Any = None,
+    where: Array = True,
+    mean: Array = None,
     correction: float = NO_CORRECTION,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the variance in one pass, as accurately at any offset. Integers give float64.
 
     >>> var([[1, 2], [3, 6]], axis=0)
@@ -37,18 +35,18 @@ def var(
 
 @documented
 def nanvar(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    dtype: Any = None,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    out: Array = None,
     ddof: float = 0,
     keepdims: bool = False,
     *,
-    where: Any = True,
-    mean: Any = None,
+    where: Array = True,
+    mean: Array = None,
     correction: float = NO_CORRECTION,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the variance of the elements that are not NaN. Too few give NaN and a warning.
 
     >>> nanvar([[1, np.nan], [3, 6]], axis=0)
@@ -62,18 +60,18 @@ def nanvar(
 
 @documented
 def std(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    dtype: Any = None,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    out: Array = None,
     ddof: float = 0,
     keepdims: bool = False,
     *,
-    where: Any = True,
-    mean: Any = None,
+    where: Array = True,
+    mean: Array = None,
     correction: float = NO_CORRECTION,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the standard deviation: the root of `var`, without overflow or underflow.
 
     >>> std([[1, 2], [3, 6]], axis=0)
@@ -87,18 +85,18 @@ def std(
 
 @documented
 def nanstd(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    dtype: Any = None,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    out: Array = None,
     ddof: float = 0,
     keepdims: bool = False,
     *,
-    where: Any = True,
-    mean: Any = None,
+    where: Array = True,
+    mean: Array = None,
     correction: float = NO_CORRECTION,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the standard deviation of the elements that are not NaN, as `nanvar` does.
 
     >>> nanstd([[1, np.nan], [3, 6]], axis=0)
@@ -112,17 +110,17 @@ def nanstd(
 
 @documented
 def mean_var(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     keepdims: bool = False,
     correction: float = NO_CORRECTION,
     ddof: float = 0,
-    dtype: Any = None,
-    where: Any = True,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the mean and the variance, as a pair, reading `x` once.
 
     >>> mean_var([[1, 2], [3, 6]], axis=0)

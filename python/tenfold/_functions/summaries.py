@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 from tenfold._call.arguments import NO_CORRECTION, correction_of, op_name
 from tenfold._call.call import Call, Request, request_for
 from tenfold._call.dispatch import mask_of, run
 from tenfold._call.ops import OPS
 from tenfold._functions.docstrings import documented_with
-from tenfold._types import Axis, Dim
+from tenfold._types import Array, Axis, Dim, DTypeLike, Scalar
 
 #: The order statistics that need no further argument.
 _MEDIANS = [op.name for op in OPS.values() if op.family == "quantiles" and "q" not in op.options]
@@ -28,21 +27,21 @@ _MEDIANS = [op.name for op in OPS.values() if op.family == "quantiles" and "q" n
     returns="""A dict with the result for each name in `ops`.""",
 )
 def summarize(
-    x: Any,
+    x: Array,
     ops: Iterable[str],
     axis: Axis = None,
     *,
     keepdims: bool = False,
     correction: float = NO_CORRECTION,
     ddof: float = 0,
-    dtype: Any = None,
-    initial: Any = None,
+    dtype: DTypeLike = None,
+    initial: Scalar | None = None,
     last: bool = False,
     bias: bool = True,
     fisher: bool = True,
-    where: Any = True,
+    where: Array = True,
     dim: Dim = None,
-) -> dict[str, Any]:
+) -> dict[str, Array]:
     """Find several statistics of `x` while reading it once, and give them by name.
 
     Each option applies to the statistics that have it. With `where`, a minimum or a maximum needs

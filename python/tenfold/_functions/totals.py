@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tenfold._call.dispatch import reduce
 from tenfold._functions.docstrings import documented
-from tenfold._types import Axis, Dim
+from tenfold._types import Array, Axis, Dim, DTypeLike, Scalar
 
 
 @documented
 def sum(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    dtype: Any = None,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    out: Array = None,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
+    initial: Scalar | None = None,
+    where: Array = True,
     *,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Add the elements. Integer sums are exact, or raise `OverflowError`.
 
     >>> sum([[1, 2], [3, 6]], axis=0)
@@ -31,16 +29,16 @@ def sum(
 
 @documented
 def nansum(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    dtype: Any = None,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    out: Array = None,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
+    initial: Scalar | None = None,
+    where: Array = True,
     *,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Add the elements that are not NaN.
 
     >>> nansum([[1, np.nan], [3, 6]], axis=0)
@@ -51,15 +49,15 @@ def nansum(
 
 @documented
 def mean(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    dtype: Any = None,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    out: Array = None,
     keepdims: bool = False,
     *,
-    where: Any = True,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Average the elements. Integers give float64; nothing gives NaN, with a warning.
 
     >>> mean([[1, 2], [3, 6]], axis=0)
@@ -70,15 +68,15 @@ def mean(
 
 @documented
 def nanmean(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    dtype: Any = None,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    out: Array = None,
     keepdims: bool = False,
     *,
-    where: Any = True,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Average the elements that are not NaN. With none, it gives NaN and a warning.
 
     >>> nanmean([[1, np.nan], [3, 6]], axis=0)
@@ -89,16 +87,16 @@ def nanmean(
 
 @documented
 def prod(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    dtype: Any = None,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    out: Array = None,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
+    initial: Scalar | None = None,
+    where: Array = True,
     *,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Multiply the elements. No partial product of floats overflows; integers are exact.
 
     >>> prod([[1, 2], [3, 6]], axis=0)
@@ -109,16 +107,16 @@ def prod(
 
 @documented
 def nanprod(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    dtype: Any = None,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    out: Array = None,
     keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
+    initial: Scalar | None = None,
+    where: Array = True,
     *,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Multiply the elements that are not NaN.
 
     >>> nanprod([[1, np.nan], [3, 6]], axis=0)
@@ -129,15 +127,15 @@ def nanprod(
 
 @documented
 def log_sum(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    dtype: Any = None,
-    where: Any = True,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Take the natural logarithm of the sum. Integers give float64.
 
     >>> log_sum([[0.5, 0.5], [1, 1]], axis=1)
@@ -148,15 +146,15 @@ def log_sum(
 
 @documented
 def logsumexp(
-    x: Any,
+    x: Array,
     axis: Axis = None,
     *,
     keepdims: bool = False,
-    dtype: Any = None,
-    where: Any = True,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Take log(sum(exp(x))), without overflow or underflow. Integers give float64.
 
     >>> logsumexp([[1000, 1000]], axis=1)

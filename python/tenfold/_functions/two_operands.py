@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tenfold._call.call import Call, Request
 from tenfold._call.dispatch import mask_of, run
 from tenfold._call.ops import unweighted
 from tenfold._functions.docstrings import documented_with
-from tenfold._types import Axis, Dim
+from tenfold._types import Array, Axis, Dim, DTypeLike
 
 _of_two_arrays = documented_with(
     a="""a : array
@@ -37,16 +35,16 @@ _weighted = documented_with(
 
 @_of_two_arrays
 def vecdot(
-    a: Any,
-    b: Any,
+    a: Array,
+    b: Array,
     axis: Axis = -1,
     *,
     keepdims: bool = False,
-    dtype: Any = None,
-    where: Any = True,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Add the products of `a` and `b`, which broadcast with no temporary.
 
     As in NumPy, a complex `a` is conjugated, and an integer `axis` counts in each operand by
@@ -60,16 +58,16 @@ def vecdot(
 
 @_of_two_arrays
 def squared_distance(
-    a: Any,
-    b: Any,
+    a: Array,
+    b: Array,
     axis: Axis = -1,
     *,
     keepdims: bool = False,
-    dtype: Any = None,
-    where: Any = True,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find sum((a - b) ** 2, axis) with no temporary.
 
     `squared_distance(a[:, None], b[None])` gives all pairs, and allocates only its result.
@@ -84,7 +82,7 @@ def squared_distance(
     )
 
 
-def _weighted_mean(call: Call, returned: bool) -> Any:
+def _weighted_mean(call: Call, returned: bool) -> Array:
     if call.other is not None:
         return run(call._replace(returned=bool(returned)))
     if returned:
@@ -94,17 +92,17 @@ def _weighted_mean(call: Call, returned: bool) -> Any:
 
 @_weighted
 def average(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    weights: Any = None,
+    weights: Array = None,
     returned: bool = False,
     *,
     keepdims: bool = False,
-    dtype: Any = None,
-    where: Any = True,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find sum(x * weights) / sum(weights) with no temporary; without weights, the mean.
 
     Weights that add to zero raise ZeroDivisionError.
@@ -118,17 +116,17 @@ def average(
 
 @_weighted
 def nanaverage(
-    x: Any,
+    x: Array,
     axis: Axis = None,
-    weights: Any = None,
+    weights: Array = None,
     returned: bool = False,
     *,
     keepdims: bool = False,
-    dtype: Any = None,
-    where: Any = True,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    where: Array = True,
+    out: Array = None,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Find the weighted mean of the elements that are not NaN, passing over their weights too.
 
     A set whose remaining weights add to zero gives NaN or infinity, and a warning.

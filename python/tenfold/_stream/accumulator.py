@@ -6,10 +6,9 @@ import operator
 import os
 import threading
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, SupportsFloat, SupportsIndex
+from typing import NamedTuple, SupportsFloat, SupportsIndex
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tenfold import _core
 from tenfold._adapters.labelled import labels as labelling
@@ -20,7 +19,7 @@ from tenfold._call.dispatch import deliver
 from tenfold._call.engine import check_mixed_signs
 from tenfold._call.ops import OPS
 from tenfold._stream.state import Chunk, State
-from tenfold._types import Axis
+from tenfold._types import Array, Axis, DTypeLike, NumPyArray
 
 #: A handler that changes the accumulator on a timer could make a long call start over for ever.
 _MOST_ATTEMPTS = 8
@@ -32,7 +31,7 @@ def _listed(indices: Indices) -> list[int] | None:
     if indices is None:
         return None
     several = isinstance(indices, Iterable) and np.ndim(indices) > 0  # type: ignore[arg-type]
-    items: list[Any] = list(indices) if several else [indices]  # type: ignore[arg-type]
+    items: list[SupportsIndex] = list(indices) if several else [indices]  # type: ignore[arg-type, list-item]
     if any(isinstance(each, bool) for each in items):
         raise TypeError("an integer is required, not a bool")
     return [operator.index(each) for each in items]
@@ -76,7 +75,7 @@ class Accumulator:
         shape: Indices = None,
         *,
         keepdims: bool = False,
-        dtype: Any = None,
+        dtype: DTypeLike = None,
         initial: SupportsFloat | None = None,
         last: bool = False,
         correction: float = NO_CORRECTION,
@@ -121,7 +120,7 @@ class Accumulator:
                 self._contents = before
             raise
 
-    def _second_operand(self, chunk: Any, other: Any, weights: Any) -> NDArray[Any] | None:
+    def _second_operand(self, chunk: Array, other: Array, weights: Array) -> NumPyArray | None:
         row = OPS[self._contents.state.op()]
         for name, role, given in (("other", "partner", other), ("weights", "weights", weights)):
             if (given is None) == (row.second == role):
@@ -133,12 +132,12 @@ class Accumulator:
 
     def update(
         self,
-        chunk: Any,
+        chunk: Array,
         offset: Indices = None,
         *,
-        where: Any = True,
-        other: Any = None,
-        weights: Any = None,
+        where: Array = True,
+        other: Array = None,
+        weights: Array = None,
     ) -> Accumulator:
         """Take in a chunk, and return this accumulator.
 
@@ -199,7 +198,7 @@ class Accumulator:
             )
         )
 
-    def result(self) -> Any:
+    def result(self) -> Array:
         """Give the result so far, as the first chunk's kind of array. More chunks may follow.
 
         >>> Accumulator("max").update([[1, 8], [3, 6]]).result()
@@ -243,7 +242,7 @@ class Accumulator:
         state, library, _ = self._contents
         return state.read().to_bytes(), self._keepdims, library
 
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
+    def __setstate__(self, state: tuple[bytes, bool, str | None]) -> None:
         self._start(_core.Accumulator.from_bytes(state[0]), *state[1:])
 
     def __sizeof__(self) -> int:

@@ -6,11 +6,10 @@ between, be it Ctrl-C, a signal handler, another thread or a fork, finds a whole
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
-
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from tenfold import _core
+from tenfold._types import NumPyArray
 
 #: Up to this size, copying a state costs about as little as the rest of a small update.
 _ALWAYS_COPIED_BYTES = 2**16
@@ -19,11 +18,11 @@ _MOST_RECENT_CHUNKS = 256
 
 
 class Chunk(NamedTuple):
-    values: NDArray[Any]
+    values: NumPyArray
     offset: list[int] | None
-    mask: NDArray[Any] | None
+    mask: NumPyArray | None
     #: The second operand or the weights.
-    other: NDArray[Any] | None
+    other: NumPyArray | None
 
     def size(self) -> int:
         return sum(each.nbytes for each in (self.values, self.mask, self.other) if each is not None)

@@ -6,7 +6,6 @@ Only functions that Dask also has are used, so the arrays may be lazy.
 from __future__ import annotations
 
 import functools
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from tenfold._arrays import NUMPY, is_lazy
 from tenfold._call.call import Call, Runner
 from tenfold._call.ops import OPS
 from tenfold._call.settings import quietly
+from tenfold._types import Array, DTypeLike, NumPyDType
 
 #: The ops that order complex numbers, each with the extreme that it seeks.
 _EXTREMES = {"min": "min", "argmin": "min", "max": "max", "argmax": "max"}
@@ -22,7 +22,7 @@ _OF_SQUARES = ("var", "std", "l2", "sum_square", "squared_distance")
 _OF_MAGNITUDES = ("l1", "linf")
 
 
-def _is_complex(dtype: Any) -> bool:
+def _is_complex(dtype: DTypeLike) -> bool:
     try:
         return dtype is not None and np.dtype(dtype).char in "FD"
     except TypeError:
@@ -39,7 +39,7 @@ def are_involved(call: Call) -> bool:
     )
 
 
-def _counted(call: Call) -> Any:
+def _counted(call: Call) -> Array:
     """The mask of the elements that count, or None if all do. Either part may be the NaN."""
     if not call.row.skips_nan:
         return call.where
@@ -51,23 +51,23 @@ def _counted(call: Call) -> Any:
     return np.logical_and(kept, call.where, out=kept) if is_own else kept & call.where
 
 
-def _count(call: Call, run: Runner) -> Any:
+def _count(call: Call, run: Runner) -> Array:
     counts = np.broadcast_to(True if call.where is None else call.where, call.x.shape)
     return run(call.sibling("count_nonzero", counts))
 
 
-def _real_dtype(dtype: Any) -> Any:
+def _real_dtype(dtype: DTypeLike) -> NumPyDType:
     return np.zeros((), dtype).real.dtype
 
 
-def _parts(z: Any) -> Any:
+def _parts(z: Array) -> Array:
     if is_lazy(z):
         meta = np.empty((0,) * (z.ndim + 1), _real_dtype(z.dtype))
         return z.map_blocks(_parts, new_axis=z.ndim, chunks=(*z.chunks, (2,)), meta=meta)
     return np.asarray(z)[..., None].view(_real_dtype(z.dtype))
 
 
-def _whole(parts: Any) -> Any:
+def _whole(parts: Array) -> Array:
     dtype = np.result_type(parts.dtype, np.complex64)
     if is_lazy(parts):
         return parts.map_blocks(_whole, drop_axis=parts.ndim - 1, dtype=dtype)
@@ -76,13 +76,13 @@ def _whole(parts: Any) -> Any:
     return parts.view(dtype)[..., 0]
 
 
-def _from(real: Any, imaginary: Any) -> Any:
+def _from(real: Array, imaginary: Array) -> Array:
     """Multiplying by 1j would turn an infinite part into NaN."""
-    parts: Any = np.stack([real, imaginary], -1)
+    parts: Array = np.stack([real, imaginary], -1)
     return _whole(parts.rechunk({-1: -1}) if is_lazy(parts) else parts)
 
 
-def _on_parts(call: Call, run: Runner, dtype: Any, together: bool = False) -> Any:
+def _on_parts(call: Call, run: Runner, dtype: DTypeLike, together: bool = False) -> Array:
     """The op of each part, along a last axis, or else `together` as twice as many elements."""
     where, other = (None if each is None else each[..., None] for each in (call.where, call.other))
     if call.other is not None and call.other.dtype.kind == "c":
@@ -95,7 +95,7 @@ def _on_parts(call: Call, run: Runner, dtype: Any, together: bool = False) -> An
     return found[..., 0] if together and call.request.keepdims else found
 
 
-def _squares(call: Call, run: Runner) -> Any:
+def _squares(call: Call, run: Runner) -> Array:
     """An op that adds squared magnitudes, or takes the root of such a sum."""
     op = call.row.plain
     # The parts join a reduced axis that lies next to them in memory, and otherwise stay apart.
@@ -107,7 +107,7 @@ def _squares(call: Call, run: Runner) -> Any:
     return combine(parts[..., 0], parts[..., 1])
 
 
-def _vecdot(call: Call, run: Runner) -> Any:
+def _vecdot(call: Call, run: Runner) -> Array:
     """As in NumPy, the first operand is conjugated."""
     straight = _on_parts(call, run, np.float64, together=True)
     where = None if call.where is None else call.where[..., None]
@@ -116,7 +116,7 @@ def _vecdot(call: Call, run: Runner) -> Any:
     return _from(straight, products[..., 0] - products[..., 1])
 
 
-def _sum_from_initial(call: Call, run: Runner, dtype: Any) -> Any:
+def _sum_from_initial(call: Call, run: Runner, dtype: NumPyDType) -> Array:
     initial, sets = complex(call.request.initial), call.sets and call.sets._replace(fill_value=None)
     sums = (
         run(call._replace(x=part, sets=sets).asking(initial=start, dtype=dtype))
@@ -125,7 +125,7 @@ def _sum_from_initial(call: Call, run: Runner, dtype: Any) -> Any:
     return _from(*sums)
 
 
-def _log_sum(call: Call, run: Runner) -> Any:
+def _log_sum(call: Call, run: Runner) -> Array:
     """Where the sum overflows, the mean does not."""
     with quietly():
         found = np.log(_whole(_on_parts(call.asking(op="sum"), run, np.float64)))
@@ -135,9 +135,9 @@ def _log_sum(call: Call, run: Runner) -> Any:
     return found
 
 
-def _product(call: Call) -> Any:
+def _product(call: Call) -> Array:
     """The parts of a product mix, so this is left to NumPy, in complex128."""
-    z: Any = call.x if call.where is None else np.where(call.where, call.x, 1)
+    z: Array = call.x if call.where is None else np.where(call.where, call.x, 1)
     sets, initial = call.sets, call.request.initial
     if initial is not None:
         plain = call.asking(initial=None)
@@ -151,14 +151,14 @@ def _product(call: Call) -> Any:
     return np.cumprod(z, call.axes[0], np.complex128)
 
 
-def _first_nan_or(found: Any, call: Call, is_nan: Any, run: Runner) -> Any:
+def _first_nan_or(found: Array, call: Call, is_nan: Array, run: Runner) -> Array:
     extents = [n if axis in call.axes else 1 for axis, n in enumerate(call.x.shape)]
     holds, first = run(call.sibling("max_argmax", is_nan, keepdims=True))
     is_first = first == np.arange(np.prod(extents, dtype=int)).reshape(extents)
     return np.where(holds, run(call.sibling("sum", call.x, is_first, keepdims=True)), found)
 
 
-def _extreme(call: Call, run: Runner) -> Any:
+def _extreme(call: Call, run: Runner) -> Array:
     """As in NumPy, the real parts decide, and the imaginary ones break ties."""
     z, initial = call.x, call.request.initial
     row, plain = call.row, _EXTREMES[call.row.plain]
@@ -183,7 +183,7 @@ def _extreme(call: Call, run: Runner) -> Any:
     return found if call.request.keepdims else found.squeeze(call.axes)
 
 
-def _of_complex(call: Call, run: Runner, dtype: Any) -> Any:
+def _of_complex(call: Call, run: Runner, dtype: NumPyDType) -> Array:
     op, z, real = call.row.plain, call.x, _real_dtype(dtype)
     if op == "sum" and call.request.initial is not None:
         return _sum_from_initial(call, run, real)
@@ -213,13 +213,13 @@ def _of_complex(call: Call, run: Runner, dtype: Any) -> Any:
     )
 
 
-def _unmarked(run: Runner, call: Call) -> Any:
+def _unmarked(run: Runner, call: Call) -> Array:
     """Asking for the marks spares a call the errors for sets with too few elements."""
     *results, _ = run(call._replace(marks_missing=True))
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def _with_further_results(call: Call, run: Runner) -> tuple[Any, ...]:
+def _with_further_results(call: Call, run: Runner) -> tuple[Array, ...]:
     """The sum of the weights and the marks depend only on which elements count."""
     inner = functools.partial(_unmarked, run) if call.marks_missing else run
     result = reduce(call._replace(returned=False, marks_missing=False), inner)
@@ -232,7 +232,7 @@ def _with_further_results(call: Call, run: Runner) -> tuple[Any, ...]:
     return (result, *others)
 
 
-def reduce(call: Call, run: Runner) -> Any:
+def reduce(call: Call, run: Runner) -> Array:
     if call.returned or call.marks_missing:
         return _with_further_results(call, run)
     asked = call.request.dtype

@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from tenfold._call.call import Call, Runner, as_tuple
 from tenfold._call.ops import OPS, Op, unweighted
+from tenfold._types import Array, NumPyDType, Scalar
 
 _NAT = np.iinfo(np.int64).min
 #: `Request.ticks`, by NumPy's letter for the dtype's kind.
 _TICKS = {"M": 1, "m": 2}
 
 
-def has_meaning(op: Op, dtype: np.dtype[Any]) -> bool:
+def has_meaning(op: Op, dtype: NumPyDType) -> bool:
     return op.of_times != "nothing" and (op.of_times, dtype.kind) != ("total", "M")
 
 
-def _dtype_of_result(op: Op, dtype: np.dtype[Any]) -> np.dtype[Any] | None:
+def _dtype_of_result(op: Op, dtype: NumPyDType) -> NumPyDType | None:
     """None for a result that is a number."""
     if op.of_times == "number":
         return None
     return np.dtype(dtype.str.replace("M8", "m8")) if op.of_times == "duration" else dtype
 
 
-def _as_ticks(value: Any, dtype: np.dtype[Any], name: str) -> int | None:
+def _as_ticks(value: Scalar | None, dtype: NumPyDType, name: str) -> int | None:
     if value is None:
         return None
     if type(value) is float and value != value:
@@ -36,7 +35,7 @@ def _as_ticks(value: Any, dtype: np.dtype[Any], name: str) -> int | None:
     return int(exact.astype(dtype).view(np.int64))
 
 
-def _with_one_weight(call: Call, run: Runner) -> Any:
+def _with_one_weight(call: Call, run: Runner) -> Array:
     """Equal weights leave the mean as it is. Only their sum depends on them."""
     plain = call._replace(other=None, returned=False).asking(op=unweighted(call.row).name)
     found = reduce(plain, run)
@@ -47,7 +46,7 @@ def _with_one_weight(call: Call, run: Runner) -> Any:
     return (as_tuple(found)[0], total, *as_tuple(found)[1:])
 
 
-def reduce(call: Call, run: Runner) -> Any:
+def reduce(call: Call, run: Runner) -> Array:
     dtype = call.x.dtype.newbyteorder("=")
     if call.row.second == "weights" and call.other.ndim == 0:
         return _with_one_weight(call, run)
