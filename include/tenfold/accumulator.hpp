@@ -57,6 +57,7 @@ class TENFOLD_API Accumulator {
   void merge(const Accumulator& other);
 
   [[nodiscard]] Op op() const;
+  [[nodiscard]] const Axes& axes() const;
   [[nodiscard]] const AccumulatorOptions& options() const;
   /// The memory that it holds.
   [[nodiscard]] std::size_t state_bytes() const;

@@ -91,6 +91,11 @@ std::vector<std::int64_t> result_extents(const Accumulator& accumulator) {
   return {shape.begin(), shape.end()};
 }
 
+/// Empty if all are reduced.
+std::vector<std::int64_t> listed_axes(const Accumulator& accumulator) {
+  return {accumulator.axes().list().begin(), accumulator.axes().list().end()};
+}
+
 nb::bytes to_bytes(const Accumulator& accumulator) {
   const std::string bytes =
       without_gil_if_long(elements_in(accumulator), [&] { return accumulator.to_bytes(); });
@@ -114,6 +119,7 @@ void define_accumulator(nb::module_& module) {
       .def("copy", &copy)
       .def("result", &result)
       .def("result_extents", &result_extents)
+      .def("listed_axes", &listed_axes)
       .def("op", [](const Accumulator& accumulator) { return name_of(accumulator.op()); })
       .def("state_bytes", &Accumulator::state_bytes)
       .def("to_bytes", &to_bytes)

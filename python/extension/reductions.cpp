@@ -195,9 +195,11 @@ Result result_of(const Arguments& call, const ResultInfo& info, std::size_t outp
 void define_reductions(nb::module_& module) {
   nb::class_<Carry>(module, "Carry")
       .def("__init__",
-           [](Carry* self, std::int64_t first_index, const nb::bytes& states, bool skips_results) {
-             new (self) Carry{first_index, words_in<std::uint64_t>(states), {}, skips_results};
+           [](Carry* self, std::int64_t first_index, const nb::bytes& states) {
+             new (self) Carry{first_index, words_in<std::uint64_t>(states)};
            })
+      .def_rw("first_index", &Carry::first_index)
+      .def_rw("skips_results", &Carry::skips_results)
       .def("add_part",
            [](Carry& self, const nb::bytes& groups, const nb::bytes& states) {
              self.parts.push_back({words_in<std::int64_t>(groups), words_in<std::uint64_t>(states)});

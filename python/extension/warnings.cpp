@@ -66,11 +66,18 @@ bool can_overflow(const OpRow& row, double largest_element, DType result) {
 
 bool has_overflowed(const Cause& cause, List<MutableView> outputs) {
   std::vector<std::pair<const OpRow*, DType>> infinite;
-  for (std::size_t next = 0; const Op op : cause.ops) {
-    for (std::size_t i = 0; i < row_of(op).results; ++i) {
-      const MutableView& output = outputs[next++];
-      if (std::isinf(largest_in(output))) infinite.emplace_back(&row_of(op), output.dtype);
-    }
+  std::size_t next = 0;
+  const auto check = [&](Op op) {
+    const MutableView& output = outputs[next++];
+    if (std::isinf(largest_in(output))) infinite.emplace_back(&row_of(op), output.dtype);
+  };
+  for (const Op op : cause.ops) {
+    for (std::size_t i = 0; i < row_of(op).results; ++i) check(op);
+  }
+  if (is_weighted(row_of(cause.ops[0]))) {
+    // A stream's weighted mean is infinite where its weights add to 0.
+    if (cause.stream != nullptr) infinite.clear();
+    if (next < outputs.size() && is_float(outputs[next].dtype)) check(Op::sum);
   }
   if (infinite.empty()) return false;
   if (cause.stream != nullptr && cause.stream->holds_infinity()) return false;

@@ -52,6 +52,8 @@ void Accumulator::merge(const Accumulator& other) {
 
 Op Accumulator::op() const { return state_->row->op; }
 
+const Axes& Accumulator::axes() const { return state_->axes; }
+
 const AccumulatorOptions& Accumulator::options() const { return state_->options; }
 
 bool Accumulator::holds_infinity() const {

@@ -39,13 +39,16 @@ class PreparedCall {
   };
 
   static std::list<Part> parts_for(const Call& call, const cpu::KernelTable& table);
+  Outcome run_parts(const Addresses& addresses, Executor* executor) const;
   Outcome run_on_cpu(const Addresses& addresses, Executor* executor) const;
+  void agree_with_own_mean(const Addresses& addresses, Executor* executor) const;
   Outcome run_aside(const Addresses& addresses, Executor* executor) const;
 
   Call call_;
   /// A back end refers to its call, so neither may move.
   std::list<Part> parts_;
   BackEnd back_end_;
+  std::optional<Part> about_own_mean_;
   Executor* executor_;
   void* stream_;
 };

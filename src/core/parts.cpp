@@ -72,6 +72,20 @@ Inputs CallPart::inputs_from(Inputs whole) const {
   return whole;
 }
 
+std::optional<CallPart> about_own_mean(const Call& call) {
+  if (call.statistics[0]->second != SecondOperand::centre || call.series ||
+      call.outputs[0].dtype != DType::float64 || call.outputs[0].swapped)
+    return std::nullopt;
+  for (std::size_t axis = 0; axis < call.space.shape.size(); ++axis) {
+    if (call.space.reduces(axis) && call.space.shape[axis] > 1 && call.other->strides[axis] != 0)
+      return std::nullopt;
+  }
+  CallPart part = part_for(call, 1);
+  part.call.statistics[0] = &row_of(call.statistics[0]->op);
+  part.call.other.reset();
+  return part;
+}
+
 std::vector<CallPart> parts_of(const Call& call) {
   std::vector<CallPart> parts;
   if (call.statistics.size() == 1) return parts;

@@ -25,4 +25,7 @@ struct CallPart {
 /// their opposite, and only for the first quantile. There is none if a fill value leaves no gap.
 std::vector<CallPart> parts_of(const Call& call);
 
+/// For a float64 variance about one given mean for each set, the same call without that mean.
+std::optional<CallPart> about_own_mean(const Call& call);
+
 }  // namespace tenfold

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from tenfold._accelerate.hooks import Declined, Hook, Record, aside
 from tenfold._call.call import listed_axes
 from tenfold._call.ops import OPS, Op
 from tenfold._functions import counts, domains, extremes, order, spreads, totals, two_operands
+from tenfold._types import Array, NumPyDType
 
 #: The methods of an array call these, and so do `numpy.mean`, `numpy.var` and `numpy.std`.
 _METHODS = {"sum": "_sum", "prod": "_prod", "min": "_amin", "max": "_amax", "any": "_any"}
@@ -27,8 +28,8 @@ _FUNCTIONS = (
     *("median", "nanmedian", "quantile", "nanquantile", "percentile", "nanpercentile"),
 )
 _RUNNING = {"cumsum": "sum", "cumprod": "prod", "nancumsum": "nansum", "nancumprod": "nanprod"}
-#: With any other argument the call is NumPy's. Its `dtype`, for one, names the accumulator.
-_TAKEN = ("axis", "keepdims", "initial", "ddof", "correction", "q", "method")
+#: With any other argument the call is NumPy's.
+_TAKEN = ("axis", "dtype", "keepdims", "initial", "ddof", "correction", "q", "method")
 _TAKEN_AS_ARRAYS = ("where", "weights", "mean")
 _IGNORED = ("overwrite_input",)
 #: From this length on, NumPy's `nanmedian` goes set by set, and fills its result in rows.
@@ -36,9 +37,11 @@ _LONG_MEDIAN = 600
 _NO_VALUE = vars(np)["_NoValue"]
 
 
-def tenfold_function(name: str) -> Callable[..., Any]:
+def tenfold_function(name: str) -> Callable[..., Array]:
     modules = (counts, domains, extremes, order, spreads, totals, two_operands)
-    function: Callable[..., Any] = next(vars(each)[name] for each in modules if name in vars(each))
+    function: Callable[..., Array] = next(
+        vars(each)[name] for each in modules if name in vars(each)
+    )
     return function
 
 
@@ -48,14 +51,16 @@ def row_of(name: str) -> Op:
 
 
 @functools.lru_cache(maxsize=256)
-def _parameters_of(function: Callable[..., Any]) -> tuple[dict[str, Any], int]:
+def _parameters_of(function: Callable[..., Array]) -> tuple[dict[str, Any], int]:
     """The names after the array's, with their defaults, and how many can go by position."""
     _, *parameters = inspect.signature(function).parameters.values()
     count = sum(each.kind is not each.KEYWORD_ONLY for each in parameters)
     return {each.name: each.default for each in parameters}, count
 
 
-def _options_of(original: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+def _options_of(
+    original: Callable[..., Array], args: tuple[object, ...], kwargs: dict[str, Any]
+) -> dict[str, Any]:
     defaults, count = _parameters_of(original)
     if len(args) > count or not kwargs.keys().isdisjoint([*defaults][: len(args)]):
         raise Declined("the arguments do not fit")
@@ -72,15 +77,26 @@ def _options_of(original: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     return options
 
 
-def check_dtype(x: Any, kinds: str = "biuf") -> None:
+def check_dtype(x: Array, kinds: str = "biuf") -> None:
     if x.dtype.kind not in kinds or x.itemsize > 8 or not x.dtype.isnative or x.dtype.metadata:
         raise Declined(f"the dtype is {x.dtype}")
     if x.size == 0 or x.ndim == 0:
         raise Declined("the array is empty, or a scalar")
 
 
-def _check_means_the_same(name: str, x: Any, options: dict[str, Any]) -> None:
+def _check_accumulator(name: str, x: Array, dtype: NumPyDType) -> None:
+    """NumPy converts each element to its `dtype` first, where Tenfold rounds only the result."""
+    is_real = dtype.kind == "f" or (dtype.kind in "iu" and row_of(name).gives == "total")
+    is_plain = dtype.isnative and dtype.itemsize <= 8 and not dtype.metadata
+    if not (is_real and is_plain and np.can_cast(x.dtype, dtype)):
+        raise Declined("it is given this dtype")
+
+
+def _check_means_the_same(name: str, x: Array, options: dict[str, Any]) -> None:
     axis = options.get("axis", ())
+    if "dtype" in options:
+        options["dtype"] = np.dtype(options["dtype"])
+        _check_accumulator(name, x, options["dtype"])
     if row_of(name).gives == "index" and isinstance(options.get("axis"), tuple):
         raise Declined("NumPy takes one axis for an index")
     if "q" in options and np.asarray(options["q"]).dtype.char in "ef":
@@ -95,19 +111,22 @@ def _check_means_the_same(name: str, x: Any, options: dict[str, Any]) -> None:
             raise Declined("NumPy does not broadcast weights")
 
 
-_agreements: dict[Any, bool] = {}
+_agreements: dict[Hashable, bool] = {}
 
 
-def _check_same_type(name: str, original: Any, x: Any, options: dict[str, Any]) -> None:
+def _check_same_type(
+    name: str, original: Callable[..., Array], x: Array, options: dict[str, Any]
+) -> None:
     """NumPy's result types vary with its version, so both are asked, once for each kind of call."""
     q, is_whole, keepdims = options.get("q"), "axis" not in options, bool(options.get("keepdims"))
     of_q = None if q is None else (type(q), np.asarray(q).dtype, np.ndim(q))
     arrays = tuple((each, options[each].dtype) for each in _TAKEN_AS_ARRAYS if each in options)
-    key = (name, x.dtype.char, is_whole, keepdims, of_q, arrays, options.get("method"))
+    named = (options.get("method"), str(options.get("dtype")))
+    key = (name, x.dtype.char, is_whole, keepdims, of_q, arrays, named)
     if key not in _agreements:
         sample = np.ones(2, x.dtype)
         own: dict[str, Any] = {
-            each: options[each] for each in ("q", "method", "keepdims") if each in options
+            each: options[each] for each in ("q", "method", "keepdims", "dtype") if each in options
         }
         own |= {} if is_whole else {"axis": 0}
         own |= {each: np.ones(2, dtype) for each, dtype in arrays}
@@ -120,10 +139,12 @@ def _check_same_type(name: str, original: Any, x: Any, options: dict[str, Any]) 
         raise Declined("the result would have another type")
 
 
-_orders: dict[Any, layouts.Order] = {}
+_orders: dict[Hashable, layouts.Order] = {}
 
 
-def laid_out(result: Any, name: str, original: Any, x: Any, options: dict[str, Any]) -> Any:
+def laid_out(
+    result: Array, name: str, original: Callable[..., Array], x: Array, options: dict[str, Any]
+) -> Array:
     """NumPy's layouts follow from its temporaries, so it is asked, once for each kind of call."""
     if np.ndim(result) < 2:
         return result
@@ -144,10 +165,12 @@ def laid_out(result: Any, name: str, original: Any, x: Any, options: dict[str, A
     return layouts.in_order(result, _orders[key])
 
 
-def _computed(name: str, function: Any, x: Any, options: dict[str, Any]) -> Any:
+def _computed(
+    name: str, function: Callable[..., Array], x: Array, options: dict[str, Any]
+) -> Array:
     if x.dtype.kind != "f" and name in ("prod", "nanprod"):
         # Products often wrap, and Tenfold would refuse them only after all its work.
-        options = options | {"dtype": np.uint if x.dtype.kind == "u" else np.int_}
+        options = {"dtype": np.uint if x.dtype.kind == "u" else np.int_} | options
     if not (row_of(name).skips_nan or float_errors.can_arise(row_of(name), x)):
         return function(x, **options)
     others = [options[each] for each in ("weights", "mean", "initial") if each in options]
@@ -164,13 +187,19 @@ def _computed(name: str, function: Any, x: Any, options: dict[str, Any]) -> Any:
     return result
 
 
-def _lacks_freedom(x: Any, result: Any, options: dict[str, Any]) -> bool:
+def _lacks_freedom(x: Array, result: Array, options: dict[str, Any]) -> bool:
     return bool(options.get("ddof", options.get("correction", 0)) * result.size >= x.size)
 
 
 def _take(
-    name: str, function: Any, record: Record, original: Any, x: Any, *args: Any, **kwargs: Any
-) -> Any:
+    name: str,
+    function: Callable[..., Array],
+    record: Record,
+    original: Callable[..., Array],
+    x: Array,
+    *args: object,
+    **kwargs: Any,
+) -> Array:
     check_dtype(x)
     options = _options_of(original, args, kwargs)
     _check_means_the_same(name, x, options)
@@ -181,13 +210,13 @@ def _take(
     return laid_out(result, name, original, x, options)
 
 
-def _test(name: str, call: Callable[..., Any]) -> bool:
+def _test(name: str, call: Callable[..., Array]) -> bool:
     x = np.array([[1.0, 5, 2], [4, 3, 9]])
     q = [0.5] if "q" in row_of(name).options else []
     return bool(call(x, *q, axis=1).tolist() == tenfold_function(name)(x, *q, axis=1).tolist())
 
 
-def _by_name(name: str, *args: Any, **kwargs: Any) -> Any:
+def _by_name(name: str, *args: object, **kwargs: Any) -> Array:
     return getattr(np, name)(*args, **kwargs)
 
 

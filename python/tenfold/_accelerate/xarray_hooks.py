@@ -17,7 +17,7 @@ import numpy as np
 from tenfold._accelerate import layouts
 from tenfold._accelerate.float_errors import silently
 from tenfold._accelerate.hooks import TOO_SMALL, Declined, Hook, Record, State
-from tenfold._accelerate.numpy_hooks import check_dtype, laid_out, tenfold_function
+from tenfold._accelerate.numpy_hooks import check_dtype, laid_out, row_of, tenfold_function
 from tenfold._arrays import is_instance
 from tenfold._call.ops import OPS
 from tenfold._functions import domains, two_operands
@@ -82,7 +82,9 @@ def _plain(
     own = _given(options, "ddof", "q", "method")
     # numbagg finds medians in float64 alone.
     wide = {"dtype": np.float64} if name == "nanmedian" and _uses("numbagg") else {}
-    found = silently(OPS[name], lambda: tenfold_function(name)(x, axis=axis, **own, **wide), x)[0]
+    found = silently(row_of(name), lambda: tenfold_function(name)(x, axis=axis, **own, **wide), x)[
+        0
+    ]
     found = _as_back_end_lays(found, name, x, axis, own)
     if min_count:
         return np.where(

@@ -8,11 +8,10 @@ from __future__ import annotations
 import importlib
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tenfold._arrays.arrow import ArrowKind, is_arrow
 from tenfold._arrays.cupy import CuPyKind
 from tenfold._arrays.dlpack import ArrayApiKind, DLPackKind
 from tenfold._arrays.jax import JaxKind
@@ -22,19 +21,25 @@ from tenfold._arrays.meaning import (
     has_masked_chunks,
     has_named_dims,
     is_instance,
+    is_labelled,
     is_lazy,
     is_masked,
+    is_of_pandas,
+    is_of_xarray,
     values_and_mask,
     without_mask,
 )
 from tenfold._arrays.pandas import PandasKind
 from tenfold._arrays.torch import TorchKind
+from tenfold._types import Array, NumPyArray
 
 __all__ = [
+    "ARROW",
     "NUMPY",
     "PANDAS",
     "TORCH",
     "Kind",
+    "as_labels",
     "as_mask",
     "as_masked",
     "as_numpy",
@@ -45,8 +50,11 @@ __all__ = [
     "has_named_dims",
     "is_float8",
     "is_instance",
+    "is_labelled",
     "is_lazy",
     "is_masked",
+    "is_of_pandas",
+    "is_of_xarray",
     "kind_named",
     "kind_of",
     "numpy_dtype",
@@ -62,10 +70,10 @@ _SCALARS = (int, float, complex, str, bytes, np.generic, type(None))
 class NumPyKind(Kind):
     """NumPy's arrays, and whatever has `__array__`. Only these can bring a mask."""
 
-    def to_masked(self, x: Any) -> Any:
+    def to_masked(self, x: Array) -> Array:
         return values_and_mask(x)
 
-    def to_mask(self, where: Any) -> NDArray[Any]:
+    def to_mask(self, where: Array) -> NumPyArray:
         return without_mask(
             where,
             "where cannot be a masked array: where.filled(False) leaves out its masked places",
@@ -75,11 +83,11 @@ class NumPyKind(Kind):
 class SequenceKind(Kind):
     """Lists and the like, in which `numpy.asarray` would read arrays without our checks."""
 
-    def to_numpy(self, x: Any) -> NDArray[Any]:
+    def to_numpy(self, x: Array) -> NumPyArray:
         return np.asarray(_with_items_read(x))
 
 
-def _with_items_read(items: Any) -> Any:
+def _with_items_read(items: Array) -> Array:
     """Reads each array in a nested sequence as it would be read alone."""
     if type(items) not in (list, tuple):
         if type(items) is np.ndarray or isinstance(items, _SCALARS + _FLAT_SEQUENCES):
@@ -94,14 +102,19 @@ def _with_items_read(items: Any) -> Any:
     return [_with_items_read(item) for item in items]
 
 
-NUMPY, PANDAS, TORCH = NumPyKind(), PandasKind(), TorchKind()
+ARROW, NUMPY, PANDAS, TORCH = ArrowKind(), NumPyKind(), PandasKind(), TorchKind()
 _SEQUENCE, _DLPACK = SequenceKind(), DLPackKind()
 _LIBRARIES = (
     ("torch", "Tensor", TORCH),
     ("jax", "Array", JaxKind()),
     ("cupy", "ndarray", CuPyKind()),
+    # These offer Arrow's interface too, but as a table with their coordinates.
+    ("xarray", "DataArray", NUMPY),
+    ("xarray", "Dataset", NUMPY),
     ("pandas", "Series", PANDAS),
     ("pandas", "DataFrame", PANDAS),
+    ("pandas", "Index", PANDAS),
+    ("pandas.api.extensions", "ExtensionArray", PANDAS),
 )
 
 
@@ -114,6 +127,9 @@ def kind_of(x: object) -> Kind:
             return kind
     if hasattr(x, "__dlpack__") and hasattr(x, "__array_namespace__"):
         return ArrayApiKind(x.__array_namespace__())
+    # DLPack has no place for nulls.
+    if is_arrow(x):
+        return ARROW
     if hasattr(x, "__dlpack__") or hasattr(x, "__dlpack_device__"):
         return _DLPACK
     return _SEQUENCE if isinstance(x, Sequence) and not hasattr(x, "__array__") else NUMPY
@@ -124,11 +140,11 @@ def kind_named(library: str) -> Kind:
     return kind_of(importlib.import_module(library).empty((0,)))
 
 
-def permuted(array: Any, order: list[int]) -> Any:
+def permuted(array: Array, order: list[int]) -> Array:
     return array.permute(order) if kind_of(array) is TORCH else array.transpose(order)
 
 
-def broadcast(array: Any, shape: tuple[int, ...]) -> Any:
+def broadcast(array: Array, shape: tuple[int, ...]) -> Array:
     if tuple(array.shape) == tuple(shape):
         return array
     if is_masked(array) or has_masked_chunks(array):
@@ -139,7 +155,7 @@ def broadcast(array: Any, shape: tuple[int, ...]) -> Any:
     return array.expand(shape) if kind_of(array) is TORCH else np.broadcast_to(array, shape)
 
 
-def _refuse_lazy(x: Any) -> None:
+def _refuse_lazy(x: Array) -> None:
     if is_lazy(x):
         raise TypeError(
             "a Dask array is taken here only beside an input that is one too: compute() it, or "
@@ -147,18 +163,23 @@ def _refuse_lazy(x: Any) -> None:
         )
 
 
-def as_numpy(x: Any) -> NDArray[Any]:
+def as_numpy(x: Array) -> NumPyArray:
     _refuse_lazy(x)
     return kind_of(x).to_numpy(x)
 
 
-def as_masked(x: Any) -> Any:
+def as_masked(x: Array) -> Array:
     """Like `as_numpy`, but what has a mask gives a masked array."""
     _refuse_lazy(x)
     return kind_of(x).to_masked(x)
 
 
-def as_mask(where: Any) -> NDArray[Any] | None:
+def as_labels(labels: Array) -> NumPyArray:
+    _refuse_lazy(labels)
+    return kind_of(labels).to_labels(labels)
+
+
+def as_mask(where: Array) -> NumPyArray | None:
     if where is None or where is True:
         return None
     _refuse_lazy(where)

@@ -93,6 +93,9 @@ class Kind:
     def to_mask(self, where: Array) -> NumPyArray:
         return self.to_numpy(where)
 
+    def to_labels(self, labels: Array) -> NumPyArray:
+        return self.to_numpy(labels)
+
     def from_numpy(self, result: NumPyArray | np.generic) -> Array:
         name = stands_for(result.dtype)
         if name is None:

@@ -7,10 +7,10 @@ since only that class knows what its numbers mean.
 from __future__ import annotations
 
 import sys
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from tenfold._types import Array, NumPyArray
 
 #: The packages whose overrides do NumPy's own arithmetic on the values that Tenfold reads.
 _KNOWN_PACKAGES = ("numpy", "pandas", "xarray", "dask", "polars")
@@ -34,12 +34,24 @@ def is_masked(x: object) -> bool:
     return x is not None and type(x) is not np.ndarray and is_instance(x, "numpy.ma", "MaskedArray")
 
 
-def has_masked_chunks(x: Any) -> bool:
+def has_masked_chunks(x: Array) -> bool:
     return is_lazy(x) and is_masked(x._meta)
 
 
 def has_named_dims(x: object) -> bool:
     return is_instance(x, "xarray", "DataArray") or is_instance(x, "xarray", "Variable")
+
+
+def is_of_pandas(x: object) -> bool:
+    return is_instance(x, "pandas", "Series") or is_instance(x, "pandas", "DataFrame")
+
+
+def is_of_xarray(x: object) -> bool:
+    return has_named_dims(x) or is_instance(x, "xarray", "Dataset")
+
+
+def is_labelled(x: object) -> bool:
+    return type(x) is not np.ndarray and (is_of_pandas(x) or is_of_xarray(x))
 
 
 def _is_known(kind: type) -> bool:
@@ -62,7 +74,7 @@ def _overrides_arithmetic(x: object) -> bool:
     return False
 
 
-def check_arithmetic(x: Any) -> None:
+def check_arithmetic(x: Array) -> None:
     """Raises for an unknown class that overrides NumPy's arithmetic, and for what holds one."""
     if type(x) is np.ndarray or isinstance(x, np.generic):
         return
@@ -80,7 +92,7 @@ def check_arithmetic(x: Any) -> None:
         check_arithmetic(None if isinstance(x.dtype, np.dtype) else x.array)
 
 
-def values_and_mask(x: Any) -> Any:
+def values_and_mask(x: Array) -> Array:
     """Like `numpy.asarray`, but what has a mask gives a masked array."""
     if type(x) is np.ndarray:
         return x
@@ -96,7 +108,7 @@ def values_and_mask(x: Any) -> Any:
     return array if is_masked(array) else np.asarray(array)
 
 
-def without_mask(x: Any, refusal: str) -> NDArray[Any]:
+def without_mask(x: Array, refusal: str) -> NumPyArray:
     """For a place that takes no mask. Files give masked arrays even where nothing is masked."""
     array = values_and_mask(x)
     if is_masked(x) or (is_masked(array) and np.ma.is_masked(array)):

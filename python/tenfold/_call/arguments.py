@@ -12,10 +12,10 @@ from tenfold._types import Array
 
 
 class _NotGiven(int):
-    """A default that shows as 0 in a signature, but can be told from a 0 that was passed."""
+    """A default that shows as a number in a signature, but can be told from one that was passed."""
 
 
-NO_CORRECTION = _NotGiven(0)
+NO_CORRECTION, FIRST_AXIS, LAST_AXIS = _NotGiven(0), _NotGiven(0), _NotGiven(-1)
 
 
 def op_name(op: object) -> str:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tenfold._call.ops import OPS, SUMMARY, Op, op_named
-from tenfold._types import Axis, Dim
+from tenfold._types import Array, Axis, Dim, DTypeLike, Scalar
 
 #: The fields of a `Call` that hold arrays to read, with their names in messages.
 OPERANDS = {
@@ -29,8 +29,8 @@ class Request(NamedTuple):
     op: str | tuple[str, ...]
     axis: Axis
     keepdims: bool = False
-    dtype: Any = None
-    initial: Any = None
+    dtype: DTypeLike = None
+    initial: Scalar | None = None
     last: bool = False
     correction: float = 0.0
     eps: float | None = None
@@ -52,7 +52,7 @@ class Quantiles(NamedTuple):
     has_axis: bool = False
     method: str = "linear"
     #: The dtype that an array of q lends to an interpolated result, as in NumPy.
-    lent_dtype: Any = None
+    lent_dtype: DTypeLike = None
 
 
 class TopK(NamedTuple):
@@ -74,7 +74,7 @@ class Sets(NamedTuple):
     center: bool = False
     reverse: bool = False
     include_initial: bool = False
-    fill_value: Any = None
+    fill_value: Scalar | None = None
 
     def unfilled(self) -> Sets:
         """The same sets, of which none is replaced by a fill value."""
@@ -83,15 +83,32 @@ class Sets(NamedTuple):
     @property
     def fewest(self) -> int:
         """How many elements must count for a set not to be filled."""
-        if self.kind != "windows":
-            return 1
-        return (self.size or 0) if self.min_count is None else self.min_count
+        if self.min_count is not None:
+            return self.min_count
+        return (self.size or 0) if self.kind == "windows" else 1
+
+    @property
+    def has_quorum(self) -> bool:
+        """Whether a set with too few elements is filled even if no fill value is given."""
+        return (self.kind == "windows" or self.min_count is not None) and self.fewest > 0
 
     def reach(self) -> tuple[int, int]:
         """How many places a window has before its own, and how many after."""
         others = (self.size or 1) - 1
         after = others // 2 if self.center else 0
         return others - after, after
+
+
+class Key(NamedTuple):
+    """One of the things that a labelled input is grouped by."""
+
+    name: Hashable
+    #: Its distinct values in sorted order, or None if the labels were the groups' numbers.
+    values: Array = None
+    #: Which of them each group has, if that is not the group's own number.
+    of_groups: Array = None
+    #: What the result's coordinate or column takes from the labels: attributes, or a type.
+    like: Array = None
 
 
 class Call(NamedTuple):
@@ -101,17 +118,17 @@ class Call(NamedTuple):
     """
 
     request: Request
-    x: Any
-    where: Any = None
-    out: Any = None
+    x: Array
+    where: Array = None
+    out: Array = None
     dim: Dim = None
     #: The second operand, the weights, or a normalisation's weight.
-    other: Any = None
-    bias: Any = None
+    other: Array = None
+    bias: Array = None
     #: The mean that a variance is given.
-    mean: Any = None
+    mean: Array = None
     #: The labels of groups, or the offsets of segments.
-    labels: Any = None
+    labels: Array = None
     sets: Sets | None = None
     quantiles: Quantiles = Quantiles()
     top_k: TopK = TopK()
@@ -121,6 +138,8 @@ class Call(NamedTuple):
     quiet: bool = False
     #: Whether there is one more result, of bools that are true where too few elements count.
     marks_missing: bool = False
+    #: What the groups of a labelled input stand for, once its labels have been numbered.
+    keys: tuple[Key, ...] = ()
 
     @property
     def op(self) -> str:
@@ -150,19 +169,19 @@ class Call(NamedTuple):
         """Whether the call has a domain of one of these kinds."""
         return self.sets is not None and self.sets.kind in kinds
 
-    def operands(self) -> dict[str, Any]:
+    def operands(self) -> dict[str, Array]:
         arrays = (self.x, self.where, self.other, self.bias, self.mean, self.labels)
         needed = ("x", "other") if self.broadcasts_both else ("x",)
         named = zip(OPERANDS, arrays, strict=True)
         return {name: each for name, each in named if each is not None or name in needed}
 
-    def having(self, operands: Mapping[str, Any]) -> Call:
+    def having(self, operands: Mapping[str, Array]) -> Call:
         return self._replace(**operands)
 
     def asking(self, **changes: Any) -> Call:
         return self._replace(request=self.request._replace(**changes))
 
-    def sibling(self, op: str, x: Any, where: Any = None, **changes: Any) -> Call:
+    def sibling(self, op: str, x: Array, where: Array = None, **changes: Any) -> Call:
         """Another op, of another array, over the same sets. None of them is filled."""
         request = Request(op, self.request.axis, self.request.keepdims)._replace(**changes)
         sets = None if self.sets is None else self.sets.unfilled()
@@ -184,14 +203,14 @@ class Call(NamedTuple):
 
 
 #: Gives a call's result, or a tuple of its results.
-Runner: TypeAlias = Callable[[Call], Any]
+Runner: TypeAlias = Callable[[Call], Array]
 
 
-def mapped(function: Callable[[Any], Any], results: Any) -> Any:
+def mapped(function: Callable[[Array], Array], results: Array) -> Array:
     return tuple(map(function, results)) if isinstance(results, tuple) else function(results)
 
 
-def as_tuple(results: Any) -> tuple[Any, ...]:
+def as_tuple(results: Array) -> tuple[Array, ...]:
     return results if isinstance(results, tuple) else (results,)
 
 

@@ -6,46 +6,53 @@ the adapters below it.
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tenfold import _core
 from tenfold._adapters import cuda
 from tenfold._adapters import numpy as numpy_adapter
+from tenfold._adapters.arrow import reduce as arrow_adapter
 from tenfold._adapters.labelled import pandas as pandas_adapter
 from tenfold._adapters.labelled import xarray as xarray_adapter
 from tenfold._arrays import (
+    ARROW,
+    NUMPY,
     PANDAS,
     TORCH,
     Kind,
+    as_labels,
     as_mask,
     as_masked,
     as_numpy,
     check_arithmetic,
     has_masked_chunks,
     is_instance,
+    is_labelled,
     is_lazy,
     is_masked,
+    is_of_pandas,
+    is_of_xarray,
     kind_of,
     read_as,
     stands_for,
 )
 from tenfold._call import engine
 from tenfold._call import operands as laying
-from tenfold._call.call import OPERANDS, Call, Request, mapped
-from tenfold._types import Axis, Dim
+from tenfold._call.call import OPERANDS, Call, Request, Runner, mapped
+from tenfold._call.ops import OPS
+from tenfold._types import Array, Axis, Dim, DTypeLike, NumPyArray, Scalar
 
 # On a tiny array, looking these up in their modules is a tenth of the call.
 _ndarray, _reduce_plainly = np.ndarray, _core.reduce_plainly
 
 
-def _writable(out: Any) -> NDArray[Any] | None:
+def _writable(out: Array) -> NumPyArray | None:
     return None if out is None else kind_of(out).writable_view(out)
 
 
-def _targets_of(call: Call) -> Any:
+def _targets_of(call: Call) -> Array:
     if len(call.row.parts) != 2:
         return _writable(call.out)
     if not (isinstance(call.out, tuple) and len(call.out) == 2):
@@ -53,7 +60,7 @@ def _targets_of(call: Call) -> Any:
     return tuple(map(_writable, call.out))
 
 
-def deliver(result: Any, kind: Kind, out: Any) -> Any:
+def deliver(result: Array, kind: Kind, out: Array) -> Array:
     """What the caller gets for the extension's result, or for its tuple of results."""
     if isinstance(result, tuple):
         outs = (*out, None) if isinstance(out, tuple) else (out, *[None] * len(result))
@@ -65,7 +72,7 @@ def deliver(result: Any, kind: Kind, out: Any) -> Any:
     return own[()] if type(own) is _ndarray and own.ndim == 0 else own
 
 
-def _as_subclass(call: Call, like: Any, result: Any) -> Any:
+def _as_subclass(call: Call, like: Array, result: Array) -> Array:
     """What NumPy gives for a subclass."""
     is_scalar = np.ndim(result) == 0
     if is_scalar and (isinstance(like, np.matrix) or call.row.gives in ("index", "count")):
@@ -76,9 +83,9 @@ def _as_subclass(call: Call, like: Any, result: Any) -> Any:
     return wrapped[()] if type(wrapped) is _ndarray and is_scalar else wrapped
 
 
-def _typed(number: complex, beside: Any) -> NDArray[Any]:
+def _typed(number: complex, beside: Array) -> NumPyArray:
     """As in NumPy, a Python number takes the other operand's dtype."""
-    dtype = read_as(getattr(beside, "dtype", beside))
+    dtype = read_as(beside.dtype if hasattr(beside, "dtype") else beside)
     if stands_for(dtype):
         # NumPy cannot convert to the stand-in for another library's bfloat16.
         request = Request("sum", (), dtype="bfloat16")
@@ -108,7 +115,7 @@ def read(call: Call) -> Call:
     return call.having(arrays)
 
 
-def _lazy(operand: Any, name: str) -> Any:
+def _lazy(operand: Array, name: str) -> Array:
     """Refuses now what the chunks of a Dask array would be refused for."""
     check_arithmetic(operand)
     if name not in ("x", "other") and has_masked_chunks(operand):
@@ -118,7 +125,7 @@ def _lazy(operand: Any, name: str) -> Any:
     return operand
 
 
-def _unmasked(operand: Any, name: str, x: Any) -> Any:
+def _unmasked(operand: Array, name: str, x: Array) -> Array:
     """A mean or a bias may be masked only where the input is, since it is not used there."""
     if not is_masked(operand):
         return operand
@@ -130,7 +137,7 @@ def _unmasked(operand: Any, name: str, x: Any) -> Any:
     return np.asarray(operand)
 
 
-def _integers(given: Any, call: Call, may_be_lazy: bool) -> Any:
+def _integers(given: Array, call: Call, may_be_lazy: bool) -> Array:
     are_groups = call.is_over("groups")
     if is_lazy(given) and not (may_be_lazy and are_groups):
         raise TypeError(
@@ -138,7 +145,9 @@ def _integers(given: Any, call: Call, may_be_lazy: bool) -> Any:
             if are_groups
             else "offsets cannot be a Dask array: compute() them"
         )
-    found = _lazy(given, "labels") if is_lazy(given) else as_numpy(given)
+    found = (
+        _lazy(given, "labels") if is_lazy(given) else (as_labels if are_groups else as_numpy)(given)
+    )
     if found.size == 0 and found.dtype.kind == "f":
         return found.astype(np.int64)
     if found.dtype.kind in "biu":
@@ -151,21 +160,66 @@ def _integers(given: Any, call: Call, may_be_lazy: bool) -> Any:
     )
 
 
-def _by_name(call: Call) -> Any:
+def _gives_labels(call: Call) -> bool:
+    """It does unless a second operand broadcasts the input to axes that have none."""
+    x, other = call.x, call.other
+    if not is_labelled(x) or not call.broadcasts_both or call.dim is not None:
+        return is_labelled(x)
+    if is_instance(x, "xarray", "Dataset") or (is_of_xarray(x) and is_of_xarray(other)):
+        return True
+    if is_labelled(other):
+        return (is_of_pandas(x) and is_of_pandas(other)) or bool(other.ndim <= x.ndim)
+    shape = tuple(other.shape) if hasattr(other, "shape") else np.shape(other)
+    extents = zip(x.shape[::-1], shape[::-1], strict=False)
+    return len(shape) <= x.ndim and not any(own == 1 != theirs for own, theirs in extents)
+
+
+def _prepared(call: Call) -> Call:
+    """Does once what all the statistics of a labelled input or a table would do alike."""
     usual = 0 if call.labels is not None else -1
-    if call.request.axis is not None and call.request.axis != usual:
+    if call.dim is not None and call.request.axis is not None and call.request.axis != usual:
         raise ValueError("give axis or dim, not both")
-    if call.out is not None:
-        raise TypeError("dim gives a labelled result, which cannot go to out")
-    if any(is_instance(call.x, "xarray", name) for name in ("DataArray", "Dataset", "Variable")):
-        return xarray_adapter.by_name(call, run)
-    if kind_of(call.x) is PANDAS:
-        return pandas_adapter.by_name(call, read)
+    if is_of_xarray(call.x):
+        return xarray_adapter.prepared(call)
+    if is_of_pandas(call.x):
+        return pandas_adapter.prepared(call)
+    if kind_of(call.x) is ARROW:
+        return arrow_adapter.prepared(call)
     advice = ", or call tenfold.torch" if kind_of(call.x) is TORCH else ""
     raise TypeError(
         f"dim names a dimension of xarray's or pandas' objects, and a {type(call.x).__name__} "
         f"has no names: give axis{advice}"
     )
+
+
+def _of_columns_or_dims(call: Call) -> Array:
+    """The input is Arrow's, pandas' or xarray's. Their results are copied to any `out`."""
+    out = call.out
+    if out is not None:
+        call = engine.with_dtype_of_out(call._replace(out=_targets_of(call)))
+    if is_of_xarray(call.x):
+        found = xarray_adapter.run(call, run)
+    elif kind_of(call.x) is ARROW:
+        found = arrow_adapter.run(call, read)
+    else:
+        found = (pandas_adapter.run if is_of_pandas(call.x) else pandas_adapter.of_array)(
+            call, read
+        )
+    if out is None:
+        return found
+    numpy_adapter.copy_into(call.out, found)
+    return deliver(found, NUMPY, out)
+
+
+def run_each(call: Call, variants: Iterable[Runner]) -> list[Array]:
+    """Runs the call as each variant changes it. The labels of groups are numbered only once."""
+    if call.dim is not None or is_labelled(call.x) or kind_of(call.x) is ARROW:
+        call = _prepared(call)
+    elif call.sets is not None and call.sets.size is None and kind_of(call.labels) is not TORCH:
+        labels = _integers(call.labels, call, is_lazy(call.x))
+        sets = call.sets._replace(size=engine.count_of_groups(labels))
+        call = call._replace(labels=labels, sets=sets)
+    return [run(each(call)) for each in variants]
 
 
 def _is_plain(call: Call) -> bool:
@@ -186,14 +240,10 @@ def _is_plain(call: Call) -> bool:
     )
 
 
-def run(call: Call) -> Any:
-    if call.dim is not None:
-        return _by_name(call)
-    if _is_plain(call):
+def run(call: Call) -> Array:
+    if call.dim is None and _is_plain(call):
         is_alone = call.other is None and call.sets is None
         return engine.run(call if is_alone else laying.by_shapes(call))
-    if is_instance(call.x, "xarray", "Dataset"):
-        raise TypeError("a Dataset's variables have different axes: name them with dim")
     # Those of complex numbers and of dates never reach the check in `as_initial`.
     for number in (call.request.initial, call.sets and call.sets.fill_value):
         if number is not None and type(number) not in (int, float):
@@ -202,20 +252,21 @@ def run(call: Call) -> Any:
     kind = kind_of(x)
     if call.request.dtype is not None:
         call = call.asking(dtype=kind.engine_dtype(call.request.dtype))
-    if TORCH.tracks_any(call.operands().values()):
+    if call.dim is None and TORCH.tracks_any(call.operands().values()):
         # This registers the custom ops, which only a caller with a tensor can need.
         from tenfold._adapters import torch as torch_adapter
 
         return torch_adapter.run(call)
+    if call.dim is not None or kind_of(call.x) is ARROW or _gives_labels(call):
+        return _of_columns_or_dims(_prepared(call))
+    if kind is PANDAS and not call.broadcasts_both:
+        return _of_columns_or_dims(call)
     if kind.cuda_device(x) is not None:
         return cuda.run(call)
     out = call.out
     call = laying.by_labels(call)
     if out is not None:
         call = call._replace(out=_targets_of(call))
-    if kind_of(call.x) is PANDAS and not call.broadcasts_both:
-        check_arithmetic(call.x)
-        return deliver(pandas_adapter.by_position(call, read), kind, out)
     call = laying.by_shapes(read(call))
     if is_lazy(call.x) or is_lazy(call.other):
         # It imports Dask, which only a caller with a Dask array is known to have.
@@ -228,24 +279,24 @@ def run(call: Call) -> Any:
     return result
 
 
-def mask_of(where: Any) -> Any:
+def mask_of(where: Array) -> Array:
     return None if where is True else where
 
 
 def reduce(
     op: str,
-    x: Any,
+    x: Array,
     axis: Axis,
     keepdims: bool,
     dim: Dim,
-    out: Any,
-    where: Any,
-    dtype: Any = None,
-    initial: Any = None,
+    out: Array,
+    where: Array,
+    dtype: DTypeLike = None,
+    initial: Scalar | None = None,
     last: bool = False,
     correction: float = 0,
-    mean: Any = None,
-) -> Any:
+    mean: Array = None,
+) -> Array:
     """A reduction of one array. The commonest calls go straight to the extension."""
     if (
         where is True
@@ -260,12 +311,18 @@ def reduce(
             try:
                 return _reduce_plainly(op, x, axis, keepdims)
             except TypeError:
-                # An adapter may take the dtype. Any other error is raised again below.
+                # An adapter may take the dtype. Array other error is raised again below.
                 pass
         elif kind_of(x) is TORCH and (view := TORCH.plain_view(x)) is not None:
             return deliver(_reduce_plainly(op, view, axis, keepdims), TORCH, None)
     where = mask_of(where)
-    if where is not None and initial is None and dim is None:
+    needs_initial = where is not None and initial is None and OPS[op].is_extreme
+    if (
+        needs_initial
+        and dim is None
+        and not (is_labelled(x) or kind_of(x) is ARROW)
+        and len(OPS[op].parts) == 1
+    ):
         _core.check_initial_for_mask(op)
     request = Request(op, axis, bool(keepdims), dtype, initial, bool(last), correction)
     return run(Call(request, x, where, out, dim, mean=mean))

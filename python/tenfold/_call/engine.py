@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from tenfold import _core
 from tenfold._arrays import is_lazy, read_as
-from tenfold._arrays.pandas import holds_exactly
+from tenfold._arrays.columns import holds_exactly
 from tenfold._call.arguments import as_initial
 from tenfold._call.call import Call
+from tenfold._types import Array, NumPyArray
 
 #: How many labels at each end are read for a guess at the number of groups.
 _SAMPLED = 2**15
 
 
-def _dtype_lent_by_q(call: Call) -> Any:
+def _dtype_lent_by_q(call: Call) -> Array:
     lent, own = call.quantiles.lent_dtype, read_as(call.x.dtype)
     if own.kind not in "biufV" or call.quantiles.method in _core.picking_methods:
         return None
@@ -26,7 +24,7 @@ def _dtype_lent_by_q(call: Call) -> Any:
     return np.float64 if call.row.plain == "percentile" else None
 
 
-def count_of_groups(labels: Any) -> int:
+def count_of_groups(labels: Array) -> int:
     if is_lazy(labels):
         raise ValueError("labels that are a Dask array need size=, since they are not yet known")
     largest = int(_core.reduce_plainly("max", labels, None, False)) if labels.size else -1
@@ -38,6 +36,13 @@ def count_of_groups(labels: Any) -> int:
     return max(largest + 1, 0)
 
 
+def with_dtype_of_out(call: Call) -> Call:
+    """A result that goes to an array of floats is rounded just once, to that array's dtype."""
+    out, is_free = call.out, call.request.dtype is None and "dtype" in call.row.options
+    is_float = isinstance(out, np.ndarray) and out.dtype.kind in "fV"
+    return call.asking(dtype=out.dtype) if is_free and is_float else call
+
+
 def settled(call: Call) -> Call:
     """Fills in what the arrays decide, and gives the numbers the types that the extension reads."""
     request, sets, out = call.request, call.sets, call.out
@@ -45,8 +50,7 @@ def settled(call: Call) -> Call:
         call = call.asking(initial=as_initial(request.initial))
     if request.dtype is None:
         if isinstance(out, np.ndarray) and out.dtype.kind in "fV":
-            if "dtype" in call.row.options:
-                call = call.asking(dtype=out.dtype)
+            call = with_dtype_of_out(call)
         elif call.quantiles.lent_dtype is not None:
             call = call.asking(dtype=_dtype_lent_by_q(call))
     if sets is not None and (sets.size is None or sets.fill_value is not None):
@@ -56,7 +60,7 @@ def settled(call: Call) -> Call:
     return call
 
 
-def _with_guessed_count(call: Call) -> Any:
+def _with_guessed_count(call: Call) -> Array:
     """Spares the reading of all the labels for their maximum, which is nearly always near an end.
 
     The engine refuses a label that is too large, so a wrong guess can only cost time.
@@ -73,7 +77,7 @@ def _with_guessed_count(call: Call) -> Any:
     return run(settled(call))
 
 
-def check_mixed_signs(op: str, *operands: NDArray[Any]) -> None:
+def check_mixed_signs(op: str, *operands: NumPyArray) -> None:
     """No integer type holds both uint64 and a signed one, so those two are read as float64."""
     if {each.dtype.kind for each in operands} != {"i", "u"}:
         return
@@ -85,7 +89,7 @@ def check_mixed_signs(op: str, *operands: NDArray[Any]) -> None:
         )
 
 
-def run(call: Call) -> Any:
+def run(call: Call) -> Array:
     lacks_size = call.sets is not None and call.sets.size is None and call.out is None
     if lacks_size and call.labels.ndim == 1 and call.labels.size >= 8 * _SAMPLED:
         return _with_guessed_count(call)
@@ -95,4 +99,9 @@ def run(call: Call) -> Any:
         call = call.having({name: np.asarray(each) for name, each in call.operands().items()})
     if call.other is not None and call.broadcasts_both and call.request.dtype is None:
         check_mixed_signs(call.op, call.x, call.other)
+    if call.mean is not None and not holds_exactly(np.dtype(float), call.x):
+        raise OverflowError(
+            f"{call.op} about a given mean works in float64, which would round these integers: "
+            "leave out mean=, or convert them to floats"
+        )
     return _core.evaluate(call)

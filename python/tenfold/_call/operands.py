@@ -6,21 +6,20 @@ Only shapes are read, so this serves NumPy's arrays, Dask's and tensors alike.
 from __future__ import annotations
 
 import operator
-from typing import Any
 
 import numpy as np
 
 from tenfold._adapters.labelled import labels as labelling
 from tenfold._arrays import broadcast, has_masked_chunks, is_lazy, is_masked, permuted
 from tenfold._call.call import OPERANDS, Call, listed_axes
-from tenfold._types import Axis
+from tenfold._types import Array, Axis
 
 
-def _has_weights(call: Call) -> bool:
+def has_weights(call: Call) -> bool:
     return call.other is not None and call.family != "normalization" and not call.broadcasts_both
 
 
-def _shares_axis(call: Call) -> bool:
+def shares_axis(call: Call) -> bool:
     """As in NumPy, a single axis of `vecdot` counts in each operand."""
     return call.op == "vecdot" and isinstance(call.request.axis, (int, np.integer))
 
@@ -31,7 +30,7 @@ def _pair_by_labels(call: Call, lazily: bool) -> Call:
     first, second = labelling.labels_of(a), labelling.labels_of(b)
     if not second:
         return call
-    along = listed_axes(axis, max(len(first), len(second))) if _shares_axis(call) else []
+    along = listed_axes(axis, max(len(first), len(second))) if shares_axis(call) else []
     if 0 < len(first) < len(second):
         if along:
             places = labelling.places_in(first, second, "the first operand", along)
@@ -43,7 +42,7 @@ def _pair_by_labels(call: Call, lazily: bool) -> Call:
     return call._replace(other=labelling.aligned(b, a, role, along, lazily))
 
 
-def _groups_by_labels(labels: Any, x: Any, axis: Axis, lazily: bool) -> Any:
+def groups_by_labels(labels: Array, x: Array, axis: Axis, lazily: bool) -> Array:
     rank = np.ndim(x)
     axes = listed_axes(axis, rank)
     laid = labelling.aligned(labels, x, OPERANDS["labels"], axes, lazily)
@@ -68,16 +67,16 @@ def by_labels(call: Call, lazily: bool = False) -> Call:
         if not labelling.labels_of(operand) or (name == "labels" and not call.is_over("groups")):
             continue
         if name == "labels":
-            laid = _groups_by_labels(operand, whole, axis, lazily)
+            laid = groups_by_labels(operand, whole, axis, lazily)
         else:
-            lies_along = name == "other" and _has_weights(call) and axis is not None
+            lies_along = name == "other" and has_weights(call) and axis is not None
             along = listed_axes(axis, rank) if lies_along and (rank := np.ndim(whole)) else []
             laid = labelling.aligned(operand, whole, OPERANDS[name], along, lazily)
         call = call.having({name: laid})
     return call
 
 
-def _weights_along(weights: Any, shape: tuple[int, ...], axis: Axis) -> Any:
+def _weights_along(weights: Array, shape: tuple[int, ...], axis: Axis) -> Array:
     """As in NumPy, weights with one axis for each reduced axis lie along those, in that order."""
     if weights.shape in ((), shape):
         return weights
@@ -97,7 +96,7 @@ def _weights_along(weights: Any, shape: tuple[int, ...], axis: Axis) -> Any:
     return weights
 
 
-def _padded(x: Any, axis: Any, rank: int) -> Any:
+def _padded(x: Array, axis: Array, rank: int) -> Array:
     """Leaves `x`'s own `axis` at that place, where broadcasting would move it to the right."""
     own, missing = operator.index(axis), rank - x.ndim
     if x.ndim > 0 and not -x.ndim <= own < x.ndim:
@@ -112,7 +111,7 @@ def _pair_by_shapes(call: Call) -> Call:
     a, b = call.x, call.other
     if a.ndim != b.ndim:
         rank = max(a.ndim, b.ndim)
-        axis = call.request.axis if _shares_axis(call) else -1
+        axis = call.request.axis if shares_axis(call) else -1
         a, b = _padded(a, axis, rank), _padded(b, axis, rank)
     if (is_lazy(a) or is_lazy(b)) and any(is_masked(e) or has_masked_chunks(e) for e in (a, b)):
         # Dask's own broadcasting would drop a mask.
@@ -136,7 +135,7 @@ def by_shapes(call: Call) -> Call:
     x, axis = call.x, call.request.axis
     if call.broadcasts_both:
         return _pair_by_shapes(call)
-    if _has_weights(call):
+    if has_weights(call):
         call = call._replace(other=_weights_along(call.other, tuple(x.shape), axis))
     if call.sets is None:
         return call

@@ -2,44 +2,51 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
-from tenfold._call.arguments import NO_CORRECTION, as_count, correction_of
+import numpy as np
+
+from tenfold._arrays import ARROW, is_labelled, kind_of
+from tenfold._call.arguments import FIRST_AXIS, LAST_AXIS, NO_CORRECTION, as_count, correction_of
 from tenfold._call.call import Call, Quantiles, Request, Sets
-from tenfold._call.dispatch import mask_of, run
+from tenfold._call.dispatch import mask_of, run, run_each
 from tenfold._call.ops import Op, op_named, unweighted
 from tenfold._functions.docstrings import documented_with
 from tenfold._functions.order import ask_quantiles
-from tenfold._types import Axis, Dim
+from tenfold._types import Array, Axis, Dim, DTypeLike, Scalar
 
 _PREFIXES = Sets("prefixes")
 #: An op that reads one of these options takes the other too.
 _COMPANIONS = {"ddof": "correction", "method": "q"}
 
 _over_sets = documented_with(
-    op="""op : str
-        The name of the statistic, such as "nanmean" or "argmax".""",
+    op="""op : str or list of str
+        The name of the statistic, such as "nanmean" or "argmax". A list gives a dict.""",
     axis="""axis : int
-        The axis along which the sets lie. Only `grouped` also takes a tuple of axes.""",
+        The axis along which the sets lie. Only `grouped` also takes a tuple of axes. In a table it
+        is by default the first, and the windows and prefixes of a DataArray need one.""",
     labels="""labels : array of ints
         The group of each element, counted from 0. A negative label belongs to no group. They have
-        the shape of the axis or axes named. With `dim`, they may be any values, such as names or
-        dates, or the name of a coordinate.""",
+        the shape of the axis or axes named. Beside a labelled input or a table, each distinct value
+        makes a group. They may then be the name of a column or a coordinate, or a list of keys.""",
     size="""size : int, optional
-        The number of groups. By default it is the largest label plus 1.""",
+        The number of groups. By default it is the largest label plus 1. With it, labels always
+        count the groups from 0.""",
     offsets="""offsets : array of ints
         Where each segment starts, and then where the last one ends. As in Arrow and CSR, n segments
         have n + 1 offsets, which never decrease.""",
     window="""window : int
         The number of elements in each window.""",
     min_count="""min_count : int, optional
-        How many elements of a window must count for it to have a result. By default, all of
-        them.""",
+        How many elements of a set must count for it to have a result. By default a window needs
+        all of them.""",
     center="""center : bool
         Centre each window on its place, as pandas does. Otherwise it ends there.""",
     fill_value="""fill_value : scalar, optional
-        The result for a group or a segment in which nothing counts, or for a window with fewer than
-        `min_count` elements that count.""",
+        The result for a set with fewer than `min_count` elements that count, or for a group or a
+        segment with none.""",
     reverse="""reverse : bool
         Take the elements from each place to the end.""",
     include_initial="""include_initial : bool
@@ -52,31 +59,37 @@ _over_sets = documented_with(
 )
 _running = documented_with(
     axis="""axis : int, optional
-        The axis to run along. As in NumPy, None flattens `x` first.""",
+        The axis to run along. As in NumPy, None flattens `x` first. A table is taken down its
+        rows instead.""",
     returns="""`out`, or a new array of the same kind as `x`, with one result for each element.""",
 )
 
 
-def _check_options(row: Op, options: dict[str, Any]) -> None:
+def _options_read_by(row: Op) -> set[str]:
     # These two belong to reductions over axes.
-    op, read = row.name, row.options - {"mean", "returned"}
+    read = row.options - {"mean", "returned"}
+    return {*read, "where", "out", *(key for key in _COMPANIONS if _COMPANIONS[key] in read)}
+
+
+def _check_options(rows: list[Op], options: dict[str, Any]) -> None:
+    own = set().union(*map(_options_read_by, rows))
     for name in options:
-        if _COMPANIONS.get(name, name) not in read and name not in ("where", "out"):
-            own = {*read, "where", "out", *(key for key in _COMPANIONS if _COMPANIONS[key] in read)}
-            raise TypeError(f"{op} has no option {name!r} here; it has {', '.join(sorted(own))}")
-    if "q" in read and "q" not in options:
-        raise TypeError(f"{op} needs q=")
+        if name not in own:
+            ops = " or ".join(row.name for row in rows)
+            raise TypeError(f"{ops} has no option {name!r} here; it has {', '.join(sorted(own))}")
+    for row in rows:
+        if "q" in row.options and "q" not in options:
+            raise TypeError(f"{row.name} needs q=")
 
 
-def _over(
-    op: str, x: Any, axis: Axis, dim: Dim, sets: Sets, labels: Any, options: dict[str, Any]
-) -> Any:
-    row = op_named(op, sets.kind)
-    _check_options(row, options)
-    weights = options.get("weights")
+def _asking(row: Op, given: dict[str, Any], call: Call) -> Call:
+    """The call for one op, with those of the options that it reads."""
+    read = _options_read_by(row)
+    options = {name: value for name, value in given.items() if name in read}
+    weights = call.other if "weights" in read else None
     request = Request(
-        unweighted(row).name if weights is None and row.second == "weights" else op,
-        axis,
+        unweighted(row).name if weights is None and row.second == "weights" else row.name,
+        call.request.axis,
         dtype=options.get("dtype"),
         initial=options.get("initial"),
         last=bool(options.get("last")),
@@ -86,25 +99,62 @@ def _over(
     )
     asked = Quantiles()
     if "q" in options:
-        asked, shape = ask_quantiles(op, x, options["q"], options.get("method", "linear"))
+        method = options.get("method", "linear")
+        asked, shape = ask_quantiles(row.name, call.x, options["q"], method)
         if len(shape) > 1:
             raise ValueError(f"q must be a number or a list of them, but has shape {shape}")
-    where, out = mask_of(options.get("where", True)), options.get("out")
-    return run(Call(request, x, where, out, dim, weights, None, None, labels, sets, asked))
+    return call._replace(request=request, other=weights, quantiles=asked)
+
+
+def _over(
+    op: str | Sequence[str],
+    x: Array,
+    axis: Axis,
+    dim: Dim,
+    sets: Sets,
+    labels: Array,
+    options: dict[str, Any],
+) -> Array:
+    if axis is FIRST_AXIS or axis is LAST_AXIS:
+        # An input with labels or columns has a rule of its own for the axis that is not given.
+        is_table = type(x) is not np.ndarray and (is_labelled(x) or kind_of(x) is ARROW)
+        axis = None if is_table else 0 if axis is FIRST_AXIS else -1
+    is_list = isinstance(op, (list, tuple))
+    rows = [op_named(each, sets.kind) for each in (op if is_list else [op])]
+    if not rows:
+        raise ValueError("the list of ops is empty")
+    _check_options(rows, options)
+    where, out, weights = (
+        mask_of(options.get("where", True)),
+        options.get("out"),
+        options.get("weights"),
+    )
+    call = Call(Request(rows[0].name, axis), x, where, out, dim, weights, None, None, labels, sets)
+    if not is_list:
+        return run(_asking(rows[0], options, call))
+    if out is not None:
+        raise TypeError("a list of ops gives a dict, which cannot go to out")
+    found = run_each(call, [functools.partial(_asking, row, options) for row in rows])
+    return dict(zip(op, found, strict=True))
+
+
+def _as_min_count(min_count: SupportsIndex | None) -> int | None:
+    return None if min_count is None else as_count(min_count, "min_count")
 
 
 @_over_sets
 def grouped(
-    op: str,
-    x: Any,
-    labels: Any,
-    axis: Axis = 0,
+    op: str | Sequence[str],
+    x: Array,
+    labels: Array,
+    axis: Axis = FIRST_AXIS,
     *,
     size: SupportsIndex | None = None,
-    fill_value: Any = None,
+    min_count: SupportsIndex | None = None,
+    fill_value: Scalar | None = None,
     dim: Dim = None,
     **options: Any,
-) -> Any:
+) -> Array:
     """Find a statistic of the elements that share each label.
 
     One axis of groups replaces the axis or axes named. Without a `fill_value`, a group in which
@@ -113,21 +163,23 @@ def grouped(
     >>> grouped("sum", [1, 2, 3, 4], [0, 2, 0, -1])
     array([4, 0, 2])
     """
-    sets = Sets("groups", None if size is None else as_count(size, "size"), fill_value=fill_value)
+    count = None if size is None else as_count(size, "size")
+    sets = Sets("groups", count, _as_min_count(min_count), fill_value=fill_value)
     return _over(op, x, axis, dim, sets, labels, options)
 
 
 @_over_sets
 def segmented(
-    op: str,
-    x: Any,
-    offsets: Any,
-    axis: SupportsIndex = 0,
+    op: str | Sequence[str],
+    x: Array,
+    offsets: Array,
+    axis: SupportsIndex = FIRST_AXIS,
     *,
-    fill_value: Any = None,
+    min_count: SupportsIndex | None = None,
+    fill_value: Scalar | None = None,
     dim: Dim = None,
     **options: Any,
-) -> Any:
+) -> Array:
     """Find a statistic of each run between two offsets.
 
     Without a `fill_value`, a segment in which nothing counts gets the statistic of the empty set: 0
@@ -136,23 +188,23 @@ def segmented(
     >>> segmented("max", [1, 5, 3, 4], [0, 2, 4])
     array([5, 4])
     """
-    sets = Sets("segments", fill_value=fill_value)
+    sets = Sets("segments", min_count=_as_min_count(min_count), fill_value=fill_value)
     return _over(op, x, axis, dim, sets, offsets, options)
 
 
 @_over_sets
 def moving(
-    op: str,
-    x: Any,
+    op: str | Sequence[str],
+    x: Array,
     window: SupportsIndex,
-    axis: SupportsIndex = -1,
+    axis: SupportsIndex = LAST_AXIS,
     *,
     min_count: SupportsIndex | None = None,
     center: bool = False,
-    fill_value: Any = None,
+    fill_value: Scalar | None = None,
     dim: Dim = None,
     **options: Any,
-) -> Any:
+) -> Array:
     """Find a statistic of the `window` elements that end at each place, or are centred there.
 
     The result has the shape of `x`. Without a `fill_value`, a window with too few elements gets
@@ -164,7 +216,7 @@ def moving(
     sets = Sets(
         "windows",
         as_count(window, "the window"),
-        None if min_count is None else as_count(min_count, "min_count"),
+        _as_min_count(min_count),
         bool(center),
         fill_value=fill_value,
     )
@@ -173,15 +225,15 @@ def moving(
 
 @_over_sets
 def cumulative(
-    op: str,
-    x: Any,
-    axis: SupportsIndex = -1,
+    op: str | Sequence[str],
+    x: Array,
+    axis: SupportsIndex = LAST_AXIS,
     *,
     reverse: bool = False,
     include_initial: bool = False,
     dim: Dim = None,
     **options: Any,
-) -> Any:
+) -> Array:
     """Find a statistic of all the elements up to each place or, with `reverse`, from it on.
 
     >>> cumulative("max", [1, 5, 3, 7])
@@ -193,20 +245,22 @@ def cumulative(
     return _over(op, x, axis, dim, sets, None, options)
 
 
-def _as_in_numpy(op: str, x: Any, axis: Any, dtype: Any, out: Any, where: Any, dim: Dim) -> Any:
+def _as_in_numpy(
+    op: str, x: Array, axis: Axis, dtype: DTypeLike, out: Array, where: Array, dim: Dim
+) -> Array:
     return run(Call(Request(op, axis, dtype=dtype), x, mask_of(where), out, dim, sets=_PREFIXES))
 
 
 @_running
 def cumsum(
-    x: Any,
+    x: Array,
     axis: SupportsIndex | None = None,
-    dtype: Any = None,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    out: Array = None,
     *,
-    where: Any = True,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Add up the elements so far. For data that is not negative, it never steps down.
 
     >>> cumsum([1, 2, 3])
@@ -217,14 +271,14 @@ def cumsum(
 
 @_running
 def cumprod(
-    x: Any,
+    x: Array,
     axis: SupportsIndex | None = None,
-    dtype: Any = None,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    out: Array = None,
     *,
-    where: Any = True,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Multiply the elements so far.
 
     >>> cumprod([2, 3, 4])
@@ -235,14 +289,14 @@ def cumprod(
 
 @_running
 def nancumsum(
-    x: Any,
+    x: Array,
     axis: SupportsIndex | None = None,
-    dtype: Any = None,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    out: Array = None,
     *,
-    where: Any = True,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Add up the elements so far that are not NaN.
 
     >>> nancumsum([1, np.nan, 3])
@@ -253,14 +307,14 @@ def nancumsum(
 
 @_running
 def nancumprod(
-    x: Any,
+    x: Array,
     axis: SupportsIndex | None = None,
-    dtype: Any = None,
-    out: Any = None,
+    dtype: DTypeLike = None,
+    out: Array = None,
     *,
-    where: Any = True,
+    where: Array = True,
     dim: Dim = None,
-) -> Any:
+) -> Array:
     """Multiply the elements so far that are not NaN.
 
     >>> nancumprod([2, np.nan, 4])

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, SupportsIndex
 import numpy as np
 
 from tenfold._adapters import numpy as numpy_adapter
-from tenfold._arrays import NUMPY, as_numpy, is_lazy, kind_of
+from tenfold._arrays import ARROW, NUMPY, as_numpy, is_labelled, is_lazy, kind_of
 from tenfold._call.arguments import as_count
 from tenfold._call.call import Call, Quantiles, Request, TopK
 from tenfold._call.dispatch import mask_of, run
@@ -56,8 +56,8 @@ def _quantiles(call: Call, q: Array, method: str) -> Array:
         return out
     if len(shape) <= 1:
         return run(call)
-    if call.dim is not None:
-        raise ValueError(f"with dim, q must be a number or a list of them, but has shape {shape}")
+    if call.dim is not None or is_labelled(call.x) or kind_of(call.x) is ARROW:
+        raise ValueError(f"here q must be a number or a list of them, but has shape {shape}")
     # Dask's own error for an `out` comes from the call.
     flat = run(call if is_lazy(call.x) else call._replace(out=None))
     result = flat.reshape((*shape, *flat.shape[1:]))

@@ -13,8 +13,9 @@ import numpy as np
 from tenfold import _core
 from tenfold._adapters.labelled import labels as labelling
 from tenfold._arrays import NUMPY, as_mask, as_numpy, kind_named, kind_of
+from tenfold._call import operands as laying
 from tenfold._call.arguments import NO_CORRECTION, as_initial, correction_of, op_name
-from tenfold._call.call import Request
+from tenfold._call.call import Call, Request
 from tenfold._call.dispatch import deliver
 from tenfold._call.engine import check_mixed_signs
 from tenfold._call.ops import OPS
@@ -128,7 +129,14 @@ class Accumulator:
         given = weights if other is None else other
         if given is None:
             return None
-        return as_numpy(labelling.aligned(given, chunk, "the second operand"))
+        second = as_numpy(labelling.aligned(given, chunk, "the second operand"))
+        shape, axes = np.shape(chunk), self._contents.state.listed_axes()
+        if not axes or not 0 < second.ndim < len(shape):
+            return second
+        # One with fewer axes than the chunk lies where it would in the op's own function.
+        request = Request(row.name, axes[0] if len(axes) == 1 else tuple(axes))
+        call = Call(request, np.broadcast_to(False, shape), other=second)
+        return np.asarray(laying.by_shapes(call).other)
 
     def update(
         self,

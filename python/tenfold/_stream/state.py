@@ -88,6 +88,9 @@ class State:
         draft.merge(theirs)
         return State(draft)
 
+    def listed_axes(self) -> list[int]:
+        return self._history[0].listed_axes()
+
     def op(self) -> str:
         return self._history[0].op()
 

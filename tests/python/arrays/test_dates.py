@@ -3,6 +3,7 @@ from fractions import Fraction
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -106,3 +107,12 @@ def test_nothing_wraps_or_is_rounded_in_silence():
     for op in ("sum", "var", "softmax"):
         with pytest.raises(TypeError, match="no meaning for datetime64"):
             getattr(tenfold, op)(DATES)
+
+
+def test_a_time_that_is_given_keeps_its_kind_and_its_nanoseconds():
+    durations, days = np.array([1], "m8[ns]"), np.array(["2020-01-01"], "M8[D]")
+    assert tenfold.sum(durations, initial=pd.Timedelta(7, "ns")) == np.timedelta64(8, "ns")
+    assert np.isnat(tenfold.moving("max", days, 2, fill_value=pd.NaT)).all()
+    for x, initial in ((days, durations[0]), (durations, days[0]), (days, pd.Timedelta(1, "D"))):
+        with pytest.raises(TypeError, match="not of the same kind"):
+            tenfold.max(x, initial=initial)

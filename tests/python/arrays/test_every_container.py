@@ -66,7 +66,8 @@ def test_masked_array(case, dtype, gaps):
 
     def missing_in(op):
         least = max(case.arguments.get("min_count", 1), 1 + ("correction" in op.options))
-        if "fill_value" in case.arguments or (op.gives == "count" and case.domain != "windows"):
+        is_always_known = op.gives == "count" and "min_count" not in case.arguments
+        if "fill_value" in case.arguments or is_always_known:
             least = 0
         if op.family == "normalization":
             return ~kept

@@ -89,3 +89,10 @@ def test_the_data_is_not_copied():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 1.1 * x.mask.nbytes
+
+
+def test_the_empty_prefix_moves_no_mask():
+    x = np.ma.array([1, 2, 4], mask=[0, 1, 0])
+    assert tenfold.cumulative("sum", x, include_initial=True)[1:].tolist() == [1, None, 5]
+    found = tenfold.cumulative("sum", x, include_initial=True, reverse=True)
+    assert found[:-1].tolist() == [5, None, 4]

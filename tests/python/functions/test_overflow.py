@@ -316,3 +316,13 @@ def test_signed_and_unsigned_operands_are_not_rounded(function):
         function(da.from_array(large.repeat(2), 1), np.int64([1, 1])).compute()
     assert function(np.uint64([4]), np.int64([1])) == (4 if function is tenfold.vecdot else 9)
     assert function(large, np.int8([1]), dtype=float) >= 2.0**62
+
+
+def test_a_sum_of_weights_that_overflows_warns():
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        assert tenfold.average([1.0, 1], weights=[1e308, 1e308], returned=True) == (1, np.inf)
+
+
+def test_a_given_mean_does_not_round_integers():
+    with pytest.raises(OverflowError, match="leave out mean="):
+        tenfold.var(np.array([2**60 + 1, 2**60 + 101]), mean=2**60 + 51)

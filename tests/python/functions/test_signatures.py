@@ -51,6 +51,7 @@ def test_out_of_another_dtype():
     assert_array_equal(tenfold.argmax(X, 0, np.zeros(5, np.int32)), X.argmax(0))
     assert_array_equal(tenfold.any(X > 1, 0, np.zeros(5)), (X > 1).any(0))
     assert_array_equal(tenfold.max(X, 0, np.zeros(5, np.float32)), X.max(0).astype(np.float32))
+    assert tenfold.sum([[1.0, 2]], 0, initial=1, out=np.zeros(2, complex)).tolist() == [2, 3]
     assert tenfold.quantile(X, 0, out=np.zeros(1)) == [X.min()]
 
 

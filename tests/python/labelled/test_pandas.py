@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import tenfold
@@ -20,8 +19,7 @@ def test_nullable_integers_stay_exact(dtype):
     assert (tenfold.nansum(s), tenfold.nanmax(s), tenfold.count(s)) == (BIG + 1, BIG, 3)
     assert tenfold.nanvar(s[:3] - pd.Series([0, 0, -BIG], INDEX[:3])) == 1
     assert (tenfold.argmin(s), tenfold.nanargmin(s), tenfold.all(s)) == (1, 3, True)
-    assert np.isnan(tenfold.sum(s))
-    assert tenfold.sum(s, dim="row") is pd.NA
+    assert tenfold.sum(s) is tenfold.sum(s, dim="row") is pd.NA
     assert tenfold.sum(s, where=s > 0) == BIG + 2
     assert_series_equal(tenfold.nancumsum(s, dim="index"), s.fillna(0).cumsum())
     assert tenfold.cumsum(s, dim="index").tolist() == [BIG, pd.NA, pd.NA, pd.NA]
@@ -92,11 +90,19 @@ def test_groups_by_a_column():
     )
 
 
-def test_axis_keeps_the_result_of_numpys_array():
-    frame = pd.DataFrame({"a": np.float32([0.1, 0.2]), "b": [2**40, 2**41]})
-    assert_array_equal(tenfold.prod(frame, 0), tenfold.prod(frame.to_numpy(), 0))
-    assert tenfold.max(frame * 2**20, 0).dtype == np.float64
-    assert tenfold.sum(frame, 0, out=np.zeros(2))[1] == 3 * 2**40
+def test_axis_gives_what_dim_gives():
+    frame = pd.DataFrame({"a": np.float32([0.1, 0.2]), "b": [BIG, 2]}, ["p", "q"])
+    assert_series_equal(tenfold.max(frame, 0), tenfold.max(frame, dim="index"))
+    assert tenfold.max(frame, 0)["b"] == BIG
+    assert_frame_equal(tenfold.cumsum(frame), frame.cumsum())
+    assert_frame_equal(
+        tenfold.moving("mean", frame[["a"]], 2), frame[["a"]].rolling(2).mean().astype("f4")
+    )
+    assert tenfold.min(frame, 0, out=np.zeros(2))[1] == 2
+    for axis in (1, None):
+        with pytest.raises(OverflowError, match="column 'b'"):
+            tenfold.max(frame, axis)
+    assert tenfold.count(frame, 1).tolist() == [2, 2]
 
 
 def test_errors_name_their_cause():

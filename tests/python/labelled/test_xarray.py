@@ -124,8 +124,14 @@ def test_datasets():
     assert tenfold.grouped("count", data, "time.season", dim="time").heat.dims[0] == "season"
 
 
-def test_axis_keeps_its_unlabelled_result():
-    assert type(tenfold.nanmean(X.chunk(), 0)) is np.ndarray
+def test_axis_gives_what_dim_gives():
+    lazy = tenfold.nanmean(X.chunk(), 0)
+    assert lazy.chunks is not None
+    assert lazy.identical(tenfold.nanmean(X.chunk(), dim="time"))
+    assert tenfold.nansum(X.to_dataset()).heat.identical(tenfold.nansum(X, dim=...))
+    out = np.zeros((8, 3))
+    assert tenfold.nansum(X.chunk(), dim="lat", out=out) is out
+    np.testing.assert_array_equal(out, tenfold.nansum(X.values, 1))
 
 
 @pytest.mark.parametrize(
@@ -133,9 +139,12 @@ def test_axis_keeps_its_unlabelled_result():
     [
         (lambda: tenfold.sum(X, dim="depth"), ValueError, "no dimension 'depth'"),
         (lambda: tenfold.sum(X, 0, dim="lat"), ValueError, "not both"),
-        (lambda: tenfold.sum(X, dim="lat", out=np.zeros((8, 3))), TypeError, "cannot go to out"),
+        (lambda: tenfold.sum(X.to_dataset(), out=np.zeros(())), TypeError, "cannot go to out"),
+        (lambda: tenfold.moving("sum", X, 2), TypeError, "name one of"),
+        (lambda: tenfold.cumsum(X), TypeError, "name one of"),
+        (lambda: tenfold.grouped("sum", X, "depth"), ValueError, "coordinate 'depth'"),
         (lambda: tenfold.sum(VALUES, dim="lat"), TypeError, "give axis"),
-        (lambda: tenfold.sum(X.to_dataset()), TypeError, "name them with dim"),
+        (lambda: tenfold.sum(X.to_dataset(), 0), TypeError, "name them with dim"),
         (
             lambda: tenfold.quantile(X.rename(lon="quantile"), [0.5], dim="lat"),
             ValueError,

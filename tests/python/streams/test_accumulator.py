@@ -254,3 +254,17 @@ def test_any_damaged_bit_is_refused(op):
     for at, bit in itertools.product(range(len(stored)), range(8)):
         with pytest.raises(ValueError, match="stored accumulator"):
             Accumulator.from_bytes(stored[:at] + bytes([stored[at] ^ 1 << bit]) + stored[at + 1 :])
+
+
+@pytest.mark.parametrize("rows", [2, 3])
+def test_a_second_operand_lies_where_the_function_lays_it(rows):
+    x, second = np.arange(2.0 * rows).reshape(rows, 2), np.arange(1, rows + 1)
+    found = tenfold.Accumulator("average", 0).update(x, weights=second).result()
+    np.testing.assert_array_equal(found, tenfold.average(x, 0, second))
+    found = tenfold.Accumulator("vecdot", 0).update(x, other=second).result()
+    np.testing.assert_array_equal(found, second @ x)
+
+
+def test_weights_that_add_to_zero_are_no_overflow():
+    with pytest.raises(ZeroDivisionError):
+        tenfold.Accumulator("average").update([1.0, 2], weights=[1, -1]).result()

@@ -28,7 +28,7 @@ GAPS[:, 0], GAPS[:, 1], GAPS[:, 2] = False, True, np.arange(SHAPE[0]) != 7
 DOMAINS = {
     "axes": [{"axis": 0}, {"axis": 1}],
     "groups": [{"size": 6}, {"size": 6, "fill_value": 1}],
-    "segments": [{}],
+    "segments": [{}, {"min_count": 2}],
     "windows": [{"min_count": 2}, {"min_count": 1, "center": True, "fill_value": 1}],
     "prefixes": [{}, {"reverse": True}],
 }

@@ -9,7 +9,7 @@ import functools
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import dask
 import dask.array as da
@@ -30,6 +30,7 @@ from tenfold._call import engine
 from tenfold._call.call import Call, as_tuple, listed_axes, request_for
 from tenfold._call.ops import OPS
 from tenfold._call.settings import quietly
+from tenfold._types import Array
 
 #: A block with at most this many bytes for each output is no larger than its state would be. It is
 #: passed on as it is, so that one state takes in several such blocks.
@@ -40,14 +41,14 @@ _ROLES = {"x": "the input", "where": "a mask", "other": "the second operand"}
 
 #: The arguments of an accumulator's `update`: the values, their offset, their mask and the
 #: second operand.
-_Block = tuple[Any, list[int] | None, Any, Any]
+_Block = tuple[Array, list[int] | None, Array, Array]
 
 
 class _Partial:
     """The reduction of some blocks, as it passes from task to task."""
 
     def __init__(
-        self, state: _core.Accumulator | bytes, waiting: _Block | None, empty_block: Any
+        self, state: _core.Accumulator | bytes, waiting: _Block | None, empty_block: Array
     ) -> None:
         self.state = _core.Accumulator.from_bytes(state) if isinstance(state, bytes) else state
         #: A shallow block that the state has yet to take in.
@@ -55,7 +56,7 @@ class _Partial:
         #: One block of each operand if all are empty along the reduced axes, and otherwise None.
         self.empty_block = empty_block
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Array, ...]:
         return _Partial, (self.state.to_bytes(), self.waiting, self.empty_block)
 
     def __sizeof__(self) -> int:
@@ -64,7 +65,7 @@ class _Partial:
         return super().__sizeof__() + self.state.state_bytes() + waiting_bytes
 
 
-def _as_blocks(result: Any) -> Any:
+def _as_blocks(result: Array) -> Array:
     if isinstance(result, tuple):
         return tuple(map(_as_blocks, result))
     return np.asarray(NUMPY.from_numpy(result))
@@ -76,18 +77,18 @@ class _Job(NamedTuple):
     call: Call
     names: tuple[str, ...]
 
-    def on(self, blocks: Sequence[Any]) -> Call:
+    def on(self, blocks: Sequence[Array]) -> Call:
         pairs = zip(self.names, blocks, strict=True)
         return self.call.having(
             {name: (as_mask if name == "where" else as_numpy)(each) for name, each in pairs}
         )
 
-    def reduce(self, *blocks: Any) -> Any:
+    def reduce(self, *blocks: Array) -> Array:
         return _as_blocks(engine.run(self.on(blocks)))
 
 
 def _partial_of_block(
-    job: _Job, starts: dict[int, list[int]] | None, *blocks: Any, block_id: tuple[int, ...] = ()
+    job: _Job, starts: dict[int, list[int]] | None, *blocks: Array, block_id: tuple[int, ...] = ()
 ) -> _Partial:
     """`starts` has each reduced axis' block boundaries, if the op needs places in the whole."""
     call = job.on(blocks)
@@ -111,7 +112,7 @@ def _partial_of_block(
     return _Partial(state, None, [np.copy(each) for each in blocks] if set_size == 0 else None)
 
 
-def _merged(partials: Any, computing_meta: bool = False, **_: Any) -> Any:
+def _merged(partials: Array, computing_meta: bool = False, **_: object) -> Array:
     if computing_meta:
         return partials
     first, *others = flatten(partials) if isinstance(partials, list) else [partials]
@@ -128,7 +129,7 @@ def _merged(partials: Any, computing_meta: bool = False, **_: Any) -> Any:
     return _Partial(state, None, first.empty_block if all_empty else None)
 
 
-def _reduce_joined(job: _Job, blocks: list[Any], axis: int) -> Any:
+def _reduce_joined(job: _Job, blocks: list[Array], axis: int) -> Array:
     """Reduces blocks that follow one another along the one reduced axis, with no state at all."""
     extents = [-1 if i == axis else n for i, n in enumerate(blocks[0].shape)]
     longest = int(np.argmax(extents))
@@ -143,7 +144,7 @@ def _reduce_joined(job: _Job, blocks: list[Any], axis: int) -> Any:
     return np.concatenate(found, longest)
 
 
-def _finished(job: _Job, partials: Any, computing_meta: bool = False, **_: Any) -> Any:
+def _finished(job: _Job, partials: Array, computing_meta: bool = False, **_: object) -> Array:
     if computing_meta:
         return partials
     axes = cast("tuple[int, ...]", job.call.request.axis)
@@ -158,13 +159,13 @@ def _finished(job: _Job, partials: Any, computing_meta: bool = False, **_: Any) 
     return _as_blocks(whole.state.result(True, job.call.returned))
 
 
-def _fan_in(x: Any, axes: tuple[int, ...]) -> int | None:
+def _fan_in(x: Array, axes: tuple[int, ...]) -> int | None:
     """How many blocks one task takes. A state pays for itself only over many shallow blocks."""
     is_shallow = len(axes) == 1 and max(x.chunks[axes[0]]) * x.dtype.itemsize <= _SHALLOW_BYTES
     return dask.config.get("split_every", 16) if is_shallow else None
 
 
-def reduce(call: Call) -> Any:
+def reduce(call: Call) -> Array:
     row, asked, x = call.row, call.request, call.x
     if row.is_extreme and not call.has_parts() and call.where is not None and asked.initial is None:
         if row.skips_nan and x.dtype.kind not in "biu":
@@ -226,7 +227,7 @@ def reduce(call: Call) -> Any:
     return tuple(results) if len(metas) > 1 else results[0]
 
 
-def summarize(call: Call) -> tuple[Any, ...]:
+def summarize(call: Call) -> tuple[Array, ...]:
     """Results that are computed together share their blocks, so each is still loaded once."""
     asked, x = call.request, call.x
     # A tiny array raises now what an option that no op reads would raise.

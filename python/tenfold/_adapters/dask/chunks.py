@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
-from typing import Any, cast
+from typing import cast
 
 import dask
 import dask.array as da
@@ -13,27 +13,28 @@ from dask.utils import parse_bytes
 
 from tenfold._arrays import as_mask, is_lazy
 from tenfold._call.call import Call
+from tenfold._types import Array
 
 
-def unchanged(partial: Any, **_: Any) -> Any:
+def unchanged(partial: Array, **_: object) -> Array:
     return partial
 
 
-def block_starts(x: Any, axis: int) -> list[int]:
+def block_starts(x: Array, axis: int) -> list[int]:
     """Where each block starts along the axis, and then where the last one ends."""
     return cast("list[int]", np.cumsum((0, *x.chunks[axis])).tolist())
 
 
-def reduced_chunks(x: Any, axes: Collection[int]) -> tuple[tuple[int, ...], ...]:
+def reduced_chunks(x: Array, axes: Collection[int]) -> tuple[tuple[int, ...], ...]:
     """The chunks of `x` once each block has been reduced over these axes, which it keeps."""
     return tuple((1,) * len(own) if axis in axes else own for axis, own in enumerate(x.chunks))
 
 
-def without_axes(x: Any, axes: Collection[int]) -> Any:
+def without_axes(x: Array, axes: Collection[int]) -> Array:
     return x[tuple(0 if axis in axes else slice(None) for axis in range(x.ndim))]
 
 
-def lined_up(x: Any, operand: Any, role: str) -> Any:
+def lined_up(x: Array, operand: Array, role: str) -> Array:
     """A Dask array whose blocks broadcast to those of `x`."""
     own = operand if is_lazy(operand) else da.from_array(operand, chunks=-1)
     if own.chunks == x.chunks:
@@ -52,7 +53,7 @@ def block_limit() -> int:
     return int(parse_bytes(dask.config.get("array.chunk-size")))
 
 
-def with_whole_axes(x: Any, axes: list[int]) -> Any:
+def with_whole_axes(x: Array, axes: list[int]) -> Array:
     if all(x.numblocks[axis] == 1 for axis in axes):
         return x
     whole = x.rechunk(dict.fromkeys(axes, -1))
@@ -61,7 +62,7 @@ def with_whole_axes(x: Any, axes: list[int]) -> Any:
     return x.rechunk({axis: -1 if axis in axes else "auto" for axis in range(x.ndim)})
 
 
-def _with_unknown_axis_whole(x: Any, axis: int) -> Any:
+def _with_unknown_axis_whole(x: Array, axis: int) -> Array:
     """Rechunking needs the sizes, but joining all the blocks along an axis does not."""
     own = list(range(x.ndim))
     joined = [x.ndim if each == axis else each for each in own]
@@ -82,7 +83,7 @@ def call_with_whole_axes(call: Call, axes: list[int]) -> Call:
     return call._replace(x=with_whole_axes(call.x, axes))
 
 
-def with_mask(x: Any, where: Any) -> list[Any]:
+def with_mask(x: Array, where: Array) -> list[Array]:
     if where is None or where is True:
         return [x]
     return [x, lined_up(x, where if is_lazy(where) else as_mask(where), "a mask")]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -19,16 +18,17 @@ from tenfold._arrays import NUMPY, as_mask, as_numpy, is_lazy, is_masked
 from tenfold._call import engine
 from tenfold._call.call import Call, as_tuple, mapped
 from tenfold._call.settings import quietly
+from tenfold._types import Array
 
 
-def _on_blocks(call: Call, names: list[str], blocks: tuple[Any, ...]) -> Call:
-    def read(name: str, block: Any) -> Any:
+def _on_blocks(call: Call, names: list[str], blocks: tuple[Array, ...]) -> Call:
+    def read(name: str, block: Array) -> Array:
         return block if is_masked(block) else as_mask(block) if name == "where" else as_numpy(block)
 
     return call.having({name: read(name, each) for name, each in zip(names, blocks, strict=True)})
 
 
-def _lined_up(call: Call) -> tuple[Call, list[str], list[Any]]:
+def _lined_up(call: Call) -> tuple[Call, list[str], list[Array]]:
     """The call without the operands that have blocks, their names, and the operands."""
     operands = {name: each for name, each in call.operands().items() if name != "labels"}
     arrays = [lined_up(call.x, each, f"the operand {name}") for name, each in operands.items()]
@@ -36,7 +36,7 @@ def _lined_up(call: Call) -> tuple[Call, list[str], list[Any]]:
     return bare, list(operands), arrays
 
 
-def _sample_of(call: Call, shape: list[int]) -> Any:
+def _sample_of(call: Call, shape: list[int]) -> Array:
     """A call on ones, which raises now what the arguments would raise later."""
     ones = {
         name: np.broadcast_to(np.ones((), each.dtype), shape if name == "x" else [1] * len(shape))
@@ -50,15 +50,15 @@ def _sample_of(call: Call, shape: list[int]) -> Any:
 
 
 def _of_whole_sets(
-    call: Call, names: list[str], dropped: list[int], has_mask: bool, *blocks: Any
-) -> Any:
+    call: Call, names: list[str], dropped: list[int], has_mask: bool, *blocks: Array
+) -> Array:
     call = _on_blocks(call, names, blocks)
     # Dask may join masked blocks that hide nothing into a plain one, whose rules for gaps differ.
     found = numpy_adapter.run(call._replace(x=np.ma.asarray(call.x)) if has_mask else call)
     return mapped(lambda each: np.expand_dims(NUMPY.from_numpy(each), tuple(dropped)), found)
 
 
-def _set_by_set(call: Call) -> Any:
+def _set_by_set(call: Call) -> Array:
     """Each block is made to hold its sets whole, and is then reduced as any NumPy array is."""
     if call.has_parts():
         return tuple(map(_set_by_set, call.parts()))
@@ -96,7 +96,7 @@ def _set_by_set(call: Call) -> Any:
     return tuple(without_axes(each, dropped) for each in parts)
 
 
-def run(call: Call) -> Any:
+def run(call: Call) -> Array:
     if call.out is not None:
         raise TypeError("a Dask array gives a lazy result, which cannot go to out")
     if call.broadcasts_both:
@@ -116,7 +116,7 @@ def run(call: Call) -> Any:
     call = engine.settled(call)
     request, where, other = call.request, call.where, call.other
     if call.sets is not None:
-        return domains.over_sets(request, call.sets, call.quantiles, x, where, other, call.labels)
+        return domains.over_sets(call)
     if call.family == "quantiles":
         return order.quantiles(request, call.quantiles, x, where, other)
     if call.family == "top_k":

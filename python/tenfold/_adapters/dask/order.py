@@ -9,7 +9,8 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import dask
 import dask.array as da
@@ -17,6 +18,7 @@ import numpy as np
 from dask.core import convert_legacy_graph, flatten
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias, DataNode, Task, TaskRef
+from dask.typing import Key
 
 from tenfold import _core
 from tenfold._adapters.dask.chunks import (
@@ -32,6 +34,7 @@ from tenfold._adapters.dask.chunks import (
 from tenfold._arrays import NUMPY, as_mask, as_numpy, read_as
 from tenfold._call.call import Call, Quantiles, Request, TopK, listed_axes
 from tenfold._call.settings import quietly
+from tenfold._types import Array, NumPyDType
 
 #: The counters in one block's tally, which its sets share.
 _COUNTERS = 1 << 18
@@ -48,12 +51,12 @@ class _Job(NamedTuple):
     has_weights: bool
     counters: int = 0
 
-    def call(self, values: Any, mask: Any = None, weights: Any = None) -> Call:
+    def call(self, values: Array, mask: Array = None, weights: Array = None) -> Call:
         # A search must know that the chunks have weights, even where it is given no chunk.
         weights = np.ones(()) if weights is None and self.has_weights else weights
         return Call(self.request, values, mask, other=weights, quantiles=self.asked)
 
-    def on(self, blocks: tuple[Any, ...]) -> Call:
+    def on(self, blocks: tuple[Array, ...]) -> Call:
         own = (as_numpy(block)[..., 0] for block in blocks)
         return self.call(
             next(own),
@@ -61,17 +64,19 @@ class _Job(NamedTuple):
             next(own) if self.has_weights else None,
         )
 
-    def search(self, call: Call, tallies: tuple[Any, ...] = ()) -> _core.Search:
-        return _core.Search(call, self.counters, [np.ascontiguousarray(each) for each in tallies])
+    def search(self, call: Call, tallies: tuple[Array, ...] = ()) -> _core.Search:
+        # An array that came from another worker may lie at any address.
+        aligned = [np.require(each, requirements=["C", "A"]) for each in tallies]
+        return _core.Search(call, self.counters, aligned)
 
-    def with_q_last(self, result: Any) -> Any:
+    def with_q_last(self, result: Array) -> Array:
         block = np.asarray(NUMPY.from_numpy(result))
         return np.moveaxis(block, 0, -1) if self.asked.has_axis else block[..., None]
 
-    def select(self, *blocks: Any) -> Any:
+    def select(self, *blocks: Array) -> Array:
         return self.with_q_last(_core.evaluate(self.on(blocks)))
 
-    def tally(self, words: int, *blocks: Any) -> Any:
+    def tally(self, words: int, *blocks: Array) -> Array:
         """The blocks of the operands are followed by the tallies of the earlier readings."""
         call = self.on(blocks)
         sets = [1 if axis in call.axes else n for axis, n in enumerate(call.x.shape)]
@@ -80,12 +85,12 @@ class _Job(NamedTuple):
         self.search(call, earlier).count(tally)
         return tally
 
-    def finish(self, dtype: Any, *tallies: Any) -> Any:
+    def finish(self, dtype: NumPyDType, *tallies: Array) -> Array:
         like = np.broadcast_to(np.zeros((), dtype), tallies[0].shape[:-1])
         return self.with_q_last(self.search(self.call(like), tallies).result())
 
 
-def _needs_search(x: Any, axes: list[int], sets: int, results: int) -> bool:
+def _needs_search(x: Array, axes: list[int], sets: int, results: int) -> bool:
     if all(x.numblocks[axis] == 1 for axis in axes) or results * sets == 0:
         return False
     set_bytes = math.prod(x.shape[axis] for axis in axes) * x.dtype.itemsize
@@ -94,11 +99,30 @@ def _needs_search(x: Any, axes: list[int], sets: int, results: int) -> bool:
     return not fits
 
 
-def _first(value: Any, *_: Any) -> Any:
+def _first(value: Array, *_: object) -> Array:
     return value
 
 
-def _anew(x: Any, earlier: Any) -> Any:
+def _repeatable(graph: Mapping[Key, Task], x: Array) -> set[Key]:
+    """The tasks that can run again under other names.
+
+    A cluster's P2P rechunk keeps its state outside the graph, and gives each chunk just once. So
+    its chunks are kept, or spilled, for all the readings.
+    """
+    barriers = {key for key, node in graph.items() if getattr(node, "block_fusion", False)}
+    found: set[Key] = set()
+    waiting = list(flatten(x.__dask_keys__()))
+    while waiting:
+        node = graph.get(key := waiting.pop())
+        if key in found or node is None or isinstance(node, DataNode):
+            continue
+        if barriers.isdisjoint(node.dependencies):
+            found.add(key)
+            waiting.extend(node.dependencies)
+    return found
+
+
+def _anew(x: Array, earlier: Array) -> Array:
     """A copy of `x` whose tasks start only after `earlier`, so that no chunk is kept until then.
 
     Dask's own `bind` is meant for this, but leaves the tasks' references to each other unchanged.
@@ -107,12 +131,11 @@ def _anew(x: Any, earlier: Any) -> Any:
     suffix = dask.base.tokenize(earlier.name)
     renamed = {
         key: (f"{key[0]}-{suffix}", *key[1:]) if isinstance(key, tuple) else f"{key}-{suffix}"
-        for key, node in graph.items()
-        if not isinstance(node, DataNode)
+        for key in _repeatable(graph, x)
     }
     barrier = f"barrier-{suffix}"
     tallies = map(TaskRef, flatten(earlier.__dask_keys__()))
-    tasks: dict[Any, Any] = {barrier: Task(barrier, _first, None, *tallies)}
+    tasks: dict[object, object] = {barrier: Task(barrier, _first, None, *tallies)}
     for key, new in renamed.items():
         node = graph[key]
         inner = {each: renamed[each] for each in node.dependencies if each in renamed}
@@ -126,12 +149,12 @@ def _anew(x: Any, earlier: Any) -> Any:
     return da.Array(whole, name, x.chunks, meta=x)
 
 
-def _searched(job: _Job, operands: list[Any], chunks: tuple[Any, ...]) -> list[Any]:
+def _searched(job: _Job, operands: list[Array], chunks: tuple[tuple[int, ...], ...]) -> list[Array]:
     """The tally of each reading."""
     x = operands[0]
     one_set = job.search(job.call(np.zeros((1,) * (x.ndim - 1), x.dtype)))
     words = one_set.tally_size()
-    tallies: list[Any] = []
+    tallies: list[Array] = []
     for _ in range(one_set.readings()):
         again = [_anew(each, tallies[-1]) for each in operands] if tallies else operands
         parts = da.map_blocks(
@@ -146,7 +169,7 @@ def _searched(job: _Job, operands: list[Any], chunks: tuple[Any, ...]) -> list[A
     return tallies
 
 
-def quantiles(request: Request, asked: Quantiles, x: Any, where: Any, weights: Any) -> Any:
+def quantiles(request: Request, asked: Quantiles, x: Array, where: Array, weights: Array) -> Array:
     axes = sorted(listed_axes(request.axis, x.ndim))
     own = request._replace(axis=tuple(axes), keepdims=True, single_threaded=True)
     job = _Job(own, asked, where is not True and where is not None, weights is not None)
@@ -162,7 +185,7 @@ def quantiles(request: Request, asked: Quantiles, x: Any, where: Any, weights: A
     with quietly():
         sample = job.select(*(np.ones((1,) * each.ndim, each.dtype) for each in operands))
     chunks = reduced_chunks(x, axes)
-    function: Any = job.select
+    function: Callable[..., Array] = job.select
     if searches:
         job = job._replace(counters=_COUNTERS // sets)
         operands, function = (
@@ -181,14 +204,14 @@ def quantiles(request: Request, asked: Quantiles, x: Any, where: Any, weights: A
     return da.moveaxis(result, -1, 0) if asked.has_axis else result[..., 0]
 
 
-def _best_of(request: Request, asked: TopK, values: Any, mask: Any = None) -> Any:
+def _best_of(request: Request, asked: TopK, values: Array, mask: Array = None) -> Array:
     found = _core.evaluate(Call(request, as_numpy(values), as_mask(mask), top_k=asked))
     return tuple(np.asarray(NUMPY.from_numpy(each)) for each in found)
 
 
 def _candidates(
-    request: Request, asked: TopK, starts: list[int], block: Any, block_id: tuple[int, ...] = ()
-) -> Any:
+    request: Request, asked: TopK, starts: list[int], block: Array, block_id: tuple[int, ...] = ()
+) -> Array:
     """They stay in the order of their indices, so that ties still go to the lower one."""
     (axis,) = listed_axes(request.axis, block.ndim)
     few = asked._replace(k=min(asked.k, block.shape[axis]), sorted=False)
@@ -197,8 +220,8 @@ def _candidates(
 
 
 def _merged(
-    request: Request, asked: TopK, parts: Any, computing_meta: bool = False, **_: Any
-) -> Any:
+    request: Request, asked: TopK, parts: Array, computing_meta: bool = False, **_: object
+) -> Array:
     if computing_meta:
         return parts
     parts = parts if isinstance(parts, list) else [parts]
@@ -208,7 +231,7 @@ def _merged(
     return best, np.take_along_axis(indices, places, axis)
 
 
-def top_k(request: Request, asked: TopK, x: Any, where: Any) -> list[Any]:
+def top_k(request: Request, asked: TopK, x: Array, where: Array) -> list[Array]:
     (axis,) = listed_axes(request.axis, x.ndim)
     length = x.shape[axis]
     if math.isnan(length):
@@ -241,5 +264,5 @@ def top_k(request: Request, asked: TopK, x: Any, where: Any) -> list[Any]:
     chunks = tuple((asked.k,) if i == axis else own for i, own in enumerate(pairs.chunks))
     return [
         pairs.map_blocks(operator.itemgetter(i), chunks=chunks, meta=meta.astype(dtype))
-        for i, dtype in enumerate((read_as(x.dtype), np.int64))
+        for i, dtype in enumerate((read_as(x.dtype), np.dtype(np.int64)))
     ]

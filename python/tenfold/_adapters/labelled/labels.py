@@ -5,24 +5,22 @@ Labels that differ are refused: joining them would drop or invent elements witho
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Hashable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from tenfold._arrays import (
+    as_labels,
     as_mask,
     as_masked,
-    as_numpy,
-    check_arithmetic,
     has_named_dims,
-    is_instance,
     is_lazy,
-    kind_of,
+    is_of_pandas,
     permuted,
 )
 from tenfold._call.call import OPERANDS, Call, listed_axes
+from tenfold._types import Array
 
 
 class LabelledAxis(NamedTuple):
@@ -31,9 +29,18 @@ class LabelledAxis(NamedTuple):
     is_dimension: bool
     extent: int
     #: A `pandas.Index`, or None if the axis has no coordinate.
-    coordinate: Any
+    coordinate: Array
+    #: Any further indexes along it, which `set_xindex` makes, with their names.
+    others: tuple[tuple[Hashable, Array], ...] = ()
+
+    @property
+    def has_labels(self) -> bool:
+        return self.coordinate is not None or bool(self.others)
 
     def agrees_with(self, other: LabelledAxis) -> bool:
+        own = dict(self.others)
+        if any(name in own and not own[name].equals(index) for name, index in other.others):
+            return False
         if self.coordinate is None or other.coordinate is None:
             return self.extent == other.extent
         return bool(self.coordinate.equals(other.coordinate))
@@ -42,28 +49,34 @@ class LabelledAxis(NamedTuple):
 Labels = tuple[LabelledAxis, ...]
 
 
-def labels_of(x: Any) -> Labels:
+def labels_of(x: Array) -> Labels:
     """Empty for an array without labels."""
     if type(x) is np.ndarray:
         return ()
     if has_named_dims(x):
-        coords = getattr(x, "coords", ())
-        return tuple(
-            LabelledAxis(dim, True, extent, _coordinate(x[dim]) if dim in coords else None)
-            for dim, extent in zip(x.dims, x.shape, strict=True)
-        )
-    if is_instance(x, "pandas", "Series") or is_instance(x, "pandas", "DataFrame"):
+        return tuple(_along(x, dim) for dim in x.dims)
+    if is_of_pandas(x):
         return tuple(LabelledAxis(index.name, False, len(index), index) for index in x.axes)
     return ()
 
 
-def _coordinate(values: Any) -> Any:
+def _along(x: Array, dim: Hashable) -> LabelledAxis:
     # xarray allows a variable with several axes to bear a dimension's name, but it labels nothing.
-    return values.to_index() if values.ndim == 1 else None
+    coords = x.coords.variables if hasattr(x, "coords") else {}
+    along = {name: each for name, each in coords.items() if each.dims == (dim,)}
+    own = along.pop(dim).to_index() if dim in along else None
+    levels = () if own is None else own.names
+    further = [name for name in along if name not in levels and name in x.xindexes]
+    return LabelledAxis(
+        dim, True, x.sizes[dim], own, tuple((name, along[name].to_index()) for name in further)
+    )
 
 
-def _place_of(own: LabelledAxis, whole: Labels, usual: int, role: str) -> int:
-    """The axis of `whole` that `own` stands for. Where several would do, it is the `usual` one."""
+def _place_of(own: LabelledAxis, whole: Labels, usual: int | None, role: str) -> int:
+    """The axis of `whole` that `own` stands for.
+
+    Where several would do, it is the `usual` one, or else the one that `own` was taken from.
+    """
     places = [i for i, each in enumerate(whole) if own.name is not None and each.name == own.name]
     if not places and own.is_dimension and whole[0].is_dimension:
         raise ValueError(
@@ -77,17 +90,26 @@ def _place_of(own: LabelledAxis, whole: Labels, usual: int, role: str) -> int:
             f"the labels or the length of {role}{along} differ from the other array's: align the "
             "two first. Only an array without labels is matched by position"
         )
-    if usual not in places and len(places) > 1:
-        raise ValueError(f"the labels of {role} fit several axes of the other array")
-    return usual if usual in places else places[0]
+    if usual is not None and usual in places:
+        return usual
+    if len(places) > 1 and own.coordinate is not None:
+        places = [i for i in places if own.coordinate.is_(whole[i].coordinate)]
+    if len(places) != 1:
+        raise ValueError(
+            f"the labels of {role} fit several axes of the other array: name the axes with "
+            "rename_axis, or pass a plain array that broadcasts, such as mask.to_numpy()[:, None]"
+        )
+    return places[0]
 
 
 def places_in(own: Labels, whole: Labels, role: str, along: Sequence[int] = ()) -> list[int]:
     """For each axis of an operand, the axis of the whole array that has its labels.
 
-    Without labels the axes would lie `along` those given, or else along the last ones.
+    Without labels the axes would lie `along` those given.
     """
-    usual = along if len(along) == len(own) < len(whole) else range(len(whole))[-len(own) :]
+    usual: Sequence[int | None] = range(len(whole))
+    if len(own) < len(whole):
+        usual = along if len(along) == len(own) else [None] * len(own)
     places = [_place_of(each, whole, i, role) for each, i in zip(own, usual, strict=False)]
     if len(set(places)) != len(own):
         raise ValueError(f"the axes of {role} do not each match an axis of the other array")
@@ -105,15 +127,15 @@ def _refuse_if_ambiguous(own: Labels, shape: tuple[int, ...], role: str) -> None
             )
 
 
-def laid_along(array: Any, axes: Sequence[int], rank: int) -> Any:
+def laid_along(array: Array, axes: Sequence[int], rank: int) -> Array:
     """A view of this rank, with the array's axes at the places `axes`."""
     in_order = permuted(array, [list(axes).index(each) for each in sorted(axes)])
     return in_order[tuple(slice(None) if each in axes else None for each in range(rank))]
 
 
 def aligned(
-    operand: Any, x: Any, role: str, along: Sequence[int] = (), lazily: bool = False
-) -> Any:
+    operand: Array, x: Array, role: str, along: Sequence[int] = (), lazily: bool = False
+) -> Array:
     """`operand` with its axes where `x` has the same labels. It is as it was unless both have any.
 
     `role` names the operand in messages, and `along` is as for `places_in`. A Dask array inside it
@@ -132,7 +154,7 @@ def aligned(
         if role == OPERANDS["where"]:
             operand = as_mask(operand)
         else:
-            operand = as_numpy(operand) if role == OPERANDS["labels"] else as_masked(operand)
+            operand = as_labels(operand) if role == OPERANDS["labels"] else as_masked(operand)
     return laid_along(operand, places, len(whole))
 
 
@@ -158,38 +180,10 @@ def sources_of(call: Call, rank: int) -> list[Source]:
     return sources
 
 
-def with_numbered_groups(call: Call) -> tuple[Call, Hashable, Any]:
-    """Also gives the labels' name and, if they had to be numbered, their values in sorted order.
-
-    An array of integers has the groups' numbers already. A coordinate or a column that is given by
-    its name has values, such as years, whatever its dtype.
-    """
-    assert call.sets is not None
-    is_name = isinstance(call.labels, str)
-    labels: Any = call.x[call.labels] if is_name else call.labels
-    labels = labels if hasattr(labels, "dtype") else as_numpy(labels)
-    check_arithmetic(labels)
-    name = getattr(labels, "name", None)
-    if labels.dtype.kind in "iu" and not is_name:
-        is_nullable = not isinstance(labels.dtype, np.dtype)
-        return call._replace(labels=labels.fillna(-1) if is_nullable else labels), name, None
-    if call.sets.size is not None:
-        raise ValueError("size goes with an array of the groups' numbers, not with other labels")
-    is_series = is_instance(labels, "pandas", "Series")
-    flat = labels if is_series else kind_of(labels).to_numpy(labels).ravel()
-    numbers, values = sys.modules["pandas"].factorize(flat, sort=True)
-    numbers = numbers.reshape(labels.shape)
-    if is_series:
-        numbers = type(labels)(numbers, labels.index)
-    elif labels_of(labels):
-        numbers = labels.copy(data=numbers)
-    return call._replace(labels=numbers, sets=call.sets._replace(size=len(values))), name, values
-
-
 def shared_by_chunks(labels: Labels, result_extents: Sequence[int]) -> Labels:
     """A chunk's labels, with coordinates only on the kept axes that it spans whole."""
     return tuple(
-        each if each.extent == extent > 1 else each._replace(coordinate=None)
+        each if each.extent == extent > 1 else each._replace(coordinate=None, others=())
         for each, extent in zip(labels, result_extents, strict=False)
     )
 
@@ -202,7 +196,7 @@ def joined(earlier: Labels, later: Labels) -> Labels:
                 f"chunks with the dimensions {tuple(each.name for each in later)} cannot follow "
                 f"chunks with {tuple(each.name for each in earlier)}: transpose or rename them"
             )
-        if old.coordinate is not None and new.coordinate is not None and not old.agrees_with(new):
+        if old.has_labels and new.has_labels and not old.agrees_with(new):
             raise ValueError(
                 f"the chunks' labels differ along axis {axis}, which is kept: align them first. "
                 "Only chunks without labels are matched by position"

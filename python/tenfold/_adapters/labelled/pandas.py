@@ -1,128 +1,33 @@
-"""Reduces a Series or a DataFrame, column by column in the columns' own dtypes.
-
-Between the steps, a result with missing integers or bools is a masked array.
-"""
+"""Reduces a Series or a DataFrame, column by column in the columns' own dtypes."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable
-from typing import Any
+import contextlib
+import functools
+from collections.abc import Hashable
 
 import numpy as np
 
 from tenfold._adapters import numpy as numpy_adapter
-from tenfold._adapters.labelled import labels as labelling
+from tenfold._adapters.labelled import columns as by_columns
+from tenfold._adapters.labelled import keys as keying
+from tenfold._adapters.labelled import pandas_results
+from tenfold._adapters.labelled.columns import Reader
 from tenfold._adapters.numpy import gaps
-from tenfold._arrays import NUMPY, broadcast
-from tenfold._arrays.pandas import (
-    columns_of,
-    common_dtype,
-    has_one_plain_dtype,
-    holds_exactly,
-    joined,
-    time_zone_of,
-    values_of,
-    whole_of,
-)
+from tenfold._arrays import check_arithmetic, is_of_pandas
+from tenfold._arrays.columns import with_nan
+from tenfold._arrays.pandas import dtypes_of, has_one_plain_dtype, values_of, whole_of
 from tenfold._call import operands as laying
-from tenfold._call.call import Call, listed_axes, mapped
+from tenfold._call.call import Call, as_tuple, listed_axes, mapped
+from tenfold._types import Array, Dim
 
-#: Turns a call's operands into NumPy's arrays.
-Reader = Callable[[Call], Call]
-
-
-def _with_gaps(values: Any, is_missing: Any) -> Any:
-    if not np.any(is_missing):
-        return values
-    if values.dtype.kind == "f":
-        return np.where(is_missing, np.nan, values)[()]
-    return np.ma.MaskedArray(values, np.broadcast_to(is_missing, np.shape(values)))
+#: From so many rows on, a call for each column costs less than copying columns into one array.
+_TALL = 1 << 15
+#: So many short columns of one dtype are taken together.
+_MANY = 8
 
 
-def _of_values(call: Call) -> Any:
-    if not np.ma.isMA(call.x):
-        return numpy_adapter.run(call)
-    if call.has_parts():
-        return tuple(map(_of_values, call.parts()))
-    if call.x.dtype == bool and call.row.gives in ("bool", "count") and not call.row.skips_nan:
-        # As in pandas, the result is missing if it depends on what the missing values are.
-        low, high = (
-            numpy_adapter.run(call._replace(x=call.x.filled(each))) for each in (False, True)
-        )
-        return _with_gaps(low, low != high)
-    present = call._replace(x=call.x.data, out=None)
-    found, is_missing = gaps.as_nan(present, np.ma.getmaskarray(call.x), numpy_adapter.run)
-    return mapped(lambda each: _with_gaps(each, is_missing), found)
-
-
-def _of_columns(call: Call, columns: list[Any], read: Reader) -> list[Any]:
-    frame = call.x
-    call = laying.by_shapes(read(call._replace(x=np.broadcast_to(False, frame.shape), out=None)))
-    spread = {
-        name: broadcast(operand, frame.shape)
-        for name, operand in call.operands().items()
-        if name not in ("x", "labels")
-    }
-    results = []
-    for place, values in enumerate(columns):
-        own = {name: operand[:, place] for name, operand in spread.items()}
-        try:
-            results.append(_of_values(call.having({**own, "x": values}).asking(axis=0)))
-        except TypeError as error:
-            raise TypeError(
-                f"column {frame.columns[place]!r}: {error}; select_dtypes leaves it out"
-            ) from None
-    return results
-
-
-def _exactly_joined(results: list[Any]) -> Any:
-    results = [np.asanyarray(each) for each in results]
-    dtype = common_dtype(results)
-    is_exact = all(holds_exactly(dtype, each) for each in results)
-    return joined(results, dtype if is_exact else np.dtype(object))
-
-
-def _per_result(function: Callable[[list[Any]], Any], of_columns: list[Any]) -> Any:
-    if isinstance(of_columns[0], tuple):
-        return tuple(function(list(each)) for each in zip(*of_columns, strict=True))
-    return function(of_columns)
-
-
-def _goes_by_columns(call: Call) -> bool:
-    frame = call.x
-    is_downward = frame.ndim == 2 and listed_axes(call.request.axis, 2) == [0]
-    return is_downward and not has_one_plain_dtype(frame) and not call.broadcasts_both
-
-
-def _of_whole(call: Call, read: Reader) -> Any:
-    x = call.x if call.broadcasts_both else whole_of(call.x)
-    return _of_values(laying.by_shapes(read(call._replace(x=x, out=None))))
-
-
-def _with_nan(result: Any) -> Any:
-    if not np.ma.isMA(result):
-        return result
-    is_exact = result.dtype.kind != "O" and holds_exactly(np.dtype(float), result)
-    return np.ma.filled(result.astype(float if is_exact else object), np.nan)[()]
-
-
-def by_position(call: Call, read: Reader) -> Any:
-    """NumPy's arrays come back. Plain columns of numbers are reduced in their common dtype."""
-    frame, found = call.x, None
-    if _goes_by_columns(call):
-        columns = [values_of(each) for each in columns_of(frame)]
-        is_nullable = not all(isinstance(each, np.dtype) for each in frame.dtypes)
-        if common_dtype(columns).kind == "O" or is_nullable:
-            found = _per_result(_exactly_joined, _of_columns(call, columns, read))
-    elif has_one_plain_dtype(frame):
-        return numpy_adapter.run(laying.by_shapes(read(call)))
-    result = mapped(_with_nan, _of_whole(call, read) if found is None else found)
-    numpy_adapter.copy_into(call.out, result)
-    return result
-
-
-def _axes_named(x: Any, dim: Any) -> list[int]:
+def _axes_named(x: Array, dim: Dim) -> list[int]:
     if dim is ...:
         return list(range(x.ndim))
     names = {index.name: axis for axis, index in enumerate(x.axes) if index.name is not None}
@@ -134,77 +39,111 @@ def _axes_named(x: Any, dim: Any) -> list[int]:
     return [names[each] for each in given]
 
 
-def _as_column(values: Any, like: list[Any]) -> Any:
-    """A result of one axis, nullable or in a time zone if the columns `like` were."""
-    pandas, data = sys.modules["pandas"], NUMPY.from_numpy(np.ma.getdata(values))
-    zones = {time_zone_of(each) for each in like}
-    if data.dtype.kind == "M" and len(zones) == 1 and (zone := zones.pop()) is not None:
-        return pandas.array(data).tz_localize("UTC").tz_convert(zone)
-    is_nullable = any(hasattr(each.dtype, "numpy_dtype") for each in like)
-    if not is_nullable or data.dtype.kind not in "biufO" or data.dtype == np.float16:
-        return _with_nan(values)
-    column = pandas.array(data, object if data.dtype.kind == "O" else None)
-    column[np.ma.getmaskarray(values)] = pandas.NA
-    if data.dtype.kind != "O" and all(isinstance(each.dtype, pandas.ArrowDtype) for each in like):
-        return column.astype(pandas.ArrowDtype(sys.modules["pyarrow"].from_numpy_dtype(data.dtype)))
-    return column
+def _found_in(x: Array, axis: int, name: Hashable) -> Array:
+    """A column or a level of the index, along that axis."""
+    index = x.axes[axis]
+    level = index.get_level_values(name) if name is not None and name in index.names else None
+    if x.ndim == 1 or axis != 0 or name not in x.columns:
+        return level
+    if x[name].ndim > 1:
+        raise ValueError(f"several columns are named {name!r}")
+    if level is not None and not np.array_equal(level, x[name]):
+        raise ValueError(f"{name!r} is both a column and a level of the index: rename one")
+    return x[name]
 
 
-def _as_scalar(value: Any, like: list[Any]) -> Any:
-    return sys.modules["pandas"].Series(_as_column(np.asanyarray(value).reshape(1), like)).iloc[0]
+def prepared(call: Call) -> Call:
+    """Turns names into axes and columns, and numbers the groups."""
+    x = call.x
+    if call.dim is not None:
+        like = call.other if call.broadcasts_both and np.ndim(call.other) > x.ndim else x
+        axes = _axes_named(like if is_of_pandas(like) else x, call.dim)
+        call = call._replace(dim=None).asking(axis=tuple(axes))
+    elif call.request.axis is None and call.sets is not None:
+        call = call.asking(axis=0)
+    used = []
+
+    def resolved(given: Array, axis: int, role: str) -> Array:
+        if not keying.is_name(given):
+            return given
+        used.extend([given] if x.ndim == 2 and axis == 0 and given in x.columns else [])
+        return keying.found_by(functools.partial(_found_in, x, axis), given, role)
+
+    if laying.has_weights(call) and isinstance(call.other, str):
+        call = call._replace(other=resolved(call.other, 0, "weights"))
+    if call.is_over("groups") and not call.keys:
+        axes = listed_axes(call.request.axis, x.ndim)
+        axis = axes[0] if axes else 0
+        find = functools.partial(_found_in, x, axis)
+        listed = keying.listed_keys(call.labels, find, len(axes), x.shape[axis])
+        keys = [resolved(each, axis, "labels") for each in listed]
+        call = keying.with_numbered_groups(call, keys, x, axes)
+    return call._replace(x=x.drop(columns=used)) if used else call
 
 
-def _labelled(result: Any, indexes: list[Any], x: Any) -> Any:
-    """`result` is an array, or a list with one for each column."""
-    pandas, like = sys.modules["pandas"], columns_of(x)
-    if len(indexes) > 2:
-        raise ValueError("the result has three axes, and a DataFrame two: ask for one q at a time")
-    if not indexes:
-        return _as_scalar(result, like)
-    if len(indexes) == 1:
-        values = _exactly_joined(result) if isinstance(result, list) else result
-        has_zones = len({time_zone_of(each) for each in like}) > 1
-        if isinstance(result, list) and (values.dtype.kind == "O" or has_zones):
-            scalars = [_as_scalar(each, [own]) for each, own in zip(result, like, strict=True)]
-            return pandas.Series(scalars, indexes[0], object)
-        name = x.name if x.ndim == 1 else None
-        return pandas.Series(_as_column(values, like), indexes[0], name=name, copy=False)
-    if not isinstance(result, list):
-        if has_one_plain_dtype(x):
-            return pandas.DataFrame(result, *indexes, copy=False)
-        columns = [_as_column(each, like) for each in result.T]
-    else:
-        columns = [_as_column(each, [own]) for each, own in zip(result, like, strict=True)]
-    return pandas.DataFrame(dict(enumerate(columns)), indexes[0]).set_axis(indexes[1], axis=1)
+def _is_one_array(frame: Array) -> bool:
+    """Whether a frame of one dtype gives all its columns as an array without a copy."""
+    head = frame.iloc[:1]
+    return bool(np.may_share_memory(np.asarray(head), np.asarray(head.iloc[:, 0])))
 
 
-def by_name(call: Call, read: Reader) -> Any:
-    pandas, x = sys.modules["pandas"], call.x
-    axes, groups, name = _axes_named(x, call.dim), None, None
-    if call.is_over("groups"):
-        key = call.labels
-        call, name, groups = labelling.with_numbered_groups(call)
-        if isinstance(key, str):
-            x = x.drop(columns=key)
-            call = call._replace(x=x)
-    if any(getattr(each.dtype, "ordered", False) for each in columns_of(x)):
-        raise TypeError("ordered categories are not their values: reduce their cat.codes")
-    call = laying.by_labels(call.asking(axis=tuple(axes))._replace(dim=None))
+def _of_columns(call: Call, dtypes: list[Array], read: Reader) -> list[Array]:
+    frame = call.x
+    spread = by_columns.with_operands_spread(call, frame.shape, read)
+    of_dtypes: dict[Array, list[int]] = {}
+    for place, dtype in enumerate(dtypes):
+        of_dtypes.setdefault(dtype, []).append(place)
+    found: dict[int, Array] = {}
+    for dtype, places in of_dtypes.items():
+        if isinstance(dtype, np.dtype) and len(places) >= _MANY and len(frame) < _TALL:
+            own = by_columns.on_columns(spread, places, np.asarray(frame.iloc[:, places]))
+            # An error is left to the loop below, which can name its column.
+            with contextlib.suppress(TypeError, OverflowError):
+                whole = numpy_adapter.run(own)
+                parts = [np.moveaxis(each, -1, 0) for each in as_tuple(whole)]
+                split = zip(*parts, strict=True) if isinstance(whole, tuple) else parts[0]
+                found |= zip(places, split, strict=True)
+                continue
+        for place in places:
+            with by_columns.naming(frame.columns[place]):
+                own = by_columns.on_columns(spread, place, values_of(frame.iloc[:, place]))
+                found[place] = gaps.of_column(own, numpy_adapter.run)
+    return [found[place] for place in range(len(dtypes))]
 
-    def labelled(result: Any) -> Any:
-        shape = (*np.shape(result[0]), len(result)) if isinstance(result, list) else result.shape
-        indexes = []
-        for source, extent in zip(labelling.sources_of(call, x.ndim), shape, strict=True):
-            if source.role == "q":
-                indexes.append(pandas.Index(call.quantiles.q, name=call.row.plain))
-            elif source.role == "groups":
-                indexes.append(pandas.Index(range(extent) if groups is None else groups, name=name))
-            else:
-                is_same = source.role == "same"
-                indexes.append(x.axes[source.axis] if is_same else pandas.RangeIndex(extent))
-        return _labelled(result, indexes, x)
 
-    if _goes_by_columns(call):
-        columns = [values_of(each) for each in columns_of(x)]
-        return _per_result(labelled, _of_columns(call, columns, read))
-    return mapped(labelled, _of_whole(call, read))
+def _of_whole(call: Call, is_plain: bool, read: Reader) -> Array:
+    if not call.broadcasts_both:
+        x = np.asarray(call.x) if is_plain else whole_of(call.x, by_columns.may_round(call))
+        call = call._replace(x=x)
+    return gaps.of_column(laying.by_shapes(read(call)), numpy_adapter.run)
+
+
+def run(call: Call, read: Reader) -> Array:
+    """With `out`, the results are NumPy's arrays for the caller to copy."""
+    like = call.other if call.broadcasts_both and np.ndim(call.other) > call.x.ndim else call.x
+    check_arithmetic(like)
+    dtypes = dtypes_of(like)
+    if any(getattr(each, "ordered", False) for each in set(dtypes)):
+        names = like.columns if like.ndim == 2 else [like.name]
+        name = next(n for n, e in zip(names, dtypes, strict=True) if getattr(e, "ordered", False))
+        with by_columns.naming(name):
+            raise TypeError("ordered categories are not their values: reduce their cat.codes")
+    wants_arrays, is_plain = call.out is not None, has_one_plain_dtype(dtypes)
+    call = laying.by_labels(call._replace(out=None))
+
+    def finished(result: Array) -> Array:
+        if not wants_arrays:
+            return pandas_results.labelled(result, call, like, dtypes, is_plain)
+        return with_nan(pandas_results.joined_exactly(result) if type(result) is list else result)
+
+    if like.ndim == 2 and dtypes and by_columns.is_downward(call):
+        has_numbers = is_plain and dtypes[0].kind != "O"
+        if not has_numbers or (len(like) >= _TALL and not _is_one_array(like)):
+            return by_columns.per_result(finished, _of_columns(call, dtypes, read))
+    return mapped(finished, _of_whole(call, is_plain, read))
+
+
+def of_array(call: Call, read: Reader) -> Array:
+    """An index or an array of pandas has no labels of its own, so it gives NumPy's arrays."""
+    found = _of_whole(laying.by_labels(call._replace(out=None)), False, read)
+    return mapped(lambda each: np.asarray(with_nan(each))[()], found)

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 
+from tenfold._adapters.labelled import keys as keying
 from tenfold._adapters.labelled import labels as labelling
 from tenfold._adapters.numpy import dates
 from tenfold._arrays import as_masked, has_named_dims, is_instance, is_lazy
 from tenfold._call import operands as laying
-from tenfold._call.call import OPERANDS, Call, Runner, as_tuple, mapped
+from tenfold._call.call import OPERANDS, Call, Runner, as_tuple, listed_axes, mapped
 from tenfold._call.ops import op_named
+from tenfold._types import Array, Dim, NumPyDType
 
 
-def _named_operands(call: Call) -> dict[str, Any]:
+def _named_operands(call: Call) -> dict[str, Array]:
     """The offsets of segments lie along no dimension of the input."""
     has_offsets = call.is_over("segments")
     return {
@@ -26,18 +28,19 @@ def _named_operands(call: Call) -> dict[str, Any]:
     }
 
 
-def _dims_named(dim: Any, known: list[Hashable]) -> list[Hashable]:
+def _dims_named(dim: Dim, known: list[Hashable]) -> list[Hashable]:
     if dim is ...:
         return known
-    is_list = isinstance(dim, list | set) or (isinstance(dim, tuple) and dim not in known)
-    dims = list(dim) if is_list else [dim]
+    dims: list[Hashable] = [dim]  # type: ignore[list-item]
+    if isinstance(dim, list | set) or (isinstance(dim, tuple) and dim not in known):
+        dims = list(dim)
     for each in dims:
         if each not in known:
             raise ValueError(f"there is no dimension {each!r}, only {tuple(known)}")
     return dims
 
 
-def _with_all_dims(call: Call) -> Any:
+def _with_all_dims(call: Call) -> Array:
     """The input, broadcast along the dimensions that only its operands have."""
     x = call.x
     for name, operand in _named_operands(call).items():
@@ -58,13 +61,26 @@ def _keeps_attributes() -> bool:
     return sys.modules["xarray"].get_options()["keep_attrs"] is not False
 
 
-def _labelled(result: Any, call: Call, x: Any, groups: tuple[Hashable, Any]) -> Any:
+def _coordinates_of_groups(call: Call, count: int, taken: set[Hashable]) -> dict[Hashable, Array]:
+    """A dimension for each key. Its coordinate has the key's attributes."""
+    found: dict[Hashable, Array] = {}
+    for place, key in enumerate(call.keys):
+        name = key.name
+        if name is None or name in taken or name in found:
+            name = "group" if len(call.keys) == 1 else f"group_{place}"
+        values = np.arange(count) if key.values is None else key.values
+        attrs = key.like.attrs if has_named_dims(key.like) and key.values is not None else None
+        found[name] = sys.modules["xarray"].Variable([name], values, attrs)
+    return found
+
+
+def _labelled(result: Array, call: Call, x: Array) -> Array:
     sources = labelling.sources_of(call, x.ndim)
     same = {x.dims[each.axis] for each in sources if each.role == "same"}
     gone = [key for key, each in x.coords.items() if not same.issuperset(each.dims)]
     kept = x.coords.to_dataset().drop_vars(gone).coords
-    dims: list[Hashable] = []
-    coords: dict[Hashable, Any] = {}
+    sizes: dict[Hashable, int] = {}
+    coords: dict[Hashable, Array] = {}
     if call.family == "quantiles" and call.quantiles.q:
         if call.row.plain in same:
             raise ValueError(f"the input keeps a dimension {call.row.plain!r}: rename it first")
@@ -72,72 +88,168 @@ def _labelled(result: Any, call: Call, x: Any, groups: tuple[Hashable, Any]) -> 
         coords[call.row.plain] = list(q) if call.quantiles.has_axis else q[0]
     for source, extent in zip(sources, np.shape(result), strict=True):
         if source.role == "groups":
-            name, values = groups
-            dims.append("group" if name is None or name in same else name)
-            coords[dims[-1]] = np.arange(extent) if values is None else values
+            own = _coordinates_of_groups(call, extent, same)
+            coords |= own
+            sizes |= {name: len(each) for name, each in own.items()}
         else:
-            dims.append(call.row.plain if source.role == "q" else x.dims[source.axis])
+            sizes[call.row.plain if source.role == "q" else x.dims[source.axis]] = extent
+    if len(call.keys) > 1:
+        result = result.reshape(tuple(sizes.values()))
     attrs = x.attrs if _keeps_attributes() else None
-    array = sys.modules["xarray"].DataArray(result, kept, dims, attrs=attrs).rename(x.name)
+    array = sys.modules["xarray"].DataArray(result, kept, list(sizes), attrs=attrs).rename(x.name)
     return array.assign_coords(coords) if coords else array
 
 
-def _of_array(call: Call, dims: list[Hashable], groups: tuple[Hashable, Any], run: Runner) -> Any:
-    x = _with_all_dims(call)
-    call = call._replace(x=x, dim=None).asking(axis=tuple(x.get_axis_num(dims)))
+def _of_array(call: Call, dims: list[Hashable], run: Runner) -> Array:
+    x, wants_arrays = _with_all_dims(call), call.out is not None
+    call = call._replace(x=x, dim=None, out=None).asking(axis=tuple(x.get_axis_num(dims)))
     if call.family == "top_k" and len(dims) != 1:
         raise TypeError(f"top_k takes one dimension, not {dims}")
     call = laying.by_labels(call, lazily=True)
     data = x.data if is_lazy(x.data) else as_masked(x)
     result = run(call._replace(x=data))
-    return mapped(lambda each: _labelled(each, call, x, groups), result)
+    if wants_arrays:
+        return mapped(lambda each: each.compute() if is_lazy(each) else each, result)
+    return mapped(lambda each: _labelled(each, call, x), result)
 
 
-def _takes_dtype(op: str, dtype: Any) -> bool:
+def _takes_dtype(op: str, dtype: NumPyDType) -> bool:
     """As in xarray, a Dataset loses the variables for which the op means nothing."""
     if dtype.kind in "mM":
         return dates.has_meaning(op_named(op), dtype)
     return bool(dtype.kind in "biufcV")
 
 
-def _of_dataset(call: Call, dims: list[Hashable], groups: tuple[Hashable, Any], run: Runner) -> Any:
-    xarray, dataset = sys.modules["xarray"], call.x
-    parts = call.parts() if call.has_parts() else [call]
-    count = call.result_count
-    results: list[dict[Hashable, Any]] = [{} for _ in range(count)]
-    for key, x in dataset.data_vars.items():
+def _of_variable(call: Call, dims: list[Hashable], sizes: Array, run: Runner) -> Array:
+    """None for a variable that the result leaves out."""
+    x = call.x
+    has_meaning = all(_takes_dtype(part.op, x.dtype) for part in call.parts())
+    if not set(dims) & set(x.dims):
+        if call.family == "top_k":
+            return None
+        if not has_meaning or call.family == "quantiles":
+            return (x,) * call.result_count
+        if call.sets is not None:
+            # As in xarray, each of its elements is a set of its own.
+            call = call._replace(sets=None, labels=None, keys=(), where=None)
+    elif not has_meaning:
+        return None
+    if call.labels is not None and (lacking := [dim for dim in dims if dim not in x.dims]):
+        call = call._replace(x=x.expand_dims({dim: sizes[dim] for dim in lacking}))
+    return _of_array(call, [dim for dim in dims if dim in _with_all_dims(call).dims], run)
+
+
+def _of_dataset(call: Call, dims: list[Hashable], run: Runner) -> Array:
+    xarray, dataset, count = sys.modules["xarray"], call.x, call.result_count
+    results: list[dict[Hashable, Array]] = [{} for _ in range(count)]
+    for key in dataset.data_vars:
         own = {
             name: operand[key] if is_instance(operand, "xarray", "Dataset") else operand
             for name, operand in call.operands().items()
         }
-        if not set(dims) & set(x.dims):
-            found = (x,) * count
-        elif all(_takes_dtype(part.op, x.dtype) for part in parts):
-            single = call.having({**own, "x": x})
-            if call.labels is not None and (lacking := [dim for dim in dims if dim not in x.dims]):
-                x = x.expand_dims({dim: dataset.sizes[dim] for dim in lacking})
-                single = single._replace(x=x)
-            present = [dim for dim in dims if dim in _with_all_dims(single).dims]
-            found = _of_array(single, present, groups, run)
-        else:
-            continue
-        for variables, each in zip(results, as_tuple(found), strict=True):
+        try:
+            found = _of_variable(call.having(own), dims, dataset.sizes, run)
+        except (TypeError, OverflowError) as error:
+            raise type(error)(f"variable {key!r}: {error}") from None
+        for variables, each in zip(results, () if found is None else as_tuple(found), strict=False):
             variables[key] = each
-    kept = {key: each for key, each in dataset.coords.items() if not set(dims) & set(each.dims)}
+    slides = call.is_over("windows", "prefixes") or call.family == "normalization"
+    gone = set() if slides and not (call.sets and call.sets.include_initial) else set(dims)
+    kept = {key: each for key, each in dataset.coords.items() if not gone & set(each.dims)}
     attrs = dataset.attrs if _keeps_attributes() else None
     datasets = tuple(xarray.Dataset(variables, kept, attrs) for variables in results)
     return datasets if count > 1 or call.op == "summarize" else datasets[0]
 
 
-def by_name(call: Call, run: Runner) -> Any:
+def _found_in(x: Array, name: Hashable) -> Array:
+    """A variable, a coordinate, or a part of one such as "time.month"."""
+    if not isinstance(name, str) or not hasattr(x, "coords"):
+        return None
+    try:
+        return x[name]
+    except (KeyError, AttributeError):
+        return None
+
+
+def _dims_of_axis(call: Call) -> Dim:
+    """What `axis` stands for, where it is given in place of `dim`."""
+    x, axis = call.x, call.request.axis
+    if axis is None and call.sets is None:
+        return ...
+    if axis is None and len(x.dims) == 1:
+        return list(x.dims)
+    if is_instance(x, "xarray", "Dataset"):
+        raise TypeError("a Dataset's variables have different axes: name them with dim")
+    if axis is None and call.labels is None:
+        raise TypeError(
+            f"{call.sets and call.sets.kind} run along one dimension: name one of {x.dims} with dim"
+        )
+    is_of_other = call.broadcasts_both and np.ndim(call.other) > x.ndim
+    like = call.other if is_of_other and not laying.shares_axis(call) else x
+    if like.ndim == 0 and axis in (0, -1):
+        return []
+    return [like.dims[each] for each in listed_axes(0 if axis is None else axis, like.ndim)]
+
+
+def _stand_in_for(x: Array) -> Array:
+    """An array with all the dimensions and coordinates of a Dataset."""
+    if has_named_dims(x):
+        return x
+    nothing = np.broadcast_to(False, tuple(x.sizes.values()))
+    return sys.modules["xarray"].DataArray(nothing, x.coords, list(x.sizes))
+
+
+def prepared(call: Call) -> Call:
+    """Turns `axis` and names into dimensions and arrays, and numbers the groups."""
+    x, used = call.x, []
+    find = functools.partial(_found_in, x)
+
+    def resolved(given: Array, role: str) -> Array:
+        if not keying.is_name(given):
+            return given
+        used.extend([given] if given in getattr(x, "data_vars", ()) else [])
+        return keying.found_by(find, given, role)
+
+    if laying.has_weights(call) and isinstance(call.other, str):
+        call = call._replace(other=resolved(call.other, "weights"))
+    is_named = call.dim is not None
+    is_told = is_named or call.request.axis is not None
+    dim: Dim = call.dim if is_named else _dims_of_axis(call) if is_told else None
+    if call.is_over("groups") and not call.keys:
+        like = _stand_in_for(x)
+        dims = _dims_named(dim, list(like.dims)) if is_told else list(like.dims[:1])
+        length = like.sizes[dims[0]] if dims else None
+        keys = [
+            resolved(e, "labels") for e in keying.listed_keys(call.labels, find, len(dims), length)
+        ]
+        if not is_told and all(map(has_named_dims, keys)):
+            own = dict.fromkeys(each for key in keys for each in key.dims)
+            dims = _dims_named(list(own), list(like.dims))
+            dim = dims
+        elif not is_told:
+            dim = _dims_of_axis(call)
+        call = keying.with_numbered_groups(call, keys, like, like.get_axis_num(dims))
+    elif not is_told:
+        dim = _dims_of_axis(call)
+    if not is_named and has_named_dims(x) and _named_operands(call):
+        # An axis cannot name a dimension that only an operand has, so this refuses any such.
+        laying.by_labels(call._replace(labels=None), lazily=True)
+        if call.broadcasts_both and np.ndim(call.other) > x.ndim:
+            own = x if hasattr(x, "coords") else sys.modules["xarray"].DataArray(x)
+            x = _with_all_dims(call._replace(x=own)).transpose(*call.other.dims, ...)
+    return call._replace(x=x.drop_vars(used) if used else x, dim=dim).asking(axis=None)
+
+
+def run(call: Call, run_plainly: Runner) -> Array:
+    """With `out`, the results are NumPy's arrays for the caller to copy."""
     xarray, x = sys.modules["xarray"], call.x
     if isinstance(x, xarray.Variable):
-        found = by_name(call._replace(x=xarray.DataArray(x)), run)
-        return mapped(lambda each: each.variable, found)
-    name = values = None
-    if call.is_over("groups"):
-        call, name, values = labelling.with_numbered_groups(call)
+        found = run(call._replace(x=xarray.DataArray(x)), run_plainly)
+        return found if call.out is not None else mapped(lambda each: each.variable, found)
     others = [dim for operand in _named_operands(call).values() for dim in operand.dims]
     dims = _dims_named(call.dim, list(dict.fromkeys([*x.dims, *others])))
-    reduce = _of_dataset if isinstance(x, xarray.Dataset) else _of_array
-    return reduce(call, dims, (name, values), run)
+    if not isinstance(x, xarray.Dataset):
+        return _of_array(call, dims, run_plainly)
+    if call.out is not None:
+        raise TypeError("a Dataset has a result for each variable, and those cannot go to out")
+    return _of_dataset(call, dims, run_plainly)

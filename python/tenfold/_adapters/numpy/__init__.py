@@ -6,7 +6,7 @@ the adapters here pass on without a copy.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,10 @@ from tenfold._adapters.numpy import complex_numbers, dates, gaps
 from tenfold._arrays import NUMPY, is_masked
 from tenfold._call import engine
 from tenfold._call.call import Call, Runner
+from tenfold._types import Array, NumPyArray, NumPyDType
 
 
-def adapter_for(call: Call) -> Callable[[Call, Runner], Any] | None:
+def adapter_for(call: Call) -> Callable[[Call, Runner], Array] | None:
     """None if the engine takes the call as it is."""
     if is_masked(call.x) or is_masked(call.other) or is_masked(call.out):
         return gaps.of_masked_arrays
@@ -26,13 +27,13 @@ def adapter_for(call: Call) -> Callable[[Call, Runner], Any] | None:
     return complex_numbers.reduce if complex_numbers.are_involved(call) else None
 
 
-def _check_holds(dtype: Any, values: Any) -> None:
+def _check_holds(dtype: NumPyDType, values: Array) -> None:
     limits = np.iinfo(dtype)
     if values.size and not limits.min <= int(values.min()) <= int(values.max()) <= limits.max:
         raise OverflowError(f"a result does not fit the {dtype} of out")
 
 
-def copy_into(out: Any, result: Any) -> None:
+def copy_into(out: Array, result: Array) -> None:
     if isinstance(result, tuple):
         for own, each in zip(out if isinstance(out, tuple) else (out,), result, strict=False):
             copy_into(own, each)
@@ -50,9 +51,10 @@ def copy_into(out: Any, result: Any) -> None:
             out.mask = np.ma.getmaskarray(result)
 
 
-def run(call: Call) -> Any:
+def run(call: Call) -> Array:
     adapter = adapter_for(call)
-    if adapter is None and not (call.returned and call.out is not None):
+    is_complex = isinstance(call.out, np.ndarray) and call.out.dtype.kind == "c"
+    if adapter is None and not (call.out is not None and (call.returned or is_complex)):
         return engine.run(call)
     if call.has_parts():
         result = tuple(map(run, call.parts()))

@@ -117,7 +117,10 @@ def _vecdot(call: Call, run: Runner) -> Array:
 
 
 def _sum_from_initial(call: Call, run: Runner, dtype: NumPyDType) -> Array:
-    initial, sets = complex(call.request.initial), call.sets and call.sets._replace(fill_value=None)
+    initial, sets = (
+        complex(np.asarray(call.request.initial)),
+        call.sets and call.sets._replace(fill_value=None),
+    )
     sums = (
         run(call._replace(x=part, sets=sets).asking(initial=start, dtype=dtype))
         for part, start in ((call.x.real, initial.real), (call.x.imag, initial.imag))
@@ -165,7 +168,7 @@ def _extreme(call: Call, run: Runner) -> Array:
     extreme = next(
         each.name for each in OPS.values() if (each.plain, each.skips_nan) == (plain, row.skips_nan)
     )
-    start = None if initial is None else np.real(initial)
+    start = None if initial is None else np.asarray(initial).real[()]
     best = run(call.sibling(extreme, z.real, call.where, keepdims=True, initial=start))
     is_nan = np.isnan(z)
     ties = (z.real == best) | is_nan
@@ -237,7 +240,7 @@ def reduce(call: Call, run: Runner) -> Array:
         return _with_further_results(call, run)
     asked = call.request.dtype
     if call.x.dtype.kind != "c" and (
-        np.iscomplexobj(call.mean) or np.iscomplexobj(call.request.initial)
+        np.iscomplexobj(call.mean) or np.iscomplexobj(np.asarray(call.request.initial))
     ):
         call = call._replace(x=call.x.astype(np.result_type(call.x.dtype, np.complex64)))
     operands = [each for each in (call.x, call.other) if each is not None]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import date, timedelta
+
 import numpy as np
 
 from tenfold._call.call import Call, Runner, as_tuple
@@ -27,8 +29,14 @@ def _dtype_of_result(op: Op, dtype: NumPyDType) -> NumPyDType | None:
 def _as_ticks(value: Scalar | None, dtype: NumPyDType, name: str) -> int | None:
     if value is None:
         return None
-    if type(value) is float and value != value:
+    if value != value:
         return int(_NAT)
+    # NumPy would read pandas' times as Python's, which have no nanoseconds.
+    value = value.to_numpy() if hasattr(value, "to_numpy") else value
+    own = np.asarray(value).dtype.kind
+    own = "M" if isinstance(value, date) else "m" if isinstance(value, timedelta) else own
+    if own in "mM" and own != dtype.kind:
+        raise TypeError(f"{name} is {value}, which is not of the same kind as {dtype}")
     exact = np.asarray(value, dtype.kind + "8" if type(value) is not int else dtype)
     if not np.isnat(exact) and exact.astype(dtype) != exact:
         raise ValueError(f"{name} is {value}, which {dtype} does not hold")
@@ -50,6 +58,9 @@ def reduce(call: Call, run: Runner) -> Array:
     dtype = call.x.dtype.newbyteorder("=")
     if call.row.second == "weights" and call.other.ndim == 0:
         return _with_one_weight(call, run)
+    if call.row.second == "weights" or call.mean is not None:
+        role = "weights" if call.mean is None else "mean="
+        raise TypeError(f"{call.op} has no meaning for {dtype} with {role}")
     if not has_meaning(call.row, dtype):
         raise TypeError(f"{call.op} has no meaning for {dtype}")
     if call.request.dtype is not None and call.request.dtype != dtype:
@@ -62,6 +73,10 @@ def reduce(call: Call, run: Runner) -> Array:
     initial = _as_ticks(call.request.initial, dtype, "initial")
     call = call.asking(dtype=None, initial=initial, ticks=_TICKS[dtype.kind])
     if own is None:
+        if call.sets is not None and isinstance(
+            call.sets.fill_value, np.datetime64 | np.timedelta64
+        ):
+            raise TypeError(f"{call.op} gives numbers, so a time cannot be its fill_value")
         return run(call)
     if call.sets is not None:
         fill_value = _as_ticks(call.sets.fill_value, own, "fill_value")

@@ -1,26 +1,26 @@
-"""Arrays with missing elements: NumPy's masked arrays, and the nullable columns of pandas.
+"""Arrays with missing elements: NumPy's masked arrays, and the columns of pandas and Arrow.
 
 The engine's mask hides the gaps, so the data is not copied, and the engine marks the results that
-are missing. A masked array's gaps never count. Those of pandas stand for NaN: they spoil a plain
+are missing. A masked array's gaps never count. Those of a column stand for NaN: they spoil a plain
 op's result, and the `nan` ops pass over them.
 """
 
 from __future__ import annotations
 
 import functools
-from typing import Any
 
 import numpy as np
 
 from tenfold import _core
 from tenfold._call.call import Call, Runner, mapped
+from tenfold._types import Array
 
 
-def _is_windowed(call: Call) -> bool:
-    return call.sets is not None and call.sets.kind == "windows" and call.sets.fewest > 0
+def _has_quorum(call: Call) -> bool:
+    return call.sets is not None and call.sets.has_quorum
 
 
-def _hiding(call: Call, gaps: Any) -> Call:
+def _hiding(call: Call, gaps: Array) -> Call:
     if call.broadcasts_both:
         shape = np.broadcast_shapes(call.x.shape, call.other.shape)
         call = call._replace(x=np.broadcast_to(call.x, shape))
@@ -31,7 +31,7 @@ def _hiding(call: Call, gaps: Any) -> Call:
     return call._replace(where=where)
 
 
-def _marked(call: Call, run: Runner) -> tuple[Any, Any]:
+def _marked(call: Call, run: Runner) -> tuple[Array, Array]:
     """The results, and the sets in which too little counts, whose results mean nothing."""
     if call.family in ("normalization", "top_k"):
         return run(call), False
@@ -39,64 +39,112 @@ def _marked(call: Call, run: Runner) -> tuple[Any, Any]:
     return results[0] if len(results) == 1 else tuple(results), is_missing
 
 
-def _masked(values: Any, mask: Any) -> Any:
+def _masked(values: Array, mask: Array) -> Array:
     if np.ndim(values) == 0:
         return np.ma.masked if mask else values
     return np.ma.MaskedArray(values, np.broadcast_to(mask, values.shape).copy())
 
 
-def of_masked_arrays(call: Call, run: Runner) -> Any:
+def of_masked_arrays(call: Call, run: Runner) -> Array:
     """As in `numpy.ma`, a result is masked if too little counts, and counts and indices are not."""
     masks = [mask for mask in map(np.ma.getmask, (call.x, call.other)) if mask is not np.ma.nomask]
     call = call.having({name: np.asarray(np.ma.getdata(a)) for name, a in call.operands().items()})
-    gaps: Any = functools.reduce(np.logical_or, masks) if masks else False
+    gaps: Array = functools.reduce(np.logical_or, masks) if masks else False
     if masks:
         call = _hiding(call, gaps)
-    if call.family == "top_k" or (call.row.gives == "count" and not _is_windowed(call)):
+    has_no_gaps = call.family == "top_k" or (call.row.gives == "count" and not _has_quorum(call))
+    if has_no_gaps or call.marks_missing:
         return run(call)
     result, is_missing = _marked(call, run)
-    has_own_element = call.sets is not None and not call.sets.include_initial
-    if call.family == "normalization" or (call.is_over("prefixes") and has_own_element):
+    if masks and call.sets is not None and call.sets.include_initial:
+        ends = (0, 1) if call.sets.reverse else (1, 0)
+        gaps = np.pad(gaps, [ends if axis in call.axes else (0, 0) for axis in range(gaps.ndim)])
+    if call.family == "normalization" or call.is_over("prefixes"):
         is_missing = is_missing | gaps
     if call.row.gives == "index" and not np.any(is_missing):
         return result
     return mapped(lambda each: _masked(each, is_missing), result)
 
 
-def _of_gaps(call: Call, op: str, gaps: Any, run: Runner) -> Any:
-    """A window with too few elements is filled, whatever it holds."""
+def _of_gaps(call: Call, op: str, gaps: Array, run: Runner) -> Array:
+    """A set with too few elements is filled, whatever it holds."""
     own = call.sibling(op, gaps, call.where)
-    if call.sets is not None and _is_windowed(call):
+    if call.sets is not None and _has_quorum(call):
         own = own._replace(sets=call.sets._replace(fill_value=0))
     if call.family == "normalization":
         own = own.asking(keepdims=True)
     return run(own._replace(marks_missing=True))[0]
 
 
-def as_nan(call: Call, gaps: Any, run: Runner) -> tuple[Any, Any]:
-    """The result, and where it is missing. The gaps must hold something other than zero."""
-    row = call.row
-    if row.skips_nan or call.family == "top_k":
-        result, is_void = _marked(_hiding(call, gaps), run)
-        return result, _void_results(call, is_void)
-    if row.gives_a_quantity and not row.order_matters:
-        result, is_void = _marked(_hiding(call, gaps), run)
-        is_spoiled = _of_gaps(call, "any", gaps, run)
-        return result, is_spoiled | _void_results(call, is_void & ~is_spoiled)
-    # To the others a gap is an element, which a truth or a count finds not to be 0.
-    result, is_void = _marked(call, run)
-    if row.gives == "index":
+def with_nan(values: Array, gaps: Array) -> Array:
+    """A copy of floats or times, with NaN or NaT in the gaps."""
+    return np.where(
+        gaps, np.array("NaN" if values.dtype.kind == "f" else "NaT", values.dtype), values
+    )
+
+
+def _as_elements(call: Call, gaps: Array, run: Runner) -> tuple[Array, Array, Array]:
+    """For the ops to which a gap is an element: the result, and the void and the spoiled sets."""
+    row, has_nan = call.row, call.x.dtype.kind in "fmM"
+    # As with NaN, a truth or a count finds a gap not to be 0.
+    x = with_nan(call.x, gaps) if has_nan else np.where(gaps, call.x.dtype.type(1), call.x)
+    result, is_void = _marked(call._replace(x=x), run)
+    if call.family == "top_k":
+        are_gaps = np.take_along_axis(gaps, result[1], call.axes[0])
+        return (np.ma.MaskedArray(result[0], are_gaps), result[1]), False, False
+    if row.gives == "index" and not has_nan:
         first_gap = _of_gaps(call, "argmax", gaps, run)
         result = np.where(_of_gaps(call, "any", gaps, run), first_gap, result)
-    is_missing = _void_results(call, is_void)
-    if row.gives == "element":
-        is_missing = is_missing | _of_gaps(call, call.op, gaps, run)
-    return result, is_missing
+    return result, is_void, row.gives == "element" and _of_gaps(call, call.op, gaps, run)
 
 
-def _void_results(call: Call, is_void: Any) -> Any:
+def _as_nan(call: Call, gaps: Array, run: Runner) -> tuple[Array, Array, Array]:
+    """The result, the sets in which too little counts, and those that a gap spoils."""
+    row = call.row
+    if gaps is np.ma.nomask:
+        return *_marked(call, run), False
+    if row.skips_nan or (call.family == "top_k" and call.x.dtype.kind in "biu"):
+        return *_marked(_hiding(call, gaps), run), False
+    if row.gives_a_quantity and not row.order_matters and call.family != "top_k":
+        return *_marked(_hiding(call, gaps), run), _of_gaps(call, "any", gaps, run)
+    return _as_elements(call, gaps, run)
+
+
+def _with_gaps(values: Array, is_missing: Array) -> Array:
+    if not np.any(is_missing):
+        return values
+    return np.ma.MaskedArray(values, np.broadcast_to(is_missing, np.shape(values)))
+
+
+def of_column(call: Call, run: Runner) -> Array:
+    """A masked array stands for a column that can have missing values, here and in the result."""
+    if not np.ma.isMA(call.x):
+        return run(call)
+    if call.has_parts():
+        return tuple(of_column(each, run) for each in call.parts())
+    row, gaps = call.row, np.ma.getmask(call.x)
+    is_logic = call.x.dtype == bool and row.gives in ("bool", "count") and not row.skips_nan
+    if is_logic and gaps is not np.ma.nomask:
+        # As in pandas, the result is missing if it depends on what the missing values are.
+        low, high = (
+            of_column(call._replace(x=np.ma.asarray(call.x.filled(each))), run)
+            for each in (False, True)
+        )
+        return _with_gaps(low, np.ma.filled(low != high, False))
+    found, is_void, is_spoiled = _as_nan(call._replace(x=np.asarray(call.x.data)), gaps, run)
+    is_missing = is_spoiled | _void_results(call, is_void & np.logical_not(is_spoiled))
+
+    def marked(values: Array) -> Array:
+        if values.dtype.kind == "f" and np.any(is_void):
+            return _with_gaps(values, is_missing | (is_void & np.isnan(values)))
+        return _with_gaps(values, is_missing)
+
+    return mapped(marked, found)
+
+
+def _void_results(call: Call, is_void: Array) -> Array:
     """Applies the rule for too few floats: a set gives its op's value, NaN or an error."""
-    if _is_windowed(call):
+    if _has_quorum(call):
         return is_void
     if not (call.row.needs_an_element and call.request.initial is None and np.any(is_void)):
         return False

@@ -25,7 +25,8 @@ def reads_input(call: Call) -> bool:
 def results_read(call: Call, results: tuple[Tensor, ...]) -> tuple[Tensor | None, ...]:
     if gives_its_index(call):
         return (None, results[1])
-    is_read = rule_of(call).reads_results and not call.is_over("windows", "prefixes")
+    is_filled = call.sets is not None and call.sets.has_quorum
+    is_read = rule_of(call).reads_results and not (is_filled or call.is_over("windows", "prefixes"))
     return results if is_read else ()
 
 
@@ -129,8 +130,8 @@ def _pulled(
     call = at.call
     if gives_its_index(call):
         return [_scattered(at, gradients[0]), None, None]
+    gradients = tuple(overlapping.unless_filled(at, each) for each in gradients)
     if call.is_over("windows", "prefixes"):
-        gradients = (overlapping.unless_filled(at, gradients[0]),)
         if overlapping.unfolds(call):
             whole = _pulled(overlapping.unfolded_point(at), gradients, needed)[0]
             return [at.hidden(overlapping.refolded(at, whole)), None, None]
@@ -178,7 +179,8 @@ def _pushed(at: Point, tangents: tuple[Tensor | None, ...]) -> list[Tensor | Non
     if gives_its_index(call):
         return [_gathered(at, tangents[0]), None]
     if not call.is_over("windows", "prefixes"):
-        return _along_slopes(at, tangents)
+        totals = _along_slopes(at, tangents)
+        return [each if each is None else overlapping.unless_filled(at, each) for each in totals]
     if overlapping.unfolds(call):
         whole = (overlapping.unfolded(at, at.hidden(tangents[0])), None, None)
         found = _along_slopes(overlapping.unfolded_point(at), whole)[0].squeeze(-1)

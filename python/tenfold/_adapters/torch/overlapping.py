@@ -25,7 +25,7 @@ _VANISHING = 750.0
 def unless_filled(at: Point, change: Tensor) -> Tensor:
     """A window with too few elements has a constant for its result."""
     sets = at.call.sets
-    if sets is None or sets.kind != "windows" or sets.fewest == 0:
+    if sets is None or not sets.has_quorum:
         return change
     return torch.where(at.count() >= sets.fewest, change, 0)
 

@@ -67,7 +67,7 @@ def _of_running_product(at: Point) -> list[Slope]:
     x = at.hidden(at.x, 1)
     is_zero = x == 0
     zeros, factors = torch.where(is_zero, x, 0), torch.where(is_zero, 1, x)
-    product = at.reduce("prod", factors)
+    product = at.reduce("prod", factors, initial=at.call.request.initial)
     if is_surely(~is_zero):
         return [Slope(product, 1 / factors)]
     count, with_zeros = at.reduce("sum", is_zero), product * at.reduce("sum", zeros)

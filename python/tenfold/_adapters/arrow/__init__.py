@@ -1,0 +1,1 @@
+"""Arrow's arrays and tables, from pyarrow, Polars, DuckDB or any other library."""

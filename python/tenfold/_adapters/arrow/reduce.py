@@ -1,0 +1,244 @@
+"""Reduces Arrow's arrays where they lie, and its tables column by column."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Hashable
+
+import numpy as np
+
+from tenfold import _core
+from tenfold._adapters import numpy as numpy_adapter
+from tenfold._adapters.arrow import results
+from tenfold._adapters.arrow.keys import numbered_column
+from tenfold._adapters.labelled import columns as by_columns
+from tenfold._adapters.labelled import keys as keying
+from tenfold._adapters.labelled import numbering
+from tenfold._adapters.labelled.columns import Reader
+from tenfold._adapters.numpy import gaps
+from tenfold._arrays import ARROW, as_numpy, kind_of
+from tenfold._arrays.arrow import ArrowData, Column, Type, read_arrow
+from tenfold._arrays.columns import with_nan
+from tenfold._call import engine
+from tenfold._call import operands as laying
+from tenfold._call.call import Call, Key, listed_axes, mapped
+from tenfold._types import Array
+
+#: No statistic lacks a result for more elements than this, beside its `correction`.
+_ENOUGH = 4
+
+
+def _is_over_a_whole_column(call: Call, column: Column) -> bool:
+    is_alone = call.sets is None and len(call.operands()) == 1 and call.op != "summarize"
+    is_whole = len(column.shape) == 1 and listed_axes(call.request.axis, 1) == [0]
+    is_real = column.type.dtype.kind in "biuf" and call.request.dtype is None
+    return is_alone and is_whole and is_real and call.family == "one_operand"
+
+
+def _chunk_by_chunk(call: Call, column: Column) -> Array:
+    """The commonest calls, without joining the chunks. None if a result might be missing."""
+    parts = [each.read() for each in column.chunks if each.length]
+    count = sum(len(a) if b is None else int(np.count_nonzero(b)) for a, b in parts)
+    has_nulls = count < column.shape[0]
+    if count <= _ENOUGH + call.request.correction or (has_nulls and not call.row.skips_nan):
+        return None
+    call = call.asking(axis=(0,))
+    if len(parts) == 1:
+        return engine.run(call._replace(x=parts[0][0], where=parts[0][1] if has_nulls else None))
+    if has_nulls and call.row.is_extreme and call.request.initial is None:
+        # An accumulator cannot know that some element will count, so it is given one that does.
+        values, validity = next((a, b) for a, b in parts if b is None or b.any())
+        call = call.asking(initial=values[0 if validity is None else validity.argmax()])
+    state = _core.Accumulator(engine.settled(call).request, None)
+    for values, validity in parts:
+        state.update(values, None, validity, None, False)
+    return state.result(call.request.keepdims, False)
+
+
+def _of_column(call: Call, column: Column) -> Array:
+    """The call's operands have been read, but for its input."""
+    if _is_over_a_whole_column(call, column):
+        found = _chunk_by_chunk(call, column)
+        if found is not None:
+            return found
+    return gaps.of_column(call._replace(x=column.values()), numpy_adapter.run)
+
+
+def _column_of(given: Array) -> Column | None:
+    return read_arrow(given).only_column("a key") if kind_of(given) is ARROW else None
+
+
+def _key_of(given: Array, rows: int) -> tuple[Array, Key]:
+    column = given if isinstance(given, Column) else _column_of(given)
+    if column is None:
+        labels, own = as_numpy(given), Type("", str(getattr(given, "name", None) or ""))
+        if labels.dtype.kind in "USO":
+            labels = np.array(given, object)
+            is_text = np.array([isinstance(each, str) for each in labels.flat], bool)
+            if any(each is not None and each == each for each in labels.ravel()[~is_text]):
+                raise TypeError("the labels must be all text, or all numbers")
+            numbers, values = numbering.numbered(labels.ravel(), ~is_text)
+        else:
+            numbers, values = numbering.numbered(labels.ravel())
+    else:
+        with by_columns.naming(column.type.name):
+            (numbers, values), own = numbered_column(column), column.type
+    if len(numbers) != rows:
+        raise ValueError(f"there are {len(numbers)} labels, but the input has {rows} rows")
+    return numbers, Key(own.name, values, like=own)
+
+
+def _with_numbered_groups(call: Call, keys: list[Array]) -> Call:
+    assert call.sets is not None
+    if listed_axes(call.request.axis, call.x.ndim) != [0]:
+        raise ValueError("the groups of a table, and those by value, lie along axis 0")
+    found = [_key_of(each, call.x.rows) for each in keys]
+    labels, of_groups = numbering.combined([(numbers, key.values) for numbers, key in found])
+    named = (key._replace(of_groups=own) for (_, key), own in zip(found, of_groups, strict=True))
+    sets = call.sets._replace(size=len(of_groups[0]))
+    return call._replace(labels=labels, sets=sets, keys=tuple(named))
+
+
+def _with_axes(call: Call) -> Call:
+    data, axis = call.x, call.request.axis
+    if call.dim is not None:
+        names = ("index", "columns")[: data.ndim]
+        given = names if call.dim is ... else call.dim
+        dims = given if isinstance(given, list | tuple) else [given]
+        if unknown := [each for each in dims if each not in names]:
+            raise ValueError(f"there is no dimension {unknown[0]!r}, only {names}")
+        axis = tuple(map(names.index, dims))
+    elif axis is None and call.sets is not None:
+        axis = 0
+    return call._replace(dim=None).asking(axis=axis)
+
+
+def prepared(call: Call) -> Call:
+    """Reads a stream, finds the columns that are named, and numbers the groups."""
+    call = _with_axes(call._replace(x=read_arrow(call.x)))
+    data: ArrowData = call.x
+    used: list[Column] = []
+
+    def find(name: Hashable) -> Column | None:
+        found = [each for each in data.columns if data.is_table and each.type.name == name]
+        if len(found) > 1:
+            raise ValueError(f"several columns are named {name!r}")
+        return found[0] if found else None
+
+    def resolved(given: Array, role: str) -> Array:
+        if not keying.is_name(given):
+            return given
+        used.append(keying.found_by(find, given, role))
+        return used[-1]
+
+    def as_operand(given: Array) -> Array:
+        is_column = isinstance(given, Column)
+        return ArrowData(data.source, (given,), False, data.rows) if is_column else given
+
+    if laying.has_weights(call) and isinstance(call.other, str):
+        call = call._replace(other=as_operand(resolved(call.other, "weights")))
+    if call.sets is not None and call.sets.kind == "groups" and not call.keys:
+        given = read_arrow(call.labels) if kind_of(call.labels) is ARROW else call.labels
+        if isinstance(given, ArrowData):
+            keys: list[Array] = list(given.columns)
+        elif data.is_table:
+            listed = keying.listed_keys(given, find, 1, data.rows)
+            keys = [resolved(each, "labels") for each in listed]
+        else:
+            keys = [given]
+        if _are_numbers(call, keys):
+            call = call._replace(labels=as_operand(keys[0]))
+        else:
+            call = _with_numbered_groups(call, keys)
+    others = tuple(each for each in data.columns if not any(each is own for own in used))
+    return call._replace(x=dataclasses.replace(data, columns=others))
+
+
+def _are_numbers(call: Call, keys: list[Array]) -> bool:
+    """A table groups by value. An array's result has no place for integers but its own order."""
+    assert call.sets is not None
+    if len(keys) == 1 and isinstance(keys[0], Column):
+        own = keys[0].type
+        is_integer = own.dictionary is None and own.element.format in tuple("bcCsSiIlL")
+    else:
+        is_integer = len(keys) == 1 and as_numpy(keys[0]).dtype.kind in "biu"
+    if call.sets.size is not None and not is_integer:
+        raise ValueError("size goes with one array of the groups' numbers, not with other labels")
+    has_keys = call.x.is_table and listed_axes(call.request.axis, 2) == [0]
+    return is_integer and (call.sets.size is not None or not has_keys)
+
+
+def _table_of(call: Call, of_columns: list[Array]) -> Array:
+    """The keys and any q come first, in columns of their own."""
+    data, asked = call.x, call.quantiles
+    copies = len(asked.q) if asked.has_axis else 1
+    has_rows = call.sets is not None or call.request.keepdims
+    if call.family not in ("normalization", "top_k") and not has_rows:
+        of_columns = [np.expand_dims(each, int(asked.has_axis)) for each in of_columns]
+    first = [
+        (
+            np.repeat(key.values[key.of_groups], copies),
+            key.like.zone,
+            str(key.name) or _unnamed(call, i),
+        )
+        for i, key in enumerate(call.keys)
+    ]
+    if asked.has_axis and of_columns:
+        first.append((np.tile(asked.q, of_columns[0].shape[1]), "", call.row.plain))
+        of_columns = [by_columns.by_set_and_q(each) for each in of_columns]
+    own = [
+        (values, column.type.zone, column.type.name or ("" if data.is_table else call.op))
+        for values, column in zip(of_columns, data.columns, strict=True)
+    ]
+    # A key that is given as an array may have the name of a column that is reduced.
+    taken = {name for _, _, name in own}
+    first = [(a, zone, f"{name}_key" if name in taken else name) for a, zone, name in first]
+    return results.table_like(data.source, [*first, *own])
+
+
+def _unnamed(call: Call, place: int) -> str:
+    return "group" if len(call.keys) == 1 else f"group_{place}"
+
+
+def _of_whole(call: Call, found: Array) -> Array:
+    data = call.x
+    if np.ndim(found) == 0:
+        if np.ma.is_masked(found) and found.dtype.kind in "biu":
+            return None
+        return np.asarray(with_nan(found))[()]
+    if call.keys:
+        return _table_of(call, [found])
+    if data.is_table and found.shape[1:] == data.shape[1:] and not call.quantiles.has_axis:
+        return _table_of(call.asking(keepdims=True), [found[:, i] for i in range(found.shape[1])])
+    zones = {each.type.zone for each in data.columns}
+    name = "" if data.is_table else data.names[0]
+    return results.array_like(data.source, found, zones.pop() if len(zones) == 1 else "", name)
+
+
+def run(call: Call, read: Reader) -> Array:
+    """With `out`, the results are NumPy's arrays for the caller to copy."""
+    data: ArrowData = call.x
+    wants_arrays, call = call.out is not None, call._replace(out=None)
+    if data.is_table and by_columns.is_downward(call) and not wants_arrays:
+        spread = by_columns.with_operands_spread(call, data.shape, read)
+        found = []
+        for place, column in enumerate(data.columns):
+            with by_columns.naming(column.type.name):
+                stand_in = np.broadcast_to(False, column.shape)
+                found.append(_of_column(by_columns.on_columns(spread, place, stand_in), column))
+        if not found:
+            return (
+                (_table_of(call, []),) * count
+                if (count := call.result_count) > 1
+                else _table_of(call, [])
+            )
+        return by_columns.per_result(lambda each: _table_of(call, each), found)
+    if call.broadcasts_both:
+        whole = numpy_adapter.run(laying.by_shapes(read(call)))
+    elif data.ndim == 1:
+        own = laying.by_shapes(read(call._replace(x=np.broadcast_to(False, data.shape))))
+        whole = _of_column(own, data.columns[0])
+    else:
+        own = read(call._replace(x=data.whole(by_columns.may_round(call))))
+        whole = gaps.of_column(laying.by_shapes(own), numpy_adapter.run)
+    return mapped(with_nan if wants_arrays else lambda each: _of_whole(call, each), whole)
