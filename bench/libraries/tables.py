@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import multiprocessing
+import timeit
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -118,7 +119,7 @@ def lazy_job(step: str, steps: int, chunk: int, is_ours: bool) -> tuple[float, f
     mean = float(lazy().mean())
     Path("/proc/self/clear_refs").write_text("5", encoding="utf-8")
     before = megabytes("VmRSS")
-    took = min(median_seconds(lazy, 0) + seconds(lazy()) for _ in range(3))
+    took = min(timeit.repeat(lambda: seconds(lazy()), "gc.enable()", number=1, repeat=3))
     return took, megabytes("VmHWM") - before, mean
 
 

@@ -111,7 +111,7 @@ def _check_means_the_same(name: str, x: Array, options: dict[str, Any]) -> None:
             raise Declined("NumPy does not broadcast weights")
 
 
-_agreements: dict[Hashable, bool] = {}
+_agreements: dict[object, bool] = {}
 
 
 def _check_same_type(

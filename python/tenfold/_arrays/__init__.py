@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tenfold._arrays.arrow import ArrowKind, is_arrow
+from tenfold._arrays.arrow import ArrowData, ArrowKind
 from tenfold._arrays.cupy import CuPyKind
 from tenfold._arrays.dlpack import ArrayApiKind, DLPackKind
 from tenfold._arrays.jax import JaxKind
@@ -116,20 +116,25 @@ _LIBRARIES = (
     ("pandas", "Index", PANDAS),
     ("pandas.api.extensions", "ExtensionArray", PANDAS),
 )
+#: Those that have been seen. Polars is slow to say that it lacks an attribute.
+_ARROW_CLASSES: set[type] = {ArrowData}
 
 
 def kind_of(x: object) -> Kind:
     # This comes first because a NumPy array over CUDA's managed memory reports a GPU to DLPack.
     if isinstance(x, (np.ndarray, np.generic)):
         return NUMPY
+    if type(x) in _ARROW_CLASSES:
+        return ARROW
     for module, name, kind in _LIBRARIES:
         if is_instance(x, module, name):
             return kind
+    # DLPack has no place for nulls, so Arrow's interface comes first.
+    if any(hasattr(type(x), f"__arrow_c_{each}__") for each in ("array", "stream")):
+        _ARROW_CLASSES.add(type(x))
+        return ARROW
     if hasattr(x, "__dlpack__") and hasattr(x, "__array_namespace__"):
         return ArrayApiKind(x.__array_namespace__())
-    # DLPack has no place for nulls.
-    if is_arrow(x):
-        return ARROW
     if hasattr(x, "__dlpack__") or hasattr(x, "__dlpack_device__"):
         return _DLPACK
     return _SEQUENCE if isinstance(x, Sequence) and not hasattr(x, "__array__") else NUMPY

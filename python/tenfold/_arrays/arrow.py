@@ -239,17 +239,11 @@ class ArrowData:
         return in_one_dtype(values, self.names, may_round) if values else np.empty(self.shape)
 
 
-def is_arrow(x: object) -> bool:
-    # Asking the class spares the `__getattr__` of a table, which may look among its columns.
-    kind = type(x)
-    return kind is ArrowData or any(hasattr(kind, f"__arrow_c_{c}__") for c in ("array", "stream"))
-
-
 def read_arrow(x: Array) -> ArrowData:
     if isinstance(x, ArrowData):
         return x
     check_arithmetic(x)
-    if hasattr(type(x), "__arrow_c_array__"):
+    if any("__arrow_c_array__" in vars(each) for each in type(x).__mro__):
         fields, nodes = _core.read_arrow_array(*x.__arrow_c_array__())
     else:
         fields, nodes = _core.read_arrow_stream(x.__arrow_c_stream__())

@@ -26,6 +26,7 @@ from tenfold._types import Array
 
 #: No statistic lacks a result for more elements than this, beside its `correction`.
 _ENOUGH = 4
+_SAMPLED = 1 << 16
 
 
 def _is_over_a_whole_column(call: Call, column: Column) -> bool:
@@ -38,8 +39,9 @@ def _is_over_a_whole_column(call: Call, column: Column) -> bool:
 def _chunk_by_chunk(call: Call, column: Column) -> Array:
     """The commonest calls, without joining the chunks. None if a result might be missing."""
     parts = [each.read() for each in column.chunks if each.length]
-    count = sum(len(a) if b is None else int(np.count_nonzero(b)) for a, b in parts)
-    has_nulls = count < column.shape[0]
+    has_nulls = any(b is not None and not b.all() for _, b in parts)
+    # The start of each chunk nearly always shows that enough is there.
+    count = sum(len(a) if b is None else np.count_nonzero(b[:_SAMPLED]) for a, b in parts)
     if count <= _ENOUGH + call.request.correction or (has_nulls and not call.row.skips_nan):
         return None
     call = call.asking(axis=(0,))
@@ -89,14 +91,12 @@ def _key_of(given: Array, rows: int) -> tuple[Array, Key]:
 
 
 def _with_numbered_groups(call: Call, keys: list[Array]) -> Call:
-    assert call.sets is not None
     if listed_axes(call.request.axis, call.x.ndim) != [0]:
         raise ValueError("the groups of a table, and those by value, lie along axis 0")
     found = [_key_of(each, call.x.rows) for each in keys]
     labels, of_groups = numbering.combined([(numbers, key.values) for numbers, key in found])
     named = (key._replace(of_groups=own) for (_, key), own in zip(found, of_groups, strict=True))
-    sets = call.sets._replace(size=len(of_groups[0]))
-    return call._replace(labels=labels, sets=sets, keys=tuple(named))
+    return numbering.with_groups(call, labels, len(of_groups[0]), list(named))
 
 
 def _with_axes(call: Call) -> Call:

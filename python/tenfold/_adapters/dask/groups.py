@@ -23,6 +23,7 @@ from tenfold._types import Array, NumPyArray
 #: goes to the merge as it is, so that one set of states takes in several such shares.
 _SHALLOW_BYTES = 32
 _FAN_IN = 8
+_STATES_IN_A_SLAB = 1 << 15
 
 
 class _Piece(NamedTuple):
@@ -39,23 +40,22 @@ class _Piece(NamedTuple):
 class _States:
     """The unrounded results of some pieces."""
 
-    def __init__(self, groups: NumPyArray, states: bytes, empty: _Piece) -> None:
+    def __init__(self, groups: NumPyArray, states: list[bytes], empty: _Piece) -> None:
+        #: There are states for each slab.
         self.groups, self.states = groups, states
         #: It has no elements, and tells the shapes and the dtypes.
         self.empty = empty
 
     def __sizeof__(self) -> int:
         """Dask spills and places its tasks' results by their size."""
-        return super().__sizeof__() + self.groups.nbytes + len(self.states)
+        return super().__sizeof__() + self.groups.nbytes + sum(map(len, self.states))
 
 
 def _sliced(job: Job, blocks: list[Array], part: slice) -> list[Array]:
     """A mask or weights of extent 1 are left to broadcast."""
     axis, length = job.axes[0], blocks[0].shape[job.axes[0]]
-    return [
-        each if each is None or each.shape[axis] != length else as_numpy(each)[job.along(part)]
-        for each in blocks
-    ]
+    arrays = [None if each is None else as_numpy(each) for each in blocks]
+    return [a if a is None or a.shape[axis] != length else a[job.along(part)] for a in arrays]
 
 
 def _piece(job: Job, blocks: list[Array], start: int, box: Box) -> _Piece:
@@ -100,48 +100,79 @@ def _renumbered(job: Job, piece: _Piece, groups: NumPyArray) -> Array:
     return np.where((labels >= groups[0]) & (labels <= groups[-1]), numbers, -1)
 
 
-def _fold(job: Job, wanted: range, is_last: bool, items: list[_Piece | _States]) -> Array:
-    """The states of the items' groups within the range or, if it is the last, all its results."""
-    groups = np.arange(wanted.start, wanted.stop) if is_last else np.empty(0, np.int64)
-    if not is_last:
-        groups = np.unique(np.concatenate([_groups_in(job, each, wanted) for each in items]))
-        if job.sets.kind == "segments" and len(groups):
-            groups = np.arange(groups[0], groups[-1] + 1)
-    # The engine merges states when it is next called, so a piece must come last.
-    last = items[-1].empty if isinstance(items[-1], _States) else items[-1]
-    sets, carry, found = job.sets._replace(size=len(groups)), _core.Carry(0, b""), None
-    for item in items if last is items[-1] else [*items, last]:
-        if isinstance(item, _States):
-            carry.add_part(np.searchsorted(groups, item.groups).tobytes(), item.states)
-            continue
-        # A place counts through the later labelled axes first.
-        row = math.prod(item.blocks[0].shape[axis] for axis in job.axes[1:])
-        carry.first_index = item.places.start * row
-        carry.skips_results = not (is_last and item is last)
-        is_alone = is_last and len(items) == 1 and item is items[0]
-        needs_carry = not is_alone or job.call.row.gives == "index"
-        labels = _renumbered(job, item, groups)
-        found = job.evaluate(item.blocks, labels, sets, carry if needs_carry else None)
-    return found if is_last else _States(groups, carry.states(), _emptied(job, last))
-
-
-def _select(job: Job, wanted: range, pieces: list[_Piece]) -> Array:
-    """Quantiles, from the pieces laid end to end."""
-    groups, axis = np.arange(wanted.start, wanted.stop), job.axes[0]
-    labels = [_renumbered(job, each, groups) for each in pieces]
-    sets = job.sets._replace(size=len(groups))
-    if len(pieces) == 1:
-        return job.evaluate(pieces[0].blocks, labels[0], sets)
+def _joined(job: Job, pieces: list[_Piece]) -> list[Array]:
+    """Their blocks, laid end to end."""
 
     def joined(place: int) -> Array:
         if pieces[0].blocks[place] is None:
             return None
         parts = [np.broadcast_to(each.blocks[place], each.blocks[0].shape) for each in pieces]
-        return np.concatenate(parts, axis)
+        return np.concatenate(parts, job.axes[0])
 
+    return pieces[0].blocks if len(pieces) == 1 else [*map(joined, range(3))]
+
+
+def _slabs(job: Job, shape: tuple[int, ...], wanted: range) -> tuple[int, list[slice]]:
+    """A kept axis, and parts of it whose states stay in the cache. All a tree's tasks agree."""
+    kept = [axis for axis in range(len(shape)) if axis not in job.axes]
+    axis = next((each for each in kept if shape[each] > 1), None)
+    if axis is None:
+        return 0, [slice(None)]
+    states = len(wanted) * math.prod(shape[each] for each in kept)
+    step = max(1, shape[axis] * _STATES_IN_A_SLAB // max(states, 1))
+    return axis, [slice(first, first + step) for first in range(0, shape[axis], step)]
+
+
+def _in_slab(piece: _Piece, axis: int, slab: slice) -> _Piece:
+    where = (*[slice(None)] * axis, slab)
+    own = (each if each is None or each.shape[axis] == 1 else each[where] for each in piece.blocks)
+    return piece._replace(blocks=list(own))
+
+
+def _fold(job: Job, wanted: range, is_last: bool, items: list[_Piece | _States]) -> Array:
+    """The states of the items' groups within the range or, if it is the last, all its results."""
+    groups = np.arange(wanted.start, wanted.stop)
+    if not is_last:
+        groups = np.unique(np.concatenate([_groups_in(job, each, wanted) for each in items]))
+        if job.sets.kind == "segments" and len(groups):
+            groups = np.arange(groups[0], groups[-1] + 1)
+    parts = [(np.searchsorted(groups, e.groups).tobytes(), e.states) for e in items if isinstance(e, _States)]
+    # The engine merges states when it is next called, so there must be a piece.
+    pieces = [each for each in items if isinstance(each, _Piece)]
+    pieces = pieces or [each.empty for each in items[:1] if isinstance(each, _States)]
+    sets, labels = job.sets._replace(size=len(groups)), [_renumbered(job, e, groups) for e in pieces]
+    if is_last and not parts and len(pieces) == 1 and job.call.row.gives != "index":
+        return job.evaluate(pieces[0].blocks, labels[0], sets)
+    # Each call passes over all the states, so pieces are joined unless their places matter.
+    joins = job.sets.kind == "groups" and len(job.axes) == 1 and not job.call.row.order_matters
+    batches = [pieces] if joins else [[each] for each in pieces]
+    labels = [np.concatenate(labels)] if joins else labels
+    axis, slabs = _slabs(job, pieces[0].blocks[0].shape, wanted)
+    found = []
+    for number, slab in enumerate(slabs):
+        carry = _core.Carry(0, b"")
+        for places, states in parts:
+            carry.add_part(places, states[number])
+        for batch, own in zip(batches, labels, strict=True):
+            blocks = _joined(job, [_in_slab(each, axis, slab) for each in batch])
+            # A place counts through the later labelled axes first.
+            row = math.prod(blocks[0].shape[each] for each in job.axes[1:])
+            carry.first_index = batch[0].places.start * row
+            carry.skips_results = not (is_last and batch is batches[-1])
+            result = job.evaluate(blocks, own, sets, carry)
+        found.append(result if is_last else carry.states())
+    if not is_last:
+        return _States(groups, found, _emptied(job, pieces[0]))
+    return np.concatenate(found, axis - sum(each < axis for each in job.axes[1:]))
+
+
+def _select(job: Job, wanted: range, pieces: list[_Piece]) -> Array:
+    """Quantiles, from the pieces laid end to end."""
+    groups = np.arange(wanted.start, wanted.stop)
+    labels = [_renumbered(job, each, groups) for each in pieces]
     # The pieces of segments follow one another, so their offsets add up.
     whole = np.concatenate(labels) if job.sets.kind == "groups" else np.sum(labels, 0)
-    return job.evaluate([*map(joined, range(3))], whole, sets)
+    return job.evaluate(_joined(job, pieces), whole, job.sets._replace(size=len(groups)))
 
 
 def _add_cohort(graph: Graph, indices: list[Index], number: int, cohort: Cohort) -> None:

@@ -163,4 +163,4 @@ def with_numbered_groups(call: Call, keys: list[Array], like: Array, axes: Seque
         labels, of_groups = numbering.combined(found)
         named = [key._replace(of_groups=own) for key, own in zip(named, of_groups, strict=True)]
         size = len(of_groups[0])
-    return call._replace(labels=labels, sets=call.sets._replace(size=size), keys=tuple(named))
+    return numbering.with_groups(call, labels, size, named)

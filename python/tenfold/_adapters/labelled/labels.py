@@ -174,7 +174,7 @@ def sources_of(call: Call, rank: int) -> list[Source]:
         if axis not in axes or slides or call.family == "normalization":
             sources.append(Source("same", axis))
         elif sets is not None and axis == min(axes):
-            sources.append(Source("groups" if sets.kind == "groups" else "new", axis))
+            sources.append(Source("groups" if call.keys else "new", axis))
         elif sets is None and (call.request.keepdims or call.family == "top_k"):
             sources.append(Source("new", axis))
     return sources

@@ -11,6 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from tenfold import _core
+from tenfold._call.call import Call, Key
 from tenfold._types import Array, NumPyArray
 
 #: The number of each label, and the distinct values.
@@ -92,3 +93,14 @@ def combined(keys: Sequence[Numbering]) -> tuple[NumPyArray, list[NumPyArray]]:
         earlier, later = np.divmod(found, max(len(values), 1))
         numbers, of_groups = flat.reshape(pairs.shape), [*(e[earlier] for e in of_groups), later]
     return numbers, of_groups
+
+
+def with_groups(call: Call, labels: NumPyArray, size: int, keys: Sequence[Key]) -> Call:
+    """Groups that follow one another, as the bars of a time series do, run faster as segments."""
+    assert call.sets is not None
+    sets, sample = call.sets._replace(size=size), labels[:_SAMPLED]
+    has_runs = labels.ndim == 1 and len(labels) > max(_SAMPLED, _LONG_RUN * size)
+    if has_runs and all(np.all(each[1:] >= each[:-1]) for each in (sample, labels)):
+        offsets = np.searchsorted(labels, np.arange(size, dtype=labels.dtype))
+        labels, sets = np.append(offsets, len(labels)), sets._replace(kind="segments", size=0)
+    return call._replace(labels=labels, sets=sets, keys=tuple(keys))

@@ -114,7 +114,7 @@ def labelled(result: Array, call: Call, x: Array, dtypes: list[Array], is_plain:
     if not shape:
         return _as_scalar(result, set(dtypes))
     indexes = _indexes_of(call, x, shape)
-    if len(indexes) == 3 or (call.quantiles.has_axis and call.is_over("groups")):
+    if len(indexes) == 3 or (call.quantiles.has_axis and call.keys):
         result, indexes = _with_q_as_a_level(result, indexes, call)
     if len(indexes) == 1:
         return _as_series(result, indexes[0], x, dtypes)

@@ -31,7 +31,7 @@ def _named_operands(call: Call) -> dict[str, Array]:
 def _dims_named(dim: Dim, known: list[Hashable]) -> list[Hashable]:
     if dim is ...:
         return known
-    dims: list[Hashable] = [dim]  # type: ignore[list-item]
+    dims: list[Hashable] = [dim]
     if isinstance(dim, list | set) or (isinstance(dim, tuple) and dim not in known):
         dims = list(dim)
     for each in dims:
