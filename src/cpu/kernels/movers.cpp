@@ -274,8 +274,6 @@ void select(const std::byte* mask, const std::byte* from, std::size_t count, std
   const auto filler = splat(static_cast<T>(fill));
   std::size_t i = 0;
   for (; i + kLanesOf<T> <= count; i += kLanesOf<T>) {
-    // Reading stops while a kernel works on the copy, which makes the CPU's own prefetcher pause.
-    prefetch(from + i * sizeof(T), tuning::kLookaheadBytes);
     store(hn::IfThenElse(left_out<T>(mask + i), filler, load<T>(from + i * sizeof(T))),
           to + i * sizeof(T));
   }
