@@ -82,8 +82,8 @@ struct Carry {
     std::vector<std::int64_t> groups;
     std::vector<std::uint64_t> states;
   };
-  /// The call merges these into `states` before it reads its chunk, which may be empty. So chunks of
-  /// groups or segments can be reduced side by side, and then merged in a tree.
+  /// The call merges these into `states` before it reads its chunk, which may be empty. So chunks
+  /// of groups or segments can be reduced side by side, and then merged in a tree.
   std::vector<Part> parts = {};
   /// The call only leaves its states. It writes no output, and so has no result that might not fit.
   bool skips_results = false;

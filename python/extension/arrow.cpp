@@ -63,7 +63,8 @@ struct Owned : Struct {
   Owned(nb::handle capsule, const char* name) : Struct{} {
     auto* given = static_cast<Struct*>(PyCapsule_GetPointer(capsule.ptr(), name));
     if (given == nullptr) throw nb::python_error();
-    if (given->release == nullptr) fail(ErrorCode::invalid_argument, "the {} was already used", name);
+    if (given->release == nullptr)
+      fail(ErrorCode::invalid_argument, "the {} was already used", name);
     static_cast<Struct&>(*this) = *given;
     given->release = nullptr;
   }
@@ -81,7 +82,8 @@ struct Node {
     return {root, array->children[index]};
   }
   [[nodiscard]] Node dictionary() const {
-    if (array->dictionary == nullptr) fail(ErrorCode::invalid_argument, "the dictionary is missing");
+    if (array->dictionary == nullptr)
+      fail(ErrorCode::invalid_argument, "the dictionary is missing");
     return {root, array->dictionary};
   }
   [[nodiscard]] const std::byte* address(std::int64_t index) const {
@@ -100,8 +102,8 @@ nb::object buffer_of(nb::pointer_and_handle<Node> node, std::int64_t index, std:
   return make_array(descr_of(DType::uint8), {bytes}, {1}, data, node.h);
 }
 
-/// The bytes of one string. `layout` is the letter of its format: 'u' has offsets of 4 bytes, 'U' of
-/// 8, and 'v' has views of 16, each of which holds a short string or points at a long one.
+/// The bytes of one string. `layout` is the letter of its format: 'u' has offsets of 4 bytes, 'U'
+/// of 8, and 'v' has views of 16, each of which holds a short string or points at a long one.
 std::string_view string_at(const Node& node, char layout, std::int64_t place) {
   const auto text = [](const std::byte* data, std::int64_t size) {
     return std::string_view(reinterpret_cast<const char*>(data), static_cast<std::size_t>(size));
@@ -109,7 +111,9 @@ std::string_view string_at(const Node& node, char layout, std::int64_t place) {
   const std::byte* index = node.address(1);
   if (layout == 'v') {
     const std::byte* view = index + 16 * place;
-    const auto word = [view](std::ptrdiff_t at) { return read_element<std::int32_t>(view + 4 * at); };
+    const auto word = [view](std::ptrdiff_t at) {
+      return read_element<std::int32_t>(view + 4 * at);
+    };
     return text(word(0) <= 12 ? view + 4 : node.address(2 + word(2)) + word(3), word(0));
   }
   const auto offset = [=](std::int64_t at) -> std::int64_t {
@@ -129,11 +133,13 @@ nb::tuple number_strings(const Node& node, char layout, std::int64_t first, std:
     std::unordered_map<std::string_view, std::int64_t> known;
     const std::byte* validity = node.array->null_count != 0 ? node.address(0) : nullptr;
     for (std::int64_t place = first; place < first + count; ++place) {
-      if (validity != nullptr && (validity[place / 8] >> place % 8 & std::byte{1}) == std::byte{0}) {
+      if (validity != nullptr &&
+          (validity[place / 8] >> place % 8 & std::byte{1}) == std::byte{0}) {
         *to++ = -1;
         continue;
       }
-      const auto [entry, is_new] = known.try_emplace(string_at(node, layout, place), std::ssize(known));
+      const auto [entry, is_new] =
+          known.try_emplace(string_at(node, layout, place), std::ssize(known));
       if (is_new) distinct.push_back(entry->first);
       *to++ = entry->second;
     }
@@ -167,9 +173,11 @@ nb::tuple described(const ArrowSchema& schema, int depth = 0) {
   nb::list children;
   for (std::int64_t i = 0; i < schema.child_count; ++i)
     children.append(described(*schema.children[i], depth + 1));
-  return nb::make_tuple(
-      schema.format, schema.name != nullptr ? schema.name : "", schema.flags, extension_of(schema),
-      children, schema.dictionary != nullptr ? nb::object(described(*schema.dictionary, depth + 1)) : nb::none());
+  return nb::make_tuple(schema.format, schema.name != nullptr ? schema.name : "", schema.flags,
+                        extension_of(schema), children,
+                        schema.dictionary != nullptr
+                            ? nb::object(described(*schema.dictionary, depth + 1))
+                            : nb::none());
 }
 
 nb::tuple read_array(nb::handle schema, nb::handle array) {

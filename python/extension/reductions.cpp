@@ -117,7 +117,9 @@ nb::object evaluate_call(const nb::tuple& fields, Carry* carry) {
     // The result is never written, so it must not be searched for an overflow.
     const ResultInfo info = call.describe();
     const Result unused = result_of(call, info, 0, nb::none());
-    without_gil([&] { evaluate(call.request.ops, call.operands(), call.axes, unused.view(), call.options); });
+    without_gil([&] {
+      evaluate(call.request.ops, call.operands(), call.axes, unused.view(), call.options);
+    });
     return nb::none();
   }
   return run(call);
@@ -200,10 +202,11 @@ void define_reductions(nb::module_& module) {
            })
       .def_rw("first_index", &Carry::first_index)
       .def_rw("skips_results", &Carry::skips_results)
-      .def("add_part",
-           [](Carry& self, const nb::bytes& groups, const nb::bytes& states) {
-             self.parts.push_back({words_in<std::int64_t>(groups), words_in<std::uint64_t>(states)});
-           })
+      .def(
+          "add_part",
+          [](Carry& self, const nb::bytes& groups, const nb::bytes& states) {
+            self.parts.push_back({words_in<std::int64_t>(groups), words_in<std::uint64_t>(states)});
+          })
       .def("states", [](const Carry& self) {
         return bytes_of(
             {reinterpret_cast<const char*>(self.states.data()), 8 * self.states.size()});

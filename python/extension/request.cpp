@@ -58,8 +58,7 @@ void add_domain(Options& options, const nb::tuple& sets, nb::handle labels) {
   } else if (kind == "segments") {
     options.domain = Segments{view_in(labels), min_count};
   } else if (kind == "windows") {
-    options.domain =
-        Windows{size, min_count, nb::cast<bool>(sets[3])};
+    options.domain = Windows{size, min_count, nb::cast<bool>(sets[3])};
   } else {
     options.domain = Prefixes{nb::cast<bool>(sets[4]), nb::cast<bool>(sets[5])};
   }

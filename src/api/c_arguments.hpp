@@ -134,15 +134,14 @@ inline std::optional<View> optional_view(const tenfold_view* pointer, const char
 
 inline void add_domain(Options& options, const tenfold_domain& given) {
   const auto labels = [&] { return to_view<const void*>(given.labels, "labels"); };
-  const auto min_count = given.min_count != nullptr ? std::optional(*given.min_count) : std::nullopt;
+  const auto min_count =
+      given.min_count != nullptr ? std::optional(*given.min_count) : std::nullopt;
   if (given.kind == TENFOLD_DOMAIN_GROUPS) {
     options.domain = Groups{labels(), given.groups, min_count};
   } else if (given.kind == TENFOLD_DOMAIN_SEGMENTS) {
     options.domain = Segments{labels(), min_count};
   } else if (given.kind == TENFOLD_DOMAIN_WINDOWS) {
-    options.domain = Windows{
-        given.window, min_count,
-        given.center != 0};
+    options.domain = Windows{given.window, min_count, given.center != 0};
   } else if (given.kind == TENFOLD_DOMAIN_PREFIXES) {
     options.domain = Prefixes{given.reverse != 0, given.include_initial != 0};
   } else {

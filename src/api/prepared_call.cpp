@@ -159,8 +159,8 @@ Outcome PreparedCall::run_on_cpu(const Addresses& addresses, Executor* executor)
 void PreparedCall::agree_with_own_mean(const Addresses& addresses, Executor* executor) const {
   constexpr double kRoundings = 0x1p-50;
   const ByteSpan span = call_.outputs[0].span;
-  const auto buffer =
-      std::make_unique_for_overwrite<double[]>(static_cast<std::size_t>(span.end - span.begin) / 8 + 1);
+  const auto buffer = std::make_unique_for_overwrite<double[]>(
+      static_cast<std::size_t>(span.end - span.begin) / 8 + 1);
   void* const own[] = {reinterpret_cast<std::byte*>(buffer.get()) - span.begin};
   execute(about_own_mean_->back_end, {addresses.inputs, own}, executor);
   plan::for_each_index(sets_in(call_, 0), 0, {}, [&](const plan::Offsets<1>& at) {

@@ -12,12 +12,12 @@ _PARAMETERS = {
     "x": """x : array
         A NumPy array, also a masked one, a PyTorch tensor or another DLPack array on the CPU,
         which is not copied; a Dask array, which gives a lazy result; an object of xarray or
-        pandas; or anything else that `numpy.asarray` takes. Some reductions take CUDA arrays.""",
+        pandas, which gives a labelled one; an array or a table of Arrow; or anything else that
+        `numpy.asarray` takes. Some reductions take CUDA arrays.""",
     "axis": """axis : int or tuple of ints, optional
         The axes to reduce. None reduces all of them, and () none.""",
     "dim": """dim : name or list of names, optional
-        In place of `axis`, the dimensions of an object of xarray or pandas, or ... for all. The
-        result then has labels too.""",
+        In place of `axis`, the dimensions of an object of xarray or pandas, or ... for all.""",
     "mean": """mean : array, optional
         The mean to measure from, as `keepdims` would give it. It saves no time.""",
     "q": """q : float or array of floats

@@ -170,11 +170,13 @@ void merge_part(const Carry::Part& part, const FoldJob& job, const Cells& into) 
     }
     copy_cells({from.at(first, 0), from.cell_bytes, 8}, cells_of(rows.row(1)), some, loops.planes);
     for (std::size_t plane = 0; plane < loops.planes; ++plane) {
-      for (std::size_t i = 0; i < some; ++i) std::memcpy(own.at(i, plane), into.at(cells[i], plane), 8);
+      for (std::size_t i = 0; i < some; ++i)
+        std::memcpy(own.at(i, plane), into.at(cells[i], plane), 8);
     }
     loops.merge(rows.row(0), rows.row(1), some);
     for (std::size_t plane = 0; plane < loops.planes; ++plane) {
-      for (std::size_t i = 0; i < some; ++i) std::memcpy(into.at(cells[i], plane), own.at(i, plane), 8);
+      for (std::size_t i = 0; i < some; ++i)
+        std::memcpy(into.at(cells[i], plane), own.at(i, plane), 8);
     }
   }
 }

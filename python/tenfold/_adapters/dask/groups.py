@@ -136,11 +136,18 @@ def _fold(job: Job, wanted: range, is_last: bool, items: list[_Piece | _States])
         groups = np.unique(np.concatenate([_groups_in(job, each, wanted) for each in items]))
         if job.sets.kind == "segments" and len(groups):
             groups = np.arange(groups[0], groups[-1] + 1)
-    parts = [(np.searchsorted(groups, e.groups).tobytes(), e.states) for e in items if isinstance(e, _States)]
+    parts = [
+        (np.searchsorted(groups, e.groups).tobytes(), e.states)
+        for e in items
+        if isinstance(e, _States)
+    ]
     # The engine merges states when it is next called, so there must be a piece.
     pieces = [each for each in items if isinstance(each, _Piece)]
     pieces = pieces or [each.empty for each in items[:1] if isinstance(each, _States)]
-    sets, labels = job.sets._replace(size=len(groups)), [_renumbered(job, e, groups) for e in pieces]
+    sets, labels = (
+        job.sets._replace(size=len(groups)),
+        [_renumbered(job, e, groups) for e in pieces],
+    )
     if is_last and not parts and len(pieces) == 1 and job.call.row.gives != "index":
         return job.evaluate(pieces[0].blocks, labels[0], sets)
     # Each call passes over all the states, so pieces are joined unless their places matter.
