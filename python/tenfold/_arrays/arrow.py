@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tenfold import _core
-from tenfold._arrays.columns import ColumnsKind, in_one_dtype
+from tenfold._arrays.columns import ColumnsKind, check_zones, in_one_dtype
 from tenfold._arrays.meaning import check_arithmetic
 from tenfold._types import Array, NumPyArray, NumPyDType
 
@@ -29,7 +29,13 @@ _REFUSED = {
     **dict.fromkeys(TEXT_LAYOUTS, "text"),
     **dict.fromkeys(("z", "Z", "vz", "w:"), "bytes"),
     **dict.fromkeys(("+l", "+L", "+v"), "lists of any length"),
-    **{"d:": "decimals", "tt": "times of day", "ti": "intervals", "+s": "structs"},
+    **{
+        "d:": "decimals",
+        "_pl": "integers of 128 bits",
+        "tt": "times of day",
+        "ti": "intervals",
+        "+s": "structs",
+    },
 }
 _IS_ORDERED = 1
 
@@ -83,7 +89,7 @@ class Type(NamedTuple):
             raise TypeError("ordered categories are not their values: reduce their indices")
         if (found := _DTYPES.get(own.format.partition(":")[0])) is None:
             names = (name for start, name in _REFUSED.items() if own.format.startswith(start))
-            name = next(names, f"the format {own.format!r}")
+            name = next(names, f"format {own.format!r}")
             raise TypeError(f"Tenfold does not support Arrow's {name}: cast them to numbers")
         return np.dtype(found)
 
@@ -236,7 +242,9 @@ class ArrowData:
                     raise TypeError("its lists can be reduced only with axis=0")
             except TypeError as error:
                 raise TypeError(f"column {name!r}: {error}") from None
-        return in_one_dtype(values, self.names, may_round) if values else np.empty(self.shape)
+        whole = in_one_dtype(values, self.names, may_round) if values else np.empty(self.shape)
+        check_zones([each.type.zone for each in self.columns], self.names)
+        return whole
 
 
 def read_arrow(x: Array) -> ArrowData:

@@ -5,12 +5,16 @@ A column that can have missing values is a masked array. What lies under its mas
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from datetime import tzinfo
+from typing import TypeAlias
 
 import numpy as np
 
 from tenfold._arrays.kind import Kind
 from tenfold._types import Array, NumPyArray, NumPyDType
+
+Zone: TypeAlias = tzinfo | str | None
 
 
 def holds_exactly(dtype: NumPyDType, values: Array) -> bool:
@@ -26,6 +30,21 @@ def common_dtype(arrays: Sequence[Array]) -> NumPyDType:
     dtypes = {each.dtype for each in arrays}
     kinds = {"f" if dtype.kind in "biufc" else dtype.kind for dtype in dtypes}
     return np.result_type(*dtypes or [float]) if len(kinds) < 2 else np.dtype(object)
+
+
+def common_zone(zones: Iterable[Zone]) -> Zone:
+    """That of times which come from columns in these zones."""
+    distinct = set(zones)
+    return distinct.pop() if len(distinct) == 1 else "UTC" if distinct and all(distinct) else None
+
+
+def check_zones(zones: Sequence[Zone], names: Sequence[Hashable]) -> None:
+    """Columns that are taken together must all have a zone, or none may."""
+    if any(zones) and not all(zones):
+        name = names[next(place for place, zone in enumerate(zones) if not zone)]
+        raise TypeError(
+            f"column {name!r} has no time zone, and so cannot be taken with one that has"
+        )
 
 
 def joined(arrays: Sequence[Array], dtype: NumPyDType) -> Array:
@@ -57,7 +76,7 @@ def in_one_dtype(columns: Sequence[Array], names: Sequence[Hashable], may_round:
         if not (may_round or holds_exactly(dtype, each)):
             raise OverflowError(
                 f"column {name!r} has integers that {dtype}, the columns' common dtype, would "
-                "round: convert it to floats, or reduce each column by itself with axis=0"
+                "round: convert it to floats, or take it by itself"
             )
     return joined(columns, dtype)
 

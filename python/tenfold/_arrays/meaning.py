@@ -97,6 +97,8 @@ def values_and_mask(x: Array) -> Array:
     if type(x) is np.ndarray:
         return x
     check_arithmetic(x)
+    if is_instance(x, "polars", "LazyFrame"):
+        raise TypeError("a LazyFrame has no data yet: collect() it")
     # The `__array__` of these two would strip what they hold of its mask and its units.
     if is_lazy(x):
         return values_and_mask(x.compute())

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from datetime import tzinfo
-
 import numpy as np
 
 from tenfold._arrays.arrow import read_arrow
-from tenfold._arrays.columns import ColumnsKind, in_one_dtype
+from tenfold._arrays.columns import ColumnsKind, Zone, check_zones, in_one_dtype
 from tenfold._arrays.meaning import check_arithmetic, is_instance
 from tenfold._types import Array
 
@@ -16,7 +14,7 @@ def is_arrow_backed(dtype: Array) -> bool:
     return is_instance(dtype, "pandas", "ArrowDtype")
 
 
-def time_zone_of(dtype: Array) -> tzinfo | str | None:
+def time_zone_of(dtype: Array) -> Zone:
     return getattr(dtype.pyarrow_dtype if is_arrow_backed(dtype) else dtype, "tz", None)
 
 
@@ -68,7 +66,9 @@ def whole_of(x: Array, may_round: bool = False) -> Array:
             columns.append(values_of(column))
         except TypeError as error:
             raise TypeError(f"column {name!r}: {error}") from None
-    return in_one_dtype(columns, x.columns, may_round)
+    whole = in_one_dtype(columns, x.columns, may_round)
+    check_zones([time_zone_of(each) for each in dtypes_of(x)], x.columns)
+    return whole
 
 
 class PandasKind(ColumnsKind):

@@ -13,6 +13,7 @@ import numpy as np
 from tenfold import _core
 from tenfold._adapters import cuda
 from tenfold._adapters import numpy as numpy_adapter
+from tenfold._adapters.arrow import arguments as arrow_arguments
 from tenfold._adapters.arrow import reduce as arrow_adapter
 from tenfold._adapters.labelled import pandas as pandas_adapter
 from tenfold._adapters.labelled import xarray as xarray_adapter
@@ -184,7 +185,7 @@ def _prepared(call: Call) -> Call:
     if is_of_pandas(call.x):
         return pandas_adapter.prepared(call)
     if kind_of(call.x) is ARROW:
-        return arrow_adapter.prepared(call)
+        return arrow_arguments.prepared(call)
     advice = ", or call tenfold.torch" if kind_of(call.x) is TORCH else ""
     raise TypeError(
         f"dim names a dimension of xarray's or pandas' objects, and a {type(call.x).__name__} "

@@ -2,7 +2,7 @@
 // long set is first read in pieces, which are cut from its own start, so its bits follow from its
 // length alone.
 
-#include <vector>
+#include <span>
 
 #include "cpu/domains/drivers.hpp"
 
@@ -22,13 +22,16 @@ struct RunJob {
         tiling(job.schedule, widest_tile(job)),
         width(by_lanes ? tiling.width : 1),
         pitch(by_lanes ? in_whole_lanes(width) : 1),
-        tiles(by_lanes ? tiling.count : job.schedule.series_count) {
+        tiles(by_lanes ? tiling.count : job.schedule.series_count),
+        room_for_pieces(sizeof(Range) * as_size(2 * (job.series.length / kPiece))) {
+    auto* next = reinterpret_cast<Range*>(room_for_pieces.data());
     for (std::int64_t set = 0; set < job.series.sets && job.series.length > kPiece; ++set) {
       const std::int64_t end = members.starts()[set + 1];
       if (members.size_of(set) <= kPiece) continue;
       for (std::int64_t first = members.starts()[set]; first < end; first += kPiece)
-        pieces.push_back({first, std::min(first + kPiece, end)});
+        *next++ = {first, std::min(first + kPiece, end)};
     }
+    pieces = {reinterpret_cast<const Range*>(room_for_pieces.data()), next};
   }
 
   [[nodiscard]] Tile tile(std::int64_t number) const {
@@ -43,8 +46,10 @@ struct RunJob {
   /// How many states a tile has for one set.
   std::size_t pitch;
   std::int64_t tiles;
+  /// A long set has a whole piece, so at most half of all the pieces are short.
+  Scratch room_for_pieces;
   /// Those of all the long sets, in order.
-  std::vector<Range> pieces;
+  std::span<const Range> pieces;
 };
 
 class RunFolder {

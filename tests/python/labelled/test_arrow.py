@@ -218,3 +218,50 @@ tenfold.grouped("nansum", polars.DataFrame({"k": ["a", None], "v": [None, 1]}), 
 assert not {"pyarrow", "pandas"} & set(sys.modules)
 """
     check_script(script)
+
+
+def test_operands_beside_a_table():
+    table = pl.DataFrame({"k": [1, 1, 2], "a": [1, 2, 3], "b": [10, 20, 30], "c": [4, 5, 6]})
+    expected = [(1, 2, 20, 5), (2, 3, 30, 6)]
+    assert tenfold.grouped("sum", table, "k", where=table["a"] > 1).rows() == expected
+    marked = table.with_columns(m=pl.col("a") > 1)
+    assert tenfold.grouped("sum", marked, "k", where="m").rows() == expected
+    mask = pl.DataFrame({"b": [True] * 3, "a": [False] * 3})
+    assert tenfold.sum(table["a", "b"], 0, where=mask).rows() == [(0, 60)]
+    with pytest.raises(ValueError, match="the mask has no column 'k'"):
+        tenfold.sum(table, 0, where=mask)
+    with pytest.raises(TypeError, match="collect"):
+        tenfold.grouped("sum", table.lazy(), "k")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [BIG, np.nan, BIG - 1],
+        [2**63 + 1, None, 1],
+        [datetime.date(2030, 1, 2), None, datetime.date(2030, 1, 1)],
+        ["b", np.nan, "a"],
+        pd.array(["b", None, "a"], "string"),
+        pd.to_datetime([2, None, 1], unit="s", utc=True).tz_convert("Asia/Tokyo"),
+        pa.DictionaryArray.from_arrays([0, None, 1], [3, 1], ordered=True),
+    ],
+)
+def test_labels_from_elsewhere(labels):
+    items = labels.to_pylist() if isinstance(labels, pa.Array) else list(labels)
+    found = tenfold.grouped("sum", pa.table({"v": [1, 2, 4]}), labels)
+    assert found.to_pydict() == {"group": [items[2], items[0]], "v": [4, 1]}
+    assert tenfold.grouped("sum", pd.Series([1, 2, 4]), labels).to_dict() == {
+        items[2]: 4,
+        items[0]: 1,
+    }
+
+
+def test_time_zones_are_not_dropped():
+    times = {zone: pa.array([0, 5], pa.timestamp("s", zone)) for zone in ("Asia/Tokyo", "CET")}
+    assert tenfold.max(pa.table(times), 1).type.tz == "UTC"
+    assert str(tenfold.max(pa.table(times).to_pandas(), 1).dt.tz) == "UTC"
+    assert str(tenfold.grouped("sum", pd.Series([1, 2]), times["CET"]).index.tz) == "CET"
+    mixed = pa.table({**times, "naive": pa.array([0, 5], pa.timestamp("s"))})
+    for table in (mixed, mixed.to_pandas()):
+        with pytest.raises(TypeError, match="column 'naive' has no time zone"):
+            tenfold.max(table, 1)

@@ -178,3 +178,34 @@ def test_numbering_agrees_with_sorting(dtype):
             numbers, values = numbering.numbered(labels)
             np.testing.assert_array_equal(values, np.unique(labels), strict=True)
             np.testing.assert_array_equal(values[numbers], labels)
+
+
+def test_names_that_are_not_text():
+    names = pd.MultiIndex.from_tuples([("a", "x"), ("a", "y"), ("b", "x")])
+    frame = pd.DataFrame([[1, 1, 3], [1, 3, 7]], columns=names)
+    for by in (("a", "x"), [("a", "x"), ("a", "y")]):
+        assert_frame_equal(tenfold.grouped("sum", frame, by), frame.groupby(by).sum())
+    for own in (frame, frame.set_axis([0, 1, 2], axis=1)):
+        found = tenfold.grouped("average", own, own.columns[0], weights=own.columns[1])
+        assert found.to_numpy().tolist() == [[6]]
+    with pytest.raises(TypeError, match="the weights, 'shop', are not"):
+        tenfold.grouped("average", FRAME, "side", weights="shop")
+
+
+def test_a_combination_that_never_occurs_is_missing_in_xarray():
+    x = xr.DataArray([1, 2], {"a": ("t", [0, 1]), "b": ("t", [0, 1])}, "t")
+    np.testing.assert_array_equal(tenfold.grouped("max", x, ["a", "b"]), [[1, np.nan], [np.nan, 2]])
+
+
+def test_columns_that_went_into_xarray():
+    times = pd.to_datetime([2, 1], unit="s", utc=True).tz_convert("Asia/Tokyo")
+    data = xr.Dataset(
+        {"n": ("t", pd.array([2**53 + 1, None], "Int64")), "when": ("t", times)}
+    )
+    found = tenfold.nanmax(data)
+    assert (found.n.item(), found.when.item()) == (2**53 + 1, times[0])
+
+
+def test_columns_of_times_in_several_units():
+    frame = pd.DataFrame({"a": np.array(["3000"], "M8[s]"), "b": np.array(["2000"], "M8[ns]")})
+    assert [each.year for each in tenfold.max(frame, 0)] == [3000, 2000]

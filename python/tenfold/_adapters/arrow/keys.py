@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from datetime import date, timedelta
+
 import numpy as np
 
 from tenfold._adapters.labelled import numbering
+from tenfold._arrays import PANDAS, as_numpy, kind_of
 from tenfold._arrays.arrow import TEXT_LAYOUTS, Chunk, Column
-from tenfold._types import NumPyArray
+from tenfold._arrays.pandas import values_of
+from tenfold._types import Array, NumPyArray
 
 
 def _texts_of(chunk: Chunk) -> tuple[NumPyArray, list[bytes]]:
@@ -45,5 +50,34 @@ def numbered_column(column: Column) -> numbering.Numbering:
         raise TypeError("lists cannot be the labels of groups")
     if column.type.element.format in TEXT_LAYOUTS:
         return _numbered_texts(column)
-    values = column.values()
-    return numbering.numbered(values.data, values.mask if np.ma.is_masked(values) else None)
+    # Ordered categories are no numbers to reduce, but they are as good as any to group by.
+    return _numbered_values(column._replace(type=column.type._replace(flags=0)).values())
+
+
+def _numbered_values(values: Array) -> numbering.Numbering:
+    gaps = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
+    return numbering.numbered(np.ma.getdata(values), gaps)
+
+
+def numbered_array(labels: Array) -> numbering.Numbering:
+    """For labels from another library, or in a list."""
+    values = values_of(labels) if kind_of(labels) is PANDAS else as_numpy(labels)
+    if values.ndim != 1:
+        raise ValueError(f"labels beside a table have one axis, not {values.ndim}")
+    if values.dtype.kind not in ("USOf" if isinstance(labels, Sequence) else "USO"):
+        return _numbered_values(values)
+    # NumPy would turn a NaN among text into text, and round integers to make room for it.
+    items = [each.item() if isinstance(each, np.generic) else each for each in labels]
+    # Neither NaN nor pandas' missing value is equal to itself.
+    gaps = np.array([each is None or (each == each) is not True for each in items], bool)
+    present = [each for each, is_gap in zip(items, gaps, strict=True) if not is_gap]
+    if all(isinstance(each, int) for each in present):
+        dtype = "u8" if max(present, default=0) >= 2**63 else "i8"
+    else:
+        kinds = ((str, "O"), (date, "M8"), (timedelta, "m8"), (int | float, "f8"))
+        dtype = next((b for a, b in kinds if all(isinstance(each, a) for each in present)), "")
+    if not dtype:
+        raise TypeError("the labels must be all text, all numbers or all times")
+    numbers = np.full(len(items), -1)
+    numbers[~gaps], distinct = numbering.numbered(np.array(present, dtype))
+    return numbers, distinct

@@ -2,26 +2,19 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Hashable
-
 import numpy as np
 
 from tenfold import _core
 from tenfold._adapters import numpy as numpy_adapter
 from tenfold._adapters.arrow import results
-from tenfold._adapters.arrow.keys import numbered_column
 from tenfold._adapters.labelled import columns as by_columns
-from tenfold._adapters.labelled import keys as keying
-from tenfold._adapters.labelled import numbering
 from tenfold._adapters.labelled.columns import Reader
 from tenfold._adapters.numpy import gaps
-from tenfold._arrays import ARROW, as_numpy, kind_of
-from tenfold._arrays.arrow import ArrowData, Column, Type, read_arrow
-from tenfold._arrays.columns import with_nan
+from tenfold._arrays.arrow import ArrowData, Column
+from tenfold._arrays.columns import common_zone, with_nan
 from tenfold._call import engine
 from tenfold._call import operands as laying
-from tenfold._call.call import Call, Key, listed_axes, mapped
+from tenfold._call.call import Call, listed_axes, mapped
 from tenfold._types import Array
 
 #: No statistic lacks a result for more elements than this, beside its `correction`.
@@ -66,108 +59,6 @@ def _of_column(call: Call, column: Column) -> Array:
     return gaps.of_column(call._replace(x=column.values()), numpy_adapter.run)
 
 
-def _column_of(given: Array) -> Column | None:
-    return read_arrow(given).only_column("a key") if kind_of(given) is ARROW else None
-
-
-def _key_of(given: Array, rows: int) -> tuple[Array, Key]:
-    column = given if isinstance(given, Column) else _column_of(given)
-    if column is None:
-        labels, own = as_numpy(given), Type("", str(getattr(given, "name", None) or ""))
-        if labels.dtype.kind in "USO":
-            labels = np.array(given, object)
-            is_text = np.array([isinstance(each, str) for each in labels.flat], bool)
-            if any(each is not None and each == each for each in labels.ravel()[~is_text]):
-                raise TypeError("the labels must be all text, or all numbers")
-            numbers, values = numbering.numbered(labels.ravel(), ~is_text)
-        else:
-            numbers, values = numbering.numbered(labels.ravel())
-    else:
-        with by_columns.naming(column.type.name):
-            (numbers, values), own = numbered_column(column), column.type
-    if len(numbers) != rows:
-        raise ValueError(f"there are {len(numbers)} labels, but the input has {rows} rows")
-    return numbers, Key(own.name, values, like=own)
-
-
-def _with_numbered_groups(call: Call, keys: list[Array]) -> Call:
-    if listed_axes(call.request.axis, call.x.ndim) != [0]:
-        raise ValueError("the groups of a table, and those by value, lie along axis 0")
-    found = [_key_of(each, call.x.rows) for each in keys]
-    labels, of_groups = numbering.combined([(numbers, key.values) for numbers, key in found])
-    named = (key._replace(of_groups=own) for (_, key), own in zip(found, of_groups, strict=True))
-    return numbering.with_groups(call, labels, len(of_groups[0]), list(named))
-
-
-def _with_axes(call: Call) -> Call:
-    data, axis = call.x, call.request.axis
-    if call.dim is not None:
-        names = ("index", "columns")[: data.ndim]
-        given = names if call.dim is ... else call.dim
-        dims = given if isinstance(given, list | tuple) else [given]
-        if unknown := [each for each in dims if each not in names]:
-            raise ValueError(f"there is no dimension {unknown[0]!r}, only {names}")
-        axis = tuple(map(names.index, dims))
-    elif axis is None and call.sets is not None:
-        axis = 0
-    return call._replace(dim=None).asking(axis=axis)
-
-
-def prepared(call: Call) -> Call:
-    """Reads a stream, finds the columns that are named, and numbers the groups."""
-    call = _with_axes(call._replace(x=read_arrow(call.x)))
-    data: ArrowData = call.x
-    used: list[Column] = []
-
-    def find(name: Hashable) -> Column | None:
-        found = [each for each in data.columns if data.is_table and each.type.name == name]
-        if len(found) > 1:
-            raise ValueError(f"several columns are named {name!r}")
-        return found[0] if found else None
-
-    def resolved(given: Array, role: str) -> Array:
-        if not keying.is_name(given):
-            return given
-        used.append(keying.found_by(find, given, role))
-        return used[-1]
-
-    def as_operand(given: Array) -> Array:
-        is_column = isinstance(given, Column)
-        return ArrowData(data.source, (given,), False, data.rows) if is_column else given
-
-    if laying.has_weights(call) and isinstance(call.other, str):
-        call = call._replace(other=as_operand(resolved(call.other, "weights")))
-    if call.sets is not None and call.sets.kind == "groups" and not call.keys:
-        given = read_arrow(call.labels) if kind_of(call.labels) is ARROW else call.labels
-        if isinstance(given, ArrowData):
-            keys: list[Array] = list(given.columns)
-        elif data.is_table:
-            listed = keying.listed_keys(given, find, 1, data.rows)
-            keys = [resolved(each, "labels") for each in listed]
-        else:
-            keys = [given]
-        if _are_numbers(call, keys):
-            call = call._replace(labels=as_operand(keys[0]))
-        else:
-            call = _with_numbered_groups(call, keys)
-    others = tuple(each for each in data.columns if not any(each is own for own in used))
-    return call._replace(x=dataclasses.replace(data, columns=others))
-
-
-def _are_numbers(call: Call, keys: list[Array]) -> bool:
-    """A table groups by value. An array's result has no place for integers but its own order."""
-    assert call.sets is not None
-    if len(keys) == 1 and isinstance(keys[0], Column):
-        own = keys[0].type
-        is_integer = own.dictionary is None and own.element.format in tuple("bcCsSiIlL")
-    else:
-        is_integer = len(keys) == 1 and as_numpy(keys[0]).dtype.kind in "biu"
-    if call.sets.size is not None and not is_integer:
-        raise ValueError("size goes with one array of the groups' numbers, not with other labels")
-    has_keys = call.x.is_table and listed_axes(call.request.axis, 2) == [0]
-    return is_integer and (call.sets.size is not None or not has_keys)
-
-
 def _table_of(call: Call, of_columns: list[Array]) -> Array:
     """The keys and any q come first, in columns of their own."""
     data, asked = call.x, call.quantiles
@@ -210,9 +101,9 @@ def _of_whole(call: Call, found: Array) -> Array:
         return _table_of(call, [found])
     if data.is_table and found.shape[1:] == data.shape[1:] and not call.quantiles.has_axis:
         return _table_of(call.asking(keepdims=True), [found[:, i] for i in range(found.shape[1])])
-    zones = {each.type.zone for each in data.columns}
+    zone = common_zone(each.type.zone for each in data.columns)
     name = "" if data.is_table else data.names[0]
-    return results.array_like(data.source, found, zones.pop() if len(zones) == 1 else "", name)
+    return results.array_like(data.source, found, str(zone or ""), name)
 
 
 def run(call: Call, read: Reader) -> Array:
@@ -227,11 +118,8 @@ def run(call: Call, read: Reader) -> Array:
                 stand_in = np.broadcast_to(False, column.shape)
                 found.append(_of_column(by_columns.on_columns(spread, place, stand_in), column))
         if not found:
-            return (
-                (_table_of(call, []),) * count
-                if (count := call.result_count) > 1
-                else _table_of(call, [])
-            )
+            keys = _table_of(call, [])
+            return (keys,) * call.result_count if call.result_count > 1 else keys
         return by_columns.per_result(lambda each: _table_of(call, each), found)
     if call.broadcasts_both:
         whole = numpy_adapter.run(laying.by_shapes(read(call)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from tenfold._arrays import (
     as_numpy,
     check_arithmetic,
     has_named_dims,
-    is_instance,
-    is_labelled,
     is_lazy,
     kind_of,
 )
@@ -25,54 +23,6 @@ from tenfold._arrays.arrow import read_arrow
 from tenfold._call import operands as laying
 from tenfold._call.call import Call, Key
 from tenfold._types import Array
-
-#: Gives the column, the level or the coordinate of a name, or None if there is none.
-Finder = Callable[[Hashable], Array]
-
-
-_OF_ARRAYS = ("__len__", "__array__", "__arrow_c_array__", "__arrow_c_stream__", "__dlpack__")
-
-
-def is_name(given: object) -> bool:
-    """Whether it is no array, and so can only name one."""
-    return isinstance(given, str | bytes | np.generic) or not any(
-        hasattr(given, each) for each in _OF_ARRAYS
-    )
-
-
-def found_by(find: Finder, name: Hashable, role: str) -> Array:
-    if (found := find(name)) is None:
-        raise ValueError(f"{role}: the input has no column, level or coordinate {name!r}")
-    return found
-
-
-def listed_keys(given: Array, find: Finder, rank: int, length: int | None) -> list[Array]:
-    """Each key, as a name or as an array. One key has `rank` axes, and `length` along the first.
-
-    As in pandas, a list is of keys if it can be, and otherwise has the labels themselves.
-    """
-    if is_instance(given, "pandas", "MultiIndex"):
-        return [given.get_level_values(level) for level in range(given.nlevels)]
-    if is_instance(given, "pandas", "DataFrame") and rank == 1:
-        return [column for _, column in given.items()]
-    if isinstance(given, tuple) and all(map(is_name, given)) and find(given) is not None:
-        return [find(given)]
-    if not isinstance(given, list | tuple) or not given:
-        return [given]
-
-    def is_key(each: Array) -> bool:
-        if not is_name(each):
-            return is_labelled(each) or len(getattr(each, "shape", None) or np.shape(each)) == rank
-        # A list of numbers has labels, even where columns bear those numbers.
-        is_like_a_label = len(given) == length and not isinstance(each, str)
-        return not is_like_a_label and find(each) is not None
-
-    if all(map(is_key, given)):
-        return list(given)
-    if len(given) != length and any(isinstance(each, str) and is_key(each) for each in given):
-        # Some name is misspelt, and looking it up will say which.
-        return list(given)
-    return [given]
 
 
 def _of_pandas(labels: Array) -> numbering.Numbering:
@@ -84,7 +34,9 @@ def _of_pandas(labels: Array) -> numbering.Numbering:
     elif isinstance(index, pandas.DatetimeIndex | pandas.TimedeltaIndex | pandas.PeriodIndex):
         found = numbering.by_runs(index.asi8, lambda starts: index[starts].factorize(sort=True))
     numbers, values = found or index.factorize(sort=True)
-    return numbers, pandas.Index(values, dtype=values.dtype, tupleize_cols=False)
+    values = pandas.Index(values, dtype=values.dtype, tupleize_cols=False)
+    is_mixed = values.dtype == object and values.inferred_type == "mixed-integer-float"
+    return numbers, values if is_mixed else values.infer_objects()
 
 
 def _as_array(key: Array) -> Array:
@@ -96,8 +48,8 @@ def _as_array(key: Array) -> Array:
     if kind_of(key) is PANDAS and key.ndim == 1:
         return key
     array = as_numpy(key)
-    # NumPy would turn a NaN or a number among text into text.
-    is_mixed = isinstance(key, Sequence) and array.dtype.kind in "US"
+    # NumPy would turn a NaN among text into text, and round integers to make room for it.
+    is_mixed = isinstance(key, Sequence) and array.dtype.kind in "USf"
     return np.array(key, object) if is_mixed else array
 
 
@@ -107,8 +59,10 @@ def _by_value(key: Array) -> numbering.Numbering:
         # The result's shape depends on the values.
         key = key.compute()
     if kind_of(key) is ARROW:
-        numbers, values = numbered_column(read_arrow(key).only_column("labels"))
-        return numbers, sys.modules["pandas"].Index(values)
+        column = read_arrow(key).only_column("labels")
+        numbers, values = numbered_column(column)
+        index, zone = sys.modules["pandas"].Index(values), column.type.zone
+        return numbers, index.tz_localize("UTC").tz_convert(zone) if zone else index
     labels = _as_array(key)
     if isinstance(labels, np.ndarray):
         flat = labels.ravel()
@@ -159,6 +113,10 @@ def with_numbered_groups(call: Call, keys: list[Array], like: Array, axes: Seque
     if has_named_dims(like):
         for numbers, values in found[1:]:
             labels, size = numbering.crossed(labels, numbers, len(values)), size * len(values)
+        # As in xarray, a combination that never occurs has no result.
+        is_free = len(keys) > 1 and call.sets.min_count is None
+        if is_free and len(numbering.numbered(labels.ravel(), labels.ravel() < 0)[1]) < size:
+            call = call._replace(sets=call.sets._replace(min_count=1))
     elif len(keys) > 1:
         labels, of_groups = numbering.combined(found)
         named = [key._replace(of_groups=own) for key, own in zip(named, of_groups, strict=True)]

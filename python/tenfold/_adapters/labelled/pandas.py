@@ -13,6 +13,7 @@ from tenfold._adapters.labelled import columns as by_columns
 from tenfold._adapters.labelled import keys as keying
 from tenfold._adapters.labelled import pandas_results
 from tenfold._adapters.labelled.columns import Reader
+from tenfold._adapters.labelled.names import Names
 from tenfold._adapters.numpy import gaps
 from tenfold._arrays import check_arithmetic, is_of_pandas
 from tenfold._arrays.columns import with_nan
@@ -61,23 +62,14 @@ def prepared(call: Call) -> Call:
         call = call._replace(dim=None).asking(axis=tuple(axes))
     elif call.request.axis is None and call.sets is not None:
         call = call.asking(axis=0)
-    used = []
-
-    def resolved(given: Array, axis: int, role: str) -> Array:
-        if not keying.is_name(given):
-            return given
-        used.extend([given] if x.ndim == 2 and axis == 0 and given in x.columns else [])
-        return keying.found_by(functools.partial(_found_in, x, axis), given, role)
-
-    if laying.has_weights(call) and isinstance(call.other, str):
-        call = call._replace(other=resolved(call.other, 0, "weights"))
+    is_across = call.labels is not None and listed_axes(call.request.axis, x.ndim) == [1]
+    names = Names(functools.partial(_found_in, x, int(is_across)))
+    call = names.with_operands(call)
     if call.is_over("groups") and not call.keys:
         axes = listed_axes(call.request.axis, x.ndim)
-        axis = axes[0] if axes else 0
-        find = functools.partial(_found_in, x, axis)
-        listed = keying.listed_keys(call.labels, find, len(axes), x.shape[axis])
-        keys = [resolved(each, axis, "labels") for each in listed]
+        keys = names.keys(call.labels, len(axes), x.shape[axes[0]] if axes else None)
         call = keying.with_numbered_groups(call, keys, x, axes)
+    used = [each for each in names.used if x.ndim == 2 and not is_across and each in x.columns]
     return call._replace(x=x.drop(columns=used)) if used else call
 
 
@@ -99,14 +91,17 @@ def _of_columns(call: Call, dtypes: list[Array], read: Reader) -> list[Array]:
             own = by_columns.on_columns(spread, places, np.asarray(frame.iloc[:, places]))
             # An error is left to the loop below, which can name its column.
             with contextlib.suppress(TypeError, OverflowError):
-                whole = numpy_adapter.run(own)
+                whole = gaps.of_column(own, numpy_adapter.run)
                 parts = [np.moveaxis(each, -1, 0) for each in as_tuple(whole)]
                 split = zip(*parts, strict=True) if isinstance(whole, tuple) else parts[0]
                 found |= zip(places, split, strict=True)
                 continue
         for place in places:
             with by_columns.naming(frame.columns[place]):
-                own = by_columns.on_columns(spread, place, values_of(frame.iloc[:, place]))
+                values = values_of(frame.iloc[:, place])
+                if values.dtype.kind == "O" and not isinstance(dtype, np.dtype):
+                    raise TypeError(f"{call.op} has no meaning for {dtype}: leave it out")
+                own = by_columns.on_columns(spread, place, values)
                 found[place] = gaps.of_column(own, numpy_adapter.run)
     return [found[place] for place in range(len(dtypes))]
 

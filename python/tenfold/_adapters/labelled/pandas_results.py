@@ -10,7 +10,7 @@ from tenfold._adapters.arrow.results import pyarrow_array
 from tenfold._adapters.labelled.columns import by_set_and_q
 from tenfold._adapters.labelled.labels import sources_of
 from tenfold._arrays import NUMPY
-from tenfold._arrays.columns import common_dtype, holds_exactly, joined, with_nan
+from tenfold._arrays.columns import common_dtype, common_zone, holds_exactly, joined, with_nan
 from tenfold._arrays.pandas import is_arrow_backed, time_zone_of
 from tenfold._call.call import Call
 from tenfold._types import Array
@@ -20,16 +20,18 @@ def joined_exactly(of_columns: list[Array]) -> Array:
     """The columns' results along a last axis, as objects if no dtype holds them all."""
     arrays = [np.asanyarray(each) for each in of_columns]
     dtype = common_dtype(arrays)
-    is_exact = all(holds_exactly(dtype, each) for each in arrays)
+    # A finer unit of time may not reach as far.
+    is_exact = all(
+        e.dtype == dtype if dtype.kind in "mM" else holds_exactly(dtype, e) for e in arrays
+    )
     whole = joined(arrays, dtype if is_exact else np.dtype(object))
     return whole if whole.ndim < 3 else whole.swapaxes(1, 2)
 
 
-def _as_column(values: Array, like: set[Array]) -> Array:
+def as_column(values: Array, like: set[Array]) -> Array:
     """A result of one axis: nullable, Arrow-backed or in a zone, if the dtypes `like` are."""
     pandas, data = sys.modules["pandas"], NUMPY.from_numpy(np.asarray(np.ma.getdata(values)))
-    zones = set(map(time_zone_of, like))
-    zone = zones.pop() if len(zones) == 1 else None
+    zone = common_zone(map(time_zone_of, like))
     if like and all(map(is_arrow_backed, like)) and data.dtype.kind in "biufmM":
         # In pandas, NaN is missing too.
         gaps = np.ma.getmaskarray(values) | (data != data)
@@ -45,10 +47,10 @@ def _as_column(values: Array, like: set[Array]) -> Array:
     return column
 
 
-def _as_scalar(value: Array, like: set[Array]) -> Array:
+def as_scalar(value: Array, like: set[Array]) -> Array:
     if isinstance(value, np.generic) and value.dtype.kind in "biufc" and value == value:
         return value
-    return sys.modules["pandas"].Series(_as_column(np.asanyarray(value).reshape(1), like)).iloc[0]
+    return sys.modules["pandas"].Series(as_column(np.asanyarray(value).reshape(1), like)).iloc[0]
 
 
 def _index_of_groups(call: Call, count: int) -> Array:
@@ -101,10 +103,10 @@ def _as_series(result: Array, index: Array, x: Array, dtypes: list[Array]) -> Ar
     has_zones = len(set(map(time_zone_of, like))) > 1
     is_mixed = values.dtype.kind == "O" or (values.dtype.kind == "M" and has_zones)
     if isinstance(result, list) and is_mixed:
-        scalars = [_as_scalar(each, {own}) for each, own in zip(result, dtypes, strict=True)]
+        scalars = [as_scalar(each, {own}) for each, own in zip(result, dtypes, strict=True)]
         return pandas.Series(scalars, index, object)
     name = x.name if x.ndim == 1 else None
-    return pandas.Series(_as_column(values, like), index, name=name, copy=False)
+    return pandas.Series(as_column(values, like), index, name=name, copy=False)
 
 
 def labelled(result: Array, call: Call, x: Array, dtypes: list[Array], is_plain: bool) -> Array:
@@ -112,19 +114,19 @@ def labelled(result: Array, call: Call, x: Array, dtypes: list[Array], is_plain:
     pandas = sys.modules["pandas"]
     shape = (*np.shape(result[0]), len(result)) if isinstance(result, list) else np.shape(result)
     if not shape:
-        return _as_scalar(result, set(dtypes))
+        return as_scalar(result, set(dtypes))
     indexes = _indexes_of(call, x, shape)
     if len(indexes) == 3 or (call.quantiles.has_axis and call.keys):
         result, indexes = _with_q_as_a_level(result, indexes, call)
     if len(indexes) == 1:
         return _as_series(result, indexes[0], x, dtypes)
     if isinstance(result, list):
-        columns = [_as_column(each, {own}) for each, own in zip(result, dtypes, strict=True)]
+        columns = [as_column(each, {own}) for each, own in zip(result, dtypes, strict=True)]
     elif is_plain:
-        return pandas.DataFrame(NUMPY.from_numpy(result), *indexes, copy=False)
+        return pandas.DataFrame(NUMPY.from_numpy(with_nan(result)), *indexes, copy=False)
     else:
         like = set(dtypes)
-        columns = [_as_column(each, like) for each in result.T]
+        columns = [as_column(each, like) for each in result.T]
     frame = pandas.DataFrame(
         dict(enumerate(columns)), pandas.RangeIndex(len(indexes[0])), copy=False
     )

@@ -10,8 +10,11 @@ import numpy as np
 
 from tenfold._adapters.labelled import keys as keying
 from tenfold._adapters.labelled import labels as labelling
+from tenfold._adapters.labelled import pandas_results
+from tenfold._adapters.labelled.names import Names
 from tenfold._adapters.numpy import dates
-from tenfold._arrays import as_masked, has_named_dims, is_instance, is_lazy
+from tenfold._arrays import PANDAS, as_masked, has_named_dims, is_instance, is_lazy, kind_of
+from tenfold._arrays.pandas import time_zone_of
 from tenfold._call import operands as laying
 from tenfold._call.call import OPERANDS, Call, Runner, as_tuple, listed_axes, mapped
 from tenfold._call.ops import op_named
@@ -100,14 +103,24 @@ def _labelled(result: Array, call: Call, x: Array) -> Array:
     return array.assign_coords(coords) if coords else array
 
 
+def _in_zone_of(dtype: Array, values: Array) -> Array:
+    if np.asarray(values).dtype.kind != "M" or time_zone_of(dtype) is None or np.ndim(values) > 1:
+        return values
+    zoned = pandas_results.as_column(np.reshape(values, -1), {dtype})
+    return zoned if np.ndim(values) else np.array(zoned[0], object)
+
+
 def _of_array(call: Call, dims: list[Hashable], run: Runner) -> Array:
     x, wants_arrays = _with_all_dims(call), call.out is not None
     call = call._replace(x=x, dim=None, out=None).asking(axis=tuple(x.get_axis_num(dims)))
     if call.family == "top_k" and len(dims) != 1:
         raise TypeError(f"top_k takes one dimension, not {dims}")
     call = laying.by_labels(call, lazily=True)
-    data = x.data if is_lazy(x.data) else as_masked(x)
-    result = run(call._replace(x=data))
+    # A column of a DataFrame keeps its nullable dtype, or its time zone, in a DataArray.
+    is_column = kind_of(x.data) is PANDAS
+    result = run(call._replace(x=x.data if is_lazy(x.data) or is_column else as_masked(x)))
+    if is_column and not wants_arrays:
+        result = mapped(functools.partial(_in_zone_of, x.dtype), result)
     if wants_arrays:
         return mapped(lambda each: each.compute() if is_lazy(each) else each, result)
     return mapped(lambda each: _labelled(each, call, x), result)
@@ -201,17 +214,8 @@ def _stand_in_for(x: Array) -> Array:
 
 def prepared(call: Call) -> Call:
     """Turns `axis` and names into dimensions and arrays, and numbers the groups."""
-    x, used = call.x, []
-    find = functools.partial(_found_in, x)
-
-    def resolved(given: Array, role: str) -> Array:
-        if not keying.is_name(given):
-            return given
-        used.extend([given] if given in getattr(x, "data_vars", ()) else [])
-        return keying.found_by(find, given, role)
-
-    if laying.has_weights(call) and isinstance(call.other, str):
-        call = call._replace(other=resolved(call.other, "weights"))
+    x, names = call.x, Names(functools.partial(_found_in, call.x))
+    call = names.with_operands(call)
     is_named = call.dim is not None
     is_told = is_named or call.request.axis is not None
     dim: Dim = call.dim if is_named else _dims_of_axis(call) if is_told else None
@@ -219,9 +223,9 @@ def prepared(call: Call) -> Call:
         like = _stand_in_for(x)
         dims = _dims_named(dim, list(like.dims)) if is_told else list(like.dims[:1])
         length = like.sizes[dims[0]] if dims else None
-        keys = [
-            resolved(e, "labels") for e in keying.listed_keys(call.labels, find, len(dims), length)
-        ]
+        keys = names.keys(call.labels, len(dims), length)
+        if any(has_named_dims(each) and each.ndim == 0 for each in keys):
+            raise ValueError("labels must lie along a dimension, and a scalar coordinate has none")
         if not is_told and all(map(has_named_dims, keys)):
             own = dict.fromkeys(each for key in keys for each in key.dims)
             dims = _dims_named(list(own), list(like.dims))
@@ -237,6 +241,7 @@ def prepared(call: Call) -> Call:
         if call.broadcasts_both and np.ndim(call.other) > x.ndim:
             own = x if hasattr(x, "coords") else sys.modules["xarray"].DataArray(x)
             x = _with_all_dims(call._replace(x=own)).transpose(*call.other.dims, ...)
+    used = [each for each in names.used if each in getattr(x, "data_vars", ())]
     return call._replace(x=x.drop_vars(used) if used else x, dim=dim).asking(axis=None)
 
 

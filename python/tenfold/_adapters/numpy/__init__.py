@@ -6,8 +6,7 @@ the adapters here pass on without a copy.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from tenfold._adapters.numpy import complex_numbers, dates, gaps
 from tenfold._arrays import NUMPY, is_masked
 from tenfold._call import engine
 from tenfold._call.call import Call, Runner
-from tenfold._types import Array, NumPyArray, NumPyDType
+from tenfold._types import Array, NumPyDType
 
 
 def adapter_for(call: Call) -> Callable[[Call, Runner], Array] | None:

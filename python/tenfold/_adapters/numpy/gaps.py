@@ -118,6 +118,9 @@ def _with_gaps(values: Array, is_missing: Array) -> Array:
 
 def of_column(call: Call, run: Runner) -> Array:
     """A masked array stands for a column that can have missing values, here and in the result."""
+    if call.keys and call.sets is not None and call.sets.has_quorum and call.x.dtype.kind in "biu":
+        # As in pandas, integers then stay integers if every group has enough.
+        call = call._replace(x=np.ma.asanyarray(call.x))
     if not np.ma.isMA(call.x):
         return run(call)
     if call.has_parts():
