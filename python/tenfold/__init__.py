@@ -62,7 +62,8 @@ from tenfold._functions.spreads import mean_var, nanstd, nanvar, std, var
 from tenfold._functions.summaries import summarize
 from tenfold._functions.totals import log_sum, logsumexp, mean, nanmean, nanprod, nansum, prod, sum
 from tenfold._functions.two_operands import average, nanaverage, squared_distance, vecdot
-from tenfold._models.model import Model, Optimization, Port, load
+from tenfold._models.model import Model, Optimization, load
+from tenfold._models.port import Port
 from tenfold._models.timing import Comparison, compare
 from tenfold._stream.accumulator import Accumulator
 

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from tenfold._arrays import as_numpy
+from tenfold._models.port import Port
 from tenfold._types import Array, NumPyArray
 
 if TYPE_CHECKING:
     import onnxruntime
-
-    from tenfold._models.model import Port
 
 #: By the bytes in a float: the share of an output's largest magnitude by which it may differ.
 _TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-10}

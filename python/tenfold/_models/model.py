@@ -12,19 +12,10 @@ from typing import Literal
 from tenfold import _core
 from tenfold._arrays import kind_of
 from tenfold._models.agreement import check_same
+from tenfold._models.port import Port
 from tenfold._types import Array
 
 StrPath = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class Port:
-    """An input or an output of a model. None stands for what is unknown."""
-
-    name: str
-    dtype: str | None
-    shape: tuple[int | str | None, ...] | None
-    has_default: bool = False
 
 
 @dataclass(frozen=True)

@@ -191,8 +191,8 @@ def test_labels_over_several_axes():
 def test_labels_and_masks_are_matched_by_name():
     x = xr.DataArray([[1, 2], [4, 8]], dims=("a", "b"))
     labels = xr.DataArray([[0, 0], [1, 1]], dims=("b", "a"))
-    assert tenfold.grouped("sum", x, labels, (0, 1)).tolist() == [5, 10]
-    assert tenfold.cumsum(x, 1, where=labels == 0).tolist() == [[1, 1], [4, 4]]
+    assert tenfold.grouped("sum", x, labels, (0, 1)).values.tolist() == [5, 10]
+    assert tenfold.cumsum(x, 1, where=labels == 0).values.tolist() == [[1, 1], [4, 4]]
     with pytest.raises(ValueError, match="other dimensions"):
         tenfold.grouped("sum", x, labels[:, 0], 0)
 
