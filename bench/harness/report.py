@@ -50,7 +50,8 @@ def cpu_family() -> str:
 def setting(packages: Iterable[str] = PEERS) -> str:
     peers = ", ".join(f"{NAMES.get(peer, peer)} {version(peer)}" for peer in packages)
     return (
-        f"Measured on {_cpu('model name')} ({tenfold.instruction_set()}), "
+        f"Measured on {_cpu('model name')} of family {_cpu('cpu family')} "
+        f"({tenfold.instruction_set()}), "
         f"with Python {platform.python_version()}, {peers}."
     )
 

@@ -199,9 +199,7 @@ def test_a_combination_that_never_occurs_is_missing_in_xarray():
 
 def test_columns_that_went_into_xarray():
     times = pd.to_datetime([2, 1], unit="s", utc=True).tz_convert("Asia/Tokyo")
-    data = xr.Dataset(
-        {"n": ("t", pd.array([2**53 + 1, None], "Int64")), "when": ("t", times)}
-    )
+    data = xr.Dataset({"n": ("t", pd.array([2**53 + 1, None], "Int64")), "when": ("t", times)})
     found = tenfold.nanmax(data)
     assert (found.n.item(), found.when.item()) == (2**53 + 1, times[0])
 
