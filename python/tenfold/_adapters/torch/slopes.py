@@ -38,7 +38,8 @@ def _result(at: Point, op: str, part: int) -> Tensor:
         saved = at.results[part]
         if saved.dtype == at.dtype or OPS[op].is_extreme or at.call.request.dtype is None:
             return at.of_sets(saved)
-    return at.reduce(op, at.x, correction=at.call.request.correction)
+    asked = at.call.request
+    return at.reduce(op, at.x, correction=asked.correction, initial=asked.initial)
 
 
 def _shared_by_ties(at: Point, values: Tensor, best: Tensor) -> Slope:
