@@ -99,14 +99,14 @@ Executor* Request::executor() const { return single_threaded ? &serial_executor(
 
 Arguments::Arguments(const Request& request, nb::handle x)
     : request(request),
-      views{view_in(x)},
+      views{view_in(x), View()},
       axes(to_axes(request.axis, request.row, views[0].shape.size())),
       choices{request.keepdims},
       like_(x) {}
 
 Arguments::Arguments(const nb::tuple& fields)
     : request(nb::borrow<nb::tuple>(field(fields, kRequest))),
-      views{view_in(field(fields, kX))},
+      views{view_in(field(fields, kX)), View()},
       axes(Axes::all()),
       options{.last = request.last,
               .initial = request.initial,

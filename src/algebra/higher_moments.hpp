@@ -5,6 +5,7 @@
 #include "algebra/folds.hpp"
 
 TENFOLD_BEFORE_LANES();
+// NOLINTNEXTLINE(modernize-concat-nested-namespaces): the macro may name two.
 namespace tenfold::TENFOLD_LANES {
 
 /// `Moments`, and the sums of the deviations' cubes and fourth powers. They merge by Pébay's

@@ -7,6 +7,7 @@
 #include "core/element.hpp"
 
 TENFOLD_BEFORE_LANES();
+// NOLINTNEXTLINE(modernize-concat-nested-namespaces): the macro may name two.
 namespace tenfold::TENFOLD_LANES {
 
 TENFOLD_INLINE Mask<std::int64_t> is_nat(Vec<std::int64_t> ticks) {

@@ -150,19 +150,20 @@ Outcome PreparedCall::run(Addresses addresses, Executor* executor) const {
 Outcome PreparedCall::run_on_cpu(const Addresses& addresses, Executor* executor) const {
   const Outcome outcome =
       parts_.empty() ? execute(back_end_, addresses, executor) : run_parts(addresses, executor);
-  if (about_own_mean_) agree_with_own_mean(addresses, executor);
+  if (about_own_mean_) agree_with(*about_own_mean_, addresses, executor);
   return outcome;
 }
 
 /// As in NumPy, a set's own mean gives the same bits whether it is passed or not. Two results this
 /// close differ only by their roundings, and either is within the bound.
-void PreparedCall::agree_with_own_mean(const Addresses& addresses, Executor* executor) const {
+void PreparedCall::agree_with(const Part& own_mean, const Addresses& addresses,
+                              Executor* executor) const {
   constexpr double kRoundings = 0x1p-50;
   const ByteSpan span = call_.outputs[0].span;
   const auto buffer = std::make_unique_for_overwrite<double[]>(
       static_cast<std::size_t>(span.end - span.begin) / 8 + 1);
   void* const own[] = {reinterpret_cast<std::byte*>(buffer.get()) - span.begin};
-  execute(about_own_mean_->back_end, {addresses.inputs, own}, executor);
+  execute(own_mean.back_end, {addresses.inputs, own}, executor);
   plan::for_each_index(sets_in(call_, 0), 0, {}, [&](const plan::Offsets<1>& at) {
     std::byte* result = static_cast<std::byte*>(addresses.outputs[0]) + at[0];
     const auto plain = read_element<double>(static_cast<const std::byte*>(own[0]) + at[0]);

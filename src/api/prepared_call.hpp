@@ -41,7 +41,7 @@ class PreparedCall {
   static std::list<Part> parts_for(const Call& call, const cpu::KernelTable& table);
   Outcome run_parts(const Addresses& addresses, Executor* executor) const;
   Outcome run_on_cpu(const Addresses& addresses, Executor* executor) const;
-  void agree_with_own_mean(const Addresses& addresses, Executor* executor) const;
+  void agree_with(const Part& own_mean, const Addresses& addresses, Executor* executor) const;
   Outcome run_aside(const Addresses& addresses, Executor* executor) const;
 
   Call call_;

@@ -210,6 +210,7 @@ constexpr auto kOps = [] {
 /// The row of `kOp` with a change, which has no reader.
 template <auto kChange, Op kOp>
 constexpr OpRow kChanged = [] {
+  // NOLINTNEXTLINE(modernize-avoid-c-style-cast): the cast is the compiler's, of the argument.
   OpRow made = kOps[static_cast<std::size_t>(kOp)];
   made.has_reader = false;
   kChange(made);

@@ -1,6 +1,7 @@
 #include "core/parts.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tenfold {
 namespace {
