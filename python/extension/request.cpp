@@ -98,11 +98,11 @@ Request::Request(const nb::tuple& fields)
 Executor* Request::executor() const { return single_threaded ? &serial_executor() : nullptr; }
 
 Arguments::Arguments(const Request& request, nb::handle x)
-    : request(request),
-      views{view_in(x), View()},
-      axes(to_axes(request.axis, request.row, views[0].shape.size())),
-      choices{request.keepdims},
-      like_(x) {}
+    : request(request), axes(Axes::all()), choices{request.keepdims}, like_(x) {
+  // An initialiser for the array would first clear both views, which shows on a tiny call.
+  views[0] = view_in(x);
+  axes = to_axes(request.axis, request.row, views[0].shape.size());
+}
 
 Arguments::Arguments(const nb::tuple& fields)
     : request(nb::borrow<nb::tuple>(field(fields, kRequest))),

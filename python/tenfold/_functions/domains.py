@@ -12,12 +12,12 @@ from tenfold._arrays import ARROW, is_labelled, kind_of
 from tenfold._call.arguments import FIRST_AXIS, LAST_AXIS, NO_CORRECTION, as_count, correction_of
 from tenfold._call.call import Call, Quantiles, Request, Sets
 from tenfold._call.dispatch import mask_of, run, run_each
-from tenfold._call.ops import Op, op_named, unweighted
+from tenfold._call.ops import OPS, Op, op_named, unweighted
 from tenfold._functions.docstrings import documented_with
 from tenfold._functions.order import ask_quantiles
 from tenfold._types import Array, Axis, Dim, DTypeLike, Scalar
 
-_PREFIXES = Sets("prefixes")
+_PREFIXES, _NO_QUANTILES = Sets("prefixes"), Quantiles()
 #: An op that reads one of these options takes the other too.
 _COMPANIONS = {"ddof": "correction", "method": "q"}
 
@@ -71,25 +71,23 @@ def _options_read_by(row: Op) -> set[str]:
     return {*read, "where", "out", *(key for key in _COMPANIONS if _COMPANIONS[key] in read)}
 
 
+_READ_BY = {name: _options_read_by(row) for name, row in OPS.items()}
+
+
 def _check_options(rows: list[Op], options: dict[str, Any]) -> None:
-    own = set().union(*map(_options_read_by, rows))
     for name in options:
-        if name not in own:
+        if not any(name in _READ_BY[row.name] for row in rows):
+            own = sorted({each for row in rows for each in _READ_BY[row.name]})
             ops = " or ".join(row.name for row in rows)
-            raise TypeError(f"{ops} has no option {name!r} here; it has {', '.join(sorted(own))}")
-    for row in rows:
-        if "q" in row.options and "q" not in options:
-            raise TypeError(f"{row.name} needs q=")
+            raise TypeError(f"{ops} has no option {name!r} here; it has {', '.join(own)}")
 
 
-def _asking(row: Op, given: dict[str, Any], call: Call) -> Call:
-    """The call for one op, with those of the options that it reads."""
-    read = _options_read_by(row)
-    options = {name: value for name, value in given.items() if name in read}
-    weights = call.other if "weights" in read else None
+def _asked_of(row: Op, x: Array, axis: Axis, options: dict[str, Any]) -> tuple[Request, Quantiles]:
+    """The options are ones that the op reads."""
+    is_unweighted = row.second == "weights" and options.get("weights") is None
     request = Request(
-        unweighted(row).name if weights is None and row.second == "weights" else row.name,
-        call.request.axis,
+        unweighted(row).name if is_unweighted else row.name,
+        axis,
         dtype=options.get("dtype"),
         initial=options.get("initial"),
         last=bool(options.get("last")),
@@ -97,12 +95,20 @@ def _asking(row: Op, given: dict[str, Any], call: Call) -> Call:
         unbiased=not options.get("bias", True),
         pearson=not options.get("fisher", True),
     )
-    asked = Quantiles()
-    if "q" in options:
-        method = options.get("method", "linear")
-        asked, shape = ask_quantiles(row.name, call.x, options["q"], method)
-        if len(shape) > 1:
-            raise ValueError(f"q must be a number or a list of them, but has shape {shape}")
+    if "q" not in row.options:
+        return request, _NO_QUANTILES
+    if "q" not in options:
+        raise TypeError(f"{row.name} needs q=")
+    asked, shape = ask_quantiles(row.name, x, options["q"], options.get("method", "linear"))
+    if len(shape) > 1:
+        raise ValueError(f"q must be a number or a list of them, but has shape {shape}")
+    return request, asked
+
+
+def _for_one_of_several(row: Op, given: dict[str, Any], call: Call) -> Call:
+    options = {name: value for name, value in given.items() if name in _READ_BY[row.name]}
+    request, asked = _asked_of(row, call.x, call.request.axis, options)
+    weights = call.other if "weights" in options else None
     return call._replace(request=request, other=weights, quantiles=asked)
 
 
@@ -119,22 +125,21 @@ def _over(
         # An input with labels or columns has a rule of its own for the axis that is not given.
         is_table = type(x) is not np.ndarray and (is_labelled(x) or kind_of(x) is ARROW)
         axis = None if is_table else 0 if axis is FIRST_AXIS else -1
-    is_list = isinstance(op, (list, tuple))
-    rows = [op_named(each, sets.kind) for each in (op if is_list else [op])]
+    where, out = mask_of(options.get("where", True)), options.get("out")
+    weights = options.get("weights")
+    if not isinstance(op, (list, tuple)):
+        row = op_named(op, sets.kind)
+        _check_options([row], options)
+        request, asked = _asked_of(row, x, axis, options)
+        return run(Call(request, x, where, out, dim, weights, None, None, labels, sets, asked))
+    rows = [op_named(each, sets.kind) for each in op]
     if not rows:
         raise ValueError("the list of ops is empty")
-    _check_options(rows, options)
-    where, out, weights = (
-        mask_of(options.get("where", True)),
-        options.get("out"),
-        options.get("weights"),
-    )
-    call = Call(Request(rows[0].name, axis), x, where, out, dim, weights, None, None, labels, sets)
-    if not is_list:
-        return run(_asking(rows[0], options, call))
     if out is not None:
         raise TypeError("a list of ops gives a dict, which cannot go to out")
-    found = run_each(call, [functools.partial(_asking, row, options) for row in rows])
+    _check_options(rows, options)
+    call = Call(Request(rows[0].name, axis), x, where, None, dim, weights, None, None, labels, sets)
+    found = run_each(call, [functools.partial(_for_one_of_several, row, options) for row in rows])
     return dict(zip(op, found, strict=True))
 
 
