@@ -68,7 +68,8 @@ def order_lines() -> Iterator[Line]:
         yield from (shaped(case, WIDTHS, 1), shaped(case, WIDTHS, 0), varied(case))
     many = {
         count: replace(median, op="quantile", q=tuple(np.linspace(0.1, 0.9, count).tolist()))
-        for count in (1, 3, 10, 30, 100, 300, 1000, 3000, 10_000)
+        # With thousands of q, the other libraries make this line take many minutes.
+        for count in (1, 3, 10, 30, 100, 300)
     }
     yield Line("quantile, by the number of q", many)
 
