@@ -78,7 +78,8 @@ std::optional<CallPart> about_own_mean(const Call& call) {
       call.outputs[0].dtype != DType::float64 || call.outputs[0].swapped)
     return std::nullopt;
   for (std::size_t axis = 0; axis < call.space.shape.size(); ++axis) {
-    if (call.space.reduces(axis) && call.space.shape[axis] > 1 && call.other->strides[axis] != 0)
+    if (call.space.reduces(axis) && call.space.shape[axis] > 1 &&
+        stride_along(call.other, axis) != 0)
       return std::nullopt;
   }
   CallPart part = part_for(call, 1);

@@ -7,6 +7,7 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tenfold
@@ -17,6 +18,11 @@ outcomes = {}
 
 def pytest_collection_finish():
     acceleration.__enter__()
+
+
+def pytest_runtest_setup():
+    # Some tests draw unseeded numbers and demand equal bits of a grouped mean and a plain one.
+    np.random.seed(0)  # noqa: NPY002
 
 
 @pytest.hookimpl(wrapper=True)
