@@ -43,7 +43,7 @@ def _as_array(key: Array) -> Array:
     """One of pandas' or NumPy's arrays, with any missing labels still missing."""
     check_arithmetic(key)
     if has_named_dims(key):
-        is_index = key.ndim == 1 and not is_lazy(key.data) and not isinstance(key.data, np.ndarray)
+        is_index = key.ndim == 1 and not isinstance(key.data, np.ndarray)
         return key.to_index() if is_index else as_numpy(key)
     if kind_of(key) is PANDAS and key.ndim == 1:
         return key

@@ -12,6 +12,7 @@ import functools
 import numpy as np
 
 from tenfold import _core
+from tenfold._arrays.columns import with_nan
 from tenfold._call.call import Call, Runner, mapped
 from tenfold._types import Array
 
@@ -76,18 +77,12 @@ def _of_gaps(call: Call, op: str, gaps: Array, run: Runner) -> Array:
     return run(own._replace(marks_missing=True))[0]
 
 
-def with_nan(values: Array, gaps: Array) -> Array:
-    """A copy of floats or times, with NaN or NaT in the gaps."""
-    return np.where(
-        gaps, np.array("NaN" if values.dtype.kind == "f" else "NaT", values.dtype), values
-    )
-
-
 def _as_elements(call: Call, gaps: Array, run: Runner) -> tuple[Array, Array, Array]:
     """For the ops to which a gap is an element: the result, and the void and the spoiled sets."""
     row, has_nan = call.row, call.x.dtype.kind in "fmM"
     # As with NaN, a truth or a count finds a gap not to be 0.
-    x = with_nan(call.x, gaps) if has_nan else np.where(gaps, call.x.dtype.type(1), call.x)
+    column = np.ma.MaskedArray(call.x, gaps)
+    x = with_nan(column) if has_nan else column.filled(1)
     result, is_void = _marked(call._replace(x=x), run)
     if call.family == "top_k":
         are_gaps = np.take_along_axis(gaps, result[1], call.axes[0])
@@ -118,7 +113,7 @@ def _with_gaps(values: Array, is_missing: Array) -> Array:
 
 def of_column(call: Call, run: Runner) -> Array:
     """A masked array stands for a column that can have missing values, here and in the result."""
-    if call.keys and call.sets is not None and call.sets.has_quorum and call.x.dtype.kind in "biu":
+    if call.keys and _has_quorum(call) and call.x.dtype.kind in "biu":
         # As in pandas, integers then stay integers if every group has enough.
         call = call._replace(x=np.ma.asanyarray(call.x))
     if not np.ma.isMA(call.x):
