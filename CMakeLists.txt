@@ -44,6 +44,11 @@ target_compile_options(tenfold_settings INTERFACE
   "$<$<COMPILE_LANGUAGE:C,CXX>:-fno-fast-math;-ffp-contract=off;-fno-math-errno;-Wall;-Wextra;-Werror=switch>")
 target_link_libraries(tenfold_settings INTERFACE tenfold_fmt Threads::Threads ${CMAKE_DL_LIBS})
 
+# GCC clears a struct with `rep stos`, which is slow to start. A tiny call clears several.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  set(options_for_tiny_calls -mstringop-strategy=libcall)
+endif()
+
 add_library(tenfold_exports INTERFACE)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(tenfold_exports INTERFACE
@@ -80,7 +85,8 @@ file(GLOB engine_sources CONFIGURE_DEPENDS
 add_library(tenfold_objects OBJECT ${engine_sources}
   src/cuda/architectures.cpp src/cuda/launch.cpp src/cuda/program.cpp)
 target_link_libraries(tenfold_objects PRIVATE tenfold_settings)
-target_compile_options(tenfold_objects PRIVATE -fno-semantic-interposition)
+target_compile_options(tenfold_objects PRIVATE -fno-semantic-interposition
+  ${options_for_tiny_calls})
 tenfold_group_by_folder(tenfold_objects)
 set_property(SOURCE src/api/info.cpp PROPERTY
   COMPILE_DEFINITIONS TENFOLD_VERSION="${PROJECT_VERSION}")

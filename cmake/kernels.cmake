@@ -25,7 +25,7 @@ endmacro()
 tenfold_kernel_group(float_sums certified_sum float_sum pair_sum product)
 tenfold_kernel_group(integers checked_integers count integer_sum truth wide_sum)
 tenfold_kernel_group(comparisons arg bounds extreme)
-tenfold_kernel_group(moments moments moments_and_bounds streams wide_moments)
+tenfold_kernel_group(moments moments moments_and_bounds shapes streams wide_moments)
 tenfold_kernel_group(folds folds labels)
 tenfold_kernel_group(folds_of_totals folds_of_totals)
 tenfold_kernel_group(selection keys networks partitions)
@@ -41,6 +41,7 @@ foreach(set IN LISTS TENFOLD_INSTRUCTION_SETS)
   set_target_properties(tenfold_kernels_${set} PROPERTIES
     UNITY_BUILD ${TENFOLD_BUILD_BY_FOLDER} UNITY_BUILD_MODE GROUP)
   target_link_libraries(tenfold_kernels_${set} PRIVATE tenfold_settings tenfold_hwy)
+  target_compile_options(tenfold_kernels_${set} PRIVATE ${options_for_tiny_calls})
   target_compile_definitions(tenfold_kernels_${set} PRIVATE
     TENFOLD_TARGET=${set} HWY_BASELINE_TARGETS=${highway_target_${set}} HWY_COMPILE_ONLY_STATIC
     HWY_IS_DEBUG_BUILD=0 TENFOLD_LANES_HEADER="cpu/simd/lanes.hpp")

@@ -17,6 +17,7 @@ nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
 # This one source defines NumPy's table of functions, which the others only declare.
 set_property(SOURCE extension/arrays.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 tenfold_group_by_folder(_core)
+target_compile_options(_core PRIVATE ${options_for_tiny_calls})
 target_include_directories(_core SYSTEM PRIVATE ${numpy_headers})
 # Hiding its symbols keeps this copy of the engine apart from any other in the process.
 target_link_libraries(_core PRIVATE tenfold_models tenfold_exports)

@@ -18,7 +18,7 @@ import json, pathlib, re, subprocess, sys
 build = pathlib.Path(sys.argv[1])
 once = {}
 for path in [*pathlib.Path("build").glob("gpu/compile_commands.json"), build / "compile_commands.json"]:
-    for entry in json.loads(re.sub(r" -fsched\S+", "", path.read_text())):
+    for entry in json.loads(re.sub(r" -(fsched|mstringop)\S+", "", path.read_text())):
         unit = pathlib.Path(entry["file"])
         if "TARGET=avx512" in entry["command"] or unit.suffix not in (".cpp", ".cxx"):
             continue

@@ -52,7 +52,6 @@ struct HigherMoments {
     return is_finite(state.plane[kFourths]);
   }
 
- private:
   /// The sums of cubes and of fourth powers, once d is added to each deviation.
   static TENFOLD_INLINE TwoDoubles moved(const Vector& state, Vec<double> d) {
     const auto spread = count(state) * d * d;
@@ -90,19 +89,24 @@ struct ShapeFold {
     }
   }
 
+  static TENFOLD_INLINE Vec<double> exponent_for(Vec<double> size) {
+    const auto field =
+        small_to_float<double>(as<std::int64_t>(shift_right<52>(as<Word>(magnitude(size)))));
+    const auto steps = rounded((field - splat<double>(kExponentBias<double>)) * splat(1.0 / kStep));
+    return lesser(greater(steps, splat(-3.5)), splat(3.5)) * splat<double>(kStep);
+  }
+
   static TENFOLD_INLINE typename State::Vector from_plain(HigherMoments::Vector state) {
     const auto size = magnitude(state.plane[HigherMoments::Lower::kMean]) +
                       square_root(state.plane[HigherMoments::kSquares]);
-    const auto field = real_of(shift_right<52>(as<Word>(magnitude(size))), 0);
-    const auto steps = rounded((field - splat<double>(kExponentBias<double>)) * splat(1.0 / kStep));
-    const auto exponent = lesser(greater(steps, splat(-3.5)), splat(3.5)) * splat<double>(kStep);
+    const auto exponent = exponent_for(size);
     HigherMoments::multiply(state, power_of_two(negated(exponent)));
     return State::at(state, exponent);
   }
 
   /// As in SciPy, a set that is too small for the correction goes without it.
   static TENFOLD_INLINE Vec<double> finish(const typename State::Vector& state, Vec<double> n,
-                                           const FoldSettings& settings) {
+                                           const Settings& settings) {
     const auto less = [n](double amount) TENFOLD_LAMBDA { return n - splat(amount); };
     const auto squares = state.plane[HigherMoments::kSquares];
     const auto variance = squares / n;

@@ -30,6 +30,8 @@ struct Settings {
   ElementLimit limit = {};
   /// The top bit if integer elements are signed, and otherwise 0.
   std::uint64_t sign_bit = 0;
+  bool unbiased = false;
+  bool pearson = false;
 };
 
 /// What a fold needs besides, to turn elements into states. See algebra/folds.hpp.
@@ -45,8 +47,6 @@ struct FoldSettings : Settings {
   /// The second operand has weights, whose sum is wanted.
   bool adds_second = false;
   bool last = false;
-  bool unbiased = false;
-  bool pearson = false;
   Ticks ticks = Ticks::none;
   /// Subtracted from an integer before it is compared. With 1, NaT is the greatest.
   std::int64_t key_offset = 0;

@@ -323,7 +323,10 @@ bool Call::order_matters() const {
 
 bool Call::needs_fold(const Statistic& statistic) const {
   if (!statistic.has_reader || (initial_term && takes_initial_term(statistic))) return true;
-  if (yield == Yield::state && operands_of(statistic) > 1) return true;
+  if (yield == Yield::state && !statistic.streams_by_reader) return true;
+  // The reader of skewness and kurtosis takes float64, which would round these.
+  if (statistic.accumulator == AccumulatorKind::higher_moments && is_wide_integer(input.dtype))
+    return true;
   if (space.set_size == 0 && (marks_missing || ticks != Ticks::none)) return true;
   // The readers know nothing of NaT. As the least int64, it spoils a plain minimum all the same,
   // and like NaN it is not 0.

@@ -22,6 +22,10 @@ enum class Bool : std::uint8_t {};
 
 constexpr bool is_float(DType dtype) { return dtype >= DType::float16; }
 constexpr bool fits_float32(DType dtype) { return is_float(dtype) && dtype != DType::float64; }
+/// Whether a float64 might round an element.
+constexpr bool is_wide_integer(DType dtype) {
+  return dtype == DType::int64 || dtype == DType::uint64;
+}
 constexpr bool is_signed_integer(DType dtype) {
   return dtype >= DType::int8 && dtype <= DType::int64;
 }

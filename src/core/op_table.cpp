@@ -26,6 +26,7 @@ constexpr OpRow row(std::string_view name, const Statistic& statistic) { return 
 /// The same, for a statistic that has loops of its own over axes.
 constexpr OpRow with_reader(std::string_view name, Statistic statistic) {
   statistic.has_reader = true;
+  statistic.streams_by_reader = statistic.second == SecondOperand::none;
   return row(name, statistic);
 }
 
@@ -89,7 +90,8 @@ constexpr OpRow of_shape(std::string_view name, F finisher, SetOf<Option> option
   return row(name, {.accumulator = A::higher_moments,
                     .finisher = finisher,
                     .needs = Needs::an_element,
-                    .options = options});
+                    .options = options,
+                    .has_reader = true});
 }
 
 constexpr OpRow normalization(std::string_view name, Statistic statistic, Epilogue epilogue) {
@@ -212,7 +214,7 @@ template <auto kChange, Op kOp>
 constexpr OpRow kChanged = [] {
   // NOLINTNEXTLINE(modernize-avoid-c-style-cast): the cast is the compiler's, of the argument.
   OpRow made = kOps[static_cast<std::size_t>(kOp)];
-  made.has_reader = false;
+  made.has_reader = made.streams_by_reader = false;
   kChange(made);
   return made;
 }();

@@ -139,6 +139,8 @@ struct Statistic {
   bool order_matters = false;
   /// It has loops of its own over axes. Any other statistic runs there on its fold's.
   bool has_reader = false;
+  /// A stream holds the states of that reader. Otherwise it holds those of the fold.
+  bool streams_by_reader = false;
 };
 
 /// What is done to each element once its set's statistic is known.

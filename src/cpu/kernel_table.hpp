@@ -256,6 +256,8 @@ struct Request {
   /// Other stages read the same pieces, so no kernel may go from elements straight to results.
   bool has_neighbours = false;
   Overflow overflow = Overflow::wraps;
+  bool unbiased = false;
+  bool pearson = false;
 
   [[nodiscard]] DType output() const { return wanted[0].dtype; }
   [[nodiscard]] bool skips_nan() const { return row->elements != Elements::all && is_float(input); }
@@ -270,6 +272,8 @@ inline Constants constants_of(const Request& request) {
   constants.set_size = request.set_size;
   constants.correction = request.correction;
   constants.epsilon = request.epsilon;
+  constants.unbiased = request.unbiased;
+  constants.pearson = request.pearson;
   return constants;
 }
 

@@ -14,9 +14,10 @@ Call checked(const Call& call) {
   if (is_float8(call.input.dtype))
     fail(ErrorCode::unsupported_dtype, "{} is read only on the CPU", name_of(call.input.dtype));
   const OpRow& row = *call.statistics[0];
-  const bool has_reader = !call.needs_fold(row) && call.ticks == Ticks::none &&
-                          (row.map == Map::identity || (row.accumulator == AccumulatorKind::sum &&
-                                                        row.result != ResultRule::count));
+  const bool has_reader =
+      row.streams_by_reader && !call.needs_fold(row) && call.ticks == Ticks::none &&
+      (row.map == Map::identity ||
+       (row.accumulator == AccumulatorKind::sum && row.result != ResultRule::count));
   if (call.statistics.size() > 1 || !reduces_to_one_result(row) || row.elements != Elements::all ||
       !has_reader || call.mask) {
     fail(ErrorCode::unsupported_op, "{}{} runs only on the CPU", call.name,

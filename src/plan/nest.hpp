@@ -69,7 +69,7 @@ struct Nest : PerAxis<Loop<kTensors>> {
   /// Adds an axis at its depth. Of two at one depth, the earlier stays inner.
   void insert(std::int64_t extent, const Offsets<kTensors>& strides) {
     if (extent == 1) return;
-    this->push_back({extent, strides, 1, extent});
+    push_loop(extent, strides);
     for (auto* loop = this->end() - 1; loop != this->begin() && loop->depth() < loop[-1].depth();
          --loop)
       std::swap(loop[0], loop[-1]);
@@ -82,7 +82,7 @@ struct Nest : PerAxis<Loop<kTensors>> {
     for (std::size_t tensor = 0; inner != nullptr && tensor < kTensors; ++tensor) {
       if (Int128{inner->strides[tensor]} * inner->extent != strides[tensor]) inner = nullptr;
     }
-    if (inner == nullptr) return this->push_back({extent, strides, 1, extent});
+    if (inner == nullptr) return push_loop(extent, strides);
     inner->blocks = inner->extent *= extent;
   }
 
@@ -106,6 +106,18 @@ struct Nest : PerAxis<Loop<kTensors>> {
     std::int64_t size = 1;
     for (const Loop<kTensors>& loop : *this) size *= loop.largest_block();
     return size;
+  }
+
+ private:
+  /// It is made in place. A copy would read pairs of fields that were just stored singly, which
+  /// stalls the CPU. The strides may be those of the place that is taken.
+  void push_loop(std::int64_t extent, const Offsets<kTensors> strides) {
+    this->push_back({});
+    Loop<kTensors>& loop = this->end()[-1];
+    loop.extent = loop.blocks = extent;
+    loop.block = 1;
+    for (std::size_t tensor = 0; tensor < kTensors; ++tensor)
+      loop.strides[tensor] = strides[tensor];
   }
 };
 

@@ -233,7 +233,7 @@ State decode(std::string_view bytes) {
   options.wrap = version >= 3 ? in.integer() != 0 : options.dtype && is_integer(*options.dtype);
   const OpRow& row = row_of(op);
   // Until version 3, an accumulator took only the ops of one operand that had a reader.
-  if (version < 3 && (!row.has_reader || operands_of(row) == 2)) Reader::refuse();
+  if (version < 3 && !row.streams_by_reader) Reader::refuse();
   if (row.options.has(Option::unbiased)) {
     options.unbiased = in.integer() != 0;
     options.pearson = in.integer() != 0;

@@ -31,7 +31,7 @@ StateKind::StateKind(const OpRow& row, DType input, DType result,
                      const AccumulatorOptions& options) {
   const cpu::KernelTable& table = cpu::active_table();
   input = read_as(input);
-  if (row.has_reader && operands_of(row) == 1) {
+  if (row.streams_by_reader) {
     const std::array<cpu::Wanted, 2> wanted = {
         {{&row_of(row.parts[0]), result}, {&row_of(row.parts[1]), second_dtype(row, result)}}};
     kernels = table.stream_kernels(

@@ -65,7 +65,7 @@ class Converter {
                                                                : cell.second.value() - 1));
         return true;
       case AccumulatorKind::moments:
-        if (is_integer(input_) && size_of(input_) == 8) return put_exact_moments(cell);
+        if (is_wide_integer(input_)) return put_exact_moments(cell);
         put_moments(cell);
         return true;
       case AccumulatorKind::arg_minimum:

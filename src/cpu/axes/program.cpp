@@ -25,6 +25,7 @@ bool serves(const Call& call, std::size_t leader, std::size_t follower) {
   const bool skips = skips_nan(a, call.input.dtype);
   if (skips != skips_nan(b, call.input.dtype) || a.map != Map::identity || b.map != Map::identity)
     return false;
+  if (a.accumulator == Kind::higher_moments) return b.accumulator == a.accumulator;
   if (a.accumulator == Kind::moments) {
     if (b.is_extreme) {
       // The reader of float32 has the time to keep both extremes too.
@@ -89,7 +90,8 @@ Stage::Stage(const Call& call, const KernelTable& table, std::span<const std::si
                               statistics.size() < call.statistics.size(),
                               call.wraps                     ? Overflow::wraps
                               : without == Without::wrapping ? Overflow::is_found
-                                                             : Overflow::is_flagged});
+                                                             : Overflow::is_flagged,
+                              call.unbiased, call.pearson});
       }()),
       element_bytes(size_of(kernels.input)) {
   const auto converter = [&](DType from, DType to) {

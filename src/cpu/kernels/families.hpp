@@ -39,6 +39,8 @@ Kernels moment_kernels(const Request& request);
 Kernels moments_and_bounds_kernels(const Request& request);
 /// Exact moments of 64-bit integers, which a float64 cannot hold.
 Kernels wide_moment_kernels(const Request& request);
+/// Skewness and kurtosis, of any elements that a float64 holds.
+Kernels shape_kernels(const Request& request);
 
 /// Where it can, gives `kernels` a fused loop for sets of one element that does no arithmetic.
 void shortcut_one_element_sets(const Request& request, Kernels& kernels);

@@ -9,11 +9,6 @@ HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 namespace {
 
-/// Whether a float64 might round an element.
-bool has_wide_integers(const FoldRequest& request) {
-  return is_integer(request.input) && size_of(request.input) == 8;
-}
-
 template <template <class> class Fold>
 FoldLoops of_reals_or_integers(const FoldRequest& request, bool as_reals) {
   return as_reals ? FoldRunner<Fold<double>>::loops(request)
@@ -36,7 +31,7 @@ FoldLoops extreme_loops(const FoldRequest& request) {
 }
 
 FoldLoops moment_loops(const FoldRequest& request) {
-  if (has_wide_integers(request)) {
+  if (is_wide_integer(request.input)) {
     FoldLoops loops = request.ticks != Ticks::none
                           ? FoldRunner<TickSpreadFold>::loops(request, true)
                           : FoldRunner<WideMomentFold>::loops(request, true);
@@ -71,7 +66,7 @@ FoldLoops fold_loops(const FoldRequest& request) {
     case AccumulatorKind::moments:
       return moment_loops(request);
     case AccumulatorKind::higher_moments:
-      if (has_wide_integers(request))
+      if (is_wide_integer(request.input))
         return FoldRunner<ShapeFold<std::int64_t>>::loops(request, true);
       return loops_in_range<ShapeFold<double>, ShapeFold<double, true>>(
           request, request.input == DType::float64, true);

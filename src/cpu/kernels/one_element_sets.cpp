@@ -25,16 +25,16 @@ void write_index_0(const Columns& columns, const Constants& /*constants*/, std::
 void shortcut_one_element_sets(const Request& request, Kernels& kernels) {
   const OpRow& row = *request.row;
   if (!request.is_only_for(request.output()) || operands_of(row) > 1 ||
-      row.accumulator == AccumulatorKind::moments || row.elements != Elements::all ||
-      request.has_initial || request.masked)
+      row.elements != Elements::all || request.has_initial || request.masked)
     return;
   if (gives_index(row)) {
     kernels.fused.columns = &write_index_0;
     return;
   }
-  const bool unchanged = row.map == Map::identity &&
-                         (row.finisher != Finisher::logarithm ||
-                          (row.accumulator == AccumulatorKind::exp_sum && is_float(request.input)));
+  const bool unchanged =
+      row.map == Map::identity &&
+      (row.finisher == Finisher::identity || row.finisher == Finisher::divide_by_count ||
+       (row.accumulator == AccumulatorKind::exp_sum && is_float(request.input)));
   // A stored bool is not yet 0 or 1.
   if (!unchanged || request.input != request.output() || request.input == DType::boolean) return;
   kernels.find_excursions = nullptr;

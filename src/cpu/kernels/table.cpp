@@ -74,9 +74,11 @@ Kernels family_kernels(const Request& request) {
     case AccumulatorKind::moments: {
       const auto is_bound = [](const Wanted& one) { return one.row->is_extreme; };
       if (std::ranges::any_of(request.wanted, is_bound)) return moments_and_bounds_kernels(request);
-      const bool wide = is_integer(request.input) && size_of(request.input) == 8;
-      return wide ? wide_moment_kernels(request) : moment_kernels(request);
+      return is_wide_integer(request.input) ? wide_moment_kernels(request)
+                                            : moment_kernels(request);
     }
+    case AccumulatorKind::higher_moments:
+      return shape_kernels(request);
     case AccumulatorKind::arg_minimum:
     case AccumulatorKind::arg_maximum:
       return arg_kernels(request);

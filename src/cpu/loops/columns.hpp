@@ -153,7 +153,7 @@ void reduce_columns(const Columns& given, const Constants& constants, States sta
 
   // Group g has the rows g, g + groups, ...: they lie far apart, so each stream runs on.
   constexpr std::size_t kCachedRows = std::min(Reader::kMaxSteps, tuning::kMaxShortRows);
-  constexpr std::size_t kStreamedRows = std::min(Reader::kMaxSteps, tuning::kColumnStreams);
+  constexpr std::size_t kStreamedRows = std::min(Reader::kMaxSteps, Reader::kColumnStreams);
   std::size_t groups =
       1 + (columns.cached ? (columns.rows - 1) / kCachedRows : (columns.rows - 1) / kStreamedRows);
   // Streams a multiple of 4 KB apart would compete for one set of the L1 cache.

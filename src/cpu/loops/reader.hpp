@@ -56,6 +56,8 @@ struct ReaderDefaults {
   static constexpr bool kRounds = false;
   /// Rows are transposed if they would take fewer steps than this with vectors of 32 bytes.
   static constexpr std::size_t kShortRowSteps = 2;
+  /// How many rows of tall columns are read together. More pay only if closing a run is costly.
+  static constexpr std::size_t kColumnStreams = tuning::kColumnStreams;
   /// How many runs fit in the registers.
   static constexpr std::size_t kRunsAtOnce = 4;
   /// Adjacent vectors that the kernel for short columns takes together.
