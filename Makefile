@@ -74,6 +74,13 @@ sweep: bench-axis_sweep bench-family_sweep
 
 scaling: bench-scaling
 
+# This peer is built from source, and only one benchmark needs it.
+bench-exact_sums: $(PEERS)/has-xsum
+
+$(PEERS)/has-xsum: $(PEERS)/ready
+	$(PEERS)/bin/python -m pip install --quiet xsum==2.0.0
+	touch $@
+
 # Runs the module of that name, in whichever folder of bench/ it lies.
 bench-%: build-all peers
 	PYTHONPATH=bench $(PEERS)/bin/python -m $(subst /,.,$(patsubst bench/%.py,%,$(wildcard bench/*/$*.py))) $(ARGS)

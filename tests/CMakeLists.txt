@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 
-add_library(tenfold_test_support STATIC support/bounds.cpp support/random_case.cpp support/tensor.cpp
+add_library(tenfold_test_support STATIC support/bounds.cpp support/hard_sums.cpp
+  support/random_case.cpp support/tensor.cpp
   ../src/reference/reference.cpp)
 target_include_directories(tenfold_test_support PUBLIC .)
 target_link_libraries(tenfold_test_support PUBLIC tenfold_engine GTest::gtest_main)
@@ -19,7 +20,7 @@ target_link_libraries(interface_tests PRIVATE tenfold_hwy)
 tenfold_test(accuracy_tests cpu/axes/corner_test.cpp cpu/axes/property_test.cpp)
 tenfold_test(statistics_tests cpu/normalize/normalize_test.cpp cpu/axes/statistics_test.cpp
   cpu/float8_test.cpp stream/accumulator_test.cpp)
-tenfold_test(bits_tests cpu/axes/rounding_test.cpp cpu/stored_hashes_test.cpp)
+tenfold_test(bits_tests cpu/exact/rounding_test.cpp cpu/stored_hashes_test.cpp)
 tenfold_test(order_tests api/order_test.cpp cpu/select/select_test.cpp)
 tenfold_test(domain_tests api/domains_test.cpp cpu/domains/domain_test.cpp)
 tenfold_test(thread_tests cpu/axes/same_bits_test.cpp cpu/threads/thread_test.cpp)

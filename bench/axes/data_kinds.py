@@ -29,15 +29,6 @@ def with_some(x: Array, value: float, share: float) -> Array:
     return np.where(GENERATOR.random(x.shape) < share, value, x)
 
 
-def defeating(shape: tuple[int, ...], axis: int) -> Array:
-    """Each set is a tie, and a term that breaks it, among large terms that cancel."""
-    sets, length = shape[1 - axis], shape[axis]
-    large = np.ldexp(GENERATOR.normal(size=(sets, length // 2 - 2)), 60)
-    deciding = np.broadcast_to([1, 2.0**-24, 2.0**-100, 0], (sets, 4))
-    rows = np.concatenate([large, deciding, -large], axis=1)
-    return np.ascontiguousarray(rows if axis == 1 else rows.T)
-
-
 KINDS: dict[str, Callable[[tuple[int, ...], int], Array]] = {
     "Zero mean": lambda shape, _: GENERATOR.normal(size=shape),
     "Log-normal": lambda shape, _: GENERATOR.lognormal(sigma=3, size=shape),
@@ -47,12 +38,6 @@ KINDS: dict[str, Callable[[tuple[int, ...], int], Array]] = {
     "Sorted": lambda shape, _: np.sort(GENERATOR.normal(size=COUNT)).reshape(shape),
     "All 0": lambda shape, _: np.full(shape, 0.0),
     "All 0.1": lambda shape, _: np.full(shape, 0.1),
-}
-HARD_SUMS: dict[str, Callable[[tuple[int, ...], int], Array]] = {
-    "20 orders of magnitude": lambda shape, _: (
-        GENERATOR.choice([-1, 1], shape) * 10 ** GENERATOR.uniform(-10, 10, shape)
-    ),
-    "Built to defeat the certificates": defeating,
 }
 
 
@@ -89,29 +74,14 @@ def ordinary_rows() -> list[list[str]]:
     return rows
 
 
-def hard_sum_rows() -> list[list[str]]:
-    rows = []
-    for kind, make in HARD_SUMS.items():
-        ratios = [
-            times_as_long("sum", make(shape, axis).astype(np.float32), uniform(shape, "f4"), axis)
-            for shape, axis in LAYOUTS.values()
-        ]
-        rows.append([kind, *(f"{ratio:.1f}" for ratio in ratios)])
-        print(report.table_row(rows[-1]), flush=True)
-    return rows
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--print-only", action="store_true", help="leave the manual alone")
     arguments = parser.parse_args()
     tenfold.set_num_threads(1)
-    tables = [
-        report.table(["Data", *(f"`{op}`" for op in OPS)], ordinary_rows()),
-        report.table(["`sum` of", *LAYOUTS], hard_sum_rows()),
-    ]
+    table = report.table(["Data", *(f"`{op}`" for op in OPS)], ordinary_rows())
     if not arguments.print_only:
-        report.publish("kinds", "\n\n".join([report.setting(["numpy"]), *tables]), "statistics.md")
+        report.publish("kinds", "\n\n".join([report.setting(["numpy"]), table]), "statistics.md")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
 #pragma once
 
-// Proofs that a sum of float32, added in float64, rounds as the exact sum would. Below, u is 2^-53.
+// Proofs that a sum of float32 or of narrower floats, added in float64, rounds as the exact sum
+// would. Below, u is 2^-53.
 //
 // If no addition of a piece rounded, its error is 0. Otherwise the piece is read again for its
 // `Magnitudes`, which bound the error. A result stands if both ends of that bound give the same
-// float32, and is otherwise found again as an `ExactTotal`.
+// result, and is otherwise found again as an `ExactTotal`.
 
 #include "algebra/totals.hpp"
 

@@ -66,8 +66,8 @@ struct ExactTotal {
   }
 };
 
-/// A value that rounds to the same float32 as the exact result. The estimate tells the two float32
-/// values around it, and exact arithmetic on which side of their midpoint it lies.
+/// A value that rounds to the same float32, or narrower float, as the exact result. The estimate
+/// tells the nearest number of 25 bits, and exact arithmetic on which side of that it lies.
 TENFOLD_INLINE Vec<double> finish_exact_total(const CountedTotal<ExactTotal>::Vector& counted,
                                               const Settings& settings) {
   const auto zero = splat(0.0);
@@ -78,17 +78,16 @@ TENFOLD_INLINE Vec<double> finish_exact_total(const CountedTotal<ExactTotal>::Ve
   const auto estimate = ExactTotal::total(state) / divisor;
   const auto power =
       as<double>(as<std::uint64_t>(estimate) & as<std::uint64_t>(splat(kInfinity<double>)));
-  const auto spacing = greater(power, splat(0x1p-126)) * splat(0x1p-23);
-  const auto midpoint =
-      (truncated(estimate / spacing) + choose(estimate < zero, splat(-0.5), splat(0.5))) * spacing;
-  // The midpoint has 25 bits, so its product with each half of the divisor is exact.
+  const auto spacing = greater(power, splat(0x1p-126)) * splat(0x1p-24);
+  const auto nearest = rounded(estimate / spacing) * spacing;
+  // Its product with each half of the divisor is exact.
   const auto high = truncated(divisor * splat(0x1p-26)) * splat(0x1p26);
-  ExactTotal::add<ExactTotal::kDigits - 1>(state, negated(midpoint) * high);
-  ExactTotal::add<ExactTotal::kDigits - 1>(state, negated(midpoint) * (divisor - high));
+  ExactTotal::add<ExactTotal::kDigits - 1>(state, negated(nearest) * high);
+  ExactTotal::add<ExactTotal::kDigits - 1>(state, negated(nearest) * (divisor - high));
   ExactTotal::carry(state);
   const auto excess = ExactTotal::total(state);
   const auto nudge = spacing * splat(0.25);
-  return midpoint + (zero_unless(excess > zero, nudge) - zero_unless(excess < zero, nudge));
+  return nearest + (zero_unless(excess > zero, nudge) - zero_unless(excess < zero, nudge));
 }
 
 }  // namespace tenfold::TENFOLD_LANES

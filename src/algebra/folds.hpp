@@ -18,6 +18,9 @@
 //
 //   kReadsSecond            // it is given the second operand too
 //   kTakesInitial           // `initial` is lifted and merged like any other element
+//   kSlides                 // it is `only` for windows and prefixes, or `never`
+//   kMustNotRound           // it is wrong if a lift or a merge raises the flag for rounding
+//   with(state, item, settings)        // in place of `lift`: the state with one more element
 //   misfits(state, count, settings)    // not 0 where an integer result has no right value
 //
 // With `kScales`, a fold of float64 keeps an exponent. It is slower, and gives the same bits
@@ -33,6 +36,8 @@
 
 TENFOLD_BEFORE_LANES();
 namespace tenfold::TENFOLD_LANES {
+
+enum class Sliding : std::uint8_t { too, only, never };
 
 /// One element in each lane, with that of the second operand and its place in the series.
 template <class Value>
@@ -120,6 +125,25 @@ struct TotalFold {
     if (kPower == 0 && (is_mean || settings.finisher == Finisher::identity))
       return canonical(is_mean ? Sum::total(state) / count : Sum::total(state));
     return finish_real(Sum::total(state), count, exponent_of<State>(state, settings), settings);
+  }
+};
+
+/// The mean of a window or a prefix. Both parts of the total are divided, so the mean of equal
+/// values is that value.
+template <class Sum, bool kScales>
+struct SlidingMeanFold : TotalFold<Sum, double, kScales ? 1 : 0> {
+  using typename SlidingMeanFold::TotalFold::State;
+  static constexpr Sliding kSlides = Sliding::only;
+
+  static TENFOLD_INLINE Vec<double> finish(const typename State::Vector& state, Vec<double> count,
+                                           const FoldSettings& /*settings*/) {
+    const auto total = state.plane[0];
+    const auto share = splat(1.0) / count;
+    const auto base = total * share;
+    const auto rest = (remainder_of(total, base, count) + state.plane[1]) * share;
+    const auto mean = corrected(base, rest);
+    if constexpr (kScales) return finish_real(mean, count, State::exponent(state), {});
+    return canonical(mean);
   }
 };
 

@@ -85,6 +85,10 @@ TENFOLD_INLINE Mask<double> is_finite(Vec<double> x) {
   return magnitude(x) < splat(kInfinity<double>);
 }
 
+TENFOLD_INLINE Mask<double> is_not_finite(Vec<double> x) {
+  return either(is_nan(x), magnitude(x) == splat(kInfinity<double>));
+}
+
 /// Gives every NaN the same bits: payloads follow operand order, which the compiler may change.
 template <class V>
 TENFOLD_INLINE V canonical(V x) {

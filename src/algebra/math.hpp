@@ -109,6 +109,25 @@ TENFOLD_INLINE TwoDoubles two_sum(Vec<double> a, Vec<double> b) {
   return {sum, (a - (sum - b_share)) + (b - b_share)};
 }
 
+/// total - quotient count, exactly, for a whole count under 2^50 and a quotient that is within a
+/// few ulps.
+TENFOLD_INLINE Vec<double> remainder_of(Vec<double> total, Vec<double> quotient,
+                                        Vec<double> count) {
+  if constexpr (kHasFusedMultiplyAdd) return neg_mul_add(quotient, count, total);
+  const auto leading_bits = splat(~std::uint64_t{0} << 27U);
+  const auto high = as<double>(as<std::uint64_t>(quotient) & leading_bits);
+  const auto many = as<double>(as<std::uint64_t>(count) & leading_bits);
+  return total - high * many - high * (count - many) - (quotient - high) * many -
+         (quotient - high) * (count - many);
+}
+
+/// A double of 14 bits that rounds to either 16-bit float as x does. See `round_to_odd`.
+TENFOLD_INLINE Vec<double> shortened_to_odd(Vec<double> x) {
+  const auto bits = as<std::uint64_t>(x);
+  const auto dropped = splat(std::uint64_t{kBitsBelowOdd});
+  return as<double>((bits | ((bits & dropped) + dropped)) & splat(std::uint64_t{~kBitsBelowOdd}));
+}
+
 /// A sum with its rounding errors added back. Beside an infinite sum, the errors are NaN.
 TENFOLD_INLINE Vec<double> corrected(Vec<double> sum, Vec<double> errors) {
   return sum + zero_unless(is_finite(sum), errors);

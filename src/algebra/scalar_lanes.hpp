@@ -40,6 +40,8 @@ using LaneOf = V;
 template <class T>
 inline constexpr std::size_t kLanesOf = 1;
 
+inline constexpr bool kHasFusedMultiplyAdd = true;
+
 // clang-format off
 template <class T> TENFOLD_INLINE T splat(T value) { return value; }
 template <class T> TENFOLD_INLINE void to_array(T x, T* to) { *to = x; }

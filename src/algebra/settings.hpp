@@ -30,6 +30,8 @@ struct Settings {
   ElementLimit limit = {};
   /// The top bit if integer elements are signed, and otherwise 0.
   std::uint64_t sign_bit = 0;
+  /// Of the result's dtype, to which what the finish gives may still be converted.
+  std::uint8_t result_bytes = 8;
   bool unbiased = false;
   bool pearson = false;
 };
@@ -50,6 +52,9 @@ struct FoldSettings : Settings {
   Ticks ticks = Ticks::none;
   /// Subtracted from an integer before it is compared. With 1, NaT is the greatest.
   std::int64_t key_offset = 0;
+  /// For `SplitFold`: a power of 2, and its inverse.
+  double split_scale = 1;
+  double split_unit = 1;
 };
 
 inline Settings settings_of(const Statistic& statistic, DType input, DType result) {
@@ -57,7 +62,8 @@ inline Settings settings_of(const Statistic& statistic, DType input, DType resul
           .squares = statistic.map == Map::square,
           .skips_nan = skips_nan(statistic, input),
           .range = integer_range(result),
-          .sign_bit = is_signed_integer(input) ? std::uint64_t{1} << 63U : 0};
+          .sign_bit = is_signed_integer(input) ? std::uint64_t{1} << 63U : 0,
+          .result_bytes = static_cast<std::uint8_t>(size_of(result))};
 }
 
 /// `Settings::order_flip` for elements that are compared as `dtype`.

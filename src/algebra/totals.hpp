@@ -67,6 +67,31 @@ struct RunningTotal : CompensatedTotal {
   }
 };
 
+/// The same value with a low part under half an ulp. Beside a sum that is not finite, that is 0.
+TENFOLD_INLINE TwoDoubles tidied(const TwoDoubles& sum) {
+  const TwoDoubles tidy = two_sum(sum.high, sum.low);
+  return {choose(is_finite(tidy.high), tidy.high, sum.high),
+          zero_unless(is_finite(tidy.high), tidy.low)};
+}
+
+/// Moves a sum's rounding errors back into it after each merge. Otherwise they would grow with the
+/// number of merges, and in the end be rounded themselves.
+template <class State>
+struct Tidied : State {
+  using Vector = typename State::Vector;
+
+  static TENFOLD_INLINE Vector merge(const Vector& a, const Vector& b) {
+    Vector merged = State::merge(a, b);
+    if constexpr (requires { State::kCompensated; }) {
+      auto* sum = &merged.plane[State::kCompensated];
+      const TwoDoubles tidy = tidied({sum[0], sum[1]});
+      sum[0] = tidy.high;
+      sum[1] = tidy.low;
+    }
+    return merged;
+  }
+};
+
 template <class T>
 using TotalFor = std::conditional_t<sizeof(T) == 8, CompensatedTotal, Total>;
 

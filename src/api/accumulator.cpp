@@ -63,7 +63,9 @@ bool Accumulator::holds_infinity() const {
 std::size_t Accumulator::state_bytes() const {
   const auto& states = state_->states;
   return sizeof(State) + state_->covered.bytes() +
-         (states ? states->count() * states->planes() * states->kLaneBytes : 0);
+         (states
+              ? states->count() * states->planes() * states->kLaneBytes + states->spills().bytes()
+              : 0);
 }
 
 Dims Accumulator::result_shape(bool keepdims) const {

@@ -9,6 +9,7 @@
 #include "algebra/empty_sets.hpp"
 #include "core/fail.hpp"
 #include "cpu/axes/execute.hpp"
+#include "cpu/domains/exact_sums.hpp"
 #include "cuda/runtime.hpp"
 
 namespace tenfold::api {
@@ -29,7 +30,8 @@ Variant back_end_for(const Call& call, const cpu::KernelTable& table) {
 template <class Variant>
 Outcome execute(const Variant& back_end, const Addresses& addresses, Executor* executor) {
   if (const auto* program = std::get_if<cpu::Program>(&back_end))
-    return cpu::execute(*program, addresses, executor);
+    return program->may_doubt ? cpu::execute_and_settle(*program, addresses, executor)
+                              : cpu::execute(*program, addresses, executor);
   if (const auto* selector = std::get_if<cpu::Selector>(&back_end))
     return selector->execute(addresses, executor);
   if (const auto* program = std::get_if<cpu::SeriesProgram>(&back_end))

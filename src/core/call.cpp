@@ -144,6 +144,7 @@ void Call::add_statistics(List<Op> ops, std::size_t operands, const Options& opt
     }
     check_ticks(row, ticks, input.dtype);
     for (std::size_t i = 0; i < row.results; ++i) add(row_of(row.parts[i]));
+    if (row.results == 2) pairs |= 1U << (statistics.size() - 2);
   }
   const OpRow& row = row_of(ops[0]);
   if (options.mean && ticks != Ticks::none)
@@ -339,8 +340,10 @@ Call Call::with_outputs(std::uint32_t chosen) const {
   Call part = *this;
   part.statistics.clear();
   part.outputs.clear();
+  part.pairs = 0;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if ((chosen >> i & 1U) == 0) continue;
+    if (starts_a_pair(i)) part.pairs |= 1U << part.statistics.size();
     part.statistics.push_back(statistics[i]);
     part.outputs.push_back(outputs[i]);
   }

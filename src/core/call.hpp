@@ -85,6 +85,7 @@ struct Call {
     return statistic.is_extreme ? initial.has_value()
                                 : initial_term && takes_initial_term(statistic);
   }
+  [[nodiscard]] bool starts_a_pair(std::size_t output) const { return (pairs >> output & 1U) != 0; }
   /// The same call with only the outputs whose bits are set.
   [[nodiscard]] Call with_outputs(std::uint32_t chosen) const;
   /// Whether the first statistic passes over NaN, whatever the dtype.
@@ -124,6 +125,8 @@ struct Call {
   /// Pairs have been taken apart, so for `Yield::results` there is one for each output. That of the
   /// marks for missing results tells the opposite: whether enough is present.
   PerAxis<const OpRow*> statistics;
+  /// A bit for each output that is the first part of a pair.
+  std::uint32_t pairs = 0;
   bool last;
   /// That of the extremes is in the input's dtype.
   std::optional<Element> initial;

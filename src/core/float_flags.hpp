@@ -4,7 +4,8 @@
 // only software lowers. A sum that does not raise the flag for rounding is exact.
 //
 // The flag for overflow is also how a call tells its caller that some result may not fit its dtype,
-// be that a float or an integer. Whatever loses a value without raising it must raise it itself.
+// be that a float or an integer. Whatever loses a value without raising it must raise it itself. A
+// sum that is in doubt raises it too: see algebra/certified_total.hpp.
 
 #include <cstdint>
 
@@ -46,7 +47,8 @@ class FloatFlags {
   }
   /// Restores the flags, but leaves that for overflow up if it is now.
   void restore_all_but_overflow() const {
-    FloatFlags(bits_ | (read().bits_ & kOverflow)).restore();
+    const Bits now = read().bits_;
+    if (now != bits_) FloatFlags(bits_ | (now & kOverflow)).restore();
   }
 
   /// Whether `work` may have raised any of these flags. One that was up before is up afterwards,

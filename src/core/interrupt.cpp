@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/float_flags.hpp"
 
 namespace tenfold {
 namespace {
@@ -44,7 +45,10 @@ bool Watch::is_stopped() noexcept {
   if (std::exchange(scope->next_question_ms_, now + kMillisecondsBetweenQuestions) == 0)
     return false;
   const Watch own = std::exchange(*this, {});
+  // The host may lower flags on which a result's proof depends.
+  const FloatFlags flags = FloatFlags::read();
   own.scope->stopped_ = own.scope->should_stop_(own.scope->context_);
+  flags.restore();
   *this = own;
   return scope->stopped_;
 }

@@ -195,7 +195,7 @@ inline bool lets_caller_choose_dtype(const Statistic& statistic) {
   return statistic.result == ResultRule::wide_integer || statistic.result == ResultRule::real;
 }
 
-/// Whether a float32 result of float32 elements is the exact value, rounded once.
+/// Whether a float result is the exact value, rounded once, unless it is of a window or a prefix.
 inline bool rounds_once(const Statistic& statistic) {
   return statistic.accumulator == AccumulatorKind::sum &&
          (statistic.map == Map::identity || statistic.map == Map::absolute) &&

@@ -114,6 +114,20 @@ struct LabelSummary {
   std::size_t runs;
 };
 
+/// For each lane of a panel: terms whose exact sum is that of the elements that count, and how many
+/// of those there are. The terms are in the rows from `first` to just before `end`.
+struct Condensed {
+  static constexpr std::size_t kRows = 64;
+  static constexpr std::size_t kWidth = kFastLanes;
+  /// How many rows of sums one pass over the elements gives.
+  static constexpr std::size_t kLevels = 3;
+
+  alignas(kMaxVectorBytes) double terms[kRows + kRows / 2][kWidth];
+  double counts[kWidth];
+  std::size_t first;
+  std::size_t end;
+};
+
 /// The loops over a panel go on from the states `from`, or from none if those are null, and leave
 /// theirs in `to`, which may be the same.
 struct FoldLoops {
@@ -128,6 +142,8 @@ struct FoldLoops {
   /// If the loops raise a flag for overflow or underflow, the work must be done again with
   /// `scales`.
   bool may_leave_range = false;
+  /// The same for the flag for rounding, which only `finish` and `to_scaled` may raise.
+  bool must_not_round = false;
   /// The bound holds only up to the chain that was asked for. The count, a double, then lies in
   /// `count_plane`.
   bool is_rough = false;
@@ -160,25 +176,35 @@ struct FoldLoops {
                       Cells) = nullptr;
   void (*absorb_runs)(const Panel&, const FoldConstants&, const Runs&, Cells) = nullptr;
 
-  /// For a stream: turns states into those of the fold that scales. Null if they already are.
-  void (*to_scaled)(States from, std::size_t count, States to) = nullptr;
+  /// For a stream or a carry: turns states into those of the fold that `scales`. Null if they
+  /// already are.
+  void (*to_scaled)(States from, std::size_t count, const FoldConstants&, States to) = nullptr;
 };
 
 /// A plain float64 keeps the bound of 32-bit elements through this many merges.
 inline constexpr std::int64_t kLongestRoughChain = std::int64_t{1} << 17U;
 
+/// Through this many, the rounding errors of a float64 sum need not be moved back into it.
+inline constexpr std::int64_t kLongestUntidyChain = std::int64_t{1} << 26U;
+
 struct FoldRequest {
   const OpRow* row;
   /// Of two operands, their common dtype.
-  DType input;
+  DType input = DType::float64;
   /// Where float64 only makes room for NaN, this is the integer dtype that it stands for.
   DType output;
   /// The most merges that an element's term can meet.
-  std::int64_t longest_chain;
-  /// Asks for a fold that cannot leave the range or, for integers, that knows whether it has.
-  bool scales;
+  std::int64_t longest_chain = 0;
+  /// Asks for a fold that cannot leave the range, nor rely on the flag for rounding; or, for
+  /// integers, that knows whether it has.
+  bool scales = false;
   Ticks ticks = Ticks::none;
+  /// It is for windows or prefixes.
+  bool slides = false;
+  /// The elements seem to span too many powers of 2 for the fast exact fold of float32.
+  bool is_spread = false;
 
+  [[nodiscard]] bool is_exact() const { return rounds_once(*row) && is_float(output) && !slides; }
   /// Whether a plain float64 keeps the bound.
   [[nodiscard]] bool is_rough() const {
     return fits_float32(input) && longest_chain <= kLongestRoughChain;

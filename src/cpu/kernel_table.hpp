@@ -139,7 +139,8 @@ struct Certificate {
   const StateLoops* state;
   /// A set whose result is in doubt counts as `Excursion::above`.
   ExcursionSearch find_doubts;
-  /// Slower fused loops, which bound their own errors and write `kDoubtful` for such a result.
+  /// Slower fused loops, which bound their own errors and write `kDoubtful` for such a result. If
+  /// they are null, the tile is done again unfused.
   FusedLoops checked;
 
   /// A NaN that no result has.
@@ -205,6 +206,8 @@ struct Kernels {
   /// otherwise the number of terms that underflowed. Sets that need it are then summed exactly.
   bool ends_exactly = false;
   const Certificate* certificate = nullptr;
+  /// The finish may leave a sum in doubt, as algebra/certified_total.hpp describes.
+  bool may_doubt = false;
 
   /// An element that does not count reaches the loops as `neutral`, with 0 as its second operand,
   /// unless they read marks or pass over NaN themselves.
@@ -222,6 +225,10 @@ struct StreamKernels : Kernels {
   std::array<DType, 2> chunk_dtypes = {};
   /// Turns those into states, in place. Null if they already are.
   void (*lift)(States, std::size_t count, const Constants&) = nullptr;
+  /// An exact sum begins with a pair of doubles, and has this in place of a merge. It leaves a
+  /// set's pair as it was if the sum needs more. It lists those sets, and returns their number.
+  std::size_t (*merge_pairs)(States into, States from, std::size_t count,
+                             std::uint32_t* left) = nullptr;
 };
 
 /// What is done about integer results that may not fit.
@@ -258,6 +265,8 @@ struct Request {
   Overflow overflow = Overflow::wraps;
   bool unbiased = false;
   bool pearson = false;
+  /// A sum that the engine makes for its own ends need not be rounded once.
+  bool keeps_only_its_bound = false;
 
   [[nodiscard]] DType output() const { return wanted[0].dtype; }
   [[nodiscard]] bool skips_nan() const { return row->elements != Elements::all && is_float(input); }
@@ -366,6 +375,8 @@ struct SelectionLoops;
 struct FoldLoops;
 struct FoldRequest;
 struct LabelSummary;
+struct Panel;
+struct Condensed;
 
 struct KernelTable {
   const char* name;
@@ -385,6 +396,8 @@ struct KernelTable {
   /// the end.
   LabelSummary (*check_labels)(const std::byte* labels, std::size_t count, bool is_signed,
                                std::uint64_t size, std::uint64_t* slots, std::int64_t* starts);
+  /// For a panel of float64 that is within the limits of `Condensed`.
+  void (*condense)(const Panel&, const FoldSettings&, Condensed&);
 };
 
 }  // namespace tenfold::cpu

@@ -52,6 +52,11 @@ inline constexpr std::int64_t kBucketElements = 32768;
 // These do not touch the bits.
 
 inline constexpr std::int64_t kListedRowsAhead = 16;
+/// The sample that sets the scale of an exact sum takes one element in so many, within these
+/// limits.
+inline constexpr std::int64_t kElementsForEachSample = 2048;
+inline constexpr std::int64_t kLeastSamples = 8;
+inline constexpr std::int64_t kMostSamples = 64;
 /// A table of more than so many bytes has its cells prefetched, this many elements ahead.
 inline constexpr std::size_t kCachedTableBytes = 64 * std::size_t{1024};
 inline constexpr std::int64_t kCellsAhead = 32;

@@ -42,6 +42,10 @@ inline constexpr std::int64_t kCheckedTiles = 16;
 inline constexpr std::int64_t kLoneSetCost = 12;
 inline constexpr std::int64_t kLoneSetElements = 200;
 
+/// A run of an exact sum of float64 has this many steps. Closing it then costs little, and it is
+/// still in the cache if it must be read again.
+inline constexpr std::size_t kOffsetSteps = 256;
+
 /// Vectors of 512 bits lower a core's clock for a while, which costs the code around a smaller call
 /// more than they gain.
 inline constexpr std::int64_t kLeastWideElements = 2048;

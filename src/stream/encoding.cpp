@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 
+#include "algebra/scaled.hpp"
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
 #include "core/interrupt.hpp"
@@ -150,6 +152,31 @@ void add_second_plane(const State& state, const SetStates& states) {
   }
 }
 
+/// In version 2, a sum of float64 that is now exact had a last plane, with a power of 2.
+void apply_exponents(Reader& in, SetStates& states) {
+  for (std::size_t set = 0; set < states.count(); ++set) {
+    if (set % 65536 == 65535) check_interrupt();
+    const double exponent = in.real();
+    const PairPlace pair = states.pair(set);
+    const auto high = read_element<double>(pair.high);
+    if (exponent == 0 || high == 0 || !std::isfinite(high)) continue;
+    if (exponent != scalar::kExponentOfSums) Reader::refuse();
+    LongTotal total;
+    for (const std::byte* part : {pair.high, pair.low})
+      total.add_product(read_element<double>(part), std::ldexp(1.0, scalar::kExponentOfSums));
+    states.hold(set, total);
+  }
+}
+
+/// They fill all but the checksum.
+Spills read_spills(Reader& in, std::size_t sets) {
+  std::vector<std::uint64_t> words(std::max<std::size_t>(in.left() / sizeof(std::uint64_t), 1) - 1);
+  for (std::uint64_t& word : words) word = static_cast<std::uint64_t>(in.integer());
+  std::optional<Spills> spills = Spills::from_words(words, sets);
+  if (!spills) Reader::refuse();
+  return std::move(*spills);
+}
+
 void read_states(Reader& in, std::int64_t version, DType input, State& state) {
   SetStates& states =
       state.states.emplace(state.make_states(input, state.other_dtype, state.shape));
@@ -165,6 +192,9 @@ void read_states(Reader& in, std::int64_t version, DType input, State& state) {
     copy_in_steps(states.address(plane), lanes.data(), lanes.size());
   }
   if (lacks_a_plane) add_second_plane(state, states);
+  if (!states.is_exact()) return;
+  if (version == 2 && input == DType::float64) apply_exponents(in, states);
+  if (version >= 3) states.spills() = read_spills(in, states.count());
 }
 
 }  // namespace
@@ -196,10 +226,14 @@ std::string encode(const State& state) {
   write_region(out, state.covered);
   if (const auto& states = state.states) {
     const std::size_t plane_bytes = states->count() * SetStates::kLaneBytes;
-    out.bytes.reserve(out.bytes.size() + states->planes() * plane_bytes + sizeof(std::int64_t));
+    const auto spills =
+        states->is_exact() ? states->spills().words() : std::vector<std::uint64_t>();
+    out.bytes.reserve(out.bytes.size() + states->planes() * plane_bytes +
+                      (spills.size() + 1) * sizeof(std::int64_t));
     for (std::size_t plane = 0; plane < states->planes(); ++plane)
       append_in_steps(out.bytes,
                       {reinterpret_cast<const char*>(states->address(plane)), plane_bytes});
+    for (const std::uint64_t word : spills) out.integer(static_cast<std::int64_t>(word));
   }
   out.integer(checksum_of(std::string_view(out.bytes).substr(kHeaderBytes)));
   return std::move(out.bytes);

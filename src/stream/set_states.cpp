@@ -69,7 +69,13 @@ SetStates::SetStates(const SetStates& other) : SetStates(other.kind_, other.coun
   assign(0, other, 0, count_);
 }
 
+void SetStates::hold(std::size_t set, LongTotal& total) {
+  for (std::byte* part : {address(0, set), address(1, set)}) write_element(0.0, part);
+  spills_.add(set, pair(set), total);
+}
+
 void SetStates::clear() {
+  spills_ = {};
   in_steps(count_, [this](std::size_t first, std::size_t count) {
     (kind_.fold ? kind_.fold->clear : kernels().state->clear)(states_from(first), count);
   });
@@ -86,6 +92,32 @@ void SetStates::assign(std::size_t place, const SetStates& from, std::size_t fir
                        std::size_t count) {
   for (std::size_t plane = 0; plane < planes(); ++plane)
     copy_in_steps(address(plane, place), from.address(plane, first), count * kLaneBytes);
+  spills_.assign(place, from.spills_, first, count);
+}
+
+void SetStates::merge_exactly(std::size_t place, const SetStates& from, std::size_t first,
+                              std::size_t count) {
+  constexpr std::size_t kAtOnce = 1024;
+  // They are copied first, since the other states may be these.
+  Spills theirs;
+  theirs.assign(place, from.spills_, first, count);
+  for (std::size_t done = 0; done < count; done += kAtOnce) {
+    if (done % (64 * kAtOnce) == 63 * kAtOnce) check_interrupt();
+    std::uint32_t left[kAtOnce];
+    const std::size_t found =
+        kernels().merge_pairs(states_from(place + done), from.states_from(first + done),
+                              std::min(kAtOnce, count - done), left);
+    for (const std::size_t i : std::span(left, found)) {
+      const PairPlace other = from.pair(first + done + i);
+      spills_.add(place + done + i, pair(place + done + i), read_element<double>(other.high),
+                  read_element<double>(other.low));
+    }
+  }
+  for (const auto& [set, spill] : theirs.among(place, count)) {
+    LongTotal total;
+    total.add(spill);
+    spills_.add(set, pair(set), total);
+  }
 }
 
 void SetStates::merge(std::size_t place, const SetStates& from, std::size_t first,
@@ -94,7 +126,8 @@ void SetStates::merge(std::size_t place, const SetStates& from, std::size_t firs
   std::byte beyond[cpu::kMaxResults][cpu::kMaxVectorBytes];
   for (std::size_t plane = 0; plane < planes(); ++plane)
     std::memcpy(beyond[plane], address(plane, place + count), cpu::kMaxVectorBytes);
-  in_steps(count, [&](std::size_t done, std::size_t some) {
+  if (is_exact()) merge_exactly(place, from, first, count);
+  in_steps(is_exact() ? 0 : count, [&](std::size_t done, std::size_t some) {
     (kind_.fold ? kind_.fold->merge : kernels().state->merge)(states_from(place + done),
                                                               from.states_from(first + done), some);
   });
@@ -137,8 +170,19 @@ bool SetStates::has_misfit() const {
 }
 
 void SetStates::finish(std::size_t result, std::size_t count, std::byte* to) const {
-  if (!kind_.fold)
-    return kernels().results[result].finish(states_from(0), count, kernels().constants, to);
+  if (!kind_.fold) {
+    const cpu::Constants& constants = kernels().constants;
+    kernels().results[result].finish(states_from(0), count, constants, to);
+    for (const auto& [set, spill] : spills_.among(0, count)) {
+      LongTotal total;
+      spills_.read(set, pair(set), total);
+      const bool is_mean = constants.finisher == Finisher::divide_by_count;
+      write_element(total.rounded(divisor_of(is_mean ? read_element<double>(address(2, set)) : 1),
+                                  constants.result_bytes < 8),
+                    to + set * sizeof(double));
+    }
+    return;
+  }
   cpu::FoldConstants constants = kind_.fold->constants;
   if (result == 1) constants.finisher = Finisher::weight;
   kind_.fold->finish(states_from(0), count, constants, to);

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "algebra/spills.hpp"
 #include "core/call.hpp"
 #include "cpu/fold_loops.hpp"
 #include "tenfold/accumulator.hpp"
@@ -46,11 +47,20 @@ class SetStates {
     return memory_.get() + plane * plane_bytes_ + set * kLaneBytes;
   }
 
+  /// Whether each state is an exact sum: a pair of doubles, and perhaps a spill.
+  [[nodiscard]] bool is_exact() const { return kernels().merge_pairs != nullptr; }
+  [[nodiscard]] PairPlace pair(std::size_t set) const { return {address(0, set), address(1, set)}; }
+  [[nodiscard]] const Spills& spills() const { return spills_; }
+  [[nodiscard]] Spills& spills() { return spills_; }
+  /// Makes `total` a set's exact sum. The set must have no spill.
+  void hold(std::size_t set, LongTotal& total);
+
   /// Makes every set empty.
   void clear();
   /// Turns the first `count` sets' planes, as a chunk gives them, into states.
   void lift(std::size_t count);
-  /// These two take `count` states of `from`. They throw only for an interrupt.
+  /// These two take `count` states of `from`. They throw only for an interrupt, or if no memory is
+  /// left for a spill.
   void assign(std::size_t place, const SetStates& from, std::size_t first, std::size_t count);
   void merge(std::size_t place, const SetStates& from, std::size_t first, std::size_t count);
 
@@ -69,10 +79,14 @@ class SetStates {
     return {address(0, set), plane_bytes_};
   }
 
+  void merge_exactly(std::size_t place, const SetStates& from, std::size_t first,
+                     std::size_t count);
+
   StateKind kind_;
   std::size_t count_;
   std::size_t plane_bytes_;
   std::unique_ptr<std::byte[]> memory_;
+  Spills spills_;
 };
 
 }  // namespace tenfold::stream

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <mutex>
 
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
 #include "core/interrupt.hpp"
-#include "cpu/axes/execute.hpp"
+#include "cpu/domains/exact_sums.hpp"
 #include "cpu/domains/series_program.hpp"
 #include "cpu/instruction_sets.hpp"
 #include "cpu/threads/scratch.hpp"
@@ -113,7 +114,7 @@ std::string describe(const Axes& axes) {
 
 }  // namespace
 
-void reduce_into(const SetStates& states, Op op, List<View> operands, const Axes& axes,
+void reduce_into(SetStates& states, Op op, List<View> operands, const Axes& axes,
                  const Options& options) {
   const cpu::StreamKernels& kernels = states.kernels();
   std::array<MutableView, cpu::kMaxResults> views;
@@ -129,9 +130,21 @@ void reduce_into(const SetStates& states, Op op, List<View> operands, const Axes
   call.check(addresses);
   if (states.kind().fold) {
     cpu::SeriesProgram(call, cpu::active_table()).execute(addresses, options.executor);
-  } else {
-    cpu::execute(cpu::Program(call, cpu::active_table()), addresses, options.executor);
+    return;
   }
+  states.spills() = {};
+  std::mutex turns;
+  cpu::execute_and_settle(cpu::Program(call, cpu::active_table()), addresses, options.executor,
+                          [&](std::int64_t offset, cpu::ExactSum& sum) {
+                            const auto set =
+                                static_cast<std::size_t>(offset) / SetStates::kLaneBytes;
+                            // The first reading may have stopped early, and so have counted too
+                            // few.
+                            if (states.planes() > 2)
+                              write_element(static_cast<double>(sum.count), states.address(2, set));
+                            const std::scoped_lock turn(turns);
+                            states.hold(set, sum.total);
+                          });
 }
 
 State::State(Op op, const Axes& axes, const AccumulatorOptions& options)
@@ -242,8 +255,9 @@ Dims State::offset_of(const Dims& whole, const View& chunk,
   return offset;
 }
 
-/// Only an interrupt may throw once `into` has begun to change. So a chunk is either reduced whole
-/// before it is merged or, if shallow, slab by slab on this thread, with its memory at hand.
+/// Only an interrupt may throw once `into` has begun to change, short of a heap so full that it
+/// lacks the few bytes of a spill. So a chunk is either reduced whole before it is merged or, if
+/// shallow, slab by slab on this thread, with its memory at hand.
 void State::absorb(SetStates& into, const Dims& whole, const View& chunk, const Dims& offset,
                    const ChunkOptions& chunk_options) const {
   const std::uint32_t reduced = axes.mask(whole.size());

@@ -58,7 +58,7 @@ struct State {
 };
 
 /// Fills the planes that a chunk gives, for each of its sets.
-void reduce_into(const SetStates& states, Op op, List<View> operands, const Axes& axes,
+void reduce_into(SetStates& states, Op op, List<View> operands, const Axes& axes,
                  const Options& options);
 
 /// The stored form, which begins with its version.

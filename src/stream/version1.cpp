@@ -45,7 +45,7 @@ static_assert(sizeof(Cell) == kVersion1CellBytes);
 /// Writes one set's planes in order, as a chunk would give them.
 class Converter {
  public:
-  Converter(const OpRow& row, DType input, const SetStates& states, std::size_t set)
+  Converter(const OpRow& row, DType input, SetStates& states, std::size_t set)
       : row_(row), input_(input), states_(states), set_(set) {}
 
   bool convert(const Cell& cell) {
@@ -117,9 +117,19 @@ class Converter {
     const bool squares = row_.map == Map::square;
     const bool is_huge = input_ == DType::float64 && std::abs(total) > 0x1p900L;
     const int exponent = squares ? exponent_for_squares(total, 0) : is_huge ? kExponentOfSums : 0;
+    if (states_.is_exact()) return put_exact_total(cell, exponent);
     put_pair(cell.first, squares ? 2 * exponent : exponent);
-    if (row_.finisher == Finisher::divide_by_count) put(static_cast<double>(cell.count));
     if (input_ == DType::float64) put(static_cast<double>(exponent));
+  }
+
+  /// The parts fit doubles once they are shifted.
+  void put_exact_total(const Cell& cell, int shift) {
+    LongTotal total;
+    for (std::size_t i = 0; i < 3 && total.not_finite() == 0; ++i)
+      total.add_product(static_cast<double>(cell.first.part(i, shift)), std::ldexp(1.0, shift));
+    states_.hold(set_, total);
+    plane_ = 2;
+    if (row_.finisher == Finisher::divide_by_count) put(static_cast<double>(cell.count));
   }
 
   void put_moments(const Cell& cell) {
@@ -173,7 +183,7 @@ class Converter {
 
   const OpRow& row_;
   DType input_;
-  const SetStates& states_;
+  SetStates& states_;
   std::size_t set_;
   std::size_t plane_ = 0;
 };

@@ -120,7 +120,7 @@ TEST(Accumulator, KeepsOnlyThePlanesThatItsOpNeeds) {
   };
   EXPECT_EQ(bytes_for_each_set(Op::sum, DType::int32), 16U);
   EXPECT_EQ(bytes_for_each_set(Op::sum, DType::float32), 16U);
-  EXPECT_EQ(bytes_for_each_set(Op::mean, DType::float64), 32U);
+  EXPECT_EQ(bytes_for_each_set(Op::mean, DType::float64), 24U);
   EXPECT_EQ(bytes_for_each_set(Op::var, DType::float32), 40U);
 }
 

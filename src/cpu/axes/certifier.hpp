@@ -6,7 +6,7 @@
 
 namespace tenfold::cpu {
 
-/// The further readings that the CPU's flags may call for, chiefly so that a float32 sum is rounded
+/// The further readings that the CPU's flags may call for, chiefly so that a narrow sum is rounded
 /// just once. Each is a small call of its own, on a box of the program's tensors. Results are in
 /// the order of the tile.
 class Certifier {

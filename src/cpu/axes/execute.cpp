@@ -112,7 +112,7 @@ void run_in_one_call(const Program& program, const Addresses& addresses) {
   const Certifier certifier(program, addresses.inputs);
   const plan::AxisBox tile(program.schedule.kept, 0);
   std::byte* results = output + program.schedule.start[plan::kOutput];
-  if (stage.kernels.certificate == nullptr) return certifier.redo_unfused(tile, results);
+  if (!stage.has_checked_loops()) return certifier.redo_unfused(tile, results);
   read(stage.kernels.certificate->checked);
   certifier.settle_doubtful(tile, results);
 }

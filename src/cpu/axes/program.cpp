@@ -31,8 +31,10 @@ bool serves(const Call& call, std::size_t leader, std::size_t follower) {
       // The reader of float32 has the time to keep both extremes too.
       return call.input.element() == DType::float32 && !skips && !call.mask && !call.initial;
     }
+    // A mean is rounded just once, unless it is the first part of `mean_var`.
     return b.accumulator == Kind::moments ||
-           (b.finisher == Finisher::divide_by_count && is_float(call.outputs[follower].dtype));
+           (follower + 1 == leader && call.starts_a_pair(follower) &&
+            is_float(call.outputs[follower].dtype));
   }
   if (!b.is_extreme) return false;
   if (gives_index(a)) return seeks_least(a) == seeks_least(b) && !call.initial;
@@ -91,7 +93,7 @@ Stage::Stage(const Call& call, const KernelTable& table, std::span<const std::si
                               call.wraps                     ? Overflow::wraps
                               : without == Without::wrapping ? Overflow::is_found
                                                              : Overflow::is_flagged,
-                              call.unbiased, call.pearson});
+                              call.unbiased, call.pearson, without == Without::certificates});
       }()),
       element_bytes(size_of(kernels.input)) {
   const auto converter = [&](DType from, DType to) {
@@ -129,7 +131,7 @@ Program::Program(const Call& call, const KernelTable& table, Without without)
     use_table(with_narrower_vectors(table), without);
   Int128 each = 0;
   for (Stage& stage : own_stages()) {
-    if (without == Without::certificates) stage.kernels.certificate = nullptr;
+    may_doubt = may_doubt || stage.kernels.may_doubt;
     may_wrap = may_wrap || stage.kernels.constants.limit.excess != 0;
     // The lanes of a row, and its parts, merge in a few more additions.
     const double lanes = schedule.kernel == plan::Kernel::rows

@@ -34,6 +34,10 @@ struct Stage {
     return kernels.certificate != nullptr ? *kernels.certificate->state : *kernels.state;
   }
 
+  [[nodiscard]] bool has_checked_loops() const {
+    return kernels.certificate != nullptr && kernels.certificate->checked.columns != nullptr;
+  }
+
   /// Runs a fused kernel, which keeps no states to check. Returns false if the CPU's flags say that
   /// they might have called for a second reading.
   template <class Work>
@@ -124,6 +128,8 @@ class Program {
 
   /// If a run raises the flag for overflow, one `Without::wrapping` must follow.
   bool may_wrap = false;
+  /// If it does, some sums may have to be found again. See `execute_and_settle`.
+  bool may_doubt = false;
 
   /// Bytes read and written, weighted by the kernels' cost.
   std::int64_t work_bytes = 0;

@@ -65,7 +65,7 @@ void TileReducer::complete_fused(const plan::AxisBox& tile) const {
   check_interrupt_sometimes(tile.number);
   if (tile.number >= end_of_checking_) {
     if (stage.try_fused([&] { read(kernels.fused); })) return store(stage, 0, tile);
-    if (kernels.certificate == nullptr) {
+    if (!stage.has_checked_loops()) {
       certifier_.redo_unfused(tile, converted_place(stage, 0, tile));
       return store_converted(stage, 0, tile);
     }
@@ -155,6 +155,8 @@ bool TileReducer::find_results(const Stage& stage, const plan::AxisBox& tile, St
   const Kernels& kernels = stage.kernels;
   const auto count = static_cast<std::size_t>(tile.size);
   if (call.initial && stage.row->is_extreme) absorb_initial(stage, *call.initial, states, count);
+  // Stale lanes could be taken for a sum in doubt.
+  if (kernels.may_doubt) clear_after(stage, states, count);
   if (kernels.any_overflow != nullptr && kernels.any_overflow(states, count, kernels.constants))
     refuse_overflow(stage.row->name, call.outputs[stage.destinations[0].output].dtype);
   for (std::size_t i = 0; i < kernels.result_count; ++i) {

@@ -75,12 +75,13 @@ struct SeriesJob {
 };
 
 struct FoldJob : SeriesJob {
-  /// Like `cpu::share`, and notes whether the arithmetic left the range.
+  /// Like `cpu::share`, and notes whether the arithmetic raised a flag that the fold must not.
   template <class Body>
   void share(Executor* among, std::int64_t count, std::int64_t work_bytes, const Body& body) const {
     cpu::share(among, count, work_bytes, [&](Range range) {
-      if (!loops.may_leave_range) return body(range);
-      if (FloatFlags::may_raise(FloatFlags::kOutOfRange, [&] { body(range); })) needs_care = true;
+      if (!loops.may_leave_range && !loops.must_not_round) return body(range);
+      const auto flags = loops.must_not_round ? FloatFlags::kInexact : FloatFlags::kOutOfRange;
+      if (FloatFlags::may_raise(flags, [&] { body(range); })) needs_care = true;
     });
   }
 
@@ -110,11 +111,17 @@ struct FoldJob : SeriesJob {
   /// The states that the carry has for the sets at these offsets. `step` is from set to set.
   [[nodiscard]] Cells carried(const SeriesOffsets& at, std::int64_t step) const {
     if (carry == nullptr) return {};
-    const std::size_t bytes = 8 * loops.planes;
+    const std::size_t bytes = 8 * carried_loops().planes;
     return {carry + as_size(at[Along::carry]) * bytes, as_size(step) * bytes, 8};
   }
 
+  [[nodiscard]] const FoldLoops& carried_loops() const {
+    return careful != nullptr ? *careful : loops;
+  }
+
   FoldLoops loops;
+  /// Unless it is null, the carry has the states of these loops, which `to_scaled` gives.
+  const FoldLoops* careful = nullptr;
   /// The carry's states, or null; and what it adds to each place.
   std::byte* carry = nullptr;
   std::int64_t first_place = 0;

@@ -1,5 +1,7 @@
 #include "cpu/domains/members.hpp"
 
+#include <numeric>
+
 #include "core/fail.hpp"
 
 namespace tenfold::cpu {
@@ -66,6 +68,37 @@ Members::Members(const SeriesJob& job)
     return;
   }
   is_listed_ ? sort_labels(job) : read_offsets(job, labels_in(job.call));
+}
+
+Members::Members(const SeriesJob& job, const std::vector<std::uint8_t>& is_wanted)
+    : Members(job.series.sets, wanted_members(job, is_wanted)) {}
+
+std::vector<Members::Member> Members::wanted_members(const SeriesJob& job,
+                                                     const std::vector<std::uint8_t>& is_wanted) {
+  std::vector<Member> members;
+  LabelReader reader(job);
+  const Buffer<std::uint64_t> slots(tuning::kLabelPiece);
+  for (std::int64_t first = 0; first < job.series.length; first += tuning::kLabelPiece) {
+    check_interrupt();
+    const std::int64_t count = std::min(tuning::kLabelPiece, job.series.length - first);
+    reader.read(first, count, slots.row());
+    for (std::int64_t i = 0; i < count; ++i) {
+      const std::uint64_t slot = slots.row()[i];
+      if (slot < is_wanted.size() && is_wanted[slot] != 0) members.push_back({first + i, slot});
+    }
+  }
+  return members;
+}
+
+Members::Members(std::int64_t sets, const std::vector<Member>& members)
+    : sets_(sets), is_listed_(true), starts_(as_size(sets + 1)), list_(members.size()) {
+  std::int64_t* ends = starts_.row();
+  std::fill_n(ends, sets + 1, 0);
+  for (const Member& member : members) ++ends[member.group];
+  std::partial_sum(ends, ends + sets + 1, ends);
+  // Filling each group from its end leaves its start.
+  for (std::size_t i = members.size(); i-- > 0;)
+    list_.row()[--ends[members[i].group]] = members[i].place;
 }
 
 void Members::read_offsets(const SeriesJob& job, const Operand& offsets) {

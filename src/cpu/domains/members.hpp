@@ -3,6 +3,8 @@
 // Labels and offsets are the caller's, and another thread may change them during a call. So each is
 // read once, into a copy, and only the copy is checked and used.
 
+#include <vector>
+
 #include "cpu/domains/transfer.hpp"
 
 namespace tenfold::cpu {
@@ -32,6 +34,8 @@ class Members {
  public:
   /// Throws for a bad label or offset.
   explicit Members(const SeriesJob& job);
+  /// Of only some groups. The others are empty.
+  Members(const SeriesJob& job, const std::vector<std::uint8_t>& is_wanted);
 
   [[nodiscard]] const std::int64_t* starts() const { return starts_.row(); }
   [[nodiscard]] std::int64_t size_of(std::int64_t set) const {
@@ -46,6 +50,14 @@ class Members {
   [[nodiscard]] std::int64_t end_of_batch(Range sets, std::int64_t most) const;
 
  private:
+  struct Member {
+    std::int64_t place;
+    std::uint64_t group;
+  };
+
+  Members(std::int64_t sets, const std::vector<Member>& members);
+  static std::vector<Member> wanted_members(const SeriesJob& job,
+                                            const std::vector<std::uint8_t>& is_wanted);
   void read_offsets(const SeriesJob& job, const Operand& offsets);
   void sort_labels(const SeriesJob& job);
 

@@ -6,6 +6,7 @@
 #include "algebra/empty_sets.hpp"
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
+#include "cpu/domains/carry.hpp"
 #include "cpu/domains/drivers.hpp"
 #include "cpu/instruction_sets.hpp"
 
@@ -49,6 +50,18 @@ DType found_as(const Call& call, std::size_t output) {
                          (row.result == ResultRule::input && size_of(call.input.dtype) == 8);
   return may_round && call.has_integers_as_floats(output) ? result_dtype(row.op, call.input.dtype)
                                                           : call.outputs[output].dtype;
+}
+
+bool slides(const Series& series) {
+  return series.kind == SetKind::windows || series.kind == SetKind::prefixes;
+}
+
+bool is_exact(const SeriesProgram& program, std::size_t output) {
+  const Call& call = program.call;
+  return FoldRequest{.row = call.statistics[output],
+                     .output = found_as(call, output),
+                     .slides = slides(program.series)}
+      .is_exact();
 }
 
 /// Has the loops of an integer result tell when it may not fit.
@@ -111,26 +124,29 @@ void add_fill(const SeriesProgram& program, const KernelTable& table, std::size_
 }
 
 FoldLoops loops_for(const SeriesProgram& program, const KernelTable& table, std::size_t output,
-                    Pass pass) {
+                    Pass pass, Splitting splitting = {}) {
   const Call& call = program.call;
   const OpRow& row = *call.statistics[output];
   const DType dtype = found_as(call, output);
   // A carry cannot be wound back, so its fold must stay in range the first time. The fast fold of
   // integers looks only at the elements, so it cannot answer for `initial` or for a stream.
-  const bool takes_care =
-      pass != Pass::first ||
-      (program.series.carries && (program.series.kind != SetKind::windows || !is_float(dtype))) ||
-      (!is_float(dtype) && (call.initial_term || call.yield == Yield::state));
+  const bool takes_care = pass != Pass::first ||
+                          (program.series.carries && !is_exact(program, output) &&
+                           (program.series.kind != SetKind::windows || !is_float(dtype))) ||
+                          (!is_float(dtype) && (call.initial_term || call.yield == Yield::state));
   const DType input = row.second == SecondOperand::partner && call.other
                           ? common_dtype(call.input.dtype, call.other->dtype)
                           : call.input.element();
-  FoldLoops loops = table.fold_loops(
-      {&row, input, dtype, longest_chain(program, takes_care), takes_care, call.ticks});
+  FoldLoops loops =
+      table.fold_loops({&row, input, dtype, longest_chain(program, takes_care), takes_care,
+                        call.ticks, slides(program.series), splitting.is_spread});
   if (loops.reads_places != row.order_matters)
     fail(ErrorCode::internal, "the row and the fold of {} disagree about order", row.name);
   FoldConstants& constants = loops.constants;
   constants.correction = call.correction;
   constants.last = call.last;
+  constants.split_scale = splitting.scale;
+  constants.split_unit = 1 / splitting.scale;
   constants.unbiased = call.unbiased;
   constants.pearson = call.pearson;
   constants.spare_slot = as_size(program.series.sets);
@@ -141,71 +157,18 @@ FoldLoops loops_for(const SeriesProgram& program, const KernelTable& table, std:
   return loops;
 }
 
-/// A carry has the states of each series' sets side by side, and the planes of each state.
-void merge_part(const Carry::Part& part, const FoldJob& job, const Cells& into) {
-  constexpr std::size_t kAtOnce = 512;
-  const FoldLoops& loops = job.loops;
-  const std::size_t groups = part.groups.size();
-  const std::size_t count = groups * as_size(job.schedule.series_count);
-  const auto is_stray = [&](std::int64_t group) { return group < 0 || group >= job.series.sets; };
-  if (job.series.kind == SetKind::prefixes || part.states.size() != count * loops.planes ||
-      std::ranges::any_of(part.groups, is_stray) ||
-      std::ranges::adjacent_find(part.groups, std::greater_equal()) != part.groups.end()) {
-    fail(ErrorCode::shape_mismatch,
-         "a part of the carry must have the states of this op, for some of its groups in order");
-  }
-  const auto* words = reinterpret_cast<const std::byte*>(part.states.data());
-  const Cells from = {const_cast<std::byte*>(words), 8 * loops.planes, 8};
-  const StateRows rows(loops, kAtOnce, 2);
-  loops.clear(rows.row(), 2 * kAtOnce);
-  const Cells own = cells_of(rows.row(0));
-  std::size_t cells[kAtOnce];
-  for (std::size_t first = 0, series = 0, group = 0; first < count; first += kAtOnce) {
-    check_interrupt();
-    const std::size_t some = std::min(kAtOnce, count - first);
-    for (std::size_t i = 0; i < some; ++i) {
-      cells[i] = series * as_size(job.series.sets) + as_size(part.groups[group]);
-      series += group + 1 == groups ? 1 : 0;
-      group = group + 1 == groups ? 0 : group + 1;
-    }
-    copy_cells({from.at(first, 0), from.cell_bytes, 8}, cells_of(rows.row(1)), some, loops.planes);
-    for (std::size_t plane = 0; plane < loops.planes; ++plane) {
-      for (std::size_t i = 0; i < some; ++i)
-        std::memcpy(own.at(i, plane), into.at(cells[i], plane), 8);
-    }
-    loops.merge(rows.row(0), rows.row(1), some);
-    for (std::size_t plane = 0; plane < loops.planes; ++plane) {
-      for (std::size_t i = 0; i < some; ++i)
-        std::memcpy(into.at(cells[i], plane), own.at(i, plane), 8);
-    }
-  }
-}
-
-std::byte* states_of(Carry& carry, const FoldJob& job) {
-  const std::size_t cells = as_size(job.schedule.series_count) *
-                            as_size(job.series.kind == SetKind::prefixes ? 1 : job.series.sets);
-  const std::size_t planes = job.loops.planes;
-  const bool is_first = carry.states.empty();
-  if (is_first) carry.states.resize(cells * planes);
-  if (carry.states.size() != cells * planes)
-    fail(ErrorCode::shape_mismatch, "the carry comes from a call with other sets, or another op");
-  auto* data = reinterpret_cast<std::byte*>(carry.states.data());
-  if (is_first) clear_cells(job.loops, data, cells);
-  for (const Carry::Part& part : std::exchange(carry.parts, {}))
-    merge_part(part, job, {data, 8 * planes, 8});
-  return data;
-}
-
 /// Returns whether another pass must follow.
 bool fold(const SeriesProgram& program, const SeriesJob& shared,
-          const std::optional<Members>& members, Pass pass, Carry* carry) {
+          const std::optional<Members>& members, Pass pass, Carry* carry, Splitting splitting = {},
+          const FoldLoops* careful = nullptr) {
   // Wide vectors do not help a table whose cells are merged one at a time, or a few.
   const plan::SeriesSchedule& schedule = program.schedule;
   const bool is_narrow =
       fills_tables(program) ||
       (schedule.by_row_tables && as_size(2 * schedule.lanes.extent) <= kFoldLanes);
   const KernelTable& table = is_narrow ? with_narrower_vectors(program.table) : program.table;
-  FoldJob job = {shared, loops_for(program, table, shared.output, pass)};
+  FoldJob job = {shared, loops_for(program, table, shared.output, pass, splitting)};
+  job.careful = careful;
   job.verifies = pass == Pass::verifying;
   if (carry != nullptr) {
     job.first_place = carry->first_index;
@@ -224,8 +187,31 @@ bool fold(const SeriesProgram& program, const SeriesJob& shared,
   return job.needs_care;
 }
 
+/// The fast fold is tried if a sample gives it a scale, and the careful one follows if need be.
+/// What either leaves in doubt is then read again.
+void find_exact_sums(const SeriesProgram& program, const SeriesJob& job,
+                     const std::optional<Members>& members) {
+  const FoldJob careful = {job, loops_for(program, program.table, job.output, Pass::careful)};
+  std::optional<ExactCarry> carry;
+  if (Carry* given = job.addresses.inputs.carry) carry.emplace(*given, careful);
+  bool flagged = false;
+  const auto succeeds = [&](Pass pass, Splitting splitting) {
+    bool needs_care = false;
+    flagged = FloatFlags::may_raise(FloatFlags::kOverflow, [&] {
+      needs_care = fold(program, job, members, pass, carry ? &carry->for_a_pass() : nullptr,
+                        splitting, carry ? &careful.loops : nullptr);
+    });
+    return !needs_care;
+  };
+  const std::optional<Splitting> splitting = splitting_for(job);
+  if (!splitting || !succeeds(Pass::first, *splitting)) succeeds(Pass::careful, {});
+  if (carry) return carry->settle(flagged);
+  if (flagged) SumResults(job).settle();
+}
+
 void find_output(const SeriesProgram& program, const SeriesJob& job,
                  const std::optional<Members>& members) {
+  if (is_exact(program, job.output)) return find_exact_sums(program, job, members);
   Carry* carry = job.addresses.inputs.carry;
   if (is_float(found_as(program.call, job.output)) ||
       tells_presence(*program.call.statistics[job.output])) {

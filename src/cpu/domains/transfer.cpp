@@ -77,6 +77,22 @@ Upcoming members_share(Upcoming whole, const Tile& tile, const Places& places,
   return whole;
 }
 
+/// Results round, which must not be held against a fold that may not.
+class FlagKeeper {
+ public:
+  explicit FlagKeeper(const FoldLoops& loops) {
+    if (loops.must_not_round) before_ = FloatFlags::read();
+  }
+  ~FlagKeeper() {
+    if (before_) before_->restore_all_but_overflow();
+  }
+  FlagKeeper(const FlagKeeper&) = delete;
+  FlagKeeper& operator=(const FlagKeeper&) = delete;
+
+ private:
+  std::optional<FloatFlags> before_;
+};
+
 constexpr Storage kOneBool = {DType::boolean, false, {0, 1}};
 constexpr bool kTrue = true;
 
@@ -416,8 +432,16 @@ void Sink::commit_line(std::byte* results, std::int64_t offset, std::int64_t str
 StateWriter::StateWriter(const FoldJob& job, std::size_t capacity)
     : job_(job),
       sink_(job, job.loops.constants.result, capacity),
-      merged_(job.loops, job.carry != nullptr ? capacity : 0),
-      scaled_(job.call.yield == Yield::state ? capacity : 0, job.call.outputs.size()) {}
+      merged_(job.carried_loops(), job.carry != nullptr ? capacity : 0),
+      scaled_(job.call.yield == Yield::state || job.careful != nullptr ? capacity : 0,
+              std::max(job.call.outputs.size(), job.carried_loops().planes)) {}
+
+States StateWriter::scaled(States states, std::int64_t count) const {
+  if (job_.loops.to_scaled == nullptr) return states;
+  const States to = {reinterpret_cast<std::byte*>(scaled_.row()), 8 * scaled_.pitch()};
+  job_.loops.to_scaled(states, as_size(count), job_.loops.constants, to);
+  return to;
+}
 
 /// Returns whether the states themselves were wanted, and so there is nothing to finish.
 bool StateWriter::take_whole_series(States states, const SeriesOffsets& at, std::int64_t stride,
@@ -433,10 +457,7 @@ bool StateWriter::take_whole_series(States states, const SeriesOffsets& at, std:
       job_.too_few |= 1U << job_.output;
     return false;
   }
-  if (loops.to_scaled != nullptr) {
-    const States scaled = {reinterpret_cast<std::byte*>(scaled_.row()), 8 * scaled_.pitch()};
-    loops.to_scaled(std::exchange(states, scaled), as_size(count), scaled);
-  }
+  states = scaled(states, count);
   for (std::size_t plane = 0; plane < call.outputs.size(); ++plane) {
     std::byte* to = static_cast<std::byte*>(job_.addresses.outputs[plane]) + at[Along::output];
     job_.table.movers(8).unpack(cells_of(states).at(0, plane), 0,
@@ -446,15 +467,16 @@ bool StateWriter::take_whole_series(States states, const SeriesOffsets& at, std:
 }
 
 States StateWriter::after_carry(States states, const Cells& carried, std::int64_t count) const {
-  const FoldLoops& loops = job_.loops;
+  const FoldLoops& loops = job_.carried_loops();
   loops.clear(merged_.row(), in_whole_lanes(count));
   copy_cells(carried, cells_of(merged_.row()), as_size(count), loops.planes);
-  loops.merge(merged_.row(), states, as_size(count));
+  loops.merge(merged_.row(), scaled(states, count), as_size(count));
   copy_cells(cells_of(merged_.row()), carried, as_size(count), loops.planes);
   return merged_.row();
 }
 
 void StateWriter::write_lanes(States states, const Tile& tile, std::int64_t set) {
+  const FlagKeeper keeper(job_.loops);
   if (take_whole_series(states, tile.at, tile.lane_strides[Along::output], tile.width)) return;
   if (job_.carry != nullptr) {
     SeriesOffsets at = tile.at;
@@ -462,18 +484,20 @@ void StateWriter::write_lanes(States states, const Tile& tile, std::int64_t set)
     states = after_carry(states, job_.carried(at, tile.lane_strides[Along::carry]), tile.width);
   }
   if (job_.skips_results) return;
-  job_.loops.finish(states, as_size(tile.width), job_.loops.constants,
-                    sink_.open(tile, {set, 1}).results);
+  const FoldLoops& loops = job_.carried_loops();
+  loops.finish(states, as_size(tile.width), loops.constants, sink_.open(tile, {set, 1}).results);
   sink_.commit(tile, {set, 1});
 }
 
 void StateWriter::write_sets(States states, SeriesOffsets at, std::int64_t first_set,
                              std::int64_t count) {
+  const FlagKeeper keeper(job_.loops);
   if (take_whole_series(states, at, 0, count)) return;
   at[Along::carry] += first_set;
   if (job_.carry != nullptr) states = after_carry(states, job_.carried(at, 1), count);
   if (job_.skips_results) return;
-  job_.loops.finish(states, as_size(count), job_.loops.constants, sink_.open_line());
+  const FoldLoops& loops = job_.carried_loops();
+  loops.finish(states, as_size(count), loops.constants, sink_.open_line());
   const std::int64_t step = job_.series.set_stride;
   sink_.commit_line(sink_.open_line(), at[Along::output] + first_set * step, step, count);
 }

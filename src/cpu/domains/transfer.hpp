@@ -154,6 +154,7 @@ class StateWriter {
  private:
   [[nodiscard]] bool take_whole_series(States states, const SeriesOffsets& at, std::int64_t stride,
                                        std::int64_t count) const;
+  [[nodiscard]] States scaled(States states, std::int64_t count) const;
   States after_carry(States states, const Cells& carried, std::int64_t count) const;
 
   const FoldJob& job_;

@@ -1,5 +1,5 @@
-// What a float32 sum needs, beyond its ordinary reader, to be rounded just once. The paired readers
-// pass over each element beside which lies a NaN.
+// What a sum of floats of up to 32 bits needs, beyond its ordinary reader, to be rounded just once.
+// The paired readers pass over each element beside which lies a NaN.
 
 #include "algebra/certificates.hpp"
 #include "algebra/exact_total.hpp"
@@ -160,23 +160,26 @@ HWY_INLINE Doubts doubts_of_rounding(const typename State::Vector& state,
                                      const Constants& constants) {
   const auto never = no_lanes<double>();
   if (HWY_LIKELY(State::are_all_exact(state, constants))) return {never, never};
-  const auto rounded = [](Vec<double> x) HWY_ATTR {
+  const auto rounded = [&](Vec<double> x) HWY_ATTR {
+    if (constants.result_bytes == 2) return as<std::int64_t>(shortened_to_odd(x));
     return as<std::int64_t>(widen<double>(hn::DemoteTo(hn::Half<Tag<float>>(), x)));
   };
   const TwoDoubles ends = State::ends(state, constants.longest_chain, constants);
   return {mask_for<double>(hn::Not(rounded(ends.high) == rounded(ends.low))), never};
 }
 
-template <class Inner, class State = BoundedTotal<Inner>>
-constexpr Certificate kCertificate = {&kStateLoops<State>,
-                                      &find_excursions<State, doubts_of_rounding<State>>,
-                                      fused_loops<CheckedFinish, CheckedReader>()};
+template <class Inner, bool kChecks, class State = BoundedTotal<Inner>>
+constexpr Certificate kCertificate = {
+    &kStateLoops<State>, &find_excursions<State, doubts_of_rounding<State>>,
+    kChecks ? fused_loops<CheckedFinish, CheckedReader>() : FusedLoops()};
 
 }  // namespace
 
 Kernels rounded_sum_kernels(const Request& request, bool counts) {
   Kernels kernels = counts ? counted_sum_kernels(request) : float_sum_kernels(request);
-  kernels.certificate = counts ? &kCertificate<CountedTotal<Total>> : &kCertificate<Total>;
+  kernels.certificate = counts ? &kCertificate<CountedTotal<Total>, false>
+                        : request.input == DType::float32 ? &kCertificate<Total, true>
+                                                          : &kCertificate<Total, false>;
   if (request.row->map == Map::absolute) kernels.constants.value_bits = 0x7FFFFFFF;
   return kernels;
 }

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "algebra/math.hpp"
 #include "cpu/kernels/families.hpp"
-#include "cpu/simd/lanes.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
@@ -43,15 +43,8 @@ HWY_INLINE Vec<float> load_for_rounding(const std::byte* from) {
   if constexpr (std::is_same_v<From, float>) {
     return load<float>(from);
   } else {
-    const auto dropped = splat(kBitsBelowOdd);
-    Vec<double> odd[2];
-    TENFOLD_UNROLL
-    for (std::size_t v = 0; v < 2; ++v) {
-      const auto bits = load<std::uint64_t>(from + v * kVectorBytes);
-      odd[v] =
-          as<double>(hn::AndNot(dropped, hn::Or(bits, hn::Add(hn::And(bits, dropped), dropped))));
-    }
-    return narrow(odd[0], odd[1]);
+    return narrow(shortened_to_odd(load<double>(from)),
+                  shortened_to_odd(load<double>(from + kVectorBytes)));
   }
 }
 

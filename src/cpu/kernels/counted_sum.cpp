@@ -76,17 +76,13 @@ Kernels kernels_for_map(DType input, const Request& request) {
   return kernels;
 }
 
-template <class T>
-Kernels counted_sum_kernels_for(DType input, const Request& request) {
-  return request.row->map == Map::square ? kernels_for_map<T, true>(input, request)
-                                         : kernels_for_map<T, false>(input, request);
-}
-
 }  // namespace
 
 Kernels counted_sum_kernels(const Request& request) {
-  return fits_float32(request.input) ? counted_sum_kernels_for<float>(DType::float32, request)
-                                     : counted_sum_kernels_for<double>(DType::float64, request);
+  // Only the squares of float64 come here. Its plain sums are exact ones.
+  if (!fits_float32(request.input)) return kernels_for_map<double, true>(DType::float64, request);
+  return request.row->map == Map::square ? kernels_for_map<float, true>(DType::float32, request)
+                                         : kernels_for_map<float, false>(DType::float32, request);
 }
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

@@ -6,7 +6,7 @@
 
 namespace tenfold::cpu::TENFOLD_TARGET {
 
-/// Sums in floating point, of any input.
+/// Sums in floating point, of any input. Alone, they keep only their bounds.
 Kernels float_sum_kernels(const Request& request);
 /// Whether a few such terms can make a sum too large for 64 bits.
 constexpr bool has_wide_terms(std::size_t element_bytes, Map map) {
@@ -21,8 +21,10 @@ Kernels checked_integer_kernels(const Request& request);
 Kernels wide_sum_kernels(const Request& request);
 /// For `Yield::error_bound` and `Yield::exact`.
 Kernels certifying_kernels(const Request& request);
-/// A sum of float32 with its certificate. With `counts`, the sum is a counted one.
+/// The two families of sums that are rounded once. The first takes floats of up to 32 bits to such
+/// a float, and the second is for all else. With `counts`, they count the elements that they take.
 Kernels rounded_sum_kernels(const Request& request, bool counts);
+Kernels exact_sum_kernels(const Request& request, bool counts);
 Kernels product_kernels(const Request& request);
 Kernels extreme_kernels(const Request& request);
 Kernels truth_kernels(const Request& request);
@@ -49,6 +51,9 @@ StreamKernels stream_kernels(const Request& request);
 FoldLoops fold_loops(const FoldRequest& request);
 /// Those of the statistics that accumulate a sum.
 FoldLoops total_fold_loops(const FoldRequest& request);
+/// Those of the sums that are rounded once.
+FoldLoops exact_fold_loops(const FoldRequest& request);
+void condense(const Panel& panel, const FoldSettings& settings, Condensed& found);
 LabelSummary check_labels(const std::byte* labels, std::size_t count, bool is_signed,
                           std::uint64_t size, std::uint64_t* slots, std::int64_t* starts);
 const Movers& movers(std::size_t element_bytes);

@@ -6,8 +6,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 namespace {
 
-/// Widens each float32 (or, in a second pass, bfloat16) to float64, where it cannot leave the
-/// range.
+/// Widens each float of up to 32 bits to float64, where it cannot leave the range.
 template <class T, Map kMap, std::size_t kVectors>
 struct WideningSum : ReaderDefaults {
   using State = Total;
@@ -22,14 +21,9 @@ struct WideningSum : ReaderDefaults {
 
   [[nodiscard]] HWY_INLINE Run read(const std::byte* from) const {
     Run x;
-    if constexpr (kIsHalf<T>) {
-      widen_all<double>(load_floats<T>(from), x.plane);
-    } else {
-      TENFOLD_UNROLL
-      for (std::size_t v = 0; v < kVectors; ++v) {
-        x.plane[v] = load_doubles<T>(from + v * kLanesOf<double> * sizeof(T));
-      }
-    }
+    TENFOLD_UNROLL
+    for (std::size_t v = 0; v < kVectors; ++v)
+      x.plane[v] = load_doubles<T>(from + v * kLanesOf<double> * sizeof(T));
     return x;
   }
   [[nodiscard]] HWY_INLINE Run without_first(Run x, std::size_t lanes) const {
@@ -55,7 +49,8 @@ struct WideningSum : ReaderDefaults {
 };
 
 /// Adds a few elements at their own precision before it widens or compensates. Float64: a run of 8
-/// costs 8 u of the 16 u allowed. The 16-bit floats, in float32: 128 cost 2^-17 of the 2^-16.
+/// costs 8 u of the 16 u allowed. Squares of the 16-bit floats, in float32: 128 cost 2^-17 of the
+/// 2^-16.
 template <class T, Map kMap, bool kScaled = false>
 struct ShortRunSum : ReaderDefaults {
   using State = std::conditional_t<kIsHalf<T>, Total, CompensatedTotal>;
@@ -80,8 +75,7 @@ struct ShortRunSum : ReaderDefaults {
   [[nodiscard]] HWY_INLINE Run start() const { return splat(Lane{0}); }
   HWY_INLINE void absorb(Run& run, Run x, std::size_t /*step*/) const {
     // Intel's CPUs add subnormals at full speed, but not in a fused multiply-add.
-    run =
-        kMap == Map::square ? mul_add(x, x, run) : run + (kMap == Map::absolute ? magnitude(x) : x);
+    run = kMap == Map::square ? mul_add(x, x, run) : run + x;
   }
   HWY_INLINE void close(Run run, const Positions& /*at*/, typename State::Vector* parts) const {
     if constexpr (kIsHalf<T>) {
@@ -98,12 +92,12 @@ struct ShortRunSum : ReaderDefaults {
 };
 
 /// `finish_total` for float32 results, where a cheaper division and root are good enough. Results
-/// of 16 bits are rounded from these.
-template <Finisher kFinisher, bool kQuiet = false>
+/// of 16 bits are rounded from these, or from doubles if they must be rounded only once.
+template <Finisher kFinisher, bool kQuiet = false, class Written = float>
 class Float32Finish {
  public:
   using State = Total;
-  using Result = float;
+  using Result = Written;
   static constexpr std::size_t kVectors = 2;
 
   explicit Float32Finish(const Constants& constants)
@@ -111,7 +105,16 @@ class Float32Finish {
         reciprocal_(Steps::over(splat(1.0), count_)) {}
 
   HWY_INLINE void operator()(const State::Vector* states, std::byte* results) const {
-    store(canonical(value(State::total(states[0]), State::total(states[1]))), results);
+    if constexpr (std::is_same_v<Written, float>) {
+      store(canonical(value(State::total(states[0]), State::total(states[1]))), results);
+    } else {
+      TENFOLD_UNROLL
+      for (std::size_t v = 0; v < kVectors; ++v) {
+        const auto total = State::total(states[v]);
+        store(canonical(kFinisher == Finisher::identity ? total : mean_of(total)),
+              results + v * kVectorBytes);
+      }
+    }
   }
 
  private:
@@ -152,9 +155,9 @@ class Float32Finish {
 };
 
 /// The finish of a sum that the CPU's inexact flag certifies, which it must not raise itself.
-template <Finisher kFinisher>
-using QuietFinish = std::conditional_t<kHasQuietArithmetic, Float32Finish<kFinisher, true>,
-                                       HeldBack<Float32Finish<kFinisher>>>;
+template <Finisher kFinisher, class Written = float>
+using QuietFinish = std::conditional_t<kHasQuietArithmetic, Float32Finish<kFinisher, true, Written>,
+                                       HeldBack<Float32Finish<kFinisher, false, Written>>>;
 
 /// `finish_total` for float64 elements that were not scaled, with no choice left to make.
 template <Finisher kFinisher>
@@ -172,6 +175,9 @@ void fuse(Kernels& kernels) {
     kernels.add_result(DType::float64,
                        kFinishWith<CompensatedTotal, finish_total<CompensatedTotal>>);
     add_fused_loops<Finish, ShortRunSum<double, kMap>>(kernels);
+  } else if constexpr (kIsHalf<T> && kMap != Map::square) {
+    finish_with<true, QuietFinish<kFinisher, double>, WideningSum<T, kMap, 2>>(kernels,
+                                                                               DType::float64);
   } else if constexpr (kIsHalf<T>) {
     finish_with<true, Float32Finish<kFinisher>, ShortRunSum<T, kMap>>(kernels, DType::float32);
   } else {
@@ -191,7 +197,8 @@ bool try_to_fuse(Kernels& kernels, Finisher finisher) {
   if constexpr (kEvery || kMap == Map::identity) {
     if (finisher == identity) fuse<T, kMap, identity>(kernels);
   }
-  if constexpr (kMap == Map::identity) {
+  // A mean of float64 is an exact one. Its sum comes here for a softmax.
+  if constexpr (kMap == Map::identity && !std::is_same_v<T, double>) {
     if (finisher == divide_by_count) fuse<T, kMap, divide_by_count>(kernels);
   }
   if constexpr (kEvery && kMap == Map::identity) {
@@ -205,13 +212,14 @@ bool try_to_fuse(Kernels& kernels, Finisher finisher) {
 
 template <class T, Map kMap>
 Kernels float_sum_kernels_for(DType input, const Request& request) {
-  using Reader = std::conditional_t<std::is_same_v<T, float>, WideningSum<float, kMap, 1>,
-                                    ShortRunSum<T, kMap>>;
+  constexpr bool kWidens = std::is_same_v<T, float> || (kIsHalf<T> && kMap != Map::square);
+  using Reader =
+      std::conditional_t<kWidens, WideningSum<T, kMap, kIsHalf<T> ? 2 : 1>, ShortRunSum<T, kMap>>;
   Kernels kernels = kernels_of<Reader>(input, request);
   if (request.input != input || !request.is_only_for(input) ||
       !try_to_fuse<T, kMap>(kernels, request.row->finisher))
     add_results_of_total<typename Reader::State>(kernels, request);
-  if constexpr (std::is_same_v<T, BFloat16>) {
+  if constexpr (std::is_same_v<T, BFloat16> && !kWidens) {
     kernels.find_excursions = &find_excursions<Total, doubts_of_total<Total, float>>;
     kernels.second_loops = kLoops<WideningSum<BFloat16, kMap, 2>>;
   } else if constexpr (std::is_same_v<T, double>) {
@@ -227,8 +235,10 @@ Kernels float_sum_kernels(const Request& request) {
   const DType input = is_float(request.input) ? request.input : DType::float64;
   return visit_map(request.row->map, [&]<Map kMap>() {
     return visit_dtype(input, [&]<class T>() {
-      return float_sum_kernels_for<std::conditional_t<kIsFloat<T>, T, double>, kMap>(input,
-                                                                                     request);
+      using Read = std::conditional_t<kIsFloat<T>, T, double>;
+      // The magnitudes of float64 never come here, since their sums are exact ones.
+      constexpr bool kIsUnused = sizeof(Read) == 8 && kMap == Map::absolute;
+      return float_sum_kernels_for<Read, kIsUnused ? Map::identity : kMap>(input, request);
     });
   });
 }

@@ -48,6 +48,7 @@ FoldLoops moment_loops(const FoldRequest& request) {
 FoldLoops fold_loops(const FoldRequest& request) {
   switch (request.row->accumulator) {
     case AccumulatorKind::sum:
+      if (request.is_exact()) return exact_fold_loops(request);
       if (request.row->result != ResultRule::count) return total_fold_loops(request);
       [[fallthrough]];
     case AccumulatorKind::all:

@@ -24,6 +24,12 @@ FoldLoops total_fold_loops(const FoldRequest& request) {
   }
   if (request.is_rough()) return FoldRunner<TotalFold<Total, float>>::loops(request);
   const bool is_wide = request.input == DType::float64;
+  if (row.finisher == Finisher::divide_by_count) {
+    if (request.longest_chain > kLongestUntidyChain)
+      return FoldRunner<SlidingMeanFold<Tidied<CompensatedTotal>, true>>::loops(request);
+    return loops_in_range<SlidingMeanFold<CompensatedTotal, false>,
+                          SlidingMeanFold<CompensatedTotal, true>>(request, is_wide, false);
+  }
   return row.map == Map::square
              ? loops_in_range<Precise, TotalFold<RunningTotal, double, 2>>(request, is_wide, false)
              : loops_in_range<Precise, TotalFold<RunningTotal, double, 1>>(request, is_wide, false);

@@ -1,6 +1,6 @@
 // Sums of integers modulo 2^64.
 
-#include "algebra/checked_integers.hpp"
+#include "algebra/exact_folds.hpp"
 #include "cpu/kernels/assembly.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -109,6 +109,12 @@ HWY_INLINE Vec<Word> finish_sign(const WrappingTotal::Vector& state, const Setti
   return sign_of(state.plane[0], Word{1} << 63U);
 }
 
+HWY_INLINE Vec<double> finish_rounded_once(const WrappingTotal::Vector& state,
+                                           const Settings& settings) {
+  return round_once(certified_integer(state.plane[0], Word{1} << 63U),
+                    count_of<WrappingTotal>(state, settings), settings);
+}
+
 template <std::size_t kCount>
 struct TakeTotal {
   using State = WrappingTotal;
@@ -139,7 +145,11 @@ Kernels integer_sum_kernels_for(const Request& request) {
                                       IntegerSum<T, kMap>>;
     Kernels kernels = kernels_of<Reader>(request.input, request);
     const Finisher finisher = request.row->finisher;
-    if (is_float(request.output()) || finisher == Finisher::logarithm) {
+    // A shorter set's total fits a float64, and its mean is rounded rightly even if it is narrowed.
+    const bool is_long = request.set_size >= std::int64_t{1} << (sizeof(T) < 4 ? 28 : 21);
+    if (is_float(request.output()) && rounds_once(*request.row) && is_long) {
+      kernels.add_result(DType::float64, kFinishWith<WrappingTotal, finish_rounded_once>);
+    } else if (is_float(request.output()) || finisher == Finisher::logarithm) {
       kernels.add_result(DType::float64, kFinishWith<WrappingTotal, finish_total<WrappingTotal>>);
     } else if (finisher != Finisher::identity) {
       add_truncated_result(kernels, request, kFinishWith<WrappingTotal, finish_as_integer>);

@@ -3,7 +3,9 @@
 #include <cstring>
 
 #include "cpu/kernels/families.hpp"
+#include "cpu/simd/lanes.hpp"
 
+HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 namespace {
 
@@ -13,6 +15,26 @@ void copy_elements(const Columns& columns, const Constants& /*constants*/, std::
   for (std::size_t entry = 0; entry < columns.batch; ++entry) {
     std::memcpy(results + entry * bytes,
                 columns.data + static_cast<std::ptrdiff_t>(entry) * columns.batch_stride, bytes);
+  }
+}
+
+/// As in a longer sum, -0 gives +0, and every NaN the same one.
+template <class Bits>
+void sum_lone_floats(const Columns& columns, const Constants& constants, std::byte* results) {
+  const auto infinity = static_cast<Bits>(constants.infinity_bits);
+  const auto nan = static_cast<Bits>(infinity | infinity >> 1U);
+  const std::size_t width = columns.width;
+  for (std::size_t entry = 0; entry < columns.batch; ++entry, results += width * sizeof(Bits)) {
+    const std::byte* from =
+        columns.data + static_cast<std::ptrdiff_t>(entry) * columns.batch_stride;
+    for (std::size_t i = 0; i < width; ++i) {
+      const auto bits = read_element<Bits>(from + i * sizeof(Bits));
+      const auto size = static_cast<Bits>(bits & std::numeric_limits<Bits>::max());
+      write_element<Bits>(size > infinity ? nan
+                          : size == 0     ? size
+                                          : bits,
+                          results + i * sizeof(Bits));
+    }
   }
 }
 
@@ -39,9 +61,17 @@ void shortcut_one_element_sets(const Request& request, Kernels& kernels) {
   if (!unchanged || request.input != request.output() || request.input == DType::boolean) return;
   kernels.find_excursions = nullptr;
   kernels.certificate = nullptr;
+  kernels.may_doubt = false;
   kernels.input = kernels.results[0].dtype = request.input;
-  kernels.fused.columns =
-      visit_dtype(request.input, []<class T>() { return &copy_elements<sizeof(T)>; });
+  const bool sums_floats = rounds_once(row) && is_float(request.input);
+  if (sums_floats) kernels.constants.infinity_bits = bits_of_infinity(request.input);
+  kernels.fused.columns = visit_dtype(request.input, [=]<class T>() {
+    if constexpr (kIsFloat<T>) {
+      if (sums_floats) return &sum_lone_floats<Signed<T>>;
+    }
+    return &copy_elements<sizeof(T)>;
+  });
 }
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET
+HWY_AFTER_NAMESPACE();

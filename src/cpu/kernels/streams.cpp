@@ -1,6 +1,7 @@
 // The states that an accumulator holds of what the readers find, and the loops that merge and
 // finish them. They are stored, so a change to any of them needs a new version of the stored form.
 
+#include "algebra/certified_total.hpp"
 #include "algebra/checked_integers.hpp"
 #include "algebra/exact_moments.hpp"
 #include "algebra/exponentials.hpp"
@@ -13,24 +14,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 namespace {
-
-/// Moves a sum's rounding errors back into it after each merge. Otherwise they would grow with the
-/// number of chunks, and in the end be rounded themselves.
-template <class State>
-struct Tidied : State {
-  using Vector = typename State::Vector;
-
-  static HWY_INLINE Vector merge(const Vector& a, const Vector& b) {
-    Vector merged = State::merge(a, b);
-    if constexpr (requires { State::kCompensated; }) {
-      auto* sum = &merged.plane[State::kCompensated];
-      const TwoDoubles tidy = two_sum(sum[0], sum[1]);
-      sum[0] = choose(is_finite(tidy.high), tidy.high, sum[0]);
-      sum[1] = zero_unless(is_finite(tidy.high), tidy.low);
-    }
-    return merged;
-  }
-};
 
 template <class State, auto kLift>
 void lift_states(States states, std::size_t count, const Constants& given) {
@@ -55,17 +38,69 @@ template <class State>
 StreamKernels total_stream(const Request& request) {
   StreamKernels kernels = held_as<State>(request, DType::float64);
   kernels.add_result(DType::float64, kFinishWith<State, finish_total<State>>);
-  if constexpr (std::is_base_of_v<CountedTotal<CompensatedTotal>, State>)
-    kernels.any_too_few = &any_too_few<State>;
   return kernels;
 }
 
-template <class Inner>
 StreamKernels total_stream_of(const Request& request) {
+  using Inner = CompensatedTotal;
   if (request.input != DType::float64) return total_stream<Inner>(request);
   return request.row->map == Map::square
              ? total_stream<Scaled<Inner, kExponentOfSquares, 2>>(request)
              : total_stream<Scaled<Inner, kExponentOfSums>>(request);
+}
+
+/// The pair of an exact sum, and for a mean its count. algebra/spills.hpp has the rest.
+template <bool kCounts>
+using HeldPair = std::conditional_t<kCounts, CountedTotal<CompensatedTotal>, CompensatedTotal>;
+
+template <class Any>
+HWY_INLINE CertifiedTotal::Vector certified_pair(const Any& state) {
+  return {state.plane[0], state.plane[1], splat(0.0)};
+}
+
+template <bool kCounts>
+std::size_t merge_pairs(States into, States from, std::size_t count, std::uint32_t* left) {
+  using State = HeldPair<kCounts>;
+  std::size_t found = 0;
+  for (std::size_t i = 0; i < count; i += kLanesOf<double>) {
+    auto own = load_states<State>(into, i);
+    const auto other = load_states<State>(from, i);
+    const auto merged = CertifiedTotal::merge(certified_pair(own), certified_pair(other));
+    const auto is_whole = CertifiedTotal::is_whole(merged, own.plane[0], other.plane[0]);
+    const auto tidy = tidied({merged.plane[0], merged.plane[1]});
+    own.plane[0] = choose(is_whole, canonical(tidy.high), own.plane[0]);
+    own.plane[1] = choose(is_whole, tidy.low, own.plane[1]);
+    if constexpr (kCounts) own.plane[2] = own.plane[2] + other.plane[2];
+    store_states<State>(own, into, i);
+    if (HWY_LIKELY(in_all_lanes<double>(is_whole))) continue;
+    double marks[kLanesOf<double>];
+    to_array(zero_unless(is_whole, splat(1.0)), marks);
+    for (std::size_t lane = 0; lane < std::min(kLanesOf<double>, count - i); ++lane) {
+      if (marks[lane] == 0) left[found++] = static_cast<std::uint32_t>(i + lane);
+    }
+  }
+  return found;
+}
+
+template <bool kCounts>
+HWY_INLINE Vec<double> finish_pair(const typename HeldPair<kCounts>::Vector& state,
+                                   const Settings& settings) {
+  return round_once<kCounts>(certified_pair(state), count_of<HeldPair<kCounts>>(state, settings),
+                             settings.result_bytes < 8);
+}
+
+template <bool kCounts>
+StreamKernels exact_stream(const Request& request) {
+  using State = HeldPair<kCounts>;
+  static constexpr StateLoops kLoops = {sizeof(double), State::Vector::kPlanes,
+                                        &clear_states<State>, nullptr, nullptr};
+  StreamKernels kernels = {{.state = &kLoops, .constants = constants_of(request)}};
+  kernels.chunk_planes = State::Vector::kPlanes;
+  kernels.chunk_dtypes = {DType::float64, DType::float64};
+  kernels.merge_pairs = &merge_pairs<kCounts>;
+  kernels.add_result(DType::float64, kFinishWith<State, finish_pair<kCounts>>);
+  if constexpr (kCounts) kernels.any_too_few = &any_too_few<State>;
+  return kernels;
 }
 
 template <class State>
@@ -209,9 +244,9 @@ StreamKernels stream_kernels(const Request& request) {
     case AccumulatorKind::sum:
       if (row.result == ResultRule::count) return integer_stream<WrappingTotal>(request);
       if (!gives_float) return integer_stream<CheckedTotal>(request);
-      return row.finisher == Finisher::divide_by_count
-                 ? total_stream_of<CountedTotal<CompensatedTotal>>(request)
-                 : total_stream_of<CompensatedTotal>(request);
+      if (!rounds_once(row)) return total_stream_of(request);
+      return row.finisher == Finisher::divide_by_count ? exact_stream<true>(request)
+                                                       : exact_stream<false>(request);
     case AccumulatorKind::product:
       return gives_float ? product_stream(request) : integer_stream<CheckedProduct>(request);
     case AccumulatorKind::minimum:

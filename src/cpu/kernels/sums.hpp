@@ -50,8 +50,6 @@ void add_results_of_total(Kernels& kernels, const Request& request) {
   }
   kernels.add_result(DType::float64, &copy_plane);
   kernels.add_result(DType::float64, kCompensated ? &copy_plane : &write_zeros, 1);
-  if (request.row->finisher == Finisher::divide_by_count)
-    kernels.add_result(DType::float64, kFinishWith<State, count_of<State>>);
   if (request.input == DType::float64)
     kernels.add_result(DType::float64, kFinishWith<State, exponent_of<State>>);
 }

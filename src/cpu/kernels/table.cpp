@@ -38,10 +38,15 @@ Kernels sum_kernels(const Request& request) {
   const bool needs_count = row.finisher == Finisher::divide_by_count;
   const bool counts =
       request.skips_nan() ? needs_count || row.map == Map::identity : needs_count && request.masked;
-  if (rounds_once(row) && request.input == DType::float32 && request.is_only_for(DType::float32))
-    return rounded_sum_kernels(request, counts);
-  if (counts) return counted_sum_kernels(request);
   const bool gives_float = is_float(request.output());
+  if (rounds_once(row) && gives_float && !request.keeps_only_its_bound) {
+    const bool gives_results = request.yield == Yield::results;
+    if (gives_results && fits_float32(request.input) && fits_float32(request.output()))
+      return rounded_sum_kernels(request, counts);
+    if (is_float(request.input) || counts || !gives_results || !total_fits_int64(request))
+      return exact_sum_kernels(request, counts);
+  }
+  if (counts) return counted_sum_kernels(request);
   if (is_float(request.input) || (gives_float && request.yield != Yield::results))
     return float_sum_kernels(request);
   if (total_fits_int64(request)) return integer_sum_kernels(request);
@@ -109,6 +114,7 @@ constinit const KernelTable kTable = {TENFOLD_QUOTE(TENFOLD_TARGET),
                                       &selection_loops<std::int32_t>,
                                       &selection_loops<std::int64_t>,
                                       &fold_loops,
-                                      &check_labels};
+                                      &check_labels,
+                                      &condense};
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

@@ -35,7 +35,12 @@ HWY_INLINE void continue_runs(const Reader& reader, const ColumnWalk<kRuns, kHop
     for (std::size_t i = 0; i < kRuns; ++i)
       runs[i] = reader.unpark(states, index + i * Reader::kLanes);
   }
-  feed_runs<false>(reader, walk, runs);
+  extend_runs(reader, walk, runs, [&](auto i) TENFOLD_LAMBDA {
+    // Otherwise the compiler would keep a copy of what it has just loaded.
+    asm("" : : : "memory");
+    return positions.first == 0 ? reader.start()
+                                : reader.unpark(states, index + i * Reader::kLanes);
+  });
   TENFOLD_UNROLL
   for (std::size_t i = 0; i < kRuns; ++i) {
     if (HWY_LIKELY(positions.first + 1 < positions.per_step)) {

@@ -105,6 +105,22 @@ struct LineLoops {
     Steps::store_cell(running, carry, 0);
   }
 
+  /// Asks for what is needed some way after `kCount` elements from number i on.
+  template <std::size_t kCount>
+  static HWY_INLINE void prefetch_for(const Panel& panel, std::size_t i, const std::uint64_t* slots,
+                                      const Cells& cells, const FoldConstants& constants) {
+    const auto at = static_cast<std::ptrdiff_t>(i);
+    prefetch(panel.elements.data, (at + tuning::kLabelPiece / 4) * std::ptrdiff_t{sizeof(Element)});
+    prefetch(panel.upcoming.data, at * panel.upcoming.lane_stride);
+    if (constants.spare_slot * cells.cell_bytes <= tuning::kCachedTableBytes) return;
+    TENFOLD_UNROLL
+    for (std::size_t j = 0; j < kCount; ++j) {
+      const std::byte* cell = cells.at(slots[i + j + tuning::kCellsAhead], 0);
+      prefetch(cell, 0);
+      if (!std::has_single_bit(kPlanes)) prefetch(cell, 8 * kPlanes - 1);
+    }
+  }
+
   static HWY_NOINLINE void absorb_each(const Panel& given, const FoldConstants& constants,
                                        const std::uint64_t* slots, Cells table) {
     const Panel panel = given;
@@ -119,34 +135,17 @@ struct LineLoops {
       }
       if (!Steps::kIsUsual && panel.mask.data != nullptr && panel.mask.data[i] == std::byte{0})
         return;
-      if constexpr (Steps::kIsUsual && std::is_same_v<typename Steps::Inner, Total>) {
-        // The total and the count lie side by side, and one addition serves both.
-        const hn::FixedTag<double, 2> pair;
-        store(load<double, 2>(cells.at(slot, 0)) +
-                  hn::InterleaveLower(pair, hn::Set(pair, x), hn::Set(pair, 1)),
-              cells.at(slot, 0));
-      } else {
-        Item<Value> item = {splat(static_cast<Value>(x)), splat(Value{0}),
-                            splat(panel.first_place + static_cast<std::int64_t>(i))};
-        if constexpr (Steps::kReadsSecond)
-          item.second = splat(read_element<Value>(panel.weights.data + i * sizeof(Value)));
-        Steps::store_cell(State::merge(Steps::load_cell(cells, slot), steps.lifted(item)), cells,
-                          slot);
-      }
+      Item<Value> item = {splat(static_cast<Value>(x)), splat(Value{0}),
+                          splat(panel.first_place + static_cast<std::int64_t>(i))};
+      if constexpr (Steps::kReadsSecond)
+        item.second = splat(read_element<Value>(panel.weights.data + i * sizeof(Value)));
+      Steps::store_cell(steps.with(Steps::load_cell(cells, slot), item), cells, slot);
     };
-    constexpr std::size_t kAtOnce = Steps::kIsUsual && kPlanes <= 3 ? kFoldLanes : 1;
-    const bool is_large = constants.spare_slot * cells.cell_bytes > tuning::kCachedTableBytes;
+    constexpr std::size_t kAtOnce =
+        Steps::kIsUsual && (kPlanes <= 3 || !Steps::kSlides) ? kFoldLanes : 1;
     std::size_t i = 0;
     for (; i + kAtOnce <= panel.width; i += kAtOnce) {
-      const auto at = static_cast<std::ptrdiff_t>(i);
-      prefetch(panel.elements.data,
-               (at + tuning::kLabelPiece / 4) * std::ptrdiff_t{sizeof(Element)});
-      prefetch(panel.upcoming.data, at * panel.upcoming.lane_stride);
-      for (std::size_t j = 0; j < kAtOnce && is_large; ++j) {
-        const std::byte* cell = cells.at(slots[i + j + tuning::kCellsAhead], 0);
-        prefetch(cell, 0);
-        if (!std::has_single_bit(kPlanes)) prefetch(cell, 8 * kPlanes - 1);
-      }
+      prefetch_for<kAtOnce>(panel, i, slots, cells, steps.constants);
       std::uint64_t own[kAtOnce];
       TENFOLD_UNROLL
       for (std::size_t j = 0; j < kAtOnce; ++j) own[j] = in_register(slots[i + j]);
@@ -154,6 +153,56 @@ struct LineLoops {
       for (std::size_t j = 0; j < kAtOnce; ++j) absorb(i + j, own[j]);
     }
     for (; kAtOnce > 1 && i < panel.width; ++i) absorb(i, slots[i]);
+  }
+
+  /// `absorb_each` for states whose planes are just added. Elements are lifted as whole vectors,
+  /// and each then takes one addition for its whole cell, or two.
+  static HWY_NOINLINE void add_each(const Panel& given, const FoldConstants& constants,
+                                    const std::uint64_t* slots, Cells table) {
+    const Panel panel = given;
+    const Steps steps(constants);
+    const Cells cells = {table.data, 8 * kPlanes, 8};
+    const PanelRow row = {panel.elements.data, panel.mask.data, nullptr, 0};
+    constexpr std::size_t kTogether = kPlanes / 2 * 2;
+    const hn::CappedTag<double, kTogether> part;
+    const auto add = [&]<bool kIsPart>(std::size_t first, std::size_t count) TENFOLD_LAMBDA {
+      double terms[kFoldLanes * kTogether];
+      double counts[kFoldLanes];
+      TENFOLD_UNROLL
+      for (std::size_t lane = 0; lane < kFoldLanes; lane += kLanes) {
+        // Adding to -0 changes nothing, so the compiler drops it.
+        Vector own;
+        for (auto& plane : own.plane) plane = splat(-0.0);
+        steps.template absorb<kIsPart>(
+            own, row, first + lane, 1,
+            first_lanes<double>(std::min(count - std::min(lane, count), kLanes)));
+        const auto* planes = own.plane;
+        if constexpr (kTogether == 4) {
+          hn::StoreInterleaved4(planes[0], planes[1], planes[2], planes[3], Tag<double>(),
+                                terms + 4 * lane);
+        } else {
+          hn::StoreInterleaved2(planes[0], planes[1], Tag<double>(), terms + 2 * lane);
+          to_array(planes[2], counts + lane);
+        }
+      }
+      std::uint64_t own[kFoldLanes];
+      TENFOLD_UNROLL
+      for (std::size_t j = 0; j < kFoldLanes; ++j) own[j] = in_register(slots[first + j]);
+      TENFOLD_UNROLL
+      for (std::size_t j = 0; j < count; ++j) {
+        auto* cell = reinterpret_cast<double*>(cells.at(own[j], 0));
+        for (std::size_t p = 0; p < kTogether; p += hn::MaxLanes(part))
+          hn::StoreU(hn::LoadU(part, cell + p) + hn::LoadU(part, terms + j * kTogether + p), part,
+                     cell + p);
+        if constexpr (kTogether < kPlanes) cell[kTogether] += counts[j];
+      }
+    };
+    std::size_t i = 0;
+    for (; i + kFoldLanes <= panel.width; i += kFoldLanes) {
+      prefetch_for<kFoldLanes>(panel, i, slots, cells, steps.constants);
+      add.template operator()<false>(i, kFoldLanes);
+    }
+    if (i < panel.width) add.template operator()<true>(i, panel.width - i);
   }
 
   /// Leaves the merge of all the lanes in the first.

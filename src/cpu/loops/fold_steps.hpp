@@ -33,6 +33,9 @@ struct FoldSteps {
   static constexpr bool kTakesInitial = requires { requires Fold::kTakesInitial; };
   static constexpr bool kReadsPlaces = !Fold::kCommutes;
   static constexpr bool kTellsMisfits = requires { &Fold::misfits; };
+  static constexpr bool kMustNotRound = requires { requires Fold::kMustNotRound; };
+  static constexpr bool kServesSets = !requires { requires Fold::kSlides == Sliding::only; };
+  static constexpr bool kSlides = !requires { requires Fold::kSlides == Sliding::never; };
   using State = std::conditional_t<kHasCount, Inner, Counted<Inner>>;
   using Vector = typename State::Vector;
   using Lane = typename State::Lane;
@@ -45,7 +48,7 @@ struct FoldSteps {
   static bool is_usual(const Panel& panel, const FoldConstants& constants) {
     return panel.mask.data == nullptr && constants.map == Map::identity && !constants.squares &&
            constants.finisher != Finisher::logarithm &&
-           (constants.result == kUsualResult || !kIsFloat<Element>);
+           (constants.result == kUsualResult || !kIsFloat<Element> || !kSlides);
   }
 
   /// Tells the compiler what `is_usual` has found, so that it drops the rest.
@@ -80,6 +83,15 @@ struct FoldSteps {
     }
   }
 
+  [[nodiscard]] HWY_INLINE Vector with(const Vector& state, const Item<Value>& item) const {
+    if constexpr (requires { &Fold::with; }) {
+      return State::of(Fold::with(part_of<Inner>(state), item, constants),
+                       State::count(state) + splat(1.0));
+    } else {
+      return State::merge(state, lifted(item));
+    }
+  }
+
   /// Integers have something to pass over only if they are ticks.
   static HWY_INLINE Mask<Value> is_a_value(Vec<Value> x) {
     if constexpr (kIsFloat<Value>) {
@@ -103,8 +115,7 @@ struct FoldSteps {
       item.place =
           splat(row.place) + as<std::int64_t>(multiply_wrapping(lanes, splat<Word>(lane_step)));
     }
-    if constexpr (kVariant == Variant::usual && !kIsPart)
-      return assign(state, State::merge(state, lifted(item)));
+    if constexpr (kVariant == Variant::usual && !kIsPart) return assign(state, with(state, item));
 
     if (!kIsUsual && row.mask != nullptr) {
       const auto flags = widen<Word>(load<std::uint8_t, kLanes>(row.mask + lane));
@@ -115,7 +126,7 @@ struct FoldSteps {
     // What is hidden must not raise a flag, or send a merge the slow way.
     item.x = zero_unless(counts, item.x);
     item.second = zero_unless(counts, item.second);
-    const Vector merged = State::merge(state, lifted(item));
+    const Vector merged = with(state, item);
     TENFOLD_UNROLL
     for (std::size_t p = 0; p < kPlanes; ++p)
       state.plane[p] = choose(mask_for<Lane>(counts), merged.plane[p], state.plane[p]);

@@ -2,6 +2,7 @@
 
 // Makes the loops of cpu/fold_loops.hpp for any fold of the algebra.
 
+#include "algebra/exact_folds.hpp"
 #include "cpu/loops/fold_lines.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -15,7 +16,15 @@ inline constexpr bool kIsCommon =
      std::is_same_v<Fold, TotalFold<RunningTotal, double>> || std::is_same_v<Fold, WrappingFold> ||
      std::is_same_v<Fold, ExtremeFold<std::int64_t>> || std::is_same_v<Fold, ExtremeFold<float>> ||
      std::is_same_v<Fold, ExtremeFold<double>> || std::is_same_v<Fold, MomentFold<float>> ||
-     std::is_same_v<Fold, MomentFold<double>> || std::is_same_v<Fold, TickFold>);
+     std::is_same_v<Fold, MomentFold<double>> || std::is_same_v<Fold, TickFold> ||
+     std::is_same_v<Fold, SlidingMeanFold<CompensatedTotal, false>> ||
+     std::is_same_v<Fold, CertifiedFold<double>> || std::is_same_v<Fold, SplitFold<float>> ||
+     std::is_same_v<Fold, SplitFold<double>>);
+
+/// The usual sums of groups and segments are exact, and so do not come to these.
+template <class Fold>
+inline constexpr bool kIsRareInSets = std::is_same_v<Fold, TotalFold<Total, float>> ||
+                                      std::is_same_v<Fold, TotalFold<RunningTotal, double>>;
 
 template <class Fold>
 struct FoldRunner {
@@ -23,10 +32,10 @@ struct FoldRunner {
   using Element = typename Fold::Element;
 
   /// Calls `run.operator()<variant>()` with the best variant for the panel.
-  template <class Run>
+  template <bool kIsForSets = false, class Run>
   static HWY_INLINE void in_best_variant(const Panel& panel, const FoldConstants& constants,
                                          const Run& run) {
-    if constexpr (kIsCommon<Fold>) {
+    if constexpr (kIsCommon<Fold> && !(kIsForSets && kIsRareInSets<Fold>)) {
       if (Steps::is_usual(panel, constants)) {
         if constexpr (!std::is_same_v<Fold, WrappingFold>) {
           if (constants.skips_nan) return run.template operator()<Variant::usual_without_nan>();
@@ -58,19 +67,23 @@ struct FoldRunner {
   }
   static void absorb_rows(const Panel& panel, const FoldConstants& constants,
                           const std::uint64_t* slots, States table, std::size_t pitch) {
-    in_best_variant(panel, constants, [&]<Variant kVariant>() {
+    in_best_variant<true>(panel, constants, [&]<Variant kVariant>() {
       PanelLoops<Fold, kVariant>::absorb_rows(panel, constants, slots, table, pitch);
     });
   }
   static void absorb_each(const Panel& panel, const FoldConstants& constants,
                           const std::uint64_t* slots, Cells cells) {
-    in_best_variant(panel, constants, [&]<Variant kVariant>() {
-      LineLoops<Fold, kVariant>::absorb_each(panel, constants, slots, cells);
+    in_best_variant<true>(panel, constants, [&]<Variant kVariant>() {
+      if constexpr (Steps::kMustNotRound) {
+        LineLoops<Fold, kVariant>::add_each(panel, constants, slots, cells);
+      } else {
+        LineLoops<Fold, kVariant>::absorb_each(panel, constants, slots, cells);
+      }
     });
   }
   static void absorb_runs(const Panel& panel, const FoldConstants& constants, const Runs& runs,
                           Cells cells) {
-    in_best_variant(panel, constants, [&]<Variant kVariant>() {
+    in_best_variant<true>(panel, constants, [&]<Variant kVariant>() {
       LineLoops<Fold, kVariant>::absorb_runs(panel, constants, runs, cells);
     });
   }
@@ -91,32 +104,39 @@ struct FoldRunner {
     constants.result = request.output == DType::float32 && kIsFloat<Result> ? DType::float32
                        : is_float(request.output)                           ? DType::float64
                                                                             : DType::int64;
-    return {.element = !kIsFloat<Element>     ? widest_like(request.input)
-                       : sizeof(Element) == 4 ? DType::float32
-                                              : DType::float64,
-            .planes = Steps::kPlanes,
-            .reads_places = Steps::kReadsPlaces,
-            .tells_misfits = Steps::kTellsMisfits && !kIsFloat<Result>,
-            .is_costly = is_costly,
-            .is_rough = std::is_same_v<Element, float> && kIsFloat<typename Steps::Lane>,
-            .count_plane = Steps::kHasCount ? 0 : Steps::kPlanes - 1,
-            .constants = constants,
-            .clear = &clear_states<typename Steps::State>,
-            .merge = &merge_states<typename Steps::State>,
-            .any_too_few = &PanelLoops<Fold, Variant::any>::any_too_few,
-            .finish = &PanelLoops<Fold, Variant::any>::finish,
-            .absorb = &absorb,
-            .retrace = &retrace,
-            .scan = &scan,
-            .absorb_rows = &absorb_rows,
-            .chain = &LineLoops<Fold, Variant::any>::chain,
-            .absorb_each = &absorb_each,
-            .absorb_runs = &absorb_runs};
+    FoldLoops loops = {.element = !kIsFloat<Element>     ? widest_like(request.input)
+                                  : sizeof(Element) == 4 ? DType::float32
+                                                         : DType::float64,
+                       .planes = Steps::kPlanes,
+                       .reads_places = Steps::kReadsPlaces,
+                       .tells_misfits = Steps::kTellsMisfits && !kIsFloat<Result>,
+                       .is_costly = is_costly,
+                       .must_not_round = Steps::kMustNotRound,
+                       .is_rough = std::is_same_v<Element, float> &&
+                                   kIsFloat<typename Steps::Lane> && !Steps::kMustNotRound,
+                       .count_plane = Steps::kHasCount ? 0 : Steps::kPlanes - 1,
+                       .constants = constants,
+                       .clear = &clear_states<typename Steps::State>,
+                       .merge = &merge_states<typename Steps::State>,
+                       .any_too_few = &PanelLoops<Fold, Variant::any>::any_too_few,
+                       .finish = &PanelLoops<Fold, Variant::any>::finish,
+                       .absorb = &absorb,
+                       .chain = &LineLoops<Fold, Variant::any>::chain};
+    if constexpr (Steps::kSlides) {
+      loops.retrace = &retrace;
+      loops.scan = &scan;
+    }
+    if constexpr (Steps::kServesSets) {
+      loops.absorb_rows = &absorb_rows;
+      loops.absorb_each = &absorb_each;
+      loops.absorb_runs = &absorb_runs;
+    }
+    return loops;
   }
 };
 
 template <class Plain, class Scaling>
-void scale_states(States from, std::size_t count, States to) {
+void scale_states(States from, std::size_t count, const FoldConstants& /*constants*/, States to) {
   using Before = FoldSteps<Plain, Variant::any>;
   using After = FoldSteps<Scaling, Variant::any>;
   for (std::size_t i = 0; i < count; i += Before::kLanes) {

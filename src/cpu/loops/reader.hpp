@@ -40,6 +40,10 @@ struct ReaderDefaults {
   static constexpr std::size_t kMaxSteps = kLongestRun;
   /// The elements are read twice: first by `survey(run, x)`, after which `prepare(run)` is called.
   static constexpr bool kSurveys = false;
+  /// It guesses something of a run's elements. Unless the runs `are_ordinary`, it is asked to
+  /// `accept` each. If any lane has `misguessed(run)`, they are read once more, after `retry(run,
+  /// before)`.
+  static constexpr bool kGuesses = false;
   /// A run begins with `start(x)`, where x is one of its steps.
   static constexpr bool kPeeks = false;
   /// Closing costs so much that a column's run should wait in its states' memory from one group of
@@ -257,16 +261,38 @@ HWY_INLINE void start_runs(const Reader& reader, AnyWalk walk, typename Reader::
   }
 }
 
-/// The inner loop of every kernel.
-template <class Reader, class AnyWalk>
-HWY_INLINE void read_runs(const Reader& reader, const AnyWalk& walk, typename Reader::Run* runs) {
-  start_runs(reader, walk, runs);
+/// The inner loop of every kernel. `before(i)` makes run i anew, as it was before the walk.
+template <class Reader, class AnyWalk, class Before>
+HWY_INLINE void extend_runs(const Reader& reader, const AnyWalk& walk, typename Reader::Run* runs,
+                            const Before& before) {
   if constexpr (Reader::kSurveys) {
     feed_runs<true>(reader, walk, runs);
     TENFOLD_UNROLL
     for (std::size_t i = 0; i < AnyWalk::kRuns; ++i) reader.prepare(runs[i]);
   }
-  feed_runs<false>(reader, walk, runs);
+  if constexpr (Reader::kGuesses) {
+    for (bool is_retry = false;; is_retry = true) {
+      feed_runs<false>(reader, walk, runs);
+      if (HWY_LIKELY(!is_retry && reader.are_ordinary({runs, AnyWalk::kRuns}))) return;
+      auto misguessed = no_lanes<double>();
+      TENFOLD_UNROLL
+      for (std::size_t i = 0; i < AnyWalk::kRuns; ++i) {
+        misguessed = either(misguessed, reader.misguessed(runs[i]));
+        reader.accept(runs[i]);
+      }
+      if (is_retry || hn::AllFalse(Tag<double>(), misguessed)) return;
+      TENFOLD_UNROLL
+      for (std::size_t i = 0; i < AnyWalk::kRuns; ++i) reader.retry(runs[i], before(i));
+    }
+  } else {
+    feed_runs<false>(reader, walk, runs);
+  }
+}
+
+template <class Reader, class AnyWalk>
+HWY_INLINE void read_runs(const Reader& reader, const AnyWalk& walk, typename Reader::Run* runs) {
+  start_runs(reader, walk, runs);
+  extend_runs(reader, walk, runs, [&](auto /*run*/) TENFOLD_LAMBDA { return reader.start(); });
 }
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

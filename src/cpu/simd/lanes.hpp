@@ -40,6 +40,8 @@ static_assert(kVectorBytes >= 16 && !HWY_HAVE_SCALABLE);
 inline constexpr std::size_t kVectorsPerLogical =
     HWY_NATIVE_FMA ? kMaxVectorBytes / kVectorBytes : 1;
 
+inline constexpr bool kHasFusedMultiplyAdd = HWY_NATIVE_FMA;
+
 /// Whether a store can leave out some lanes at no cost.
 inline constexpr bool kHasMaskedStores = kVectorBytes == 64;
 
@@ -184,32 +186,42 @@ HWY_INLINE Vec<float> narrow(Vec<double> first, Vec<double> second) {
 #define TENFOLD_HAS_FLOAT16_CONVERSIONS 1
 #endif
 
-/// Loads one vector of `FloatLane<T>` from elements of type T.
-template <class T>
-HWY_INLINE Vec<FloatLane<T>> load_floats(const std::byte* from) {
+/// Loads one vector of `FloatLane<T>` from elements of type T, or a part of one.
+template <class T, std::size_t kLanes = kLanesOf<FloatLane<T>>>
+HWY_INLINE auto load_floats(const std::byte* from) {
+  const hn::FixedTag<FloatLane<T>, kLanes> floats;
+  const hn::RebindToUnsigned<decltype(floats)> words;
   if constexpr (!kIsHalf<T>) {
-    return load<T>(from);
+    return load<T, kLanes>(from);
+  } else if constexpr (std::is_same_v<T, BFloat16> && kLanes == 8) {
+    // The load copies the elements to both halves of the vector, and one shuffle spreads them.
+    const hn::Repartition<std::uint8_t, decltype(floats)> bytes;
+    const auto places =
+        hn::Iota(words, 0) * hn::Set(words, 0x02020000U) + hn::Set(words, 0x01008080U);
+    const auto twice = hn::LoadDup128(bytes, reinterpret_cast<const std::uint8_t*>(from));
+    return hn::BitCast(floats, hn::TableLookupBytesOr0(twice, hn::BitCast(bytes, places)));
   } else if constexpr (std::is_same_v<T, BFloat16>) {
-    const auto bits = load<std::uint16_t, kLanesOf<float>>(from);
-    return as<float>(hn::ShiftLeft<16>(widen<std::uint32_t>(bits)));
+    return hn::BitCast(floats,
+                       hn::ShiftLeft<16>(hn::PromoteTo(words, load<std::uint16_t, kLanes>(from))));
   } else if constexpr (TENFOLD_HAS_FLOAT16_CONVERSIONS) {
-    return hn::PromoteTo(Tag<float>(), load<hwy::float16_t, kLanesOf<float>>(from));
+    return hn::PromoteTo(floats, load<hwy::float16_t, kLanes>(from));
   } else {
     // Highway's own fallback turns infinity and NaN into finite numbers.
-    const auto bits = widen<std::uint32_t>(load<std::uint16_t, kLanesOf<float>>(from));
-    const auto unsigned_bits = hn::ShiftLeft<13>(hn::And(bits, splat(0x7FFFU)));
-    const auto finite = hn::Mul(as<float>(unsigned_bits), splat(0x1p112F));
+    const auto bits = hn::PromoteTo(words, load<std::uint16_t, kLanes>(from));
+    const auto unsigned_bits = hn::ShiftLeft<13>(hn::And(bits, hn::Set(words, 0x7FFFU)));
+    const auto finite = hn::Mul(hn::BitCast(floats, unsigned_bits), hn::Set(floats, 0x1p112F));
     const auto special =
-        hn::IfThenElseZero(hn::Ge(finite, splat(65536.F)), as<float>(splat(0x7F800000U)));
+        hn::IfThenElseZero(hn::Ge(finite, hn::Set(floats, 65536.F)),
+                           hn::Set(floats, std::numeric_limits<float>::infinity()));
     const auto sign = hn::ShiftLeft<31>(hn::ShiftRight<15>(bits));
-    return hn::Or(hn::Or(finite, special), as<float>(sign));
+    return hn::Or(hn::Or(finite, special), hn::BitCast(floats, sign));
   }
 }
 
-/// Loads `kLanesOf<double>` float32 or float64 elements as doubles.
+/// Loads `kLanesOf<double>` floats of any size as doubles.
 template <class T>
 HWY_INLINE Vec<double> load_doubles(const std::byte* from) {
-  return widen<double>(load<T, kLanesOf<double>>(from));
+  return widen<double>(load_floats<T, kLanesOf<double>>(from));
 }
 
 /// The 64-bit products of the lanes' low 32 bits.

@@ -7,6 +7,7 @@ import pytest
 from dask.core import flatten, get_deps
 from distributed import Client
 
+import exact
 import tenfold
 from every_op import GAPS, NUMBERS, assert_same, cases, outcome
 
@@ -129,6 +130,39 @@ def test_every_family_on_a_cluster(client, case):
             lambda: case(da.from_array(x, (3, 3))), lambda lazy: client.compute(lazy).result(120)
         )
     assert_same(found, outcome(lambda: case(x)))
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i8"])
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_random_chunks_on_a_cluster_do_not_show_in_a_sum(client, dtype):
+    generator = np.random.default_rng(0)
+    x = exact.hard_columns(generator, 900, dtype)
+    result = "f8" if dtype == "i8" else dtype
+    labels, offsets = generator.integers(0, 3, 900), [0, 1, 500, 900]
+    members = [
+        [np.arange(900)],
+        [labels == i for i in range(3)],
+        np.split(np.arange(900), [1, 500]),
+    ]
+    for op in ("sum", "nanmean", "l1"):
+        cuts = np.sort(generator.choice(899, 6, replace=False) + 1)
+        lazy = da.from_array(x, (tuple(np.diff([0, *cuts, 900]).tolist()), 4))
+        calls = [
+            getattr(tenfold, op)(lazy, 0, dtype=result, keepdims=True),
+            tenfold.grouped(op, lazy, labels, axis=0, dtype=result),
+            tenfold.segmented(op, lazy, offsets, axis=0, dtype=result),
+        ]
+        for found, sets in zip(client.compute(calls, sync=True), members, strict=True):
+            assert found.tolist() == [
+                [exact.rounded_once(op, each, result) for each in exact.sets_of(x[own], [0])]
+                for own in sets
+            ]
+
+
+def test_the_running_mean_of_equal_values_is_that_value_in_any_chunks():
+    x = da.full((3000, 2), 19.99, chunks=(701, 1))
+    assert (tenfold.cumulative("mean", x, axis=0) == 19.99).all().compute()
+    assert (tenfold.moving("mean", x, 7, axis=0, min_count=1) == 19.99).all().compute()
 
 
 def test_a_search_on_a_cluster(client):

@@ -80,6 +80,29 @@ def test_every_op_and_dtype(version):
                 np.testing.assert_array_equal(own, right, f"{op} of {dtype}")
 
 
+@pytest.mark.parametrize("version", OPS_OF_VERSION)
+def test_a_stored_sum_goes_on_exactly(version):
+    """The stored total of column 5 is 2e308. Those releases had already lost its third element."""
+    with np.load(STORED / f"format-{version}.npz") as file:
+        forms = np.split(file["bytes"], file["ends"][:-1])
+    cases = [(dtype, op) for dtype in exact.DTYPES for op in OPS_OF_VERSION[version]]
+    x = whole(np.dtype("f8"))[:3]
+    accumulator = tenfold.Accumulator.from_bytes(forms[cases.index((x.dtype, "sum"))].tobytes())
+    accumulator.update(np.full((1, 7), 2.0**-1070)).update(-x[:2])
+    assert accumulator.result()[[0, 1, 5]].tolist() == [3, 2.0**-1070, 2.0**-1070]
+
+
+def test_only_the_sums_that_outgrow_two_doubles_take_more_room():
+    x = np.random.default_rng(0).normal(size=(500, 1000))
+    ordinary = tenfold.Accumulator("sum", 0).update(x)
+    assert len(ordinary.to_bytes()) < 17 * 1000
+    x[:3, 7] = 1e200, 1e-200, 1e100
+    rare = tenfold.Accumulator("sum", 0).update(x)
+    assert 0 < len(rare.to_bytes()) - len(ordinary.to_bytes()) < 500
+    again = tenfold.Accumulator.from_bytes(rare.to_bytes())
+    assert again.update(-x[[0, *range(2, 500)]]).result()[7] == 1e-200
+
+
 if __name__ == "__main__":
     written = tenfold.Accumulator("sum").to_bytes()[8]
     pieces = list(stored_forms(written))

@@ -142,3 +142,41 @@ def check(op, x, axes, result, last=False):
                     else _selected(op, values, last)
                 )
                 assert got == exact or (got != got and exact != exact), (got, exact)
+
+
+def nearest(value, dtype):
+    """The float of this dtype that is nearest to a fraction, with ties to even."""
+    limits = ml_dtypes.finfo(dtype)
+    size = abs(Fraction(value))
+    exponent = size.numerator.bit_length() - size.denominator.bit_length()
+    exponent -= size < Fraction(2) ** exponent
+    step = Fraction(2) ** (max(exponent, limits.minexp) - limits.nmant)
+    rounded = round(size / step) * step
+    return (math.inf if rounded >= 2**limits.maxexp else float(rounded)) * (-1 if value < 0 else 1)
+
+
+def rounded_once(op, values, dtype, initial=0):
+    """The right `sum`, `mean` or `l1` of finite values, or a `nan` form of one."""
+    terms = [Fraction(value) for value in values if value == value]
+    total = sum(map(abs, terms) if op == "l1" else terms) + Fraction(initial)
+    if not op.endswith("mean"):
+        return nearest(total, dtype)
+    return nearest(total / len(terms), dtype) if terms else math.nan
+
+
+def hard_columns(generator, rows, dtype):
+    """Columns that are ordinary, wide, cancelling, and tied but for their last element."""
+    dtype = np.dtype(dtype)
+    if dtype not in FLOATS:
+        limits = np.iinfo(dtype)
+        x = generator.integers(limits.min, limits.max, (rows, 6), dtype, endpoint=True)
+        x[:, :2] = generator.choice(np.array([limits.min, limits.max, 1], dtype), (rows, 2))
+        return x
+    limits = ml_dtypes.finfo(dtype)
+    reach = np.array([0, 0, 30, 30, limits.maxexp, limits.maxexp]).clip(0, limits.maxexp - 5)
+    x = generator.normal(size=(rows, 6)) * 2 ** generator.uniform(-reach, reach, (rows, 6))
+    half = (rows - 3) // 2
+    x[half : 2 * half, 1::2] = -x[:half, 1::2]
+    x[2 * half :, 1::2] = 0
+    x[-3:, 3::2] = np.array([[1], [limits.eps / 2], [limits.smallest_subnormal]], float)
+    return generator.permutation(x.astype(dtype))

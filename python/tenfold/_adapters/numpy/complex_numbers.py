@@ -46,7 +46,7 @@ def _counted(call: Call) -> Array:
     kept = call.x == call.x
     if call.where is None:
         return kept
-    # A mask's layout can change the last bit of a sum, so this one keeps the input's.
+    # A mask's layout can change the last bit of a variance, so this one keeps the input's.
     is_own = type(kept) is np.ndarray
     return np.logical_and(kept, call.where, out=kept) if is_own else kept & call.where
 

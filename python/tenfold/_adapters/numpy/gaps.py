@@ -25,7 +25,7 @@ def _hiding(call: Call, gaps: Array) -> Call:
     if call.broadcasts_both:
         shape = np.broadcast_shapes(call.x.shape, call.other.shape)
         call = call._replace(x=np.broadcast_to(call.x, shape))
-    # A mask's layout can change the last bit of a sum, so this one has the input's.
+    # A mask's layout can change the last bit of a variance, so this one has the input's.
     where = np.logical_not(np.broadcast_to(gaps, call.x.shape), out=np.empty_like(call.x, bool))
     if call.where is not None:
         where &= call.where
