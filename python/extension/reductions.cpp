@@ -73,8 +73,8 @@ void execute(const Arguments& call, List<MutableView> outputs, bool wait = false
   std::uint32_t too_few =
       (input.device.type == DeviceType::cuda
            ? without_gil(work)
-           : reporting_overflow({call.request.ops, call.operands()}, outputs,
-                                std::max(elements, element_count(outputs[0].shape)), work))
+           : reporting_overflow({call.request.ops, call.operands(), nullptr, options.carry},
+                                outputs, std::max(elements, element_count(outputs[0].shape)), work))
           .too_few;
   if (too_few == 0 && !empty_sets) return;
   for (const Op op : call.request.ops) {

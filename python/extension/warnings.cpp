@@ -1,6 +1,7 @@
 #include "warnings.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <string_view>
 #include <vector>
@@ -81,6 +82,10 @@ bool has_overflowed(const Cause& cause, List<MutableView> outputs) {
   }
   if (infinite.empty()) return false;
   if (cause.stream != nullptr && cause.stream->holds_infinity()) return false;
+  const auto is_infinite = [](std::uint64_t word) {
+    return std::isinf(std::bit_cast<double>(word));
+  };
+  if (cause.carry != nullptr && std::ranges::any_of(cause.carry->states, is_infinite)) return false;
   double largest = cause.operands.empty() ? largest_finite(DType::float64) : 0;
   for (const View& operand : cause.operands) largest = std::max(largest, largest_in(operand));
   return std::isfinite(largest) && std::ranges::any_of(infinite, [&](const auto& each) {

@@ -19,6 +19,8 @@ struct Cause {
   List<Op> ops;
   std::span<const View> operands = {};
   const Accumulator* stream = nullptr;
+  /// It tells of the elements of earlier chunks.
+  const Carry* carry = nullptr;
 };
 
 /// Does what `numpy.errstate` asks for an overflow, if finite input has given an infinity.

@@ -39,7 +39,9 @@ def count_of_groups(labels: Array) -> int:
 def with_dtype_of_out(call: Call) -> Call:
     """A result that goes to an array of floats is rounded just once, to that array's dtype."""
     out, is_free = call.out, call.request.dtype is None and "dtype" in call.row.options
-    is_float = isinstance(out, np.ndarray) and out.dtype.kind in "fV"
+    # Of the order statistics, NumPy finds those that are complex, in their own dtype.
+    kinds = "fV" if call.family == "quantiles" else "fVc"
+    is_float = isinstance(out, np.ndarray) and out.dtype.kind in kinds
     return call.asking(dtype=out.dtype) if is_free and is_float else call
 
 

@@ -2,7 +2,10 @@
 
 from fractions import Fraction
 
+import dask.array as da
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 
 import exact
@@ -138,3 +141,38 @@ def test_minus_zero_is_less_than_zero_to_the_extremes(dtype, length):
                 assert not np.signbit(each).any()
     assert np.signbit(tenfold.max(np.full(length, -0.0, dtype)))
     assert np.signbit(tenfold.nanmax(np.array([np.nan, -0.0] * length, dtype)))
+
+
+@pytest.mark.parametrize("source", [np.array, np.ma.array, lambda x: x + 0j])
+@pytest.mark.parametrize("target", [np.zeros, np.ma.zeros])
+def test_any_out_is_rounded_to_just_once(source, target):
+    for values, dtype, expected in (
+        (np.array([1, 2**-24, 2**-80]), np.float32, AFTER_ONE),
+        (np.float32([1, 2**-30]), np.float64, 1 + 2**-30),
+        (np.float32([3e38, 3e38]), np.float64, 2 * float(np.float32(3e38))),
+    ):
+        x = source(values)
+        for own in {np.result_type(dtype, 1j), np.result_type(dtype, x[0].item())}:
+            assert tenfold.sum(x, out=target((), own)) == expected
+            assert tenfold.grouped("sum", x, [0] * len(x), out=target(1, own)) == [expected]
+
+
+@pytest.mark.parametrize(("large", "dtype"), [(2**62, "Int64"), (1e308, "Float64")])
+def test_a_sum_that_is_missing_does_not_overflow(large, dtype):
+    x = pd.Series([large, large, None, 1, 2], dtype=dtype)
+    assert pd.isna(tenfold.sum(x))
+    assert pd.isna(tenfold.sum(pa.array(x)))
+    assert tenfold.grouped("sum", x, [0, 0, 0, 1, 1]).tolist() == [pd.NA, 3]
+    with pytest.raises((OverflowError, RuntimeWarning)):
+        tenfold.grouped("sum", x, [0, 0, 1, 1, 1])
+
+
+def test_an_infinity_in_another_chunk_is_no_overflow():
+    labels = da.zeros(3, dtype=int, chunks=1)
+    for x in ([1e308, 1e308, -np.inf], [-np.inf, 1e308, 1e308]):
+        lazy = tenfold.grouped("sum", da.from_array(np.array(x), 1), labels, size=1)
+        assert lazy.compute(scheduler="sync") == [-np.inf]
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        tenfold.grouped("sum", da.full(3, 1e308, chunks=1), labels, size=1).compute(
+            scheduler="sync"
+        )

@@ -51,6 +51,7 @@ def copy_into(out: Array, result: Array) -> None:
 
 
 def run(call: Call) -> Array:
+    call = engine.with_dtype_of_out(call)
     adapter = adapter_for(call)
     is_complex = isinstance(call.out, np.ndarray) and call.out.dtype.kind == "c"
     if adapter is None and not (call.out is not None and (call.returned or is_complex)):

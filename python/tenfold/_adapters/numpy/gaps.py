@@ -13,7 +13,8 @@ import numpy as np
 
 from tenfold import _core
 from tenfold._arrays.columns import with_nan
-from tenfold._call.call import Call, Runner, mapped
+from tenfold._call.call import Call, Runner, as_tuple, mapped
+from tenfold._call.settings import quietly
 from tenfold._types import Array
 
 
@@ -93,6 +94,37 @@ def _as_elements(call: Call, gaps: Array, run: Runner) -> tuple[Array, Array, Ar
     return result, is_void, row.gives == "element" and _of_gaps(call, call.op, gaps, run)
 
 
+def _beside_gaps(call: Call, gaps: Array, run: Runner) -> tuple[Array, Array]:
+    """Like `_marked`, where the sets with gaps will be missing, and so may not overflow.
+
+    Hiding the gaps spares a copy. Only after an overflow does NaN take their place, to tell whose.
+    """
+
+    def with_nan_for_gaps() -> tuple[Array, Array]:
+        return _marked(call._replace(x=with_nan(np.ma.MaskedArray(call.x, gaps))), run)
+
+    hidden = _hiding(call, gaps)
+    try:
+        with quietly():
+            found = _marked(hidden, run)
+    except OverflowError:
+        if call.x.dtype.kind == "m":
+            return with_nan_for_gaps()
+        if call.row.gives != "total":
+            raise
+        found = _marked(hidden.asking(wrap=True), run)
+        with quietly():
+            reals = run(call._replace(x=np.where(gaps, np.nan, call.x)).asking(dtype=None))
+        # An integer that has wrapped is at least 2^64 from its value. A float has been refused for
+        # being rounded.
+        if np.any(np.abs(reals - found[0]) > 2.0**62) or found[0].dtype.kind == "f":
+            raise
+        return found
+    if not any(each.dtype.kind == "f" and np.isinf(each).any() for each in as_tuple(found[0])):
+        return found
+    return with_nan_for_gaps() if call.x.dtype.kind == "f" else _marked(hidden, run)
+
+
 def _as_nan(call: Call, gaps: Array, run: Runner) -> tuple[Array, Array, Array]:
     """The result, the sets in which too little counts, and those that a gap spoils."""
     row = call.row
@@ -101,7 +133,7 @@ def _as_nan(call: Call, gaps: Array, run: Runner) -> tuple[Array, Array, Array]:
     if row.skips_nan or (call.family == "top_k" and call.x.dtype.kind in "biu"):
         return *_marked(_hiding(call, gaps), run), False
     if row.gives_a_quantity and not row.order_matters and call.family != "top_k":
-        return *_marked(_hiding(call, gaps), run), _of_gaps(call, "any", gaps, run)
+        return *_beside_gaps(call, gaps, run), _of_gaps(call, "any", gaps, run)
     return _as_elements(call, gaps, run)
 
 
