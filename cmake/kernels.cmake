@@ -30,7 +30,8 @@ tenfold_kernel_group(moments moments moments_and_bounds shapes streams wide_mome
 tenfold_kernel_group(folds folds labels)
 tenfold_kernel_group(folds_of_totals folds_of_totals)
 tenfold_kernel_group(exact_folds exact_folds)
-tenfold_kernel_group(selection keys networks partitions)
+tenfold_kernel_group(co_moments co_moments)
+tenfold_kernel_group(selection bins keys networks partitions)
 tenfold_kernel_group(transfers convert movers one_element_sets table)
 tenfold_kernel_group(long_chains apply counted_sum logsumexp)
 

@@ -1,4 +1,4 @@
-"""Looks for cliffs in the order statistics and the domains, as `axis_sweep.py` does over axes.
+"""Looks for cliffs in the other statistics and the domains, as `axis_sweep.py` does over axes.
 
 A line of cells changes one thing about a call: an extent, the dtype, the layout or the data.
 """
@@ -16,9 +16,10 @@ from typing import Any
 import numpy as np
 
 from axes.axis_sweep import is_lost, verdict
-from families import domain_engines, order_engines
+from families import domain_engines, order_engines, statistic_engines
 from families.domain_engines import DomainCase
 from families.order_engines import KINDS, OrderCase
+from families.statistic_engines import StatisticCase
 from harness import report
 from harness.timing import Harness, Result, started
 
@@ -72,6 +73,18 @@ def order_lines() -> Iterator[Line]:
         for count in (1, 3, 10, 30, 100, 300)
     }
     yield Line("quantile, by the number of q", many)
+
+
+def statistic_lines() -> Iterator[Line]:
+    arguments = {"correlation": "full", "linear_fit": "series", "nanstd": "series"}
+    for op, arg in (arguments | {"median_abs_deviation": "-", "histogram": "16"}).items():
+        name = "weighted nanstd" if op == "nanstd" else op
+        case = StatisticCase(name, op, "float64", (N,), (0,), arg=arg)
+        # A histogram of a few elements is mostly zeros, which take longer to write than they do.
+        yield shaped(case, WIDTHS[4:] if op == "histogram" else WIDTHS[1:], 1)
+        yield shaped(case, (1, *WIDTHS), 0)
+    many = {bins: replace(case, arg=str(bins)) for bins in (2, 16, 256, 4096, 65536, N)}
+    yield Line("histogram, by bins", many)
 
 
 def domain_lines() -> Iterator[Line]:
@@ -150,10 +163,15 @@ def main() -> None:
     only = parser.parse_args().only
     print("Nanoseconds for each element")
     measured = []
-    for engines, lines in ((order_engines, order_lines()), (domain_engines, domain_lines())):
+    families = {
+        order_engines: order_lines,
+        domain_engines: domain_lines,
+        statistic_engines: statistic_lines,
+    }
+    for engines, lines in families.items():
         with started(THREADS, ["tenfold", *list(engines.ENGINES)[2:]]) as harness:
             measured += [
-                measure(harness, line) for line in lines if re.search(only or "", line.name)
+                measure(harness, line) for line in lines() if re.search(only or "", line.name)
             ]
     if not only:
         report.publish("families", summary(measured), "shapes.md")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import csv
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -70,9 +70,9 @@ def peer_of(result: Result) -> str:
     return report.NAMES.get(result.fastest_peer, result.fastest_peer)
 
 
-def time_rows(harness: Harness) -> str:
+def time_rows(harness: Harness, cases: Iterable[OrderCase]) -> str:
     results, cells = [], []
-    for case in rows():
+    for case in cases:
         results.append(result := harness.run(case, rounds=5, budget=0.03))
         own, peer = (result.seconds[each] * 1e3 for each in ("tenfold", result.fastest_peer))
         shape = f"`{case.dtype}{list(case.shape)}`, axis {case.axes[0]}"
@@ -184,7 +184,7 @@ def main() -> None:
             text = f"{report.setting(['numpy'])}\n\n{time_patterns()}"
         else:
             with started(THREADS, ENGINES) as harness:
-                table = (time_rows if part == "jobs" else time_lengths)(harness)
+                table = time_rows(harness, rows()) if part == "jobs" else time_lengths(harness)
             text = f"{report.setting(PEERS)}\n\n{table}"
         report.publish(part, text, "order-statistics.md")
 

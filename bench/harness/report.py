@@ -20,6 +20,9 @@ NAMES = {
     "jax": "JAX",
     "openvino": "OpenVINO",
     "scipy": "SciPy",
+    "polars": "Polars",
+    "fast_histogram": "fast-histogram",
+    "boost_histogram": "boost-histogram",
 }
 
 

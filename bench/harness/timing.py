@@ -21,10 +21,18 @@ from typing import Any
 import numpy as np
 
 from axes.engines import ENGINES, LIMITS, Calls
-from families import domain_engines, fused_engines, order_engines
+from families import domain_engines, fused_engines, order_engines, statistic_engines
 from harness.cases import Array, Case
 
-PEERS = (*fused_engines.PEERS, "scipy", "numpy_groupies")
+PEERS = (
+    *fused_engines.PEERS,
+    "scipy",
+    "numpy_groupies",
+    "pandas",
+    "polars",
+    "fast_histogram",
+    "boost_histogram",
+)
 #: A peer this many times slower than the fastest is not timed again.
 HOPELESS = 3
 
@@ -68,12 +76,20 @@ def _is_right(engine: str, case: Case, result: Any, expected: Array) -> bool:
         # one element by a peer that subtracts, or that divides by the count less 1.
         margin = 1e-5 if engine == "tenfold" else math.inf
         got, expected = np.nan_to_num(got), np.nan_to_num(expected)
+    if isinstance(case, statistic_engines.StatisticCase):
+        # A peer may put an element that is near an edge in the bin beside it, or take the lower of
+        # two medians.
+        is_loose = case.op in ("histogram", "median_abs_deviation")
+        margin = 1e-6 if engine == "tenfold" else math.inf if is_loose else 1e-2
+        got, expected = np.nan_to_num(got), np.nan_to_num(expected)
     return got.shape == expected.shape and np.allclose(got, expected, tolerance, margin)
 
 
 def _engines_for(case: Case) -> dict[str, Callable[[Any, Array, int], Calls]]:
     if isinstance(case, domain_engines.DomainCase):
         return domain_engines.ENGINES
+    if isinstance(case, statistic_engines.StatisticCase):
+        return statistic_engines.ENGINES
     if case.op in order_engines.OPS:
         return order_engines.ENGINES
     return fused_engines.ENGINES if case.op in fused_engines.OPS else ENGINES

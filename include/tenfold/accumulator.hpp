@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tenfold/axes.hpp"
 #include "tenfold/export.h"
@@ -26,6 +27,8 @@ struct AccumulatorOptions {
   bool wrap = false;
   bool unbiased = false;
   bool pearson = false;
+  std::vector<Scalar> edges = {};
+  std::int64_t bins = 0;
 };
 
 struct ChunkOptions {
@@ -35,8 +38,10 @@ struct ChunkOptions {
   std::optional<View> mask = {};
   /// Null for `default_executor()`.
   Executor* executor = nullptr;
-  /// The second operand or the weights. It broadcasts to the chunk's shape.
+  /// The second operand, which for a weighted mean is the weights. It broadcasts to the chunk.
   std::optional<View> other = {};
+  /// As in `Options`. Either every chunk has one, or none does.
+  std::optional<View> weight = {};
 };
 
 /// Reduces an array that comes in chunks, with the bounds that hold for the whole. It takes every

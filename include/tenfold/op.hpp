@@ -71,6 +71,23 @@ enum class Op {
   kurtosis,
   nanskew,
   nankurtosis,
+
+  // Statistics of two series. `slope` and `intercept` are the parts of `linear_fit`.
+  covariance,
+  correlation,
+  slope,
+  intercept,
+  linear_fit,
+  nancovariance,
+  nancorrelation,
+  nanslope,
+  nanintercept,
+  nanlinear_fit,
+
+  median_abs_deviation,
+  nanmedian_abs_deviation,
+  histogram,
+  bincount,
 };
 
 TENFOLD_API std::string_view name_of(Op op);

@@ -109,7 +109,8 @@ struct Options {
   /// For views on a CUDA device: the `cudaStream_t` on which the work is ordered.
   void* stream = nullptr;
   /// They broadcast to the input's shape. A norm's result is multiplied by one, and then has the
-  /// other added. A quantile by `inverted_cdf` also takes a weight.
+  /// other added. A weight is also taken by the variances, the statistics of two series, the
+  /// histograms, and a quantile by `inverted_cdf`.
   std::optional<View> weight = {};
   std::optional<View> bias = {};
   /// For the norms: by default 1e-5, or 1e-12 for `l2_normalize`.
@@ -145,6 +146,13 @@ struct Options {
   bool unbiased = false;
   /// Kurtosis is 3 for a normal distribution instead of 0, as with SciPy's `fisher=False`.
   bool pearson = false;
+  /// A median absolute deviation is divided by this.
+  std::optional<double> scale = {};
+  /// `histogram`: the edges of its bins, which never fall. A bin holds its left edge, and the last
+  /// its right one too. A 64-bit integer is rounded to float64 unless all the edges are integers.
+  std::vector<Scalar> edges = {};
+  /// `bincount`: how many bins it has. An element that is not the number of one is an error.
+  std::int64_t bins = 0;
 };
 
 }  // namespace tenfold

@@ -29,6 +29,12 @@ TENFOLD_API void percentile(const View& input, List<double> q, const Axes& axes,
 TENFOLD_API void nanpercentile(const View& input, List<double> q, const Axes& axes,
                                const MutableView& output, const Options& options = {});
 
+/// The median of the distances from the median, over `Options::scale`.
+TENFOLD_API void median_abs_deviation(const View& input, const Axes& axes,
+                                      const MutableView& output, const Options& options = {});
+TENFOLD_API void nanmedian_abs_deviation(const View& input, const Axes& axes,
+                                         const MutableView& output, const Options& options = {});
+
 /// The k greatest elements along an axis, or the least, and their indices as int64. Both outputs
 /// have the input's shape, with k along the axis, and the same strides in elements. NaN ranks last,
 /// and a tie goes to the lower index.

@@ -22,7 +22,8 @@ struct ResultChoices {
 /// The outputs that a call fills. They all have one shape.
 struct ResultInfo {
   Dims shape;
-  /// For each axis of the shape, the input's axis whose place it takes; -1 for that of `q`.
+  /// For each axis of the shape, the input's axis whose place it takes; -1 for that of `q`, or of
+  /// bins.
   Dims input_axes;
   /// One for each output, in order.
   PerAxis<DType> dtypes;

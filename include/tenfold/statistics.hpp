@@ -38,4 +38,17 @@ TENFOLD_API void average(const View& input, const View& weights, const Axes& axe
 TENFOLD_API void nanaverage(const View& input, const View& weights, const Axes& axes,
                             const MutableView& output, const Options& options = {});
 
+// These take `Options::weight`. `evaluate` has their `nan` forms, which pass over a pair if either
+// member is NaN.
+
+/// It divides by the count less `Options::correction`, so give that as 1 for a sample's.
+TENFOLD_API void covariance(const View& x, const View& y, const Axes& axes,
+                            const MutableView& output, const Options& options = {});
+TENFOLD_API void correlation(const View& x, const View& y, const Axes& axes,
+                             const MutableView& output, const Options& options = {});
+/// The line that gives y from x with the least squared error.
+TENFOLD_API void linear_fit(const View& x, const View& y, const Axes& axes,
+                            const MutableView& slope, const MutableView& intercept,
+                            const Options& options = {});
+
 }  // namespace tenfold

@@ -121,7 +121,23 @@ enum {
   TENFOLD_OP_SKEW = 52,
   TENFOLD_OP_KURTOSIS = 53,
   TENFOLD_OP_NANSKEW = 54,
-  TENFOLD_OP_NANKURTOSIS = 55
+  TENFOLD_OP_NANKURTOSIS = 55,
+  /* For tenfold_reduce_two. A LINEAR_FIT has two results, and so is for tenfold_evaluate. */
+  TENFOLD_OP_COVARIANCE = 56,
+  TENFOLD_OP_CORRELATION = 57,
+  TENFOLD_OP_SLOPE = 58,
+  TENFOLD_OP_INTERCEPT = 59,
+  TENFOLD_OP_LINEAR_FIT = 60,
+  TENFOLD_OP_NANCOVARIANCE = 61,
+  TENFOLD_OP_NANCORRELATION = 62,
+  TENFOLD_OP_NANSLOPE = 63,
+  TENFOLD_OP_NANINTERCEPT = 64,
+  TENFOLD_OP_NANLINEAR_FIT = 65,
+  /* For tenfold_reduce. The last two give a last axis of bins. */
+  TENFOLD_OP_MEDIAN_ABS_DEVIATION = 66,
+  TENFOLD_OP_NANMEDIAN_ABS_DEVIATION = 67,
+  TENFOLD_OP_HISTOGRAM = 68,
+  TENFOLD_OP_BINCOUNT = 69
 };
 
 /* NumPy's methods for a quantile. */
@@ -214,8 +230,9 @@ typedef struct tenfold_options {
   const tenfold_executor* executor; /* NULL for the default pool; a plan copies the struct */
   double correction;                /* variances divide by the count less this */
   const tenfold_view* mask; /* bools that broadcast to the input; only true elements count */
-  const tenfold_view*
-      weight; /* normalisations, and quantiles by INVERTED_CDF: it broadcasts to the input */
+  /* It broadcasts to the input. It is for normalisations, quantiles by INVERTED_CDF, variances,
+   * statistics of two series, and histograms. */
+  const tenfold_view* weight;
   const tenfold_view* bias;
   const double* eps; /* normalisations: NULL for 1e-5, or 1e-12 in l2_normalize */
   void* stream;      /* views on a CUDA device: the cudaStream_t on which the work is ordered */
@@ -236,11 +253,14 @@ typedef struct tenfold_options {
   int64_t ticks;     /* a TENFOLD_TICKS_ value */
   int64_t unbiased;  /* skew, kurtosis: non-zero corrects for the bias of a sample */
   int64_t pearson;   /* kurtosis: non-zero gives 3 for a normal distribution, instead of 0 */
+  const double* scale;       /* median_abs_deviation: what to divide by; NULL for 1 */
+  const tenfold_view* edges; /* histogram: one more than there are bins, which never fall */
+  int64_t bins;              /* bincount: how many there are */
 } tenfold_options;
 /* clang-format off */
 #define TENFOLD_OPTIONS_INIT \
   {sizeof(tenfold_options), 0, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, \
-   NULL, 0, 0, NULL, 0, 0, 0, 0, 0}
+   NULL, 0, 0, NULL, 0, 0, 0, 0, 0, NULL, NULL, 0}
 /* clang-format on */
 
 /* Reduces `input` along `axes` into `output`, whose shape may keep the reduced axes as 1s or drop
@@ -371,8 +391,8 @@ TENFOLD_API tenfold_status tenfold_accumulator_create(tenfold_op op, const tenfo
                                                       tenfold_dtype result,
                                                       const tenfold_options* options,
                                                       tenfold_accumulator** accumulator);
-/* `offset` has an index for each axis, or is NULL to append. Of `options`, the mask and the
- * executor count. */
+/* `offset` has an index for each axis, or is NULL to append. Of `options`, the mask, the
+ * weight and the executor count. */
 TENFOLD_API tenfold_status tenfold_accumulator_update(tenfold_accumulator* accumulator,
                                                       const tenfold_view* chunk,
                                                       const int64_t* offset,
@@ -386,7 +406,7 @@ TENFOLD_API tenfold_status tenfold_accumulator_update_two(tenfold_accumulator* a
 TENFOLD_API tenfold_status tenfold_accumulator_merge(tenfold_accumulator* accumulator,
                                                      const tenfold_accumulator* other);
 /* These three fail until there has been a chunk, which may be empty. `shape` has room for the
- * chunks' rank, and the dtype is that of the first result. */
+ * chunks' rank and any axis of bins, and the dtype is that of the first result. */
 TENFOLD_API tenfold_status tenfold_accumulator_result_shape(const tenfold_accumulator* accumulator,
                                                             int32_t keepdims, int64_t* shape,
                                                             int32_t* rank);

@@ -9,6 +9,7 @@
 #include "tenfold/dtype.hpp"
 #include "tenfold/error.hpp"
 #include "tenfold/executor.hpp"
+#include "tenfold/histogram.hpp"
 #include "tenfold/info.hpp"
 #include "tenfold/interrupt.hpp"
 #include "tenfold/list.hpp"

@@ -5,6 +5,7 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "conventions.hpp"
@@ -35,6 +36,7 @@ void construct(Accumulator* place, const nb::tuple& fields, const Integers& shap
                                 .correction = request.correction,
                                 .unbiased = request.unbiased,
                                 .pearson = request.pearson};
+  request.add_bins(options.edges, options.bins);
   if (shape) options.shape = *shape;
   if (!request.dtype.is_none()) options.dtype = dtype_of(descr_named(request.dtype));
   options.wrap = request.wrap && options.dtype && is_integer(*options.dtype);
@@ -43,11 +45,12 @@ void construct(Accumulator* place, const nb::tuple& fields, const Integers& shap
 }
 
 void update(Accumulator& accumulator, nb::handle chunk, const Integers& offset, nb::handle where,
-            nb::handle other, bool single_threaded) {
+            nb::handle other, nb::handle weights, bool single_threaded) {
   const View view = view_of<const void*>(as_array(chunk));
   ChunkOptions options = {.mask = optional_view(where),
                           .executor = single_threaded ? &serial_executor() : nullptr,
-                          .other = optional_view(other)};
+                          .other = optional_view(other),
+                          .weight = optional_view(weights)};
   if (offset) options.offset = *offset;
   if (options.mask && !accumulator.options().initial)
     check_initial_for_mask(row_of(accumulator.op()));
@@ -114,12 +117,13 @@ void define_accumulator(nb::module_& module) {
   const auto any = nb::arg().none();
   nb::class_<Accumulator>(module, "Accumulator")
       .def("__init__", &construct, any, any)
-      .def("update", &update, any, any, any, any, any)
+      .def("update", &update, any, any, any, any, any, any)
       .def("merge", &merge)
       .def("copy", &copy)
       .def("result", &result)
       .def("result_extents", &result_extents)
       .def("listed_axes", &listed_axes)
+      .def("edges", [](const Accumulator& accumulator) { return accumulator.options().edges; })
       .def("op", [](const Accumulator& accumulator) { return name_of(accumulator.op()); })
       .def("state_bytes", &Accumulator::state_bytes)
       .def("to_bytes", &to_bytes)

@@ -8,6 +8,7 @@
 #include "arrays.hpp"
 #include "arrow.hpp"
 #include "conventions.hpp"
+#include "core/bins.hpp"
 #include "core/op_table.hpp"
 #include "core/selection.hpp"
 #include "core/series.hpp"
@@ -68,6 +69,7 @@ NB_MODULE(_core, module) {
              [](std::string_view op) { report_too_few_elements(row_of(parse_op(op))); });
   module.def("check_initial_for_mask",
              [](std::string_view op) { check_initial_for_mask(row_of(parse_op(op))); });
+  module.def("checked_bins", &checked_bins);
   module.def("check_dtype", [](nb::handle x) { dtype_of(PyArray_DESCR(as_array(x))); });
   module.def("from_dlpack", &from_dlpack, nb::arg().none(), nb::arg());
   module.def("to_dlpack", &to_dlpack);

@@ -17,6 +17,7 @@ namespace nb = nanobind;
 const char* family_of(const OpRow& row) {
   if (selects(row)) return row.options.has(Option::k) ? "top_k" : "quantiles";
   if (row.epilogue != Epilogue::none) return "normalization";
+  if (has_bins(row)) return "histogram";
   return operands_of(row) > 1 ? "two_operands" : "one_operand";
 }
 
@@ -29,6 +30,8 @@ nb::frozenset options_of(const OpRow& row) {
                                                      {Option::mean, "mean"},
                                                      {Option::returned, "returned"},
                                                      {Option::q, "q"},
+                                                     {Option::weight, "weights"},
+                                                     {Option::scale, "scale"},
                                                      {Option::unbiased, "bias"},
                                                      {Option::pearson, "fisher"}});
   nb::list names;
@@ -74,6 +77,7 @@ nb::list rows_of_ops() {
     fields["gives"] = named(row.result, {"total", "real", "element", "bool", "index", "count"});
     fields["second"] = named(row.second, {"none", "partner", "weights", "centre"});
     fields["of_times"] = named(row.of_times, {"nothing", "number", "time", "duration", "total"});
+    fields["usual_correction"] = row.usual_correction;
     fields["options"] = options_of(row);
     fields["domains"] = domains_of(row);
     rows.append(fields);

@@ -70,11 +70,15 @@ void execute(const Arguments& call, List<MutableView> outputs, bool wait = false
   };
   // Even a small array on a GPU may have to wait for its stream, and an empty array may still have
   // many outputs to write.
+  const bool sums_weights = has_bins(call.request.row) && options.weight;
+  const std::span<const View> terms =
+      sums_weights ? std::span(&*options.weight, 1)
+                   : std::span<const View>(call.views).first(call.operand_count);
   std::uint32_t too_few =
       (input.device.type == DeviceType::cuda
            ? without_gil(work)
-           : reporting_overflow({call.request.ops, call.operands(), nullptr, options.carry},
-                                outputs, std::max(elements, element_count(outputs[0].shape)), work))
+           : reporting_overflow({call.request.ops, terms, nullptr, options.carry}, outputs,
+                                std::max(elements, element_count(outputs[0].shape)), work))
           .too_few;
   if (too_few == 0 && !empty_sets) return;
   for (const Op op : call.request.ops) {

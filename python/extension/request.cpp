@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "conventions.hpp"
+#include "core/bins.hpp"
 #include "core/fail.hpp"
 #include "core/results.hpp"
 #include "core/selection.hpp"
@@ -31,7 +32,7 @@ enum Field : std::uint8_t {
   kOut,
   kDim,
   kOther,
-  kBias,
+  kThird,
   kMean,
   kLabels,
   kSets,
@@ -93,7 +94,18 @@ Request::Request(const nb::tuple& fields)
       wrap(fields[9].is_none() ? !dtype.is_none() : nb::cast<bool>(fields[9])),
       unbiased(nb::cast<bool>(fields[10])),
       pearson(nb::cast<bool>(fields[11])),
-      ticks(static_cast<Ticks>(nb::cast<int>(fields[12]))) {}
+      ticks(static_cast<Ticks>(nb::cast<int>(fields[12]))),
+      scale(nb::cast<std::optional<double>>(fields[13])),
+      bins(fields[14].ptr()) {}
+
+void Request::add_bins(std::vector<Scalar>& edges, std::int64_t& count) const {
+  if (bins.is_none()) return;
+  if (row.options.has(Option::edges)) {
+    edges = edges_in(view_in(bins));
+  } else {
+    count = nb::cast<std::int64_t>(bins);
+  }
+}
 
 Executor* Request::executor() const { return single_threaded ? &serial_executor() : nullptr; }
 
@@ -113,7 +125,6 @@ Arguments::Arguments(const nb::tuple& fields)
               .executor = request.executor(),
               .correction = request.correction,
               .mask = optional_view(field(fields, kWhere)),
-              .bias = optional_view(field(fields, kBias)),
               .eps = request.eps,
               .wrap = request.wrap,
               .mean = optional_view(field(fields, kMean)),
@@ -121,17 +132,21 @@ Arguments::Arguments(const nb::tuple& fields)
               .marks_missing = nb::cast<bool>(field(fields, kMarksMissing)),
               .ticks = request.ticks,
               .unbiased = request.unbiased,
-              .pearson = request.pearson},
+              .pearson = request.pearson,
+              .scale = request.scale},
       choices{request.keepdims},
       out(field(fields, kOut)),
       like_(field(fields, kX)) {
   const OpRow& row = request.row;
   const std::optional<View> other = optional_view(field(fields, kOther));
-  if (other && has_fold(row)) {
+  request.add_bins(options.edges, options.bins);
+  (operands_of(row) == 2 ? options.weight : options.bias) = optional_view(field(fields, kThird));
+  if (other && operands_of(row) == 2) {
     views[operand_count++] = *other;
     if (views[0].dtype != DType::bfloat16) like_ = field(fields, kOther);
-  } else {
+  } else if (other) {
     options.weight = other;
+    if (has_fold(row) && views[0].dtype != DType::bfloat16) like_ = field(fields, kOther);
   }
   const bool has_sets = !field(fields, kSets).is_none();
   const std::size_t rank = std::max(views[0].shape.size(), views[operand_count - 1].shape.size());

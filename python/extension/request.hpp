@@ -17,6 +17,9 @@ struct Request {
   /// Null for the default one.
   [[nodiscard]] Executor* executor() const;
 
+  /// Sets the edges or the bins of `Options`, or of `AccumulatorOptions`.
+  void add_bins(std::vector<Scalar>& edges, std::int64_t& count) const;
+
   /// One op, or the list of a `summarize`, and the row of the first.
   PerAxis<Op> ops;
   bool is_list = false;
@@ -36,6 +39,9 @@ struct Request {
   bool unbiased = false;
   bool pearson = false;
   Ticks ticks = Ticks::none;
+  std::optional<double> scale;
+  /// None, an array of a histogram's edges, or the number of bins.
+  nb::handle bins = Py_None;
 };
 
 /// A whole call, as the engine takes it. The package passes it as the named tuple `Call`.

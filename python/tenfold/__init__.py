@@ -5,6 +5,7 @@ from types import ModuleType as _ModuleType
 
 from tenfold import _core
 from tenfold._accelerate import Acceleration, accelerate
+from tenfold._call.call import LinearFit
 from tenfold._call.settings import (
     available_instruction_sets,
     cuda_status,
@@ -39,6 +40,7 @@ from tenfold._functions.extremes import (
     nanmax,
     nanmin,
 )
+from tenfold._functions.histograms import bincount, histogram
 from tenfold._functions.normalizations import (
     l2_normalize,
     layer_norm,
@@ -58,10 +60,26 @@ from tenfold._functions.order import (
     top_k,
 )
 from tenfold._functions.shapes import kurtosis, nankurtosis, nanskew, skew
-from tenfold._functions.spreads import mean_var, nanstd, nanvar, std, var
+from tenfold._functions.spreads import (
+    mean_var,
+    median_abs_deviation,
+    nanmedian_abs_deviation,
+    nanstd,
+    nanvar,
+    std,
+    var,
+)
 from tenfold._functions.summaries import summarize
 from tenfold._functions.totals import log_sum, logsumexp, mean, nanmean, nanprod, nansum, prod, sum
 from tenfold._functions.two_operands import average, nanaverage, squared_distance, vecdot
+from tenfold._functions.two_series import (
+    correlation,
+    covariance,
+    linear_fit,
+    nancorrelation,
+    nancovariance,
+    nanlinear_fit,
+)
 from tenfold._models.model import Model, Optimization, load
 from tenfold._models.port import Port
 from tenfold._models.timing import Comparison, compare
@@ -73,6 +91,7 @@ __all__ = [
     "Acceleration",
     "Accumulator",
     "Comparison",
+    "LinearFit",
     "Model",
     "Optimization",
     "Port",
@@ -84,9 +103,12 @@ __all__ = [
     "argmin",
     "available_instruction_sets",
     "average",
+    "bincount",
     "compare",
+    "correlation",
     "count",
     "count_nonzero",
+    "covariance",
     "cuda_status",
     "cumprod",
     "cumsum",
@@ -96,6 +118,7 @@ __all__ = [
     "first",
     "get_num_threads",
     "grouped",
+    "histogram",
     "instruction_set",
     "kurtosis",
     "l1",
@@ -103,6 +126,7 @@ __all__ = [
     "l2_normalize",
     "last",
     "layer_norm",
+    "linear_fit",
     "linf",
     "load",
     "log_softmax",
@@ -113,6 +137,7 @@ __all__ = [
     "mean",
     "mean_var",
     "median",
+    "median_abs_deviation",
     "min",
     "min_argmin",
     "min_max",
@@ -120,14 +145,18 @@ __all__ = [
     "nanargmax",
     "nanargmin",
     "nanaverage",
+    "nancorrelation",
+    "nancovariance",
     "nancumprod",
     "nancumsum",
     "nanfirst",
     "nankurtosis",
     "nanlast",
+    "nanlinear_fit",
     "nanmax",
     "nanmean",
     "nanmedian",
+    "nanmedian_abs_deviation",
     "nanmin",
     "nanpercentile",
     "nanprod",

@@ -733,7 +733,7 @@ def layer_norm(
     request = Request(
         "layer_norm", _trailing_axes(input, normalized_shape), eps=as_real(eps, "eps")
     )
-    return run(Call(request, input, other=weight, bias=bias))
+    return run(Call(request, input, other=weight, third=bias))
 
 
 @standing_in_for(torch.nn.functional.rms_norm)

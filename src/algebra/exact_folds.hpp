@@ -9,11 +9,8 @@ TENFOLD_BEFORE_LANES();
 // NOLINTNEXTLINE(modernize-concat-nested-namespaces): the macro may name two.
 namespace tenfold::TENFOLD_LANES {
 
-/// A 64-bit integer, exactly. It is signed unless `sign_bit` is 0.
 TENFOLD_INLINE CertifiedTotal::Vector certified_integer(Vec<Word> x, Word sign_bit) {
-  const auto low = low_half(x);
-  const TwoDoubles sum =
-      two_sum(real_of(x - low, sign_bit), small_to_float<double>(as<std::int64_t>(low)));
+  const TwoDoubles sum = as_two_doubles(x, sign_bit);
   return {sum.high, sum.low, splat(0.0)};
 }
 

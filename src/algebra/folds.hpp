@@ -17,10 +17,14 @@
 // A fold may also have:
 //
 //   kReadsSecond            // it is given the second operand too
+//   kReadsWeight            // it is given each element's weight too
 //   kTakesInitial           // `initial` is lifted and merged like any other element
+//   kHasBlocks              // it reads either float, and panels in blocks of rows
 //   kSlides                 // it is `only` for windows and prefixes, or `never`
 //   kMustNotRound           // it is wrong if a lift or a merge raises the flag for rounding
 //   with(state, item, settings)        // in place of `lift`: the state with one more element
+//   has_values(item, settings)         // which items count, if NaN is passed over
+//   weight_of(state)                   // what stands for the count, beside a correction
 //   misfits(state, count, settings)    // not 0 where an integer result has no right value
 //
 // With `kScales`, a fold of float64 keeps an exponent. It is slower, and gives the same bits
@@ -39,18 +43,20 @@ namespace tenfold::TENFOLD_LANES {
 
 enum class Sliding : std::uint8_t { too, only, never };
 
-/// One element in each lane, with that of the second operand and its place in the series.
+/// One element in each lane, with that of the second operand, its place in the series and its
+/// weight.
 template <class Value>
 struct Item {
   Vec<Value> x;
   Vec<Value> second;
   Vec<std::int64_t> place;
+  Vec<double> weight;
 };
 
 /// An element, given as its bits, that has no place and no second operand.
 template <class Value>
 TENFOLD_INLINE Item<Value> alone(std::uint64_t bits) {
-  return {splat_bits<Value>(bits), splat(Value{0}), splat(std::int64_t{0})};
+  return {splat_bits<Value>(bits), splat(Value{0}), splat(std::int64_t{0}), splat(1.0)};
 }
 
 /// Any state, with one more plane for the number of its elements, as the bits of a double.
@@ -91,6 +97,24 @@ struct ScaledElement {
   Vec<double> value;
   Vec<double> exponent;
 };
+
+inline constexpr int kCoarseStep = 256;
+
+/// A multiple of 128, such that x over 2 to that is within 2^128 of 1, or within 2^178 if x is
+/// subnormal. That of 0 is the lowest.
+TENFOLD_INLINE Vec<double> coarse_exponent_of(Vec<double> x) {
+  const auto field =
+      small_to_float<double>(as<std::int64_t>(shift_right<52>(as<Word>(magnitude(x)))));
+  const auto steps =
+      rounded((field - splat<double>(kExponentBias<double>)) * splat(1.0 / kCoarseStep));
+  return lesser(greater(steps, splat(-3.5)), splat(3.5)) * splat<double>(kCoarseStep);
+}
+
+/// A 64-bit integer, exactly. It is signed unless `sign_bit` is 0.
+TENFOLD_INLINE TwoDoubles as_two_doubles(Vec<Word> x, Word sign_bit) {
+  const auto low = low_half(x);
+  return two_sum(real_of(x - low, sign_bit), small_to_float<double>(as<std::int64_t>(low)));
+}
 
 TENFOLD_INLINE Vec<double> with_value_bits(Vec<double> x, const FoldSettings& settings) {
   return as<double>(as<Word>(x) & splat(settings.value_bits));

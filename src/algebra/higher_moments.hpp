@@ -67,8 +67,7 @@ struct HigherMoments {
 /// fourth power of any deviation normal. The results do not depend on the scale.
 template <class T, bool kScales = false>
 struct ShapeFold {
-  static constexpr int kStep = 256;
-  using State = std::conditional_t<kScales, Scaled<HigherMoments, kStep>, HigherMoments>;
+  using State = std::conditional_t<kScales, Scaled<HigherMoments, kCoarseStep>, HigherMoments>;
   using Element = T;
   static constexpr bool kCommutes = true;
 
@@ -76,10 +75,7 @@ struct ShapeFold {
                                                     const FoldSettings& settings) {
     const auto zero = splat(0.0);
     TwoDoubles x = {as<double>(item.x), zero};
-    if constexpr (!kIsFloat<T>) {
-      const auto low = low_half(as<Word>(item.x));
-      x = two_sum(real_of(as<Word>(item.x) - low, settings.sign_bit), real_of(low, 0));
-    }
+    if constexpr (!kIsFloat<T>) x = as_two_doubles(as<Word>(item.x), settings.sign_bit);
     const auto plain =
         HigherMoments::of(HigherMoments::Lower::of(splat(1.0), x.high, x.low, zero), zero, zero);
     if constexpr (kScales) {
@@ -89,17 +85,10 @@ struct ShapeFold {
     }
   }
 
-  static TENFOLD_INLINE Vec<double> exponent_for(Vec<double> size) {
-    const auto field =
-        small_to_float<double>(as<std::int64_t>(shift_right<52>(as<Word>(magnitude(size)))));
-    const auto steps = rounded((field - splat<double>(kExponentBias<double>)) * splat(1.0 / kStep));
-    return lesser(greater(steps, splat(-3.5)), splat(3.5)) * splat<double>(kStep);
-  }
-
   static TENFOLD_INLINE typename State::Vector from_plain(HigherMoments::Vector state) {
     const auto size = magnitude(state.plane[HigherMoments::Lower::kMean]) +
                       square_root(state.plane[HigherMoments::kSquares]);
-    const auto exponent = exponent_for(size);
+    const auto exponent = coarse_exponent_of(size);
     HigherMoments::multiply(state, power_of_two(negated(exponent)));
     return State::at(state, exponent);
   }

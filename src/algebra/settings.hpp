@@ -36,6 +36,9 @@ struct Settings {
   bool pearson = false;
 };
 
+/// What the 8 bytes of an element hold, for a fold that takes any of these.
+enum class Held : std::uint8_t { real, signed_integer, unsigned_integer };
+
 /// What a fold needs besides, to turn elements into states. See algebra/folds.hpp.
 struct FoldSettings : Settings {
   Map map = Map::identity;
@@ -48,6 +51,10 @@ struct FoldSettings : Settings {
   bool has_initial_term = false;
   /// The second operand has weights, whose sum is wanted.
   bool adds_second = false;
+  /// The loops are given the second operand first.
+  bool operands_exchanged = false;
+  /// Of each operand, in the loops' order.
+  Held held[2] = {};
   bool last = false;
   Ticks ticks = Ticks::none;
   /// Subtracted from an integer before it is compared. With 1, NaT is the greatest.

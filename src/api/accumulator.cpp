@@ -70,7 +70,7 @@ std::size_t Accumulator::state_bytes() const {
 
 Dims Accumulator::result_shape(bool keepdims) const {
   static_cast<void>(state_->input_dtype());
-  return tenfold::result_shape(state_->shape, state_->axes, keepdims);
+  return state_->result_shape(state_->shape, keepdims);
 }
 
 DType Accumulator::result_dtype() const { return state_->result_dtype(); }

@@ -40,17 +40,22 @@ tenfold_status tenfold_accumulator_create(tenfold_op op, const tenfold_view* who
     const auto input = static_cast<DType>(described.dtype);
     HostExecutor executor;
     const Options given = options_for_chunks(options, input, executor);
-    if (given.mask) fail(ErrorCode::invalid_argument, "a mask belongs to each chunk");
+    if (given.mask || given.weight)
+      fail(ErrorCode::invalid_argument, "a mask or a weight belongs to each chunk");
     AccumulatorOptions settings = {.last = given.last,
                                    .initial = given.initial,
                                    .correction = given.correction,
                                    .wrap = given.wrap,
                                    .unbiased = given.unbiased,
-                                   .pearson = given.pearson};
+                                   .pearson = given.pearson,
+                                   .edges = given.edges,
+                                   .bins = given.bins};
     if (described.shape != nullptr)
       settings.shape = to_dims(described.shape, described.rank, "shape");
-    if (static_cast<DType>(result) != result_dtype(static_cast<Op>(op), input) ||
-        operands_of(row_of(static_cast<Op>(op))) == 2)
+    // The usual dtype of these depends on a second operand or on weights, which have yet to come.
+    const OpRow& row = row_of(static_cast<Op>(op));
+    if (static_cast<DType>(result) != result_dtype(row.op, input) || operands_of(row) == 2 ||
+        has_bins(row))
       settings.dtype = static_cast<DType>(result);
     *accumulator =
         new tenfold_accumulator{{static_cast<Op>(op), to_axes(axes, axis_count), settings}, input};
@@ -71,8 +76,10 @@ tenfold_status tenfold_accumulator_update_two(tenfold_accumulator* accumulator,
     const View view = to_view<const void*>(chunk, "chunk");
     HostExecutor executor;
     const Options given = options_for_chunks(options, view.dtype, executor);
-    ChunkOptions settings = {
-        .mask = given.mask, .executor = given.executor, .other = optional_view(second, "second")};
+    ChunkOptions settings = {.mask = given.mask,
+                             .executor = given.executor,
+                             .other = optional_view(second, "second"),
+                             .weight = given.weight};
     if (offset != nullptr) settings.offset = std::span(offset, view.shape.size());
     required(accumulator, "accumulator").check_dtype(view.dtype);
     accumulator->state.update(view, settings);

@@ -8,6 +8,7 @@
 #include <new>
 #include <span>
 
+#include "core/bins.hpp"
 #include "core/dtype_traits.hpp"
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
@@ -17,7 +18,7 @@
 namespace tenfold::c {
 
 static_assert(TENFOLD_DTYPE_FLOAT8_E5M2 == static_cast<int>(DType::float8_e5m2));
-static_assert(TENFOLD_OP_NANKURTOSIS == static_cast<int>(Op::nankurtosis));
+static_assert(TENFOLD_OP_BINCOUNT == static_cast<int>(Op::bincount));
 static_assert(TENFOLD_TICKS_DURATIONS == static_cast<int>(Ticks::durations));
 static_assert(TENFOLD_METHOD_NORMAL_UNBIASED == static_cast<int>(QuantileMethod::normal_unbiased));
 static_assert(TENFOLD_ERROR_OVERFLOW == static_cast<int>(ErrorCode::overflow));
@@ -182,6 +183,9 @@ inline Options to_options(const tenfold_options* pointer, DType input, HostExecu
   options.ticks = static_cast<Ticks>(std::clamp<std::int64_t>(given.ticks, -1, 1 << 16));
   options.unbiased = given.unbiased != 0;
   options.pearson = given.pearson != 0;
+  if (given.scale != nullptr) options.scale = *given.scale;
+  if (given.edges != nullptr) options.edges = edges_in(to_view<const void*>(given.edges, "edges"));
+  options.bins = given.bins;
   if (given.domain != nullptr) add_domain(options, sized(given.domain, "domain"));
   return options;
 }

@@ -42,6 +42,16 @@ void nanpercentile(const View& input, List<double> q, const Axes& axes, const Mu
   evaluate(Op::nanpercentile, input, axes, output, with_q(options, q));
 }
 
+void median_abs_deviation(const View& input, const Axes& axes, const MutableView& output,
+                          const Options& options) {
+  evaluate(Op::median_abs_deviation, input, axes, output, options);
+}
+
+void nanmedian_abs_deviation(const View& input, const Axes& axes, const MutableView& output,
+                             const Options& options) {
+  evaluate(Op::nanmedian_abs_deviation, input, axes, output, options);
+}
+
 void top_k(const View& input, std::int64_t k, std::int64_t axis, const MutableView& values,
            const MutableView& indices, const Options& options) {
   Options with_k = options;

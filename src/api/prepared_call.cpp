@@ -127,7 +127,7 @@ std::list<PreparedCall::Part> PreparedCall::parts_for(const Call& call,
 }
 
 Outcome PreparedCall::run(Addresses addresses, Executor* executor) const {
-  if (call_.operands_exchanged) std::swap(addresses.inputs.first, addresses.inputs.second);
+  call_.arrange(addresses.inputs);
   call_.check(addresses);
   if (const auto* program = std::get_if<cuda::Program>(&back_end_)) {
     cuda::enqueue(*program, addresses.inputs.first, addresses.outputs[0], stream_);

@@ -10,7 +10,7 @@ namespace {
 
 const OpRow& quantile_row(Op op) {
   const OpRow& row = row_of(op);
-  if (!selects(row) || row.results > 1)
+  if (!selects(row) || row.results > 1 || row.ranks == Ranks::middle_twice)
     fail(ErrorCode::invalid_argument, "a search is for medians and quantiles, not {}", row.name);
   return row;
 }

@@ -24,7 +24,7 @@ Outcome evaluate(List<Op> ops, List<View> operands, const Axes& axes, List<Mutab
 void reduce(Op op, const View& input, const Axes& axes, const MutableView& output,
             const Options& options) {
   if (const OpRow& row = row_of(op);
-      !reduces_to_one_result(row) && !(selects(row) && row.results == 1)) {
+      !reduces_to_one_result(row) && !(selects(row) && row.results == 1) && !has_bins(row)) {
     fail(ErrorCode::invalid_argument,
          "{} has a function of its own, since it is no plain reduction", name_of(op));
   }

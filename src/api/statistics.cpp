@@ -2,6 +2,7 @@
 
 #include "tenfold/statistics.hpp"
 
+#include "tenfold/histogram.hpp"
 #include "tenfold/normalize.hpp"
 #include "tenfold/reduce.hpp"
 
@@ -50,6 +51,35 @@ void average(const View& input, const View& weights, const Axes& axes, const Mut
 void nanaverage(const View& input, const View& weights, const Axes& axes, const MutableView& output,
                 const Options& options) {
   evaluate(Op::nanaverage, {input, weights}, axes, output, options);
+}
+
+void covariance(const View& x, const View& y, const Axes& axes, const MutableView& output,
+                const Options& options) {
+  evaluate(Op::covariance, {x, y}, axes, output, options);
+}
+
+void correlation(const View& x, const View& y, const Axes& axes, const MutableView& output,
+                 const Options& options) {
+  evaluate(Op::correlation, {x, y}, axes, output, options);
+}
+
+void linear_fit(const View& x, const View& y, const Axes& axes, const MutableView& slope,
+                const MutableView& intercept, const Options& options) {
+  evaluate(Op::linear_fit, {x, y}, axes, {slope, intercept}, options);
+}
+
+void histogram(const View& input, List<double> edges, const Axes& axes, const MutableView& output,
+               const Options& options) {
+  Options with_edges = options;
+  with_edges.edges.assign(edges.begin(), edges.end());
+  evaluate(Op::histogram, input, axes, output, with_edges);
+}
+
+void bincount(const View& input, std::int64_t bins, const Axes& axes, const MutableView& output,
+              const Options& options) {
+  Options with_bins = options;
+  with_bins.bins = bins;
+  evaluate(Op::bincount, input, axes, output, with_bins);
 }
 
 void softmax(const View& input, const Axes& axes, const MutableView& output,

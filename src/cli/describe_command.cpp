@@ -30,9 +30,9 @@ std::string text_of(const Scalar& scalar) {
 
 std::string bars_of(const data::Histogram& counts) {
   constexpr std::array kBars = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  const int most = std::max(std::ranges::max(counts), 1);
+  const std::int64_t most = std::max<std::int64_t>(std::ranges::max(counts), 1);
   std::string bars;
-  for (const int count : counts)
+  for (const std::int64_t count : counts)
     bars += kBars[static_cast<std::size_t>((8 * count + most - 1) / most)];
   return bars;
 }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/bins.hpp"
 #include "core/dtype_traits.hpp"
 #include "core/fail.hpp"
 
@@ -55,7 +56,8 @@ Space::Space(const Dims& shape, const Axes& axes)
 }
 
 void check_options(List<Op> ops, const Options& options) {
-  if (!has_domain(options) && (options.fill_value || options.carry != nullptr)) {
+  const bool may_carry = has_bins(row_of(ops[0])) && options.weight;
+  if (!has_domain(options) && (options.fill_value || (options.carry != nullptr && !may_carry))) {
     fail(ErrorCode::invalid_argument,
          "'fill_value' and 'carry' are for groups, segments, windows and prefixes");
   }
@@ -69,7 +71,7 @@ void check_options(List<Op> ops, const Options& options) {
   require(options.initial.has_value(), Option::initial,
           "'initial' is for the minima and maxima, and for a sum or a product by itself");
   require(options.correction != 0, Option::correction,
-          "'correction' is for the variances and standard deviations");
+          "'correction' is for the variances, standard deviations and covariances");
   require(options.mean.has_value(), Option::mean,
           "'mean' is for a variance or a standard deviation by itself");
   require(options.returned, Option::returned, "'returned' is for the weighted means");
@@ -79,6 +81,9 @@ void check_options(List<Op> ops, const Options& options) {
           "'q' and 'method' are for the quantiles and percentiles");
   require(options.k != 0 || options.smallest || !options.sorted || options.nan_is_greatest,
           Option::k, "'k', 'smallest', 'sorted' and 'nan_is_greatest' are for top_k");
+  require(options.scale.has_value(), Option::scale, "'scale' is for the median absolute deviation");
+  require(!options.edges.empty(), Option::edges, "'edges' are for histogram");
+  require(options.bins != 0, Option::bins, "'bins' is for bincount");
   if (!std::isfinite(options.correction))
     fail(ErrorCode::invalid_argument, "the correction must be finite");
   if (options.mask && options.mask->dtype != DType::boolean) {
@@ -121,6 +126,7 @@ Call::Call(List<Op> ops, List<View> operands, const Axes& axes, List<MutableView
   const OpRow& row = row_of(ops[0]);
   selects(row) ? add_selection(row, options) : add_epilogue(options);
   if (yield == Yield::results) check_dtypes(ops, operands, outputs, options);
+  if (has_bins(row)) add_bins(row, options);
   add_outputs(row, outputs, axes, options);
   if (options.initial) add_initial(*options.initial);
 }
@@ -150,14 +156,46 @@ void Call::add_statistics(List<Op> ops, std::size_t operands, const Options& opt
   if (options.mean && ticks != Ticks::none)
     fail(ErrorCode::unsupported_dtype, "dates and durations take no mean");
   if (options.mean) statistics[0] = &about_given_mean(row);
+  if (options.weight && has_fold(row) && !has_bins(row)) add_weights(ops, *options.weight, options);
   if (options.returned) add(total_weight_of(row));
   if (!marks_missing) return;
   if (ops.size() > 1 || row.epilogue != Epilogue::none || row.options.has(Option::k) ||
-      options.carry != nullptr) {
+      has_bins(row) || options.carry != nullptr) {
     fail(ErrorCode::invalid_argument,
          "missing results are marked for one op that has a result for each set, and no carry");
   }
-  add(presence_for(row, is_weighted(row) || options.weight));
+  add(presence_for(weight ? with_weights(row) : row, is_weighted(row) || options.weight));
+}
+
+void Call::add_weights(List<Op> ops, const View& given, const Options& options) {
+  // A weighted mean is `average`. `mean` takes weights only so that `mean_var` can be found in
+  // parts.
+  if (!is_read_by(ops, Option::weight) && (ops.size() > 1 || ops[0] != Op::mean))
+    fail(ErrorCode::invalid_argument, "{} takes no weight", name);
+  if (options.mean || ticks != Ticks::none)
+    fail(ErrorCode::invalid_argument, "{} takes no weights with a mean, or with times", name);
+  weight.emplace(given, space.shape, "weights", device);
+  for (const OpRow*& statistic : statistics) statistic = &with_weights(*statistic);
+}
+
+/// A histogram is a count, or a sum of weights, over groups whose labels follow from the elements.
+void Call::add_bins(const OpRow& row, const Options& options) {
+  if (row.options.has(Option::bins) && is_float(input.dtype)) {
+    fail(ErrorCode::unsupported_dtype, "bincount takes integers, not {}", name_of(input.dtype));
+  }
+  Series& sets = series.emplace(space.set_size, count_bins(row, options.edges, options.bins));
+  sets.carries = options.carry != nullptr;
+  edges = options.edges;
+  labels = input;
+  if (options.weight) input = Operand(*options.weight, space.shape, "weights", device);
+  statistics[0] = &row_of(options.weight ? Op::sum : Op::count);
+}
+
+void Call::arrange(Inputs& inputs) const {
+  if (operands_exchanged) std::swap(inputs.first, inputs.second);
+  if (!series || series->kind != SetKind::bins) return;
+  inputs.labels = inputs.first;
+  if (statistics[0]->op == Op::sum) inputs.first = inputs.weight;
 }
 
 void Call::add_initial(const Scalar& value) {
@@ -181,8 +219,8 @@ void Call::add_initial(const Scalar& value) {
 void Call::add_series(List<Op> ops, const Axes& axes, const Options& options) {
   const Series& sets = series.emplace(space.shape, axes, options);
   for (const Op op : ops) sets.check_op(row_of(op));
-  if (sets.kind == SetKind::windows && options.weight)
-    fail(ErrorCode::invalid_argument, "windows take no weights");
+  if (sets.kind == SetKind::windows && options.weight && selects(row_of(ops[0])))
+    fail(ErrorCode::invalid_argument, "the quantiles of windows take no weights");
   const View* given = labels_of(options);
   if (given == nullptr) return;
   Operand& own = labels.emplace(*given, given->shape,
@@ -198,7 +236,7 @@ void Call::add_epilogue(const Options& options) {
   const OpRow& row = *statistics[0];
   if (yield == Yield::results) epilogue = row.epilogue;
   if (!row.options.has(Option::affine)) {
-    if (options.weight || options.bias || options.eps)
+    if ((options.weight && !has_fold(row)) || options.bias || options.eps)
       fail(ErrorCode::invalid_argument, "{} takes no weight, bias or eps", name);
     return;
   }
@@ -242,10 +280,12 @@ void Call::check_dtypes(List<Op> ops, List<View> operands, List<MutableView> vie
       } else if (i > 0) {
         require("the second result", second_dtype(row, view[-1].dtype));
       } else if (view->dtype != usual) {
-        check_result_dtype(row, element, view->dtype);
-        if (mask && row.finisher == Finisher::divide_by_count && !is_float(view->dtype)) {
-          fail(ErrorCode::unsupported_dtype, "a masked {} cannot give {}; ask for a float type",
-               row.name, name_of(view->dtype));
+        check_asked_dtype(row, element, options, view->dtype);
+        if ((mask || weight) && row.finisher == Finisher::divide_by_count &&
+            !is_float(view->dtype)) {
+          fail(ErrorCode::unsupported_dtype,
+               "a masked or weighted {} cannot give {}; ask for a float type", row.name,
+               name_of(view->dtype));
         }
       }
     }
@@ -268,7 +308,8 @@ void Call::spread_strides(const OpRow& row, const MutableView& first, const Dims
     return info;
   };
   const std::size_t rank = space.shape.size();
-  const bool has_several = selection && !selection->gives_indices && selection->results != 1;
+  const bool has_several =
+      has_bins(row) || (selection && !selection->gives_indices && selection->results != 1);
   ResultInfo info = described(first.shape.size() == rank + (has_several ? 1 : 0), false);
   if (info.shape != first.shape && selection) {
     if (ResultInfo with_q = described(first.shape.size() == rank + 1, true);
@@ -358,7 +399,7 @@ bool Call::has_integers_as_floats(std::size_t output) const {
     return false;
   const OpRow& row = *statistics[output];
   return is_integer(selection ? selected_dtype(row.op, input.dtype, selection->method)
-                              : result_dtype(row.op, input.dtype));
+                              : result_dtype(row.op, element(row)));
 }
 
 Element Call::filling(std::size_t output, const Scalar& value) const {

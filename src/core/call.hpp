@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "core/element.hpp"
 #include "core/float8.hpp"
@@ -66,6 +67,8 @@ struct Call {
   Call(List<Op> ops, List<View> operands, const Axes& axes, List<MutableView> outputs,
        const Options& options, Yield yield = Yield::results);
 
+  /// Turns the caller's addresses into those of this call's tensors.
+  void arrange(Inputs& inputs) const;
   /// Throws unless there is an address for each tensor that would be touched.
   void check(const Addresses& addresses) const;
   /// Whether writing an output could change an element that is yet to be read.
@@ -75,10 +78,15 @@ struct Call {
   [[nodiscard]] bool order_matters() const;
   /// Whether a statistic over axes runs on its fold's loops, for want of a reader that does it all.
   [[nodiscard]] bool needs_fold(const Statistic& statistic) const;
+  /// The dtype of the input, or that which it has in common with a partner.
+  [[nodiscard]] DType element(const Statistic& statistic) const {
+    const bool has_partner = other && statistic.second == SecondOperand::partner;
+    return has_partner ? common_dtype(input.dtype, other->dtype) : input.element();
+  }
   /// Whether the statistic passes over some elements of this input: NaN, or NaT.
   [[nodiscard]] bool skips_some(const Statistic& statistic) const {
     return statistic.elements == Elements::not_nan &&
-           (is_float(input.dtype) || ticks != Ticks::none);
+           (is_float(element(statistic)) || ticks != Ticks::none);
   }
   /// Whether `initial` is one more element of the statistic's sets.
   [[nodiscard]] bool has_initial(const Statistic& statistic) const {
@@ -111,10 +119,13 @@ struct Call {
   Space space;
   std::optional<Series> series;
   /// The labels of groups, with a stride for each axis of the space; or the offsets of segments.
+  /// For bins, these are the elements to sort. The input is then their weights, or they themselves.
   std::optional<Operand> labels;
+  /// Those of a histogram's bins.
+  std::vector<Scalar> edges;
 
-  /// A plan follows `input` through memory. So that it is not the broadcast one, the two operands
-  /// of a symmetric op may have been exchanged.
+  /// A plan follows `input` through memory. So that it is not the broadcast one, two partners may
+  /// have been exchanged.
   bool operands_exchanged;
   Operand input;
   std::optional<Operand> other;
@@ -144,7 +155,7 @@ struct Call {
   std::optional<Operand> bias;
   double epsilon = 0;
 
-  /// For an order statistic, which may have a weight too.
+  /// For an order statistic. That may have a weight too, as may the co-moments.
   std::optional<Selection> selection;
 
   Yield yield;
@@ -156,6 +167,8 @@ struct Call {
   void add_statistics(List<Op> ops, std::size_t operands, const Options& options);
   void add_series(List<Op> ops, const Axes& axes, const Options& options);
   void add_initial(const Scalar& value);
+  void add_bins(const OpRow& row, const Options& options);
+  void add_weights(List<Op> ops, const View& given, const Options& options);
   void add_epilogue(const Options& options);
   void add_selection(const OpRow& row, const Options& options);
   void check_dtypes(List<Op> ops, List<View> operands, List<MutableView> views,

@@ -40,8 +40,14 @@ constexpr OpRow without_nan(std::string_view name, Op plain) {
 
 constexpr OpRow pair(std::string_view name, Op first, Op second) {
   OpRow made = {Statistic(definition_of(second)), name, Epilogue::none, {first, second}, 2};
-  if (made.options.has(O::mean)) made.options = {O::correction};
+  if (made.options.has(O::mean)) made.options = {O::correction, O::weight};
   if (definition_of(first).of_times == T::nothing) made.of_times = T::nothing;
+  return made;
+}
+
+constexpr OpRow pair_without_nan(std::string_view name, Op plain, Op first, Op second) {
+  OpRow made = without_nan(name, plain);
+  made.parts = {first, second};
   return made;
 }
 
@@ -68,14 +74,35 @@ constexpr OpRow spread(std::string_view name, F finisher, T of_times) {
                             .finisher = finisher,
                             .needs = Needs::more_than_the_correction,
                             .of_times = of_times,
-                            .options = {O::correction, O::mean}});
+                            .options = {O::correction, O::mean, O::weight}});
 }
 
 constexpr OpRow of_partners(std::string_view name, Map map) {
-  return with_reader(name, {.map = map,
-                            .result = R::wide_integer,
-                            .second = SecondOperand::partner,
-                            .domains = kOnlyAxes});
+  return with_reader(name,
+                     {.map = map, .result = R::wide_integer, .second = SecondOperand::partner});
+}
+
+constexpr OpRow of_two_series(std::string_view name, F finisher) {
+  return row(name, {.accumulator = A::co_moments,
+                    .finisher = finisher,
+                    .second = SecondOperand::partner,
+                    .needs = Needs::an_element,
+                    .options = {O::weight}});
+}
+
+constexpr OpRow covariance(std::string_view name) {
+  OpRow made = of_two_series(name, F::covariance);
+  made.needs = Needs::more_than_the_correction;
+  made.options = {O::correction, O::weight};
+  made.usual_correction = 1;
+  return made;
+}
+
+/// `bins` is the option that says which there are.
+constexpr OpRow by_bins(std::string_view name, Option bins) {
+  return row(
+      name,
+      {.map = Map::one, .result = R::count, .options = {bins, O::weight}, .domains = kOnlyAxes});
 }
 
 constexpr OpRow at_an_end(std::string_view name, A accumulator) {
@@ -111,6 +138,13 @@ constexpr OpRow order_statistic(std::string_view name, Ranks ranks, SetOf<Option
               .domains = {SetKind::whole, SetKind::groups, SetKind::segments, SetKind::windows}});
 }
 
+constexpr OpRow median_deviation(std::string_view name) {
+  OpRow made = order_statistic(name, Ranks::middle_twice, {O::scale});
+  made.of_times = T::nothing;
+  made.domains = {SetKind::whole, SetKind::groups, SetKind::segments};
+  return made;
+}
+
 /// Its results have the types of a maximum and its index.
 constexpr OpRow first_k(std::string_view name) {
   OpRow made = pair(name, Op::max, Op::argmax);
@@ -139,7 +173,7 @@ constexpr OpRow definition_of(Op op) {
     case Op::count_nonzero: return with_reader("count_nonzero", {.map = Map::nonzero, .result = R::count, .of_times = T::number});
     case Op::count:         return with_reader("count",         {.map = Map::one, .result = R::count, .elements = Elements::not_nan, .of_times = T::number});
     case Op::average:       return with_reader("average",       {.map = Map::product, .finisher = F::divide_by_weight, .second = SecondOperand::weights, .needs = Needs::an_element,
-                                                                 .options = {O::returned}, .domains = {SetKind::whole, SetKind::groups, SetKind::segments}});
+                                                                 .options = {O::returned}});
 
     case Op::min:              return extreme("min", A::minimum);
     case Op::max:              return extreme("max", A::maximum);
@@ -153,6 +187,12 @@ constexpr OpRow definition_of(Op op) {
     case Op::kurtosis:         return of_shape("kurtosis", F::kurtosis, {O::unbiased, O::pearson});
     case Op::vecdot:           return of_partners("vecdot", Map::product);
     case Op::squared_distance: return of_partners("squared_distance", Map::squared_difference);
+    case Op::covariance:       return covariance("covariance");
+    case Op::correlation:      return of_two_series("correlation", F::correlation);
+    case Op::slope:            return of_two_series("slope", F::slope);
+    case Op::intercept:        return of_two_series("intercept", F::intercept);
+    case Op::histogram:        return by_bins("histogram", O::edges);
+    case Op::bincount:         return by_bins("bincount", O::bins);
 
     case Op::nansum:      return without_nan("nansum", Op::sum);
     case Op::nanmean:     return without_nan("nanmean", Op::mean);
@@ -169,6 +209,13 @@ constexpr OpRow definition_of(Op op) {
     case Op::nanskew:     return without_nan("nanskew", Op::skew);
     case Op::nankurtosis: return without_nan("nankurtosis", Op::kurtosis);
 
+    case Op::nancovariance:  return without_nan("nancovariance", Op::covariance);
+    case Op::nancorrelation: return without_nan("nancorrelation", Op::correlation);
+    case Op::nanslope:       return without_nan("nanslope", Op::slope);
+    case Op::nanintercept:   return without_nan("nanintercept", Op::intercept);
+    case Op::nanlinear_fit:  return pair_without_nan("nanlinear_fit", Op::linear_fit, Op::nanslope, Op::nanintercept);
+
+    case Op::linear_fit: return pair("linear_fit", Op::slope, Op::intercept);
     case Op::mean_var:   return pair("mean_var", Op::mean, Op::var);
     case Op::min_max:    return pair("min_max", Op::min, Op::max);
     case Op::min_argmin: return pair("min_argmin", Op::min, Op::argmin);
@@ -181,6 +228,9 @@ constexpr OpRow definition_of(Op op) {
     case Op::nanquantile:   return without_nan("nanquantile", Op::quantile);
     case Op::nanpercentile: return without_nan("nanpercentile", Op::percentile);
     case Op::top_k:         return first_k("top_k");
+
+    case Op::median_abs_deviation:    return median_deviation("median_abs_deviation");
+    case Op::nanmedian_abs_deviation: return without_nan("nanmedian_abs_deviation", Op::median_abs_deviation);
 
     case Op::softmax:      return normalization("softmax",      {.accumulator = A::exp_sum}, Epilogue::softmax);
     case Op::log_softmax:  return normalization("log_softmax",  {.accumulator = A::exp_sum, .finisher = F::logarithm}, Epilogue::log_softmax);
@@ -233,6 +283,8 @@ constexpr void measure_from_centre(OpRow& row) {
   row.second = SecondOperand::centre;
 }
 
+constexpr void weigh(OpRow& row) { row.accumulator = A::co_moments; }
+
 constexpr void give_weight(OpRow& row) {
   row.finisher = F::weight;
   row.needs = Needs::nothing;
@@ -274,12 +326,22 @@ const OpRow& about_given_mean(const OpRow& variance) {
   return changed<measure_from_centre, Op::var, Op::std, Op::nanvar, Op::nanstd>(variance.op);
 }
 
+const OpRow& with_weights(const OpRow& row) {
+  if (row.accumulator == A::co_moments) return row;
+  return changed<weigh, Op::var, Op::std, Op::nanvar, Op::nanstd, Op::mean, Op::mean_var>(row.op);
+}
+
 const OpRow& total_weight_of(const OpRow& weighted_mean) {
   return changed<give_weight, Op::average, Op::nanaverage>(weighted_mean.op);
 }
 
 const OpRow& presence_for(const OpRow& row, bool has_weights) {
   const bool skips = row.elements == Elements::not_nan;
+  // A pair counts only if both members do, and weights count against the correction.
+  if (row.accumulator == A::co_moments && (has_weights || skips)) {
+    return changed<tell_if_weighted, Op::covariance, Op::nancovariance>(skips ? Op::nancovariance
+                                                                              : Op::covariance);
+  }
   if (has_weights)
     return changed<tell_if_weighted, Op::average, Op::nanaverage>(skips ? Op::nanaverage
                                                                         : Op::average);
@@ -336,7 +398,8 @@ Op parse_op_of_one_array(std::string_view name) {
 bool is_read_by(std::span<const Op> ops, Option option) {
   return std::ranges::any_of(ops, [&](Op op) {
     const OpRow& row = row_of(op);
-    const bool must_be_alone = option == O::mean || (option == O::initial && !row.is_extreme);
+    const bool must_be_alone =
+        option == O::mean || option == O::weight || (option == O::initial && !row.is_extreme);
     return row.options.has(option) && (ops.size() == 1 || !must_be_alone);
   });
 }

@@ -40,6 +40,9 @@ enum class AccumulatorKind {
   moments,
   /// The same, with the sums of their cubes and fourth powers.
   higher_moments,
+  /// The same as `moments` for each of one or two operands, perhaps with weights, and the sum of
+  /// the products of their deviations.
+  co_moments,
   /// The element with the lowest place, and that with the highest.
   first,
   last,
@@ -48,7 +51,8 @@ enum class AccumulatorKind {
 };
 
 /// Which of a set's elements an order statistic is made from.
-enum class Ranks { none, middle, quantiles, percentiles, first_k };
+/// `middle_twice` is the middle of the distances from the middle.
+enum class Ranks { none, middle, middle_twice, quantiles, percentiles, first_k };
 
 /// What is done to the accumulated value.
 enum class Finisher {
@@ -64,6 +68,10 @@ enum class Finisher {
   has_weight,
   skewness,
   kurtosis,
+  covariance,
+  correlation,
+  slope,
+  intercept,
 };
 
 /// The type of the result. The first two give a float input's own type, and let the caller choose.
@@ -75,7 +83,7 @@ enum class Elements { all, not_nan };
 /// What an op does with a second operand.
 enum class SecondOperand {
   none,
-  /// The two broadcast against each other, and may be exchanged.
+  /// The two broadcast against each other, so either may be the one that a plan follows.
   partner,
   weights,
   /// The value that deviations are measured from.
@@ -98,10 +106,26 @@ enum class OfTimes {
 
 /// The members of `Options` that only some ops read. `q` and `k` stand for those that go with them
 /// too, and `affine` for a norm's weight, bias and eps.
-enum class Option { initial, last, correction, mean, returned, q, k, affine, unbiased, pearson };
+enum class Option {
+  initial,
+  last,
+  correction,
+  mean,
+  returned,
+  q,
+  k,
+  affine,
+  unbiased,
+  pearson,
+  weight,
+  scale,
+  edges,
+  bins
+};
 
 /// Which sets a series is divided into. Without a domain it is one whole set.
-enum class SetKind { whole, groups, segments, windows, prefixes };
+/// No caller asks for `bins`: they are the groups into which a histogram sorts its elements.
+enum class SetKind { whole, groups, segments, windows, prefixes, bins };
 
 /// Some enumerators of one enumeration.
 template <class Enum>
@@ -133,6 +157,8 @@ struct Statistic {
   SetOf<Option> options = {};
   SetOf<SetKind> domains = {SetKind::whole, SetKind::groups, SetKind::segments, SetKind::windows,
                             SetKind::prefixes};
+  /// What Python and the command take for `correction` when none is given.
+  int usual_correction = 0;
   /// It is the least or the greatest element.
   bool is_extreme = false;
   /// The result depends on where each element lies in its series.
@@ -181,11 +207,18 @@ inline bool takes_initial_term(const Statistic& statistic) {
 
 inline bool selects(const Statistic& statistic) { return statistic.ranks != Ranks::none; }
 
+/// Whether it gives a last axis of bins.
+inline bool has_bins(const Statistic& statistic) {
+  return statistic.options.has(Option::edges) || statistic.options.has(Option::bins);
+}
+
 /// Whether its states merge, so that it can be accumulated.
 inline bool has_fold(const OpRow& row) { return row.epilogue == Epilogue::none && !selects(row); }
 
 /// Whether it can share a reading with others.
-inline bool reduces_one_operand(const OpRow& row) { return operands_of(row) == 1 && has_fold(row); }
+inline bool reduces_one_operand(const OpRow& row) {
+  return operands_of(row) == 1 && has_fold(row) && !has_bins(row);
+}
 
 inline bool reduces_to_one_result(const OpRow& row) {
   return reduces_one_operand(row) && row.results == 1;
@@ -232,7 +265,7 @@ std::vector<std::string_view> ops_over(SetKind kind);
 Op parse_op_of_one_array(std::string_view name);
 
 /// Whether one of a call's ops reads an option. In a list, `initial` goes only to the extremes, so
-/// that it spoils no sum beside them, and `mean` to none.
+/// that it spoils no sum beside them, and `mean` and `weight` to none.
 bool is_read_by(std::span<const Op> ops, Option option);
 
 /// Whether the dtype that is asked of several ops is meant for this one. If none of them takes a
@@ -244,6 +277,7 @@ const OpRow& row_of(Op op);
 
 /// The statistics that options add to an op, or put in its place. They are no ops themselves.
 const OpRow& about_given_mean(const OpRow& variance);
+const OpRow& with_weights(const OpRow& row);
 const OpRow& total_weight_of(const OpRow& weighted_mean);
 /// Whether enough of a set counts for `row`: some weight if it `has_weights`, or else an element.
 const OpRow& presence_for(const OpRow& row, bool has_weights);

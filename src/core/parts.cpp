@@ -34,6 +34,7 @@ CallPart for_presence(const Call& call, std::size_t output) {
   own.selection.reset();
   own.initial.reset();
   own.initial_term.reset();
+  if (row.accumulator == AccumulatorKind::co_moments) return part;
   if (own.weight) {
     own.other = std::exchange(own.weight, std::nullopt);
     part.reads = Reads::weight_as_second;

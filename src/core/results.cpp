@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/bins.hpp"
 #include "core/fail.hpp"
 #include "core/selection.hpp"
 #include "tenfold/reduce.hpp"
@@ -32,12 +33,13 @@ void describe_shape(const OpRow& row, const Dims& input, const Axes& axes, const
     const auto own = static_cast<std::int64_t>(axis);
     if ((reduced >> axis & 1U) == 0 || row.epilogue != Epilogue::none) {
       add(input[axis], own);
-    } else if (series != nullptr) {
+    } else if (series != nullptr && !has_bins(row)) {
       if (axis == series->axis) add(series->sets, own);
     } else if (is_top_k || choices.keepdims) {
       add(is_top_k ? options.k : 1, own);
     }
   }
+  if (has_bins(row)) add(count_bins(row, options.edges, options.bins), -1);
 }
 
 void check_ticks(const OpRow& row, Ticks ticks, DType input) {
@@ -58,8 +60,17 @@ DType usual_dtype(const OpRow& part, List<View> operands, const Options& options
   const DType input = operands[0].dtype;
   if (gives_ticks(part, options.ticks)) return DType::int64;
   if (selects(part)) return selected_dtype(part.op, input, options.method);
-  return operands.size() == 2 ? result_dtype(part.op, input, operands[1].dtype)
-                              : result_dtype(part.op, input);
+  if (has_bins(part)) return dtype_of_bins(part, options.weight);
+  const DType usual = operands.size() == 2 ? result_dtype(part.op, input, operands[1].dtype)
+                                           : result_dtype(part.op, input);
+  const bool is_weighed = options.weight && has_fold(part) && is_float(usual);
+  return is_weighed ? common_dtype(usual, options.weight->dtype) : usual;
+}
+
+void check_asked_dtype(const OpRow& part, DType element, const Options& options, DType asked) {
+  if (has_bins(part) && options.weight)
+    return check_result_dtype(row_of(Op::sum), options.weight->dtype, asked);
+  check_result_dtype(part, element, asked);
 }
 
 ResultInfo describe_results(List<Op> ops, List<View> operands, const Axes& axes,
@@ -85,7 +96,7 @@ ResultInfo describe_results(List<Op> ops, List<View> operands, const Axes& axes,
       const DType dtype = is_asked ? *choices.dtype
                           : series ? series->dtype_for(usual, gives_ticks(part, options.ticks))
                                    : usual;
-      if (is_asked && dtype != usual && !series) check_result_dtype(part, element, dtype);
+      if (is_asked && dtype != usual && !series) check_asked_dtype(part, element, options, dtype);
       info.dtypes.push_back(dtype);
     }
   }

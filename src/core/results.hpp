@@ -18,6 +18,9 @@ void describe_shape(const OpRow& row, const Dims& input, const Axes& axes, const
 /// The dtype of a statistic when the caller asks for no other, and there is no need for NaN.
 DType usual_dtype(const OpRow& part, List<View> operands, const Options& options);
 
+/// Throws unless the statistic can give this dtype over axes, in place of its usual one.
+void check_asked_dtype(const OpRow& part, DType element, const Options& options, DType asked);
+
 /// Whether the statistic's result is a date or a duration.
 inline bool gives_ticks(const Statistic& statistic, Ticks ticks) {
   return ticks != Ticks::none && statistic.of_times != OfTimes::number &&

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 
 #include "core/fail.hpp"
 #include "core/float8.hpp"
@@ -19,7 +20,7 @@ constexpr auto kMethods = std::to_array<std::string_view>(
 static_assert(kMethods.size() == static_cast<std::size_t>(QuantileMethod::normal_unbiased) + 1);
 
 std::vector<double> quantiles_of(const OpRow& row, std::vector<double> q) {
-  if (row.ranks == Ranks::middle) return {0.5};
+  if (row.ranks == Ranks::middle || row.ranks == Ranks::middle_twice) return {0.5};
   const double whole = row.ranks == Ranks::percentiles ? 100 : 1;
   const DefaultFloatMode mode;
   for (double& each : q) {
@@ -69,10 +70,14 @@ Selection::Selection(const OpRow& row, const Options& options)
       nan_is_greatest(options.nan_is_greatest),
       needs_weight(row.elements == Elements::all && !has_domain(options) && !options.marks_missing),
       is_median(row.ranks == Ranks::middle),
+      is_deviation(row.ranks == Ranks::middle_twice),
+      scale(options.scale.value_or(1)),
       results(gives_indices ? options.k : std::ssize(quantiles)) {
   const auto number = static_cast<std::size_t>(method);
   if (number >= kMethods.size())
     fail(ErrorCode::invalid_argument, "{} is not the code of a method", static_cast<int>(method));
+  if (!(scale > 0) || std::isinf(scale))
+    fail(ErrorCode::invalid_argument, "scale is {}, but must be finite and positive", scale);
   if (options.weight && method != QuantileMethod::inverted_cdf) {
     fail(ErrorCode::invalid_argument, "Only method 'inverted_cdf' supports weights");
   }

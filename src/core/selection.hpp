@@ -43,6 +43,9 @@ struct Selection {
   /// it is as if empty.
   bool needs_weight;
   bool is_median;
+  /// It is the median of the distances from the median, over `scale`.
+  bool is_deviation;
+  double scale;
 
   /// How many results a set has, and the first output's stride from one to the next.
   std::int64_t results;

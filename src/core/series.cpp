@@ -30,6 +30,8 @@ std::string_view name_of(SetKind kind) {
       return "segments";
     case SetKind::windows:
       return "windows";
+    case SetKind::bins:
+      return "bins";
     case SetKind::prefixes:
       break;
   }

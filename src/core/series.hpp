@@ -30,6 +30,10 @@ struct Series {
   /// Each series of this length is one whole set.
   explicit Series(std::int64_t length) : kind(SetKind::whole), length(length), sets(1) {}
 
+  /// Each series of this length is sorted into bins.
+  Series(std::int64_t length, std::int64_t bins)
+      : kind(SetKind::bins), length(length), sets(bins) {}
+
   /// Throws unless the op works in this domain.
   void check_op(const OpRow& row) const;
   /// Throws unless a statistic of `element` can give `result` here. `usual` is what it gives
@@ -40,6 +44,9 @@ struct Series {
     return fills_with_nan() && !is_float(usual) && !is_time ? DType::float64 : usual;
   }
   [[nodiscard]] bool fills_with_nan() const;
+  [[nodiscard]] bool slides() const {
+    return kind == SetKind::windows || kind == SetKind::prefixes;
+  }
   /// The length of a whole window.
   [[nodiscard]] std::int64_t window() const { return before + after + 1; }
 

@@ -4,6 +4,8 @@
 // same few loops for each fold of algebra/folds.hpp. Every state has a count, and each of its
 // planes 8 bytes.
 
+#include <optional>
+
 #include "cpu/kernel_table.hpp"
 
 namespace tenfold::cpu {
@@ -31,6 +33,9 @@ struct FoldConstants : FoldSettings {
   Misfits misfits = Misfits::ignored;
   /// The cell of a table that takes the elements that belong to no group.
   std::uint64_t spare_slot = 0;
+  /// For a fold that has blocks: whether each operand is float32, and whether to use the blocks.
+  bool is_narrow[2] = {};
+  bool reads_blocks = false;
 };
 
 /// Memory to prefetch: for each row and lane of a panel, an element that will be needed soon.
@@ -42,13 +47,15 @@ struct Upcoming {
   std::ptrdiff_t first_row = 0;
 };
 
-/// Rows of adjacent elements, with a series in each lane. A mask has bools, and the second operand
-/// has elements like those of a `FoldLoops::element` of 8 bytes.
+/// Rows of adjacent elements, with a series in each lane. A mask has bools, and weights are
+/// float64. If the strip of the second operand or the weights does not advance, all the lanes share
+/// a row's one value, of which the row has `kFoldLanes` copies.
 struct Panel {
   std::size_t rows;
   std::size_t width;
   Strip elements;
   Strip mask = {};
+  Strip second = {};
   Strip weights = {};
 
   /// An element's place is the sum of the first, of these steps, and of any entry in `list`.
@@ -133,6 +140,7 @@ struct Condensed {
 struct FoldLoops {
   /// What the loops read.
   DType element;
+  DType second_element;
   std::size_t planes;
   bool reads_places;
   /// The fold itself knows which of its integer results have no right value.
@@ -203,6 +211,10 @@ struct FoldRequest {
   bool slides = false;
   /// The elements seem to span too many powers of 2 for the fast exact fold of float32.
   bool is_spread = false;
+  /// For co-moments: the dtype of each operand, in the order in which the loops are given them.
+  DType first = DType::float64;
+  std::optional<DType> second = {};
+  bool has_weights = false;
 
   [[nodiscard]] bool is_exact() const { return rounds_once(*row) && is_float(output) && !slides; }
   /// Whether a plain float64 keeps the bound.

@@ -160,6 +160,8 @@ struct Result {
 
 /// The most that one set of states gives: the planes of `ExactMoments`.
 inline constexpr std::size_t kMaxResults = 9;
+/// The most planes that a stream holds: those of `ScaledCoMoments`.
+inline constexpr std::size_t kMaxPlanes = 12;
 
 /// What the loops read beside each element, as its `Companion`.
 enum class Beside {
@@ -377,6 +379,8 @@ struct FoldRequest;
 struct LabelSummary;
 struct Panel;
 struct Condensed;
+struct BinLine;
+struct BinRule;
 
 struct KernelTable {
   const char* name;
@@ -398,6 +402,9 @@ struct KernelTable {
                                std::uint64_t size, std::uint64_t* slots, std::int64_t* starts);
   /// For a panel of float64 that is within the limits of `Condensed`.
   void (*condense)(const Panel&, const FoldSettings&, Condensed&);
+  /// Writes whole vectors of slots: each element's offset plus its bin, or plus the number of bins
+  /// if it is in none. Returns whether an element that the mask keeps is in none.
+  bool (*find_bins)(const BinLine&, const BinRule&, std::uint32_t* slots);
 };
 
 }  // namespace tenfold::cpu

@@ -64,6 +64,15 @@ struct Neighbours {
   std::size_t count;
 };
 
+/// The keys on either side of the median, of some sets in a row.
+template <class Key>
+struct Centres {
+  [[nodiscard]] Centres from(std::size_t set) const { return {lower + set, upper + set}; }
+
+  const Key* lower = nullptr;
+  const Key* upper = nullptr;
+};
+
 /// What `SelectionLoops::interpolate` writes for a value that needs exact arithmetic. It is a NaN.
 inline constexpr std::uint64_t kUncertain = ~std::uint64_t{0};
 
@@ -83,6 +92,11 @@ struct SelectionLoops {
   void (*decode)(const Key* keys, std::size_t count, DType, std::byte* elements);
   /// Reads and writes whole vectors. Returns whether it wrote `kUncertain`.
   bool (*interpolate)(const Neighbours&, bool to_odd, double* values);
+  /// Replaces whole vectors of keys by those of their *gaps*: how far each element lies outside its
+  /// centres. The keys are of one set, or else a strip. For floats, a gap's key is its bits as a
+  /// float of the key's size. For integers, it is the difference of two keys, less half their
+  /// range. No absent element gets a gap that is under those in the middle.
+  void (*to_gaps)(Key* keys, std::size_t count, Centres<Key>, bool is_strip, DType);
 
   void (*sort_lanes)(Key* strip, std::size_t length) = nullptr;
   /// Fills a strip with the `length` keys from each of the first few on, and sorts it.

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <random>
 
+#include "core/bins.hpp"
 #include "core/dtype_traits.hpp"
 #include "io/scratch.hpp"
 #include "plan/slabs.hpp"
@@ -139,24 +139,13 @@ bool matches(const Listed& listed, const std::string& pattern) {
 }
 
 Histogram histogram_of(const View& view, const Description::Statistics& statistics) {
-  constexpr std::int64_t kSample = 2048;
-  const std::int64_t size = element_count(view.shape);
-  // Halves keep the span of the widest range finite.
-  const double low = as_double(statistics.min) / 2, span = as_double(statistics.max) / 2 - low;
-  const Dims strides = broadcast_strides(view, view.shape, "tensor");
-  std::mt19937_64 random(0);  // NOLINT(bugprone-random-generator-seed): the picture must not vary.
   Histogram counts = {};
-  for (std::int64_t i = 0; i < std::min(size, kSample); ++i) {
-    std::int64_t place = size <= kSample ? i : static_cast<std::int64_t>(random() >> 1U) % size;
-    View element = {view.data, view.dtype, {}, {}, {}, view.byte_swapped};
-    for (std::size_t axis = view.shape.size(); axis-- > 0; place /= view.shape[axis])
-      element.data =
-          static_cast<const std::byte*>(element.data) + place % view.shape[axis] * strides[axis];
-    const auto value = as<double>(element, DType::float64);
-    if (!std::isfinite(value)) continue;
-    const double share = span > 0 ? std::clamp((value / 2 - low) / span, 0.0, 1.0) : 0.5;
-    ++counts[std::min(static_cast<std::size_t>(share * counts.size()), counts.size() - 1)];
-  }
+  const double low = as_double(statistics.min), high = as_double(statistics.max);
+  evaluate(Op::histogram, view, Axes::all(),
+           MutableView{counts.data(), DType::int64, {std::ssize(counts)}},
+           {.edges = even_edges(low, high, std::ssize(counts), DType::float64)});
+  // Equal elements all lie on the last edge.
+  if (low == high) std::swap(counts.back(), counts[counts.size() / 2]);
   return counts;
 }
 

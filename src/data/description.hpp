@@ -45,8 +45,8 @@ bool name_matches(const std::string& name, const std::string& pattern);
 /// A tensor without a name goes by that of its file, with or without the folders.
 bool matches(const Listed& listed, const std::string& pattern);
 
-/// How many of a sample of the elements lie in each of equal parts from the least to the greatest.
-using Histogram = std::array<int, 12>;
+/// How many of the elements lie in each of equal parts from the least to the greatest.
+using Histogram = std::array<std::int64_t, 12>;
 Histogram histogram_of(const View& view, const Description::Statistics& statistics);
 
 double as_double(const Scalar& scalar);

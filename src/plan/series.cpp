@@ -23,17 +23,20 @@ SeriesOffsets offsets_in(const SeriesNest& loops, std::int64_t number) {
 SeriesSchedule::SeriesSchedule(const Call& call, const Series& series) {
   const Space& space = call.space;
   series_count = space.set_count;
-  const bool has_labels = series.kind == SetKind::groups;
+  const bool has_bins = series.kind == SetKind::bins;
+  const bool has_labels = series.kind == SetKind::groups || has_bins;
   // A place counts through the named axes in row-major order, so they must be read in it.
   const bool keeps_order = call.order_matters();
   std::int64_t carry_stride = !series.carries                    ? 0
                               : series.kind == SetKind::prefixes ? 1
                                                                  : series.sets;
   for (std::size_t axis = space.shape.size(); axis-- > 0;) {
-    SeriesOffsets strides = {call.input.strides[axis], call.output_strides[axis],
-                             stride_along(call.other ? call.other : call.weight, axis),
-                             stride_along(call.mask, axis),
-                             has_labels ? stride_along(call.labels, axis) : 0};
+    SeriesOffsets strides = {
+        call.input.strides[axis],       call.output_strides[axis],
+        stride_along(call.other, axis), stride_along(call.weight, axis),
+        stride_along(call.mask, axis),  has_labels ? stride_along(call.labels, axis) : 0};
+    // The elements of a histogram decide the order of the loops, and not their weights.
+    if (has_bins) std::swap(strides[Along::input], strides[Along::labels]);
     const std::int64_t extent = std::max<std::int64_t>(space.shape[axis], 1);
     if (!space.reduces(axis)) {
       strides[Along::carry] = std::exchange(carry_stride, carry_stride * space.shape[axis]);
@@ -46,6 +49,10 @@ SeriesSchedule::SeriesSchedule(const Call& call, const Series& series) {
   }
   kept.merge();
   steps.merge();
+  for (SeriesNest* loops : {&kept, &steps}) {
+    for (SeriesLoop& loop : std::span(*loops).first(has_bins ? loops->size() : 0))
+      std::swap(loop.strides[Along::input], loop.strides[Along::labels]);
+  }
 
   const auto is_wide = [](const SeriesLoop& loop) {
     return loop.extent >= tuning::kLeastSeriesInLanes;
@@ -56,9 +63,9 @@ SeriesSchedule::SeriesSchedule(const Call& call, const Series& series) {
   for (const SeriesLoop& loop : kept) {
     if (&loop != chosen) outer.push_back(loop);
   }
-  if (call.selection) return;
+  if (call.selection || has_bins) return;
   const bool are_interleaved = lanes.depth() < steps[0].depth();
-  if (series.kind == SetKind::windows || series.kind == SetKind::prefixes) {
+  if (series.slides()) {
     const bool is_narrow = !is_wide(kept[0]) && kept[0].depth() < steps[0].depth();
     if (is_narrow && series.length >= tuning::kLeastBundledSeries) bundle = kept[0];
     by_lanes =

@@ -12,7 +12,7 @@ namespace tenfold::plan {
 
 /// The tensors along the loops of a domain. Strides are in bytes, but those of a carry in states.
 struct Along {
-  enum Role : std::uint8_t { input, output, weights, mask, labels, carry, roles };
+  enum Role : std::uint8_t { input, output, second, weights, mask, labels, carry, roles };
 };
 using SeriesOffsets = Offsets<Along::roles>;
 using SeriesLoop = Loop<Along::roles>;

@@ -48,8 +48,21 @@ inline constexpr std::size_t kShortRun = 6;
 inline constexpr std::int64_t kMostBuckets = 3;
 inline constexpr std::int64_t kMostCostlyBuckets = 2048;
 inline constexpr std::int64_t kBucketElements = 32768;
+/// Co-moments are summed in blocks of at most so many rows. A panel that is read where it lies has
+/// the second number of rows, and the third of lanes.
+inline constexpr std::size_t kBlockRows = 64;
+inline constexpr std::int64_t kRowsOfBlocks = 32;
+inline constexpr std::int64_t kLanesOfBlocks = 512;
 
 // These do not touch the bits.
+
+/// A table of counts should have at most so many cells, to stay in L1. It has at most the second
+/// number of copies of a series' bins, or else the bins of at least the third number of series.
+inline constexpr std::int64_t kCountCells = 6144;
+inline constexpr std::int64_t kMostCountCopies = 8;
+inline constexpr std::int64_t kLeastCountedLanes = 16;
+/// Up to this many uneven bins, an element is compared with every edge.
+inline constexpr std::uint32_t kMostComparedEdges = 32;
 
 inline constexpr std::int64_t kListedRowsAhead = 16;
 /// The sample that sets the scale of an exact sum takes one element in so many, within these

@@ -218,7 +218,12 @@ Real real_result(Op op, const Set& set, const Call& call) {
     case Op::vecdot: case Op::squared_distance: case Op::average: case Op::nanaverage:
     case Op::softmax: case Op::log_softmax: case Op::layer_norm: case Op::rms_norm:
     case Op::l2_normalize: case Op::top_k:
+    // The tests find these in exact arithmetic.
+    case Op::covariance: case Op::correlation: case Op::slope: case Op::intercept:
+    case Op::linear_fit: case Op::nancovariance: case Op::nancorrelation: case Op::nanslope:
+    case Op::nanintercept: case Op::nanlinear_fit: case Op::histogram: case Op::bincount:
     // The tests find these by sorting.
+    case Op::median_abs_deviation: case Op::nanmedian_abs_deviation:
     case Op::median: case Op::nanmedian: case Op::quantile: case Op::nanquantile:
     case Op::percentile: case Op::nanpercentile: break;
   }

@@ -57,6 +57,11 @@ class Writer {
     integer(std::ssize(value));
     bytes += value;
   }
+  void scalar(const std::optional<Scalar>& value) {
+    integer(value ? static_cast<std::int64_t>(value->index()) : -1);
+    integer(std::visit([](auto own) { return std::bit_cast<std::int64_t>(own); },
+                       value.value_or(Scalar())));
+  }
   /// A length of -1 stands for none.
   void list(const Dims* dims) {
     integer(dims != nullptr ? std::ssize(*dims) : -1);
@@ -89,6 +94,14 @@ class Reader {
   std::optional<DType> dtype() {
     const std::string_view name = text();
     return name.empty() ? std::nullopt : std::optional(parse_dtype(name));
+  }
+  std::optional<Scalar> scalar() {
+    const std::int64_t type = integer();
+    const std::int64_t bits = integer();
+    if (type < 0) return std::nullopt;
+    return type == 0   ? Scalar(bits)
+           : type == 1 ? Scalar(std::bit_cast<std::uint64_t>(bits))
+                       : Scalar(std::bit_cast<double>(bits));
   }
   std::optional<Dims> list() {
     const std::int64_t count = integer();
@@ -178,8 +191,8 @@ Spills read_spills(Reader& in, std::size_t sets) {
 }
 
 void read_states(Reader& in, std::int64_t version, DType input, State& state) {
-  SetStates& states =
-      state.states.emplace(state.make_states(input, state.other_dtype, state.shape));
+  SetStates& states = state.states.emplace(
+      state.make_states({input, state.other_dtype, state.weight_dtype}, state.shape));
   const auto count = static_cast<std::int64_t>(states.count());
   const bool lacks_a_plane = version < 3 && gained_a_plane(state);
   if (version == 1) {
@@ -209,17 +222,19 @@ std::string encode(const State& state) {
   out.list(options.shape ? &*options.shape : nullptr);
   out.text(options.dtype ? name_of(*options.dtype) : "");
   out.integer(options.last ? 1 : 0);
-  out.integer(options.initial ? static_cast<std::int64_t>(options.initial->index()) : -1);
-  out.integer(std::visit([](auto value) { return std::bit_cast<std::int64_t>(value); },
-                         options.initial.value_or(Scalar())));
+  out.scalar(options.initial);
   out.real(options.correction);
   out.integer(options.wrap ? 1 : 0);
   if (state.row->options.has(Option::unbiased)) {
     out.integer(options.unbiased ? 1 : 0);
     out.integer(options.pearson ? 1 : 0);
   }
+  if (has_bins(*state.row)) out.integer(state.states_per_set);
+  for (const Scalar& edge : options.edges) out.scalar(edge);
   out.text(state.dtype ? name_of(*state.dtype) : "");
   if (operands_of(*state.row) == 2) out.text(state.other_dtype ? name_of(*state.other_dtype) : "");
+  if (state.row->options.has(Option::weight))
+    out.text(state.weight_dtype ? name_of(*state.weight_dtype) : "");
   out.list(&state.shape);
   out.integer(state.end);
   out.integer(state.placed ? 1 : 0);
@@ -256,13 +271,7 @@ State decode(std::string_view bytes) {
   const Op op = parse_op(in.text());
   const std::optional<Dims> axes = in.list();
   AccumulatorOptions options = {.shape = in.list(), .dtype = in.dtype(), .last = in.integer() != 0};
-  const std::int64_t initial_type = in.integer();
-  const std::int64_t initial = in.integer();
-  if (initial_type >= 0) {
-    options.initial = initial_type == 0   ? Scalar(initial)
-                      : initial_type == 1 ? Scalar(std::bit_cast<std::uint64_t>(initial))
-                                          : Scalar(std::bit_cast<double>(initial));
-  }
+  options.initial = in.scalar();
   options.correction = in.real();
   options.wrap = version >= 3 ? in.integer() != 0 : options.dtype && is_integer(*options.dtype);
   const OpRow& row = row_of(op);
@@ -272,15 +281,20 @@ State decode(std::string_view bytes) {
     options.unbiased = in.integer() != 0;
     options.pearson = in.integer() != 0;
   }
+  const std::int64_t bins = has_bins(row) ? in.integer() : 0;
+  if (row.options.has(Option::bins)) options.bins = bins;
+  for (std::int64_t i = 0; row.options.has(Option::edges) && i <= bins; ++i)
+    options.edges.push_back(in.scalar().value_or(Scalar()));
 
   State state(op, axes ? Axes(*axes) : Axes::all(), options);
   state.dtype = in.dtype();
   if (operands_of(row) == 2) state.other_dtype = in.dtype();
+  if (version >= 3 && row.options.has(Option::weight)) state.weight_dtype = in.dtype();
   state.shape = in.list().value_or(Dims());
   state.end = in.integer();
   state.placed = in.integer() != 0;
   element_count(state.shape);
-  const std::int64_t count = state.dtype ? element_count(result_shape(state.shape, state.axes)) : 0;
+  const std::int64_t count = state.dtype ? element_count(state.result_shape(state.shape)) : 0;
   // Memory is taken only for as many sets as the bytes could hold.
   if (Int128{count} * SetStates::kLaneBytes > in.left() || state.end < 0 ||
       (state.dtype && options.shape.value_or(state.shape) != state.shape))

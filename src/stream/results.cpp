@@ -91,7 +91,8 @@ bool State::write(List<MutableView> outputs) const {
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const MutableView& view = outputs[i];
     const DType wanted = i == 0 ? first_dtype : second_dtype(*row, first_dtype);
-    const Dims expected = result_shape(shape, axes, view.shape.size() == shape.size());
+    const Dims expected =
+        result_shape(shape, view.shape.size() == result_shape(shape, true).size());
     if (view.dtype != wanted || view.shape != expected ||
         (view.data == nullptr && all.count() > 0)) {
       fail(view.dtype != wanted ? ErrorCode::unsupported_dtype : ErrorCode::shape_mismatch,

@@ -55,7 +55,9 @@ StateKind::StateKind(const OpRow& row, DType input, DType result,
   kernels.chunk_planes = fold->planes;
   kernels.chunk_dtypes = {wide, wide};
   kernels.add_result(wide, nullptr);
-  if (is_weighted(row)) kernels.add_result(wide, nullptr);
+  if (is_weighted(row) || row.results == 2) kernels.add_result(wide, nullptr);
+  finishers = {row_of(row.parts[0]).finisher,
+               row.results == 2 ? row_of(row.parts[1]).finisher : Finisher::weight};
 }
 
 SetStates::SetStates(const StateKind& kind, std::size_t count)
@@ -123,7 +125,7 @@ void SetStates::merge_exactly(std::size_t place, const SetStates& from, std::siz
 void SetStates::merge(std::size_t place, const SetStates& from, std::size_t first,
                       std::size_t count) {
   // The kernel writes whole vectors, so the states just past the end are saved and put back.
-  std::byte beyond[cpu::kMaxResults][cpu::kMaxVectorBytes];
+  std::byte beyond[cpu::kMaxPlanes][cpu::kMaxVectorBytes];
   for (std::size_t plane = 0; plane < planes(); ++plane)
     std::memcpy(beyond[plane], address(plane, place + count), cpu::kMaxVectorBytes);
   if (is_exact()) merge_exactly(place, from, first, count);
@@ -184,7 +186,7 @@ void SetStates::finish(std::size_t result, std::size_t count, std::byte* to) con
     return;
   }
   cpu::FoldConstants constants = kind_.fold->constants;
-  if (result == 1) constants.finisher = Finisher::weight;
+  constants.finisher = kind_.finishers[result];
   kind_.fold->finish(states_from(0), count, constants, to);
 }
 

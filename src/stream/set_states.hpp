@@ -22,6 +22,8 @@ struct StateKind {
   /// With a fold, it says only what a chunk gives, and the dtypes of the results.
   cpu::StreamKernels kernels;
   std::optional<cpu::FoldLoops> fold;
+  /// With a fold, what gives each result.
+  std::array<Finisher, 2> finishers = {};
 };
 
 /// A state for each set, in row-major order. It holds only the planes that its op needs, and the

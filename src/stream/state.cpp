@@ -4,6 +4,7 @@
 #include <bit>
 #include <mutex>
 
+#include "core/bins.hpp"
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
 #include "core/interrupt.hpp"
@@ -112,12 +113,16 @@ std::string describe(const Axes& axes) {
   return axes.is_all() ? "all axes" : "axes " + to_string(axes.list());
 }
 
+std::string describe_weights(std::optional<DType> dtype) {
+  return dtype ? formatted("weights of {}", name_of(*dtype)) : "no weights";
+}
+
 }  // namespace
 
 void reduce_into(SetStates& states, Op op, List<View> operands, const Axes& axes,
                  const Options& options) {
   const cpu::StreamKernels& kernels = states.kernels();
-  std::array<MutableView, cpu::kMaxResults> views;
+  std::array<MutableView, cpu::kMaxPlanes> views;
   PerAxis<void*> planes;
   for (std::size_t plane = 0; plane < kernels.chunk_planes; ++plane) {
     views[plane] = {nullptr, kernels.chunk_dtypes[plane == 0 ? 0 : 1],
@@ -126,7 +131,7 @@ void reduce_into(SetStates& states, Op op, List<View> operands, const Axes& axes
   }
   const Call call(op, operands, axes, std::span(views).first(planes.size()), options, Yield::state);
   Addresses addresses = {inputs_of(operands, options), planes};
-  if (call.operands_exchanged) std::swap(addresses.inputs.first, addresses.inputs.second);
+  call.arrange(addresses.inputs);
   call.check(addresses);
   if (states.kind().fold) {
     cpu::SeriesProgram(call, cpu::active_table()).execute(addresses, options.executor);
@@ -157,7 +162,10 @@ State::State(Op op, const Axes& axes, const AccumulatorOptions& options)
                      .initial = options.initial,
                      .correction = options.correction,
                      .unbiased = options.unbiased,
-                     .pearson = options.pearson});
+                     .pearson = options.pearson,
+                     .edges = options.edges,
+                     .bins = options.bins});
+  if (has_bins(*row)) states_per_set = count_bins(*row, options.edges, options.bins);
   if (options.dtype && !is_float(*options.dtype) && row->result == ResultRule::real) {
     fail(ErrorCode::unsupported_dtype, "an accumulated {} cannot give {}; ask for a float type",
          row->name, name_of(*options.dtype));
@@ -179,20 +187,37 @@ DType State::input_dtype() const {
   return dtype.value_or(DType());
 }
 
-SetStates State::make_states(DType input, std::optional<DType> other, const Dims& whole) const {
-  const DType element =
-      row->second == SecondOperand::partner ? common_dtype(input, other.value_or(input)) : input;
-  return {StateKind(*row, element, result_dtype(input, other), options),
-          static_cast<std::size_t>(element_count(result_shape(whole, axes)))};
+SetStates State::make_states(const ChunkDTypes& chunks, const Dims& whole) const {
+  const DType result = result_dtype(chunks);
+  const auto count = static_cast<std::size_t>(element_count(result_shape(whole)));
+  if (has_bins(*row))
+    return {StateKind(row_of(Op::sum), widest_like(result), result, options), count};
+  const DType element = row->second == SecondOperand::partner
+                            ? common_dtype(chunks.input, chunks.other.value_or(chunks.input))
+                            : chunks.input;
+  return {StateKind(chunks.weight ? with_weights(*row) : *row, element, result, options), count};
 }
 
-DType State::result_dtype(DType input, std::optional<DType> other) const {
+Dims State::result_shape(const Dims& whole, bool keepdims) const {
+  Dims found = tenfold::result_shape(whole, axes, keepdims);
+  if (has_bins(*row)) found.push_back(states_per_set);
+  return found;
+}
+
+DType State::result_dtype(const ChunkDTypes& chunks) const {
+  const auto& [input, other, weight] = chunks;
   if (other.has_value() != (operands_of(*row) == 2))
     fail(ErrorCode::invalid_argument, "{} {} second operand", row->name,
          other ? "has no" : "needs a");
+  if (weight && !row->options.has(Option::weight))
+    fail(ErrorCode::invalid_argument, "{} takes no weight", row->name);
   const std::array operands = {View{nullptr, input}, View{nullptr, other.value_or(input)}};
-  return describe_results(row->op, std::span(operands).first(operands_of(*row)), Axes::all(),
-                          {.wrap = options.wrap}, {.dtype = options.dtype})
+  Options given = {.wrap = options.wrap};
+  if (weight) given.weight = View{nullptr, *weight};
+  // The dtype does not depend on the bins.
+  if (row->options.has(Option::edges)) given.edges = {0.0};
+  return describe_results(row->op, std::span(operands).first(operands_of(*row)), Axes::all(), given,
+                          {.dtype = options.dtype})
       .dtypes[0];
 }
 
@@ -259,7 +284,7 @@ Dims State::offset_of(const Dims& whole, const View& chunk,
 /// lacks the few bytes of a spill. So a chunk is either reduced whole before it is merged or, if
 /// shallow, slab by slab on this thread, with its memory at hand.
 void State::absorb(SetStates& into, const Dims& whole, const View& chunk, const Dims& offset,
-                   const ChunkOptions& chunk_options) const {
+                   const ChunkOptions& chunk_options, DType result) const {
   const std::uint32_t reduced = axes.mask(whole.size());
   const bool has_indices = row->order_matters;
   const Dims index_steps = steps_through(whole, has_indices ? reduced : 0);
@@ -270,26 +295,33 @@ void State::absorb(SetStates& into, const Dims& whole, const View& chunk, const 
   checked_sum(first_index, elements);
 
   const bool is_shallow =
-      space.set_count > kSetsInASlab && elements <= kMaxShallowElements &&
+      !has_bins(*row) && !chunk_options.weight && space.set_count > kSetsInASlab &&
+      elements <= kMaxShallowElements &&
       space.set_size * static_cast<std::int64_t>(size_of(chunk.dtype)) <= kShallowSetBytes;
   const std::int64_t most_sets = is_shallow ? kSetsInASlab : space.set_count;
-  SetStates part(into.kind(), static_cast<std::size_t>(most_sets));
+  SetStates part(into.kind(), static_cast<std::size_t>(most_sets * states_per_set));
   if (is_shallow) const cpu::Scratch kept_by_the_thread(kMaxScratchBytes);
   Options call_options = {.last = options.last,
-                          .executor = is_shallow ? &serial_executor() : chunk_options.executor};
+                          .executor = is_shallow ? &serial_executor() : chunk_options.executor,
+                          .weight = chunk_options.weight,
+                          .wrap = has_bins(*row) && options.wrap,
+                          .edges = options.edges,
+                          .bins = options.bins};
   const auto reduce_slab = [&](const plan::Slab& slab) {
     if (chunk_options.mask) call_options.mask = slab.of(*chunk_options.mask, chunk.shape);
     const std::array operands = {slab.of(chunk, chunk.shape),
                                  slab.of(chunk_options.other.value_or(chunk), chunk.shape)};
+    if (has_bins(*row)) return count_into(part, *row, chunk, axes, call_options, result);
     reduce_into(part, row->op, std::span(operands).first(operands_of(*row)), axes, call_options);
   };
   const auto merge_slab = [&](SetStates& target, const plan::Slab& slab) {
     // From the slab's sets, which are dense, to their places in the whole.
     plan::Nest<2> loops;
-    std::int64_t sets = 1;
+    std::int64_t sets = states_per_set;
+    loops.append(states_per_set, {1, 1});
     for (std::size_t axis = whole.size(); axis-- > 0;) {
       if (has(reduced, axis)) continue;
-      loops.append(slab.shape[axis], {sets, set_steps[axis]});
+      loops.append(slab.shape[axis], {sets, set_steps[axis] * states_per_set});
       sets *= slab.shape[axis];
     }
     loops.merge();
@@ -299,9 +331,10 @@ void State::absorb(SetStates& into, const Dims& whole, const View& chunk, const 
                       return first_index + recount(place, chunk.shape, reduced, index_steps);
                     });
     }
-    part.lift(static_cast<std::size_t>(sets));
+    if (!has_bins(*row)) part.lift(static_cast<std::size_t>(sets));
     const bool is_adjacent = loops[0].strides[1] == 1;
-    const std::int64_t first_set = dot(offset, set_steps) + dot(slab.first, set_steps);
+    const std::int64_t first_set =
+        (dot(offset, set_steps) + dot(slab.first, set_steps)) * states_per_set;
     plan::for_each_index(loops, is_adjacent ? 1 : 0, {0, first_set}, [&](const auto& at) {
       if (at[0] % 1024 == 0) check_interrupt();
       target.merge(static_cast<std::size_t>(at[1]), part, static_cast<std::size_t>(at[0]),
@@ -309,12 +342,14 @@ void State::absorb(SetStates& into, const Dims& whole, const View& chunk, const 
     });
   };
   if (!is_shallow) plan::for_each_slab(chunk.shape, reduced, most_sets, reduce_slab);
-  change_wholly(into, static_cast<std::size_t>(space.set_count), [&](SetStates& target) {
-    plan::for_each_slab(chunk.shape, reduced, most_sets, [&](const plan::Slab& slab) {
-      if (is_shallow) reduce_slab(slab);
-      merge_slab(target, slab);
-    });
-  });
+  if (states_per_set == 0) return;
+  change_wholly(into, static_cast<std::size_t>(space.set_count * states_per_set),
+                [&](SetStates& target) {
+                  plan::for_each_slab(chunk.shape, reduced, most_sets, [&](const plan::Slab& slab) {
+                    if (is_shallow) reduce_slab(slab);
+                    merge_slab(target, slab);
+                  });
+                });
 }
 
 void State::update(const View& chunk, const ChunkOptions& chunk_options) {
@@ -326,8 +361,17 @@ void State::update(const View& chunk, const ChunkOptions& chunk_options) {
   const bool is_empty = element_count(chunk.shape) == 0;
   check_fits(whole, chunk.shape, "a chunk");
   const auto& second = chunk_options.other;
-  const std::optional<DType> other = second ? std::optional(second->dtype) : std::nullopt;
-  const DType result = result_dtype(chunk.dtype, other);
+  const auto dtype_of = [](const std::optional<View>& view) {
+    return view ? std::optional(view->dtype) : std::nullopt;
+  };
+  const ChunkDTypes dtypes = {chunk.dtype, dtype_of(second), dtype_of(chunk_options.weight)};
+  const std::optional<DType> other = dtypes.other;
+  const DType result = result_dtype(dtypes);
+  if (chunk_options.weight) broadcast_strides(*chunk_options.weight, chunk.shape, "weights");
+  if (dtype && dtypes.weight != weight_dtype) {
+    fail(ErrorCode::unsupported_dtype, "a chunk with {} cannot follow chunks with {}",
+         describe_weights(dtypes.weight), describe_weights(weight_dtype));
+  }
   if (second) broadcast_strides(*second, chunk.shape, "second operand");
   if (other && other_dtype && other != other_dtype) {
     fail(ErrorCode::unsupported_dtype, "a second operand of {} cannot follow those of {}",
@@ -344,12 +388,14 @@ void State::update(const View& chunk, const ChunkOptions& chunk_options) {
 
   const DefaultFloatMode mode;
   std::optional<SetStates> first_states;
-  if (!states) first_states.emplace(make_states(chunk.dtype, other, whole)).clear();
-  if (!is_empty) absorb(states ? *states : *first_states, whole, chunk, offset, chunk_options);
+  if (!states) first_states.emplace(make_states(dtypes, whole)).clear();
+  if (!is_empty)
+    absorb(states ? *states : *first_states, whole, chunk, offset, chunk_options, result);
   if (!is_empty) covered.add(box);
   if (!states) states = std::move(first_states);
   dtype = chunk.dtype;
   other_dtype = other;
+  weight_dtype = dtypes.weight;
   shape = whole;
   placed = placed || chunk_options.offset;
   if (const std::size_t first = first_of(mask, whole.size()); first < whole.size())
@@ -371,6 +417,11 @@ void State::merge(const State& other) {
     differ_in("dtypes", named(*dtype), named(*other.dtype));
   if (other_dtype && other.other_dtype && other_dtype != other.other_dtype)
     differ_in("dtypes", named(*other_dtype), named(*other.other_dtype));
+  if (dtype && other.dtype && weight_dtype != other.weight_dtype)
+    differ_in("weights", describe_weights(weight_dtype), describe_weights(other.weight_dtype));
+  if (states_per_set != other.states_per_set ||
+      !std::ranges::equal(options.edges, other.options.edges, {}, as_real, as_real))
+    fail(ErrorCode::invalid_argument, "cannot merge accumulators of different bins");
   if (dtype && other.dtype) check_fits(shape, other.shape, "an accumulator of chunks");
   const std::size_t rank = dtype           ? shape.size()
                            : other.dtype   ? other.shape.size()
@@ -432,6 +483,7 @@ void State::merge(const State& other) {
     states = std::move(copy);
     dtype = other.dtype;
     other_dtype = other.other_dtype;
+    weight_dtype = other.weight_dtype;
     shape = other.shape;
   }
   for (const Region::Box& box : boxes) covered.add(box);

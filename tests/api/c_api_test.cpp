@@ -93,6 +93,34 @@ TEST_F(CApi, AccumulatesAWeightedMeanWithItsWeights) {
   EXPECT_EQ(weights, (std::array{11.0F, 6.0F}));
 }
 
+TEST_F(CApi, HasHistogramsDeviationsAndTwoSeries) {
+  std::array<double, 3> numbers = {0, 2, 5};
+  const std::vector<int64_t> three = {3};
+  const tenfold_view series = view_of(numbers.data(), TENFOLD_DTYPE_FLOAT64, three);
+  std::array<double, 2> covariances = {};
+  const tenfold_view wide = view_of(covariances.data(), TENFOLD_DTYPE_FLOAT64, rows);
+  options.correction = 2;
+  ASSERT_EQ(tenfold_reduce_two(TENFOLD_OP_COVARIANCE, &input, &series, &axis, 1, &wide, &options),
+            TENFOLD_OK);
+  EXPECT_DOUBLE_EQ(covariances[0], 28.0 / 3);
+  EXPECT_DOUBLE_EQ(covariances[1], -10);
+
+  const double scale = 4;
+  options.correction = 0;
+  options.scale = &scale;
+  ASSERT_EQ(tenfold_reduce(TENFOLD_OP_MEDIAN_ABS_DEVIATION, &input, &axis, 1, &output, &options),
+            TENFOLD_OK);
+  EXPECT_EQ(result, (std::array{0.0F, 0.5F}));
+
+  std::array<int64_t, 4> counts = {};
+  const std::vector<int64_t> by_bins = {2, 2};
+  const tenfold_view counted = view_of(counts.data(), TENFOLD_DTYPE_INT64, by_bins);
+  options.scale = nullptr;
+  options.edges = &series;
+  ASSERT_EQ(tenfold_reduce(TENFOLD_OP_HISTOGRAM, &input, &axis, 1, &counted, &options), TENFOLD_OK);
+  EXPECT_EQ(counts, (std::array<int64_t, 4>{1, 2, 1, 2}));
+}
+
 TEST_F(CApi, AnIntegerWrapsOnlyOnRequest) {
   std::array<int8_t, 2> terms = {100, 100};
   int8_t total = 0;

@@ -97,6 +97,24 @@ TEST(Reduce, RunsOnTheCallersExecutor) {
   EXPECT_GT(executor.tasks_run, 1U);
 }
 
+TEST(Reduce, FitsLinesAndCountsBins) {
+  const std::vector<std::int32_t> x = {0, 1, 1, 3};
+  const std::vector<double> y = {1, 3, 3, 7};
+  double slope = 0;
+  double intercept = 0;
+  linear_fit(view(x), view(y), Axes::all(), {&slope, DType::float64}, {&intercept, DType::float64});
+  EXPECT_DOUBLE_EQ(slope, 2);
+  EXPECT_DOUBLE_EQ(intercept, 1);
+
+  std::vector<std::int64_t> counts(2);
+  histogram(view(y), {0.0, 3.0, 7.0}, Axes::all(), view(counts));
+  EXPECT_EQ(counts, (std::vector<std::int64_t>{1, 3}));
+  std::vector<double> sums(4);
+  bincount(view(x), 4, Axes::all(), view(sums), {.weight = view(y)});
+  EXPECT_EQ(sums, (std::vector<double>{1, 6, 0, 7}));
+  EXPECT_THROW(bincount(view(x), 2, Axes::all(), view(counts)), Error);
+}
+
 TEST(Names, RoundTrip) {
   for (const Op op : every_op()) EXPECT_EQ(parse_op(name_of(op)), op);
   for (const DType dtype : every_dtype()) EXPECT_EQ(parse_dtype(name_of(dtype)), dtype);

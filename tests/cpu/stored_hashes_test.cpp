@@ -72,6 +72,10 @@ void add_call(std::uint64_t& hash, const cpu::KernelTable& table, const OpRow& r
   // Weights are the same for each index of the first axis. They are tame, since zeros would make a
   // mean NaN whether or not it passed over one.
   static std::map<DType, std::vector<std::byte>> weights;
+  if (row.options.has(Option::weight) && input.shape[0] % 5 == 0) {
+    static const std::vector<std::byte> counts = elements_of(DType::uint8, Data::tame);
+    options.weight = View{counts.data(), DType::uint8, input.shape};
+  }
   if (is_weighted(row)) {
     if (!weights.contains(input.dtype)) weights[input.dtype] = elements_of(input.dtype, Data::tame);
     other.data = weights[input.dtype].data() + size_of(input.dtype);
@@ -81,7 +85,8 @@ void add_call(std::uint64_t& hash, const cpu::KernelTable& table, const OpRow& r
   // A float64 result shows what rounding to the usual type would hide.
   const bool widens =
       lets_caller_choose_dtype(row) && is_float(input.dtype) && input.shape[0] % 2 == 0;
-  const DType dtype = widens ? DType::float64 : result_dtype(row.op, input.dtype, input.dtype);
+  const DType dtype =
+      widens || options.weight ? DType::float64 : result_dtype(row.op, input.dtype, input.dtype);
   const Dims shape = row.epilogue == Epilogue::none ? result_shape(input.shape, axes) : input.shape;
   const auto count = static_cast<std::size_t>(element_count(shape));
   std::vector<std::uint64_t> words(row.results * count);
@@ -119,6 +124,10 @@ void add_domains(std::map<std::string_view, std::uint64_t>& hashes, const cpu::K
                          MutableView{words.data(), DType::float64, results}, options);
         add_to_hash(hashes[name_of(series.kind)], words);
       }
+      const View later = {static_cast<const std::byte*>(elements) + size_of(dtype), dtype, shape};
+      api::evaluate_on(table, Op::nancorrelation, {View{elements, dtype, shape}, later}, {0},
+                       MutableView{words.data(), DType::float64, results}, options);
+      add_to_hash(hashes[name_of(series.kind)], words);
     }
   }
 }
@@ -145,8 +154,8 @@ std::map<std::string_view, std::uint64_t> hashes_on(const cpu::KernelTable& tabl
       if (is_float(dtype) && size_of(dtype) >= 4)
         add_domains(hashes, table, elements.data(), dtype);
       for (const OpRow& row : op_table()) {
-        // Order statistics are exact, and are tested as such.
-        if (selects(row)) continue;
+        // Order statistics and histograms are exact, and are tested as such.
+        if (selects(row) || has_bins(row)) continue;
         std::uint64_t& hash = hashes[row.name];
         for (const auto& [extents, axes] : shapes) {
           const View input = {elements.data(), dtype, extents};

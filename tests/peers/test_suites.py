@@ -18,6 +18,7 @@ NUMPY_FILES = [
     for name in (
         "lib/tests/test_nanfunctions.py",
         "lib/tests/test_function_base.py",
+        "lib/tests/test_histograms.py",
         "_core/tests/test_numeric.py",
         "_core/tests/test_multiarray.py",
         "_core/tests/test_datetime.py",
@@ -28,15 +29,24 @@ NUMPY_FILES = [
 NUMPY_TESTS = (
     "nanfunctions or matrixlib or test_datetime or count_nonzero or TestAny or TestAll or "
     "TestAverage or TestAmax or TestAmin or TestCum or TestProd or TestPercentile or TestQuantile "
-    "or TestMedian or TestNonarrayArgs or TestStdVar or TestArgm or TestMinMax or TestStats"
+    "or TestMedian or TestNonarrayArgs or TestStdVar or TestArgm or TestMinMax or TestStats "
+    "or TestBincount or (TestHistogram and not TestHistogramdd)"
 )
 XARRAY_FILES = [
     Path(xarray.__file__).parent / f"tests/test_{name}.py"
-    for name in ("rolling", "groupby", "weighted", "duck_array_ops", "dataarray", "dataset")
+    for name in (
+        "rolling",
+        "groupby",
+        "weighted",
+        "duck_array_ops",
+        "dataarray",
+        "dataset",
+        "computation",
+    )
 ]
 # Dask's arrays are passed on, and their tests take minutes.
 XARRAY_TESTS = (
-    "(rolling or groupby or weighted or reduce or quantile or min_count or cumsum or cumprod) "
+    "(rolling or groupby or weighted or reduce or quantile or min_count or cumsum or cumprod or cov or corr) "
     "and not dask and not rechunk"
 )
 ONE_WARNING = "TestNanFunctions_Median::test_allnans"

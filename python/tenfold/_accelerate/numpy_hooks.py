@@ -15,7 +15,17 @@ from tenfold._accelerate import float_errors, layouts, speed
 from tenfold._accelerate.hooks import Declined, Hook, Record, aside
 from tenfold._call.call import listed_axes
 from tenfold._call.ops import OPS, Op
-from tenfold._functions import counts, domains, extremes, order, spreads, totals, two_operands
+from tenfold._call.settings import quietly
+from tenfold._functions import (
+    counts,
+    domains,
+    extremes,
+    histograms,
+    order,
+    spreads,
+    totals,
+    two_operands,
+)
 from tenfold._types import Array, NumPyDType
 
 #: The methods of an array call these, and so do `numpy.mean`, `numpy.var` and `numpy.std`.
@@ -220,6 +230,66 @@ def _by_name(name: str, *args: object, **kwargs: Any) -> Array:
     return getattr(np, name)(*args, **kwargs)
 
 
+def _check_weights(x: Array, weights: Array, dtypes: str) -> None:
+    """NumPy sums them in their own dtype, and does not broadcast them."""
+    if weights is None:
+        return
+    if type(weights) is not np.ndarray or weights.shape != x.shape:
+        raise Declined("the weights are not a plain NumPy array of the input's shape")
+    check_dtype(weights)
+    if weights.dtype.char not in dtypes:
+        raise Declined(f"the weights are {weights.dtype}")
+
+
+def _histogram(
+    record: Record,
+    original: Callable[..., Array],
+    x: Array,
+    bins: Array = 10,
+    range: Array = None,
+    density: Array = None,
+    weights: Array = None,
+) -> Array:
+    check_dtype(x, "iuf")
+    _check_weights(x, weights, "fdl")
+    edges = []
+
+    def counted() -> Array:
+        counts, own = histograms.histogram(x, bins, range, None, weights)
+        edges.append(own)
+        return counts
+
+    counts = (
+        counted() if weights is None else float_errors.silently(OPS["sum"], counted, weights)[0]
+    )
+    if density:
+        # These are NumPy's own steps, so that they round and warn as it would.
+        counts = counts / np.array(np.diff(edges[0]), float) / counts.sum()
+    return counts, edges[0]
+
+
+def _bincount(
+    record: Record,
+    original: Callable[..., Array],
+    x: Array,
+    /,
+    weights: Array = None,
+    minlength: Array = 0,
+) -> Array:
+    check_dtype(x, "biu")
+    _check_weights(x, weights, "?bhilBHILefd")
+    if x.ndim != 1 or not np.can_cast(x.dtype, np.intp):
+        raise Declined("NumPy takes one axis of integers that fit an index")
+    with quietly():
+        return histograms.bincount(x, weights, minlength)
+
+
+def _test_counts(name: str) -> bool:
+    x = np.array([0, 2, 2])
+    counts = np.histogram(x, 3)[0] if name == "histogram" else np.bincount(x)
+    return bool(counts.tolist() == [1, 0, 2])
+
+
 def of_numpy() -> Iterator[Hook]:
     methods = "numpy._core._methods" if int(np.__version__[0]) >= 2 else "numpy.core._methods"
     for name, inner in _METHODS.items():
@@ -233,4 +303,13 @@ def of_numpy() -> Iterator[Hook]:
         test = functools.partial(_test, own, functools.partial(_by_name, name))
         yield Hook(
             f"numpy.{name}", ("numpy", name), take, test, least_bytes=speed.LEAST_BYTES.get(own, 0)
+        )
+    for name, counter in (("histogram", _histogram), ("bincount", _bincount)):
+        test = functools.partial(_test_counts, name)
+        yield Hook(
+            f"numpy.{name}",
+            ("numpy", name),
+            counter,
+            test,
+            least_bytes=speed.LEAST_BYTES.get(name, 0),
         )

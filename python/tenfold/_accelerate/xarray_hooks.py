@@ -1,4 +1,4 @@
-"""xarray's reductions that pass over NaN, its rolling windows, weighted means and groups.
+"""xarray's reductions that pass over NaN, its rolling windows, weights, pairs and groups.
 
 Its other reductions call NumPy's. Only float32 and float64 are taken, since for those alone its
 own back ends agree on the result's dtype. Without flox, it reduces each group through these hooks.
@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import functools
 import importlib.util
+import operator
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from tenfold._accelerate.hooks import TOO_SMALL, Declined, Hook, Record, State
 from tenfold._accelerate.numpy_hooks import check_dtype, laid_out, row_of, tenfold_function
 from tenfold._arrays import is_instance
 from tenfold._call.ops import OPS
-from tenfold._functions import domains, two_operands
+from tenfold._functions import domains, spreads, two_operands, two_series
 from tenfold._types import Array, Axis, Dim, NumPyArray
 
 if TYPE_CHECKING:
@@ -122,6 +123,7 @@ def _rolling(
 
 
 def _weighted(
+    function: Callable[..., xarray.DataArray],
     record: Record,
     _: object,
     weighted: DataArrayWeighted,
@@ -138,8 +140,53 @@ def _weighted(
     if not all(key in x.coords and each.equals(x[key]) for key, each in weights.coords.items()):
         raise Declined("the weights have coordinates that the data lacks")
     dims = ... if dim is None else dim
-    compute = functools.partial(two_operands.nanaverage, x, weights=weights, dim=dims)
+    compute = functools.partial(function, x, weights=weights, dim=dims)
     return silently(OPS["average"], compute, x.data, weights.data)[0]
+
+
+def _pair(
+    record: Record,
+    _: object,
+    a: xarray.DataArray,
+    b: xarray.DataArray,
+    weights: xarray.DataArray | None = None,
+    dim: Dim = None,
+    ddof: int = 0,
+    method: str | None = None,
+) -> xarray.DataArray:
+    library = sys.modules["xarray"]
+    given = [a, b] if weights is None else [a, b, weights]
+    _check_floats(max(a, b, key=lambda each: each.size).variable._data, record)
+    for each in given:
+        _check_floats(each.variable._data, Record(0))
+    if ddof not in ((0, 1) if weights is None else (0,)):
+        raise Declined("xarray corrects by the count, whatever the weights or its sign")
+    library.align(*given, join="exact", copy=False)
+    sizes = {**a.sizes, **b.sizes}
+    coords = {key: each.variable for own in given for key, each in own.coords.items()}
+    if not all(
+        coords[key].equals(each.variable) for own in given for key, each in own.coords.items()
+    ):
+        raise Declined("the arrays have coordinates that conflict")
+    x, y, *laid = (each.variable.set_dims(sizes) for each in given)
+    if laid and (laid[0].ndim > x.ndim or weights is not None and weights.attrs):
+        raise Declined("the weights have attributes, or a dimension of their own")
+    dims = (
+        list(sizes) if dim is None or dim is ... else [dim] if isinstance(dim, str) else list(dim)
+    )
+    options = {"axis": x.get_axis_num(dims), "weights": laid[0].data if laid else None}
+    if method == "cov":
+        compute = functools.partial(two_series.nancovariance, correction=ddof, dtype=np.float64)
+    else:
+        compute = functools.partial(two_series.nancorrelation)
+    arrays = [each.data for each in given]
+    found, _ = silently(OPS["covariance"], lambda: compute(x.data, y.data, **options), *arrays)
+    # The name and the attributes are those of a product of the two.
+    like = operator.mul(*(library.DataArray(0.0, name=e.name, attrs=e.attrs) for e in (a, b)))
+    kept = {key: each for key, each in coords.items() if not set(each.dims) & set(dims)}
+    return library.DataArray(
+        found, kept, [e for e in sizes if e not in dims], like.name, like.attrs
+    )
 
 
 def _groups(
@@ -210,6 +257,16 @@ def _test_weighted() -> bool:
     return _agree(_sample().weighted(weights).mean("column"), np.array([3, 16 / 3]))
 
 
+def _test_weighted_var() -> bool:
+    weights = sys.modules["xarray"].DataArray([1.0, 0, 1, 0], dims="column")
+    return _agree(_sample().weighted(weights).var("column"), np.array([4, 6.25]))
+
+
+def _test_pair() -> bool:
+    other = sys.modules["xarray"].DataArray([0.0, np.nan, 2, np.nan], dims="column")
+    return _agree(sys.modules["xarray"].cov(_sample(), other, "column"), np.array([4.0, 5]))
+
+
 def _test_groups() -> bool:
     labels = sys.modules["xarray"].DataArray([1, 1, 0, 0], dims="column", name="group")
     expected = (sys.modules["pandas"].RangeIndex(2),)
@@ -232,6 +289,11 @@ def of_xarray() -> Iterator[Hook]:
     path = ("xarray.computation.rolling", "DataArrayRolling", "_array_reduce")
     yield hook("xarray.rolling", path, _rolling, _test_rolling, starts_with_array=False)
     path = ("xarray.computation.weighted", "Weighted", "_weighted_mean")
-    yield hook("xarray.weighted", path, _weighted, _test_weighted, starts_with_array=False)
+    take = functools.partial(_weighted, two_operands.nanaverage)
+    yield hook("xarray.weighted", path, take, _test_weighted, starts_with_array=False)
+    path, take = (*path[:2], "_weighted_var"), functools.partial(_weighted, spreads.nanvar)
+    yield hook("xarray.weighted.var", path, take, _test_weighted_var, starts_with_array=False)
+    of_pairs = ("xarray.computation.computation", "_cov_corr")
+    yield hook("xarray.cov", of_pairs, _pair, _test_pair, starts_with_array=False)
     in_flox = ("flox.xarray", "groupby_reduce")
     yield hook("xarray.groupby", in_flox, _groups, _test_groups, is_shared=True)

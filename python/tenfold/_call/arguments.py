@@ -8,6 +8,7 @@ from typing import SupportsFloat
 import numpy as np
 
 from tenfold._arrays import kind_of
+from tenfold._call.ops import Op
 from tenfold._types import Array
 
 
@@ -16,6 +17,7 @@ class _NotGiven(int):
 
 
 NO_CORRECTION, FIRST_AXIS, LAST_AXIS = _NotGiven(0), _NotGiven(0), _NotGiven(-1)
+OF_A_SAMPLE = _NotGiven(1)
 
 
 def op_name(op: object) -> str:
@@ -67,3 +69,16 @@ def correction_of(correction: SupportsFloat | None, ddof: SupportsFloat) -> floa
     if ddof:
         raise ValueError("ddof and correction can't be provided simultaneously.")
     return as_real(correction, "correction")
+
+
+def correction_for(op: Op, correction: SupportsFloat | None, ddof: SupportsFloat | None) -> float:
+    """Like `correction_of`, but the op's usual one stands in if neither is given."""
+    given = None if correction is NO_CORRECTION or correction is OF_A_SAMPLE else correction
+    if ddof is None or ddof is NO_CORRECTION:
+        return correction_of(op.usual_correction if given is None else given, 0)
+    return correction_of(given, ddof)
+
+
+def as_scale(scale: SupportsFloat | str) -> float:
+    """SciPy's "normal" is the third quartile of the standard normal distribution."""
+    return 0.6744897501960817 if scale == "normal" else as_real(scale, 'scale, unless "normal",')

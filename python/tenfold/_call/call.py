@@ -16,7 +16,7 @@ OPERANDS = {
     "x": "the input",
     "where": "the mask",
     "other": "the weights",
-    "bias": "the bias",
+    "third": "the bias",
     "mean": "the mean",
     "labels": "the array of groups",
 }
@@ -42,6 +42,17 @@ class Request(NamedTuple):
     pearson: bool = False
     #: What int64 elements stand for: 0 for numbers, 1 for dates and 2 for durations.
     ticks: int = 0
+    #: What a median absolute deviation is divided by.
+    scale: float | None = None
+    #: The array of a histogram's edges, or the number of `bincount`'s bins.
+    bins: Array = None
+
+
+class LinearFit(NamedTuple):
+    """What `linear_fit` gives: y is about `slope * x + intercept`."""
+
+    slope: Array
+    intercept: Array
 
 
 class Quantiles(NamedTuple):
@@ -124,7 +135,8 @@ class Call(NamedTuple):
     dim: Dim = None
     #: The second operand, the weights, or a normalisation's weight.
     other: Array = None
-    bias: Array = None
+    #: A normalisation's bias, or the weights of two series.
+    third: Array = None
     #: The mean that a variance is given.
     mean: Array = None
     #: The labels of groups, or the offsets of segments.
@@ -140,6 +152,8 @@ class Call(NamedTuple):
     marks_missing: bool = False
     #: What the groups of a labelled input stand for, once its labels have been numbered.
     keys: tuple[Key, ...] = ()
+    #: Whether a histogram is divided by its total and the widths of its bins.
+    density: bool = False
 
     @property
     def op(self) -> str:
@@ -159,6 +173,25 @@ class Call(NamedTuple):
         return self.row.second == "partner"
 
     @property
+    def field_of_weights(self) -> str:
+        return "third" if self.broadcasts_both else "other"
+
+    @property
+    def weights(self) -> Array:
+        """Those of the elements, or None. A normalisation's weight is another thing."""
+        return None if self.family == "normalization" else getattr(self, self.field_of_weights)
+
+    def role_of(self, field: str) -> str:
+        """The name of an operand in messages."""
+        if self.broadcasts_both and field in ("other", "third"):
+            return "the second operand" if field == "other" else "the weights"
+        return OPERANDS[field]
+
+    def beside_a_chunk(self) -> tuple[Array, Array]:
+        """An accumulator's second operand, and its weights. A weighted mean's are the first."""
+        return (None, self.other) if self.row.second == "none" else (self.other, self.third)
+
+    @property
     def axes(self) -> tuple[int, ...]:
         """The reduced axes, from 0. As in NumPy, a lone 0 or -1 of a scalar names none."""
         if self.x.ndim == 0 and self.request.axis in (0, -1):
@@ -170,7 +203,7 @@ class Call(NamedTuple):
         return self.sets is not None and self.sets.kind in kinds
 
     def operands(self) -> dict[str, Array]:
-        arrays = (self.x, self.where, self.other, self.bias, self.mean, self.labels)
+        arrays = (self.x, self.where, self.other, self.third, self.mean, self.labels)
         needed = ("x", "other") if self.broadcasts_both else ("x",)
         named = zip(OPERANDS, arrays, strict=True)
         return {name: each for name, each in named if each is not None or name in needed}
@@ -210,13 +243,18 @@ def mapped(function: Callable[[Array], Array], results: Array) -> Array:
     return tuple(map(function, results)) if isinstance(results, tuple) else function(results)
 
 
+def with_names(op: Op, results: Array) -> Array:
+    """A fit's pair of results can be taken by name."""
+    return LinearFit(*results) if op.plain == "linear_fit" else results
+
+
 def as_tuple(results: Array) -> tuple[Array, ...]:
     return results if isinstance(results, tuple) else (results,)
 
 
 #: For each option that only some ops take, its field in a request.
 _FIELDS = {
-    **{name: name for name in ("dtype", "initial", "last", "correction")},
+    **{name: name for name in ("dtype", "initial", "last", "correction", "scale")},
     "bias": "unbiased",
     "fisher": "pearson",
 }

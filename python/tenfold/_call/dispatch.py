@@ -102,26 +102,26 @@ def read(call: Call) -> Call:
         if name == "labels":
             arrays[name] = _integers(operand, call, may_be_lazy)
         elif may_be_lazy and is_lazy(operand):
-            arrays[name] = _lazy(operand, name)
+            arrays[name] = _lazy(operand, name, call)
         elif name == "where":
             arrays[name] = as_mask(operand)
-        elif call.broadcasts_both and type(operand) in (int, float, complex):
+        elif call.broadcasts_both and name != "third" and type(operand) in (int, float, complex):
             numbers[name] = operand
         else:
             arrays[name] = as_masked(operand)
     for name, number in numbers.items():
         arrays[name] = _typed(number, {**numbers, **arrays}["other" if name == "x" else "x"])
-    for name in arrays.keys() & {"mean", "bias"}:
+    for name in arrays.keys() & ({"mean"} if call.broadcasts_both else {"mean", "third"}):
         arrays[name] = _unmasked(arrays[name], name, arrays["x"])
     return call.having(arrays)
 
 
-def _lazy(operand: Array, name: str) -> Array:
+def _lazy(operand: Array, name: str, call: Call) -> Array:
     """Refuses now what the chunks of a Dask array would be refused for."""
     check_arithmetic(operand)
     if name not in ("x", "other") and has_masked_chunks(operand):
         raise TypeError(
-            f"{OPERANDS[name]} cannot have masked chunks: dask.array.ma.filled fills them"
+            f"{call.role_of(name)} cannot have masked chunks: dask.array.ma.filled fills them"
         )
     return operand
 
@@ -147,7 +147,9 @@ def _integers(given: Array, call: Call, may_be_lazy: bool) -> Array:
             else "offsets cannot be a Dask array: compute() them"
         )
     found = (
-        _lazy(given, "labels") if is_lazy(given) else (as_labels if are_groups else as_numpy)(given)
+        _lazy(given, "labels", call)
+        if is_lazy(given)
+        else (as_labels if are_groups else as_numpy)(given)
     )
     if found.size == 0 and found.dtype.kind == "f":
         return found.astype(np.int64)
@@ -212,10 +214,16 @@ def _of_columns_or_dims(call: Call) -> Array:
     return deliver(found, NUMPY, out)
 
 
+def prepared(call: Call) -> Call:
+    """Finds what the call names, and reads a stream, so that the call can be run more than once."""
+    has_names = call.dim is not None or is_labelled(call.x) or kind_of(call.x) is ARROW
+    return _prepared(call) if has_names else call
+
+
 def run_each(call: Call, variants: Iterable[Runner]) -> list[Array]:
     """Runs the call as each variant changes it. The labels of groups are numbered only once."""
-    if call.dim is not None or is_labelled(call.x) or kind_of(call.x) is ARROW:
-        call = _prepared(call)
+    if (own := prepared(call)) is not call or is_labelled(call.x):
+        call = own
     elif call.sets is not None and call.sets.size is None and kind_of(call.labels) is not TORCH:
         labels = _integers(call.labels, call, is_lazy(call.x))
         sets = call.sets._replace(size=engine.count_of_groups(labels))
@@ -225,19 +233,20 @@ def run_each(call: Call, variants: Iterable[Runner]) -> list[Array]:
 
 def _is_plain(call: Call) -> bool:
     """Whether the operands are NumPy's own arrays of real numbers, which need no adapter."""
-    request, x, where, out, _, other, bias, mean, labels = call[:9]
+    request, x, where, out, _, other, third, mean, labels = call[:9]
     return (
         type(x) is _ndarray
         and x.dtype.kind in "biuf"
         and (where is None or (type(where) is _ndarray and where.dtype.kind == "b"))
         and (labels is None or (type(labels) is _ndarray and labels.dtype.kind in "iu"))
-        and (bias is None or type(bias) is _ndarray)
+        and (third is None or type(third) is _ndarray)
         and (
             not call.broadcasts_both
             if other is None
             else type(other) is _ndarray and other.dtype.kind in "biuf"
         )
         and out is mean is request.dtype is request.initial is None
+        and not call.density
     )
 
 
@@ -254,6 +263,8 @@ def run(call: Call) -> Array:
     if call.request.dtype is not None:
         call = call.asking(dtype=kind.engine_dtype(call.request.dtype))
     if call.dim is None and TORCH.tracks_any(call.operands().values()):
+        if call.family == "histogram":
+            raise TypeError(f"{call.op} cannot be differentiated or traced: detach its weights")
         # This registers the custom ops, which only a caller with a tensor can need.
         from tenfold._adapters import torch as torch_adapter
 

@@ -9,6 +9,7 @@ from tenfold._arrays import is_lazy, read_as
 from tenfold._arrays.columns import holds_exactly
 from tenfold._call.arguments import as_initial
 from tenfold._call.call import Call
+from tenfold._call.ops import OPS
 from tenfold._types import Array, NumPyArray
 
 #: How many labels at each end are read for a guess at the number of groups.
@@ -81,7 +82,7 @@ def _with_guessed_count(call: Call) -> Array:
 
 def check_mixed_signs(op: str, *operands: NumPyArray) -> None:
     """No integer type holds both uint64 and a signed one, so those two are read as float64."""
-    if {each.dtype.kind for each in operands} != {"i", "u"}:
+    if {each.dtype.kind for each in operands} != {"i", "u"} or OPS[op].gives != "total":
         return
     common = np.result_type(*(each.dtype for each in operands))
     if not all(holds_exactly(common, each) for each in operands):

@@ -15,10 +15,6 @@ from tenfold._call.call import OPERANDS, Call, listed_axes
 from tenfold._types import Array, Axis
 
 
-def has_weights(call: Call) -> bool:
-    return call.other is not None and call.family != "normalization" and not call.broadcasts_both
-
-
 def shares_axis(call: Call) -> bool:
     """As in NumPy, a single axis of `vecdot` counts in each operand."""
     return call.op == "vecdot" and isinstance(call.request.axis, (int, np.integer))
@@ -69,9 +65,11 @@ def by_labels(call: Call, lazily: bool = False) -> Call:
         if name == "labels":
             laid = groups_by_labels(operand, whole, axis, lazily)
         else:
-            lies_along = name == "other" and has_weights(call) and axis is not None
+            lies_along = (
+                name == call.field_of_weights and call.weights is not None and axis is not None
+            )
             along = listed_axes(axis, rank) if lies_along and (rank := np.ndim(whole)) else []
-            laid = labelling.aligned(operand, whole, OPERANDS[name], along, lazily)
+            laid = labelling.aligned(operand, whole, call.role_of(name), along, lazily)
         call = call.having({name: laid})
     return call
 
@@ -132,11 +130,14 @@ def by_shapes(call: Call) -> Call:
 
     The labels' axes are then in the ascending order of those that they label.
     """
-    x, axis = call.x, call.request.axis
     if call.broadcasts_both:
-        return _pair_by_shapes(call)
-    if has_weights(call):
-        call = call._replace(other=_weights_along(call.other, tuple(x.shape), axis))
+        call = _pair_by_shapes(call)
+    x, axis = call.x, call.request.axis
+    if call.weights is not None:
+        shape = tuple(x.shape)
+        if call.broadcasts_both:
+            shape = tuple(b if a == 1 else a for a, b in zip(shape, call.other.shape, strict=True))
+        call = call.having({call.field_of_weights: _weights_along(call.weights, shape, axis)})
     if call.sets is None:
         return call
     if call.sets.kind == "prefixes" and (axis is None or x.ndim == 0):

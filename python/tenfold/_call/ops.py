@@ -11,7 +11,9 @@ class Op(NamedTuple):
     """One row. `src/core/op_table.hpp` says more of each field."""
 
     name: str
-    family: Literal["one_operand", "two_operands", "normalization", "quantiles", "top_k"]
+    family: Literal[
+        "one_operand", "two_operands", "normalization", "quantiles", "top_k", "histogram"
+    ]
     #: The same op, but one to which NaN is an element like any other.
     plain: str
     #: The ops whose results it gives: itself, or the two of a pair.
@@ -24,6 +26,8 @@ class Op(NamedTuple):
     gives: Literal["total", "real", "element", "bool", "index", "count"] = "real"
     second: Literal["none", "partner", "weights"] = "none"
     of_times: Literal["nothing", "number", "time", "duration", "total"] = "nothing"
+    #: What `correction` is when none is given.
+    usual_correction: int = 0
     #: The arguments that it takes, of those that only some ops do.
     options: frozenset[str] = frozenset()
     domains: frozenset[str] = frozenset()

@@ -83,3 +83,7 @@ def documented_with(returns: str = _RETURNS, **own: str) -> Callable[[_Function]
 
 
 documented = documented_with()
+#: The weights of a variance, or of a statistic of two series.
+FREQUENCIES = """weights : array, optional
+        How many times each element counts; none may be negative. Their sum takes the place of the
+        count. They lie along the reduced axes, or else broadcast."""

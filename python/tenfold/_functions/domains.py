@@ -9,8 +9,14 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from tenfold._arrays import ARROW, is_labelled, kind_of
-from tenfold._call.arguments import FIRST_AXIS, LAST_AXIS, NO_CORRECTION, as_count, correction_of
-from tenfold._call.call import Call, Quantiles, Request, Sets
+from tenfold._call.arguments import (
+    FIRST_AXIS,
+    LAST_AXIS,
+    as_count,
+    as_scale,
+    correction_for,
+)
+from tenfold._call.call import Call, Quantiles, Request, Sets, with_names
 from tenfold._call.dispatch import mask_of, run, run_each
 from tenfold._call.ops import OPS, Op, op_named, unweighted
 from tenfold._functions.docstrings import documented_with
@@ -53,7 +59,7 @@ _over_sets = documented_with(
         Give one more result, for no elements at all. It comes first, or with `reverse` last.""",
     options="""**options
         The options of the statistic's own function, such as `correction`, `q`, `weights`, `dtype`,
-        `where` and `out`.""",
+        `where` and `out`. A second operand is `other`.""",
     returns="""`out`, or a new array of the same kind as `x`, with one result for each set along the
     axis.""",
 )
@@ -67,7 +73,7 @@ _running = documented_with(
 
 def _options_read_by(row: Op) -> set[str]:
     # These two belong to reductions over axes.
-    read = row.options - {"mean", "returned"}
+    read = row.options - {"mean", "returned"} | ({"other"} if row.second == "partner" else set())
     return {*read, "where", "out", *(key for key in _COMPANIONS if _COMPANIONS[key] in read)}
 
 
@@ -75,6 +81,9 @@ _READ_BY = {name: _options_read_by(row) for name, row in OPS.items()}
 
 
 def _check_options(rows: list[Op], options: dict[str, Any]) -> None:
+    for row in rows:
+        if row.second == "partner" and options.get("other") is None:
+            raise TypeError(f"{row.name} needs other=, for its second operand")
     for name in options:
         if not any(name in _READ_BY[row.name] for row in rows):
             own = sorted({each for row in rows for each in _READ_BY[row.name]})
@@ -91,7 +100,8 @@ def _asked_of(row: Op, x: Array, axis: Axis, options: dict[str, Any]) -> tuple[R
         dtype=options.get("dtype"),
         initial=options.get("initial"),
         last=bool(options.get("last")),
-        correction=correction_of(options.get("correction", NO_CORRECTION), options.get("ddof", 0)),
+        correction=correction_for(row, options.get("correction"), options.get("ddof")),
+        scale=as_scale(options["scale"]) if "scale" in options else None,
         unbiased=not options.get("bias", True),
         pearson=not options.get("fisher", True),
     )
@@ -105,11 +115,16 @@ def _asked_of(row: Op, x: Array, axis: Axis, options: dict[str, Any]) -> tuple[R
     return request, asked
 
 
+def _beside(row: Op, other: Array, weights: Array) -> tuple[Array, Array]:
+    """The `other` and the `third` of the op's call."""
+    return (other, weights) if row.second == "partner" else (weights, None)
+
+
 def _for_one_of_several(row: Op, given: dict[str, Any], call: Call) -> Call:
     options = {name: value for name, value in given.items() if name in _READ_BY[row.name]}
     request, asked = _asked_of(row, call.x, call.request.axis, options)
-    weights = call.other if "weights" in options else None
-    return call._replace(request=request, other=weights, quantiles=asked)
+    beside = _beside(row, call.other, call.weights if "weights" in options else None)
+    return call._replace(request=request, other=beside[0], third=beside[1], quantiles=asked)
 
 
 def _over(
@@ -126,21 +141,36 @@ def _over(
         is_table = type(x) is not np.ndarray and (is_labelled(x) or kind_of(x) is ARROW)
         axis = None if is_table else 0 if axis is FIRST_AXIS else -1
     where, out = mask_of(options.get("where", True)), options.get("out")
-    weights = options.get("weights")
+    other, weights = options.get("other"), options.get("weights")
     if not isinstance(op, (list, tuple)):
         row = op_named(op, sets.kind)
         _check_options([row], options)
         request, asked = _asked_of(row, x, axis, options)
-        return run(Call(request, x, where, out, dim, weights, None, None, labels, sets, asked))
+        call = Call(
+            request, x, where, out, dim, *_beside(row, other, weights), None, labels, sets, asked
+        )
+        return with_names(row, run(call))
     rows = [op_named(each, sets.kind) for each in op]
     if not rows:
         raise ValueError("the list of ops is empty")
     if out is not None:
         raise TypeError("a list of ops gives a dict, which cannot go to out")
     _check_options(rows, options)
-    call = Call(Request(rows[0].name, axis), x, where, None, dim, weights, None, None, labels, sets)
+    # The operands are found once, for an op that takes them all.
+    row = next((each for each in rows if each.second == "partner"), rows[0])
+    call = Call(
+        Request(row.name, axis),
+        x,
+        where,
+        None,
+        dim,
+        *_beside(row, other, weights),
+        None,
+        labels,
+        sets,
+    )
     found = run_each(call, [functools.partial(_for_one_of_several, row, options) for row in rows])
-    return dict(zip(op, found, strict=True))
+    return {row.name: with_names(row, each) for row, each in zip(rows, found, strict=True)}
 
 
 def _as_min_count(min_count: SupportsIndex | None) -> int | None:

@@ -14,13 +14,14 @@ from tenfold import _core
 from tenfold._adapters.labelled import labels as labelling
 from tenfold._arrays import NUMPY, as_mask, as_numpy, kind_named, kind_of
 from tenfold._call import operands as laying
-from tenfold._call.arguments import NO_CORRECTION, as_initial, correction_of, op_name
-from tenfold._call.call import Call, Request
+from tenfold._call.arguments import NO_CORRECTION, as_count, as_initial, correction_for
+from tenfold._call.bins import check_room_for, edges_for
+from tenfold._call.call import Call, Request, with_names
 from tenfold._call.dispatch import deliver
 from tenfold._call.engine import check_mixed_signs
-from tenfold._call.ops import OPS
+from tenfold._call.ops import OPS, Op, op_named
 from tenfold._stream.state import Chunk, State
-from tenfold._types import Array, Axis, DTypeLike, NumPyArray
+from tenfold._types import Array, Axis, DTypeLike
 
 #: A handler that changes the accumulator on a timer could make a long call start over for ever.
 _MOST_ATTEMPTS = 8
@@ -36,6 +37,20 @@ def _listed(indices: Indices) -> list[int] | None:
     if any(isinstance(each, bool) for each in items):
         raise TypeError("an integer is required, not a bool")
     return [operator.index(each) for each in items]
+
+
+def _bins_of(op: Op, bins: Array, limits: tuple[float, float] | None) -> Array:
+    if op.family != "histogram":
+        if bins is not None or limits is not None:
+            raise TypeError(f"{op.name} takes no bins= or range=")
+        return None
+    if op.name == "bincount":
+        if limits is not None:
+            raise TypeError("bincount takes no range=")
+        return check_room_for(as_count(bins, "the number of bins"))
+    if isinstance(bins, str) or (limits is None and np.ndim(bins) == 0):
+        raise ValueError("chunks must share their bins: give the edges, or a number and a range")
+    return edges_for(np.empty(0), 10 if bins is None else bins, limits)
 
 
 class _Contents(NamedTuple):
@@ -67,6 +82,9 @@ class Accumulator:
         The whole array's shape. Without it, chunks stack along the lowest reduced axis.
     keepdims, dtype, initial, last, correction, ddof, bias, fisher
         As for the op's function.
+    bins, range
+        For "histogram": the edges, or the number of bins and their range, which give edges of
+        float64. For "bincount": the number of bins.
     """
 
     def __init__(
@@ -80,19 +98,23 @@ class Accumulator:
         initial: SupportsFloat | None = None,
         last: bool = False,
         correction: float = NO_CORRECTION,
-        ddof: float = 0,
+        ddof: float = NO_CORRECTION,
         bias: bool = True,
         fisher: bool = True,
+        bins: Array = None,
+        range: tuple[float, float] | None = None,
     ) -> None:
+        row = op_named(op)
         request = Request(
-            op_name(op),
+            row.name,
             _listed(axis),
             dtype=NUMPY.engine_dtype(dtype),
             initial=as_initial(initial),
             last=bool(last),
-            correction=correction_of(correction, ddof),
+            correction=correction_for(row, correction, ddof),
             unbiased=not bias,
             pearson=not fisher,
+            bins=_bins_of(row, bins, range),
         )
         self._start(_core.Accumulator(request, _listed(shape)), bool(keepdims), None)
 
@@ -121,22 +143,27 @@ class Accumulator:
                 self._contents = before
             raise
 
-    def _second_operand(self, chunk: Array, other: Array, weights: Array) -> NumPyArray | None:
+    def _beside(self, chunk: Array, other: Array, weights: Array) -> tuple[Array, Array]:
+        """One with fewer axes than the chunk lies where it would in the op's own function."""
         row = OPS[self._contents.state.op()]
-        for name, role, given in (("other", "partner", other), ("weights", "weights", weights)):
-            if (given is None) == (row.second == role):
-                raise TypeError(f"{row.name} {'needs' if given is None else 'takes no'} {name}=")
-        given = weights if other is None else other
-        if given is None:
-            return None
-        second = as_numpy(labelling.aligned(given, chunk, "the second operand"))
+        if (other is None) == (row.second == "partner"):
+            raise TypeError(f"{row.name} {'needs' if other is None else 'takes no'} other=")
+        if row.second == "weights" if weights is None else "weights" not in row.options:
+            raise TypeError(f"{row.name} {'needs' if weights is None else 'takes no'} weights=")
+        if other is None and weights is None:
+            return None, None
         shape, axes = np.shape(chunk), self._contents.state.listed_axes()
-        if not axes or not 0 < second.ndim < len(shape):
-            return second
-        # One with fewer axes than the chunk lies where it would in the op's own function.
-        request = Request(row.name, axes[0] if len(axes) == 1 else tuple(axes))
-        call = Call(request, np.broadcast_to(False, shape), other=second)
-        return np.asarray(laying.by_shapes(call).other)
+        request = Request(row.name, axes[0] if len(axes) == 1 else tuple(axes) or None)
+        call = Call(request, np.broadcast_to(False, shape), other=other)
+        call = call.having({call.field_of_weights: weights})
+        given = {
+            name: as_numpy(labelling.aligned(each, chunk, call.role_of(name)))
+            for name, each in call.operands().items()
+        }
+        ranks = [each.ndim for each in given.values()]
+        if axes and max(ranks) == len(shape) and any(0 < rank < len(shape) for rank in ranks):
+            return laying.by_shapes(call.having(given)).beside_a_chunk()
+        return call.having(given).beside_a_chunk()
 
     def update(
         self,
@@ -165,10 +192,9 @@ class Accumulator:
             The same part of the second operand, or of the weights. It broadcasts to the chunk.
         """
         mask = as_mask(labelling.aligned(where, chunk, "the mask"))
-        second = self._second_operand(chunk, other, weights)
-        piece = Chunk(as_numpy(chunk), _listed(offset), mask, second)
-        if other is not None and second is not None:
-            check_mixed_signs(self._contents.state.op(), piece.values, second)
+        piece = Chunk(as_numpy(chunk), _listed(offset), mask, *self._beside(chunk, other, weights))
+        if other is not None and piece.other is not None:
+            check_mixed_signs(self._contents.state.op(), piece.values, piece.other)
         library, labels = kind_of(chunk).library, labelling.labels_of(chunk)
 
         def updated(old: _Contents) -> _Contents:
@@ -213,9 +239,19 @@ class Accumulator:
         array([3, 8])
         """
         state, library, _ = self._contents
-        return deliver(
-            state.read().result(self._keepdims, False), kind_named(library or "numpy"), None
-        )
+        core, kind = state.read(), kind_named(library or "numpy")
+        found = core.result(self._keepdims, False)
+        if edges := core.edges():
+            found = (
+                found,
+                np.array(
+                    edges,
+                    np.uint64
+                    if min(edges) >= 0 and type(edges[-1]) is int and edges[-1] >= 2**63
+                    else None,
+                ),
+            )
+        return with_names(OPS[core.op()], deliver(found, kind, None))
 
     def to_bytes(self) -> bytes:
         """Give the stored form, which every later release reads, in Python, C++ and C.

@@ -21,15 +21,16 @@ class Chunk(NamedTuple):
     values: NumPyArray
     offset: list[int] | None
     mask: NumPyArray | None
-    #: The second operand or the weights.
+    #: As `Call.beside_a_chunk` gives them.
     other: NumPyArray | None
+    weights: NumPyArray | None
 
     def size(self) -> int:
-        return sum(each.nbytes for each in (self.values, self.mask, self.other) if each is not None)
+        return sum(each.nbytes for each in (self.values, *self[2:]) if each is not None)
 
     def copy(self) -> Chunk:
-        mask, other = (None if each is None else each.copy("K") for each in (self.mask, self.other))
-        return Chunk(self.values.copy("K"), self.offset, mask, other)
+        beside = (None if each is None else each.copy("K") for each in self[2:])
+        return Chunk(self.values.copy("K"), self.offset, *beside)
 
 
 class State:

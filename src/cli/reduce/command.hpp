@@ -36,6 +36,10 @@ struct ReduceArguments {
   SideOperand where = {"--where"};
   SideOperand weights = {"--weights"};
   SideOperand mean = {"--mean"};
+  /// An op of two operands has one of these. The input is the first operand beside `other`, and the
+  /// second beside `first`.
+  SideOperand other = {"--other"};
+  SideOperand first = {"--x"};
   std::vector<std::int64_t> axes;
   bool no_axes = false;
   bool keepdims = false;
@@ -52,6 +56,11 @@ struct ReduceArguments {
   std::optional<std::int64_t> k;
   bool smallest = false;
   bool unsorted = false;
+  std::optional<double> scale;
+  std::optional<std::int64_t> bins;
+  std::vector<double> range;
+  std::vector<Scalar> edges;
+  std::optional<std::int64_t> minlength;
   /// None, or one for each result.
   std::vector<std::string> outputs;
 };

@@ -18,6 +18,7 @@ class FoldJob {
  public:
   explicit FoldJob(const ReduceArguments& arguments)
       : ops_(arguments.ops),
+        input_is_second_(arguments.first.path.has_value()),
         operands_(arguments),
         axes_(operands_.axes()),
         progress_(arguments.op_names),
@@ -31,21 +32,19 @@ class FoldJob {
                  .unbiased = arguments.unbiased,
                  .pearson = arguments.pearson} {
     const npy::Layout& whole = operands_.whole();
-    const auto& weights = operands_.weights();
-    const Part all = {{},
-                      {nullptr, whole.dtype, whole.shape},
-                      {},
-                      weights ? std::optional(weights->view) : std::nullopt,
-                      {}};
+    const Part all = operands_.outline();
     std::vector<std::string_view> labels;
     for (const Op op : ops_) {
       for (const Op part : std::span(row_of(op).parts).first(row_of(op).results))
-        labels.push_back(ops_.size() > 1 || arguments.returned ? name_of(part) : "");
+        labels.push_back(ops_.size() > 1 || arguments.returned ||
+                                 (all.other && row_of(op).results > 1)
+                             ? name_of(part)
+                             : "");
     }
     labels.emplace_back("sum_of_weights");
     outputs_.add(about(arguments.inputs[0],
                        [&] {
-                         return describe_results(ops_, operands_of(all), axes_, options_,
+                         return describe_results(ops_, operands_of(all), axes_, options_for(all),
                                                  {arguments.keepdims, arguments.dtype});
                        }),
                  whole.fortran_order, labels);
@@ -67,6 +66,10 @@ class FoldJob {
   /// A weighted mean that is given no weights has weights of 1, which take no memory.
   [[nodiscard]] std::vector<View> operands_of(const Part& part) const {
     static constexpr bool kOne = true;
+    if (part.other) {
+      return input_is_second_ ? std::vector{*part.other, part.input}
+                              : std::vector{part.input, *part.other};
+    }
     if (!is_weighted(row_of(ops_[0]))) return {part.input};
     return {part.input, part.weights.value_or(View{&kOne, DType::boolean})};
   }
@@ -78,12 +81,17 @@ class FoldJob {
          "the weights of some result add to zero; nanaverage gives NaN or infinity there");
   }
 
-  void reduce_alone(const Part& part) const {
+  [[nodiscard]] Options options_for(const Part& part) const {
     Options options = options_;
     options.mask = part.mask;
     options.mean = part.mean;
+    if (is_read_by(ops_, Option::weight)) options.weight = part.weights;
+    return options;
+  }
+
+  void reduce_alone(const Part& part) const {
     const Outcome outcome =
-        evaluate(ops_, operands_of(part), axes_, outputs_.in(part.place, axes_), options);
+        evaluate(ops_, operands_of(part), axes_, outputs_.in(part.place, axes_), options_for(part));
     check_weights(outcome.too_few == 0);
   }
 
@@ -109,10 +117,11 @@ class FoldJob {
       next += row_of(op).results;
     }
     operands_.for_each_in(slab, [&](const Part& part) {
-      ChunkOptions options = {.mask = part.mask, .executor = &progress_};
-      if (const std::vector<View> operands = operands_of(part); operands.size() == 2)
-        options.other = operands[1];
-      for (Accumulator& accumulator : accumulators) accumulator.update(part.input, options);
+      ChunkOptions options = {
+          .mask = part.mask, .executor = &progress_, .weight = options_for(part).weight};
+      const std::vector<View> operands = operands_of(part);
+      if (operands.size() == 2) options.other = operands[1];
+      for (Accumulator& accumulator : accumulators) accumulator.update(operands[0], options);
     });
     for (const MutableView* own = results.data(); const Accumulator& accumulator : accumulators) {
       const std::size_t count = row_of(accumulator.op()).results + (options_.returned ? 1 : 0);
@@ -122,6 +131,7 @@ class FoldJob {
   }
 
   const std::vector<Op>& ops_;
+  bool input_is_second_;
   Operands operands_;
   Axes axes_;
   Progress progress_;

@@ -22,28 +22,28 @@ void check_mask(const View& mask, const Dims& shape) {
   broadcast_strides(mask, shape, "mask");
 }
 
-/// As in NumPy, weights with one axis for each reduced axis lie along those, in the order given.
-/// Others broadcast, unless they are a vector, for which the last axis would be only a guess.
-void lay_weights(View& weights, const Dims& shape, const Axes& axes) {
-  if (weights.shape.empty() || weights.shape == shape) return;
+/// As NumPy's weights do, an operand with one axis for each reduced axis lies along those, in the
+/// order given. Others broadcast, but not a vector, for which the last axis would be only a guess.
+void lay_along(View& operand, const Dims& shape, const Axes& axes, const char* role) {
+  if (operand.shape.empty() || operand.shape == shape) return;
   Dims places, extents;
   for (const std::int64_t axis : axes.list()) {
     const std::int64_t place = axis < 0 ? axis + std::ssize(shape) : axis;
     places.push_back(place);
     extents.push_back(shape[static_cast<std::size_t>(place)]);
   }
-  if (weights.shape == extents) {
-    const Dims own = checked_strides(weights, "weights");
-    weights.shape = weights.strides = shape;
-    std::ranges::fill(weights.strides, 0);
+  if (operand.shape == extents) {
+    const Dims own = checked_strides(operand, role);
+    operand.shape = operand.strides = shape;
+    std::ranges::fill(operand.strides, 0);
     for (std::size_t i = 0; i < places.size(); ++i)
-      weights.strides[static_cast<std::size_t>(places[i])] = own[i];
-  } else if (weights.shape.size() == 1 && shape.size() > 1) {
+      operand.strides[static_cast<std::size_t>(places[i])] = own[i];
+  } else if (operand.shape.size() == 1 && shape.size() > 1) {
     fail(ErrorCode::shape_mismatch,
-         "weights of shape {} need --axis to name one axis of that length in the input's shape, {}",
-         to_string(weights.shape), to_string(shape));
+         "{} of shape {} need --axis to name one axis of that length in the input's shape, {}",
+         role, to_string(operand.shape), to_string(shape));
   }
-  broadcast_strides(weights, shape, "array of weights");
+  broadcast_strides(operand, shape, formatted("array of {}", role).c_str());
 }
 
 }  // namespace
@@ -54,9 +54,11 @@ Operands::Operands(const ReduceArguments& arguments)
       reduced_(about(arguments.inputs[0], [&] { return axes_.mask(whole().shape.size()); })),
       mask_(load(arguments.where, [&](View& mask) { check_mask(mask, whole().shape); })),
       weights_(load(arguments.weights,
-                    [&](View& weights) { lay_weights(weights, whole().shape, axes_); })),
+                    [&](View& weights) { lay_along(weights, whole().shape, axes_, "weights"); })),
       mean_(load(arguments.mean,
-                 [&](View& mean) { broadcast_strides(mean, whole().shape, "mean"); })) {
+                 [&](View& mean) { broadcast_strides(mean, whole().shape, "mean"); })),
+      other_(load(arguments.first.path ? arguments.first : arguments.other,
+                  [&](View& other) { lay_along(other, whole().shape, axes_, "values"); })) {
   check_extremes_have_elements(arguments, *this);
 }
 
@@ -64,14 +66,16 @@ Part Operands::part_at(const plan::Slab& place, const View& input) const {
   const auto of = [&](const std::optional<ChosenTensor>& operand) {
     return operand ? std::optional(place.of(operand->view, whole().shape)) : std::nullopt;
   };
-  return {place, input, of(mask_), of(weights_), of(mean_)};
+  return {place, input, of(mask_), of(weights_), of(mean_), of(other_)};
 }
 
-void Operands::for_each(const Visitor& visit) const {
+Part Operands::outline() const {
   plan::Slab all = {whole().shape, whole().shape};
   std::ranges::fill(all.first, 0);
-  for_each_in(all, visit);
+  return part_at(all, {nullptr, whole().dtype, whole().shape});
 }
+
+void Operands::for_each(const Visitor& visit) const { for_each_in(outline().place, visit); }
 
 void Operands::for_each_in(const plan::Slab& slab, const Visitor& visit) const {
   shards_.for_each([&](const View& shard, std::int64_t first) {

@@ -18,6 +18,7 @@ struct Part {
   std::optional<View> mask;
   std::optional<View> weights;
   std::optional<View> mean;
+  std::optional<View> other;
 };
 
 class Operands {
@@ -47,6 +48,8 @@ class Operands {
   void for_each(const Visitor& visit) const;
   /// Visits each shard's part of a slab that is whole along axis 0.
   void for_each_in(const plan::Slab& slab, const Visitor& visit) const;
+  /// All of each operand. The input has no data.
+  [[nodiscard]] Part outline() const;
   /// `input` holds the input's elements in that place.
   [[nodiscard]] Part part_at(const plan::Slab& place, const View& input) const;
 
@@ -57,6 +60,7 @@ class Operands {
   std::optional<ChosenTensor> mask_;
   std::optional<ChosenTensor> weights_;
   std::optional<ChosenTensor> mean_;
+  std::optional<ChosenTensor> other_;
 };
 
 }  // namespace tenfold::cli

@@ -23,11 +23,11 @@ std::filesystem::path place_of(const std::string& file) {
 }
 
 /// An integer stays one, since a double cannot hold every int64.
-Scalar scalar_in(const std::string& text) {
+Scalar scalar_in(const std::string& text, const char* option) {
   if (std::int64_t number = 0; read_number(text, number)) return number;
   if (std::uint64_t number = 0; read_number(text, number)) return number;
   if (double number = 0; read_number(text, number)) return number;
-  throw CLI::ValidationError("--initial", in_quotes(text) + " is not a number");
+  throw CLI::ValidationError(option, in_quotes(text) + " is not a number");
 }
 
 /// CLI11 would read "" as 0, and round twice by way of a long double. Hexadecimal is exact.
@@ -42,7 +42,9 @@ CLI::Validator real() {
 }
 
 /// Whether the command takes the op, but not in a list.
-bool stands_alone(const OpRow& row) { return selects(row) || is_weighted(row); }
+bool stands_alone(const OpRow& row) {
+  return row.epilogue == Epilogue::none && !reduces_one_operand(row);
+}
 
 std::vector<std::string_view> ops_that_stand_alone() {
   std::vector<std::string_view> names;
@@ -63,7 +65,7 @@ std::vector<Op> parse_ops(const std::string& list) {
            in_quotes(name), joined(ops_of_one_array()), joined(ops_that_stand_alone()));
     }
     if (stands_alone(*row) && name == list) return {row->op};
-    if (is_weighted(*row))
+    if (stands_alone(*row) && !selects(*row))
       fail(ErrorCode::invalid_argument, "{} cannot share a reading with other ops", name);
     ops.push_back(parse_op_of_one_array(name));
   }
@@ -119,6 +121,43 @@ void check_order_options(const ReduceArguments& arguments, const OpRow& row) {
   }
 }
 
+void add_bin_options(CLI::App& command, ReduceArguments& arguments) {
+  CLI::Option* bins =
+      command.add_option("--bins", arguments.bins, "histogram: how many even bins (default: 10)")
+          ->transform(decimal());
+  CLI::Option* range =
+      command
+          .add_option("--range", arguments.range,
+                      "histogram: the outer edges (default: the least and the greatest element)")
+          ->type_name("LOW,HIGH")
+          ->allow_extra_args(false)
+          ->delimiter(',')
+          ->transform(real());
+  const auto read_edges = [&arguments](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) arguments.edges.push_back(scalar_in(text, "--edges"));
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--edges", read_edges, "histogram: all the edges, with commas between them")
+      ->type_name("NUMBERS")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->excludes(bins, range);
+  command.add_option("--minlength", arguments.minlength, "bincount: give at least so many bins")
+      ->transform(decimal())
+      ->check(CLI::NonNegativeNumber);
+}
+
+void check_bin_options(const ReduceArguments& arguments, const OpRow& row) {
+  if (!row.options.has(Option::edges) &&
+      (arguments.bins || !arguments.range.empty() || !arguments.edges.empty()))
+    throw CLI::ValidationError("--bins, --range and --edges", "only histogram takes them");
+  if (!arguments.range.empty() && arguments.range.size() != 2)
+    throw CLI::ValidationError("--range", "give two numbers, with a comma between them");
+  if (arguments.minlength && !row.options.has(Option::bins))
+    throw CLI::ValidationError("--minlength", "only bincount takes it");
+}
+
 void check_options_suit_ops(const ReduceArguments& arguments) {
   const std::vector<Op>& ops = arguments.ops;
   const OpRow& first = row_of(ops[0]);
@@ -130,15 +169,25 @@ void check_options_suit_ops(const ReduceArguments& arguments) {
         "--initial", "only the minima and maxima take it, or a sum or a product by itself");
   if (arguments.correction != 0 && !reads(Option::correction))
     throw CLI::ValidationError("--correction and --ddof",
-                               "only the variances and standard deviations take them");
+                               "only the variances, standard deviations and covariances take them");
   if (!std::isfinite(arguments.correction))
     throw CLI::ValidationError("--correction and --ddof", "the number must be finite");
   if (arguments.mean.path && !reads(Option::mean))
     throw CLI::ValidationError("--mean",
                                "only var, std, nanvar and nanstd take it, and not in a list");
-  if (arguments.weights.path && !is_weighted(first) && !reads(Option::q))
+  if (arguments.weights.path && !is_weighted(first) && !reads(Option::q) && !reads(Option::weight))
     throw CLI::ValidationError(
-        "--weights", "only average, nanaverage, the quantiles and the percentiles take them");
+        "--weights",
+        "only average, nanaverage, the quantiles and the percentiles take them, or by itself a "
+        "variance, a statistic of two series or a histogram");
+  if (static_cast<int>(arguments.other.path.has_value()) +
+          static_cast<int>(arguments.first.path.has_value()) !=
+      static_cast<int>(first.second == SecondOperand::partner))
+    throw CLI::ValidationError("--other and --x",
+                               "an op of two arrays needs one of them, and no other op takes them");
+  if (arguments.scale && !reads(Option::scale))
+    throw CLI::ValidationError("--scale", "only the median absolute deviation takes it");
+  check_bin_options(arguments, first);
   if (arguments.returned && !reads(Option::returned))
     throw CLI::ValidationError("--returned", "only average and nanaverage take it");
   if (arguments.unbiased && !reads(Option::unbiased))
@@ -152,6 +201,8 @@ void check_outputs(const ReduceArguments& arguments) {
   const std::vector<std::string>& outputs = arguments.outputs;
   std::size_t results = arguments.returned ? 1 : 0;
   for (const Op op : arguments.ops) results += row_of(op).results;
+  // A histogram's edges are written only if they are given a file.
+  if (row_of(arguments.ops[0]).options.has(Option::edges) && outputs.size() > 1) ++results;
   std::set<std::filesystem::path> places;
   for (const std::string& path : outputs) places.insert(place_of(path));
   if (!outputs.empty() && (outputs.size() != results || places.size() != results)) {
@@ -163,7 +214,8 @@ void check_outputs(const ReduceArguments& arguments) {
                                  : formatted("{} different files: give -o for each", results)));
   }
   // A result may take the place of the input that it came from, but is no successor to these.
-  for (const SideOperand* operand : {&arguments.where, &arguments.weights, &arguments.mean}) {
+  for (const SideOperand* operand : {&arguments.where, &arguments.weights, &arguments.mean,
+                                     &arguments.other, &arguments.first}) {
     if (operand->path && places.contains(place_of(*operand->path))) {
       throw CLI::ValidationError(
           "-o", formatted("it would replace {}, which {} reads", *operand->path, operand->option));
@@ -209,20 +261,29 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
   command
       ->add_option_function<std::string>(
           "--initial",
-          [&arguments](const std::string& text) { arguments.initial = scalar_in(text); },
+          [&arguments](const std::string& text) {
+            arguments.initial = scalar_in(text, "--initial");
+          },
           "Minima, maxima, sums and products: one more element for each result")
       ->type_name("NUMBER");
   command->add_flag("--last", arguments.last,
                     "The ops that give an index: give the last of equal elements");
-  command
-      ->add_option("--correction,--ddof", arguments.correction,
-                   "var, std and their kin: divide by the count less this (default: 0)")
-      ->transform(real());
+  CLI::Option* correction = command
+                                ->add_option("--correction,--ddof", arguments.correction,
+                                             "var, std and their kin: divide by the count less "
+                                             "this (default: 0, but 1 for a covariance)")
+                                ->transform(real());
   add_side_operand(*command, arguments.where,
                    "Bools that broadcast to the input: only elements where they are true count");
   add_side_operand(*command, arguments.mean, "var, std and their kin: measure from this mean");
   add_side_operand(*command, arguments.weights,
-                   "average, nanaverage, and quantiles by inverted_cdf: the elements' weights");
+                   "The elements' weights: for average, variances, two series, histograms, and "
+                   "quantiles by inverted_cdf");
+  add_side_operand(*command, arguments.other, "An op of two arrays: the second, or y");
+  add_side_operand(*command, arguments.first, "The same, but this is x, and the input is y");
+  command->add_option("--scale", arguments.scale, "median_abs_deviation: divide by this")
+      ->transform(real());
+  add_bin_options(*command, arguments);
   command->add_flag("--returned", arguments.returned,
                     "average and nanaverage: give the sum of the weights as a second result");
   command->add_flag("--unbiased", arguments.unbiased,
@@ -237,8 +298,9 @@ void add_reduce(CLI::App& app, ReduceArguments& arguments) {
       ->allow_extra_args(false)
       ->check(not_empty())
       ->check(named_for(kNpyOutput));
-  command->callback([&arguments] {
+  command->callback([&arguments, correction] {
     arguments.ops = parse_ops(arguments.op_names);
+    if (correction->count() == 0) arguments.correction = row_of(arguments.ops[0]).usual_correction;
     check_options_suit_ops(arguments);
     check_outputs(arguments);
     run_reduce(arguments);

@@ -63,7 +63,7 @@ void Output::deliver(std::string_view label) {
 void Outputs::add(const ResultInfo& info, bool fortran_order, List<std::string_view> labels) {
   for (std::size_t i = 0; i < info.dtypes.size(); ++i) {
     outputs_.emplace_back(info.dtypes[i], info.shape, fortran_order,
-                          paths_.empty() ? nullptr : &paths_[i]);
+                          paths_.empty() ? nullptr : &paths_[outputs_.size()]);
     labels_.push_back(labels[i]);
   }
 }

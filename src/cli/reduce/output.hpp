@@ -38,13 +38,15 @@ class Outputs {
  public:
   explicit Outputs(std::vector<std::string> paths) : paths_(std::move(paths)) {}
 
-  /// `labels` has at least one for each result.
+  /// `labels` has at least one for each result. The paths are taken in turn.
   void add(const ResultInfo& info, bool fortran_order, List<std::string_view> labels);
 
   /// The part of each that belongs to a slab of the input. After any `leading` axes of its own, it
   /// has all the slab's axes, and is whole along the reduced ones.
   [[nodiscard]] std::vector<MutableView> in(const plan::Slab& slab, const Axes& axes,
                                             std::size_t leading = 0) const;
+
+  [[nodiscard]] const MutableView& last() const { return outputs_.back().view(); }
 
   /// No file is replaced until all are written.
   void deliver();

@@ -28,7 +28,8 @@ class SelectJob {
                  .method = parse_quantile_method(arguments.method),
                  .k = arguments.k.value_or(0),
                  .smallest = arguments.smallest,
-                 .sorted = !arguments.unsorted},
+                 .sorted = !arguments.unsorted,
+                 .scale = arguments.scale},
         outputs_(arguments.outputs) {
     const ResultInfo info = about(arguments.inputs[0], [&] {
       return describe_results(op_, View{nullptr, whole_.dtype, whole_.shape}, axes_, options_,
@@ -37,6 +38,8 @@ class SelectJob {
     outputs_.add(info, whole_.fortran_order, {op_ == Op::top_k ? "values" : "", "indices"});
     // A mask may leave a shard with fewer than k candidates, and a different number in each set.
     if (op_ == Op::top_k && arguments.where.path) operands_.make_sets_whole();
+    // A search cannot select twice.
+    if (row_of(op_).ranks == Ranks::middle_twice) operands_.make_sets_whole();
   }
 
   void run() {

@@ -96,6 +96,22 @@ std::byte* states_of(Carry& carry, const FoldJob& job) {
   return data;
 }
 
+void add_carried_sums(const Carry& carry, std::size_t count, Spills& into,
+                      const std::function<PairPlace(std::size_t)>& pair_of) {
+  const std::optional<Spills> spills = spills_in(carry.states, count);
+  if (!spills) refuse_carry();
+  const Cells cells = cells_in(carry.states, kExactPlanes);
+  for (std::size_t i = 0; i < count; ++i) {
+    into.add(i, pair_of(i), read_element<double>(cells.at(i, kHigh)),
+             read_element<double>(cells.at(i, kLow)));
+  }
+  for (const auto& [i, spill] : spills->among(0, count)) {
+    LongTotal total;
+    total.add(spill);
+    into.add(i, pair_of(i), total);
+  }
+}
+
 ExactCarry::ExactCarry(Carry& carry, const FoldJob& job)
     : carry_(carry),
       job_(job),

@@ -2,6 +2,8 @@
 
 // A carry has the states of each series' sets side by side, and the planes of each state.
 
+#include <functional>
+
 #include "algebra/spills.hpp"
 #include "cpu/domains/exact_sums.hpp"
 
@@ -34,5 +36,9 @@ class ExactCarry {
   Spills spills_;
   Carry working_;
 };
+
+/// Adds each of the `count` exact sums that a carry holds to the total of the same number.
+void add_carried_sums(const Carry& carry, std::size_t count, Spills& into,
+                      const std::function<PairPlace(std::size_t)>& pair_of);
 
 }  // namespace tenfold::cpu

@@ -24,6 +24,11 @@ void fold_runs(const FoldJob& job, const Members& members);
 void fold_into_tables(const FoldJob& job);
 /// The same with a series in each lane, for few groups.
 void fold_into_row_tables(const FoldJob& job);
+/// How many elements of each series lie in each bin. Their weights are summed in the tables above.
+void count_in_bins(const SeriesJob& job);
+
+/// Throws if an element that counts has a negative weight.
+void check_weights(const SeriesJob& job, const Operand& weight);
 
 void select_in_windows(const SeriesJob& job, const Selection& selection);
 void select_in_runs(const SeriesJob& job, const Selection& selection, const Members& members);

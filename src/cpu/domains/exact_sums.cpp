@@ -213,6 +213,29 @@ void add_by_parts(const SeriesJob& job, const Members& members, const Batch& bat
   });
 }
 
+/// Each series has members of its own in each bin.
+void sum_bins_again(const SeriesJob& job, const std::function<bool(const SetPlace&)>& is_doubtful,
+                    const std::function<void(const SetPlace&, ExactSum&)>& settle) {
+  share(job.threads, job.schedule.series_count, job.work(), [&](Range numbers) {
+    std::vector<std::uint8_t> is_wanted(as_size(job.series.sets));
+    for (std::int64_t number = numbers.first; number < numbers.end; ++number) {
+      check_interrupt();
+      const SeriesOffsets series = job.schedule.start_of(number);
+      for (std::int64_t bin = 0; bin < job.series.sets; ++bin)
+        is_wanted[as_size(bin)] = is_doubtful({series, bin}) ? 1 : 0;
+      if (std::ranges::count(is_wanted, 1) == 0) continue;
+      const Members members(job, is_wanted, series);
+      ExactAdder adder(job, members);
+      constexpr std::uint8_t kOnlyLane[] = {0};
+      for (std::int64_t bin = 0; bin < job.series.sets; ++bin) {
+        if (is_wanted[as_size(bin)] == 0) continue;
+        const Range own = {members.starts()[bin], members.starts()[bin + 1]};
+        settle({series, bin}, adder.sums_of({{series, {}, 1}, kOnlyLane}, own)[0]);
+      }
+    }
+  });
+}
+
 std::uint64_t exponent_bits_of(const Storage& tensor) {
   auto bits = std::bit_cast<Element>(bits_of_infinity(tensor.dtype));
   if (tensor.swapped) std::reverse(bits.begin(), bits.begin() + size_of(tensor.dtype));
@@ -223,6 +246,7 @@ std::uint64_t exponent_bits_of(const Storage& tensor) {
 
 void sum_again(const SeriesJob& job, const std::function<bool(const SetPlace&)>& is_doubtful,
                const std::function<void(const SetPlace&, ExactSum&)>& settle) {
+  if (job.series.kind == SetKind::bins) return sum_bins_again(job, is_doubtful, settle);
   const DoubtSearch search(job, is_doubtful);
   const bool has_groups = job.series.kind == SetKind::groups;
   std::vector<std::uint8_t> is_wanted(has_groups ? as_size(job.series.sets) : 0);
@@ -231,7 +255,7 @@ void sum_again(const SeriesJob& job, const std::function<bool(const SetPlace&)>&
                     [&](std::int64_t set, const Batch&) { is_wanted[as_size(set)] = 1; });
     if (std::ranges::count(is_wanted, 1) == 0) return;
   }
-  const Members members = has_groups ? Members(job, is_wanted) : Members(job);
+  const Members members = has_groups ? Members(job, is_wanted, {}) : Members(job);
   const bool are_many = search.items() >= 4 * job.concurrency();
   share(are_many ? job.threads : nullptr, search.items(), job.work(), [&](Range items) {
     std::optional<ExactAdder> adder;

@@ -72,6 +72,9 @@ struct SeriesJob {
   std::size_t output = 0;
   /// The loops give `Misfits::written`, so nothing goes to the output.
   bool verifies = false;
+  /// The states of `output` give the next output too.
+  bool fills_pair = false;
+  const BinFinder* bins = nullptr;
 };
 
 struct FoldJob : SeriesJob {

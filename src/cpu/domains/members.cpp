@@ -7,11 +7,6 @@
 namespace tenfold::cpu {
 namespace {
 
-const Operand& labels_in(const Call& call) {
-  if (!call.labels) fail(ErrorCode::internal, "the call has no labels or offsets");
-  return *call.labels;
-}
-
 /// A label or an offset of this dtype, which was read as an int64.
 std::string text_of(std::int64_t value, DType dtype) {
   return dtype == DType::uint64 ? std::to_string(static_cast<std::uint64_t>(value))
@@ -33,14 +28,33 @@ void for_each_slot(const std::uint64_t* slots, std::int64_t first, std::int64_t 
 
 }  // namespace
 
-LabelReader::LabelReader(const SeriesJob& job)
-    : job_(job),
-      labels_(labels_in(job.call)),
-      source_(job, labels_, job.addresses.inputs.labels, Along::labels, DType::int64,
-              as_size(std::min(job.series.length, tuning::kLabelPiece))) {}
+LabelReader::LabelReader(const SeriesJob& job) : job_(job), labels_(labels_in(job.call)) {
+  const std::size_t capacity = as_size(std::min(job.series.length, tuning::kLabelPiece));
+  if (job.bins != nullptr) {
+    elements_.emplace(job, capacity);
+  } else {
+    source_.emplace(job, labels_, job.addresses.inputs.labels, Along::labels, DType::int64,
+                    capacity);
+  }
+}
 
-Runs LabelReader::read(std::int64_t first, std::int64_t count, std::uint64_t* slots) {
-  const std::byte* labels = source_.line({}, first, count);
+void LabelReader::read_bins(BinReader& elements, const SeriesOffsets& series, Range places,
+                            std::uint64_t* slots) {
+  using Numbers = std::array<std::uint32_t, padded<std::uint32_t>(tuning::kLabelPiece)>;
+  static constexpr Numbers kNoOffsets = {};
+  const BinLine line =
+      elements.line(series, places.first, places.end - places.first, kNoOffsets.data());
+  Numbers bins;
+  job_.bins->find(line, bins.data());
+  std::copy_n(bins.begin(), line.count, slots);
+  upcoming_ = line.elements + line.count * size_of(job_.bins->element());
+}
+
+Runs LabelReader::read(std::int64_t first, std::int64_t count, std::uint64_t* slots,
+                       const SeriesOffsets& series) {
+  if (elements_) read_bins(*elements_, series, {first, first + count}, slots);
+  if (!source_) return {starts_, 0};
+  const std::byte* labels = source_->line({}, first, count);
   const std::int64_t size = job_.series.sets;
   const bool is_signed = labels_.dtype != DType::uint64;
   const LabelSummary summary =
@@ -70,18 +84,20 @@ Members::Members(const SeriesJob& job)
   is_listed_ ? sort_labels(job) : read_offsets(job, labels_in(job.call));
 }
 
-Members::Members(const SeriesJob& job, const std::vector<std::uint8_t>& is_wanted)
-    : Members(job.series.sets, wanted_members(job, is_wanted)) {}
+Members::Members(const SeriesJob& job, const std::vector<std::uint8_t>& is_wanted,
+                 const SeriesOffsets& series)
+    : Members(job.series.sets, wanted_members(job, is_wanted, series)) {}
 
 std::vector<Members::Member> Members::wanted_members(const SeriesJob& job,
-                                                     const std::vector<std::uint8_t>& is_wanted) {
+                                                     const std::vector<std::uint8_t>& is_wanted,
+                                                     const SeriesOffsets& series) {
   std::vector<Member> members;
   LabelReader reader(job);
   const Buffer<std::uint64_t> slots(tuning::kLabelPiece);
   for (std::int64_t first = 0; first < job.series.length; first += tuning::kLabelPiece) {
     check_interrupt();
     const std::int64_t count = std::min(tuning::kLabelPiece, job.series.length - first);
-    reader.read(first, count, slots.row());
+    reader.read(first, count, slots.row(), series);
     for (std::int64_t i = 0; i < count; ++i) {
       const std::uint64_t slot = slots.row()[i];
       if (slot < is_wanted.size() && is_wanted[slot] != 0) members.push_back({first + i, slot});

@@ -15,15 +15,22 @@ class LabelReader {
   explicit LabelReader(const SeriesJob& job);
 
   /// Reads at most `tuning::kLabelPiece`, and returns their runs, or none if those are short.
-  /// Throws for a label that is too large. `slots` has room for a vector more.
-  Runs read(std::int64_t first, std::int64_t count, std::uint64_t* slots);
+  /// Throws for a label that is too large. `slots` has room for a vector more. Only the labels of
+  /// bins differ from one `series` to the next.
+  Runs read(std::int64_t first, std::int64_t count, std::uint64_t* slots,
+            const SeriesOffsets& series = {});
   /// Where the labels that follow those lie, if they have 8 bytes.
   [[nodiscard]] const std::byte* upcoming() const { return upcoming_; }
 
  private:
+  void read_bins(BinReader& elements, const SeriesOffsets& series, Range places,
+                 std::uint64_t* slots);
+
   const SeriesJob& job_;
   const Operand& labels_;
-  Source source_;
+  /// One of the two reads the labels.
+  std::optional<Source> source_;
+  std::optional<BinReader> elements_;
   const std::byte* upcoming_ = nullptr;
   std::int64_t starts_[tuning::kLabelPiece / tuning::kLeastLabelRun + 2];
 };
@@ -34,8 +41,9 @@ class Members {
  public:
   /// Throws for a bad label or offset.
   explicit Members(const SeriesJob& job);
-  /// Of only some groups. The others are empty.
-  Members(const SeriesJob& job, const std::vector<std::uint8_t>& is_wanted);
+  /// Of only some groups, or some bins of a series. The others are empty.
+  Members(const SeriesJob& job, const std::vector<std::uint8_t>& is_wanted,
+          const SeriesOffsets& series);
 
   [[nodiscard]] const std::int64_t* starts() const { return starts_.row(); }
   [[nodiscard]] std::int64_t size_of(std::int64_t set) const {
@@ -57,7 +65,8 @@ class Members {
 
   Members(std::int64_t sets, const std::vector<Member>& members);
   static std::vector<Member> wanted_members(const SeriesJob& job,
-                                            const std::vector<std::uint8_t>& is_wanted);
+                                            const std::vector<std::uint8_t>& is_wanted,
+                                            const SeriesOffsets& series);
   void read_offsets(const SeriesJob& job, const Operand& offsets);
   void sort_labels(const SeriesJob& job);
 

@@ -56,6 +56,13 @@ class RunSelector {
       std::ranges::copy(keys, held_.row(0));
       line_.loops.select(held_.row(0), keys.size(), held_.row(1), targets_.ranks, found_.data());
     }
+    if (selection_.is_deviation) {
+      values_.set(as_size(set), targets_, found_.data());
+      std::ranges::copy(keys, held_.row(0));
+      line_.loops.to_gaps(held_.row(0), keys.size(), values_.keep_centres(as_size(set), 1), false,
+                          job_.call.input.dtype);
+      line_.loops.select(held_.row(0), keys.size(), held_.row(1), targets_.ranks, found_.data());
+    }
     values_.set(as_size(set), targets_, found_.data());
   }
 
@@ -87,7 +94,7 @@ void select_in_place(const SeriesJob& job, const Selection& selection, const Ser
   };
   const Inputs& data = job.addresses.inputs;
   const View input = view_of(call.input, data.first, Along::input);
-  Options options = {.q = selection.quantiles, .method = selection.method};
+  Options options = {.q = selection.quantiles, .method = selection.method, .ticks = call.ticks};
   if (call.mask) options.mask = view_of(*call.mask, data.mask, Along::mask);
   if (call.weight) options.weight = view_of(*call.weight, data.weight, Along::weights);
   const Storage& storage = call.outputs[0];
@@ -96,7 +103,9 @@ void select_in_place(const SeriesJob& job, const Selection& selection, const Ser
   void* const address = results.row();
   Call own(call.passes_over_nan() ? Op::nanquantile : Op::quantile, input, Axes::all(),
            MutableView{address, storage.dtype, {selection.results}}, options);
-  if (own.selection) own.selection->needs_weight = false;
+  // It differs from the call's own selection only in where its results go.
+  own.selection = selection;
+  own.selection->result_stride = static_cast<std::int64_t>(size);
   bool is_empty = false;
   try {
     is_empty = Selector(own, job.table)
@@ -110,7 +119,7 @@ void select_in_place(const SeriesJob& job, const Selection& selection, const Ser
   }
   for (std::size_t q = 0; q < as_size(selection.results) && is_empty && job.series.least_count > 0;
        ++q)
-    std::memcpy(results.row() + q * size, to_element(job.series.fill, storage.dtype).data(), size);
+    std::memcpy(results.row() + q * size, call.filling(0, job.series.fill).data(), size);
   Sink(job, storage.dtype, 0)
       .commit_line(results.row(), at[Along::output] + set * job.series.set_stride,
                    selection.result_stride, selection.results);

@@ -19,7 +19,9 @@ struct RunJob {
       : job(job),
         members(members),
         by_lanes(job.schedule.by_lanes),
-        tiling(job.schedule, widest_tile(job)),
+        tiling(job.schedule,
+               std::min(widest_tile(job), job.loops.constants.reads_blocks ? tuning::kLanesOfBlocks
+                                                                           : tuning::kWideTile)),
         width(by_lanes ? tiling.width : 1),
         pitch(by_lanes ? in_whole_lanes(width) : 1),
         tiles(by_lanes ? tiling.count : job.schedule.series_count),
@@ -52,14 +54,18 @@ struct RunJob {
   std::span<const Range> pieces;
 };
 
+std::int64_t fewest_rows(const FoldLoops& loops) {
+  return loops.constants.reads_blocks ? tuning::kRowsOfBlocks : 16;
+}
+
 class RunFolder {
  public:
   explicit RunFolder(const RunJob& runs)
       : runs_(runs),
         loops_(runs.job.loops),
-        rows_(
-            std::min(runs.by_lanes ? std::max<std::int64_t>(rows_at_once(runs.width), 16) : kPiece,
-                     std::max<std::int64_t>(runs.job.series.length, 1))),
+        rows_(std::min(
+            runs.by_lanes ? std::max(rows_at_once(runs.width), fewest_rows(loops_)) : kPiece,
+            std::max<std::int64_t>(runs.job.series.length, 1))),
         reader_(runs.job, runs.pitch * as_size(rows_)),
         writer_(runs.job, runs.by_lanes ? runs.pitch : kBatch),
         states_(loops_, runs.by_lanes ? runs.pitch : kBatch) {}
@@ -110,7 +116,7 @@ class RunFolder {
     const plan::SeriesLoop& inner = schedule.steps[0];
     if (inner.extent < runs_.job.series.length) {
       most = std::min(most, inner.extent - first % inner.extent);
-      for (const Along::Role role : {Along::input, Along::weights, Along::mask})
+      for (const Along::Role role : {Along::input, Along::second, Along::weights, Along::mask})
         tile.at[role] += schedule.offset_of(first, role) - first * inner.strides[role];
     }
     return reader_.rows(tile, {first, most}, {tuning::kListedRowsAhead});

@@ -17,7 +17,8 @@ constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 constexpr std::int64_t kLastPlace = std::int64_t{1} << 62U;
 
 bool fills_tables(const SeriesProgram& program) {
-  return program.series.kind == SetKind::groups && !program.schedule.by_lanes &&
+  const SetKind kind = program.series.kind;
+  return (kind == SetKind::groups || kind == SetKind::bins) && !program.schedule.by_lanes &&
          !program.call.selection;
 }
 
@@ -48,19 +49,15 @@ DType found_as(const Call& call, std::size_t output) {
   const OpRow& row = *call.statistics[output];
   const bool may_round = row.result == ResultRule::wide_integer ||
                          (row.result == ResultRule::input && size_of(call.input.dtype) == 8);
-  return may_round && call.has_integers_as_floats(output) ? result_dtype(row.op, call.input.dtype)
+  return may_round && call.has_integers_as_floats(output) ? result_dtype(row.op, call.element(row))
                                                           : call.outputs[output].dtype;
-}
-
-bool slides(const Series& series) {
-  return series.kind == SetKind::windows || series.kind == SetKind::prefixes;
 }
 
 bool is_exact(const SeriesProgram& program, std::size_t output) {
   const Call& call = program.call;
   return FoldRequest{.row = call.statistics[output],
                      .output = found_as(call, output),
-                     .slides = slides(program.series)}
+                     .slides = program.series.slides()}
       .is_exact();
 }
 
@@ -112,7 +109,9 @@ void add_fill(const SeriesProgram& program, const KernelTable& table, std::size_
   auto least_count = static_cast<double>(program.series.least_count);
   Scalar fill = program.series.fill;
   if (tells_presence(row)) {
-    least_count = std::max(least_count, std::floor(std::max(call.correction, 0.0)) + 1);
+    // Co-moments set their weight against the correction, and not their count.
+    const double correction = row.accumulator == AccumulatorKind::co_moments ? 0 : call.correction;
+    least_count = std::max(least_count, std::floor(std::max(correction, 0.0)) + 1);
     fill = std::int64_t{0};
   } else if (least_count == 0 && row.needs != Needs::nothing && !call.has_initial(row)) {
     const bool is_nan = gives_ticks(row, call.ticks) || (row.is_extreme && constants.skips_nan);
@@ -134,17 +133,16 @@ FoldLoops loops_for(const SeriesProgram& program, const KernelTable& table, std:
                           (program.series.carries && !is_exact(program, output) &&
                            (program.series.kind != SetKind::windows || !is_float(dtype))) ||
                           (!is_float(dtype) && (call.initial_term || call.yield == Yield::state));
-  const DType input = row.second == SecondOperand::partner && call.other
-                          ? common_dtype(call.input.dtype, call.other->dtype)
-                          : call.input.element();
-  FoldLoops loops =
-      table.fold_loops({&row, input, dtype, longest_chain(program, takes_care), takes_care,
-                        call.ticks, slides(program.series), splitting.is_spread});
+  FoldLoops loops = table.fold_loops(
+      {&row, call.element(row), dtype, longest_chain(program, takes_care), takes_care, call.ticks,
+       program.series.slides(), splitting.is_spread, call.input.element(),
+       call.other ? std::optional(call.other->element()) : std::nullopt, call.weight.has_value()});
   if (loops.reads_places != row.order_matters)
     fail(ErrorCode::internal, "the row and the fold of {} disagree about order", row.name);
   FoldConstants& constants = loops.constants;
   constants.correction = call.correction;
   constants.last = call.last;
+  constants.operands_exchanged = call.operands_exchanged;
   constants.split_scale = splitting.scale;
   constants.split_unit = 1 / splitting.scale;
   constants.unbiased = call.unbiased;
@@ -225,6 +223,14 @@ void find_output(const SeriesProgram& program, const SeriesJob& job,
     fold(program, job, members, Pass::verifying, as_given ? &*as_given : nullptr);
 }
 
+/// Whether one pass gives this output and the next. A scan writes just one.
+bool fills_pair(const SeriesProgram& program, std::size_t output) {
+  const Call& call = program.call;
+  return call.starts_a_pair(output) &&
+         call.statistics[output]->accumulator == AccumulatorKind::co_moments &&
+         !program.series.slides() && call.outputs[output].dtype == call.outputs[output + 1].dtype;
+}
+
 }  // namespace
 
 SeriesProgram::SeriesProgram(const Call& call, const KernelTable& table)
@@ -232,6 +238,12 @@ SeriesProgram::SeriesProgram(const Call& call, const KernelTable& table)
       series(call.series.value_or(Series(call.space.set_size))),
       table(table),
       schedule(call, series) {
+  if (series.kind == SetKind::bins && call.labels) {
+    if (series.sets == 0 && call.edges.empty() && !call.mask &&
+        call.space.set_size * call.space.set_count > 0)
+      fail(ErrorCode::invalid_argument, "bincount has elements, but no bins");
+    if (series.sets > 0) bins = std::make_shared<BinFinder>(call, *call.labels, series.sets, table);
+  }
   // An arg op of an empty axis is refused at once.
   if (!call.series) too_few_by_size(call);
   if (series.carries && call.statistics.size() > 1)
@@ -250,12 +262,15 @@ Outcome SeriesProgram::execute(const Addresses& addresses, Executor* executor) c
   const DefaultFloatMode mode;
   std::atomic<std::uint32_t> too_few = 0;
   SeriesJob job = {call, series, schedule, table, addresses, nullptr, too_few};
+  job.bins = bins.get();
   if (schedule.series_count == 0 || series.sets == 0) {
     check_members(job);
     return {};
   }
   with_threads(job.work(), executor, [&](Executor* threads) {
     job.threads = threads;
+    if (bins && call.statistics[0]->result == ResultRule::count) return count_in_bins(job);
+    if (call.weight && !call.selection) check_weights(job, *call.weight);
     std::optional<Members> members;
     const bool has_runs = call.labels && !fills_tables(*this) && !schedule.by_row_tables;
     if (has_runs || series.kind == SetKind::whole) members.emplace(job);
@@ -264,8 +279,11 @@ Outcome SeriesProgram::execute(const Addresses& addresses, Executor* executor) c
       return members ? select_in_runs(job, *call.selection, *members)
                      : select_in_windows(job, *call.selection);
     }
-    for (job.output = 0; job.output < call.statistics.size(); ++job.output)
+    for (job.output = 0; job.output < call.statistics.size();
+         job.output += job.fills_pair ? 2 : 1) {
+      job.fills_pair = fills_pair(*this, job.output);
       find_output(*this, job, members);
+    }
   });
   return {too_few};
 }

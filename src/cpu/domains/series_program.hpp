@@ -2,8 +2,10 @@
 
 // Runs a call that has a domain, or that runs over axes on its folds. drivers.hpp lists the ways.
 
+#include <memory>
 #include <string>
 
+#include "cpu/domains/bin_finder.hpp"
 #include "cpu/kernel_table.hpp"
 #include "plan/series.hpp"
 
@@ -22,6 +24,8 @@ class SeriesProgram {
   Series series;
   const KernelTable& table;
   plan::SeriesSchedule schedule;
+  /// Null unless the sets are bins.
+  std::shared_ptr<const BinFinder> bins;
 };
 
 }  // namespace tenfold::cpu

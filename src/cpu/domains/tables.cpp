@@ -43,7 +43,7 @@ constexpr std::size_t kAtOnce = kFoldLanes;
 std::size_t bucket_size(const FoldJob& job) {
   const std::int64_t groups = job.series.sets;
   const std::int64_t most = job.loops.is_costly ? tuning::kMostCostlyBuckets : tuning::kMostBuckets;
-  if (job.loops.reads_places || job.call.other || groups > most ||
+  if (job.loops.reads_places || job.call.other || job.call.weight || groups > most ||
       job.series.length < 64 * (groups + 1))
     return 0;
   return std::bit_floor(
@@ -68,7 +68,7 @@ class TableFiller {
     for (std::int64_t first = places.first; first < places.end; first += piece_) {
       if (first / piece_ % 16 == 0) check_interrupt();
       const std::int64_t count = std::min(piece_, places.end - first);
-      const Runs runs = labels_.read(first, count, slots_.row());
+      const Runs runs = labels_.read(first, count, slots_.row(), at);
       Panel panel = reader_.line(at, first, count);
       panel.upcoming = {labels_.upcoming(), 0, sizeof(std::int64_t)};
       if (runs.count > 0) {

@@ -1,5 +1,6 @@
 #include "cpu/domains/transfer.hpp"
 
+#include <cmath>
 #include <cstring>
 
 #include "algebra/empty_sets.hpp"
@@ -13,6 +14,32 @@ Converter converter_between(const KernelTable& table, DType from, DType to) {
   const bool is_same =
       from == to || (is_integer(from) && is_integer(to) && size_of(from) == size_of(to));
   return is_same ? nullptr : table.converter(from, to);
+}
+
+template <class Integer>
+void convert_flagging_rounding(const std::byte* from, std::size_t count, std::byte* to) {
+  double largest = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto value = static_cast<double>(read_element<Integer>(from + 8 * i));
+    largest = std::max(largest, std::abs(value));
+    write_element(value, to + 8 * i);
+  }
+  if (largest >= 0x1p53) FloatFlags::raise_overflow();
+}
+
+/// Reads a second operand or weights with `read(tile)`. What all the lanes share is not copied out.
+template <class Read>
+Strip read_beside(Tile tile, Along::Role role, const Read& read) {
+  const bool is_shared = tile.lane_strides[role] == 0 && tile.lane_step == 0;
+  if (is_shared) tile.width = kFoldLanes;
+  Strip strip = read(tile);
+  strip.advances = !is_shared;
+  return strip;
+}
+
+/// The plain fold of co-moments must give way to the scaled one for such integers.
+bool flags_rounding(const FoldJob& job) {
+  return job.loops.constants.accumulator == AccumulatorKind::co_moments;
 }
 
 /// Adjacent lanes, and the rows in which they lie within their series.
@@ -99,7 +126,7 @@ constexpr bool kTrue = true;
 }  // namespace
 
 Source::Source(const SeriesJob& job, const Storage& tensor, const void* data, Along::Role role,
-               DType dtype, std::size_t capacity)
+               DType dtype, std::size_t capacity, bool flags_rounding)
     : job_(job),
       tensor_(tensor),
       data_(static_cast<const std::byte*>(data)),
@@ -110,7 +137,12 @@ Source::Source(const SeriesJob& job, const Storage& tensor, const void* data, Al
       convert_(converter_between(job.table, tensor.dtype, dtype)),
       is_native_(convert_ == nullptr && !tensor.swapped),
       buffers_(capacity * as_size(job.members()) * std::max(as_size(size_), wanted_size_),
-               convert_ != nullptr ? 2 : 1) {}
+               convert_ != nullptr ? 2 : 1) {
+  if (flags_rounding && is_wide_integer(tensor.dtype) && dtype == DType::float64) {
+    convert_ = tensor.dtype == DType::int64 ? &convert_flagging_rounding<std::int64_t>
+                                            : &convert_flagging_rounding<std::uint64_t>;
+  }
+}
 
 void Source::pack(std::int64_t offset, std::int64_t count, std::int64_t stride, std::int64_t length,
                   std::int64_t element_stride, std::size_t place, std::size_t pitch) {
@@ -261,13 +293,17 @@ Strip Source::listed_rows(const Tile& tile, const std::int64_t* list, std::int64
 PanelReader::PanelReader(const FoldJob& job, std::size_t capacity)
     : job_(job),
       elements_(job, job.call.input, job.addresses.inputs.first, Along::input, job.loops.element,
-                capacity),
+                capacity, flags_rounding(job)),
       mask_(job, job.call.mask ? static_cast<const Storage&>(*job.call.mask) : kOneBool,
             job.call.mask ? job.addresses.inputs.mask : &kTrue, Along::mask, DType::boolean,
             capacity) {
   if (job.call.other) {
-    weights_.emplace(job, *job.call.other, job.addresses.inputs.second, Along::weights,
-                     widest_like(job.loops.element), capacity);
+    second_.emplace(job, *job.call.other, job.addresses.inputs.second, Along::second,
+                    job.loops.second_element, capacity, flags_rounding(job));
+  }
+  if (job.call.weight) {
+    weights_.emplace(job, *job.call.weight, job.addresses.inputs.weight, Along::weights,
+                     DType::float64, capacity);
   }
 }
 
@@ -283,7 +319,8 @@ Panel PanelReader::panel_of(std::size_t rows, std::size_t width, Strip elements)
 Panel PanelReader::line(const SeriesOffsets& at, std::int64_t first, std::int64_t count) {
   Panel panel = panel_of(1, as_size(count), {elements_.line(at, first, count)});
   if (job_.call.mask) panel.mask = {mask_.line(at, first, count)};
-  if (weights_) panel.weights = {weights_->line(at, first, count)};
+  if (second_) panel.second = {second_->line(at, first, count), 0, true};
+  if (weights_) panel.weights = {weights_->line(at, first, count), 0, true};
   panel.first_place = job_.first_place + first;
   return panel;
 }
@@ -293,7 +330,12 @@ Panel PanelReader::rows(const Tile& tile, const Places& places, NextPanel next) 
       panel_of(as_size(places.rows), in_whole_lanes(tile.width), elements_.rows(tile, places));
   if (job_.call.mask || !is_within(tile, places, job_.series.length))
     panel.mask = mask_.rows(tile, places);
-  if (weights_) panel.weights = weights_->rows(tile, places);
+  if (second_)
+    panel.second = read_beside(tile, Along::second,
+                               [&](const Tile& own) { return second_->rows(own, places); });
+  if (weights_)
+    panel.weights = read_beside(tile, Along::weights,
+                                [&](const Tile& own) { return weights_->rows(own, places); });
   panel.first_place = job_.first_place + places.first;
   panel.row_step = places.direction;
   panel.lane_step = tile.lane_step;
@@ -313,20 +355,51 @@ Panel PanelReader::rows(const Tile& tile, const Places& places, NextPanel next) 
 Panel PanelReader::listed_rows(const Tile& tile, const std::int64_t* list, std::int64_t count) {
   const plan::SeriesLoop& steps = job_.schedule.steps[0];
   Panel panel = panel_of(as_size(count), in_whole_lanes(tile.width), {});
-  panel.is_listed = elements_.is_direct(tile) && steps.extent == job_.series.length;
+  panel.is_listed = elements_.is_direct(tile) && steps.extent == job_.series.length &&
+                    !job_.loops.constants.reads_blocks;
   panel.elements =
       panel.is_listed ? Strip{elements_.address(tile.at[Along::input]), steps.strides[Along::input]}
                       : elements_.listed_rows(tile, list, count);
   if (job_.call.mask) panel.mask = mask_.listed_rows(tile, list, count);
-  if (weights_) panel.weights = weights_->listed_rows(tile, list, count);
+  if (second_)
+    panel.second = read_beside(tile, Along::second, [&](const Tile& own) {
+      return second_->listed_rows(own, list, count);
+    });
+  if (weights_)
+    panel.weights = read_beside(tile, Along::weights, [&](const Tile& own) {
+      return weights_->listed_rows(own, list, count);
+    });
   panel.first_place = job_.first_place;
   panel.list = list;
   panel.upcoming = {panel.elements.data};
   return panel;
 }
 
+const Operand& labels_in(const Call& call) {
+  if (!call.labels) fail(ErrorCode::internal, "the call has no labels or offsets");
+  return *call.labels;
+}
+
+BinReader::BinReader(const SeriesJob& job, std::size_t capacity)
+    : elements_(job, labels_in(job.call), job.addresses.inputs.labels, Along::labels,
+                job.bins->element(), capacity) {
+  if (const auto& mask = job.call.mask)
+    mask_.emplace(job, *mask, job.addresses.inputs.mask, Along::mask, DType::boolean, capacity);
+}
+
+BinLine BinReader::line(const SeriesOffsets& at, std::int64_t first, std::int64_t count,
+                        const std::uint32_t* offsets) {
+  return {elements_.line(at, first, count), mask_ ? mask_->line(at, first, count) : nullptr,
+          as_size(count), offsets};
+}
+
+BinReader::Rows BinReader::rows(const Tile& tile, const Places& places) {
+  return {elements_.rows(tile, places), mask_ ? mask_->rows(tile, places) : Strip(),
+          as_size(tile.width)};
+}
+
 Panel rows_of(Panel panel, std::int64_t first, std::int64_t count) {
-  for (Strip* strip : {&panel.elements, &panel.mask, &panel.weights})
+  for (Strip* strip : {&panel.elements, &panel.mask, &panel.second, &panel.weights})
     strip->data += first * strip->row_stride;
   panel.first_place += first * panel.row_step;
   panel.upcoming.first_row += first;
@@ -434,7 +507,22 @@ StateWriter::StateWriter(const FoldJob& job, std::size_t capacity)
       sink_(job, job.loops.constants.result, capacity),
       merged_(job.carried_loops(), job.carry != nullptr ? capacity : 0),
       scaled_(job.call.yield == Yield::state || job.careful != nullptr ? capacity : 0,
-              std::max(job.call.outputs.size(), job.carried_loops().planes)) {}
+              std::max(job.call.outputs.size(), job.carried_loops().planes)),
+      job_of_second_(job) {
+  ++job_of_second_.output;
+  if (job.fills_pair && job.call.yield == Yield::results)
+    sink_of_second_.emplace(job_of_second_, job.loops.constants.result, capacity);
+}
+
+template <class Write>
+void StateWriter::for_each_output(const Write& write) {
+  const FoldConstants& constants = job_.carried_loops().constants;
+  write(sink_, constants);
+  if (!sink_of_second_) return;
+  FoldConstants of_second = constants;
+  of_second.finisher = job_.call.statistics[job_of_second_.output]->finisher;
+  write(*sink_of_second_, of_second);
+}
 
 States StateWriter::scaled(States states, std::int64_t count) const {
   if (job_.loops.to_scaled == nullptr) return states;
@@ -450,11 +538,14 @@ bool StateWriter::take_whole_series(States states, const SeriesOffsets& at, std:
   const FoldLoops& loops = job_.loops;
   if (call.series) return false;
   if (call.yield == Yield::results) {
-    const OpRow& row = *call.statistics[job_.output];
-    const double most = highest_lacking_count(row, call.correction);
-    if (most >= 0 && !call.has_initial(row) &&
-        loops.any_too_few(states, as_size(count), loops.constants, most))
-      job_.too_few |= 1U << job_.output;
+    for (std::size_t output = job_.output; output <= job_.output + (job_.fills_pair ? 1 : 0);
+         ++output) {
+      const OpRow& row = *call.statistics[output];
+      const double most = highest_lacking_count(row, call.correction);
+      if (most >= 0 && !call.has_initial(row) &&
+          loops.any_too_few(states, as_size(count), loops.constants, most))
+        job_.too_few |= 1U << output;
+    }
     return false;
   }
   states = scaled(states, count);
@@ -484,9 +575,11 @@ void StateWriter::write_lanes(States states, const Tile& tile, std::int64_t set)
     states = after_carry(states, job_.carried(at, tile.lane_strides[Along::carry]), tile.width);
   }
   if (job_.skips_results) return;
-  const FoldLoops& loops = job_.carried_loops();
-  loops.finish(states, as_size(tile.width), loops.constants, sink_.open(tile, {set, 1}).results);
-  sink_.commit(tile, {set, 1});
+  for_each_output([&](Sink& sink, const FoldConstants& constants) {
+    job_.carried_loops().finish(states, as_size(tile.width), constants,
+                                sink.open(tile, {set, 1}).results);
+    sink.commit(tile, {set, 1});
+  });
 }
 
 void StateWriter::write_sets(States states, SeriesOffsets at, std::int64_t first_set,
@@ -496,10 +589,11 @@ void StateWriter::write_sets(States states, SeriesOffsets at, std::int64_t first
   at[Along::carry] += first_set;
   if (job_.carry != nullptr) states = after_carry(states, job_.carried(at, 1), count);
   if (job_.skips_results) return;
-  const FoldLoops& loops = job_.carried_loops();
-  loops.finish(states, as_size(count), loops.constants, sink_.open_line());
   const std::int64_t step = job_.series.set_stride;
-  sink_.commit_line(sink_.open_line(), at[Along::output] + first_set * step, step, count);
+  for_each_output([&](const Sink& sink, const FoldConstants& constants) {
+    job_.carried_loops().finish(states, as_size(count), constants, sink.open_line());
+    sink.commit_line(sink.open_line(), at[Along::output] + first_set * step, step, count);
+  });
 }
 
 }  // namespace tenfold::cpu

@@ -35,8 +35,9 @@ struct NextPanel {
 /// Each result is valid until the next, and a vector more than it holds may be read.
 class Source {
  public:
+  /// With `flags_rounding`, an integer that a float64 may not hold raises the flag for overflow.
   Source(const SeriesJob& job, const Storage& tensor, const void* data, Along::Role role,
-         DType dtype, std::size_t capacity);
+         DType dtype, std::size_t capacity, bool flags_rounding = false);
 
   /// Adjacent places of the series that starts at `at`.
   const std::byte* line(const SeriesOffsets& at, std::int64_t first, std::int64_t count);
@@ -84,7 +85,7 @@ class Source {
   const std::byte* packed_rows_ = nullptr;
 };
 
-/// Reads the elements, the mask and the weights together.
+/// Reads the elements, the mask, the second operand and the weights together.
 class PanelReader {
  public:
   PanelReader(const FoldJob& job, std::size_t capacity);
@@ -101,8 +102,37 @@ class PanelReader {
   Source elements_;
   /// Without a mask, it reads one that is true everywhere, to hide the places outside a series.
   Source mask_;
+  std::optional<Source> second_;
   std::optional<Source> weights_;
 };
+
+/// Reads the elements that are to be sorted into bins, with their mask.
+class BinReader {
+ public:
+  struct Rows {
+    [[nodiscard]] BinLine line(std::int64_t row, const std::uint32_t* offsets) const {
+      return {elements.data + row * elements.row_stride, mask.data + row * mask.row_stride, width,
+              offsets};
+    }
+
+    Strip elements;
+    Strip mask;
+    std::size_t width;
+  };
+
+  BinReader(const SeriesJob& job, std::size_t capacity);
+
+  BinLine line(const SeriesOffsets& at, std::int64_t first, std::int64_t count,
+               const std::uint32_t* offsets);
+  Rows rows(const Tile& tile, const Places& places);
+
+ private:
+  Source elements_;
+  std::optional<Source> mask_;
+};
+
+/// The labels, the offsets, or the elements that are sorted into bins.
+const Operand& labels_in(const Call& call);
 
 /// Some adjacent rows of a panel.
 Panel rows_of(Panel panel, std::int64_t first, std::int64_t count);
@@ -155,12 +185,17 @@ class StateWriter {
   [[nodiscard]] bool take_whole_series(States states, const SeriesOffsets& at, std::int64_t stride,
                                        std::int64_t count) const;
   [[nodiscard]] States scaled(States states, std::int64_t count) const;
+  /// Calls `write(sink, constants)` for the job's output, and for the second of a pair.
+  template <class Write>
+  void for_each_output(const Write& write);
   States after_carry(States states, const Cells& carried, std::int64_t count) const;
 
   const FoldJob& job_;
   Sink sink_;
   StateRows merged_;
   Buffer<std::uint64_t> scaled_;
+  SeriesJob job_of_second_;
+  std::optional<Sink> sink_of_second_;
 };
 
 }  // namespace tenfold::cpu

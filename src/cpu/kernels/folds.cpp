@@ -71,6 +71,8 @@ FoldLoops fold_loops(const FoldRequest& request) {
         return FoldRunner<ShapeFold<std::int64_t>>::loops(request, true);
       return loops_in_range<ShapeFold<double>, ShapeFold<double, true>>(
           request, request.input == DType::float64, true);
+    case AccumulatorKind::co_moments:
+      return co_moment_loops(request);
     case AccumulatorKind::first:
     case AccumulatorKind::last:
       return of_reals_or_integers<EndFold>(request, is_float(request.output));

@@ -145,6 +145,70 @@ void decode(const Key* keys, std::size_t count, DType dtype, std::byte* elements
   })(keys, count, dtype, elements);
 }
 
+/// The values of floats' keys, in the float of the key's size. A key has its element's sign and
+/// exponent at its top, so a shift and a power of 2 make up for an exponent of fewer bits.
+template <class Key>
+class KeyValues {
+ public:
+  using Float = std::conditional_t<sizeof(Key) == 4, float, double>;
+
+  explicit HWY_INLINE KeyValues(DType dtype)
+      : shift_(dtype == DType::float8_e4m3fn                            ? 4
+               : dtype == DType::float16 || dtype == DType::float8_e5m2 ? 3
+                                                                        : 0),
+        unit_(Key{1} << 8 * (sizeof(Key) - size_of(dtype))),
+        infinity_(dtype == DType::float8_e4m3fn
+                      ? -1
+                      : static_cast<Key>(bits_of_infinity(dtype)) * unit_) {}
+
+  HWY_INLINE Vec<Float> operator()(Vec<Key> key) const {
+    const auto is_negative = key < splat(Key{0});
+    const auto size = choose(is_negative, splat<Key>(-unit_) - key, key);
+    auto value = as<Float>(size);
+    if (shift_ != 0) {
+      value = choose(mask_for<Float>(size == splat(infinity_)),
+                     splat(std::numeric_limits<Float>::infinity()),
+                     as<Float>(hn::ShiftRightSame(size, shift_)) *
+                         splat<Float>(shift_ == 3 ? 0x1p112 : 0x1p120));
+    }
+    return choose(mask_for<Float>(is_negative), negated(value), value);
+  }
+
+ private:
+  int shift_;
+  Key unit_;
+  Key infinity_;
+};
+
+/// Over half of a set has gaps no larger than that of its greatest element. So a hidden integer,
+/// whose key is at least that element's, may be taken for an element.
+template <class Key>
+void to_gaps(Key* keys, std::size_t count, Centres<Key> centres, bool is_strip, DType dtype) {
+  const auto lower = is_strip ? from_array(centres.lower) : splat(*centres.lower);
+  const auto upper = is_strip ? from_array(centres.upper) : splat(*centres.upper);
+  if (!is_float(dtype)) {
+    for (std::size_t i = 0; i < count; i += kLanesOf<Key>) {
+      const auto x = from_array(keys + i);
+      const auto gap = as<Unsigned<Key>>(greater(x, lower)) - as<Unsigned<Key>>(lesser(x, upper));
+      to_array(as<Key>(gap) ^ splat(std::numeric_limits<Key>::lowest()), keys + i);
+    }
+    return;
+  }
+  const KeyValues<Key> value_of(dtype);
+  const auto low = value_of(lower);
+  const auto high = value_of(upper);
+  for (std::size_t i = 0; i < count; i += kLanesOf<Key>) {
+    const auto x = from_array(keys + i);
+    const auto gap = magnitude(
+        value_of(x) - choose(mask_for<typename KeyValues<Key>::Float>(x > lower), high, low));
+    // A centre that is infinite gives NaN, whose bits must not pass for those of an absent element.
+    const auto key =
+        lesser(as<Key>(gap),
+               as<Key>(splat(std::numeric_limits<typename KeyValues<Key>::Float>::infinity())));
+    to_array(choose(x < splat(kNaNKey<Key>), key, x), keys + i);
+  }
+}
+
 bool interpolate(const Neighbours& given, bool to_odd, double* values) {
   const Neighbours pairs = given;
   bool is_any_uncertain = false;
@@ -166,7 +230,8 @@ bool interpolate(const Neighbours& given, bool to_odd, double* values) {
 
 template <class Key>
 SelectionLoops<Key> selection_loops() {
-  SelectionLoops<Key> loops = {kLanesOf<Key>, &encode<Key>, &decode<Key>, &interpolate};
+  SelectionLoops<Key> loops = {kLanesOf<Key>, &encode<Key>, &decode<Key>, &interpolate,
+                               &to_gaps<Key>};
   add_network_loops(loops);
   add_partition_loops(loops);
   return loops;

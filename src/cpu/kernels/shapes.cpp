@@ -71,7 +71,7 @@ struct ShapeReader : ReaderDefaults {
     const auto has_any = run.least <= run.greatest;
     const auto least = zero_unless(has_any, run.least);
     const auto greatest = zero_unless(has_any, run.greatest);
-    run.exponent = ScaledShape::exponent_for(greater(greatest, negated(least)));
+    run.exponent = coarse_exponent_of(greater(greatest, negated(least)));
     run.scale = power_of_two(negated(run.exponent));
     run.shift = mul_add(least, run.scale, greatest * run.scale) * splat(0.5);
   }

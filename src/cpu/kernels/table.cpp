@@ -115,6 +115,7 @@ constinit const KernelTable kTable = {TENFOLD_QUOTE(TENFOLD_TARGET),
                                       &selection_loops<std::int64_t>,
                                       &fold_loops,
                                       &check_labels,
-                                      &condense};
+                                      &condense,
+                                      &find_bins};
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

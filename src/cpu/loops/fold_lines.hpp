@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "cpu/loops/fold_panels.hpp"
+#include "cpu/loops/fold_blocks.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
@@ -126,19 +126,20 @@ struct LineLoops {
     const Panel panel = given;
     const Steps steps(constants);
     const Cells cells = {table.data, 8 * kPlanes, 8};
+    const PanelRow row(panel, 0);
     const auto absorb = [&](std::size_t i, std::uint64_t slot) TENFOLD_LAMBDA {
-      const auto x = read_element<Element>(panel.elements.data + i * sizeof(Element));
-      if (steps.constants.skips_nan) {
+      Item<Value> item = steps.template item_at<true>(row, i);
+      item.place = splat(panel.first_place + static_cast<std::int64_t>(i));
+      if constexpr (requires { &Fold::has_values; }) {
+        if (steps.constants.skips_nan && !in_all_lanes<Value>(steps.has_values(item))) return;
+      } else if (steps.constants.skips_nan) {
+        const auto x = read_element<Element>(row.elements + i * sizeof(Element));
         // NOLINTNEXTLINE(misc-redundant-expression)
         const bool counts = kIsFloat<Element> ? x == x : x != static_cast<Element>(kNotATime);
         slot = counts ? slot : steps.constants.spare_slot;
       }
       if (!Steps::kIsUsual && panel.mask.data != nullptr && panel.mask.data[i] == std::byte{0})
         return;
-      Item<Value> item = {splat(static_cast<Value>(x)), splat(Value{0}),
-                          splat(panel.first_place + static_cast<std::int64_t>(i))};
-      if constexpr (Steps::kReadsSecond)
-        item.second = splat(read_element<Value>(panel.weights.data + i * sizeof(Value)));
       Steps::store_cell(steps.with(Steps::load_cell(cells, slot), item), cells, slot);
     };
     constexpr std::size_t kAtOnce =
@@ -162,7 +163,7 @@ struct LineLoops {
     const Panel panel = given;
     const Steps steps(constants);
     const Cells cells = {table.data, 8 * kPlanes, 8};
-    const PanelRow row = {panel.elements.data, panel.mask.data, nullptr, 0};
+    const PanelRow row(panel, 0);
     constexpr std::size_t kTogether = kPlanes / 2 * 2;
     const hn::CappedTag<double, kTogether> part;
     const auto add = [&]<bool kIsPart>(std::size_t first, std::size_t count) TENFOLD_LAMBDA {
@@ -216,21 +217,29 @@ struct LineLoops {
     if constexpr (kBytes > 8) merge_lanes<kBytes / 2>(state);
   }
 
+  /// A block's sums need no more lanes to keep the CPU busy, and pay from two rows on.
+  static constexpr std::size_t kRunLanes = Steps::kHasBlocks ? kFoldLanes : kFastLanes;
+  static constexpr std::size_t kLongRun = (Steps::kHasBlocks ? 2 : 8) * kRunLanes;
+
   /// A long run is read as rows of a panel, so that several chains are under way at once.
   static HWY_NOINLINE void absorb_long_run(const Panel& line, std::size_t first, std::size_t rows,
                                            const FoldConstants& constants, States states) {
     const auto from = [first](const Strip& strip, std::size_t size) -> Strip {
       if (strip.data == nullptr) return {};
-      return {strip.data + first * size, static_cast<std::ptrdiff_t>(kFastLanes * size)};
+      return {strip.data + first * size, static_cast<std::ptrdiff_t>(kRunLanes * size), true};
     };
-    Panel panel = {rows, kFastLanes, from(line.elements, sizeof(Element)), from(line.mask, 1),
+    Panel panel = {rows,
+                   kRunLanes,
+                   from(line.elements, Steps::size_of_operand(constants, 0)),
+                   from(line.mask, 1),
+                   from(line.second, Steps::size_of_operand(constants, 1)),
                    from(line.weights, sizeof(double))};
     panel.first_place = line.first_place + static_cast<std::int64_t>(first);
-    panel.row_step = kFastLanes;
+    panel.row_step = kRunLanes;
     panel.lane_step = 1;
     panel.upcoming = {displaced(panel.elements.data, tuning::kRunAheadBytes),
                       panel.elements.row_stride, sizeof(Element)};
-    PanelLoops<Fold, kVariant>::absorb(panel, constants, {{}, states});
+    absorb_panel<Fold, kVariant>(panel, constants, {{}, states});
   }
 
   static constexpr bool kHasMoments = std::is_base_of_v<MomentsOf<Element>, State>;
@@ -261,8 +270,7 @@ struct LineLoops {
                                        const Runs& given, Cells cells) {
     const Steps steps(constants);
     const Runs runs = given;
-    const PanelRow row = {panel.elements.data, panel.mask.data, panel.weights.data,
-                          panel.first_place};
+    const PanelRow row(panel, 0);
     for (std::size_t run = 0; run < runs.count; ++run) {
       auto next = static_cast<std::size_t>(runs.starts[run] - runs.origin);
       const auto end = static_cast<std::size_t>(runs.starts[run + 1] - runs.origin);
@@ -281,17 +289,17 @@ struct LineLoops {
                            runs.slots != nullptr ? runs.slots[run] : run, runs.slots == nullptr))
           continue;
       }
-      if (HWY_UNLIKELY(end - next >= 8 * kFastLanes)) {
-        const std::size_t rows = (end - next) / kFastLanes;
-        alignas(kMaxVectorBytes) std::byte room[kPlanes * kFastLanes * 8];
-        const States states = {room, kFastLanes * 8};
+      if (HWY_UNLIKELY(end - next >= kLongRun)) {
+        const std::size_t rows = (end - next) / kRunLanes;
+        alignas(kMaxVectorBytes) std::byte room[kPlanes * kRunLanes * 8];
+        const States states = {room, kRunLanes * 8};
         absorb_long_run(panel, next, rows, constants, states);
-        for (std::size_t lane = 0; lane < kFastLanes; lane += kLogicalLanes) {
+        for (std::size_t lane = 0; lane < kRunLanes; lane += kLogicalLanes) {
           TENFOLD_UNROLL
           for (std::size_t v = 0; v < kVectorsPerLogical; ++v)
             merge_into(lanes[v], load_states<State>(states, lane + v * kLanes));
         }
-        next += rows * kFastLanes;
+        next += rows * kRunLanes;
       }
       for (; next < end; next += kLogicalLanes) {
         prefetch(row.elements + next * sizeof(Element), tuning::kRunAheadBytes);

@@ -80,8 +80,7 @@ struct PanelLoops {
         const auto in = [](const Strip& strip, std::ptrdiff_t at) {
           return strip.data + at * strip.row_stride;
         };
-        PanelRow own = {in(panel.elements, row), in(panel.mask, row), in(panel.weights, row),
-                        panel.first_place + row * panel.row_step};
+        PanelRow own(panel, row);
         if (Steps::kReadsPlaces && panel.list != nullptr) own.place += panel.list[row];
         if (panel.is_listed) {
           own.elements = in(panel.elements, panel.list[row]);
@@ -164,9 +163,9 @@ struct PanelLoops {
                                        std::size_t pitch) {
     const Panel panel = given;
     const Steps steps(constants);
-    PanelRow row = {panel.elements.data, panel.mask.data, panel.weights.data, panel.first_place};
     const std::byte* upcoming = panel.upcoming.data;
     for (std::size_t number = 0; number < panel.rows; ++number) {
+      const PanelRow row(panel, static_cast<std::ptrdiff_t>(number));
       const std::size_t first = slots[number] * pitch;
       for (std::size_t lane = 0; lane < panel.width; lane += kLanes) {
         prefetch(upcoming, static_cast<std::ptrdiff_t>(lane) * panel.upcoming.lane_stride);
@@ -175,8 +174,6 @@ struct PanelLoops {
         steps.absorb(state, row, lane, 0);
         store_states<State>(state, table, first + lane);
       }
-      row = {row.elements + panel.elements.row_stride, row.mask + panel.mask.row_stride,
-             row.weights + panel.weights.row_stride, row.place + 1};
       upcoming = displaced(upcoming, panel.upcoming.row_stride);
     }
   }
@@ -186,7 +183,9 @@ struct PanelLoops {
     for (std::size_t i = 0; i < count; i += kLanes) {
       const Vector state = load_states<State>(states, i);
       auto lacks = State::count(state) <= splat(highest_lacking_count);
-      if constexpr (Steps::kReadsSecond && kIsFloat<typename Steps::Lane>) {
+      if constexpr (requires { &Fold::weight_of; }) {
+        lacks = Fold::weight_of(state) <= splat(highest_lacking_count);
+      } else if constexpr (Steps::kReadsSecond && kIsFloat<typename Steps::Lane>) {
         using Inner = typename Steps::Inner;
         if (constants.adds_second) lacks = Inner::is_empty(part_of<Inner>(state));
       }

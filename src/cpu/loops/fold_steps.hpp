@@ -15,9 +15,22 @@ enum class Variant { any, usual, usual_without_nan };
 
 /// Where one row of a panel lies.
 struct PanelRow {
+  HWY_INLINE PanelRow(const Panel& panel, std::ptrdiff_t row)
+      : elements(panel.elements.data + row * panel.elements.row_stride),
+        mask(panel.mask.data + row * panel.mask.row_stride),
+        second(panel.second.data + row * panel.second.row_stride),
+        weights(panel.weights.data + row * panel.weights.row_stride),
+        second_lanes(panel.second.advances ? ~std::size_t{0} : 0),
+        weight_lanes(panel.weights.advances ? ~std::size_t{0} : 0),
+        place(panel.first_place + row * panel.row_step) {}
+
   const std::byte* elements;
   const std::byte* mask;
+  const std::byte* second;
   const std::byte* weights;
+  /// ANDed with a lane's number. They are 0 where all the lanes share one value.
+  std::size_t second_lanes;
+  std::size_t weight_lanes;
   std::int64_t place;
 };
 
@@ -30,6 +43,8 @@ struct FoldSteps {
   static constexpr bool kHasCount =
       requires(const typename Inner::Vector& state) { Inner::count(state); };
   static constexpr bool kReadsSecond = requires { requires Fold::kReadsSecond; };
+  static constexpr bool kReadsWeight = requires { requires Fold::kReadsWeight; };
+  static constexpr bool kHasBlocks = requires { requires Fold::kHasBlocks; };
   static constexpr bool kTakesInitial = requires { requires Fold::kTakesInitial; };
   static constexpr bool kReadsPlaces = !Fold::kCommutes;
   static constexpr bool kTellsMisfits = requires { &Fold::misfits; };
@@ -101,15 +116,53 @@ struct FoldSteps {
     }
   }
 
+  /// Of an element of the first operand, or of the second.
+  static HWY_INLINE std::size_t size_of_operand(const FoldConstants& constants,
+                                                std::size_t operand) {
+    return kHasBlocks && constants.is_narrow[operand] ? sizeof(float) : sizeof(Element);
+  }
+
+  /// An operand's elements from `lane` on or, with `kOne`, that one in every lane.
+  template <bool kOne, class T = Element>
+  [[nodiscard]] HWY_INLINE Vec<Value> read(const std::byte* row, std::size_t lane,
+                                           bool is_narrow = false) const {
+    if constexpr (kHasBlocks && !std::is_same_v<T, float>) {
+      if (is_narrow) return read<kOne, float>(row, lane);
+    }
+    if constexpr (kOne) return splat(static_cast<Value>(read_element<T>(row + lane * sizeof(T))));
+    return widen<Value>(load<T, kLanes>(row + lane * sizeof(T)));
+  }
+
+  /// It has no place yet.
+  template <bool kOne>
+  [[nodiscard]] HWY_INLINE Item<Value> item_at(const PanelRow& row, std::size_t lane) const {
+    Item<Value> item = {read<kOne>(row.elements, lane, constants.is_narrow[0]), splat(Value{0}),
+                        splat(std::int64_t{0}), splat(1.0)};
+    if constexpr (kReadsSecond) {
+      if (!kReadsWeight || row.second != nullptr)
+        item.second = read<kOne>(row.second, lane & row.second_lanes, constants.is_narrow[1]);
+    }
+    if constexpr (kReadsWeight) {
+      if (row.weights != nullptr) item.weight = read<kOne>(row.weights, lane & row.weight_lanes);
+    }
+    return item;
+  }
+
+  [[nodiscard]] HWY_INLINE Mask<Value> has_values(const Item<Value>& item) const {
+    if constexpr (requires { &Fold::has_values; }) {
+      return Fold::has_values(item, constants);
+    } else {
+      return is_a_value(item.x);
+    }
+  }
+
   /// Merges the elements from `lane` on into `state`, in the lanes where they count. With `kIsPart`
   /// those are at most `counts`.
   template <bool kIsPart = false>
   HWY_INLINE void absorb(Vector& state, const PanelRow& row, std::size_t lane,
                          std::int64_t lane_step,
                          Mask<Value> counts = first_lanes<Value>(kLanes)) const {
-    Item<Value> item = {widen<Value>(load<Element, kLanes>(row.elements + lane * sizeof(Element))),
-                        splat(Value{0}), splat(std::int64_t{0})};
-    if constexpr (kReadsSecond) item.second = load<Value>(row.weights + lane * sizeof(Value));
+    Item<Value> item = item_at<false>(row, lane);
     if constexpr (kReadsPlaces) {
       const auto lanes = as<Word>(hn::Iota(Tag<std::int64_t>(), static_cast<std::int64_t>(lane)));
       item.place =
@@ -122,10 +175,11 @@ struct FoldSteps {
       counts = hn::AndNot(mask_for<Value>(flags == splat(Word{0})), counts);
     }
     if (constants.skips_nan)
-      counts = kIsUsual && !kIsPart ? is_a_value(item.x) : both(counts, is_a_value(item.x));
+      counts = kIsUsual && !kIsPart ? has_values(item) : both(counts, has_values(item));
     // What is hidden must not raise a flag, or send a merge the slow way.
     item.x = zero_unless(counts, item.x);
     item.second = zero_unless(counts, item.second);
+    if constexpr (kReadsWeight) item.weight = zero_unless(counts, item.weight);
     const Vector merged = with(state, item);
     TENFOLD_UNROLL
     for (std::size_t p = 0; p < kPlanes; ++p)

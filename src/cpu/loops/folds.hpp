@@ -48,7 +48,7 @@ struct FoldRunner {
 
   static void absorb(const Panel& panel, const FoldConstants& constants, States from, States to) {
     in_best_variant(panel, constants, [&]<Variant kVariant>() {
-      PanelLoops<Fold, kVariant>::absorb(panel, constants, {from, to});
+      absorb_panel<Fold, kVariant>(panel, constants, {from, to});
     });
   }
   static void retrace(const Panel& panel, const FoldConstants& constants, States from, States to,
@@ -104,24 +104,26 @@ struct FoldRunner {
     constants.result = request.output == DType::float32 && kIsFloat<Result> ? DType::float32
                        : is_float(request.output)                           ? DType::float64
                                                                             : DType::int64;
-    FoldLoops loops = {.element = !kIsFloat<Element>     ? widest_like(request.input)
-                                  : sizeof(Element) == 4 ? DType::float32
-                                                         : DType::float64,
-                       .planes = Steps::kPlanes,
-                       .reads_places = Steps::kReadsPlaces,
-                       .tells_misfits = Steps::kTellsMisfits && !kIsFloat<Result>,
-                       .is_costly = is_costly,
-                       .must_not_round = Steps::kMustNotRound,
-                       .is_rough = std::is_same_v<Element, float> &&
-                                   kIsFloat<typename Steps::Lane> && !Steps::kMustNotRound,
-                       .count_plane = Steps::kHasCount ? 0 : Steps::kPlanes - 1,
-                       .constants = constants,
-                       .clear = &clear_states<typename Steps::State>,
-                       .merge = &merge_states<typename Steps::State>,
-                       .any_too_few = &PanelLoops<Fold, Variant::any>::any_too_few,
-                       .finish = &PanelLoops<Fold, Variant::any>::finish,
-                       .absorb = &absorb,
-                       .chain = &LineLoops<Fold, Variant::any>::chain};
+    FoldLoops loops = {
+        .element = !kIsFloat<Element>     ? widest_like(request.input)
+                   : sizeof(Element) == 4 ? DType::float32
+                                          : DType::float64,
+        .second_element = kIsFloat<Element> ? DType::float64 : widest_like(request.input),
+        .planes = Steps::kPlanes,
+        .reads_places = Steps::kReadsPlaces,
+        .tells_misfits = Steps::kTellsMisfits && !kIsFloat<Result>,
+        .is_costly = is_costly,
+        .must_not_round = Steps::kMustNotRound,
+        .is_rough = std::is_same_v<Element, float> && kIsFloat<typename Steps::Lane> &&
+                    !Steps::kMustNotRound,
+        .count_plane = Steps::kHasCount ? 0 : Steps::kPlanes - 1,
+        .constants = constants,
+        .clear = &clear_states<typename Steps::State>,
+        .merge = &merge_states<typename Steps::State>,
+        .any_too_few = &PanelLoops<Fold, Variant::any>::any_too_few,
+        .finish = &PanelLoops<Fold, Variant::any>::finish,
+        .absorb = &absorb,
+        .chain = &LineLoops<Fold, Variant::any>::chain};
     if constexpr (Steps::kSlides) {
       loops.retrace = &retrace;
       loops.scan = &scan;

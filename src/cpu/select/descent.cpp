@@ -31,7 +31,9 @@ void fail_for_changed_input() {
 DigitPlan::DigitPlan(const Call& call, const Selection& selection, std::size_t counters)
     : call(call),
       selection(selection),
-      key_bits(static_cast<int>(8 * size_of(call.input.dtype))),
+      key_bits(static_cast<int>(8 * size_of(selection.is_deviation && fits_float32(call.input.dtype)
+                                                ? DType::float32
+                                                : call.input.dtype))),
       counter_words(call.weight ? 4 : 1) {
   const std::size_t cells = std::max<std::size_t>(selection.quantiles.size(), 1) *
                             (picks_an_element(selection.method) ? 1 : 2);

@@ -21,17 +21,24 @@ void quantiles_by_networks(const SelectionJob<Key>& job, Range tiles) {
     reader.read(tile, whole);
     for (std::size_t strip = 0, first = 0; first < sets; ++strip, first += lanes) {
       Key* keys = reader.keys(strip);
-      job.loops.sort_lanes(keys, job.chunk_size);
-      writer.set_lanes(first, targets, keys);
-      for (std::size_t lane = 0; reader.has_absent() && lane < std::min(lanes, sets - first);
-           ++lane) {
-        const Absent& absent = reader.absent()[first + lane];
-        if (!has_quantiles(job.call, absent)) {
-          writer.set_missing(first + lane, absent.nans > 0);
-        } else if (absent.values_among(whole.size) < whole.size) {
-          writer.set_lane(first, lane, absent.values_among(whole.size), keys);
+      const auto select = [&] {
+        job.loops.sort_lanes(keys, job.chunk_size);
+        writer.set_lanes(first, targets, keys);
+        for (std::size_t lane = 0; reader.has_absent() && lane < std::min(lanes, sets - first);
+             ++lane) {
+          const Absent& absent = reader.absent()[first + lane];
+          if (!has_quantiles(job.call, absent)) {
+            writer.set_missing(first + lane, absent.nans > 0);
+          } else if (absent.values_among(whole.size) < whole.size) {
+            writer.set_lane(first, lane, absent.values_among(whole.size), keys);
+          }
         }
-      }
+      };
+      select();
+      if (!job.selection.is_deviation) continue;
+      job.loops.to_gaps(keys, job.chunk_size * lanes, writer.keep_centres(first, lanes), true,
+                        job.call.input.dtype);
+      select();
     }
     writer.write(tile);
   }
@@ -43,7 +50,7 @@ void quantiles_by_partitions(const SelectionJob<Key>& job, Range tiles) {
   QuantileWriter<Key> writer(job);
   const bool is_weighted = job.call.weight.has_value();
   const std::int64_t length = job.call.space.set_size;
-  const Buffer<Key> spare(job.chunk_size);
+  const Buffer<Key> spare(job.chunk_size, job.selection.is_deviation ? 2 : 1);
   const Buffer<double> weights(job.chunk_size, is_weighted ? job.tile_size : 0);
   const Buffer<WeightedKey> weighted_keys(job.chunk_size, is_weighted ? 1 : 0);
   std::vector<Key> found(2 * job.results);
@@ -70,6 +77,13 @@ void quantiles_by_partitions(const SelectionJob<Key>& job, Range tiles) {
       } else {
         if (absent.values_among(length) != aimed_count)
           targets.aim_by_count(job.selection, aimed_count = absent.values_among(length));
+        if (job.selection.is_deviation) {
+          std::copy_n(reader.keys(set), job.chunk_size, spare.row(1));
+          job.loops.select(spare.row(1), job.chunk_size, spare.row(), targets.ranks, found.data());
+          writer.set(set, targets, found.data());
+          job.loops.to_gaps(reader.keys(set), job.chunk_size, writer.keep_centres(set, 1), false,
+                            job.call.input.dtype);
+        }
         job.loops.select(reader.keys(set), job.chunk_size, spare.row(), targets.ranks,
                          found.data());
       }

@@ -55,6 +55,8 @@ struct SelectionJob {
   std::size_t results;
   std::size_t tile_size;
   std::size_t chunk_size;
+  /// Those of a tile's sets, if the reader is to give their gaps.
+  Centres<Key> centres;
   mutable std::atomic<bool> has_empty_set = false;
 };
 

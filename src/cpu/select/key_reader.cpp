@@ -163,6 +163,10 @@ template <class Key>
 void KeyReader<Key>::encode(const Lines& lines, const KeyPlaces<Key>& to) {
   const bool has_nan = job_.loops.encode(lines, job_.call.mask ? &mask_ : nullptr, coding_, to);
   if (!absent_.empty() && (has_nan || job_.call.mask)) count_absent(lines, to, has_nan);
+  for (std::size_t set = 0; job_.centres.lower != nullptr && set < lines.count; ++set) {
+    job_.loops.to_gaps(to.keys + set * to.line_pitch, lines.length, job_.centres.from(set), false,
+                       coding_.dtype);
+  }
 }
 
 template <class Key>

@@ -114,6 +114,20 @@ class DigitSelection {
   std::vector<Descent> descents_;
 };
 
+/// With centres, it selects among the gaps from them.
+template <class Key>
+void select_tile(const SelectionJob<Key>& given, const plan::AxisBox& tile, Centres<Key> centres,
+                 QuantileWriter<Key>& writer, Executor* threads) {
+  SelectionJob<Key> job(given.selector, given.addresses);
+  job.centres = centres;
+  if (job.schedule.route == plan::Route::digits)
+    return DigitSelection<Key>(job, tile, threads).run(writer, 0);
+  for (const std::size_t set : select_in_bands(job, tile, writer, threads)) {
+    if (centres.lower != nullptr) job.centres = centres.from(set);
+    DigitSelection<Key>(job, job.set_of(tile, set), threads).run(writer, set);
+  }
+}
+
 }  // namespace
 
 template <class Key>
@@ -121,11 +135,10 @@ void quantiles_of_long_sets(const SelectionJob<Key>& job, Range tiles, Executor*
   QuantileWriter<Key> writer(job);
   for (std::int64_t number = tiles.first; number < tiles.end; ++number) {
     const plan::AxisBox tile = job.tile(number);
-    if (job.schedule.route == plan::Route::digits) {
-      DigitSelection<Key>(job, tile, threads).run(writer, 0);
-    } else {
-      for (const std::size_t set : select_in_bands(job, tile, writer, threads))
-        DigitSelection<Key>(job, job.set_of(tile, set), threads).run(writer, set);
+    select_tile(job, tile, {}, writer, threads);
+    if (job.selection.is_deviation) {
+      select_tile(job, tile, writer.keep_centres(0, static_cast<std::size_t>(tile.size)), writer,
+                  threads);
     }
     writer.write(tile);
   }

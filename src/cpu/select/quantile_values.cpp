@@ -17,10 +17,10 @@ QuantileValues<Key>::QuantileValues(const Call& call, const Selection& selection
       loops_(selection_loops_of<Key>(table)),
       results_(static_cast<std::size_t>(selection.results)),
       pitch_(pitch),
-      neighbours_(results_ * pitch, 2),
+      neighbours_(results_ * pitch, selection.is_deviation ? 4 : 2),
       work_(results_ * pitch, kRows) {
   // There may be fewer sets than the pitch, and the loops take whole vectors.
-  std::fill_n(neighbours_.row(), 2 * neighbours_.pitch(), 0);
+  std::fill_n(neighbours_.row(), (selection.is_deviation ? 4 : 2) * neighbours_.pitch(), 0);
   std::fill_n(work_.row(), kValues * work_.pitch(), 0);
 }
 
@@ -78,13 +78,60 @@ void QuantileValues<Key>::set_nan(std::size_t set) {
     this->set(set, q, kNaNKey<Key>, kNaNKey<Key>, fraction);
 }
 
+template <class Key>
+Centres<Key> QuantileValues<Key>::keep_centres(std::size_t first_set, std::size_t count) {
+  for (std::size_t side = 0; side < 2; ++side)
+    std::copy_n(neighbours_.row(side) + first_set, count, neighbours_.row(2 + side) + first_set);
+  return Centres<Key>{neighbours_.row(2), neighbours_.row(3)}.from(first_set);
+}
+
+/// An element's distance from the median is its gap, plus half of that between the centres. Nothing
+/// is measured from a median that has been rounded.
+template <class Key>
+void QuantileValues<Key>::find_deviations(std::size_t count) const {
+  using Bits = Unsigned<Key>;
+  double* values = work_.row(kValues);
+  const Key* gaps[] = {neighbours_.row(0), neighbours_.row(1)};
+  const double scale = selection_.scale;
+  if (!is_float(call_.input.dtype)) {
+    const Real half = 0.5L / (Bits{1} << 8 * (sizeof(Key) - size_of(call_.input.dtype)));
+    const auto distance = [](Key from, Key to) -> Real {
+      return static_cast<Bits>(to) - static_cast<Bits>(from);
+    };
+    constexpr Key kNoGap = std::numeric_limits<Key>::lowest();
+    for (std::size_t i = 0; i < count; ++i) {
+      const Real twice = distance(neighbours_.row(2)[i], neighbours_.row(3)[i]) +
+                         distance(kNoGap, gaps[0][i]) + distance(kNoGap, gaps[1][i]);
+      values[i] = std::isnan(work_.row(kFractions)[i]) ? std::nan("")
+                                                       : static_cast<double>(twice * half / scale);
+    }
+    return;
+  }
+  for (std::size_t side = 0; side < 2; ++side) widen(neighbours_.row(2 + side), side, count);
+  const double* lower = work_.row(kHigh);
+  const double* upper = work_.row(kHigh + 1);
+  const auto deviation = [&](std::size_t i, double part) {
+    using Float = std::conditional_t<sizeof(Key) == 4, float, double>;
+    return ((upper[i] * part - lower[i] * part) +
+            (std::bit_cast<Float>(gaps[0][i]) * part + std::bit_cast<Float>(gaps[1][i]) * part)) *
+           (0.5 / part);
+  };
+  for (std::size_t i = 0; i < count; ++i) values[i] = deviation(i, 1);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (std::isfinite(values[i])) continue;
+    values[i] =
+        std::isfinite(lower[i]) && std::isfinite(upper[i]) ? deviation(i, 0.5) : std::nan("");
+  }
+  for (std::size_t i = 0; i < count && scale != 1; ++i) values[i] /= scale;
+}
+
 /// Turns the lower neighbours, or the upper, into doubles.
 template <class Key>
-void QuantileValues<Key>::widen(std::size_t side, std::size_t count) const {
+void QuantileValues<Key>::widen(const Key* keys, std::size_t side, std::size_t count) const {
   const DType dtype = call_.input.dtype;
   auto* elements = reinterpret_cast<std::byte*>(work_.row(kElements));
   double* high = work_.row(kHigh + side);
-  loops_.decode(neighbours_.row(side), count, dtype, elements);
+  loops_.decode(keys, count, dtype, elements);
   table_.converter(dtype, DType::float64)(elements, count, reinterpret_cast<std::byte*>(high));
   for (std::size_t i = 0; i < count && is_integer(dtype) && sizeof(Key) == 8; ++i) {
     // Modulo 2^64 both kinds of integer agree, and half of any such double fits an int64.
@@ -99,8 +146,7 @@ void QuantileValues<Key>::widen(std::size_t side, std::size_t count) const {
 
 template <class Key>
 void QuantileValues<Key>::interpolate(std::size_t count) const {
-  widen(0, count);
-  widen(1, count);
+  for (std::size_t side = 0; side < 2; ++side) widen(neighbours_.row(side), side, count);
   const bool to_odd = call_.outputs[0].dtype != DType::float64;
   const bool has_low = is_integer(call_.input.dtype) && sizeof(Key) == 8;
   const auto low = [&](std::size_t side) { return has_low ? work_.row(kLow + side) : nullptr; };
@@ -149,10 +195,10 @@ std::byte* QuantileValues<Key>::finish(std::size_t sets) {
                         : tick_between(tick_at(0, i), tick_at(1, i), fraction),
                     results + 8 * i);
     }
-  } else if (any_fraction == 0 && output.dtype == call_.input.dtype) {
+  } else if (any_fraction == 0 && !selection_.is_deviation && output.dtype == call_.input.dtype) {
     loops_.decode(neighbours_.row(0), count, output.dtype, results);
   } else {
-    interpolate(count);
+    selection_.is_deviation ? find_deviations(count) : interpolate(count);
     if (sizeof(Key) == 8 && call_.has_integers_as_floats(0)) check_nothing_was_rounded(sets);
     table_.converter(DType::float64, output.dtype)(reinterpret_cast<std::byte*>(work_.row(kValues)),
                                                    count, results);

@@ -33,6 +33,10 @@ class QuantileValues {
   /// Throws unless the results can be NaN.
   void set_nan(std::size_t set);
 
+  /// For a median absolute deviation: takes what these sets have so far as their centres. What they
+  /// are set to next are the gaps in their middle.
+  Centres<Key> keep_centres(std::size_t first_set, std::size_t count);
+
   /// The results of the first `sets`, in the output's dtype and this machine's byte order.
   std::byte* finish(std::size_t sets);
   [[nodiscard]] std::size_t place_of(std::size_t quantile, std::size_t set) const {
@@ -40,7 +44,8 @@ class QuantileValues {
   }
 
  private:
-  void widen(std::size_t side, std::size_t count) const;
+  void widen(const Key* keys, std::size_t side, std::size_t count) const;
+  void find_deviations(std::size_t count) const;
   void interpolate(std::size_t count) const;
   void check_nothing_was_rounded(std::size_t sets) const;
 
@@ -50,7 +55,8 @@ class QuantileValues {
   SelectionLoops<Key> loops_;
   std::size_t results_;
   std::size_t pitch_;
-  /// The keys just below each quantile, and in a second row those just above it.
+  /// The keys just below each quantile, and in a second row those just above it. A deviation has
+  /// its centres in two more.
   Buffer<Key> neighbours_;
   enum Row : std::uint8_t { kHigh = 0, kLow = 2, kFractions = 4, kValues, kElements, kRows };
   Buffer<double> work_;

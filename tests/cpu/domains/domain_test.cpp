@@ -143,6 +143,7 @@ class DomainCase {
     const std::int64_t fewest =
         row_.order_matters && !gives_index(row_) && !is_float(result_) ? 1 : 0;
     switch (kind_) {
+      case SetKind::bins:
       case SetKind::whole:
         break;
       case SetKind::groups: {

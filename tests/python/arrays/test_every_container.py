@@ -8,7 +8,17 @@ import numpy as np
 import pytest
 
 import tenfold
-from every_op import GAPS, NUMBERS, SECOND, SHAPE, assert_same, cases, outcome, plain_inputs
+from every_op import (
+    GAPS,
+    NUMBERS,
+    SECOND,
+    SHAPE,
+    assert_same,
+    cases,
+    function_of,
+    outcome,
+    plain_inputs,
+)
 from tenfold._call.ops import OPS
 
 CHUNKS = ((5, 1, 6), (2, 3))
@@ -37,15 +47,14 @@ def test_each_set_gives_what_its_elements_give_alone(case):
         assert_same(outcome(lambda: case(turned)), outcome(lambda: case(x)))
         return
     x = np.where(GAPS & (NUMBERS > 40), np.nan, NUMBERS)[:, [0, 3, 4]]
-    weights = SECOND[:, [0, 3, 4]]
-    found = outcome(lambda: case(x, lambda _: weights))
+    found = outcome(lambda: case(x, lambda each: each[:, [0, 3, 4]]))
     alone = case._replace(domain="axes", arguments={"axis": 0})
     counts = case.counts(~np.isnan(x) if case.op.skips_nan else np.ones(x.shape, bool))
     checked = 0
     for number, places in enumerate(case.sets(x)):
         if counts[number].min() < case.arguments.get("min_count", 1):
             continue
-        wanted = outcome(lambda: alone(x[places], lambda _: weights[places]))  # noqa: B023
+        wanted = outcome(lambda: alone(x[places], lambda each: each[places][:, [0, 3, 4]]))  # noqa: B023
         if case.op.gives == "index":
             wanted[-1] = places[wanted[-1]]
         own = [each[..., number, :] for each in found]
@@ -65,7 +74,10 @@ def test_masked_array(case, dtype, gaps):
     kept = np.ones(SHAPE, bool) if gaps is None else ~gaps
 
     def missing_in(op):
-        least = max(case.arguments.get("min_count", 1), 1 + ("correction" in op.options))
+        least = max(
+            case.arguments.get("min_count", 1),
+            1 + ("correction" in op.options and not case.is_weighted),
+        )
         is_always_known = op.gives == "count" and "min_count" not in case.arguments
         if "fill_value" in case.arguments or is_always_known:
             least = 0
@@ -94,7 +106,7 @@ def test_masked_array(case, dtype, gaps):
 @pytest.mark.parametrize("unit", ["M8[s]", "m8[ns]"])
 def test_dates_and_durations(case, unit):
     op, x = case.op, as_times(unit)
-    if op.of_times == "nothing" or (op.of_times, unit[0]) == ("total", "M"):
+    if op.of_times == "nothing" or case.is_weighted or (op.of_times, unit[0]) == ("total", "M"):
         with pytest.raises(TypeError, match="no meaning"):
             case(x)
         return
@@ -117,7 +129,9 @@ def test_dates_and_durations(case, unit):
 @cases()
 def test_chunked_dask_array(case):
     inputs = [*plain_inputs(), (np.ma.array(NUMBERS, mask=GAPS), {})]
-    inputs += [(as_times("m8[s]"), {})] if case.op.of_times != "nothing" else []
+    inputs += (
+        [(as_times("m8[s]"), {})] if case.op.of_times != "nothing" and not case.is_weighted else []
+    )
     for x, options in inputs:
         found = outcome(lambda: case(chunked(x), chunked, **options), computed)  # noqa: B023
         assert_same(found, outcome(lambda: case(x, **options)))  # noqa: B023
@@ -141,5 +155,5 @@ def test_accumulator_takes_boxes_in_any_order(op, axis):
     whole = parts[0].merge(parts[1]).merge(parts[2].merge(parts[3]))
     operands = (x, SECOND) if name == "other" else (x,)
     options = {"weights": SECOND} if name == "weights" else {}
-    expected = outcome(lambda: getattr(tenfold, op.name)(*operands, axis=axis, **options))
+    expected = outcome(lambda: function_of(op)(*operands, axis=axis, **options))
     assert_same(outcome(whole.result), expected)

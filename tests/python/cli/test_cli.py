@@ -317,7 +317,7 @@ def test_two_results_refuse_one_file_under_two_names():
     assert "two different files" in finished.stderr
 
 
-@pytest.mark.parametrize("wrong", ["mode", "softmax", "vecdot"])
+@pytest.mark.parametrize("wrong", ["mode", "softmax", "sum,rms_norm"])
 def test_the_ops_that_an_error_lists_all_work(wrong):
     finished = run("reduce", wrong, "cube.npy")
     assert finished.returncode == 2

@@ -284,7 +284,7 @@ X = np.arange(3.0)
         (lambda: tenfold.moving("sum", X, 2.0), TypeError, "window must be an integer"),
         (lambda: tenfold.moving("sum", X, 2, min_count=3), ValueError, "min_count is 3"),
         (lambda: tenfold.moving("sum", [1], 1, dtype=int), TypeError, "integer fill_value"),
-        (lambda: tenfold.moving("average", X, 2, weights=X), NotImplementedError, "over windows"),
+        (lambda: tenfold.moving("median_abs_deviation", X, 2), NotImplementedError, "over windows"),
         (lambda: tenfold.moving("sum", X, 2, axis=1), np.exceptions.AxisError, "out of bounds"),
         (lambda: tenfold.cumulative("median", X), NotImplementedError, "over prefixes"),
         (lambda: tenfold.cumulative("sum", np.ones((2, 2)), None), ValueError, "one axis"),

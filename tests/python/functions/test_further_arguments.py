@@ -133,4 +133,6 @@ def test_dates_take_no_more_memory_than_their_result(op):
 def test_an_unknown_op_lists_only_those_that_work_there():
     with pytest.raises(ValueError, match="nanskew") as error:
         tenfold.moving("mode", np.ones(5), 3)
-    assert not {"softmax,", "vecdot,", "average,", "top_k,"} & set(str(error.value).split())
+    assert not {"softmax,", "histogram,", "median_abs_deviation,", "top_k,"} & set(
+        str(error.value).split()
+    )

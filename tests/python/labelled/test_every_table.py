@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 import xarray as xr
 
-from every_op import GAPS, NUMBERS, SECOND, SHAPE, assert_same, cases, outcome
+from every_op import GAPS, NUMBERS, SHAPE, assert_same, cases, outcome
 
 NAMES = list("abcde")
 
@@ -90,5 +90,5 @@ def test_a_labelled_array_gives_a_labelled_result(case, wrap):
         return as_floats(case, result) if wrap is framed else result.to_numpy().astype(float)
 
     for x in (NUMBERS, np.where(GAPS, np.nan, NUMBERS)):
-        found = outcome(lambda: case(wrap(x), lambda _: wrap(SECOND)), values_of)  # noqa: B023
+        found = outcome(lambda: case(wrap(x), wrap), values_of)  # noqa: B023
         assert_same(found, outcome(lambda: case(x), lambda result: result.astype(float)))  # noqa: B023

@@ -333,3 +333,52 @@ def test_a_script_is_run_as_it_is(tmp_path):
     ran = subprocess.run(command, capture_output=True, text=True)
     assert (ran.returncode, ran.stdout) == (3, "__main__ ['--report'] 1.5\n")
     assert "1 taken   xarray.mean" in ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("histogram", lambda x: np.histogram(x)),
+        ("histogram", lambda x: np.histogram(x.astype("f4"), 7, (-1, 1), True)),
+        ("histogram", lambda x: np.histogram(x, [-1, 0, 3], weights=np.round(x * 8))),
+        ("bincount", lambda x: [np.bincount((x * x).astype(int).ravel(), minlength=40)]),
+        ("bincount", lambda x: [np.bincount(x.ravel() > 0, np.round(x.ravel()))]),
+    ],
+)
+def test_histograms_are_numpys(name, call):
+    x = np.random.default_rng(0).normal(size=(200, 300))
+    expected = call(x)
+    with tenfold.accelerate(threshold=0) as report:
+        found = call(x)
+    assert report.taken == {f"numpy.{name}": 1}
+    for own, right in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(own, right, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("cov", lambda cube, series: xr.cov(cube, series, "time")),
+        ("cov", lambda cube, series: xr.cov(cube, cube.T * 2, ddof=0)),
+        ("cov", lambda cube, series: xr.corr(series, cube, dim=["time"])),
+        (
+            "cov",
+            lambda cube, series: xr.corr(cube, series, "time", weights=abs(series).drop_attrs()),
+        ),
+        ("weighted.var", lambda cube, series: cube.weighted(abs(series)).std("time")),
+    ],
+)
+def test_xarrays_pairs_and_weighted_spreads(name, call, dtype):
+    values = np.random.default_rng(0).normal(size=(5, 40, 6)).astype(dtype)
+    values[values > 1.5] = np.nan
+    coords = {"time": np.arange(40), "y": np.arange(5) * 2, "height": 2}
+    cube = xr.DataArray(values, coords, ("y", "time", "x"), "heat", {"units": "K", "from": "a"})
+    series = np.sin(cube.time).astype(dtype).assign_attrs(units="1", kind="index")
+    expected = call(cube, series)
+    with tenfold.accelerate(threshold=0) as report:
+        found = call(cube, series)
+    assert report.taken[f"xarray.{name}"] == 1
+    xr.testing.assert_allclose(found, expected, atol=1e-6)
+    xr.testing.assert_identical(found.copy(data=expected.data), expected)
+    assert found.dtype == expected.dtype

@@ -25,6 +25,9 @@ SECOND = _rng.integers(1, 9, SHAPE)
 GAPS = _rng.random(SHAPE) < 0.3
 GAPS[:, 0], GAPS[:, 1], GAPS[:, 2] = False, True, np.arange(SHAPE[0]) != 7
 
+#: With weights of at least 2, a set lacks a result only if it has no element.
+WEIGHTS = _rng.integers(2, 7, SHAPE)
+
 DOMAINS = {
     "axes": [{"axis": 0}, {"axis": 1}],
     "groups": [{"size": 6}, {"size": 6, "fill_value": 1}],
@@ -34,10 +37,19 @@ DOMAINS = {
 }
 
 
+def function_of(op):
+    """The parts of a fit have no function of their own."""
+    if hasattr(tenfold, op.name):
+        return getattr(tenfold, op.name)
+    pair = next(each for each in OPS.values() if op.name in each.parts and each is not op)
+    return lambda *args, **options: function_of(pair)(*args, **options)[pair.parts.index(op.name)]
+
+
 class Case(NamedTuple):
     op: Op
     domain: str
     arguments: dict
+    is_weighted: bool = False
 
     def __call__(self, x, convert=np.asarray, **more):
         """`convert` gives the second operand the container of the first."""
@@ -46,12 +58,14 @@ class Case(NamedTuple):
         options |= {"ddof": 1} if "correction" in op.options else {}
         options |= {"k": 1} if op.family == "top_k" else {}
         options |= {"weights": convert(SECOND)} if op.second == "weights" else {}
+        options |= {"weights": convert(WEIGHTS)} if self.is_weighted else {}
         if self.domain == "axes":
             if "where" in options and "initial" in op.options and len(op.parts) == 1:
                 # NumPy's functions want it with a mask, even where no set is wholly hidden.
                 options |= {"initial": 10**6 * (op.plain == "min") - 999} if op.is_extreme else {}
             partners = [convert(SECOND)] if op.second == "partner" else []
-            return getattr(tenfold, op.name)(x, *partners, **options)
+            return function_of(op)(x, *partners, **options)
+        options |= {"other": convert(SECOND)} if op.second == "partner" else {}
         function, *sets = {
             "groups": (tenfold.grouped, LABELS),
             "segments": (tenfold.segmented, OFFSETS),
@@ -78,12 +92,22 @@ class Case(NamedTuple):
         return np.array([kept[each].sum(0) for each in self.sets(kept)])
 
 
+def may_have_weights(op):
+    return "weights" in op.options and op.second != "weights" and op.family != "quantiles"
+
+
 def cases(is_wanted=lambda op: True):
     return pytest.mark.parametrize(
         "case",
         [
-            pytest.param(Case(op, domain, arguments), id=f"{op.name}-{domain}-{number}")
+            pytest.param(
+                Case(op, domain, arguments, weighs),
+                id=f"{op.name}-{domain}-{number}{'-weighted' * weighs}",
+            )
             for op in OPS.values()
+            # A histogram has arguments and an axis of its own. test_histograms.py has its cases.
+            if op.family != "histogram"
+            for weighs in (False, True)[: 1 + may_have_weights(op)]
             for domain in DOMAINS
             for number, arguments in enumerate(DOMAINS[domain])
             if domain in op.domains and is_wanted(op)

@@ -10,9 +10,9 @@ from tenfold._adapters.arrow.keys import numbered_array, numbered_column
 from tenfold._adapters.labelled import numbering
 from tenfold._adapters.labelled.columns import naming
 from tenfold._adapters.labelled.names import Names
-from tenfold._arrays import ARROW, as_labels, as_mask, kind_of
+from tenfold._arrays import ARROW, as_labels, as_mask, as_numpy, kind_of
 from tenfold._arrays.arrow import ArrowData, Type, read_arrow
-from tenfold._call.call import OPERANDS, Call, Key, listed_axes
+from tenfold._call.call import Call, Key, listed_axes
 from tenfold._types import Array
 
 _INTEGERS = tuple("bcCsSiIlL")
@@ -81,20 +81,25 @@ def _with_groups(call: Call, names: Names) -> Call:
     return numbering.with_groups(call, labels, len(of_groups[0]), list(named))
 
 
-def _beside_a_table(data: ArrowData, name: str, operand: Array) -> Array:
-    """Another table is matched by its columns' names, and a column as a mask selects rows."""
+def _beside_a_table(call: Call, data: ArrowData, name: str, operand: Array) -> Array:
+    """Another table is matched by its columns' names, and a mask or a series lies down rows."""
     if name in ("x", "labels") or kind_of(operand) is not ARROW:
         return operand
     own = read_arrow(operand)
     if own.is_table and own.names != data.names:
         found = [_found_in(own, each) for each in data.names]
         if None in found:
-            raise ValueError(f"{OPERANDS[name]} has no column {data.names[found.index(None)]!r}")
+            raise ValueError(
+                f"{call.role_of(name)} has no column {data.names[found.index(None)]!r}"
+            )
         return dataclasses.replace(own, columns=tuple(e.columns[0] for e in found if e is not None))
     if name == "where" and own.ndim == 1 and (mask := as_mask(own)) is not None:
         if len(mask) != data.rows:
             raise ValueError(f"the mask has {len(mask)} rows, but the input has {data.rows}")
         return mask[:, None]
+    is_series = call.broadcasts_both and (call.sets is not None or "weights" in call.row.options)
+    if is_series and own.ndim == 1 and listed_axes(call.request.axis, 2) == [0]:
+        return as_numpy(own)[:, None]
     return own
 
 
@@ -110,5 +115,7 @@ def prepared(call: Call) -> Call:
         return call
     others = tuple(each for each in data.columns if each.type.name not in names.used)
     data = dataclasses.replace(data, columns=others)
-    operands = {name: _beside_a_table(data, name, each) for name, each in call.operands().items()}
+    operands = {
+        name: _beside_a_table(call, data, name, each) for name, each in call.operands().items()
+    }
     return call.having(operands | {"x": data})

@@ -46,7 +46,7 @@ def _chunk_by_chunk(call: Call, column: Column) -> Array:
         call = call.asking(initial=values[0 if validity is None else validity.argmax()])
     state = _core.Accumulator(engine.settled(call).request, None)
     for values, validity in parts:
-        state.update(values, None, validity, None, False)
+        state.update(values, None, validity, None, None, False)
     return state.result(call.request.keepdims, False)
 
 
@@ -99,7 +99,8 @@ def _of_whole(call: Call, found: Array) -> Array:
         return np.asarray(with_nan(found))[()]
     if call.keys:
         return _table_of(call, [found])
-    if data.is_table and found.shape[1:] == data.shape[1:] and not call.quantiles.has_axis:
+    has_own_axis = call.quantiles.has_axis or call.family == "histogram"
+    if data.is_table and found.shape[1:] == data.shape[1:] and not has_own_axis:
         return _table_of(call.asking(keepdims=True), [found[:, i] for i in range(found.shape[1])])
     zone = common_zone(each.type.zone for each in data.columns)
     name = "" if data.is_table else data.names[0]

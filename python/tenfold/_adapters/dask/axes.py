@@ -37,11 +37,11 @@ from tenfold._types import Array
 _SHALLOW_BYTES = 16
 #: If all the blocks are such, they are joined and reduced this many bytes at a time, in the cache.
 _SLAB_BYTES = 1 << 21
-_ROLES = {"x": "the input", "where": "a mask", "other": "the second operand"}
+_ROLES = {"x": "the input", "where": "a mask", "other": "the second operand", "third": "weights"}
 
-#: The arguments of an accumulator's `update`: the values, their offset, their mask and the
-#: second operand.
-_Block = tuple[Array, list[int] | None, Array, Array]
+#: The arguments of an accumulator's `update`: the values, their offset, their mask, the second
+#: operand and the weights.
+_Block = tuple[Array, list[int] | None, Array, Array, Array]
 
 
 class _Partial:
@@ -65,12 +65,6 @@ class _Partial:
         return super().__sizeof__() + self.state.state_bytes() + waiting_bytes
 
 
-def _as_blocks(result: Array) -> Array:
-    if isinstance(result, tuple):
-        return tuple(map(_as_blocks, result))
-    return np.asarray(NUMPY.from_numpy(result))
-
-
 class _Job(NamedTuple):
     """A call without its arrays, and the names of those, in the order in which a task gets them."""
 
@@ -84,7 +78,14 @@ class _Job(NamedTuple):
         )
 
     def reduce(self, *blocks: Array) -> Array:
-        return _as_blocks(engine.run(self.on(blocks)))
+        return self.as_blocks(engine.run(self.on(blocks)))
+
+    def as_blocks(self, result: Array) -> Array:
+        """The bins of a histogram take the place of the last axis, which `reduce` added for them."""
+        if isinstance(result, tuple):
+            return tuple(map(self.as_blocks, result))
+        block = np.asarray(NUMPY.from_numpy(result))
+        return block[..., 0, :] if self.call.family == "histogram" else block
 
 
 def _partial_of_block(
@@ -105,7 +106,7 @@ def _partial_of_block(
     is_shallow = 0 < set_size * values.itemsize <= _SHALLOW_BYTES
     # A block that waits is taken in out of turn, so its indices must not depend on its turn.
     may_wait = starts is not None or not call.row.order_matters
-    block = (values, offset, call.where, call.other)
+    block = (values, offset, call.where, *call.beside_a_chunk())
     if is_shallow and may_wait and not any(stands_for(a.dtype) for a in call.operands().values()):
         return _Partial(state, block, None)
     state.update(*block, request.single_threaded)
@@ -150,13 +151,14 @@ def _finished(job: _Job, partials: Array, computing_meta: bool = False, **_: obj
     axes = cast("tuple[int, ...]", job.call.request.axis)
     waiting = [each.waiting for each in flatten([partials])]
     blocks = [each[0] for each in waiting if each is not None and job.names == ("x",)]
-    if len(blocks) == len(waiting) and len(axes) == 1 and blocks[0].ndim > 1:
+    joins = len(blocks) == len(waiting) and job.call.family != "histogram"
+    if joins and len(axes) == 1 and blocks[0].ndim > 1:
         return _reduce_joined(job, blocks, axes[0])
     whole = _merged(partials)
     # An accumulator's rule for empty sets is not quite the functions', which one chunk would get.
     if whole.empty_block is not None:
         return job.reduce(*whole.empty_block)
-    return _as_blocks(whole.state.result(True, job.call.returned))
+    return job.as_blocks(whole.state.result(True, job.call.returned))
 
 
 def _fan_in(x: Array, axes: tuple[int, ...]) -> int | None:
@@ -180,6 +182,9 @@ def reduce(call: Call) -> Array:
         call = call_with_whole_axes(call, list(axes[1:]))
     x, arrays = call.x, call.operands()
     operands = [lined_up(x, each, _ROLES[name]) for name, each in arrays.items()]
+    if call.family == "histogram":
+        operands = [each[..., None] for each in operands]
+        x, call = operands[0], call.asking(axis=axes)
     bare = call.having(dict.fromkeys(arrays)).asking(keepdims=True, single_threaded=True)
     job = _Job(bare, tuple(arrays))
     # A tiny array raises now what the arguments would raise later, and gives the results' dtypes.
@@ -187,10 +192,13 @@ def reduce(call: Call) -> Array:
     shape = [0 if n == 0 else 1 for n in x.shape]
     samples = [np.zeros(shape, x.dtype), *(np.ones(shape, each.dtype) for each in operands[1:])]
     with quietly():
-        metas = [np.empty((0,) * x.ndim, each.dtype) for each in as_tuple(job.reduce(*samples))]
+        found = as_tuple(job.reduce(*samples))
+    metas = [np.empty((0,) * x.ndim, each.dtype) for each in found]
 
     job = job._replace(call=bare.asking(axis=axes))
     chunks = reduced_chunks(x, axes)
+    if call.family == "histogram":
+        chunks = (*chunks[:-1], found[0].shape[-1:])
     common = {"chunks": chunks, "dtype": metas[0].dtype, "meta": metas[0], "token": call.op}
     # What an accumulator refuses is refused whatever the chunks.
     _core.Accumulator(job.call.request, None)

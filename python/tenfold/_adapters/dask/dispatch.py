@@ -14,7 +14,7 @@ from tenfold._adapters.dask import axes as dask_axes
 from tenfold._adapters.dask import domains, order
 from tenfold._adapters.dask.chunks import call_with_whole_axes, lined_up, without_axes
 from tenfold._adapters.numpy import complex_numbers
-from tenfold._arrays import NUMPY, as_mask, as_numpy, is_lazy, is_masked
+from tenfold._arrays import NUMPY, as_mask, as_numpy, has_masked_chunks, is_lazy, is_masked
 from tenfold._call import engine
 from tenfold._call.call import Call, as_tuple, mapped
 from tenfold._call.settings import quietly
@@ -96,6 +96,20 @@ def _set_by_set(call: Call) -> Array:
     return tuple(without_axes(each, dropped) for each in parts)
 
 
+def _histogram(call: Call) -> Array:
+    """Its counts are never missing, so the masks of masked arrays need only join its own."""
+    for name in ("x", "other"):
+        if is_masked(own := getattr(call, name)) or has_masked_chunks(own):
+            kept = ~da.ma.getmaskarray(own)
+            where = kept if call.where is None else kept & call.where
+            data = da.ma.getdata(own).map_blocks(
+                np.asarray, meta=np.empty([0] * own.ndim, own.dtype)
+            )
+            call = call.having({name: data, "where": where})
+    adapter = numpy_adapter.adapter_for(call)
+    return dask_axes.reduce(call) if adapter is None else adapter(call, _histogram)
+
+
 def run(call: Call) -> Array:
     if call.out is not None:
         raise TypeError("a Dask array gives a lazy result, which cannot go to out")
@@ -105,10 +119,15 @@ def run(call: Call) -> Array:
         call = call._replace(x=a, other=b)
     if not is_lazy(call.x):
         call = call._replace(x=da.from_array(call.x, -1))
+    if call.family == "histogram":
+        return _histogram(call)
     x, adapter = call.x, numpy_adapter.adapter_for(call)
     is_masked_within = is_masked(x._meta) or is_masked(getattr(call.other, "_meta", None))
     # An accumulator takes no mean, and a complex `log_sum` must see its sums to mend an overflow.
     needs_whole_sets = is_masked_within or call.mean is not None or call.family == "normalization"
+    # A deviation is selected twice, and only a pair's own state gives a weighted `mean_var`.
+    needs_whole_sets |= "scale" in call.row.options and call.sets is None
+    needs_whole_sets |= adapter is not None and call.has_parts() and call.weights is not None
     if adapter is complex_numbers.reduce and not needs_whole_sets and call.op != "log_sum":
         return tuple(map(run, call.parts())) if call.has_parts() else adapter(call, run)
     if adapter is not None or needs_whole_sets:

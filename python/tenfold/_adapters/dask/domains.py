@@ -11,13 +11,21 @@ from tenfold._adapters.dask import groups, sliding
 from tenfold._adapters.dask.chunks import block_limit, lined_up, with_mask, with_whole_axes
 from tenfold._adapters.dask.cohorts import Cohort, cohorts_of
 from tenfold._adapters.dask.graph import Graph, Job
-from tenfold._arrays import as_numpy, is_lazy
+from tenfold._arrays import NUMPY, as_numpy, is_lazy
 from tenfold._call.call import Call, Request, request_for
 from tenfold._types import Array, NumPyArray, NumPyDType
 
 
-def _broadcast_like(block: Array, mask: Array) -> Array:
-    return np.broadcast_to(as_numpy(mask), block.shape)
+def _broadcast_like(block: Array, own: Array) -> Array:
+    return np.broadcast_to(NUMPY.from_numpy(as_numpy(own)), block.shape)
+
+
+def _broadcast_to(x: Array, operand: Array) -> Array:
+    """A window's halo is cut from the same places of each operand."""
+    if operand.chunks == x.chunks:
+        return operand
+    meta = np.empty((0,) * x.ndim, operand.dtype)
+    return da.map_blocks(_broadcast_like, x, operand, chunks=x.chunks, meta=meta)
 
 
 def _lined_up_labels(x: Array, labels: Array, axes: list[int]) -> Array:
@@ -36,9 +44,9 @@ def _dtype_after_checks(job: Job, call: Call) -> NumPyDType:
                 f"the labels have shape {labels.shape}, but the axes that they label have {named}"
             )
         shape, labels = [1] * x.ndim, np.full([1] * labels.ndim, -1)
-    weight = None if call.other is None else np.ones((), call.other.dtype)
+    ones = [None if e is None else np.ones((), e.dtype) for e in (call.other, call.third)]
     found: NumPyArray = job.evaluate(
-        [np.empty([*shape, 0], x.dtype), None, weight], labels, job.sets
+        [np.empty([*shape, 0], x.dtype), None, *ones], labels, job.sets
     )
     return found.dtype
 
@@ -81,13 +89,13 @@ def over_sets(call: Call) -> Array:
     dtype, job, cohorts = _dtype_after_checks(checked, call), _job_of(call, request, axes), None
     if call.labels is not None:
         x, cohorts = _chunked_for_groups(job, x)
-    mask = [*with_mask(x, call.where), None][1]
-    if mask is not None and kind == "windows":
-        mask = da.map_blocks(
-            _broadcast_like, x, mask, chunks=x.chunks, meta=np.empty((0,) * x.ndim, mask.dtype)
-        )
-    weights = None if call.other is None else lined_up(x, call.other, "weights")
+    beside = [[*with_mask(x, call.where), None][1]]
+    for name in ("other", "third"):
+        own = getattr(call, name)
+        beside.append(None if own is None else lined_up(x, own, call.role_of(name)))
+    if kind == "windows":
+        beside = [each if each is None else _broadcast_to(x, each) for each in beside]
     labels = _lined_up_labels(x, call.labels, axes) if is_lazy(call.labels) else None
-    graph = Graph(job, [x, mask, weights, labels])
+    graph = Graph(job, [x, *beside, labels])
     along = sliding.add_tasks(graph) if cohorts is None else groups.add_tasks(graph, cohorts)
     return graph.as_array(along, dtype)

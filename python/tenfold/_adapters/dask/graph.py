@@ -16,6 +16,7 @@ from tenfold import _core
 from tenfold._adapters.dask.chunks import block_starts
 from tenfold._arrays import NUMPY, as_mask, as_numpy
 from tenfold._call.call import Call, Sets
+from tenfold._call.engine import check_mixed_signs
 from tenfold._types import Array, NumPyArray, NumPyDType
 
 #: The number of a block along each axis.
@@ -39,15 +40,19 @@ class Job:
     def evaluate(
         self, blocks: Sequence[Array], labels: Array, sets: Sets, carry: _core.Carry | None = None
     ) -> Array:
-        """The blocks start with those of the input, the mask and the weights, or None."""
-        x, mask, weights = (None if each is None else as_numpy(each) for each in blocks[:3])
-        call = self.call._replace(x=x, where=as_mask(mask), other=weights, labels=labels, sets=sets)
+        """The blocks start with those of `x`, `where`, `other` and `third`, or None."""
+        x, mask, other, third = (None if each is None else as_numpy(each) for each in blocks[:4])
+        call = self.call._replace(
+            x=x, where=as_mask(mask), other=other, third=third, labels=labels, sets=sets
+        )
+        if call.broadcasts_both and call.request.dtype is None:
+            check_mixed_signs(call.op, call.x, call.other)
         found = _core.evaluate(call, carry)
         return None if found is None else np.asarray(NUMPY.from_numpy(found))
 
 
 class Graph:
-    """The tasks of one result. Its operands are the input, the mask, the weights and the labels."""
+    """The tasks of one result. Its operands are those of `Job.evaluate`, and then the labels."""
 
     def __init__(self, job: Job, operands: list[Array]) -> None:
         self.job, self.operands, self.x = job, operands, operands[0]

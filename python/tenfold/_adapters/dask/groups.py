@@ -29,7 +29,7 @@ _STATES_IN_A_SLAB = 1 << 15
 class _Piece(NamedTuple):
     """A share's elements."""
 
-    #: Those of the input, the mask and the weights, or None.
+    #: Those that `Job.evaluate` takes.
     blocks: list[Array]
     #: Its labels; None for segments.
     labels: Array
@@ -109,7 +109,7 @@ def _joined(job: Job, pieces: list[_Piece]) -> list[Array]:
         parts = [np.broadcast_to(each.blocks[place], each.blocks[0].shape) for each in pieces]
         return np.concatenate(parts, job.axes[0])
 
-    return pieces[0].blocks if len(pieces) == 1 else [*map(joined, range(3))]
+    return pieces[0].blocks if len(pieces) == 1 else [*map(joined, range(4))]
 
 
 def _slabs(job: Job, shape: tuple[int, ...], wanted: range) -> tuple[int, list[slice]]:

@@ -45,11 +45,11 @@ def _along_results(job: Job, part: slice) -> tuple[slice, ...]:
     return (*[slice(None)] * job.call.quantiles.has_axis, *job.along(part))
 
 
-def _slide(job: Job, parts: list[list[Array]], first: int, own: slice) -> Array:
+def _slide(job: Job, parts: list[list[Array] | None], first: int, own: slice) -> Array:
     """Each operand comes as the parts of some blocks with their halo."""
-    blocks = [np.concatenate([*map(as_numpy, each)], job.axes[0]) for each in parts]
+    blocks = [each and np.concatenate([*map(as_numpy, each)], job.axes[0]) for each in parts]
     carry = _core.Carry(first, b"") if job.call.row.gives == "index" else None
-    return job.evaluate([*blocks, None, None], None, job.sets, carry)[_along_results(job, own)]
+    return job.evaluate(blocks, None, job.sets, carry)[_along_results(job, own)]
 
 
 def _part_of(graph: Graph, array: Array, index: Index, first: int, end: int) -> TaskRef:
@@ -84,9 +84,10 @@ def _add_windows(graph: Graph, indices: list[Index]) -> None:
         lowest = min(bisect.bisect_right(starts, first) - 1, low)
         near = range(lowest, max(bisect.bisect_left(starts, end), high))
         parts = [
-            List(*(_part_of(graph, each, indices[i], first, end) for i in near))
+            None
+            if each is None
+            else List(*(_part_of(graph, each, indices[i], first, end) for i in near))
             for each in graph.operands
-            if each is not None
         ]
         kept = slice(starts[low] - first, starts[high] - first)
         arguments = (graph.shared, List(*parts), first, kept)

@@ -17,8 +17,10 @@ Reader = Callable[[Call], Call]
 
 
 def is_downward(call: Call) -> bool:
-    """Whether each set of a table lies within one column."""
-    return not call.broadcasts_both and listed_axes(call.request.axis, 2) == [0]
+    """Whether a table can be taken one column at a time."""
+    # A second operand may add axes, and all of a histogram's sets lie along one further axis.
+    is_apart = call.sets is not None if call.broadcasts_both else call.family != "histogram"
+    return is_apart and call.x.ndim == 2 and listed_axes(call.request.axis, 2) == [0]
 
 
 def may_round(call: Call) -> bool:

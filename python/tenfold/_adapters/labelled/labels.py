@@ -162,7 +162,7 @@ class Source(NamedTuple):
     """Where an axis of a result comes from."""
 
     #: "same" keeps the labels of the input's axis, and "new" only its name.
-    role: Literal["same", "new", "groups", "q"]
+    role: Literal["same", "new", "groups", "q", "bins"]
     axis: int = 0
 
 
@@ -177,7 +177,7 @@ def sources_of(call: Call, rank: int) -> list[Source]:
             sources.append(Source("groups" if call.keys else "new", axis))
         elif sets is None and (call.request.keepdims or call.family == "top_k"):
             sources.append(Source("new", axis))
-    return sources
+    return sources + [Source("bins")] * (call.family == "histogram")
 
 
 def shared_by_chunks(labels: Labels, result_extents: Sequence[int]) -> Labels:

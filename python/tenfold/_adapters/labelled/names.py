@@ -7,7 +7,6 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from tenfold._arrays import is_instance, is_labelled
-from tenfold._call import operands as laying
 from tenfold._call.call import Call
 from tenfold._types import Array
 
@@ -38,12 +37,14 @@ class Names:
         return found
 
     def with_operands(self, call: Call) -> Call:
-        """The weights and the mask may be names."""
-        if laying.has_weights(call) and (isinstance(call.other, str) or self._has(call.other)):
-            name, weights = call.other, self._taken(call.other, "weights")
+        """The weights, the mask and a second operand may be names."""
+        if call.broadcasts_both and isinstance(call.other, str):
+            call = call._replace(other=self._taken(call.other, "other"))
+        if (name := call.weights) is not None and (isinstance(name, str) or self._has(name)):
+            weights = self._taken(name, "weights")
             if getattr(getattr(weights, "dtype", None), "kind", "f") not in "biuf":
                 raise TypeError(f"the weights, {name!r}, are not real numbers")
-            call = call._replace(other=weights)
+            call = call.having({call.field_of_weights: weights})
         if isinstance(call.where, str):
             call = call._replace(where=self._taken(call.where, "where"))
         return call

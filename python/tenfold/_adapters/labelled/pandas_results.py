@@ -69,6 +69,10 @@ def _indexes_of(call: Call, x: Array, shape: tuple[int, ...]) -> list[Array]:
             indexes.append(pandas.Index(call.quantiles.q, name=call.row.plain))
         elif source.role == "groups":
             indexes.append(_index_of_groups(call, extent))
+        elif source.role == "bins":
+            if len(shape) > 2:
+                raise ValueError(f"a DataFrame cannot hold the {len(shape)} axes of this {call.op}")
+            indexes.append(pandas.RangeIndex(extent, name="bin"))
         else:
             is_same = source.role == "same"
             indexes.append(x.axes[source.axis] if is_same else pandas.RangeIndex(extent))

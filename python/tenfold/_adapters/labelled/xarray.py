@@ -94,6 +94,10 @@ def _labelled(result: Array, call: Call, x: Array) -> Array:
             own = _coordinates_of_groups(call, extent, same)
             coords |= own
             sizes |= {name: len(each) for name, each in own.items()}
+        elif source.role == "bins":
+            if "bin" in sizes or "bin" in kept:
+                raise ValueError("the input keeps a dimension or coordinate 'bin': rename it first")
+            sizes["bin"] = extent
         else:
             sizes[call.row.plain if source.role == "q" else x.dims[source.axis]] = extent
     if len(call.keys) > 1:
@@ -140,7 +144,7 @@ def _of_variable(call: Call, dims: list[Hashable], sizes: Array, run: Runner) ->
     if not set(dims) & set(x.dims):
         if call.family == "top_k":
             return None
-        if not has_meaning or call.family == "quantiles":
+        if not has_meaning or (call.family == "quantiles" and call.row.of_times == "time"):
             return (x,) * call.result_count
         if call.sets is not None:
             # As in xarray, each of its elements is a set of its own.

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tenfold._adapters.numpy import complex_numbers, dates, gaps
+from tenfold._adapters.numpy import complex_numbers, dates, gaps, histograms
 from tenfold._arrays import NUMPY, is_masked
 from tenfold._call import engine
 from tenfold._call.call import Call, Runner
@@ -19,8 +19,10 @@ from tenfold._types import Array, NumPyDType
 
 def adapter_for(call: Call) -> Callable[[Call, Runner], Array] | None:
     """None if the engine takes the call as it is."""
-    if is_masked(call.x) or is_masked(call.other) or is_masked(call.out):
+    if is_masked(call.x) or is_masked(call.other) or is_masked(call.third) or is_masked(call.out):
         return gaps.of_masked_arrays
+    if call.family == "histogram":
+        return histograms.adapter_for(call)
     if call.x.dtype.kind in "mM":
         return dates.reduce
     return complex_numbers.reduce if complex_numbers.are_involved(call) else None
@@ -51,7 +53,7 @@ def copy_into(out: Array, result: Array) -> None:
 
 
 def run(call: Call) -> Array:
-    call = engine.with_dtype_of_out(call)
+    call = call if call.density else engine.with_dtype_of_out(call)
     adapter = adapter_for(call)
     is_complex = isinstance(call.out, np.ndarray) and call.out.dtype.kind == "c"
     if adapter is None and not (call.out is not None and (call.returned or is_complex)):

@@ -76,7 +76,7 @@ def _whole(parts: Array) -> Array:
     return parts.view(dtype)[..., 0]
 
 
-def _from(real: Array, imaginary: Array) -> Array:
+def from_parts(real: Array, imaginary: Array) -> Array:
     """Multiplying by 1j would turn an infinite part into NaN."""
     parts: Array = np.stack([real, imaginary], -1)
     return _whole(parts.rechunk({-1: -1}) if is_lazy(parts) else parts)
@@ -109,11 +109,14 @@ def _squares(call: Call, run: Runner) -> Array:
 
 def _vecdot(call: Call, run: Runner) -> Array:
     """As in NumPy, the first operand is conjugated."""
-    straight = _on_parts(call, run, np.float64, together=True)
+    straight = _squares(call, run)
     where = None if call.where is None else call.where[..., None]
-    crossed = call._replace(x=_parts(call.x), other=_parts(call.other)[..., ::-1], where=where)
+    sets = call.sets and call.sets._replace(fill_value=None)
+    crossed = call._replace(
+        x=_parts(call.x), other=_parts(call.other)[..., ::-1], where=where, sets=sets
+    )
     products = run(crossed.asking(axis=call.axes, dtype=np.float64))
-    return _from(straight, products[..., 0] - products[..., 1])
+    return from_parts(straight, products[..., 0] - products[..., 1])
 
 
 def _sum_from_initial(call: Call, run: Runner, dtype: NumPyDType) -> Array:
@@ -125,7 +128,7 @@ def _sum_from_initial(call: Call, run: Runner, dtype: NumPyDType) -> Array:
         run(call._replace(x=part, sets=sets).asking(initial=start, dtype=dtype))
         for part, start in ((call.x.real, initial.real), (call.x.imag, initial.imag))
     )
-    return _from(*sums)
+    return from_parts(*sums)
 
 
 def _log_sum(call: Call, run: Runner) -> Array:
@@ -178,7 +181,7 @@ def _extreme(call: Call, run: Runner) -> Array:
         return run(call._replace(x=keys, where=ties))
     worst = -np.inf if plain == "max" else np.inf
     imaginary = run(call.sibling(plain, z.imag, ties, keepdims=True, initial=worst))
-    found = _from(best, np.where(np.isnan(best) & np.isinf(imaginary), 0, imaginary))
+    found = from_parts(best, np.where(np.isnan(best) & np.isinf(imaginary), 0, imaginary))
     if not row.skips_nan and (is_lazy(z) or is_nan.any()):
         found = _first_nan_or(found, call, is_nan & ties, run)
     if initial is not None:
@@ -239,6 +242,8 @@ def reduce(call: Call, run: Runner) -> Array:
     if call.returned or call.marks_missing:
         return _with_further_results(call, run)
     asked = call.request.dtype
+    if call.family == "one_operand" and call.other is not None and call.other.dtype.kind == "c":
+        raise TypeError(f"the weights of {call.op} must be real numbers, not {call.other.dtype}")
     if call.x.dtype.kind != "c" and (
         np.iscomplexobj(call.mean) or np.iscomplexobj(np.asarray(call.request.initial))
     ):

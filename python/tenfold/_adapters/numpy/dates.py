@@ -58,7 +58,7 @@ def reduce(call: Call, run: Runner) -> Array:
     dtype = call.x.dtype.newbyteorder("=")
     if call.row.second == "weights" and call.other.ndim == 0:
         return _with_one_weight(call, run)
-    if call.row.second == "weights" or call.mean is not None:
+    if call.weights is not None and call.family != "quantiles" or call.mean is not None:
         role = "weights" if call.mean is None else "mean="
         raise TypeError(f"{call.op} has no meaning for {dtype} with {role}")
     if not has_meaning(call.row, dtype):

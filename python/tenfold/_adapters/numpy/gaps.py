@@ -49,7 +49,11 @@ def _masked(values: Array, mask: Array) -> Array:
 
 def of_masked_arrays(call: Call, run: Runner) -> Array:
     """As in `numpy.ma`, a result is masked if too little counts, and counts and indices are not."""
-    masks = [mask for mask in map(np.ma.getmask, (call.x, call.other)) if mask is not np.ma.nomask]
+    masks = [
+        mask
+        for mask in map(np.ma.getmask, (call.x, call.other, call.third))
+        if mask is not np.ma.nomask
+    ]
     call = call.having({name: np.asarray(np.ma.getdata(a)) for name, a in call.operands().items()})
     gaps: Array = functools.reduce(np.logical_or, masks) if masks else False
     if masks:
@@ -60,6 +64,7 @@ def of_masked_arrays(call: Call, run: Runner) -> Array:
     result, is_missing = _marked(call, run)
     if masks and call.sets is not None and call.sets.include_initial:
         ends = (0, 1) if call.sets.reverse else (1, 0)
+        gaps = np.broadcast_to(gaps, call.x.shape)
         gaps = np.pad(gaps, [ends if axis in call.axes else (0, 0) for axis in range(gaps.ndim)])
     if call.family == "normalization" or call.is_over("prefixes"):
         is_missing = is_missing | gaps
@@ -70,6 +75,8 @@ def of_masked_arrays(call: Call, run: Runner) -> Array:
 
 def _of_gaps(call: Call, op: str, gaps: Array, run: Runner) -> Array:
     """A set with too few elements is filled, whatever it holds."""
+    if call.broadcasts_both:
+        gaps = np.broadcast_to(gaps, np.broadcast_shapes(gaps.shape, call.other.shape))
     own = call.sibling(op, gaps, call.where)
     if call.sets is not None and _has_quorum(call):
         own = own._replace(sets=call.sets._replace(fill_value=0))
@@ -149,6 +156,9 @@ def of_column(call: Call, run: Runner) -> Array:
         # As in pandas, integers then stay integers if every group has enough.
         call = call._replace(x=np.ma.asanyarray(call.x))
     if not np.ma.isMA(call.x):
+        return run(call)
+    if call.family == "histogram":
+        # Like NaN, a gap is in no bin.
         return run(call)
     if call.has_parts():
         return tuple(of_column(each, run) for each in call.parts())

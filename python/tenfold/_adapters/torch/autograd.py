@@ -18,7 +18,6 @@ from torch.autograd.function import FunctionCtx
 
 from tenfold._adapters.torch import derivatives, ops
 from tenfold._call.call import Call, as_tuple
-from tenfold._call.ops import OPS
 from tenfold._types import Tensors
 
 
@@ -39,7 +38,14 @@ def _remember(ctx: FunctionCtx, call: Call, results: Tensors) -> None:
     # Whatever is saved may no longer be changed in place, so nothing is saved without need.
     x = call.x if derivatives.reads_input(call) else None
     kept = derivatives.results_read(call, results)
-    saved = (x, call.other, None, call.where, call.labels, *kept)
+    saved = (
+        x,
+        call.other,
+        call.third if call.broadcasts_both else None,
+        call.where,
+        call.labels,
+        *kept,
+    )
     ctx.save_for_backward(*saved)
     ctx.save_for_forward(*saved)
     ctx.mark_non_differentiable(*(each for each in results if not each.is_floating_point()))
@@ -90,7 +96,7 @@ def _has_derivative(tensor: Tensor | None) -> bool:
 
 
 def _with_derivatives(call: Call, compute: Callable[[], Tensors]) -> Tensors:
-    inputs = (call.x, call.other, call.bias)
+    inputs = (call.x, call.other, call.third)
     if not any(map(_has_derivative, inputs)):
         return compute()
     with enable_single_level_autograd_function():
@@ -146,5 +152,5 @@ def _uncompiled(call: Call) -> Tensors:
     return ops.through_dispatcher(call)
 
 
-for _op in OPS:
+for _op in ops.REGISTERED:
     ops.LIBRARY.impl(_op, functools.partial(_autograd_kernel, _op), "Autograd", with_keyset=True)

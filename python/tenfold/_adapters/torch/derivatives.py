@@ -8,10 +8,11 @@ import math
 import torch
 from torch import Tensor
 
-from tenfold._adapters.torch import normalizations, overlapping
+from tenfold._adapters.torch import co_moments, normalizations, overlapping
+from tenfold._adapters.torch import slopes as of_one_series
 from tenfold._adapters.torch.point import Point, is_surely, layouts_of, zero_if_unused
-from tenfold._adapters.torch.rules import gives_its_index, rule_of
-from tenfold._adapters.torch.slopes import Factor, slopes_at
+from tenfold._adapters.torch.rules import gives_its_index, has_co_moments, rule_of
+from tenfold._adapters.torch.slopes import Factor, Slope
 from tenfold._call.call import Call
 
 __all__ = ["Point", "layouts_of", "pulled", "pushed", "reads_input", "results_read"]
@@ -28,6 +29,10 @@ def results_read(call: Call, results: tuple[Tensor, ...]) -> tuple[Tensor | None
     is_filled = call.sets is not None and call.sets.has_quorum
     is_read = rule_of(call).reads_results and not (is_filled or call.is_over("windows", "prefixes"))
     return results if is_read else ()
+
+
+def slopes_at(at: Point) -> list[list[Slope]]:
+    return (co_moments if has_co_moments(at.call) else of_one_series).slopes_at(at)
 
 
 def _as_one_last_axis(at: Point, values: Tensor) -> Tensor:
@@ -106,15 +111,18 @@ def _cut_from_unused_sets(at: Point, gradients: tuple[Tensor, ...]) -> Point:
         if not parts or is_surely(parts[0] != 0):
             return at
         is_used = functools.reduce(torch.logical_or, [at.of_sets(each != 0) for each in parts])
-    operands = {name: each for name in ("x", "other") if (each := getattr(call, name)) is not None}
+    operands = {
+        name: each for name in ("x", "other", "third") if (each := getattr(call, name)) is not None
+    }
     sources = [*operands.values()] or [at.results[0]]
     is_finite = functools.reduce(torch.logical_and, [each.isfinite() for each in sources])
     if is_surely(is_finite):
         return at
     if call.is_over("windows", "prefixes"):
         # These sets share their finite elements with the used ones, so the others are replaced.
-        x = torch.where(is_finite | at.reached(is_used), call.x, 1)
-        return Point(call._replace(x=x), (), at.layouts, at.run)
+        stays = is_finite | at.reached(is_used)
+        mended = {name: torch.where(stays, each, 1) for name, each in operands.items()}
+        return Point(call.having(mended), (), at.layouts, at.run)
     stays = is_used | at.reduce("all", is_finite)
     reached = at.reached(stays)
     cut = {name: torch.where(reached, each, each.detach()) for name, each in operands.items()}
@@ -133,8 +141,8 @@ def _pulled(
     gradients = tuple(overlapping.unless_filled(at, each) for each in gradients)
     if call.is_over("windows", "prefixes"):
         if overlapping.unfolds(call):
-            whole = _pulled(overlapping.unfolded_point(at), gradients, needed)[0]
-            return [at.hidden(overlapping.refolded(at, whole)), None, None]
+            found = _pulled(overlapping.unfolded_point(at), gradients, needed)
+            return [e if e is None else at.hidden(overlapping.refolded(at, e)) for e in found]
         if overlapping.has_own_formula(call):
             return [overlapping.pulled(at, gradients[0]), None, None]
     if torch.is_grad_enabled() and (reads_input(call) or call.family == "normalization"):
@@ -147,7 +155,7 @@ def _pulled(
 def pulled(
     at: Point, gradients: tuple[Tensor, ...], needed: tuple[bool, ...]
 ) -> list[Tensor | None]:
-    """The gradients of `x`, `other` and `bias`."""
+    """The gradients of `x`, `other` and `third`."""
     found = _pulled(at, gradients, needed)
     fitted: list[Tensor | None] = []
     for gradient, layout in zip(found, at.layouts.inputs, strict=True):
@@ -182,8 +190,9 @@ def _pushed(at: Point, tangents: tuple[Tensor | None, ...]) -> list[Tensor | Non
         totals = _along_slopes(at, tangents)
         return [each if each is None else overlapping.unless_filled(at, each) for each in totals]
     if overlapping.unfolds(call):
-        whole = (overlapping.unfolded(at, at.hidden(tangents[0])), None, None)
-        found = _along_slopes(overlapping.unfolded_point(at), whole)[0].squeeze(-1)
+        whole = tuple(e if e is None else overlapping.unfolded(at, at.hidden(e)) for e in tangents)
+        found = _along_slopes(overlapping.unfolded_point(at), whole)[0]
+        found = found if found is None else found.squeeze(-1)
     elif overlapping.has_own_formula(call):
         found = overlapping.pushed(at, tangents[0])
     else:
@@ -192,7 +201,7 @@ def _pushed(at: Point, tangents: tuple[Tensor | None, ...]) -> list[Tensor | Non
 
 
 def pushed(at: Point, tangents: tuple[Tensor | None, ...]) -> tuple[Tensor | None, ...]:
-    """The tangents of the results, from those of `x`, `other` and `bias`."""
+    """The tangents of the results, from those of `x`, `other` and `third`."""
     fitted: list[Tensor | None] = []
     for tangent, layout in zip(_pushed(at, tangents), at.layouts.results, strict=True):
         if not layout.dtype.is_floating_point:

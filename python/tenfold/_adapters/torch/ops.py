@@ -1,7 +1,7 @@
 """The custom ops, `torch.ops.tenfold.<op>`, with their fake tensors and their rule for `vmap`.
 
 All have one schema, which is a `Call` laid flat. Their results are contiguous. Exported
-programs name these arguments, so a new one goes last and has a default.
+programs name these arguments, so a new one goes last and has a default, and `third` is `bias`.
 """
 
 from __future__ import annotations
@@ -27,16 +27,18 @@ if TYPE_CHECKING:
     from torch._functorch.autograd_function import VmapInfo
 
 #: The fields of a call that are the first arguments of an op. The first three can have gradients.
-TENSORS = ("x", "other", "bias", "where", "labels")
+TENSORS = ("x", "other", "third", "where", "labels")
 _ARGUMENTS = (
     "Tensor x, Tensor? other, Tensor? bias, Tensor? where, Tensor? labels, "
     "int[] axes, bool keepdims, str? dtype, Scalar? initial, bool last, float correction, "
     "float? eps, float[] q, bool has_axis_of_q, str method, SymInt k, bool smallest, bool sorted, "
     "str? domain, SymInt? size, SymInt? min_count, bool center, bool reverse, "
     "bool include_initial, Scalar? fill_value, bool nan_is_greatest=False, bool quiet=False, "
-    "bool unbiased=False, bool pearson=False"
+    "bool unbiased=False, bool pearson=False, float? scale=None"
 )
 _NO_SETS = (None, None, None, False, False, False, None)
+#: The bins of a histogram follow from the elements, which a traced tensor lacks.
+REGISTERED = {name: row for name, row in OPS.items() if row.family != "histogram"}
 
 LIBRARY = torch.library.Library("tenfold", "DEF")
 
@@ -44,18 +46,18 @@ LIBRARY = torch.library.Library("tenfold", "DEF")
 def _arguments_of(call: Call) -> tuple[object, ...]:
     request, asked = call.request, call.quantiles
     return (
-        *(call.x, call.other, call.bias, call.where, call.labels),
+        *(call.x, call.other, call.third, call.where, call.labels),
         *(list(call.axes), request.keepdims, request.dtype, request.initial, request.last),
         *(float(request.correction), request.eps, list(asked.q), asked.has_axis, asked.method),
         *call.top_k[:3],
         *(_NO_SETS if call.sets is None else call.sets),
         call.top_k.nan_is_greatest,
-        *(call.quiet, request.unbiased, request.pearson),
+        *(call.quiet, request.unbiased, request.pearson, request.scale),
     )
 
 
 def call_of(op: str, arguments: tuple[Any, ...]) -> Call:
-    x, other, bias, where, labels, axes, *rest = arguments
+    x, other, third, where, labels, axes, *rest = arguments
     keepdims, dtype, initial, last, correction, eps = rest[:6]
     request = Request(
         op,
@@ -68,13 +70,14 @@ def call_of(op: str, arguments: tuple[Any, ...]) -> Call:
         eps,
         unbiased=any(rest[21:22]),
         pearson=any(rest[22:23]),
+        scale=rest[23] if len(rest) > 23 else None,
     )
     return Call(
         request,
         x,
         where,
         other=other,
-        bias=bias,
+        third=third,
         labels=labels,
         quantiles=Quantiles(tuple(rest[6]), *rest[7:9]),
         top_k=TopK(*rest[9:12], *rest[19:20]),
@@ -200,7 +203,7 @@ def _batched(
     return (found, (place, place)) if len(found) > 1 else (found[0], place)
 
 
-for _op, _row in OPS.items():
+for _op, _row in REGISTERED.items():
     _is_pair = len(_row.parts) > 1
     LIBRARY.define(
         f"{_op}({_ARGUMENTS}) -> {'(Tensor, Tensor)' if _is_pair else 'Tensor'}",

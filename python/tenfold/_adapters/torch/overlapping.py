@@ -59,9 +59,16 @@ def refolded(at: Point, values: Tensor) -> Tensor:
 def unfolded_point(at: Point) -> Point:
     x = unfolded(at, at.x)
     mask = unfolded(at, at.hidden(torch.ones_like(at.x, dtype=torch.bool), False))
-    # A window in which too little counts has no derivative, so it may as well be whole, and flat.
-    is_short = mask.sum(-1, keepdim=True) <= at.call.request.correction
-    call = at.call._replace(x=torch.where(is_short, 0, x), where=mask | is_short, sets=None)
+    beside = {
+        name: unfolded(at, at.hidden(each))
+        for name in ("other", "third")
+        if (each := getattr(at.call, name)) is not None
+    }
+    if not beside:
+        # A window in which too little counts has no derivative, so it may as well be whole and flat.
+        is_short = mask.sum(-1, keepdim=True) <= at.call.request.correction
+        x, mask = torch.where(is_short, 0, x), mask | is_short
+    call = at.call._replace(x=x, where=mask, sets=None).having(beside)
     call = call.asking(op=call.row.plain, axis=(x.ndim - 1,), keepdims=False, dtype=None)
     shape = [len(call.quantiles.q)] * call.quantiles.has_axis + [*at.shape]
     return Point(call, (), layouts_of(call, (x.new_empty(()).expand(shape),)), at.run)

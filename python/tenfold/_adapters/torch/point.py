@@ -28,7 +28,7 @@ class Layout(NamedTuple):
 class Layouts(NamedTuple):
     """What is known of the tensors that were not saved."""
 
-    #: Of `x`, `other` and `bias`.
+    #: Of `x`, `other` and `third`.
     inputs: list[Layout | None]
     results: list[Layout]
     common_shape: torch.Size
@@ -38,7 +38,7 @@ class Layouts(NamedTuple):
 def layouts_of(call: Call, results: tuple[Tensor, ...]) -> Layouts:
     inputs = [
         None if each is None else Layout(each.shape, each.dtype)
-        for each in (call.x, call.other, call.bias)
+        for each in (call.x, call.other, call.third)
     ]
     found = [Layout(each.shape, each.dtype) for each in results]
     return Layouts(inputs, found, common_shape(call), call.x.device)
@@ -79,6 +79,7 @@ class Point:
             masks.append(call.where)
         if call.row.skips_nan:
             masks.append(call.x == call.x)
+            masks += [call.other == call.other] if call.broadcasts_both else []
         if call.labels is not None:
             masks.append(laid_along(self._places < self._count_of_sets, self.axes, len(self.shape)))
         return functools.reduce(torch.logical_and, masks) if masks else None

@@ -18,16 +18,19 @@ class Rule(NamedTuple):
     needs_float64: bool = False
 
 
+_OF_MOMENTS = Rule(is_entangled=True, needs_float64=True)
 _RULES = {
     **dict.fromkeys(("sum", "mean"), Rule(reads_input=False)),
     **dict.fromkeys(("l1", "sum_square", "log_sum", "vecdot", "squared_distance"), Rule()),
-    **dict.fromkeys(("average", "layer_norm", "rms_norm", "l2_normalize"), Rule()),
+    **dict.fromkeys(("layer_norm", "rms_norm", "l2_normalize"), Rule()),
     "l2": Rule(reads_results=True),
-    **dict.fromkeys(("var", "median", "quantile", "percentile"), Rule(is_entangled=True)),
+    **dict.fromkeys(
+        ("average", "var", "median", "quantile", "percentile"), Rule(is_entangled=True)
+    ),
     **dict.fromkeys(("std", "prod", "logsumexp"), Rule(reads_results=True, is_entangled=True)),
     **dict.fromkeys(("min", "max", "linf"), Rule(reads_results=True, picks_in_overlaps=True)),
     **dict.fromkeys(("first", "last"), Rule(picks_in_overlaps=True)),
-    **dict.fromkeys(("skew", "kurtosis"), Rule(is_entangled=True, needs_float64=True)),
+    **dict.fromkeys(("skew", "kurtosis", "median_abs_deviation"), _OF_MOMENTS),
     **dict.fromkeys(("softmax", "log_softmax"), Rule(reads_input=False, reads_results=True)),
 }
 
@@ -37,7 +40,16 @@ def gives_its_index(call: Call) -> bool:
     return len(call.row.parts) == 2 and call.row.gives == "index"
 
 
+def has_co_moments(call: Call) -> bool:
+    """Whether it is a statistic of two series, or a weighted variance."""
+    if call.broadcasts_both:
+        return "weights" in call.row.options
+    return call.family == "one_operand" and call.weights is not None
+
+
 def rule_of(call: Call) -> Rule:
+    if has_co_moments(call):
+        return _OF_MOMENTS
     if gives_its_index(call):
         return Rule(reads_input=False)
     parts = [OPS[part] for part in call.row.parts]

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import torch
 from torch import Tensor
 
-from tenfold._adapters.torch.point import Point, is_surely
+from tenfold._adapters.torch.point import Layout, Point, is_surely
 from tenfold._call.call import Call, Request
 from tenfold._call.ops import OPS
 
@@ -20,11 +20,11 @@ class Slope(NamedTuple):
 
     of_set: Factor = None
     of_element: Tensor | None = None
-    #: Which of `x` and `other` it is for.
+    #: Which of `x`, `other` and `third` it is for.
     operand: int = 0
 
 
-def _reciprocal(values: Tensor | float) -> Tensor | float:
+def reciprocal(values: Tensor | float) -> Tensor | float:
     """0 for 0: as in PyTorch, that is the subgradient of a norm at the origin."""
     if not isinstance(values, torch.Tensor):
         return 1 / torch.sym_max(values, 1)
@@ -45,7 +45,7 @@ def _result(at: Point, op: str, part: int) -> Tensor:
 def _shared_by_ties(at: Point, values: Tensor, best: Tensor) -> Slope:
     """A result of NaN has no ties, and gives its whole set a slope of NaN."""
     ties = values == at.spread(best)
-    share = _reciprocal(at.reduce("sum", ties).to(at.dtype))
+    share = reciprocal(at.reduce("sum", ties).to(at.dtype))
     return Slope(torch.where(best.isnan(), math.nan, share), ties)
 
 
@@ -91,7 +91,7 @@ def _of_logsumexp(at: Point, result: Tensor) -> Slope:
     top = at.reduce("max", at.x.detach(), initial=-math.inf)
     shifted = at.x - at.spread(torch.where(top == -math.inf, 0, top))
     terms = at.hidden(shifted, -math.inf).exp()
-    return Slope(_reciprocal(torch.where(top == math.inf, 1, at.reduce("sum", terms))), terms)
+    return Slope(reciprocal(torch.where(top == math.inf, 1, at.reduce("sum", terms))), terms)
 
 
 def _of_log_sum(at: Point) -> Slope:
@@ -101,23 +101,24 @@ def _of_log_sum(at: Point) -> Slope:
     return Slope((1 / total).to(at.dtype))
 
 
-def _from_first(at: Point) -> Tensor:
+def from_first(at: Point, values: Tensor) -> Tensor:
     """Each prefix holds the first element, so measured from that a slope's terms barely cancel."""
     assert at.call.sets is not None
     if at.shape[at.axes[0]] == 0:
-        return at.x
-    counted = at.hidden(torch.ones_like(at.x, dtype=torch.bool), False)
+        return values
+    values = values.expand(at.shape)
+    counted = at.hidden(torch.ones_like(values, dtype=torch.bool), False)
     first = at.run(Call(Request("argmax", at.axes, True, last=at.call.sets.reverse), counted))
-    return at.x - at.x.detach().gather(at.axes[0], first)
+    return values - values.detach().gather(at.axes[0], first)
 
 
 def _of_running_variance(at: Point, op: str) -> list[Slope]:
-    x, count = _from_first(at), at.count()
+    x, count = from_first(at, at.x), at.count()
     freedom = count - at.call.request.correction
     scale = 1 / torch.where(freedom > 0, freedom, 1)
-    scale = 2 * scale if op == "var" else scale * _reciprocal(_result(at, op, 0))
+    scale = 2 * scale if op == "var" else scale * reciprocal(_result(at, op, 0))
     scale = torch.where(freedom > 0, scale, 0)
-    return [Slope(scale, x), Slope(-scale * (at.reduce("sum", x) * _reciprocal(count)))]
+    return [Slope(scale, x), Slope(-scale * (at.reduce("sum", x) * reciprocal(count)))]
 
 
 def _of_variance(at: Point, op: str, part: int) -> Slope:
@@ -126,14 +127,14 @@ def _of_variance(at: Point, op: str, part: int) -> Slope:
         scale = 1 / (freedom if at.call.sets is None else torch.where(freedom > 0, freedom, 1))
     else:
         scale = math.nan
-    mean = at.reduce("sum", at.x, dtype="float64") * _reciprocal(at.count())
+    mean = at.reduce("sum", at.x, dtype="float64") * reciprocal(at.count())
     # The mean is subtracted in two parts, so that the slopes are as accurate at any offset.
     high = mean.to(at.dtype)
     deviations = at.x - at.spread(high)
     if at.dtype != torch.float64:
         deviations -= at.spread((mean - high).to(at.dtype))
     return Slope(
-        2 * scale if op == "var" else scale * _reciprocal(_result(at, op, part)), deviations
+        2 * scale if op == "var" else scale * reciprocal(_result(at, op, part)), deviations
     )
 
 
@@ -145,7 +146,7 @@ def _of_shape(at: Point, op: str) -> list[Slope]:
     """
     x, count = at.x, torch.as_tensor(at.count(), dtype=at.dtype)
     if at.call.is_over("prefixes"):
-        u = at.hidden(_from_first(at))
+        u = at.hidden(from_first(at, at.x))
         size = u.detach().abs().nan_to_num(0, 0)
         unit = size.amax(at.axes[0], keepdim=True) if size.numel() else size
     else:
@@ -190,13 +191,13 @@ def _of_statistic(at: Point, op: str, part: int) -> list[Slope]:
         case "sum":
             return [Slope()]
         case "mean":
-            return [Slope(_reciprocal(at.count()))]
+            return [Slope(reciprocal(at.count()))]
         case "l1":
             return [Slope(None, at.x.sign())]
         case "sum_square":
             return [Slope(2, at.x)]
         case "l2":
-            return [Slope(_reciprocal(_result(at, op, part)), at.x)]
+            return [Slope(reciprocal(_result(at, op, part)), at.x)]
         case "log_sum":
             return [_of_log_sum(at)]
         case "logsumexp":
@@ -224,7 +225,11 @@ def _of_statistic(at: Point, op: str, part: int) -> list[Slope]:
             difference = at.x - at.other
             return [Slope(2, difference), Slope(-2, difference, 1)]
         case "average":
-            share = _reciprocal(at.reduce("sum", at.other))
+            share = reciprocal(at.reduce("sum", at.other))
+            if at.call.is_over("prefixes"):
+                x = from_first(at, at.x)
+                mean = at.reduce("sum", x * at.other) * share
+                return [Slope(share, at.other), Slope(share, x, 1), Slope(-share * mean, None, 1)]
             mean = at.reduce("sum", at.x * at.other) * share
             return [Slope(share, at.other), Slope(share, at.x - at.spread(mean), 1)]
     raise NotImplementedError(f"{op} has no derivative: detach its input")
@@ -256,8 +261,29 @@ def _of_quantiles(at: Point) -> list[list[Slope]]:
     return slopes
 
 
+def _of_median_deviation(at: Point) -> list[Slope]:
+    """The distances in the middle move with their own elements, and against the median."""
+    name, scale = "nanmedian" if at.call.row.skips_nan else "median", at.call.request.scale or 1
+
+    def median_of(values: Tensor) -> list[Slope]:
+        call = at.call._replace(x=values).asking(op=name, scale=None)
+        inputs = [Layout(at.shape, at.dtype), None, None]
+        return _of_quantiles(Point(call, (), at.layouts._replace(inputs=inputs), at.run))[0]
+
+    x = at.call.x.detach().to(at.dtype)
+    distances = x - at.spread(at.reduce("median", x))
+    own = [
+        Slope(share / scale, ties * at.hidden(distances.sign()))
+        for share, ties, _ in median_of(distances.abs())
+    ]
+    pull = sum(share * at.reduce("sum", signs) for share, signs, _ in own)
+    return own + [Slope(-pull * share, ties) for share, ties, _ in median_of(x)]
+
+
 def slopes_at(at: Point) -> list[list[Slope]]:
     """Those of each result or, if there is an axis of q, of each q."""
+    if at.call.row.plain == "median_abs_deviation":
+        return [_of_median_deviation(at)]
     if at.call.family == "quantiles":
         return _of_quantiles(at)
     parts = enumerate(OPS[name] for name in at.call.row.parts)
