@@ -30,6 +30,11 @@ struct BinLine {
   std::size_t count;
   /// Whole vectors of what to add to each element's bin.
   const std::uint32_t* offsets;
+  /// Unless it is null, each slot adds 1 to its cell here.
+  std::uint32_t* counts = nullptr;
+  /// Memory to prefetch: so many bytes for each element.
+  const std::byte* upcoming = nullptr;
+  std::size_t upcoming_size = 0;
 };
 
 }  // namespace tenfold::cpu

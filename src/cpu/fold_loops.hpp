@@ -33,8 +33,9 @@ struct FoldConstants : FoldSettings {
   Misfits misfits = Misfits::ignored;
   /// The cell of a table that takes the elements that belong to no group.
   std::uint64_t spare_slot = 0;
-  /// For a fold that has blocks: whether each operand is float32, and whether to use the blocks.
-  bool is_narrow[2] = {};
+  /// For a fold that has blocks: whether each operand is float32 and whether the weights are, and
+  /// whether to use the blocks.
+  bool is_narrow[3] = {};
   bool reads_blocks = false;
 };
 
@@ -48,7 +49,7 @@ struct Upcoming {
 };
 
 /// Rows of adjacent elements, with a series in each lane. A mask has bools, and weights are
-/// float64. If the strip of the second operand or the weights does not advance, all the lanes share
+/// floats. If the strip of the second operand or the weights does not advance, all the lanes share
 /// a row's one value, of which the row has `kFoldLanes` copies.
 struct Panel {
   std::size_t rows;
@@ -214,7 +215,7 @@ struct FoldRequest {
   /// For co-moments: the dtype of each operand, in the order in which the loops are given them.
   DType first = DType::float64;
   std::optional<DType> second = {};
-  bool has_weights = false;
+  std::optional<DType> weights = {};
 
   [[nodiscard]] bool is_exact() const { return rounds_once(*row) && is_float(output) && !slides; }
   /// Whether a plain float64 keeps the bound.

@@ -403,7 +403,7 @@ struct KernelTable {
   /// For a panel of float64 that is within the limits of `Condensed`.
   void (*condense)(const Panel&, const FoldSettings&, Condensed&);
   /// Writes whole vectors of slots: each element's offset plus its bin, or plus the number of bins
-  /// if it is in none. Returns whether an element that the mask keeps is in none.
+  /// if it is in none. For `bincount`, returns whether an element that the mask keeps is in none.
   bool (*find_bins)(const BinLine&, const BinRule&, std::uint32_t* slots);
 };
 

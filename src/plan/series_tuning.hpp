@@ -52,7 +52,7 @@ inline constexpr std::int64_t kBucketElements = 32768;
 /// the second number of rows, and the third of lanes.
 inline constexpr std::size_t kBlockRows = 64;
 inline constexpr std::int64_t kRowsOfBlocks = 32;
-inline constexpr std::int64_t kLanesOfBlocks = 512;
+inline constexpr std::int64_t kLanesOfBlocks = 1024;
 
 // These do not touch the bits.
 

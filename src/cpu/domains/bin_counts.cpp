@@ -50,26 +50,6 @@ struct CountTables {
   std::int64_t parts;
 };
 
-/// It prefetches as many bytes from `upcoming` as the slots' elements had.
-void add_slots(const std::uint32_t* slots, std::size_t count, std::uint32_t* table,
-               const std::byte* upcoming, std::size_t element_bytes) {
-  constexpr std::size_t kAtOnce = 16;
-  std::size_t i = 0;
-  for (; i + kAtOnce <= count; i += kAtOnce) {
-    __builtin_prefetch(upcoming + i * element_bytes);
-    __builtin_prefetch(upcoming + (i + kAtOnce / 2) * element_bytes);
-    std::uint64_t pairs[kAtOnce / 2];
-    for (std::size_t j = 0; j < kAtOnce / 2; ++j)
-      pairs[j] = in_register(
-          read_element<std::uint64_t>(reinterpret_cast<const std::byte*>(slots + i + 2 * j)));
-    for (const std::uint64_t pair : pairs) {
-      ++table[static_cast<std::uint32_t>(pair)];
-      ++table[pair >> 32U];
-    }
-  }
-  for (; i < count; ++i) ++table[slots[i]];
-}
-
 class BinCounter {
  public:
   BinCounter(const SeriesJob& job, const CountTables& tables)
@@ -106,8 +86,7 @@ class BinCounter {
   [[nodiscard]] std::uint32_t* offsets() const { return numbers_.row(0); }
 
   /// Past the end of a series, the place to prefetch is a guess at the start of the next.
-  void add(const BinLine& line, std::uint32_t* table, const Tile& tile,
-           std::int64_t upcoming) const {
+  void add(BinLine line, std::uint32_t* table, const Tile& tile, std::int64_t upcoming) const {
     const Operand& input = job_.call.input;
     const std::size_t size = size_of(input.dtype);
     const std::int64_t offset = upcoming < job_.series.length
@@ -115,11 +94,11 @@ class BinCounter {
                                     : job_.schedule.kept[0].strides[Along::input] * tile.width;
     const std::int64_t last =
         std::max(input.span.end - static_cast<std::int64_t>(line.count * size), input.span.begin);
+    line.counts = table;
+    line.upcoming = static_cast<const std::byte*>(job_.addresses.inputs.first) +
+                    std::clamp(tile.at[Along::input] + offset, input.span.begin, last);
+    line.upcoming_size = size;
     job_.bins->find(line, numbers_.row(1));
-    add_slots(numbers_.row(1), line.count, table,
-              static_cast<const std::byte*>(job_.addresses.inputs.first) +
-                  std::clamp(tile.at[Along::input] + offset, input.span.begin, last),
-              size);
   }
 
   const SeriesJob& job_;

@@ -20,6 +20,12 @@ bool needs_integers(const std::vector<Scalar>& edges, DType elements) {
          std::ranges::any_of(edges, is_large);
 }
 
+/// An integer that a float32 rounds is past every one of `bincount`'s bins all the same.
+bool suits_float32(DType elements, const std::vector<Scalar>& edges) {
+  return size_of(elements) <= 2 || elements == DType::float32 ||
+         (size_of(elements) == 4 && edges.empty());
+}
+
 /// The value nearest to an edge on one side of it, or the edge itself.
 template <class T>
 T beside(double edge, T side) {
@@ -34,9 +40,9 @@ BinFinder::BinFinder(const Call& call, const Operand& elements, std::int64_t bin
                      const KernelTable& table)
     : table_(table),
       refuses_strays_(call.edges.empty()),
-      rule_{
-          fits_float32(elements.dtype) && bins <= kMostNarrowBins ? DType::float32 : DType::float64,
-          static_cast<std::uint32_t>(bins), 0, static_cast<double>(bins - 1)} {
+      rule_{suits_float32(elements.dtype, call.edges) && bins <= kMostNarrowBins ? DType::float32
+                                                                                 : DType::float64,
+            static_cast<std::uint32_t>(bins), 0, static_cast<double>(bins - 1)} {
   const DefaultFloatMode mode;
   if (call.edges.empty()) {
     rule_.scale = 1;
@@ -95,6 +101,7 @@ void BinFinder::find_among_integers(const BinLine& line, std::uint32_t* slots) c
     const auto after = std::upper_bound(integers_.begin(), integers_.end() - 1, x);
     slots[i] = line.offsets[i] +
                (is_in ? static_cast<std::uint32_t>(after - integers_.begin()) - 1 : rule_.bins);
+    if (line.counts != nullptr) ++line.counts[slots[i]];
   }
 }
 

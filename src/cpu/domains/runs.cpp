@@ -13,15 +13,20 @@ constexpr std::int64_t kPiece = tuning::kRunPiece;
 /// How many short sets of one series are finished together.
 constexpr std::int64_t kBatch = 512;
 
+/// The width of a tile affects the bits of blocks, so it leaves work for threads without asking how
+/// many there are.
+std::int64_t most_lanes(const FoldJob& job) {
+  if (!job.loops.constants.reads_blocks) return tuning::kWideTile;
+  return std::clamp(job.schedule.series_count / 4, tuning::kLanesOfBlocks / 8, tuning::kLanesOfBlocks);
+}
+
 /// What the tasks of this driver share. A tile is some series in lanes, or else one series.
 struct RunJob {
   RunJob(const FoldJob& job, const Members& members)
       : job(job),
         members(members),
         by_lanes(job.schedule.by_lanes),
-        tiling(job.schedule,
-               std::min(widest_tile(job), job.loops.constants.reads_blocks ? tuning::kLanesOfBlocks
-                                                                           : tuning::kWideTile)),
+        tiling(job.schedule, std::min(widest_tile(job), most_lanes(job))),
         width(by_lanes ? tiling.width : 1),
         pitch(by_lanes ? in_whole_lanes(width) : 1),
         tiles(by_lanes ? tiling.count : job.schedule.series_count),

@@ -136,7 +136,8 @@ FoldLoops loops_for(const SeriesProgram& program, const KernelTable& table, std:
   FoldLoops loops = table.fold_loops(
       {&row, call.element(row), dtype, longest_chain(program, takes_care), takes_care, call.ticks,
        program.series.slides(), splitting.is_spread, call.input.element(),
-       call.other ? std::optional(call.other->element()) : std::nullopt, call.weight.has_value()});
+       call.other ? std::optional(call.other->element()) : std::nullopt,
+       call.weight ? std::optional(call.weight->element()) : std::nullopt});
   if (loops.reads_places != row.order_matters)
     fail(ErrorCode::internal, "the row and the fold of {} disagree about order", row.name);
   FoldConstants& constants = loops.constants;

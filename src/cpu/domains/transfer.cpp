@@ -303,7 +303,7 @@ PanelReader::PanelReader(const FoldJob& job, std::size_t capacity)
   }
   if (job.call.weight) {
     weights_.emplace(job, *job.call.weight, job.addresses.inputs.weight, Along::weights,
-                     DType::float64, capacity);
+                     job.loops.constants.is_narrow[2] ? DType::float32 : DType::float64, capacity);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "algebra/math.hpp"
 #include "cpu/bin_rule.hpp"
+#include "cpu/fold_loops.hpp"
 #include "cpu/kernels/families.hpp"
 #include "cpu/simd/compress.hpp"
 #include "plan/series_tuning.hpp"
@@ -99,15 +100,34 @@ HWY_NOINLINE bool find_bins_of(const BinLine& given, const BinRule& rule, std::u
       is_in = hn::AndNot(is_hidden, is_in);
       is_stray = hn::AndNot(is_hidden, is_stray);
     }
-    strays = either(strays, is_stray);
+    if constexpr (kSearch == Search::estimate) strays = either(strays, is_stray);
     const auto bin = search.template bin_of<kSearch>(choose(is_in, x, lowest));
     store(search.whole_part(choose(is_in, bin, none)) +
               load<std::int32_t, kLanes>(reinterpret_cast<const std::byte*>(line.offsets + place)),
           reinterpret_cast<std::byte*>(slots + place));
   };
+  // Slots are counted a little behind those that are being found, so that the CPU does both at
+  // once.
+  constexpr std::size_t kLag = 32;
+  std::size_t counted = 0;
   std::size_t i = 0;
-  for (; i + kLanes <= line.count; i += kLanes)
+  for (; i + kLanes <= line.count; i += kLanes) {
     find(line.elements + i * sizeof(T), line.mask != nullptr ? line.mask + i : nullptr, i);
+    if (line.counts == nullptr) continue;
+    prefetch(line.upcoming + i * line.upcoming_size, 0);
+    if (i < kLag) continue;
+    std::uint64_t pairs[kLanes / 2];
+    TENFOLD_UNROLL
+    for (std::size_t j = 0; j < kLanes / 2; ++j)
+      pairs[j] = in_register(
+          read_element<std::uint64_t>(reinterpret_cast<std::byte*>(slots + counted + 2 * j)));
+    TENFOLD_UNROLL
+    for (const std::uint64_t pair : pairs) {
+      ++line.counts[static_cast<std::uint32_t>(pair)];
+      ++line.counts[pair >> 32U];
+    }
+    counted += kLanes;
+  }
   if (i < line.count) {
     std::byte elements[kVectorBytes] = {};
     std::byte mask[kLanes] = {};
@@ -116,6 +136,7 @@ HWY_NOINLINE bool find_bins_of(const BinLine& given, const BinRule& rule, std::u
       mask[lane] = line.mask != nullptr ? line.mask[i + lane] : std::byte{1};
     find(elements, mask, i);
   }
+  for (; line.counts != nullptr && counted < line.count; ++counted) ++line.counts[slots[counted]];
   return !hn::AllFalse(Tag<T>(), strays);
 }
 

@@ -18,9 +18,9 @@ FoldLoops plain_or_scaled(const FoldRequest& request) {
 }  // namespace
 
 FoldLoops co_moment_loops(const FoldRequest& request) {
-  FoldLoops loops = !request.second       ? plain_or_scaled<1, true>(request)
-                    : request.has_weights ? plain_or_scaled<2, true>(request)
-                                          : plain_or_scaled<2, false>(request);
+  FoldLoops loops = !request.second   ? plain_or_scaled<1, true>(request)
+                    : request.weights ? plain_or_scaled<2, true>(request)
+                                      : plain_or_scaled<2, false>(request);
   FoldConstants& constants = loops.constants;
   const DType operands[] = {request.first, request.second.value_or(DType::float64)};
   DType* elements[] = {&loops.element, &loops.second_element};
@@ -34,6 +34,8 @@ FoldLoops co_moment_loops(const FoldRequest& request) {
       constants.is_narrow[k] = true;
     }
   }
+  constants.is_narrow[2] = !request.second && constants.is_narrow[0] &&
+                           fits_float32(request.weights.value_or(DType::float64));
   // Windows and prefixes are cut by the number of threads, so they keep the bits of the scaled
   // fold.
   constants.reads_blocks = !request.scales && !request.slides;

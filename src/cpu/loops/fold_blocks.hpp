@@ -12,7 +12,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
 
-/// `First` and `Second` are float or double. With `kFilters`, some elements may not count.
+/// `First` and `Second` are float or double. Beside one operand, `Second` is the type of the
+/// weights. With `kFilters`, some elements may not count.
 template <class Fold, class First, class Second, bool kFilters>
 class BlockLoops {
  public:
@@ -25,6 +26,7 @@ class BlockLoops {
     do {
       const std::size_t end = std::min(first + tuning::kBlockRows, panel.rows);
       const States from = first == 0 ? lanes.from : lanes.to;
+      SharedSeries series = {};
       for (std::size_t lane = 0; lane < panel.width; lane += Steps::kLanes) {
         Vector state;
         Steps::assign(state, State::identity());
@@ -33,7 +35,9 @@ class BlockLoops {
         const Block block = {panel, steps, lane, static_cast<std::ptrdiff_t>(first),
                              static_cast<std::ptrdiff_t>(end)};
         if (!in_all_lanes<double>(state.plane[State::kWeight] > splat(0.0))) peek(block, state);
-        const auto cancels = update(state, sums_of(block, state));
+        const auto cancels =
+            update(state, kMayShare && !panel.second.advances ? sums_beside(series, block, state)
+                                                              : sums_of(block, state));
         if (is_exchanged) exchange(state);
         if constexpr (State::kIsWeighted) {
           if (HWY_UNLIKELY(!hn::AllFalse(Tag<double>(), cancels)))
@@ -51,6 +55,15 @@ class BlockLoops {
   using Vector = typename State::Vector;
   static constexpr std::size_t kOperands = State::kOperands;
   static constexpr double kMostCancellation = 256;
+
+  static constexpr bool kMayShare = kOperands == 2 && !State::kIsWeighted && !kFilters;
+
+  /// A block of a second operand that all the lanes share, measured from its mean so far.
+  struct SharedSeries {
+    double differences[tuning::kBlockRows];
+    double total;
+    double squares;
+  };
 
   /// One vector of lanes, in some rows.
   struct Block {
@@ -85,7 +98,8 @@ class BlockLoops {
     if constexpr (kOperands == 2)
       row.operands[1] = read<Second>(block, panel.second, lane_in(panel.second), number);
     if constexpr (State::kIsWeighted)
-      row.weight = read<double>(block, panel.weights, lane_in(panel.weights), number);
+      row.weight = read<std::conditional_t<kOperands == 1, Second, double>>(
+          block, panel.weights, lane_in(panel.weights), number);
     if constexpr (kFilters) {
       if (block.steps.constants.skips_nan) {
         row.counts =
@@ -155,6 +169,44 @@ class BlockLoops {
     return sums;
   }
 
+  /// As `sums_of`, for a second operand that all the lanes share. Each lane has seen the same
+  /// values of it, so the block's first vector finds its part of the sums for all.
+  static HWY_INLINE Vector sums_beside(SharedSeries& series, const Block& block,
+                                       const Vector& state) {
+    Vector sums;
+    Steps::assign(sums, State::identity());
+    if constexpr (kMayShare) {
+      const auto rows = static_cast<std::size_t>(block.end - block.first);
+      if (block.lane == 0) {
+        auto total = splat(0.0);
+        auto squares = total;
+        for (std::size_t i = 0; i < rows; ++i) {
+          const auto own = row_at(block, block.first + static_cast<std::ptrdiff_t>(i)).operands[1] -
+                           state.plane[State::kMeans + 1];
+          series.differences[i] = hn::GetLane(own);
+          total = total + own;
+          squares = mul_add(own, own, squares);
+        }
+        series.total = hn::GetLane(total);
+        series.squares = hn::GetLane(squares);
+      }
+      auto& plane = sums.plane;
+      for (std::size_t i = 0; i < rows; ++i) {
+        const auto own = read<First>(block, block.panel.elements, block.lane,
+                                     block.first + static_cast<std::ptrdiff_t>(i)) -
+                         state.plane[State::kMeans];
+        plane[State::kMeans] = plane[State::kMeans] + own;
+        plane[State::kProducts] = mul_add(own, own, plane[State::kProducts]);
+        plane[State::kProducts + 2] =
+            mul_add(own, splat(series.differences[i]), plane[State::kProducts + 2]);
+      }
+      plane[0] = splat(static_cast<double>(rows));
+      plane[State::kMeans + 1] = splat(series.total);
+      plane[State::kProducts + 1] = splat(series.squares);
+    }
+    return sums;
+  }
+
   /// Returns the lanes in which too much has cancelled.
   static HWY_INLINE Mask<double> update(Vector& state, const Vector& sums) {
     const auto weight = sums.plane[State::kWeight];
@@ -207,10 +259,8 @@ HWY_INLINE void absorb_blocks(const Panel& panel, const FoldConstants& constants
                               const LaneStates& lanes) {
   if (!constants.is_narrow[0])
     return BlockLoops<Fold, double, double, kFilters>::absorb(panel, constants, lanes);
-  if constexpr (Fold::kReadsSecond) {
-    if (constants.is_narrow[1])
-      return BlockLoops<Fold, float, float, kFilters>::absorb(panel, constants, lanes);
-  }
+  if (constants.is_narrow[Fold::kReadsSecond ? 1 : 2])
+    return BlockLoops<Fold, float, float, kFilters>::absorb(panel, constants, lanes);
   BlockLoops<Fold, float, double, kFilters>::absorb(panel, constants, lanes);
 }
 

@@ -233,7 +233,7 @@ struct LineLoops {
                    from(line.elements, Steps::size_of_operand(constants, 0)),
                    from(line.mask, 1),
                    from(line.second, Steps::size_of_operand(constants, 1)),
-                   from(line.weights, sizeof(double))};
+                   from(line.weights, Steps::size_of_operand(constants, 2))};
     panel.first_place = line.first_place + static_cast<std::int64_t>(first);
     panel.row_step = kRunLanes;
     panel.lane_step = 1;

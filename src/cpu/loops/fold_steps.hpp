@@ -116,7 +116,7 @@ struct FoldSteps {
     }
   }
 
-  /// Of an element of the first operand, or of the second.
+  /// Of an element of the first operand, of the second, or of the weights.
   static HWY_INLINE std::size_t size_of_operand(const FoldConstants& constants,
                                                 std::size_t operand) {
     return kHasBlocks && constants.is_narrow[operand] ? sizeof(float) : sizeof(Element);
@@ -143,7 +143,8 @@ struct FoldSteps {
         item.second = read<kOne>(row.second, lane & row.second_lanes, constants.is_narrow[1]);
     }
     if constexpr (kReadsWeight) {
-      if (row.weights != nullptr) item.weight = read<kOne>(row.weights, lane & row.weight_lanes);
+      if (row.weights != nullptr)
+        item.weight = read<kOne>(row.weights, lane & row.weight_lanes, constants.is_narrow[2]);
     }
     return item;
   }
