@@ -26,8 +26,9 @@ def test_a_tensor_gives_what_an_array_gives(case):
 @cases(lambda op: op.gives_a_quantity or len(op.parts) == 2)
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:.*torch.jit.script")
 def test_derivatives_agree_with_differences(case):
-    # No two elements tie, and all are positive, for the sake of the extremes and of `log_sum`.
-    values = 1 + np.random.default_rng(0).permutation(NUMBERS.size).reshape(NUMBERS.shape) / 40
+    # No two elements tie, nor two distances from a median, and all are positive for `log_sum`.
+    order = np.random.default_rng(0).permutation(NUMBERS.size).reshape(NUMBERS.shape)
+    values = np.exp(order / 70)
     gaps = torch.tensor(GAPS[:, [0, 3, 4, 3, 0]] & case.op.skips_nan)
 
     def finite_results(x, moves):

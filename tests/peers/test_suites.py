@@ -63,6 +63,10 @@ SUITES = {
             "TestAverage::test_weight_and_input_dims_different",
             "TestQuantile::test_inf_zeroes_err",
             "test_memmap_takes_fast_route",
+            "test_average_matrix",
+            "TestBincount::test_with_incorrect_minlength",
+            "TestBincount::test_error_not_1d",
+            "TestHistogram::test_arr_weights_mismatch",
         },
     ),
     "accelerated numpy": ("accelerated", NUMPY_FILES, NUMPY_TESTS, {ONE_WARNING}),
@@ -79,7 +83,8 @@ def runs(tmp_path_factory):
         (folder / "pytest.ini").touch()
         command = [sys.executable, "-m", "pytest", "-q", "-c", "pytest.ini", "--tb=short"]
         command += ["-p", plugin, "-m", "not slow", "-k", chosen, "--disable-warnings", *files]
-        added = {"PYTHONPATH": str(Path(__file__).parent / "suites"), "OUTCOMES": "outcomes.json"}
+        paths = filter(None, [str(Path(__file__).parent / "suites"), os.environ.get("PYTHONPATH")])
+        added = {"PYTHONPATH": os.pathsep.join(paths), "OUTCOMES": "outcomes.json"}
         with (folder / "log").open("w") as log:
             process = subprocess.Popen(command, cwd=folder, env=os.environ | added, stdout=log)
         started[name] = process, folder

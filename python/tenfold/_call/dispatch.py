@@ -323,7 +323,7 @@ def reduce(
             try:
                 return _reduce_plainly(op, x, axis, keepdims)
             except TypeError:
-                # An adapter may take the dtype. Array other error is raised again below.
+                # An adapter may take the dtype. Any other error is raised again below.
                 pass
         elif kind_of(x) is TORCH and (view := TORCH.plain_view(x)) is not None:
             return deliver(_reduce_plainly(op, view, axis, keepdims), TORCH, None)

@@ -78,9 +78,12 @@ def _kept(call: Call) -> NumPyArray:
 def _bounds(call: Call) -> NumPyArray:
     """The least and the greatest element that counts, or none. Among them a NaN gives NaN."""
     own = _as_array(call)
-    # A masked array has no error for a set in which nothing counts.
-    found = numpy_adapter.run(own._replace(x=np.ma.asarray(own.x)))
-    return np.empty(0, own.x.dtype) if found[0] is np.ma.masked else np.stack(found)
+    if np.ma.isMA(own.x):
+        found = numpy_adapter.run(own)
+        is_empty = found[0] is np.ma.masked
+    else:
+        *found, is_empty = numpy_adapter.run(own._replace(marks_missing=True))
+    return np.empty(0, own.x.dtype) if is_empty else np.stack(found)
 
 
 def _bins_needed(call: Call) -> int:

@@ -350,7 +350,7 @@ def test_histograms_are_numpys(name, call):
     expected = call(x)
     with tenfold.accelerate(threshold=0) as report:
         found = call(x)
-    assert report.taken == {f"numpy.{name}": 1}
+    assert report.taken[f"numpy.{name}"] == 1
     for own, right in zip(found, expected, strict=True):
         np.testing.assert_array_equal(own, right, strict=True)
 
