@@ -72,13 +72,18 @@ def floor_calls(case: DomainCase, x: Array, threads: int) -> Calls:
     size = next(tenfold_calls(case, x, threads))().nbytes
     if case.family == "grouped":
         x = np.concatenate([x.view(np.uint8).ravel(), case.labels().view(np.uint8)])
+    yield from read_and_write(x, size, threads)
 
-    def read_and_write(read: Callable[..., Any], kept_alive: Array) -> None:
+
+def read_and_write(x: Array, size: int, threads: int) -> Calls:
+    """A plain read, which also fills a new array of so many bytes."""
+
+    def run(read: Callable[..., Any], kept_alive: Array) -> None:
         result = np.empty(size, np.uint8)
         read(ctypes.c_void_p(result.ctypes.data), ctypes.c_size_t(size))
 
     for read in engines.plain_reads(x, threads):
-        yield functools.partial(read_and_write, read, x)
+        yield functools.partial(run, read, x)
 
 
 def _by_runs(op: str, x: Array, starts: Array) -> Any:

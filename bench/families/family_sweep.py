@@ -16,10 +16,11 @@ from typing import Any
 import numpy as np
 
 from axes.axis_sweep import is_lost, verdict
-from families import domain_engines, order_engines, statistic_engines
+from families import domain_engines, order_engines, statistic_engines, window_engines
 from families.domain_engines import DomainCase
 from families.order_engines import KINDS, OrderCase
 from families.statistic_engines import StatisticCase
+from families.window_engines import WindowCase
 from harness import report
 from harness.timing import Harness, Result, started
 
@@ -109,6 +110,24 @@ def domain_lines() -> Iterator[Line]:
     yield from (shaped(segments, (1, *WIDTHS), 0), varied(segments))
 
 
+def window_lines() -> Iterator[Line]:
+    def case_of(family: str, op: str, size: int, shape: tuple[int, ...] = (N,)) -> WindowCase:
+        return WindowCase(f"{family} {op}", op, "float64", shape, (0,), family=family, size=size)
+
+    for timed in (case_of("timed", "nanmean", 100), case_of("timed", "nanstd", 100)):
+        yield sized(timed, "seconds", (1, 3, 10, 100, 10**4, 10**5, N))
+        yield shaped(timed, (1, *WIDTHS), 0)
+    for decay in (case_of("ewm", "nanmean", 20), case_of("ewm", "nanstd", 20)):
+        yield from (sized(decay, "span", (2, 5, 20, 1000)), shaped(decay, (1, *WIDTHS), 0))
+    for op in ("mean", "max"):
+        box = case_of("box", op, 3, (1024, 1024))
+        yield from (sized(box, "side", (3, 9, 33, 101, 301)), shaped(box, WIDTHS[2:], 0))
+        yield sized(case_of("blocks", op, 2, (1024, 1024)), "side", (2, 4, 8, 32, 256))
+    for within in (case_of("within", "nanmean", 100), case_of("within", "softmax", 100)):
+        yield sized(within, "groups", (2, 10, 100, 1000, 10**4, 10**5))
+        yield shaped(within, (1, *WIDTHS), 0)
+
+
 @dataclass
 class Measured:
     line: Line
@@ -167,6 +186,7 @@ def main() -> None:
         order_engines: order_lines,
         domain_engines: domain_lines,
         statistic_engines: statistic_lines,
+        window_engines: window_lines,
     }
     for engines, lines in families.items():
         with started(THREADS, ["tenfold", *list(engines.ENGINES)[2:]]) as harness:

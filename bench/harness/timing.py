@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 
 from axes.engines import ENGINES, LIMITS, Calls
-from families import domain_engines, fused_engines, order_engines, statistic_engines
+from families import domain_engines, fused_engines, order_engines, statistic_engines, window_engines
 from harness.cases import Array, Case
 
 PEERS = (
@@ -86,6 +86,8 @@ def _is_right(engine: str, case: Case, result: Any, expected: Array) -> bool:
 
 
 def _engines_for(case: Case) -> dict[str, Callable[[Any, Array, int], Calls]]:
+    if isinstance(case, window_engines.WindowCase):
+        return window_engines.ENGINES
     if isinstance(case, domain_engines.DomainCase):
         return domain_engines.ENGINES
     if isinstance(case, statistic_engines.StatisticCase):

@@ -33,7 +33,7 @@ enum class QuantileMethod {
 };
 
 // The elements along the axes that a call names are a *series*. Without a domain, each series is
-// one set. With one, it has several, and one axis of their results takes the place of those axes.
+// one set. With one, it has several, and their results take the place of those axes.
 
 /// A set for each label from 0 to `size` - 1. The labels are integers in the shape of the named
 /// axes, taken in ascending order. A negative one belongs to no group.
@@ -65,6 +65,68 @@ struct Prefixes {
   bool reverse = false;
   /// There is one more result, for the empty set. It comes first, or with `reverse` last.
   bool include_initial = false;
+};
+
+/// Which ends of its span a window by keys holds.
+enum class Closed { right, left, both, neither };
+
+/// A set at each place: the elements whose keys lie within `width` before its own or, with
+/// `center`, within half of that to each side. As in pandas, a window that is not centred ends at
+/// its own place, even if later ones have the same key.
+struct WindowsByKey {
+  /// A number for each place, such as a time in ticks. The keys never fall, and none is NaN,
+  /// infinite or NaT.
+  View keys;
+  Scalar width = std::int64_t{1};
+  Closed closed = Closed::right;
+  /// A window in which fewer elements count gets the fill value.
+  std::int64_t min_count = 1;
+  bool center = false;
+};
+
+/// A window along each of the named axes at once. The result has the input's shape.
+struct Boxes {
+  /// One for each named axis, taken in ascending order.
+  Dims sizes;
+  /// A box in which fewer elements count gets the fill value. By default that is the whole box.
+  std::optional<std::int64_t> min_count = {};
+  bool center = false;
+};
+
+/// What becomes of the places after an axis' last whole block: they are an error, are left out, or
+/// make a smaller block.
+enum class Boundary { exact, trim, pad };
+
+/// The named axes are each cut into blocks, and have one result for each.
+struct Blocks {
+  /// As for boxes.
+  Dims sizes;
+  Boundary boundary = Boundary::exact;
+  /// As for groups.
+  std::optional<std::int64_t> min_count = {};
+};
+
+/// A set at each place: all the elements up to it, with weights that fade as in pandas' `ewm`.
+struct Decay {
+  /// At each place, the earlier weights lose this share. It lies in (0, 1].
+  double alpha = 0;
+  /// With keys, which are as for windows, the weights halve over each `halflife` instead.
+  std::optional<View> keys = {};
+  double halflife = 0;
+  /// If false, the weights are scaled to add to 1 after each element, and the next has `alpha`.
+  bool adjust = true;
+  /// Whether the weights stay as they are at a place whose element does not count.
+  bool ignore_na = false;
+  std::int64_t min_count = 1;
+};
+
+/// Makes each group a series of its own, whose results go to its elements' places. It is for
+/// windows, prefixes, decays and the normalisations, along one axis. Keys then need only keep from
+/// falling within each group.
+struct Within {
+  /// As for `Groups`. An element in no group gets the fill value, or else NaN.
+  View labels;
+  std::int64_t size = 0;
 };
 
 /// Lets groups or prefixes be found a chunk at a time, with the chunks cut along the series. Each
@@ -123,7 +185,9 @@ struct Options {
   bool smallest = false;
   /// If false, `top_k` gives its elements in the order of their indices, instead of best first.
   bool sorted = true;
-  std::variant<std::monostate, Groups, Segments, Windows, Prefixes> domain = {};
+  std::variant<std::monostate, Groups, Segments, Windows, Prefixes, WindowsByKey, Boxes, Blocks,
+               Decay>
+      domain = {};
   /// With a domain: the result of a set in which nothing counts, or of a window with too few.
   std::optional<Scalar> fill_value = {};
   /// A plan only notes that there is one, and takes the one to use with its inputs.
@@ -153,6 +217,7 @@ struct Options {
   std::vector<Scalar> edges = {};
   /// `bincount`: how many bins it has. An element that is not the number of one is an error.
   std::int64_t bins = 0;
+  std::optional<Within> within = {};
 };
 
 }  // namespace tenfold

@@ -47,9 +47,11 @@ struct Inputs {
   const void* mask = nullptr;
   const void* weight = nullptr;
   const void* bias = nullptr;
-  /// Those of `Groups`, or the offsets of `Segments`.
+  /// Those of `Groups` or `Within`, or the offsets of `Segments`.
   const void* labels = nullptr;
   Carry* carry = nullptr;
+  /// Those of `WindowsByKey` or `Decay`.
+  const void* keys = nullptr;
 };
 
 /// A call that is checked and planned once. It is immutable and cheap to copy, may be run from many

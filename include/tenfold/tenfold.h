@@ -196,14 +196,21 @@ typedef struct tenfold_executor {
 } tenfold_executor;
 #define TENFOLD_EXECUTOR_INIT {sizeof(tenfold_executor), NULL, NULL, 1}
 
-/* Which sets the elements along the named axes are divided into. One axis of their results takes
- * the place of those axes. Any function that takes options takes a domain. */
+/* Which sets the elements along the named axes are divided into. Their results take the place of
+ * those axes. Any function that takes options takes a domain. tenfold/options.hpp has the rules. */
 enum {
   TENFOLD_DOMAIN_GROUPS = 1,
   TENFOLD_DOMAIN_SEGMENTS = 2,
   TENFOLD_DOMAIN_WINDOWS = 3,
-  TENFOLD_DOMAIN_PREFIXES = 4
+  TENFOLD_DOMAIN_PREFIXES = 4,
+  TENFOLD_DOMAIN_WINDOWS_BY_KEY = 5,
+  TENFOLD_DOMAIN_BOXES = 6,
+  TENFOLD_DOMAIN_BLOCKS = 7,
+  TENFOLD_DOMAIN_DECAY = 8,
+  TENFOLD_DOMAIN_WHOLE = 9 /* for a normalisation within groups */
 };
+enum { TENFOLD_CLOSED_RIGHT, TENFOLD_CLOSED_LEFT, TENFOLD_CLOSED_BOTH, TENFOLD_CLOSED_NEITHER };
+enum { TENFOLD_BOUNDARY_EXACT, TENFOLD_BOUNDARY_TRIM, TENFOLD_BOUNDARY_PAD };
 
 typedef struct tenfold_domain {
   size_t size;
@@ -211,7 +218,7 @@ typedef struct tenfold_domain {
   /* Groups: integers in the shape of the named axes, of which a negative one belongs to no group.
    * Segments: n + 1 offsets that do not fall. */
   const tenfold_view* labels;
-  int64_t groups;           /* how many there are */
+  int64_t groups;           /* how many there are, for `labels` or for `within` */
   int64_t window;           /* how many elements it has */
   const int64_t* min_count; /* a set with fewer gets the fill value; NULL for the default */
   int64_t center;           /* non-zero centres a window, which otherwise ends at its place */
@@ -220,8 +227,22 @@ typedef struct tenfold_domain {
   /* One element of any dtype, as a view of rank 0: the result of a set in which nothing counts, or
    * of a window with too few. NULL for the op's own value, which in a window is NaN. */
   const tenfold_view* fill_value;
+  const tenfold_view* within; /* labels that make each group a series of its own, or NULL */
+  const tenfold_view* keys;   /* windows by key, and perhaps a decay: numbers that do not fall */
+  const tenfold_view* width;  /* of rank 0: a window's span of keys, or a decay's half-life */
+  int64_t closed;             /* a TENFOLD_CLOSED_ value */
+  const int64_t* sizes;       /* boxes and blocks: one for each named axis, in ascending order */
+  int64_t size_count;
+  int64_t boundary;   /* a TENFOLD_BOUNDARY_ value */
+  double alpha;       /* a decay without keys: the share that the weights lose at each place */
+  int64_t unadjusted; /* a decay: non-zero is pandas' adjust=False */
+  int64_t ignore_na;  /* a decay: non-zero keeps the weights where an element does not count */
 } tenfold_domain;
-#define TENFOLD_DOMAIN_INIT {sizeof(tenfold_domain), 0, NULL, 0, 0, NULL, 0, 0, 0, NULL}
+/* clang-format off */
+#define TENFOLD_DOMAIN_INIT \
+  {sizeof(tenfold_domain), 0, NULL, 0, 0, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, 0, NULL, 0, 0, 0, \
+   0, 0}
+/* clang-format on */
 
 typedef struct tenfold_options {
   size_t size;
@@ -368,8 +389,9 @@ typedef struct tenfold_inputs {
   const void* weight;
   const void* bias;
   const void* labels; /* or offsets */
+  const void* keys;
 } tenfold_inputs;
-#define TENFOLD_INPUTS_INIT {sizeof(tenfold_inputs), NULL, NULL, NULL, NULL, NULL, NULL}
+#define TENFOLD_INPUTS_INIT {sizeof(tenfold_inputs), NULL, NULL, NULL, NULL, NULL, NULL, NULL}
 
 /* These two plan and run any call. `outputs` has one pointer for each of the call's outputs, and
  * `too_few` is as in tenfold_evaluate. */

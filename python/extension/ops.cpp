@@ -45,8 +45,8 @@ nb::frozenset options_of(const OpRow& row) {
 
 nb::frozenset domains_of(const OpRow& row) {
   nb::list names;
-  for (const SetKind kind :
-       {SetKind::whole, SetKind::groups, SetKind::segments, SetKind::windows, SetKind::prefixes}) {
+  for (const SetKind kind : {SetKind::whole, SetKind::groups, SetKind::segments, SetKind::windows,
+                             SetKind::prefixes, SetKind::boxes, SetKind::blocks, SetKind::decays}) {
     if (row.domains.has(kind)) names.append(name_of(kind));
   }
   return nb::frozenset(names);

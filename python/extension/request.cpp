@@ -41,6 +41,7 @@ enum Field : std::uint8_t {
   kReturned,
   kQuiet,
   kMarksMissing,
+  kWithin,
 };
 
 nb::handle field(const nb::tuple& fields, Field which) {
@@ -49,21 +50,53 @@ nb::handle field(const nb::tuple& fields, Field which) {
 
 View view_in(nb::handle array) { return view_of<const void*>(as_array(array)); }
 
+/// The place of a name among the enumerators' names.
+template <class Enum>
+Enum enumerator(nb::handle given, std::initializer_list<std::string_view> names) {
+  return static_cast<Enum>(std::ranges::find(names, nb::cast<std::string_view>(given)) -
+                           names.begin());
+}
+
 /// `sets` is the named tuple `Sets`.
 void add_domain(Options& options, const nb::tuple& sets, nb::handle labels) {
   const auto kind = nb::cast<std::string_view>(sets[0]);
   const auto size = nb::cast<std::int64_t>(sets[1]);
   const auto min_count = nb::cast<std::optional<std::int64_t>>(sets[2]);
+  const bool center = nb::cast<bool>(sets[3]);
+  const auto sizes = [&] { return Dims(nb::cast<std::vector<std::int64_t>>(sets[7])); };
+  const std::optional<View> keys = optional_view(sets[9]);
   if (kind == "groups") {
     options.domain = Groups{view_in(labels), size, min_count};
   } else if (kind == "segments") {
     options.domain = Segments{view_in(labels), min_count};
+  } else if (kind == "windows" && keys) {
+    const auto closed = enumerator<Closed>(sets[11], {"right", "left", "both", "neither"});
+    options.domain =
+        WindowsByKey{*keys, to_scalar(sets[10]), closed, min_count.value_or(1), center};
   } else if (kind == "windows") {
-    options.domain = Windows{size, min_count, nb::cast<bool>(sets[3])};
+    options.domain = Windows{size, min_count, center};
+  } else if (kind == "boxes") {
+    options.domain = Boxes{sizes(), min_count, center};
+  } else if (kind == "blocks") {
+    options.domain =
+        Blocks{sizes(), enumerator<Boundary>(sets[8], {"exact", "trim", "pad"}), min_count};
+  } else if (kind == "decays") {
+    options.domain = Decay{nb::cast<double>(sets[12]),
+                           keys,
+                           keys ? nb::cast<double>(sets[10]) : 0,
+                           nb::cast<bool>(sets[13]),
+                           nb::cast<bool>(sets[14]),
+                           min_count.value_or(1)};
   } else {
     options.domain = Prefixes{nb::cast<bool>(sets[4]), nb::cast<bool>(sets[5])};
   }
   if (!sets[6].is_none()) options.fill_value = to_scalar(sets[6]);
+}
+
+/// `groups` is the named tuple `Within`.
+void add_within(Options& options, const nb::tuple& groups) {
+  options.within = Within{view_in(groups[0]), nb::cast<std::int64_t>(groups[1])};
+  if (!groups[2].is_none()) options.fill_value = to_scalar(groups[2]);
 }
 
 /// `asked` is the named tuple `TopK`.
@@ -153,6 +186,8 @@ Arguments::Arguments(const nb::tuple& fields)
   axes = to_axes(request.axis, has_sets ? row_of(Op::mean) : row, rank);
   if (has_sets)
     add_domain(options, nb::borrow<nb::tuple>(field(fields, kSets)), field(fields, kLabels));
+  if (const nb::handle groups = field(fields, kWithin); !groups.is_none())
+    add_within(options, nb::borrow<nb::tuple>(groups));
   if (row.options.has(Option::k)) add_top_k(options, nb::borrow<nb::tuple>(field(fields, kTopK)));
   if (row.options.has(Option::q) || has_sets) {
     const auto asked = nb::borrow<nb::tuple>(field(fields, kQuantiles));

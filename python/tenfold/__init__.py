@@ -20,7 +20,6 @@ from tenfold._functions.domains import (
     cumsum,
     cumulative,
     grouped,
-    moving,
     nancumprod,
     nancumsum,
     segmented,
@@ -80,6 +79,7 @@ from tenfold._functions.two_series import (
     nancovariance,
     nanlinear_fit,
 )
+from tenfold._functions.windows import blocks, ewm, moving
 from tenfold._models.model import Model, Optimization, load
 from tenfold._models.port import Port
 from tenfold._models.timing import Comparison, compare
@@ -104,6 +104,8 @@ __all__ = [
     "available_instruction_sets",
     "average",
     "bincount",
+    "blocks",
+    "ewm",
     "compare",
     "correlation",
     "count",

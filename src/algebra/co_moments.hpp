@@ -265,6 +265,11 @@ struct ScaledCoMoments {
   }
 };
 
+TENFOLD_INLINE TwoDoubles value_held(Vec<double> bits, Held held) {
+  if (held == Held::real) return {bits, splat(0.0)};
+  return as_two_doubles(as<Word>(bits), held == Held::signed_integer ? Word{1} << 63U : 0);
+}
+
 /// It is right for any elements, 64-bit integers included. It reads a second operand and weights
 /// where the call has them, so every stream of co-moments holds this one state.
 struct ScaledCoMomentFold {
@@ -281,12 +286,8 @@ struct ScaledCoMomentFold {
     return both(x == x, y == y);  // NOLINT(misc-redundant-expression)
   }
   static TENFOLD_INLINE State::Vector lift(const Item<double>& item, const FoldSettings& settings) {
-    const auto value_of = [](Vec<double> bits, Held held) TENFOLD_LAMBDA {
-      if (held == Held::real) return TwoDoubles{bits, splat(0.0)};
-      return as_two_doubles(as<Word>(bits), held == Held::signed_integer ? Word{1} << 63U : 0);
-    };
-    const TwoDoubles first = value_of(item.x, settings.held[0]);
-    const TwoDoubles second = value_of(item.second, settings.held[1]);
+    const TwoDoubles first = value_held(item.x, settings.held[0]);
+    const TwoDoubles second = value_held(item.second, settings.held[1]);
     return State::of(settings.operands_exchanged ? AllCoMoments::of({second, first}, item.weight)
                                                  : AllCoMoments::of({first, second}, item.weight));
   }

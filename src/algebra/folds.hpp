@@ -23,7 +23,8 @@
 //   kSlides                 // it is `only` for windows and prefixes, or `never`
 //   kMustNotRound           // it is wrong if a lift or a merge raises the flag for rounding
 //   with(state, item, settings)        // in place of `lift`: the state with one more element
-//   has_values(item, settings)         // which items count, if NaN is passed over
+//   aged(state, factor)                // it is for decays, whose weights fade by that at each
+//   place has_values(item, settings)         // which items count, if NaN is passed over
 //   weight_of(state)                   // what stands for the count, beside a correction
 //   misfits(state, count, settings)    // not 0 where an integer result has no right value
 //

@@ -39,6 +39,10 @@ struct Settings {
 /// What the 8 bytes of an element hold, for a fold that takes any of these.
 enum class Held : std::uint8_t { real, signed_integer, unsigned_integer };
 
+inline Held held_as(DType wide_integer) {
+  return wide_integer == DType::int64 ? Held::signed_integer : Held::unsigned_integer;
+}
+
 /// What a fold needs besides, to turn elements into states. See algebra/folds.hpp.
 struct FoldSettings : Settings {
   Map map = Map::identity;
@@ -59,7 +63,10 @@ struct FoldSettings : Settings {
   Ticks ticks = Ticks::none;
   /// Subtracted from an integer before it is compared. With 1, NaT is the greatest.
   std::int64_t key_offset = 0;
-  /// For `SplitFold`: a power of 2, and its inverse.
+  /// For a decay: see `Decay`. Without keys, `alpha` is not 0.
+  double alpha = 0;
+  bool renormalizes = false;
+  /// For `SplitFold` and `DecayedSumFold`: a power of 2, and its inverse.
   double split_scale = 1;
   double split_unit = 1;
 };

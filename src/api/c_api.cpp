@@ -180,7 +180,9 @@ tenfold_status tenfold_plan_run(const tenfold_plan* plan, const tenfold_inputs* 
   return guarded([&] {
     const tenfold_inputs& at = sized(inputs, "inputs");
     const std::span addresses(&required(outputs, "outputs"), required(plan, "plan").outputs);
-    report(plan->plan.run({at.first, at.second, at.mask, at.weight, at.bias, at.labels}, addresses),
+    report(plan->plan.run(
+               {at.first, at.second, at.mask, at.weight, at.bias, at.labels, nullptr, at.keys},
+               addresses),
            too_few);
   });
 }

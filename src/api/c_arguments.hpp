@@ -10,6 +10,7 @@
 
 #include "core/bins.hpp"
 #include "core/dtype_traits.hpp"
+#include "core/element.hpp"
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
 #include "tenfold/tenfold.h"
@@ -21,6 +22,8 @@ static_assert(TENFOLD_DTYPE_FLOAT8_E5M2 == static_cast<int>(DType::float8_e5m2))
 static_assert(TENFOLD_OP_BINCOUNT == static_cast<int>(Op::bincount));
 static_assert(TENFOLD_TICKS_DURATIONS == static_cast<int>(Ticks::durations));
 static_assert(TENFOLD_METHOD_NORMAL_UNBIASED == static_cast<int>(QuantileMethod::normal_unbiased));
+static_assert(TENFOLD_CLOSED_NEITHER == static_cast<int>(Closed::neither));
+static_assert(TENFOLD_BOUNDARY_PAD == static_cast<int>(Boundary::pad));
 static_assert(TENFOLD_ERROR_OVERFLOW == static_cast<int>(ErrorCode::overflow));
 static_assert(TENFOLD_MAX_RANK == max_rank && TENFOLD_MAX_OUTPUTS == max_outputs);
 
@@ -133,28 +136,61 @@ inline std::optional<View> optional_view(const tenfold_view* pointer, const char
   return pointer != nullptr ? std::optional(to_view<const void*>(pointer, name)) : std::nullopt;
 }
 
+inline Scalar scalar_in(const tenfold_view* pointer, const char* name) {
+  const View view = to_view<const void*>(pointer, name);
+  if (!view.shape.empty() || view.data == nullptr || view.byte_swapped ||
+      view.device.type != DeviceType::cpu) {
+    fail(ErrorCode::invalid_argument,
+         "{} must be a view of rank 0, on the CPU and in its byte order", name);
+  }
+  return to_scalar(view.data, view.dtype);
+}
+
+/// A code that is none of the enumerators stays none, and is refused later.
+template <class Enum>
+Enum to_enum(std::int64_t code) {
+  return static_cast<Enum>(std::clamp<std::int64_t>(code, -1, 1 << 16));
+}
+
 inline void add_domain(Options& options, const tenfold_domain& given) {
   const auto labels = [&] { return to_view<const void*>(given.labels, "labels"); };
+  const auto sizes = [&] {
+    const auto count = std::clamp<std::int64_t>(given.size_count, -1, max_rank + 1);
+    return to_dims(given.sizes, static_cast<std::int32_t>(count), "sizes");
+  };
   const auto min_count =
       given.min_count != nullptr ? std::optional(*given.min_count) : std::nullopt;
+  const bool center = given.center != 0;
   if (given.kind == TENFOLD_DOMAIN_GROUPS) {
     options.domain = Groups{labels(), given.groups, min_count};
   } else if (given.kind == TENFOLD_DOMAIN_SEGMENTS) {
     options.domain = Segments{labels(), min_count};
   } else if (given.kind == TENFOLD_DOMAIN_WINDOWS) {
-    options.domain = Windows{given.window, min_count, given.center != 0};
+    options.domain = Windows{given.window, min_count, center};
   } else if (given.kind == TENFOLD_DOMAIN_PREFIXES) {
     options.domain = Prefixes{given.reverse != 0, given.include_initial != 0};
-  } else {
+  } else if (given.kind == TENFOLD_DOMAIN_WINDOWS_BY_KEY) {
+    options.domain =
+        WindowsByKey{to_view<const void*>(given.keys, "keys"), scalar_in(given.width, "width"),
+                     to_enum<Closed>(given.closed), min_count.value_or(1), center};
+  } else if (given.kind == TENFOLD_DOMAIN_BOXES) {
+    options.domain = Boxes{sizes(), min_count, center};
+  } else if (given.kind == TENFOLD_DOMAIN_BLOCKS) {
+    options.domain = Blocks{sizes(), to_enum<Boundary>(given.boundary), min_count};
+  } else if (given.kind == TENFOLD_DOMAIN_DECAY) {
+    options.domain =
+        Decay{given.alpha,
+              optional_view(given.keys, "keys"),
+              given.width != nullptr ? nearest_real(scalar_in(given.width, "width")) : 0,
+              given.unadjusted == 0,
+              given.ignore_na != 0,
+              min_count.value_or(1)};
+  } else if (given.kind != TENFOLD_DOMAIN_WHOLE) {
     fail(ErrorCode::invalid_argument, "{} is not the code of a domain", given.kind);
   }
-  const std::optional<View> fill = optional_view(given.fill_value, "fill_value");
-  if (!fill) return;
-  if (!fill->shape.empty() || fill->data == nullptr || fill->byte_swapped ||
-      fill->device.type != DeviceType::cpu)
-    fail(ErrorCode::invalid_argument,
-         "fill_value must be a view of rank 0, on the CPU and in its byte order");
-  options.fill_value = to_scalar(fill->data, fill->dtype);
+  if (given.within != nullptr)
+    options.within = Within{to_view<const void*>(given.within, "within"), given.groups};
+  if (given.fill_value != nullptr) options.fill_value = scalar_in(given.fill_value, "fill_value");
 }
 
 inline Options to_options(const tenfold_options* pointer, DType input, HostExecutor& executor) {
@@ -171,7 +207,7 @@ inline Options to_options(const tenfold_options* pointer, DType input, HostExecu
   options.bias = optional_view(given.bias, "bias");
   if (given.eps != nullptr) options.eps = *given.eps;
   if (given.q_count > 0) options.q.assign(&required(given.q, "q"), given.q + given.q_count);
-  options.method = static_cast<QuantileMethod>(std::clamp<std::int64_t>(given.method, -1, 1 << 16));
+  options.method = to_enum<QuantileMethod>(given.method);
   options.k = given.k;
   options.smallest = given.smallest != 0;
   options.sorted = given.unsorted == 0;
@@ -180,7 +216,7 @@ inline Options to_options(const tenfold_options* pointer, DType input, HostExecu
   options.mean = optional_view(given.mean, "mean");
   options.returned = given.returned != 0;
   options.marks_missing = given.marks_missing != 0;
-  options.ticks = static_cast<Ticks>(std::clamp<std::int64_t>(given.ticks, -1, 1 << 16));
+  options.ticks = to_enum<Ticks>(given.ticks);
   options.unbiased = given.unbiased != 0;
   options.pearson = given.pearson != 0;
   if (given.scale != nullptr) options.scale = *given.scale;

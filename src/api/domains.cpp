@@ -33,6 +33,26 @@ void moving(Op op, const View& input, const Windows& windows, std::int64_t axis,
   evaluate(op, input, {axis}, output, over(windows, options));
 }
 
+void moving_by(Op op, const View& input, const WindowsByKey& windows, std::int64_t axis,
+               const MutableView& output, const Options& options) {
+  evaluate(op, input, {axis}, output, over(windows, options));
+}
+
+void boxes(Op op, const View& input, const Boxes& boxes, const Axes& axes,
+           const MutableView& output, const Options& options) {
+  evaluate(op, input, axes, output, over(boxes, options));
+}
+
+void blocks(Op op, const View& input, const Blocks& blocks, const Axes& axes,
+            const MutableView& output, const Options& options) {
+  evaluate(op, input, axes, output, over(blocks, options));
+}
+
+void ewm(Op op, const View& input, const Decay& decay, std::int64_t axis, const MutableView& output,
+         const Options& options) {
+  evaluate(op, input, {axis}, output, over(decay, options));
+}
+
 void cumulative(Op op, const View& input, const Prefixes& prefixes, std::int64_t axis,
                 const MutableView& output, const Options& options) {
   evaluate(op, input, {axis}, output, over(prefixes, options));

@@ -7,6 +7,7 @@
 #include <new>
 
 #include "algebra/empty_sets.hpp"
+#include "core/blocks.hpp"
 #include "core/fail.hpp"
 #include "cpu/axes/execute.hpp"
 #include "cpu/domains/exact_sums.hpp"
@@ -18,6 +19,7 @@ namespace {
 template <class Variant>
 Variant back_end_for(const Call& call, const cpu::KernelTable& table) {
   if (call.device.type == DeviceType::cuda) return Variant(std::in_place_type<cuda::Program>, call);
+  if (call.within) return Variant(std::in_place_type<cpu::WithinProgram>, call, table);
   if (call.selection && !call.series)
     return Variant(std::in_place_type<cpu::Selector>, call, table);
   if (call.series || call.needs_fold(*call.statistics[0]))
@@ -36,6 +38,8 @@ Outcome execute(const Variant& back_end, const Addresses& addresses, Executor* e
     return selector->execute(addresses, executor);
   if (const auto* program = std::get_if<cpu::SeriesProgram>(&back_end))
     return program->execute(addresses, executor);
+  if (const auto* program = std::get_if<cpu::WithinProgram>(&back_end))
+    return program->execute(addresses, executor);
   std::get<cpu::Normalizer>(back_end).execute(addresses, executor);
   return {};
 }
@@ -47,18 +51,20 @@ std::string explanation_of(const Variant& back_end, Executor* executor) {
   if (const auto* program = std::get_if<cuda::Program>(&back_end)) return program->explain();
   if (const auto* selector = std::get_if<cpu::Selector>(&back_end)) return selector->explain();
   if (const auto* program = std::get_if<cpu::SeriesProgram>(&back_end)) return program->explain();
+  if (const auto* program = std::get_if<cpu::WithinProgram>(&back_end)) return program->explain();
   return std::get<cpu::Normalizer>(back_end).explain();
 }
 
 /// The loops over an output's sets, without those over the results of a selection.
 plan::Nest<1> sets_in(const Call& call, std::size_t output) {
   plan::Nest<1> loops;
-  for (std::size_t axis = 0; axis < call.space.shape.size(); ++axis) {
-    if (call.space.shape[axis] > 1 && call.output_strides[axis] != 0)
-      loops.insert(call.space.shape[axis],
-                   {call.offset_in_output(output, call.output_strides[axis])});
+  const bool keeps_axes = call.series && call.series->keeps_axes();
+  const Dims& shape = keeps_axes ? call.series->extents : call.space.shape;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1 && call.output_strides[axis] != 0)
+      loops.insert(shape[axis], {call.offset_in_output(output, call.output_strides[axis])});
   }
-  if (call.series)
+  if (call.series && !keeps_axes)
     loops.insert(call.series->sets, {call.offset_in_output(output, call.series->set_stride)});
   return loops;
 }
@@ -183,12 +189,17 @@ Outcome PreparedCall::run_parts(const Addresses& addresses, Executor* executor) 
     for (std::size_t i = 0; i < addresses.outputs.size(); ++i) {
       if ((part.outputs >> i & 1U) == 0) continue;
       bits.push_back(1U << i);
-      outputs.push_back(addresses.outputs[i]);
+      outputs.push_back(static_cast<std::byte*>(addresses.outputs[i]) + part.output_offset);
     }
     const Outcome own =
         execute(part.back_end, {part.inputs_from(addresses.inputs), outputs}, executor);
-    for (std::size_t i = 0; i < bits.size(); ++i)
+    for (std::size_t i = 0; i < bits.size() && !call_.series; ++i)
       outcome.too_few |= (own.too_few >> i & 1U) * bits[i];
+  }
+  const bool has_blocks = call_.series && call_.series->kind == SetKind::blocks;
+  for (std::size_t i = 0; has_blocks && i < call_.statistics.size(); ++i) {
+    if (gives_index(*call_.statistics[i]))
+      renumber_places_in_blocks(call_, i, static_cast<std::byte*>(addresses.outputs[i]));
   }
   if (call_.marks_missing && has_elements(call_.outputs[0]))
     mark_missing(call_, static_cast<std::byte*>(addresses.outputs.back()));

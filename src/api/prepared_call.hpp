@@ -7,6 +7,7 @@
 #include "core/parts.hpp"
 #include "cpu/axes/program.hpp"
 #include "cpu/domains/series_program.hpp"
+#include "cpu/domains/within.hpp"
 #include "cpu/instruction_sets.hpp"
 #include "cpu/normalize/normalizer.hpp"
 #include "cpu/select/selector.hpp"
@@ -30,7 +31,7 @@ class PreparedCall {
  private:
   /// It holds nothing for a call that runs in parts.
   using BackEnd = std::variant<std::monostate, cpu::Program, cpu::Normalizer, cpu::Selector,
-                               cpu::SeriesProgram, cuda::Program>;
+                               cpu::SeriesProgram, cpu::WithinProgram, cuda::Program>;
 
   struct Part : CallPart {
     Part(CallPart part, const cpu::KernelTable& table);

@@ -57,10 +57,9 @@ Space::Space(const Dims& shape, const Axes& axes)
 
 void check_options(List<Op> ops, const Options& options) {
   const bool may_carry = has_bins(row_of(ops[0])) && options.weight;
-  if (!has_domain(options) && (options.fill_value || (options.carry != nullptr && !may_carry))) {
-    fail(ErrorCode::invalid_argument,
-         "'fill_value' and 'carry' are for groups, segments, windows and prefixes");
-  }
+  if (!has_domain(options) &&
+      ((options.fill_value && !options.within) || (options.carry != nullptr && !may_carry)))
+    fail(ErrorCode::invalid_argument, "'fill_value' and 'carry' are for a call with a domain");
   const auto require = [&](bool given, Option option, const char* text) {
     if (given && !is_read_by(ops, option)) {
       fail(ErrorCode::invalid_argument, "{}, not {}", text,
@@ -94,10 +93,11 @@ void check_options(List<Op> ops, const Options& options) {
 Inputs inputs_of(List<View> operands, const Options& options) {
   const auto data_of = [](const std::optional<View>& view) { return view ? view->data : nullptr; };
   const View* labels = labels_of(options);
+  const View* keys = keys_of(options);
   return {operands[0].data,      operands.size() > 1 ? operands[1].data : data_of(options.mean),
           data_of(options.mask), data_of(options.weight),
           data_of(options.bias), labels != nullptr ? labels->data : nullptr,
-          options.carry};
+          options.carry,         keys != nullptr ? keys->data : nullptr};
 }
 
 Call::Call(List<Op> ops, List<View> operands, const Axes& axes, List<MutableView> outputs,
@@ -117,6 +117,11 @@ Call::Call(List<Op> ops, List<View> operands, const Axes& axes, List<MutableView
       ticks(options.ticks),
       yield(yield) {
   if (has_domain(options)) add_series(ops, axes, options);
+  if (options.within) {
+    check_within(row_of(ops[0]), space.shape, axes, options);
+    within = {options.within->size, options.fill_value};
+  }
+  if (series || within) add_labels(options);
   check_options(ops, options);
   add_statistics(ops, operands.size(), options);
   if (operands.size() == 2)
@@ -221,11 +226,18 @@ void Call::add_series(List<Op> ops, const Axes& axes, const Options& options) {
   for (const Op op : ops) sets.check_op(row_of(op));
   if (sets.kind == SetKind::windows && options.weight && selects(row_of(ops[0])))
     fail(ErrorCode::invalid_argument, "the quantiles of windows take no weights");
+  if (sets.kind == SetKind::decays &&
+      (options.weight || options.initial || options.mean || ticks != Ticks::none))
+    fail(ErrorCode::invalid_argument, "decays take no weights, initial value, mean or times");
+  if (const View* given = keys_of(options)) keys.emplace(*given, given->shape, "keys", device);
+}
+
+void Call::add_labels(const Options& options) {
   const View* given = labels_of(options);
   if (given == nullptr) return;
-  Operand& own = labels.emplace(*given, given->shape,
-                                sets.kind == SetKind::groups ? "labels" : "offsets", device);
-  if (sets.kind != SetKind::groups) return;
+  const bool are_offsets = series && series->kind == SetKind::segments;
+  Operand& own = labels.emplace(*given, given->shape, are_offsets ? "offsets" : "labels", device);
+  if (are_offsets) return;
   Dims spread;
   for (std::size_t axis = 0, next = 0; axis < space.shape.size(); ++axis)
     spread.push_back(space.reduces(axis) ? own.strides[next++] : 0);
@@ -324,8 +336,8 @@ void Call::spread_strides(const OpRow& row, const MutableView& first, const Dims
   for (std::size_t axis = 0; axis < rank; ++axis) output_strides.push_back(0);
   for (std::size_t own = 0; own < strides.size(); ++own) {
     const std::int64_t axis = info.input_axes[own];
-    if (axis >= 0 &&
-        (!space.reduces(static_cast<std::size_t>(axis)) || epilogue != Epilogue::none)) {
+    if (axis >= 0 && (!space.reduces(static_cast<std::size_t>(axis)) ||
+                      epilogue != Epilogue::none || (series && series->keeps_axes()))) {
       output_strides[static_cast<std::size_t>(axis)] = strides[own];
     } else if (selection && (axis < 0 || selection->gives_indices)) {
       selection->result_stride = strides[own];
@@ -356,6 +368,29 @@ void Call::add_outputs(const OpRow& row, List<MutableView> views, const Axes& ax
            "the outputs of {} must have the same shape, and the same strides in elements", name);
     }
     outputs.push_back({view.dtype, is_swapped(view), span_of(view.shape, own, view.dtype)});
+  }
+}
+
+PerAxis<Call::Read> Call::reads() {
+  PerAxis<Read> found = {{&input, &Inputs::first}};
+  if (other) found.push_back({&*other, &Inputs::second});
+  if (mask) found.push_back({&*mask, &Inputs::mask});
+  if (weight) found.push_back({&*weight, &Inputs::weight});
+  if (bias) found.push_back({&*bias, &Inputs::bias});
+  return found;
+}
+
+void Call::move_to(const Space& other_space) {
+  space = other_space;
+  for (const Read& read : reads())
+    read.operand->span = span_of(space.shape, read.operand->strides, read.operand->dtype);
+  Dims strides = output_strides;
+  if (series && series->slides()) strides[series->axis] = series->set_stride;
+  const ByteSpan first = span_of(space.shape, strides, outputs[0].dtype);
+  const std::int64_t across = selection ? (selection->results - 1) * selection->result_stride : 0;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i].span = {offset_in_output(i, first.begin + std::min<std::int64_t>(across, 0)),
+                       offset_in_output(i, first.end + std::max<std::int64_t>(across, 0))};
   }
 }
 
@@ -395,7 +430,8 @@ Call Call::with_outputs(std::uint32_t chosen) const {
 }
 
 bool Call::has_integers_as_floats(std::size_t output) const {
-  if (wraps || !series || !series->fills_with_nan() || outputs[output].dtype != DType::float64)
+  if (wraps || !series || !series->fills_with_nan() || outputs[output].dtype != DType::float64 ||
+      series->kind == SetKind::decays)
     return false;
   const OpRow& row = *statistics[output];
   return is_integer(selection ? selected_dtype(row.op, input.dtype, selection->method)
@@ -444,6 +480,7 @@ void Call::check(const Addresses& addresses) const {
   if (weight) require(*weight, addresses.inputs.weight, "weight");
   if (bias) require(*bias, addresses.inputs.bias, "bias");
   if (labels) require(*labels, addresses.inputs.labels, "list of labels or offsets");
+  if (keys) require(*keys, addresses.inputs.keys, "list of keys");
   if ((series && series->carries) != (addresses.inputs.carry != nullptr))
     fail(ErrorCode::invalid_argument, "a plan is run with a carry just if it was made with one");
 }
@@ -460,7 +497,8 @@ bool Call::overwrites_inputs(const Addresses& addresses) const {
     };
     if ((!in_place && meets(input, data.first)) || (other && meets(*other, data.second)) ||
         (mask && meets(*mask, data.mask)) || (weight && meets(*weight, data.weight)) ||
-        (bias && meets(*bias, data.bias)) || (labels && meets(*labels, data.labels)))
+        (bias && meets(*bias, data.bias)) || (labels && meets(*labels, data.labels)) ||
+        (keys && meets(*keys, data.keys)))
       return true;
   }
   return false;

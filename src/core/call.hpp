@@ -60,6 +60,13 @@ struct Addresses {
   std::span<void* const> outputs;
 };
 
+/// The groups that are each a series of their own. Their labels are the call's.
+struct SeparateGroups {
+  std::int64_t size;
+  /// For an element in no group.
+  std::optional<Scalar> fill;
+};
+
 /// A call whose arguments have been checked: what every back end starts from. It holds no pointer
 /// to an element.
 struct Call {
@@ -73,6 +80,16 @@ struct Call {
   void check(const Addresses& addresses) const;
   /// Whether writing an output could change an element that is yet to be read.
   [[nodiscard]] bool overwrites_inputs(const Addresses& addresses) const;
+
+  /// A tensor that has an element for each of the input's, and the place of its address.
+  struct Read {
+    Operand* operand;
+    const void* Inputs::* address;
+  };
+  /// The input comes first.
+  [[nodiscard]] PerAxis<Read> reads();
+  /// Gives the call another space, once the strides of those tensors and of the output suit it.
+  void move_to(const Space& other_space);
 
   /// Whether some result depends on where each element lies, so that the axes keep their order.
   [[nodiscard]] bool order_matters() const;
@@ -121,6 +138,9 @@ struct Call {
   /// The labels of groups, with a stride for each axis of the space; or the offsets of segments.
   /// For bins, these are the elements to sort. The input is then their weights, or they themselves.
   std::optional<Operand> labels;
+  std::optional<SeparateGroups> within;
+  /// Those of windows or of a decay. They have just one axis.
+  std::optional<Operand> keys;
   /// Those of a histogram's bins.
   std::vector<Scalar> edges;
 
@@ -166,6 +186,7 @@ struct Call {
  private:
   void add_statistics(List<Op> ops, std::size_t operands, const Options& options);
   void add_series(List<Op> ops, const Axes& axes, const Options& options);
+  void add_labels(const Options& options);
   void add_initial(const Scalar& value);
   void add_bins(const OpRow& row, const Options& options);
   void add_weights(List<Op> ops, const View& given, const Options& options);

@@ -18,4 +18,9 @@ using Element = std::array<std::byte, 8>;
 /// Throws if an integer dtype cannot hold it. The message says which `kind` of value it is.
 Element to_element(const Scalar& scalar, DType dtype, const char* kind = "initial");
 
+/// The nearest float64.
+inline double nearest_real(const Scalar& value) {
+  return std::visit([](auto own) { return static_cast<double>(own); }, value);
+}
+
 }  // namespace tenfold

@@ -30,6 +30,12 @@ constexpr OpRow with_reader(std::string_view name, Statistic statistic) {
   return row(name, statistic);
 }
 
+/// For a statistic that has a meaning when its elements have weights that fade.
+constexpr OpRow decaying(OpRow made) {
+  made.domains.add(SetKind::decays);
+  return made;
+}
+
 constexpr OpRow without_nan(std::string_view name, Op plain) {
   OpRow made = definition_of(plain);
   made.name = name;
@@ -129,19 +135,19 @@ constexpr OpRow normalization(std::string_view name, Statistic statistic, Epilog
 }
 
 constexpr OpRow order_statistic(std::string_view name, Ranks ranks, SetOf<Option> options) {
-  return row(name,
-             {.accumulator = A::selection,
-              .ranks = ranks,
-              .needs = Needs::an_element,
-              .of_times = T::time,
-              .options = options,
-              .domains = {SetKind::whole, SetKind::groups, SetKind::segments, SetKind::windows}});
+  return row(name, {.accumulator = A::selection,
+                    .ranks = ranks,
+                    .needs = Needs::an_element,
+                    .of_times = T::time,
+                    .options = options,
+                    .domains = {SetKind::whole, SetKind::groups, SetKind::segments,
+                                SetKind::windows, SetKind::blocks}});
 }
 
 constexpr OpRow median_deviation(std::string_view name) {
   OpRow made = order_statistic(name, Ranks::middle_twice, {O::scale});
   made.of_times = T::nothing;
-  made.domains = {SetKind::whole, SetKind::groups, SetKind::segments};
+  made.domains = {SetKind::whole, SetKind::groups, SetKind::segments, SetKind::blocks};
   return made;
 }
 
@@ -159,8 +165,8 @@ constexpr OpRow first_k(std::string_view name) {
 constexpr OpRow definition_of(Op op) {
   // clang-format off
   switch (op) {
-    case Op::sum:           return with_reader("sum",           {.result = R::wide_integer, .of_times = T::total, .options = {O::initial}});
-    case Op::mean:          return with_reader("mean",          {.finisher = F::divide_by_count, .needs = Needs::an_element, .of_times = T::time});
+    case Op::sum:           return decaying(with_reader("sum",  {.result = R::wide_integer, .of_times = T::total, .options = {O::initial}}));
+    case Op::mean:          return decaying(with_reader("mean", {.finisher = F::divide_by_count, .needs = Needs::an_element, .of_times = T::time}));
     case Op::prod:          return with_reader("prod",          {.accumulator = A::product, .result = R::wide_integer, .options = {O::initial}});
     case Op::l1:            return with_reader("l1",            {.map = Map::absolute, .result = R::wide_integer});
     case Op::l2:            return with_reader("l2",            {.map = Map::square, .finisher = F::square_root});
@@ -181,14 +187,14 @@ constexpr OpRow definition_of(Op op) {
     case Op::argmax:           return index_of_extreme("argmax", A::arg_maximum);
     case Op::first:            return at_an_end("first", A::first);
     case Op::last:             return at_an_end("last", A::last);
-    case Op::var:              return spread("var", F::variance, T::nothing);
-    case Op::std:              return spread("std", F::deviation, T::duration);
+    case Op::var:              return decaying(spread("var", F::variance, T::nothing));
+    case Op::std:              return decaying(spread("std", F::deviation, T::duration));
     case Op::skew:             return of_shape("skew", F::skewness, {O::unbiased});
     case Op::kurtosis:         return of_shape("kurtosis", F::kurtosis, {O::unbiased, O::pearson});
     case Op::vecdot:           return of_partners("vecdot", Map::product);
     case Op::squared_distance: return of_partners("squared_distance", Map::squared_difference);
-    case Op::covariance:       return covariance("covariance");
-    case Op::correlation:      return of_two_series("correlation", F::correlation);
+    case Op::covariance:       return decaying(covariance("covariance"));
+    case Op::correlation:      return decaying(of_two_series("correlation", F::correlation));
     case Op::slope:            return of_two_series("slope", F::slope);
     case Op::intercept:        return of_two_series("intercept", F::intercept);
     case Op::histogram:        return by_bins("histogram", O::edges);

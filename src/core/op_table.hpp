@@ -125,18 +125,19 @@ enum class Option {
 
 /// Which sets a series is divided into. Without a domain it is one whole set.
 /// No caller asks for `bins`: they are the groups into which a histogram sorts its elements.
-enum class SetKind { whole, groups, segments, windows, prefixes, bins };
+enum class SetKind { whole, groups, segments, windows, prefixes, boxes, blocks, decays, bins };
 
 /// Some enumerators of one enumeration.
 template <class Enum>
 class SetOf {
  public:
   constexpr SetOf(std::initializer_list<Enum> members = {}) {
-    for (const Enum member : members) bits_ |= 1U << static_cast<unsigned>(member);
+    for (const Enum member : members) add(member);
   }
   [[nodiscard]] constexpr bool has(Enum member) const {
     return (bits_ >> static_cast<unsigned>(member) & 1U) != 0;
   }
+  constexpr void add(Enum member) { bits_ |= 1U << static_cast<unsigned>(member); }
 
  private:
   std::uint32_t bits_ = 0;
@@ -155,8 +156,8 @@ struct Statistic {
   Needs needs = Needs::nothing;
   OfTimes of_times = OfTimes::nothing;
   SetOf<Option> options = {};
-  SetOf<SetKind> domains = {SetKind::whole, SetKind::groups, SetKind::segments, SetKind::windows,
-                            SetKind::prefixes};
+  SetOf<SetKind> domains = {SetKind::whole,    SetKind::groups, SetKind::segments, SetKind::windows,
+                            SetKind::prefixes, SetKind::boxes,  SetKind::blocks};
   /// What Python and the command take for `correction` when none is given.
   int usual_correction = 0;
   /// It is the least or the greatest element.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/blocks.hpp"
+
 namespace tenfold {
 namespace {
 
@@ -52,6 +54,28 @@ CallPart for_presence(const Call& call, std::size_t output) {
   return part;
 }
 
+std::vector<CallPart> parts_by_output(const Call& call) {
+  std::vector<CallPart> parts;
+  if (call.statistics.size() == 1) return parts;
+  std::uint32_t read = 0;
+  std::uint32_t folded = 0;
+  for (std::size_t i = 0; i < call.statistics.size(); ++i) {
+    const OpRow& row = *call.statistics[i];
+    if (call.marks_missing && i + 1 == call.statistics.size()) {
+      if (!call.series || !call.series->has_fill_value) parts.push_back(for_presence(call, i));
+    } else if (row.finisher == Finisher::weight) {
+      parts.push_back(for_total_weight(call, i));
+    } else {
+      (!call.series && !call.selection && call.needs_fold(row) ? folded : read) |= 1U << i;
+    }
+  }
+  if (parts.empty() && !call.marks_missing && (read == 0 || folded == 0)) return parts;
+  for (const std::uint32_t outputs : {read, folded}) {
+    if (outputs != 0) parts.push_back(part_for(call, outputs));
+  }
+  return parts;
+}
+
 }  // namespace
 
 Inputs CallPart::inputs_from(Inputs whole) const {
@@ -71,6 +95,8 @@ Inputs CallPart::inputs_from(Inputs whole) const {
       whole.second = whole.weight;
       break;
   }
+  for (const auto& [address, bytes] : offsets)
+    whole.*address = static_cast<const std::byte*>(whole.*address) + bytes;
   return whole;
 }
 
@@ -90,24 +116,11 @@ std::optional<CallPart> about_own_mean(const Call& call) {
 }
 
 std::vector<CallPart> parts_of(const Call& call) {
+  std::vector<CallPart> by_output = parts_by_output(call);
+  if (!call.series || call.series->kind != SetKind::blocks) return by_output;
+  if (by_output.empty()) by_output.push_back({call, ~0U >> (max_outputs - call.outputs.size())});
   std::vector<CallPart> parts;
-  if (call.statistics.size() == 1) return parts;
-  std::uint32_t read = 0;
-  std::uint32_t folded = 0;
-  for (std::size_t i = 0; i < call.statistics.size(); ++i) {
-    const OpRow& row = *call.statistics[i];
-    if (call.marks_missing && i + 1 == call.statistics.size()) {
-      if (!call.series || !call.series->has_fill_value) parts.push_back(for_presence(call, i));
-    } else if (row.finisher == Finisher::weight) {
-      parts.push_back(for_total_weight(call, i));
-    } else {
-      (!call.series && !call.selection && call.needs_fold(row) ? folded : read) |= 1U << i;
-    }
-  }
-  if (parts.empty() && !call.marks_missing && (read == 0 || folded == 0)) return parts;
-  for (const std::uint32_t outputs : {read, folded}) {
-    if (outputs != 0) parts.push_back(part_for(call, outputs));
-  }
+  for (const CallPart& each : by_output) add_parts_for_blocks(each, parts);
   return parts;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // Some calls have outputs that no one driver fills: those of readers beside those of folds, the sum
-// of the weights, or the marks of missing results. Such a call runs as a few simpler ones.
+// of the weights, the marks of missing results, or blocks. Such a call runs as a few simpler ones.
 
 #include <vector>
 
@@ -19,6 +19,15 @@ struct CallPart {
   /// Bit i is set if it fills output i of the whole.
   std::uint32_t outputs;
   Reads reads = Reads::as_given;
+
+  /// How many bytes into a tensor of the whole the part's starts.
+  struct Offset {
+    const void* Inputs::* address;
+    std::int64_t bytes;
+  };
+  PerAxis<Offset> offsets = {};
+  /// A part that has this has one output.
+  std::int64_t output_offset = 0;
 };
 
 /// Empty for a call that one driver runs whole. The part for the marks of missing results writes

@@ -33,6 +33,8 @@ void describe_shape(const OpRow& row, const Dims& input, const Axes& axes, const
     const auto own = static_cast<std::int64_t>(axis);
     if ((reduced >> axis & 1U) == 0 || row.epilogue != Epilogue::none) {
       add(input[axis], own);
+    } else if (series != nullptr && series->keeps_axes()) {
+      add(series->extents[axis], own);
     } else if (series != nullptr && !has_bins(row)) {
       if (axis == series->axis) add(series->sets, own);
     } else if (is_top_k || choices.keepdims) {
@@ -63,6 +65,7 @@ DType usual_dtype(const OpRow& part, List<View> operands, const Options& options
   if (has_bins(part)) return dtype_of_bins(part, options.weight);
   const DType usual = operands.size() == 2 ? result_dtype(part.op, input, operands[1].dtype)
                                            : result_dtype(part.op, input);
+  if (!is_float(usual) && std::holds_alternative<Decay>(options.domain)) return DType::float64;
   const bool is_weighed = options.weight && has_fold(part) && is_float(usual);
   return is_weighed ? common_dtype(usual, options.weight->dtype) : usual;
 }

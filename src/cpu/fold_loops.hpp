@@ -37,6 +37,10 @@ struct FoldConstants : FoldSettings {
   /// whether to use the blocks.
   bool is_narrow[3] = {};
   bool reads_blocks = false;
+  /// For a decay: whether the weights stay as they are where an element does not count, and the
+  /// place after the last, from which on they do so in any case.
+  bool ignores_gaps = false;
+  std::int64_t end_of_series = 0;
 };
 
 /// Memory to prefetch: for each row and lane of a panel, an element that will be needed soon.
@@ -107,6 +111,30 @@ struct Runs {
   const std::uint64_t* slots = nullptr;
 };
 
+/// Windows along a panel's one row, whose starts and ends never fall. Each is a suffix of the
+/// elements before a *pivot*, and a prefix of those from it on. When a start passes the pivot, that
+/// moves to the window's end. The loop leaves its progress here, to go on from.
+struct Ranges {
+  const std::int64_t* starts;
+  const std::int64_t* ends;
+  std::size_t count;
+  /// Cell i + 1 has the last i elements before the pivot, and cell 0 the prefix. Their planes lie
+  /// side by side.
+  std::byte* cells;
+  std::int64_t pivot = -1;
+  std::int64_t end_of_prefix = 0;
+};
+
+/// Windows down rows of `width` states. That of result r starts at row `r - lead`, and leaves out
+/// what lies outside the rows.
+struct StateWindows {
+  std::int64_t rows;
+  std::int64_t results;
+  std::int64_t lead;
+  std::int64_t window;
+  std::size_t width;
+};
+
 /// Makes the compiler load a value here, and hold it. A loop that scatters loads several slots
 /// before it stores to any, so that no load has to wait for a store's address. On a virtual Zen 4
 /// that nearly halves its time.
@@ -151,7 +179,12 @@ struct FoldLoops {
   /// If the loops raise a flag for overflow or underflow, the work must be done again with
   /// `scales`.
   bool may_leave_range = false;
-  /// The same for the flag for rounding, which only `finish` and `to_scaled` may raise.
+  /// That for underflow is no such sign.
+  bool may_underflow = false;
+  /// Reading an integer that a float64 may not hold must raise the flag for overflow.
+  bool flags_wide_integers = false;
+  /// The work must be done again after the flag for rounding, which only `finish` and `to_scaled`
+  /// may raise.
   bool must_not_round = false;
   /// The bound holds only up to the chain that was asked for. The count, a double, then lies in
   /// `count_plane`.
@@ -185,6 +218,13 @@ struct FoldLoops {
                       Cells) = nullptr;
   void (*absorb_runs)(const Panel&, const FoldConstants&, const Runs&, Cells) = nullptr;
 
+  /// Leaves the two parts of each window in `suffixes` and `prefixes`.
+  void (*split_ranges)(const Panel&, const FoldConstants&, Ranges&, States suffixes,
+                       States prefixes) = nullptr;
+  void (*slide_states)(States from, const StateWindows&, States to) = nullptr;
+  /// For a decay: replaces each state by that of no elements which follows it.
+  void (*restart)(States, std::size_t count) = nullptr;
+
   /// For a stream or a carry: turns states into those of the fold that `scales`. Null if they
   /// already are.
   void (*to_scaled)(States from, std::size_t count, const FoldConstants&, States to) = nullptr;
@@ -216,6 +256,7 @@ struct FoldRequest {
   DType first = DType::float64;
   std::optional<DType> second = {};
   std::optional<DType> weights = {};
+  bool decays = false;
 
   [[nodiscard]] bool is_exact() const { return rounds_once(*row) && is_float(output) && !slides; }
   /// Whether a plain float64 keeps the bound.

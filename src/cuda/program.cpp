@@ -11,6 +11,7 @@ namespace {
 Call checked(const Call& call) {
   if (call.series)
     fail(ErrorCode::unsupported_op, "{} run only on the CPU", name_of(call.series->kind));
+  if (call.within) fail(ErrorCode::unsupported_op, "groups run only on the CPU");
   if (is_float8(call.input.dtype))
     fail(ErrorCode::unsupported_dtype, "{} is read only on the CPU", name_of(call.input.dtype));
   const OpRow& row = *call.statistics[0];

@@ -20,6 +20,14 @@ SeriesOffsets offsets_in(const SeriesNest& loops, std::int64_t number) {
 
 }  // namespace
 
+SeriesOffsets strides_along(const Call& call, std::size_t axis) {
+  SeriesOffsets strides = {call.input.strides[axis], call.output_strides[axis],
+                           stride_along(call.other, axis), stride_along(call.weight, axis),
+                           stride_along(call.mask, axis)};
+  strides[Along::bias] = stride_along(call.bias, axis);
+  return strides;
+}
+
 SeriesSchedule::SeriesSchedule(const Call& call, const Series& series) {
   const Space& space = call.space;
   series_count = space.set_count;
@@ -27,14 +35,10 @@ SeriesSchedule::SeriesSchedule(const Call& call, const Series& series) {
   const bool has_labels = series.kind == SetKind::groups || has_bins;
   // A place counts through the named axes in row-major order, so they must be read in it.
   const bool keeps_order = call.order_matters();
-  std::int64_t carry_stride = !series.carries                    ? 0
-                              : series.kind == SetKind::prefixes ? 1
-                                                                 : series.sets;
+  std::int64_t carry_stride = !series.carries ? 0 : series.scans() ? 1 : series.sets;
   for (std::size_t axis = space.shape.size(); axis-- > 0;) {
-    SeriesOffsets strides = {
-        call.input.strides[axis],       call.output_strides[axis],
-        stride_along(call.other, axis), stride_along(call.weight, axis),
-        stride_along(call.mask, axis),  has_labels ? stride_along(call.labels, axis) : 0};
+    SeriesOffsets strides = strides_along(call, axis);
+    if (has_labels) strides[Along::labels] = stride_along(call.labels, axis);
     // The elements of a histogram decide the order of the loops, and not their weights.
     if (has_bins) std::swap(strides[Along::input], strides[Along::labels]);
     const std::int64_t extent = std::max<std::int64_t>(space.shape[axis], 1);
@@ -63,7 +67,7 @@ SeriesSchedule::SeriesSchedule(const Call& call, const Series& series) {
   for (const SeriesLoop& loop : kept) {
     if (&loop != chosen) outer.push_back(loop);
   }
-  if (call.selection || has_bins) return;
+  if (call.selection || has_bins || series.width || series.keeps_axes()) return;
   const bool are_interleaved = lanes.depth() < steps[0].depth();
   if (series.slides()) {
     const bool is_narrow = !is_wide(kept[0]) && kept[0].depth() < steps[0].depth();

@@ -12,11 +12,14 @@ namespace tenfold::plan {
 
 /// The tensors along the loops of a domain. Strides are in bytes, but those of a carry in states.
 struct Along {
-  enum Role : std::uint8_t { input, output, second, weights, mask, labels, carry, roles };
+  enum Role : std::uint8_t { input, output, second, weights, mask, labels, carry, bias, roles };
 };
 using SeriesOffsets = Offsets<Along::roles>;
 using SeriesLoop = Loop<Along::roles>;
 using SeriesNest = Nest<Along::roles>;
+
+/// Those of the labels and of a carry are left 0.
+SeriesOffsets strides_along(const Call& call, std::size_t axis);
 
 struct SeriesSchedule {
   SeriesSchedule(const Call& call, const Series& series);

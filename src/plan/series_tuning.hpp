@@ -24,6 +24,20 @@ inline constexpr std::int64_t kWindowCell = 112;
 /// The cells of this many windows' lengths are totalled in one round, and at least so many.
 inline constexpr std::int64_t kWindowsInARound = 8;
 inline constexpr std::int64_t kLeastCellsInARound = 256;
+/// Windows by keys start anew after at least so many: of one series, and of several, whose pieces
+/// should stay in the cache while they take turns.
+inline constexpr std::int64_t kKeyedPiece = 8192;
+inline constexpr std::int64_t kSharedKeyedPiece = 2048;
+/// A tile of boxes has about so many rows. Along the axis that its lanes take, and along any other,
+/// it has so many places, or else so many boxes' lengths.
+inline constexpr std::int64_t kBoxRows = 32;
+inline constexpr std::int64_t kBoxTileWidth = 256;
+inline constexpr std::int64_t kBoxTileDepth = 16;
+inline constexpr std::int64_t kBoxesInATile = 6;
+/// Groups of one size that are each a series are gathered together, about so many elements at a
+/// time. A group of the second number is taken alone.
+inline constexpr std::int64_t kElementsOfABatch = 32768;
+inline constexpr std::int64_t kLongGroup = 2048;
 /// A longer group or segment is read in pieces of this length, which threads share.
 inline constexpr std::int64_t kRunPiece = 8192;
 /// A part of a series that has a table of its own is at least this long, and tables together hold

@@ -40,6 +40,44 @@ TEST(DomainFunctions, GiveWhatTheirNamesSay) {
   EXPECT_EQ(four, (Doubles{1, 3, 15, 195}));
 }
 
+TEST(DomainFunctions, TakeKeysBoxesBlocksAndDecays) {
+  const Doubles x = {1, 2, 4, 8};
+  const Integers times = {0, 1, 5, 6};
+  Doubles y(4);
+  moving_by(Op::sum, view(x), {view(times), 2.0}, 0, view(y));
+  EXPECT_EQ(y, (Doubles{1, 3, 4, 12}));
+  ewm(Op::sum, view(x), {.alpha = 0.5}, 0, view(y));
+  EXPECT_EQ(y, (Doubles{1, 2.5, 5.25, 10.625}));
+  const View square = {x.data(), DType::float64, {2, 2}};
+  boxes(Op::sum, square, {{2, 2}, 1}, {0, 1}, {y.data(), DType::float64, {2, 2}});
+  EXPECT_EQ(y, (Doubles{1, 3, 5, 15}));
+  Doubles two(2);
+  blocks(Op::max, square, {{2}}, {0}, {two.data(), DType::float64, {1, 2}});
+  EXPECT_EQ(two, (Doubles{4, 8}));
+  const Integers labels = {1, 0, -1, 1};
+  cumsum(view(x), 0, view(y), {.fill_value = -1.0, .within = Within{view(labels), 2}});
+  EXPECT_EQ(y, (Doubles{1, 2, -1, 9}));
+  Integers whole(4);
+  EXPECT_THROW(cumsum(view(times), 0, view(whole), {.within = Within{view(labels), 2}}), Error);
+  EXPECT_THROW(ewm(Op::sum, view(times), {.alpha = 0.5}, 0, view(whole), {.fill_value = 0.0}),
+               Error);
+  EXPECT_THROW(ewm(Op::sum, view(x), {.alpha = 1.5}, 0, view(y)), Error);
+}
+
+TEST(DomainPlans, TakeNewKeysAndGroupsOnEachRun) {
+  const Doubles x = {1, 2, 4};
+  Integers keys = {0, 1, 2};
+  Integers labels = {0, 0, 0};
+  Doubles y(3);
+  const Plan plan(Op::sum, view(x), {0}, view(y),
+                  {.domain = WindowsByKey{view(keys), 3.0}, .within = Within{view(labels), 2}});
+  keys = {7, 0, 9};
+  labels = {0, 1, 0};
+  plan.run({.first = x.data(), .labels = labels.data(), .keys = keys.data()}, {y.data()});
+  EXPECT_EQ(y, (Doubles{1, 2, 5}));
+  EXPECT_THROW(plan.run({.first = x.data(), .labels = labels.data()}, {y.data()}), Error);
+}
+
 TEST(DomainPlans, TakeNewLabelsOnEachRun) {
   const Doubles x = {1, 2, 4};
   Integers labels = {0, 0, 1};
@@ -148,6 +186,35 @@ TEST(DomainsInC, AreOptionsOfAnyCall) {
   domain.min_count = &one;
   ASSERT_EQ(sum(), TENFOLD_OK);
   EXPECT_EQ(y, (Doubles{3, 7, 6}));
+
+  const tenfold_view width = view_in_c(&one, TENFOLD_DTYPE_INT64, nullptr);
+  domain.kind = TENFOLD_DOMAIN_WINDOWS_BY_KEY;
+  domain.center = 0;
+  domain.keys = &input;
+  domain.width = &width;
+  domain.closed = TENFOLD_CLOSED_BOTH;
+  ASSERT_EQ(sum(), TENFOLD_OK);
+  EXPECT_EQ(y, (Doubles{1, 3, 4}));
+  domain.kind = TENFOLD_DOMAIN_DECAY;
+  ASSERT_EQ(sum(), TENFOLD_OK);
+  EXPECT_EQ(y, (Doubles{1, 2.5, 4.625}));
+  domain.kind = TENFOLD_DOMAIN_BOXES;
+  domain.sizes = &three;
+  domain.size_count = 1;
+  ASSERT_EQ(sum(), TENFOLD_OK);
+  EXPECT_EQ(y, (Doubles{1, 3, 7}));
+  domain.kind = TENFOLD_DOMAIN_BLOCKS;
+  domain.sizes = &one;
+  ASSERT_EQ(sum(), TENFOLD_OK);
+  EXPECT_EQ(y, (Doubles{1, 2, 4}));
+  const Integers pairs = {0, 1, 0};
+  const tenfold_view within = view_in_c(pairs.data(), TENFOLD_DTYPE_INT64, &three);
+  domain.kind = TENFOLD_DOMAIN_PREFIXES;
+  domain.within = &within;
+  domain.groups = 2;
+  ASSERT_EQ(sum(), TENFOLD_OK);
+  EXPECT_EQ(y, (Doubles{5, 2, 4}));
+  domain.within = nullptr;
 
   domain.kind = TENFOLD_DOMAIN_SEGMENTS;
   domain.labels = &numbers;

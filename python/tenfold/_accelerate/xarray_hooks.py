@@ -1,4 +1,4 @@
-"""xarray's reductions that pass over NaN, its rolling windows, weights, pairs and groups.
+"""xarray's reductions that pass over NaN, its windows, blocks, weights, pairs and groups.
 
 Its other reductions call NumPy's. Only float32 and float64 are taken, since for those alone its
 own back ends agree on the result's dtype. Without flox, it reduces each group through these hooks.
@@ -10,7 +10,7 @@ import functools
 import importlib.util
 import operator
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,15 +21,19 @@ from tenfold._accelerate.hooks import TOO_SMALL, Declined, Hook, Record, State
 from tenfold._accelerate.numpy_hooks import check_dtype, laid_out, row_of, tenfold_function
 from tenfold._arrays import is_instance
 from tenfold._call.ops import OPS
-from tenfold._functions import domains, spreads, two_operands, two_series
+from tenfold._functions import domains, spreads, two_operands, two_series, windows
 from tenfold._types import Array, Axis, Dim, NumPyArray
 
 if TYPE_CHECKING:
     import xarray
     from xarray.computation.rolling import DataArrayRolling
+    from xarray.computation.rolling_exp import RollingExp
     from xarray.computation.weighted import DataArrayWeighted
 
 _STATISTICS = ("sum", "prod", "mean", "var", "std", "min", "max", "median")
+#: The ops of `rolling_exp`, by its names for them.
+_FADING = {name: f"nan{name}" for name in ("sum", "mean", "var", "std")}
+_FADING |= {"cov": "nancovariance", "corr": "nancorrelation"}
 _SAMPLE = [[1.0, np.nan, 5, 2], [4, 3, 9, 8]]
 
 
@@ -100,19 +104,21 @@ def _rolling(
     x, function = rolling.obj, options["array_agg_func"] or options["rolling_agg_func"]
     name = function.__name__.lstrip("_")
     _check_floats(x.variable._data, record)
-    if rolling.ndim != 1 or name not in _STATISTICS:
-        raise Declined("the window has several dimensions, or gives an index")
+    if name not in _STATISTICS or (rolling.ndim > 1 and name == "median"):
+        raise Declined("the window gives an index, or is a median over several dimensions")
+    if len(set(rolling.center)) > 1:
+        raise Declined("the window is centred along only some of its dimensions")
     own = ("fillna", "keep_attrs", "sliding_window_view_kwargs")
     users = {key: each for key, each in options.items() if key not in own and key[-5:] != "_func"}
     ddof = users.get("ddof")
-    if ddof and _uses("bottleneck") and not (ddof == 1 and _uses("numbagg")):
+    if ddof and rolling.ndim == 1 and _uses("bottleneck") and not (ddof == 1 and _uses("numbagg")):
         raise Declined("xarray does not hand ddof to bottleneck")
     compute = functools.partial(
-        domains.moving,
+        windows.moving,
         f"nan{name}",
         x.data,
-        rolling.window[0],
-        x.get_axis_num(rolling.dim[0]),
+        tuple(rolling.window),
+        x.get_axis_num(rolling.dim),
         min_count=rolling.min_periods,
         center=rolling.center[0],
         **_given(users, "ddof"),
@@ -120,6 +126,69 @@ def _rolling(
     result = x.copy(deep=False, data=silently(OPS[name], compute, x.data)[0])
     result.attrs, result.encoding = x.attrs if options["keep_attrs"] else {}, {}
     return result
+
+
+def _coarsen(
+    record: Record,
+    _: object,
+    variable: xarray.Variable,
+    sizes: dict[Hashable, int],
+    func: Callable[..., object] | str,
+    boundary: str = "exact",
+    side: str = "left",
+    keep_attrs: bool | None = None,
+    **options: Any,
+) -> xarray.Variable:
+    _check_floats(variable._data, record)
+    own = {dim: size for dim, size in sizes.items() if dim in variable.dims}
+    name = getattr(func, "__name__", func)
+    is_xarrays = isinstance(func, str) or func.__module__ == "xarray.core.duck_array_ops"
+    if not own or not is_xarrays or name not in _STATISTICS or keep_attrs is None:
+        raise Declined("the statistic is not one of xarray's own, or has no dimension to run along")
+    if side != "left" or not isinstance(boundary, str) or options.pop("skipna", None) is False:
+        raise Declined("the blocks start on the right, have several boundaries, or let NaN count")
+    wide = {"dtype": np.float64} if name == "median" and _uses("numbagg") else {}
+    compute = functools.partial(
+        windows.blocks,
+        f"nan{name}",
+        variable.data,
+        tuple(own.values()),
+        variable.get_axis_num(own),
+        boundary=boundary,
+        **_given(options, "ddof", "min_count"),
+        **wide,
+    )
+    found = silently(OPS[name], compute, variable.data)[0]
+    return variable._replace(data=found, attrs=variable.attrs if keep_attrs else None)
+
+
+def _fading(
+    op: str, record: Record, _: object, rolling: RollingExp, *arguments: Array, **named: Array
+) -> xarray.DataArray:
+    """The argument of a statistic of two series is the other, and that of the rest `keep_attrs`."""
+    library, given = sys.modules["xarray"], [*arguments, *named.values()]
+    others = given if OPS[op].second == "partner" else []
+    if rolling.min_weight > 0 or rolling.alpha == 1:
+        raise Declined("it is given min_weight, or its weights vanish at once")
+    keeps = library.get_options()["keep_attrs"] is not False or op not in ("nansum", "nanmean")
+
+    def fade(x: NumPyArray, *other: NumPyArray) -> NumPyArray:
+        for each in (x, *other):
+            _check_floats(each, record if each is x else Record(0))
+        second = {"other": other[0]} if other else {}
+        compute = functools.partial(windows.ewm, op, x, alpha=rolling.alpha, **second)
+        return silently(OPS[op], compute, x, *other)[0]
+
+    return library.apply_ufunc(
+        fade,
+        rolling.obj,
+        *others,
+        input_core_dims=[[rolling.dim]] * (1 + len(others)),
+        output_core_dims=[[rolling.dim]],
+        keep_attrs=given[0] if given and not others and given[0] is not None else keeps,
+        on_missing_core_dim="copy",
+        dask="allowed",
+    ).transpose(*rolling.obj.dims)
 
 
 def _weighted(
@@ -252,6 +321,16 @@ def _test_rolling() -> bool:
     return _agree(found, np.array([[1, 1, 5, 3.5], [4, 3.5, 6, 8.5]]))
 
 
+def _test_coarsen() -> bool:
+    return _agree(_sample().coarsen(row=2, column=2).max(), np.array([[4.0, 9]]))
+
+
+def _test_fading(name: str, op: str) -> bool:
+    other = {"other": _sample() ** 2} if OPS[op].second == "partner" else {}
+    found = getattr(_sample().rolling_exp(column=3), name)(**other)
+    return _agree(found, windows.ewm(op, _sample(), span=3, dim="column", **other).values)
+
+
 def _test_weighted() -> bool:
     weights = sys.modules["xarray"].DataArray([1.0, 1, 1, 0], dims="column")
     return _agree(_sample().weighted(weights).mean("column"), np.array([3, 16 / 3]))
@@ -288,6 +367,12 @@ def of_xarray() -> Iterator[Hook]:
     yield plain("count", ("xarray.core.duck_array_ops", "count"))
     path = ("xarray.computation.rolling", "DataArrayRolling", "_array_reduce")
     yield hook("xarray.rolling", path, _rolling, _test_rolling, starts_with_array=False)
+    path = ("xarray.core.variable", "Variable", "coarsen")
+    yield hook("xarray.coarsen", path, _coarsen, _test_coarsen, starts_with_array=False)
+    for name, op in _FADING.items():
+        path = ("xarray.computation.rolling_exp", "RollingExp", name)
+        take, test = functools.partial(_fading, op), functools.partial(_test_fading, name, op)
+        yield hook(f"xarray.rolling_exp.{name}", path, take, test, starts_with_array=False)
     path = ("xarray.computation.weighted", "Weighted", "_weighted_mean")
     take = functools.partial(_weighted, two_operands.nanaverage)
     yield hook("xarray.weighted", path, take, _test_weighted, starts_with_array=False)

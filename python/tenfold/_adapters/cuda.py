@@ -48,6 +48,8 @@ def reduce(request: Request, x: Array, where: Array, out: Array) -> Array:
 
 
 def run(call: Call) -> Array:
+    if call.within is not None:
+        raise TypeError("groups run only on the CPU")
     if call.sets is not None:
         raise NotImplementedError("groups, segments, windows and prefixes run only on the CPU")
     if call.op == "summarize":

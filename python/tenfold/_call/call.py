@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -78,7 +79,7 @@ class TopK(NamedTuple):
 class Sets(NamedTuple):
     """A domain, apart from its labels or offsets. `request.cpp` reads these in order."""
 
-    kind: Literal["groups", "segments", "windows", "prefixes"]
+    kind: Literal["groups", "segments", "windows", "prefixes", "boxes", "blocks", "decays"]
     #: The window, or the number of groups, for which None is the largest label plus 1.
     size: int | None = 0
     min_count: int | None = None
@@ -86,6 +87,17 @@ class Sets(NamedTuple):
     reverse: bool = False
     include_initial: bool = False
     fill_value: Scalar | None = None
+    #: Of a box or a block, along each of the named axes.
+    sizes: tuple[int, ...] = ()
+    boundary: str = "exact"
+    #: The keys of windows or of a decay, and a window's width or the half-life. `along.py` turns
+    #: times and durations into numbers.
+    by: Array = None
+    width: Array = None
+    closed: str = "right"
+    alpha: float = 0.0
+    adjust: bool = True
+    ignore_na: bool = False
 
     def unfilled(self) -> Sets:
         """The same sets, of which none is replaced by a fill value."""
@@ -96,18 +108,35 @@ class Sets(NamedTuple):
         """How many elements must count for a set not to be filled."""
         if self.min_count is not None:
             return self.min_count
-        return (self.size or 0) if self.kind == "windows" else 1
+        if self.kind == "boxes":
+            return math.prod(self.sizes)
+        return (self.size or 0) if self.kind == "windows" and self.width is None else 1
 
     @property
     def has_quorum(self) -> bool:
         """Whether a set with too few elements is filled even if no fill value is given."""
-        return (self.kind == "windows" or self.min_count is not None) and self.fewest > 0
+        is_asked = self.kind in ("windows", "boxes", "decays") or self.min_count is not None
+        return is_asked and self.fewest > 0
 
-    def reach(self) -> tuple[int, int]:
-        """How many places a window has before its own, and how many after."""
-        others = (self.size or 1) - 1
+    def reach(self, size: int | None = None) -> tuple[int, int]:
+        """How many places a window, or a box of this size, has before its own and after it."""
+        others = (size or self.size or 1) - 1
         after = others // 2 if self.center else 0
         return others - after, after
+
+    def count_of_blocks(self, length: int, size: int) -> int:
+        return (length + (size - 1 if self.boundary == "pad" else 0)) // size
+
+
+class Within(NamedTuple):
+    """Groups that are each a series of their own. `request.cpp` reads these in order."""
+
+    labels: Array
+    #: It is None until the labels have been numbered.
+    size: int | None = None
+    #: For an element in no group, unless the call has `sets` to hold it.
+    fill_value: Scalar | None = None
+    has_strays: bool = False
 
 
 class Key(NamedTuple):
@@ -150,6 +179,7 @@ class Call(NamedTuple):
     quiet: bool = False
     #: Whether there is one more result, of bools that are true where too few elements count.
     marks_missing: bool = False
+    within: Within | None = None
     #: What the groups of a labelled input stand for, once its labels have been numbered.
     keys: tuple[Key, ...] = ()
     #: Whether a histogram is divided by its total and the widths of its bins.
@@ -202,6 +232,16 @@ class Call(NamedTuple):
         """Whether the call has a domain of one of these kinds."""
         return self.sets is not None and self.sets.kind in kinds
 
+    @property
+    def slides(self) -> bool:
+        """Whether there is a set at each place, so that the sets overlap."""
+        return self.is_over("windows", "prefixes", "boxes", "decays")
+
+    @property
+    def has_arrays_along(self) -> bool:
+        """Whether keys or separate groups lie along the axis."""
+        return self.within is not None or (self.sets is not None and self.sets.width is not None)
+
     def operands(self) -> dict[str, Array]:
         arrays = (self.x, self.where, self.other, self.third, self.mean, self.labels)
         needed = ("x", "other") if self.broadcasts_both else ("x",)
@@ -218,7 +258,12 @@ class Call(NamedTuple):
         """Another op, of another array, over the same sets. None of them is filled."""
         request = Request(op, self.request.axis, self.request.keepdims)._replace(**changes)
         sets = None if self.sets is None else self.sets.unfilled()
-        return Call(request, x, where, labels=self.labels, sets=sets, quiet=self.quiet)
+        if self.is_over("decays") and "decays" not in OPS[op].domains:
+            sets = Sets("prefixes")
+        within = self.within and self.within._replace(fill_value=0)
+        return Call(
+            request, x, where, labels=self.labels, sets=sets, quiet=self.quiet, within=within
+        )
 
     def parts(self) -> list[Call]:
         """A call for each result of a pair or a summary."""

@@ -39,7 +39,7 @@ from tenfold._arrays import (
     read_as,
     stands_for,
 )
-from tenfold._call import engine
+from tenfold._call import along, engine
 from tenfold._call import operands as laying
 from tenfold._call.call import OPERANDS, Call, Request, Runner, mapped
 from tenfold._call.ops import OPS
@@ -220,9 +220,16 @@ def prepared(call: Call) -> Call:
     return _prepared(call) if has_names else call
 
 
+def _with_arrays_along(call: Call) -> Call:
+    """An input with names has an adapter that finds them."""
+    return along.settled(prepared(call), TORCH.tracks_any(call.operands().values()))
+
+
 def run_each(call: Call, variants: Iterable[Runner]) -> list[Array]:
     """Runs the call as each variant changes it. The labels of groups are numbered only once."""
-    if (own := prepared(call)) is not call or is_labelled(call.x):
+    if call.has_arrays_along:
+        call = _with_arrays_along(call)
+    elif (own := prepared(call)) is not call or is_labelled(call.x):
         call = own
     elif call.sets is not None and call.sets.size is None and kind_of(call.labels) is not TORCH:
         labels = _integers(call.labels, call, is_lazy(call.x))
@@ -251,6 +258,8 @@ def _is_plain(call: Call) -> bool:
 
 
 def run(call: Call) -> Array:
+    if (call.sets is not None or call.within is not None) and call.has_arrays_along:
+        call = _with_arrays_along(call)
     if call.dim is None and _is_plain(call):
         is_alone = call.other is None and call.sets is None
         return engine.run(call if is_alone else laying.by_shapes(call))

@@ -60,6 +60,13 @@ def settled(call: Call) -> Call:
         size = count_of_groups(call.labels) if sets.size is None else sets.size
         fill_value = as_initial(sets.fill_value, "fill_value")
         call = call._replace(sets=sets._replace(size=size, fill_value=fill_value))
+    if (within := call.within) is not None:
+        fill_value = as_initial(within.fill_value, "fill_value")
+        is_filled = call.marks_missing or (sets or within).fill_value is not None
+        if within.has_strays and not is_filled and fill_value is None:
+            # Integers then become float64, as they do to make room for any other NaN.
+            fill_value = np.nan
+        call = call._replace(within=within._replace(fill_value=fill_value))
     return call
 
 

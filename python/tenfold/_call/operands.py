@@ -142,6 +142,12 @@ def by_shapes(call: Call) -> Call:
         return call
     if call.sets.kind == "prefixes" and (axis is None or x.ndim == 0):
         return _flattened(call)
+    if call.sets.sizes:
+        axes = listed_axes(axis, x.ndim)
+        if len(axes) != len(call.sets.sizes):
+            raise ValueError(f"there are the sizes {call.sets.sizes}, but the axes {tuple(axes)}")
+        sizes = tuple(call.sets.sizes[axes.index(each)] for each in sorted(axes))
+        return call._replace(sets=call.sets._replace(sizes=sizes)).asking(axis=tuple(sorted(axes)))
     if call.is_over("groups") and call.labels.ndim > 1:
         axes = listed_axes(axis, x.ndim)
         if len(axes) == call.labels.ndim:

@@ -87,3 +87,7 @@ documented = documented_with()
 FREQUENCIES = """weights : array, optional
         How many times each element counts; none may be negative. Their sum takes the place of the
         count. They lie along the reduced axes, or else broadcast."""
+GROUPS = """groups : array, name, or tuple of them, optional
+        The group of each place along the axis. Each group is then a series of its own, and the
+        result keeps the shape and the order of `x`. A missing label is in no group, and nor is a
+        negative integer beside an input that has no labels or columns."""

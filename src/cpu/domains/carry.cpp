@@ -21,7 +21,7 @@ namespace {
 /// How many states a part must have. Throws unless its groups are some of the job's, in order.
 std::size_t states_in(const Carry::Part& part, const FoldJob& job) {
   const auto is_stray = [&](std::int64_t group) { return group < 0 || group >= job.series.sets; };
-  if (job.series.kind == SetKind::prefixes || std::ranges::any_of(part.groups, is_stray) ||
+  if (job.series.scans() || std::ranges::any_of(part.groups, is_stray) ||
       std::ranges::adjacent_find(part.groups, std::greater_equal()) != part.groups.end())
     refuse_part();
   return part.groups.size() * as_size(job.schedule.series_count);
@@ -83,8 +83,8 @@ std::size_t cell_of(const SetPlace& place) {
 }  // namespace
 
 std::byte* states_of(Carry& carry, const FoldJob& job) {
-  const std::size_t cells = as_size(job.schedule.series_count) *
-                            as_size(job.series.kind == SetKind::prefixes ? 1 : job.series.sets);
+  const std::size_t cells =
+      as_size(job.schedule.series_count) * as_size(job.series.scans() ? 1 : job.series.sets);
   const std::size_t planes = job.carried_loops().planes;
   const bool is_first = carry.states.empty();
   if (is_first) carry.states.resize(cells * planes);

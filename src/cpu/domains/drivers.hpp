@@ -10,6 +10,7 @@ namespace tenfold::cpu {
 /// Each gives the most merges that an element's term meets in its driver. Unless it `takes_care`,
 /// that of the tables counts on no group being far larger than the rest, and then checks it.
 std::int64_t longest_chain_of_prefixes(const SeriesProgram& program);
+std::int64_t longest_chain_of_boxes(const SeriesProgram& program);
 std::int64_t longest_chain_of_runs(const SeriesProgram& program);
 std::int64_t longest_chain_of_row_tables(const SeriesProgram& program);
 std::int64_t longest_chain_of_tables(const SeriesProgram& program, bool takes_care);
@@ -18,6 +19,8 @@ void fold_prefixes(const FoldJob& job);
 void fold_windows(const FoldJob& job);
 /// The part of `fold_windows` for long windows along one bundle of series.
 void slide_by_cells(const FoldJob& job, const SeriesOffsets& at, Executor* threads);
+void fold_windows_by_key(const FoldJob& job);
+void fold_boxes(const FoldJob& job);
 /// Segments, and groups with a series in each lane. Each set's members are read in turn.
 void fold_runs(const FoldJob& job, const Members& members);
 /// Groups of one series at a time. Each element is merged into its group's cell of a table.

@@ -83,7 +83,9 @@ struct FoldJob : SeriesJob {
   void share(Executor* among, std::int64_t count, std::int64_t work_bytes, const Body& body) const {
     cpu::share(among, count, work_bytes, [&](Range range) {
       if (!loops.may_leave_range && !loops.must_not_round) return body(range);
-      const auto flags = loops.must_not_round ? FloatFlags::kInexact : FloatFlags::kOutOfRange;
+      const auto flags = loops.must_not_round  ? FloatFlags::kInexact
+                         : loops.may_underflow ? FloatFlags::kOverflow
+                                               : FloatFlags::kOutOfRange;
       if (FloatFlags::may_raise(flags, [&] { body(range); })) needs_care = true;
     });
   }

@@ -1,6 +1,9 @@
 // Prefixes. Each lane scans a series or, where series are few, a stretch of one. A stretch's
 // results are the merge of all that came before it with its own prefixes. What comes before the
 // next is formed in the same way as its last result, so a sum cannot step down between the two.
+//
+// A decay is a scan too. Its merge is costly, so a stretch goes on from what came before it
+// instead.
 
 #include "cpu/domains/drivers.hpp"
 
@@ -28,14 +31,14 @@ class Scanner {
   /// These two take `steps` of each lane, where the first lane has already had `done` of its
   /// series. The states of `to` and `before` are those from `lane` on, in a row for each member.
   void total(const Tile& tile, std::int64_t done, std::int64_t steps, const StateRows& to,
-             std::size_t lane) {
+             std::size_t lane, bool goes_on) {
     for (std::int64_t row = 0; row < steps; row += rows_) {
       for (std::int64_t member = 0; member < job_.members(); ++member) {
         const States own = to.row(as_size(member), lane);
         job_.loops.absorb(
             reader_.rows(job_.member_of(tile, member), places(done + row, steps - row),
                          NextPanel::in_turn(tile, row, rows_, steps)),
-            job_.loops.constants, row == 0 ? States{} : own, own);
+            job_.loops.constants, row == 0 && !goes_on ? States{} : own, own);
       }
     }
   }
@@ -110,7 +113,8 @@ void scan_by_stretches(const FoldJob& job, const SeriesOffsets& at, Executor* th
   const std::int64_t round = std::min(plan::round_up(stretches, kWidth),
                                       kWidth * tiles_in_round * (threads ? job.concurrency() : 1));
   const StateRows before(job.loops, as_size(round), members);
-  const StateRows running(job.loops, kFoldLanes, members);
+  // It has one more row, for a trial.
+  const StateRows running(job.loops, kFoldLanes, members + 1);
   const auto series_of = [&](std::size_t member) {
     return job.member_of({at, {}, 1}, static_cast<std::int64_t>(member));
   };
@@ -141,14 +145,32 @@ void scan_by_stretches(const FoldJob& job, const SeriesOffsets& at, Executor* th
                   }
                 });
     };
-    for_each_tile([&](Scanner& scanner, const Tile& tile, std::int64_t done, std::size_t lane) {
-      scanner.total(tile, done, length, before, lane);
-    });
+    const auto total = [&](bool goes_on) {
+      for_each_tile([&](Scanner& scanner, const Tile& tile, std::int64_t done, std::size_t lane) {
+        scanner.total(tile, done, length, before, lane, goes_on);
+      });
+    };
+    total(false);
+    if (job.loops.constants.renormalizes) {
+      // These weights depend on the gap before each stretch, which the first totals tell.
+      const Cells trial = cells_of(running.row(members));
+      for (std::size_t member = 0; member < members; ++member) {
+        copy_cells(cells_of(running.row(member)), trial, 1, job.loops.planes);
+        job.loops.chain(before.row(member), as_size(count), trial);
+        job.loops.restart(before.row(member), as_size(count));
+      }
+      total(true);
+    }
     for (std::size_t member = 0; member < members; ++member)
       job.loops.chain(before.row(member), as_size(count), cells_of(running.row(member)));
+    const bool decays = job.loops.restart != nullptr;
     for_each_tile([&](Scanner& scanner, const Tile& tile, std::int64_t done, std::size_t lane) {
       job.loops.clear(scanner.states().row(), kWidth * members);
-      scanner.scan(tile, done, length, &before, lane);
+      for (std::size_t member = 0; decays && member < members; ++member) {
+        copy_cells(cells_of(before.row(member, lane)), cells_of(scanner.states().row(member)),
+                   as_size(tile.width), job.loops.planes);
+      }
+      scanner.scan(tile, done, length, decays ? nullptr : &before, lane);
     });
   }
   for (std::size_t member = 0; member < members; ++member) {

@@ -149,7 +149,8 @@ void select_held(const SeriesJob& job, const Selection& selection, const Members
 }  // namespace
 
 void select_in_runs(const SeriesJob& job, const Selection& selection, const Members& members) {
-  const std::int64_t capacity = members.list() != nullptr ? job.series.length : kLongestHeldSegment;
+  const std::int64_t capacity =
+      job.series.kind == SetKind::segments ? kLongestHeldSegment : job.series.length;
   (plan::key_bytes(job.call.input.dtype) == 8
        ? select_held<std::int64_t>
        : select_held<std::int32_t>)(job, selection, members, capacity);

@@ -8,6 +8,7 @@
 #include "core/float_mode.hpp"
 #include "cpu/domains/carry.hpp"
 #include "cpu/domains/drivers.hpp"
+#include "cpu/domains/key_bounds.hpp"
 #include "cpu/instruction_sets.hpp"
 
 namespace tenfold::cpu {
@@ -25,9 +26,10 @@ bool fills_tables(const SeriesProgram& program) {
 std::int64_t longest_chain(const SeriesProgram& program, bool takes_care) {
   const Series& series = program.series;
   if (series.kind == SetKind::windows) return series.window();
+  if (series.kind == SetKind::boxes) return longest_chain_of_boxes(program);
   if (series.carries || program.call.yield == Yield::state)
     return std::numeric_limits<std::int64_t>::max();
-  if (series.kind == SetKind::prefixes) return longest_chain_of_prefixes(program);
+  if (series.scans()) return longest_chain_of_prefixes(program);
   if (program.schedule.by_row_tables) return longest_chain_of_row_tables(program);
   return fills_tables(program) ? longest_chain_of_tables(program, takes_care)
                                : longest_chain_of_runs(program);
@@ -72,9 +74,9 @@ void watch_integers(const SeriesProgram& program, std::size_t output, Pass pass,
   if (call.wraps) return;
   const bool is_watched = is_float64 || loops.tells_misfits;
   if (row.result == ResultRule::wide_integer && !loops.tells_misfits) {
-    constants.limit = limit_for_sums(
-        row.map, call.input.dtype,
-        series.kind == SetKind::windows ? series.window() : series.length, found_as(call, output));
+    constants.limit = limit_for_sums(row.map, call.input.dtype,
+                                     series.has_windows() ? series.window() : series.length,
+                                     found_as(call, output));
   }
   constants.misfits = pass == Pass::verifying ? Misfits::written
                       : is_watched            ? Misfits::flagged
@@ -113,6 +115,8 @@ void add_fill(const SeriesProgram& program, const KernelTable& table, std::size_
     const double correction = row.accumulator == AccumulatorKind::co_moments ? 0 : call.correction;
     least_count = std::max(least_count, std::floor(std::max(correction, 0.0)) + 1);
     fill = std::int64_t{0};
+  } else if (least_count > 0 && gives_index(row) && program.series.defers_places) {
+    fill = kFilledPlace;
   } else if (least_count == 0 && row.needs != Needs::nothing && !call.has_initial(row)) {
     const bool is_nan = gives_ticks(row, call.ticks) || (row.is_extreme && constants.skips_nan);
     if (is_nan || gives_index(row) || (call.marks_missing && !is_float(stored))) least_count = 1;
@@ -133,19 +137,27 @@ FoldLoops loops_for(const SeriesProgram& program, const KernelTable& table, std:
                           (program.series.carries && !is_exact(program, output) &&
                            (program.series.kind != SetKind::windows || !is_float(dtype))) ||
                           (!is_float(dtype) && (call.initial_term || call.yield == Yield::state));
+  const Series& series = program.series;
+  const bool decays = series.kind == SetKind::decays && !tells_presence(row);
   FoldLoops loops = table.fold_loops(
       {&row, call.element(row), dtype, longest_chain(program, takes_care), takes_care, call.ticks,
        program.series.slides(), splitting.is_spread, call.input.element(),
        call.other ? std::optional(call.other->element()) : std::nullopt,
-       call.weight ? std::optional(call.weight->element()) : std::nullopt});
+       call.weight ? std::optional(call.weight->element()) : std::nullopt, decays});
   if (loops.reads_places != row.order_matters)
     fail(ErrorCode::internal, "the row and the fold of {} disagree about order", row.name);
   FoldConstants& constants = loops.constants;
   constants.correction = call.correction;
   constants.last = call.last;
   constants.operands_exchanged = call.operands_exchanged;
-  constants.split_scale = splitting.scale;
-  constants.split_unit = 1 / splitting.scale;
+  if (decays) {
+    constants.alpha = series.alpha;
+    constants.renormalizes = !series.adjust;
+    constants.ignores_gaps = series.ignore_na;
+  } else {
+    constants.split_scale = splitting.scale;
+    constants.split_unit = 1 / splitting.scale;
+  }
   constants.unbiased = call.unbiased;
   constants.pearson = call.pearson;
   constants.spare_slot = as_size(program.series.sets);
@@ -163,7 +175,7 @@ bool fold(const SeriesProgram& program, const SeriesJob& shared,
   // Wide vectors do not help a table whose cells are merged one at a time, or a few.
   const plan::SeriesSchedule& schedule = program.schedule;
   const bool is_narrow =
-      fills_tables(program) ||
+      fills_tables(program) || program.series.width ||
       (schedule.by_row_tables && as_size(2 * schedule.lanes.extent) <= kFoldLanes);
   const KernelTable& table = is_narrow ? with_narrower_vectors(program.table) : program.table;
   FoldJob job = {shared, loops_for(program, table, shared.output, pass, splitting)};
@@ -174,12 +186,17 @@ bool fold(const SeriesProgram& program, const SeriesJob& shared,
     job.skips_results = carry->skips_results;
     if (program.series.kind != SetKind::windows) job.carry = states_of(*carry, job);
   }
+  job.loops.constants.end_of_series = job.first_place + program.series.length;
   if (members) {
     fold_runs(job, *members);
   } else if (schedule.by_row_tables) {
     fold_into_row_tables(job);
-  } else if (program.series.kind == SetKind::prefixes) {
+  } else if (program.series.scans()) {
     fold_prefixes(job);
+  } else if (program.series.width) {
+    fold_windows_by_key(job);
+  } else if (program.series.kind == SetKind::boxes) {
+    fold_boxes(job);
   } else {
     program.series.kind == SetKind::windows ? fold_windows(job) : fold_into_tables(job);
   }
@@ -232,6 +249,22 @@ bool fills_pair(const SeriesProgram& program, std::size_t output) {
          !program.series.slides() && call.outputs[output].dtype == call.outputs[output + 1].dtype;
 }
 
+/// It runs as a call without keys, whose weights are the factors by which it fades at each place.
+void decay_by_keys(const SeriesJob& job) {
+  const Buffer<double> factors(as_size(job.series.length));
+  find_decay_factors(job, factors.row());
+  Call call = job.call;
+  call.keys.reset();
+  View view = {factors.row(), DType::float64, call.space.shape};
+  for (std::size_t axis = 0; axis < view.shape.size(); ++axis)
+    view.shape[axis] = axis == job.series.axis ? job.series.length : 1;
+  call.weight.emplace(view, call.space.shape, "factors", call.device);
+  Addresses addresses = job.addresses;
+  addresses.inputs.weight = view.data;
+  SeriesProgram(call, job.table)
+      .execute(addresses, job.threads != nullptr ? job.threads : &serial_executor());
+}
+
 }  // namespace
 
 SeriesProgram::SeriesProgram(const Call& call, const KernelTable& table)
@@ -266,12 +299,16 @@ Outcome SeriesProgram::execute(const Addresses& addresses, Executor* executor) c
   job.bins = bins.get();
   if (schedule.series_count == 0 || series.sets == 0) {
     check_members(job);
+    if (call.keys) KeyReader(job).check_all();
     return {};
   }
   with_threads(job.work(), executor, [&](Executor* threads) {
     job.threads = threads;
     if (bins && call.statistics[0]->result == ResultRule::count) return count_in_bins(job);
-    if (call.weight && !call.selection) check_weights(job, *call.weight);
+    if (series.kind == SetKind::decays && call.keys && !tells_presence(*call.statistics[0]))
+      return decay_by_keys(job);
+    if (call.weight && !call.selection && series.kind != SetKind::decays)
+      check_weights(job, *call.weight);
     std::optional<Members> members;
     const bool has_runs = call.labels && !fills_tables(*this) && !schedule.by_row_tables;
     if (has_runs || series.kind == SetKind::whole) members.emplace(job);

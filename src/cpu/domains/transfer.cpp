@@ -37,11 +37,6 @@ Strip read_beside(Tile tile, Along::Role role, const Read& read) {
   return strip;
 }
 
-/// The plain fold of co-moments must give way to the scaled one for such integers.
-bool flags_rounding(const FoldJob& job) {
-  return job.loops.constants.accumulator == AccumulatorKind::co_moments;
-}
-
 /// Adjacent lanes, and the rows in which they lie within their series.
 struct Rectangle {
   std::int64_t first_lane;
@@ -206,6 +201,17 @@ const std::byte* Source::part(std::int64_t stride, std::int64_t first, std::int6
   return converted(as_size(count));
 }
 
+const std::byte* Source::along(const SeriesOffsets& at, const SeriesOffsets& strides,
+                               std::int64_t count) {
+  if (is_native_ && strides[role_] == size_ && has_room({at, strides, count}, at[role_]))
+    return data_ + at[role_];
+  // Stale lanes could be slow to add.
+  const std::size_t whole = in_whole_lanes(count);
+  pack(at[role_], 1, 0, count, strides[role_], 0, whole);
+  std::memset(buffers_.row(0) + count * size_, 0, (whole - as_size(count)) * as_size(size_));
+  return converted(whole);
+}
+
 Strip Source::rows(const Tile& tile, const Places& places) {
   const std::int64_t step = job_.schedule.steps[0].strides[role_];
   const std::int64_t lane_stride = tile.lane_strides[role_];
@@ -293,13 +299,13 @@ Strip Source::listed_rows(const Tile& tile, const std::int64_t* list, std::int64
 PanelReader::PanelReader(const FoldJob& job, std::size_t capacity)
     : job_(job),
       elements_(job, job.call.input, job.addresses.inputs.first, Along::input, job.loops.element,
-                capacity, flags_rounding(job)),
+                capacity, job.loops.flags_wide_integers),
       mask_(job, job.call.mask ? static_cast<const Storage&>(*job.call.mask) : kOneBool,
             job.call.mask ? job.addresses.inputs.mask : &kTrue, Along::mask, DType::boolean,
             capacity) {
   if (job.call.other) {
     second_.emplace(job, *job.call.other, job.addresses.inputs.second, Along::second,
-                    job.loops.second_element, capacity, flags_rounding(job));
+                    job.loops.second_element, capacity, job.loops.flags_wide_integers);
   }
   if (job.call.weight) {
     weights_.emplace(job, *job.call.weight, job.addresses.inputs.weight, Along::weights,
@@ -322,6 +328,15 @@ Panel PanelReader::line(const SeriesOffsets& at, std::int64_t first, std::int64_
   if (second_) panel.second = {second_->line(at, first, count), 0, true};
   if (weights_) panel.weights = {weights_->line(at, first, count), 0, true};
   panel.first_place = job_.first_place + first;
+  return panel;
+}
+
+Panel PanelReader::along(const SeriesOffsets& at, const SeriesOffsets& strides,
+                         std::int64_t count) {
+  Panel panel = panel_of(1, in_whole_lanes(count), {elements_.along(at, strides, count)});
+  if (job_.call.mask) panel.mask = {mask_.along(at, strides, count)};
+  if (second_) panel.second = {second_->along(at, strides, count), 0, true};
+  if (weights_) panel.weights = {weights_->along(at, strides, count), 0, true};
   return panel;
 }
 
@@ -500,6 +515,18 @@ void Sink::commit_line(std::byte* results, std::int64_t offset, std::int64_t str
   movers_.unpack(
       converted(results, as_size(count)), 0,
       {data_ + in_this_output(offset), 1, 0, as_size(count), in_this_output(stride), nullptr});
+}
+
+void Sink::commit_lines(std::size_t pitch, std::int64_t offset, Lines to) const {
+  if (job_.verifies) {
+    for (std::size_t line = 0; line < to.count; ++line)
+      verify(open_line() + line * pitch * given_size_, static_cast<std::int64_t>(to.length));
+    return;
+  }
+  to.data = data_ + in_this_output(offset);
+  to.stride = in_this_output(to.stride);
+  to.element_stride = in_this_output(to.element_stride);
+  movers_.unpack(converted(open_line(), to.count * pitch), pitch * as_size(size_), to);
 }
 
 StateWriter::StateWriter(const FoldJob& job, std::size_t capacity)

@@ -46,6 +46,8 @@ class Source {
                           std::int64_t* offsets);
   /// Adjacent elements of a tensor that has just one axis.
   const std::byte* part(std::int64_t stride, std::int64_t first, std::int64_t count);
+  /// Elements that lie `strides` apart, from `at` on.
+  const std::byte* along(const SeriesOffsets& at, const SeriesOffsets& strides, std::int64_t count);
   /// A row for each place. The lanes past the tile's width may hold anything, and the places that
   /// have no element hold zeros.
   Strip rows(const Tile& tile, const Places& places);
@@ -91,6 +93,8 @@ class PanelReader {
   PanelReader(const FoldJob& job, std::size_t capacity);
 
   Panel line(const SeriesOffsets& at, std::int64_t first, std::int64_t count);
+  /// One row, with a lane for each element. It has no places yet.
+  Panel along(const SeriesOffsets& at, const SeriesOffsets& strides, std::int64_t count);
   Panel rows(const Tile& tile, const Places& places, NextPanel next);
   Panel listed_rows(const Tile& tile, const std::int64_t* list, std::int64_t count);
 
@@ -150,6 +154,8 @@ class Sink {
   std::byte* open_line() const { return buffers_.row(0); }
   void commit_line(std::byte* results, std::int64_t offset, std::int64_t stride,
                    std::int64_t count) const;
+  /// The same for lines whose results come `pitch` apart. Only `to`'s counts and strides are read.
+  void commit_lines(std::size_t pitch, std::int64_t offset, Lines to) const;
 
  private:
   [[nodiscard]] bool is_direct(const Tile& tile, const Places& sets) const;

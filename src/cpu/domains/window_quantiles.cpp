@@ -4,6 +4,7 @@
 // window is then a set of ranks, in which each quantile's cursor moves a step or so at each place.
 
 #include "cpu/domains/drivers.hpp"
+#include "cpu/domains/key_bounds.hpp"
 #include "cpu/domains/keys.hpp"
 #include "cpu/domains/rank_set.hpp"
 #include "cpu/select/radix_sort.hpp"
@@ -12,14 +13,15 @@
 namespace tenfold::cpu {
 namespace {
 
-/// What both ways need. Within a piece, window i starts at key i.
+/// What both ways need, for a piece of so many keys. Window i starts at key i, unless it has
+/// bounds.
 template <class Key>
 struct WindowReader {
-  WindowReader(const SeriesJob& job, const Selection& selection, std::int64_t piece)
+  WindowReader(const SeriesJob& job, const Selection& selection, std::int64_t keys)
       : job(job),
         selection(selection),
         window(job.series.window()),
-        line(job, piece + window - 1),
+        line(job, keys),
         values(job, selection) {}
 
   void read(const SeriesOffsets& at, Range sets) {
@@ -47,8 +49,8 @@ struct WindowReader {
 template <class Key>
 class WindowNetworks : WindowReader<Key> {
  public:
-  WindowNetworks(const SeriesJob& job, const Selection& selection, std::int64_t piece)
-      : WindowReader<Key>(job, selection, piece),
+  WindowNetworks(const SeriesJob& job, const Selection& selection, std::int64_t keys)
+      : WindowReader<Key>(job, selection, keys),
         strip_(sorted_strip_length(as_size(this->window)) * this->line.loops.lanes) {
     targets_.aim_by_count(selection, this->window);
   }
@@ -87,32 +89,44 @@ class WindowNetworks : WindowReader<Key> {
 template <class Key>
 class WindowRanks : WindowReader<Key> {
  public:
-  WindowRanks(const SeriesJob& job, const Selection& selection, std::int64_t piece)
-      : WindowReader<Key>(job, selection, piece),
-        sorted_(as_size(piece + this->window), 2),
-        ranks_(as_size(piece + this->window)),
-        members_(as_size(piece + this->window)),
+  WindowRanks(const SeriesJob& job, const Selection& selection, std::int64_t keys)
+      : WindowReader<Key>(job, selection, keys),
+        sorted_(as_size(keys + 1), 2),
+        ranks_(as_size(keys + 1)),
+        members_(as_size(keys + 1)),
         cursors_(as_size(selection.results)) {}
 
   void select(const SeriesOffsets& at, Range sets) {
     this->read(at, sets);
     const std::int64_t window = this->window;
-    const Entry* sorted = sort(sets.end - sets.first + window - 1);
+    slide(at, sets, sets.end - sets.first + window - 1,
+          [window](std::int64_t set) { return Range{set, set + window}; });
+  }
+
+  void select(const SeriesOffsets& at, const WindowPiece& piece, const WindowBounds& bounds) {
+    this->line.read(at, piece.places);
+    slide(at, piece.sets, piece.places.end - piece.places.first,
+          [&](std::int64_t set) { return Range{bounds.starts()[set], bounds.ends()[set]}; });
+  }
+
+ private:
+  template <class KeysOf>
+  void slide(const SeriesOffsets& at, Range sets, std::int64_t keys, const KeysOf& keys_of) {
+    const Entry* sorted = sort(keys);
     members_.clear();
     std::ranges::fill(cursors_, Cursor{});
-    for (std::int64_t key = 0; key + 1 < window; ++key) toggle(key, 1);
+    Range held = {0, 0};
     this->in_batches(at, sets, [&](std::int64_t first, std::int64_t count) {
       for (std::int64_t set = 0; set < count; ++set) {
-        const Range own = {first + set, first + set + window};
-        toggle(own.end - 1, 1);
+        const Range own = keys_of(first + set);
+        for (; held.end < own.end; ++held.end) toggle(held.end, 1);
+        for (; held.first < own.first; ++held.first) toggle(held.first, -1);
         const std::int64_t values = this->line.values_in(own);
         if (!this->values.settle(set, values, this->line.nans_in(own))) find(sorted, set, values);
-        toggle(own.first, -1);
       }
     });
   }
 
- private:
   struct Entry {
     Key key;
     Unsigned<Key> place;
@@ -179,7 +193,7 @@ void select_by(const SeriesJob& job, const Selection& selection, std::int64_t pi
   // Series that lie side by side share cache lines, so they take turns.
   const bool are_adjacent = job.schedule.kept[0].depth() < job.schedule.steps[0].depth();
   share(job.threads, series * pieces, job.work(), [&](Range numbers) {
-    Way way(job, selection, piece);
+    Way way(job, selection, piece + job.series.window() - 1);
     for (std::int64_t number = numbers.first; number < numbers.end; ++number) {
       const std::int64_t first = (are_adjacent ? number / series : number % pieces) * piece;
       way.select(job.schedule.start_of(are_adjacent ? number % series : number / pieces),
@@ -189,14 +203,32 @@ void select_by(const SeriesJob& job, const Selection& selection, std::int64_t pi
 }
 
 template <class Key>
+void check_room(const SeriesJob& job, std::int64_t keys, std::int64_t window) {
+  if (keys <= std::int64_t{std::numeric_limits<Key>::max()}) return;
+  fail(ErrorCode::limit_exceeded, "a window of {} elements is too long for {}", window,
+       job.call.name);
+}
+
+template <class Key>
+void select_within_bounds(const SeriesJob& job, const Selection& selection) {
+  for_each_piece(
+      job, [](auto&&... arguments) { share(arguments...); },
+      [&](const WindowPiece& piece, const WindowBounds& bounds, Range series) {
+        const std::int64_t keys = piece.places.end - piece.places.first;
+        check_room<Key>(job, keys + 1, bounds.longest);
+        WindowRanks<Key> ranks(job, selection, keys);
+        for (std::int64_t number = series.first; number < series.end; ++number)
+          ranks.select(job.schedule.start_of(number), piece, bounds);
+      });
+}
+
+template <class Key>
 void select_with(const SeriesJob& job, const Selection& selection) {
+  if (job.series.width) return select_within_bounds<Key>(job, selection);
   const std::int64_t window = job.series.window();
   const auto lanes = static_cast<std::int64_t>(selection_loops_of<Key>(job.table).lanes);
   const std::int64_t piece = std::min(std::max<std::int64_t>(2048, 3 * window), job.series.length);
-  if (piece + window > std::int64_t{std::numeric_limits<Key>::max()}) {
-    fail(ErrorCode::limit_exceeded, "a window of {} elements is too long for {}", window,
-         job.call.name);
-  }
+  check_room<Key>(job, piece + window, window);
   (window <= tuning::kSortedWindowPerLane * lanes
        ? select_by<WindowNetworks<Key>>
        : select_by<WindowRanks<Key>>)(job, selection, piece);

@@ -21,14 +21,14 @@ FoldLoops co_moment_loops(const FoldRequest& request) {
   FoldLoops loops = !request.second   ? plain_or_scaled<1, true>(request)
                     : request.weights ? plain_or_scaled<2, true>(request)
                                       : plain_or_scaled<2, false>(request);
+  loops.flags_wide_integers = true;
   FoldConstants& constants = loops.constants;
   const DType operands[] = {request.first, request.second.value_or(DType::float64)};
   DType* elements[] = {&loops.element, &loops.second_element};
   for (std::size_t k = 0; k < 2; ++k) {
     if (request.scales && is_wide_integer(operands[k])) {
       *elements[k] = operands[k];
-      constants.held[k] =
-          operands[k] == DType::int64 ? Held::signed_integer : Held::unsigned_integer;
+      constants.held[k] = held_as(operands[k]);
     } else if (!request.scales && fits_float32(operands[0]) && fits_float32(operands[k])) {
       *elements[k] = DType::float32;
       constants.is_narrow[k] = true;

@@ -46,6 +46,7 @@ FoldLoops moment_loops(const FoldRequest& request) {
 }  // namespace
 
 FoldLoops fold_loops(const FoldRequest& request) {
+  if (request.decays) return decay_loops(request);
   switch (request.row->accumulator) {
     case AccumulatorKind::sum:
       if (request.is_exact()) return exact_fold_loops(request);

@@ -147,7 +147,7 @@ struct PanelLoops {
           steps.absorb(state, row, lane, panel.lane_step);
           Vector whole;
           Steps::assign(whole, state);
-          if (emission.before.data != nullptr) {
+          if (!Steps::kDecays && emission.before.data != nullptr) {
             const Vector before =
                 load_states<State>(emission.before, number * emission.before_pitch + lane);
             Steps::assign(whole, State::merge(before, state));
@@ -185,7 +185,8 @@ struct PanelLoops {
       auto lacks = State::count(state) <= splat(highest_lacking_count);
       if constexpr (requires { &Fold::weight_of; }) {
         lacks = Fold::weight_of(state) <= splat(highest_lacking_count);
-      } else if constexpr (Steps::kReadsSecond && kIsFloat<typename Steps::Lane>) {
+      } else if constexpr (Steps::kReadsSecond && kIsFloat<typename Steps::Lane> &&
+                           !Steps::kDecays) {
         using Inner = typename Steps::Inner;
         if (constants.adds_second) lacks = Inner::is_empty(part_of<Inner>(state));
       }

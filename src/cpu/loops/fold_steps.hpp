@@ -48,6 +48,7 @@ struct FoldSteps {
   static constexpr bool kTakesInitial = requires { requires Fold::kTakesInitial; };
   static constexpr bool kReadsPlaces = !Fold::kCommutes;
   static constexpr bool kTellsMisfits = requires { &Fold::misfits; };
+  static constexpr bool kDecays = requires { &Fold::aged; };
   static constexpr bool kMustNotRound = requires { requires Fold::kMustNotRound; };
   static constexpr bool kServesSets = !requires { requires Fold::kSlides == Sliding::only; };
   static constexpr bool kSlides = !requires { requires Fold::kSlides == Sliding::never; };
@@ -99,7 +100,9 @@ struct FoldSteps {
   }
 
   [[nodiscard]] HWY_INLINE Vector with(const Vector& state, const Item<Value>& item) const {
-    if constexpr (requires { &Fold::with; }) {
+    if constexpr (kDecays) {
+      return Fold::with(state, item, constants);
+    } else if constexpr (requires { &Fold::with; }) {
       return State::of(Fold::with(part_of<Inner>(state), item, constants),
                        State::count(state) + splat(1.0));
     } else {
@@ -157,6 +160,20 @@ struct FoldSteps {
     }
   }
 
+  /// Lets the weights of a decay fade by one place.
+  HWY_INLINE void age(Vector& state, const Item<Value>& item, Mask<Value> counts) const {
+    if constexpr (kDecays) {
+      const auto none = splat(1.0);
+      auto factor = constants.alpha == 0 ? item.weight : splat(1 - constants.alpha);
+      if (kVariant != Variant::usual && constants.ignores_gaps)
+        factor = choose(counts, factor, none);
+      if constexpr (!kIsUsual)
+        factor =
+            choose(mask_for<double>(item.place < splat(constants.end_of_series)), factor, none);
+      assign(state, Fold::aged(state, factor));
+    }
+  }
+
   /// Merges the elements from `lane` on into `state`, in the lanes where they count. With `kIsPart`
   /// those are at most `counts`.
   template <bool kIsPart = false>
@@ -164,12 +181,15 @@ struct FoldSteps {
                          std::int64_t lane_step,
                          Mask<Value> counts = first_lanes<Value>(kLanes)) const {
     Item<Value> item = item_at<false>(row, lane);
-    if constexpr (kReadsPlaces) {
+    if constexpr (kReadsPlaces || kDecays) {
       const auto lanes = as<Word>(hn::Iota(Tag<std::int64_t>(), static_cast<std::int64_t>(lane)));
       item.place =
           splat(row.place) + as<std::int64_t>(multiply_wrapping(lanes, splat<Word>(lane_step)));
     }
-    if constexpr (kVariant == Variant::usual && !kIsPart) return assign(state, with(state, item));
+    if constexpr (kVariant == Variant::usual && !kIsPart) {
+      age(state, item, counts);
+      return assign(state, with(state, item));
+    }
 
     if (!kIsUsual && row.mask != nullptr) {
       const auto flags = widen<Word>(load<std::uint8_t, kLanes>(row.mask + lane));
@@ -177,6 +197,7 @@ struct FoldSteps {
     }
     if (constants.skips_nan)
       counts = kIsUsual && !kIsPart ? has_values(item) : both(counts, has_values(item));
+    age(state, item, counts);
     // What is hidden must not raise a flag, or send a merge the slow way.
     item.x = zero_unless(counts, item.x);
     item.second = zero_unless(counts, item.second);

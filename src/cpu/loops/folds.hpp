@@ -3,7 +3,7 @@
 // Makes the loops of cpu/fold_loops.hpp for any fold of the algebra.
 
 #include "algebra/exact_folds.hpp"
-#include "cpu/loops/fold_lines.hpp"
+#include "cpu/loops/fold_windows.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenfold::cpu::TENFOLD_TARGET {
@@ -88,6 +88,13 @@ struct FoldRunner {
     });
   }
 
+  static void split_ranges(const Panel& panel, const FoldConstants& constants, Ranges& ranges,
+                           States suffixes, States prefixes) {
+    in_best_variant(panel, constants, [&]<Variant kVariant>() {
+      WindowLoops<Fold, kVariant>::split_ranges(panel, constants, ranges, suffixes, prefixes);
+    });
+  }
+
   static FoldLoops loops(const FoldRequest& request, bool is_costly = false) {
     using Result = LaneOf<decltype(Fold::finish(Fold::State::identity(), splat(0.0), {}))>;
     const OpRow& row = *request.row;
@@ -124,9 +131,13 @@ struct FoldRunner {
         .finish = &PanelLoops<Fold, Variant::any>::finish,
         .absorb = &absorb,
         .chain = &LineLoops<Fold, Variant::any>::chain};
-    if constexpr (Steps::kSlides) {
+    if constexpr (Steps::kSlides) loops.scan = &scan;
+    if constexpr (Steps::kDecays) {
+      loops.restart = &WindowLoops<Fold, Variant::any>::restart;
+    } else if constexpr (Steps::kSlides) {
       loops.retrace = &retrace;
-      loops.scan = &scan;
+      loops.split_ranges = &split_ranges;
+      loops.slide_states = &WindowLoops<Fold, Variant::any>::slide_states;
     }
     if constexpr (Steps::kServesSets) {
       loops.absorb_rows = &absorb_rows;

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "api/prepared_call.hpp"
@@ -19,11 +20,21 @@ struct Extents {
   std::int64_t series;
 };
 
+struct Kind {
+  SetKind sets;
+  bool has_keys = false;
+  bool is_within_groups = false;
+};
+
 /// A random call. Its tensors have the shape [outer, named..., inner], in any layout.
 class DomainCase {
  public:
-  DomainCase(std::uint64_t seed, SetKind kind, Op op, Extents most)
-      : random_(seed), kind_(kind), row_(row_of(op)), input_(random_input(most)) {
+  DomainCase(std::uint64_t seed, Kind kind, Op op, Extents most)
+      : random_(seed),
+        kind_(kind.sets),
+        has_keys_(kind.has_keys),
+        row_(row_of(op)),
+        input_(random_input(most)) {
     random_.one_in(3) ? random_.fill_tamely(input_) : random_.fill(input_);
     const DType dtype = input_.view().dtype;
     // The sums of narrow integers always fit, so those take the loops that check.
@@ -37,7 +48,7 @@ class DomainCase {
       options_.method = static_cast<QuantileMethod>(random_.below(13));
     }
     if (operands_of(row_) == 2 ||
-        (options_.method == QuantileMethod::inverted_cdf && kind != SetKind::windows)) {
+        (options_.method == QuantileMethod::inverted_cdf && kind_ != SetKind::windows)) {
       const View weights =
           beside(weights_, random_.pick<DType>({DType::uint8, DType::float32, DType::float64}),
                  [&] { return 1 + random_.below(9); });
@@ -45,17 +56,33 @@ class DomainCase {
     }
     if (row_.options.has(Option::correction)) options_.correction = random_.pick<double>({0, 1});
     options_.last = row_.result == ResultRule::index && random_.one_in(2);
-    if (row_.options.has(Option::initial) && random_.one_in(4)) options_.initial = std::int64_t{1};
+    const bool decays = kind_ == SetKind::decays;
+    if (row_.options.has(Option::initial) && !decays && random_.one_in(4))
+      options_.initial = std::int64_t{1};
     result_ = selects(row_) ? selected_dtype(op, dtype, options_.method) : result_dtype(op, dtype);
     if (lets_caller_choose_dtype(row_) && random_.one_in(4)) result_ = random_.pick(float_dtypes());
+    if (decays && !is_float(result_)) result_ = DType::float64;
     options_.unbiased = row_.options.has(Option::unbiased) && random_.one_in(2);
     options_.pearson = row_.options.has(Option::pearson) && random_.one_in(2);
     const bool has_no_value_for_nothing =
         selects(row_) || (row_.result == ResultRule::input && !row_.is_extreme);
     if (random_.one_in(3) ||
-        (!is_float(result_) && (kind == SetKind::windows || has_no_value_for_nothing)))
+        (!is_float(result_) && (kind_ == SetKind::windows || kind_ == SetKind::boxes ||
+                                kind.is_within_groups || has_no_value_for_nothing)))
       options_.fill_value = static_cast<double>(kFill);
     add_domain();
+    if (!kind.is_within_groups) return;
+    const std::int64_t groups = random_size();
+    options_.within =
+        Within{labels_from(draw(length_, -1, groups, random_.one_in(3)), {length_}), groups};
+    if (auto* prefixes = std::get_if<Prefixes>(&options_.domain)) {
+      prefixes->include_initial = false;
+      // An empty prefix is not filled, so an integer needs an element to be the first of.
+      if (row_.order_matters && !gives_index(row_) && !is_float(result_)) {
+        mask_.reset();
+        options_.mask.reset();
+      }
+    }
   }
 
   void check() {
@@ -83,7 +110,10 @@ class DomainCase {
               .explain());
       const std::vector<std::byte> bits = run(1);
       ASSERT_TRUE(output.gaps_are_untouched());
-      ASSERT_NO_FATAL_FAILURE(check_some_sets(series, output));
+      // A decay is no plain reduction. tests/python/functions/test_decays.py checks its values.
+      if (kind_ != SetKind::decays) {
+        ASSERT_NO_FATAL_FAILURE(check_some_sets(series, output));
+      }
       ASSERT_TRUE(run(3) == bits);
       if (std::string_view(table->name) == "baseline") continue;
       if (first_bits.empty()) first_bits = bits;
@@ -100,7 +130,8 @@ class DomainCase {
         1 + random_.below(random_.one_in(2) ? most.series : std::min<std::int64_t>(most.series, 2));
     inner_ = 1 + random_.below(most.series / outer_);
     Dims shape = {outer_, length_, inner_};
-    if (kind_ == SetKind::groups && random_.one_in(3)) {
+    if (kind_ == SetKind::boxes || kind_ == SetKind::blocks ||
+        (kind_ == SetKind::groups && random_.one_in(3))) {
       const std::int64_t part = 1 + random_.below(40);
       shape = {outer_, plan::divide_up(length_, part), part, inner_};
       length_ = shape[1] * part;
@@ -122,6 +153,8 @@ class DomainCase {
     labels_ = random_.laid_out(random_.pick<DType>({DType::int32, DType::int64}), shape, true);
     for (std::int64_t i = 0; const std::int64_t value : values) labels_->set(i++, value);
     numbers_ = values;
+    std::map<std::int64_t, std::int64_t> counts;
+    for (const std::int64_t value : values) ranks_.push_back(counts[value]++);
     return labels_->view();
   }
 
@@ -131,14 +164,23 @@ class DomainCase {
         std::pow(static_cast<double>(length_) * 1.25 + 2, static_cast<double>(random_.unit())));
   }
 
+  std::vector<std::int64_t> draw(std::int64_t count, std::int64_t lowest, std::int64_t end,
+                                 bool sorted) {
+    std::vector<std::int64_t> drawn(static_cast<std::size_t>(count));
+    for (std::int64_t& each : drawn) each = lowest + random_.below(end - lowest);
+    if (sorted) std::ranges::sort(drawn);
+    return drawn;
+  }
+
+  View random_keys() {
+    key_values_ = draw(length_, 0, length_ + 1, true);
+    keys_ = random_.laid_out(random_.pick<DType>({DType::uint32, DType::float64}), {length_}, true);
+    for (std::int64_t i = 0; const std::int64_t value : key_values_) keys_->set(i++, value);
+    return keys_->view();
+  }
+
   void add_domain() {
     const std::int64_t size = random_size();
-    const auto draw = [&](std::int64_t count, std::int64_t lowest, std::int64_t end, bool sorted) {
-      std::vector<std::int64_t> drawn(static_cast<std::size_t>(count));
-      for (std::int64_t& each : drawn) each = lowest + random_.below(end - lowest);
-      if (sorted) std::ranges::sort(drawn);
-      return drawn;
-    };
     // An integer has no first element of nothing.
     const std::int64_t fewest =
         row_.order_matters && !gives_index(row_) && !is_float(result_) ? 1 : 0;
@@ -156,7 +198,29 @@ class DomainCase {
       case SetKind::segments:
         options_.domain = Segments{labels_from(draw(size + 1, 0, length_ + 1, true), {size + 1})};
         return;
+      case SetKind::boxes:
+        sizes_ = {1 + size / 20, 1 + random_.below(9)};
+        options_.domain =
+            Boxes{sizes_, random_.pick<std::int64_t>({fewest, 1, sizes_[1]}), random_.one_in(2)};
+        return;
+      case SetKind::blocks:
+        sizes_ = {1 + size / 20, 1 + random_.below(9)};
+        options_.domain = Blocks{sizes_, random_.pick<Boundary>({Boundary::trim, Boundary::pad})};
+        return;
+      case SetKind::decays: {
+        Decay decay = {.adjust = row_.result == ResultRule::wide_integer || random_.one_in(2),
+                       .ignore_na = random_.one_in(2)};
+        if (has_keys_) decay.keys = random_keys();
+        (has_keys_ ? decay.halflife : decay.alpha) = 1 / static_cast<double>(size);
+        options_.domain = decay;
+        return;
+      }
       case SetKind::windows:
+        if (has_keys_) {
+          options_.domain = WindowsByKey{random_keys(), size, static_cast<Closed>(random_.below(4)),
+                                         fewest + random_.below(3), random_.one_in(2)};
+          return;
+        }
         options_.domain =
             Windows{size, std::clamp(random_.pick<std::int64_t>({0, 1, 2, size}), fewest, size),
                     random_.one_in(2)};
@@ -166,13 +230,42 @@ class DomainCase {
     }
   }
 
+  /// A place's number within its own group.
+  [[nodiscard]] std::int64_t rank_of(std::int64_t place) const {
+    if (!options_.within) return place;
+    return ranks_[static_cast<std::size_t>(place)];
+  }
+
   [[nodiscard]] bool is_member(std::int64_t place, std::int64_t set) const {
     const auto number = [&](std::int64_t i) { return numbers_[static_cast<std::size_t>(i)]; };
     if (kind_ == SetKind::groups) return number(place) == set;
     if (kind_ == SetKind::segments) return place >= number(set) && place < number(set + 1);
-    if (const auto* windows = std::get_if<Windows>(&options_.domain)) {
-      const std::int64_t first = set - (windows->center ? windows->size / 2 : windows->size - 1);
-      return place >= first && place < first + windows->size;
+    if (options_.within && number(place) != number(set)) return false;
+    const auto holds = [](std::int64_t own, std::int64_t at, std::int64_t size, bool center) {
+      const std::int64_t first = at - (center ? size / 2 : size - 1);
+      return own >= first && own < first + size;
+    };
+    if (const auto* windows = std::get_if<Windows>(&options_.domain))
+      return holds(rank_of(place), rank_of(set), windows->size, windows->center);
+    const std::int64_t width = input_.view().shape[2];
+    if (const auto* boxes = std::get_if<Boxes>(&options_.domain)) {
+      return holds(place / width, set / width, sizes_[0], boxes->center) &&
+             holds(place % width, set % width, sizes_[1], boxes->center);
+    }
+    if (const auto* blocks = std::get_if<Blocks>(&options_.domain)) {
+      const std::int64_t across =
+          (width + (blocks->boundary == Boundary::pad ? sizes_[1] - 1 : 0)) / sizes_[1];
+      return place / width / sizes_[0] == set / across && place % width / sizes_[1] == set % across;
+    }
+    if (const auto* windows = std::get_if<WindowsByKey>(&options_.domain)) {
+      const auto key = [&](std::int64_t i) { return key_values_[static_cast<std::size_t>(i)]; };
+      const auto is_open = [&](Closed end) {
+        return windows->closed != end && windows->closed != Closed::both ? 1 : 0;
+      };
+      const std::int64_t back = (key(set) - key(place)) * (windows->center ? 2 : 1);
+      const std::int64_t reach = std::get<std::int64_t>(windows->width);
+      return back <= reach - is_open(Closed::left) && (windows->center || place <= set) &&
+             -back <= (windows->center ? reach : 0) - is_open(Closed::right);
     }
     const auto prefixes = std::get<Prefixes>(options_.domain);
     return prefixes.reverse ? place >= set : place < set + (prefixes.include_initial ? 0 : 1);
@@ -204,10 +297,14 @@ class DomainCase {
       weights.push_back(weights_ ? weight_values_[at] : 1);
       places.push_back(place);
     }
-    const auto* windows = std::get_if<Windows>(&options_.domain);
-    const std::int64_t least = windows != nullptr    ? windows->min_count.value_or(0)
-                               : options_.fill_value ? 1
-                                                     : 0;
+    std::int64_t least = options_.fill_value && !options_.within ? 1 : 0;
+    if (const auto* windows = std::get_if<Windows>(&options_.domain))
+      least = windows->min_count.value_or(0);
+    if (const auto* boxes = std::get_if<Boxes>(&options_.domain))
+      least = boxes->min_count.value_or(0);
+    if (const auto* windows = std::get_if<WindowsByKey>(&options_.domain))
+      least = windows->min_count;
+    if (options_.within && numbers_[static_cast<std::size_t>(set)] < 0) least = length_ + 1;
     const auto all_are = [&](const std::vector<Real>& wanted) {
       return testing::AssertionResult(std::ranges::equal(
                  got, wanted,
@@ -260,6 +357,7 @@ class DomainCase {
 
   Random random_;
   SetKind kind_;
+  bool has_keys_;
   const OpRow& row_;
   std::int64_t outer_ = 1;
   std::int64_t length_ = 0;
@@ -269,29 +367,36 @@ class DomainCase {
   std::optional<Tensor> mask_;
   std::optional<Tensor> weights_;
   std::optional<Tensor> labels_;
+  std::optional<Tensor> keys_;
+  Dims sizes_;
   Options options_;
   DType result_ = DType::float64;
   /// The labels or offsets; and the elements, mask and weights in row-major order.
   std::vector<std::int64_t> numbers_;
+  std::vector<std::int64_t> ranks_;
+  std::vector<std::int64_t> key_values_;
   std::vector<Real> values_;
   std::vector<Real> kept_;
   std::vector<Real> weight_values_;
 };
 
-class Domains : public testing::TestWithParam<SetKind> {
+class Domains : public testing::TestWithParam<Kind> {
  protected:
   static void check_each_op(std::uint64_t first_seed, int rounds, Extents most) {
-    const SetKind kind = GetParam();
+    const SetKind kind = GetParam().sets;
     std::vector<Op> ops = every_op();
-    if (kind != SetKind::prefixes)
+    if (row_of(Op::median).domains.has(kind))
       ops.insert(ops.end(), {Op::median, Op::nanmedian, Op::quantile, Op::nanquantile});
     if (kind == SetKind::groups || kind == SetKind::segments)
       ops.insert(ops.end(), {Op::average, Op::nanaverage});
+    if (kind == SetKind::decays)
+      ops = {Op::sum, Op::nansum, Op::mean,       Op::nanmean,
+             Op::var, Op::nanstd, Op::covariance, Op::nancorrelation};
     std::uint64_t seed = first_seed + 100'000 * static_cast<std::uint64_t>(kind);
     for (int round = 0; round < rounds; ++round) {
       for (const Op op : ops) {
         SCOPED_TRACE(testing::Message() << "seed " << ++seed);
-        ASSERT_NO_FATAL_FAILURE(DomainCase(seed, kind, op, most).check());
+        ASSERT_NO_FATAL_FAILURE(DomainCase(seed, GetParam(), op, most).check());
       }
     }
   }
@@ -305,7 +410,7 @@ TEST_P(Domains, FewLongSeries) { check_each_op(30'000, 1, {20'000, 3}); }
 TEST_P(Domains, SeriesThatAreCutIntoParts) {
   std::uint64_t seed = 40'000;
   for (const Op op : {Op::sum, Op::nanvar, Op::argmax, Op::nanmedian}) {
-    if (selects(row_of(op)) && GetParam() == SetKind::prefixes) continue;
+    if (!row_of(op).domains.has(GetParam().sets)) continue;
     for (const Extents most : {Extents{200'000, 1}, Extents{20'000, 16}}) {
       SCOPED_TRACE(testing::Message() << "seed " << ++seed);
       ASSERT_NO_FATAL_FAILURE(DomainCase(seed, GetParam(), op, most).check());
@@ -313,10 +418,17 @@ TEST_P(Domains, SeriesThatAreCutIntoParts) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Domains,
-                         testing::Values(SetKind::groups, SetKind::segments, SetKind::windows,
-                                         SetKind::prefixes),
-                         [](const auto& each) { return std::string(name_of(each.param)); });
+INSTANTIATE_TEST_SUITE_P(
+    , Domains,
+    testing::Values(Kind{SetKind::groups}, Kind{SetKind::segments}, Kind{SetKind::windows},
+                    Kind{SetKind::prefixes}, Kind{SetKind::windows, true}, Kind{SetKind::boxes},
+                    Kind{SetKind::blocks}, Kind{SetKind::decays}, Kind{SetKind::decays, true, true},
+                    Kind{SetKind::windows, false, true}, Kind{SetKind::windows, true, true},
+                    Kind{SetKind::prefixes, false, true}),
+    [](const auto& each) {
+      return std::string(name_of(each.param.sets)) + (each.param.has_keys ? "ByKey" : "") +
+             (each.param.is_within_groups ? "WithinGroups" : "");
+    });
 
 }  // namespace
 }  // namespace tenfold::test

@@ -39,7 +39,10 @@ def exchanged(name):
 
     @functools.wraps(numpys)
     def function(*args, **kwargs):
-        arrays = [*args[:1], *(kwargs.get(key) for key in ("dtype", "out", "weights", "q", "range"))]
+        arrays = [
+            *args[:1],
+            *(kwargs.get(key) for key in ("dtype", "out", "weights", "q", "range")),
+        ]
         arrays += args[1:2] if name.endswith("ile") else []
         if any(each is not None and is_foreign(each) for each in arrays):
             return numpys(*args, **kwargs)

@@ -46,6 +46,14 @@ def test_each_set_gives_what_its_elements_give_alone(case):
         turned = np.asfortranarray(x[::-1, ::-1])[::-1, ::-1]
         assert_same(outcome(lambda: case(turned)), outcome(lambda: case(x)))
         return
+    if case.domain == "decays":
+        # These sets have weights, for which see test_decays.py. With this alpha only one is left.
+        found = outcome(lambda: case._replace(arguments={"alpha": 1})(NUMBERS))
+        alone = [
+            NUMBERS if OPS[e].plain in ("sum", "mean") else np.nan * NUMBERS for e in case.op.parts
+        ]
+        assert_same(found, [each.astype(float) for each in alone])
+        return
     x = np.where(GAPS & (NUMBERS > 40), np.nan, NUMBERS)[:, [0, 3, 4]]
     found = outcome(lambda: case(x, lambda each: each[:, [0, 3, 4]]))
     alone = case._replace(domain="axes", arguments={"axis": 0})
@@ -57,6 +65,7 @@ def test_each_set_gives_what_its_elements_give_alone(case):
         wanted = outcome(lambda: alone(x[places], lambda each: each[places][:, [0, 3, 4]]))  # noqa: B023
         if case.op.gives == "index":
             wanted[-1] = places[wanted[-1]]
+            wanted[-1] = 3 * wanted[-1] + [0, 1, 2] if case.domain == "boxes" else wanted[-1]
         own = [each[..., number, :] for each in found]
         assert_same(own, [w.astype(o.dtype) for w, o in zip(wanted, own, strict=True)])
         checked += 1
@@ -106,7 +115,12 @@ def test_masked_array(case, dtype, gaps):
 @pytest.mark.parametrize("unit", ["M8[s]", "m8[ns]"])
 def test_dates_and_durations(case, unit):
     op, x = case.op, as_times(unit)
-    if op.of_times == "nothing" or case.is_weighted or (op.of_times, unit[0]) == ("total", "M"):
+    if (
+        op.of_times == "nothing"
+        or case.is_weighted
+        or (op.of_times, unit[0]) == ("total", "M")
+        or case.domain == "decays"
+    ):
         with pytest.raises(TypeError, match="no meaning"):
             case(x)
         return
@@ -129,9 +143,8 @@ def test_dates_and_durations(case, unit):
 @cases()
 def test_chunked_dask_array(case):
     inputs = [*plain_inputs(), (np.ma.array(NUMBERS, mask=GAPS), {})]
-    inputs += (
-        [(as_times("m8[s]"), {})] if case.op.of_times != "nothing" and not case.is_weighted else []
-    )
+    if case.op.of_times != "nothing" and not case.is_weighted and case.domain != "decays":
+        inputs.append((as_times("m8[s]"), {}))
     for x, options in inputs:
         found = outcome(lambda: case(chunked(x), chunked, **options), computed)  # noqa: B023
         assert_same(found, outcome(lambda: case(x, **options)))  # noqa: B023

@@ -106,3 +106,23 @@ def test_on_a_cluster(tmp_path):
         check(tenfold.grouped, "nanmedian", LABELS)
         check(tenfold.moving, "nanmean", 15, 0, min_count=1, center=True)
         check(tenfold.cumulative, "nanargmax", 0)
+        times = RANDOM.poisson(2, 40).cumsum()
+        check(tenfold.moving, "nanmedian", 9, 0, by=times, center=True)
+        check(tenfold.moving, "nanstd", (15, 3), (0, 2), min_count=2)
+        check(tenfold.blocks, "nanmean", (7, 2), (0, 2), boundary="pad")
+        check(tenfold.ewm, "nanvar", 0, span=6, adjust=False)
+        check(tenfold.ewm, "nanmean", 0, halflife=5, by=times, groups=LABELS)
+
+
+@pytest.mark.parametrize("adjust", [True, False])
+@pytest.mark.parametrize("op", ["nanmean", "nanstd"])
+def test_a_decay_goes_on_from_chunk_to_chunk(op, adjust):
+    x = np.where(RANDOM.random(3000) < 0.3, np.nan, RANDOM.normal(size=3000))
+    check(tenfold.ewm, op, x=x, chunks=((1001, 0, 7, 1992),), span=50, adjust=adjust)
+
+
+def test_boxes_blocks_and_windows_by_key_keep_the_axes_in_chunks():
+    x = da.ones((40, 40), chunks=10)
+    assert tenfold.moving("mean", x, (3, 5)).chunks == x.chunks
+    assert tenfold.moving("mean", x, 2.5, by=np.arange(40)).chunks == x.chunks
+    assert tenfold.blocks("mean", x, (4, 5)).chunks == ((2, 3, 2, 3), (2,) * 4)

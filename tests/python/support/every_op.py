@@ -18,6 +18,8 @@ SHAPE = (12, 5)
 #: Group 2 has no element, and group 3 has one. So do the second and the third segment.
 LABELS = np.array([0, 1, 0, 4, 1, -1, 0, 3, 4, 1, 0, 4])
 OFFSETS = np.array([1, 5, 5, 6, 12])
+#: Some are equal, and there is a gap longer than any window.
+KEYS = np.array([0, 1, 1, 2, 4, 5, 5, 5, 6, 20, 21, 23])
 _rng = np.random.default_rng(29)
 NUMBERS = _rng.integers(-40, 90, SHAPE)
 SECOND = _rng.integers(1, 9, SHAPE)
@@ -32,8 +34,20 @@ DOMAINS = {
     "axes": [{"axis": 0}, {"axis": 1}],
     "groups": [{"size": 6}, {"size": 6, "fill_value": 1}],
     "segments": [{}, {"min_count": 2}],
-    "windows": [{"min_count": 2}, {"min_count": 1, "center": True, "fill_value": 1}],
-    "prefixes": [{}, {"reverse": True}],
+    "windows": [
+        {"min_count": 2},
+        {"min_count": 1, "center": True, "fill_value": 1},
+        {"min_count": 2, "by": KEYS},
+        {"min_count": 1, "groups": abs(LABELS)},
+        {"min_count": 1, "by": KEYS, "center": True, "groups": abs(LABELS), "fill_value": 1},
+    ],
+    "prefixes": [{}, {"reverse": True}, {"reverse": True, "groups": abs(LABELS)}],
+    "boxes": [{"min_count": 2}],
+    "blocks": [{"boundary": "pad"}, {"boundary": "trim", "min_count": 3}],
+    "decays": [
+        {"min_count": 2, "alpha": 0.3},
+        {"min_count": 2, "halflife": 3, "by": KEYS, "groups": abs(LABELS), "ignore_na": True},
+    ],
 }
 
 
@@ -71,8 +85,11 @@ class Case(NamedTuple):
             "segments": (tenfold.segmented, OFFSETS),
             "windows": (tenfold.moving, 3),
             "prefixes": (tenfold.cumulative,),
+            "boxes": (tenfold.moving, (3, 1)),
+            "blocks": (tenfold.blocks, 5),
+            "decays": (tenfold.ewm,),
         }[self.domain]
-        return function(op.name, x, *sets, axis=0, **options)
+        return function(op.name, x, *sets, axis=(0, 1) if self.domain == "boxes" else 0, **options)
 
     def sets(self, series):
         """The places of each set of one series, written out plainly."""
@@ -81,10 +98,23 @@ class Case(NamedTuple):
             return [places[each == LABELS] for each in range(self.arguments["size"])]
         if self.domain == "segments":
             return [places[a:b] for a, b in itertools.pairwise(OFFSETS)]
-        if self.domain == "windows":
-            ahead = int(self.arguments.get("center", False))
-            return [places[max(i - 2 + ahead, 0) : i + 1 + ahead] for i in places]
-        return [places[i:] if self.arguments.get("reverse") else places[: i + 1] for i in places]
+        if self.domain == "blocks":
+            return [places[i : i + 5] for i in (0, 5, 10)][
+                : 2 + (self.arguments["boundary"] == "pad")
+            ]
+        groups = self.arguments.get("groups", 0 * places)
+        return [self._within(places[groups == groups[i]], i) for i in places]
+
+    def _within(self, own, place):
+        """The set at one place, among the places of its own group."""
+        is_centred = self.arguments.get("center", False)
+        if self.domain in ("prefixes", "decays"):
+            return own[own >= place] if self.arguments.get("reverse") else own[own <= place]
+        if "by" in self.arguments:
+            gaps = KEYS[place] - KEYS[own]
+            return own[abs(gaps) < 1.5] if is_centred else own[(own <= place) & (gaps < 3)]
+        end = np.searchsorted(own, place) + 1 + is_centred
+        return own[max(end - 3, 0) : end]
 
     def counts(self, kept):
         if self.domain == "axes":
@@ -110,7 +140,7 @@ def cases(is_wanted=lambda op: True):
             for weighs in (False, True)[: 1 + may_have_weights(op)]
             for domain in DOMAINS
             for number, arguments in enumerate(DOMAINS[domain])
-            if domain in op.domains and is_wanted(op)
+            if domain in op.domains and is_wanted(op) and not (weighs and domain == "decays")
         ],
     )
 

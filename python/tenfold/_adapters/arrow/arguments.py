@@ -12,6 +12,7 @@ from tenfold._adapters.labelled.columns import naming
 from tenfold._adapters.labelled.names import Names
 from tenfold._arrays import ARROW, as_labels, as_mask, as_numpy, kind_of
 from tenfold._arrays.arrow import ArrowData, Type, read_arrow
+from tenfold._call import along
 from tenfold._call.call import Call, Key, listed_axes
 from tenfold._types import Array
 
@@ -27,8 +28,8 @@ def _with_axes(call: Call) -> Call:
         if unknown := [each for each in dims if each not in names]:
             raise ValueError(f"there is no dimension {unknown[0]!r}, only {names}")
         axis = tuple(map(names.index, dims))
-    elif axis is None and call.sets is not None:
-        axis = 0
+    elif axis is None and (call.sets is not None or call.within is not None):
+        axis = (0, 1) if call.sets and len(call.sets.sizes) > 1 else 0
     return call._replace(dim=None).asking(axis=axis)
 
 
@@ -81,6 +82,16 @@ def _with_groups(call: Call, names: Names) -> Call:
     return numbering.with_groups(call, labels, len(of_groups[0]), list(named))
 
 
+def _with_arrays_along(call: Call, names: Names) -> Call:
+    data, sets, within = call.x, call.sets, call.within
+    if sets is not None and sets.by is not None:
+        call = call._replace(sets=sets._replace(by=names.taken_if_named(sets.by, "by")))
+    if within is not None and within.size is None and data.is_table:
+        keys = names.keys(within.labels, 1, data.rows)
+        call = along.within_keys(call, [along.numbered(each) for each in keys])
+    return along.settled(call)
+
+
 def _beside_a_table(call: Call, data: ArrowData, name: str, operand: Array) -> Array:
     """Another table is matched by its columns' names, and a mask or a series lies down rows."""
     if name in ("x", "labels") or kind_of(operand) is not ARROW:
@@ -111,6 +122,8 @@ def prepared(call: Call) -> Call:
     call = names.with_operands(call)
     if call.is_over("groups") and not call.keys:
         call = _with_groups(call, names)
+    if call.has_arrays_along:
+        call = _with_arrays_along(call, names)
     if not data.is_table:
         return call
     others = tuple(each for each in data.columns if each.type.name not in names.used)

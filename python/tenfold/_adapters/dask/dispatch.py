@@ -11,7 +11,7 @@ import numpy as np
 
 from tenfold._adapters import numpy as numpy_adapter
 from tenfold._adapters.dask import axes as dask_axes
-from tenfold._adapters.dask import domains, order
+from tenfold._adapters.dask import domains, order, tiles
 from tenfold._adapters.dask.chunks import call_with_whole_axes, lined_up, without_axes
 from tenfold._adapters.numpy import complex_numbers
 from tenfold._arrays import NUMPY, as_mask, as_numpy, has_masked_chunks, is_lazy, is_masked
@@ -50,7 +50,7 @@ def _sample_of(call: Call, shape: list[int]) -> Array:
 
 
 def _of_whole_sets(
-    call: Call, names: list[str], dropped: list[int], has_mask: bool, *blocks: Array
+    names: list[str], dropped: list[int], has_mask: bool, call: Call, *blocks: Array
 ) -> Array:
     call = _on_blocks(call, names, blocks)
     # Dask may join masked blocks that hide nothing into a plain one, whose rules for gaps differ.
@@ -74,7 +74,7 @@ def _set_by_set(call: Call) -> Array:
     # A further kept axis of extent 0 gives the result's extents with no work.
     extents = [n if axis in axes and not math.isnan(n) else 1 for axis, n in enumerate(x.shape)]
     sample = _sample_of(call, [*extents, 0])
-    dropped = [] if call.sets is None else [axis + has_q for axis in axes[1:]]
+    dropped = [] if call.sets is None or call.sets.sizes else [axis + has_q for axis in axes[1:]]
     samples = [np.expand_dims(each, tuple(dropped)) for each in as_tuple(sample)]
     shape = samples[0].shape[has_q:]
     chunks = [(len(call.quantiles.q),)] * has_q + [
@@ -83,7 +83,7 @@ def _set_by_set(call: Call) -> Array:
     ]
     metas = [np.empty_like(x._meta, each.dtype, shape=(0,) * len(chunks)) for each in samples]
     bare, names, arrays = _lined_up(call)
-    function = functools.partial(_of_whole_sets, bare, names, dropped, is_masked(x._meta))
+    function = functools.partial(_of_whole_sets, names, dropped, is_masked(x._meta), bare)
     new_axis = [0] if has_q else None
     found = da.map_blocks(
         function, *arrays, chunks=tuple(chunks), new_axis=new_axis, meta=metas[0], token=call.op
@@ -94,6 +94,26 @@ def _set_by_set(call: Call) -> Array:
         return without_axes(found, dropped)
     parts = (found.map_blocks(operator.itemgetter(i), meta=meta) for i, meta in enumerate(metas))
     return tuple(without_axes(each, dropped) for each in parts)
+
+
+def _tile_by_tile(call: Call) -> Array:
+    if call.has_parts():
+        return tuple(map(run, call.parts()))
+    x, names = call.x, list(call.operands())
+    sample = _sample_of(call, [*(n if a in call.axes else 1 for a, n in enumerate(x.shape)), 0])
+    meta = np.empty_like(x._meta, sample.dtype, shape=(0,) * (sample.ndim - 1))
+    return tiles.reduce(
+        call, functools.partial(_of_whole_sets, names, [], is_masked(x._meta)), meta
+    )
+
+
+def _with_own_arrays_along(call: Call) -> Call:
+    """The caller may change the keys or the labels before the result is made."""
+    if call.sets is not None and call.sets.by is not None:
+        call = call._replace(sets=call.sets._replace(by=np.array(call.sets.by)))
+    if call.within is not None:
+        call = call._replace(within=call.within._replace(labels=np.array(call.within.labels)))
+    return call
 
 
 def _histogram(call: Call) -> Array:
@@ -121,6 +141,13 @@ def run(call: Call) -> Array:
         call = call._replace(x=da.from_array(call.x, -1))
     if call.family == "histogram":
         return _histogram(call)
+    if call.has_arrays_along or call.is_over("boxes", "blocks"):
+        if any(math.isnan(call.x.shape[axis]) for axis in call.axes):
+            raise ValueError(
+                "these sets need the sizes of the chunks: call x.compute_chunk_sizes()"
+            )
+        is_tiled = tiles.suits(call) and not (call.marks_missing or call.returned)
+        return _tile_by_tile(call) if is_tiled else _set_by_set(_with_own_arrays_along(call))
     x, adapter = call.x, numpy_adapter.adapter_for(call)
     is_masked_within = is_masked(x._meta) or is_masked(getattr(call.other, "_meta", None))
     # An accumulator takes no mean, and a complex `log_sum` must see its sums to mend an overflow.

@@ -9,7 +9,8 @@ import numpy as np
 
 from tenfold._adapters.arrow.keys import numbered_column
 from tenfold._adapters.labelled import numbering
-from tenfold._adapters.labelled.labels import labels_of
+from tenfold._adapters.labelled.labels import labels_of, places_in
+from tenfold._adapters.labelled.names import Names
 from tenfold._arrays import (
     ARROW,
     PANDAS,
@@ -20,6 +21,7 @@ from tenfold._arrays import (
     kind_of,
 )
 from tenfold._arrays.arrow import read_arrow
+from tenfold._call import along, durations
 from tenfold._call import operands as laying
 from tenfold._call.call import Call, Key
 from tenfold._types import Array
@@ -122,3 +124,23 @@ def with_numbered_groups(call: Call, keys: list[Array], like: Array, axes: Seque
         named = [key._replace(of_groups=own) for key, own in zip(named, of_groups, strict=True)]
         size = len(of_groups[0])
     return numbering.with_groups(call, labels, size, named)
+
+
+def with_arrays_along(call: Call, names: Names, like: Array, axes: Sequence[int]) -> Call:
+    """Finds the keys of `by=` and numbers the groups of `groups=`, unless that has been done."""
+    if len(axes) != 1:
+        raise ValueError(f"by and groups lie along one axis, not {len(axes)}")
+    sets = call.sets
+    if sets is not None and sets.width is not None:
+        keys = None if sets.by is None else names.taken_if_named(sets.by, "by")
+        if keys is None and durations.is_duration(sets.width):
+            keys = like[like.dims[axes[0]]] if has_named_dims(like) else like.axes[axes[0]]
+        if (own := labels_of(keys)) and places_in(own, labels_of(like), "by", axes) != list(axes):
+            raise ValueError("by lies along another dimension than the windows do")
+        keys = _as_array(keys.compute()) if has_named_dims(keys) else keys
+        call = call._replace(sets=sets._replace(by=keys))
+    if call.within is not None and call.within.size is None:
+        given = names.keys(call.within.labels, 1, like.shape[axes[0]])
+        found = [(_laid(numbers, like, axes), values) for numbers, values in map(_by_value, given)]
+        call = along.within_keys(call, found)
+    return along.settled(call)

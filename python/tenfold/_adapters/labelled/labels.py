@@ -162,17 +162,19 @@ class Source(NamedTuple):
     """Where an axis of a result comes from."""
 
     #: "same" keeps the labels of the input's axis, and "new" only its name.
-    role: Literal["same", "new", "groups", "q", "bins"]
+    role: Literal["same", "new", "groups", "blocks", "q", "bins"]
     axis: int = 0
 
 
 def sources_of(call: Call, rank: int) -> list[Source]:
     axes, sets = listed_axes(call.request.axis, rank), call.sets
     sources = [Source("q")] * call.quantiles.has_axis
-    slides = sets is not None and sets.kind in ("windows", "prefixes") and not sets.include_initial
+    slides = sets is not None and call.slides and not sets.include_initial
     for axis in range(rank):
         if axis not in axes or slides or call.family == "normalization":
             sources.append(Source("same", axis))
+        elif call.is_over("blocks"):
+            sources.append(Source("blocks", axis))
         elif sets is not None and axis == min(axes):
             sources.append(Source("groups" if call.keys else "new", axis))
         elif sets is None and (call.request.keepdims or call.family == "top_k"):

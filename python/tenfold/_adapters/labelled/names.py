@@ -49,6 +49,9 @@ class Names:
             call = call._replace(where=self._taken(call.where, "where"))
         return call
 
+    def taken_if_named(self, given: Array, role: str) -> Array:
+        return self._taken(given, role) if _is_scalar(given) or self._has(given) else given
+
     def keys(self, given: Array, rank: int, length: int | None) -> list[Array]:
         """The array of each key. One has `rank` axes, and `length` along the first.
 

@@ -60,15 +60,18 @@ def prepared(call: Call) -> Call:
         like = call.other if call.broadcasts_both and np.ndim(call.other) > x.ndim else x
         axes = _axes_named(like if is_of_pandas(like) else x, call.dim)
         call = call._replace(dim=None).asking(axis=tuple(axes))
-    elif call.request.axis is None and call.sets is not None:
-        call = call.asking(axis=0)
-    is_across = call.labels is not None and listed_axes(call.request.axis, x.ndim) == [1]
+    elif call.request.axis is None and (call.sets is not None or call.within is not None):
+        call = call.asking(axis=(0, 1) if call.sets and len(call.sets.sizes) > 1 else 0)
+    has_keys = call.labels is not None or call.has_arrays_along
+    is_across = has_keys and listed_axes(call.request.axis, x.ndim) == [1]
     names = Names(functools.partial(_found_in, x, int(is_across)))
     call = names.with_operands(call)
     if call.is_over("groups") and not call.keys:
         axes = listed_axes(call.request.axis, x.ndim)
         keys = names.keys(call.labels, len(axes), x.shape[axes[0]] if axes else None)
         call = keying.with_numbered_groups(call, keys, x, axes)
+    if call.has_arrays_along:
+        call = keying.with_arrays_along(call, names, x, listed_axes(call.request.axis, x.ndim))
     used = [each for each in names.used if x.ndim == 2 and not is_across and each in x.columns]
     return call._replace(x=x.drop(columns=used)) if used else call
 

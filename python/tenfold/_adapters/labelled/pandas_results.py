@@ -12,7 +12,7 @@ from tenfold._adapters.labelled.labels import sources_of
 from tenfold._arrays import NUMPY
 from tenfold._arrays.columns import common_dtype, common_zone, holds_exactly, joined, with_nan
 from tenfold._arrays.pandas import is_arrow_backed, time_zone_of
-from tenfold._call.call import Call
+from tenfold._call.call import Call, listed_axes
 from tenfold._types import Array
 
 
@@ -69,6 +69,10 @@ def _indexes_of(call: Call, x: Array, shape: tuple[int, ...]) -> list[Array]:
             indexes.append(pandas.Index(call.quantiles.q, name=call.row.plain))
         elif source.role == "groups":
             indexes.append(_index_of_groups(call, extent))
+        elif source.role == "blocks" and call.sets is not None:
+            # As in pandas' `resample`, a block has the label of its start.
+            size = call.sets.sizes[listed_axes(call.request.axis, x.ndim).index(source.axis)]
+            indexes.append(x.axes[source.axis][::size][:extent])
         elif source.role == "bins":
             if len(shape) > 2:
                 raise ValueError(f"a DataFrame cannot hold the {len(shape)} axes of this {call.op}")

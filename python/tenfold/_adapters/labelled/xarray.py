@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import sys
 from collections.abc import Hashable
 
@@ -16,9 +17,12 @@ from tenfold._adapters.numpy import dates
 from tenfold._arrays import PANDAS, as_masked, has_named_dims, is_instance, is_lazy, kind_of
 from tenfold._arrays.pandas import time_zone_of
 from tenfold._call import operands as laying
-from tenfold._call.call import OPERANDS, Call, Runner, as_tuple, listed_axes, mapped
+from tenfold._call.call import OPERANDS, Call, Request, Runner, as_tuple, listed_axes, mapped
 from tenfold._call.ops import op_named
 from tenfold._types import Array, Dim, NumPyDType
+
+#: As in xarray, these leave a variable that lacks their dimensions as it is.
+_UNTOUCHED_BY = ("boxes", "blocks", "decays")
 
 
 def _named_operands(call: Call) -> dict[str, Array]:
@@ -77,13 +81,39 @@ def _coordinates_of_groups(call: Call, count: int, taken: set[Hashable]) -> dict
     return found
 
 
-def _labelled(result: Array, call: Call, x: Array) -> Array:
+def _with_sizes_along(call: Call, dims: list[Hashable], own: list[Hashable]) -> Call:
+    """A box or a block along `dims`, for an array that has only its `own` of them."""
+    if call.sets is None or len(call.sets.sizes) != len(dims) or len(own) == len(dims):
+        return call
+    sizes = tuple(call.sets.sizes[dims.index(each)] for each in own)
+    least = call.sets.min_count and min(call.sets.min_count, math.prod(sizes))
+    return call._replace(sets=call.sets._replace(sizes=sizes, min_count=least))
+
+
+def _coordinates_of_blocks(
+    call: Call, x: Array, dims: list[Hashable], run: Runner
+) -> dict[Hashable, Array]:
+    """As in xarray, they are the means of those of the blocks' places, where that has a meaning."""
+    found = {}
+    for key, each in x.coords.items():
+        own = [dim for dim in dims if dim in each.dims]
+        if own and each.dtype.kind in "biufmM":
+            sets = _with_sizes_along(call, dims, own).sets
+            assert sets is not None
+            request = Request("nanmean", tuple(each.get_axis_num(own)))
+            means = run(Call(request, each.data, sets=sets.unfilled(), quiet=True))
+            variable = sys.modules["xarray"].Variable
+            found[key] = variable(each.dims, _in_zone_of(each.dtype, means), each.attrs)
+    return found
+
+
+def _labelled(result: Array, call: Call, x: Array, coords: dict[Hashable, Array]) -> Array:
     sources = labelling.sources_of(call, x.ndim)
     same = {x.dims[each.axis] for each in sources if each.role == "same"}
     gone = [key for key, each in x.coords.items() if not same.issuperset(each.dims)]
     kept = x.coords.to_dataset().drop_vars(gone).coords
     sizes: dict[Hashable, int] = {}
-    coords: dict[Hashable, Array] = {}
+    coords = dict(coords)
     if call.family == "quantiles" and call.quantiles.q:
         if call.row.plain in same:
             raise ValueError(f"the input keeps a dimension {call.row.plain!r}: rename it first")
@@ -127,7 +157,8 @@ def _of_array(call: Call, dims: list[Hashable], run: Runner) -> Array:
         result = mapped(functools.partial(_in_zone_of, x.dtype), result)
     if wants_arrays:
         return mapped(lambda each: each.compute() if is_lazy(each) else each, result)
-    return mapped(lambda each: _labelled(each, call, x), result)
+    coords = _coordinates_of_blocks(call, x, dims, run) if call.is_over("blocks") else {}
+    return mapped(lambda each: _labelled(each, call, x, coords), result)
 
 
 def _takes_dtype(op: str, dtype: NumPyDType) -> bool:
@@ -146,6 +177,8 @@ def _of_variable(call: Call, dims: list[Hashable], sizes: Array, run: Runner) ->
             return None
         if not has_meaning or (call.family == "quantiles" and call.row.of_times == "time"):
             return (x,) * call.result_count
+        if call.within is not None or (call.sets is not None and call.sets.kind in _UNTOUCHED_BY):
+            return (x,) * call.result_count
         if call.sets is not None:
             # As in xarray, each of its elements is a set of its own.
             call = call._replace(sets=None, labels=None, keys=(), where=None)
@@ -153,7 +186,8 @@ def _of_variable(call: Call, dims: list[Hashable], sizes: Array, run: Runner) ->
         return None
     if call.labels is not None and (lacking := [dim for dim in dims if dim not in x.dims]):
         call = call._replace(x=x.expand_dims({dim: sizes[dim] for dim in lacking}))
-    return _of_array(call, [dim for dim in dims if dim in _with_all_dims(call).dims], run)
+    own = [dim for dim in dims if dim in _with_all_dims(call).dims]
+    return _of_array(_with_sizes_along(call, dims, own), own, run)
 
 
 def _of_dataset(call: Call, dims: list[Hashable], run: Runner) -> Array:
@@ -170,7 +204,7 @@ def _of_dataset(call: Call, dims: list[Hashable], run: Runner) -> Array:
             raise type(error)(f"variable {key!r}: {error}") from None
         for variables, each in zip(results, () if found is None else as_tuple(found), strict=False):
             variables[key] = each
-    slides = call.is_over("windows", "prefixes") or call.family == "normalization"
+    slides = call.slides or call.family == "normalization"
     gone = set() if slides and not (call.sets and call.sets.include_initial) else set(dims)
     kept = {key: each for key, each in dataset.coords.items() if not gone & set(each.dims)}
     attrs = dataset.attrs if _keeps_attributes() else None
@@ -191,21 +225,32 @@ def _found_in(x: Array, name: Hashable) -> Array:
 def _dims_of_axis(call: Call) -> Dim:
     """What `axis` stands for, where it is given in place of `dim`."""
     x, axis = call.x, call.request.axis
-    if axis is None and call.sets is None:
+    if axis is None and call.sets is None and call.within is None:
         return ...
-    if axis is None and len(x.dims) == 1:
+    if axis is None and len(x.dims) == (len(call.sets.sizes or [1]) if call.sets else 1):
         return list(x.dims)
     if is_instance(x, "xarray", "Dataset"):
         raise TypeError("a Dataset's variables have different axes: name them with dim")
     if axis is None and call.labels is None:
-        raise TypeError(
-            f"{call.sets and call.sets.kind} run along one dimension: name one of {x.dims} with dim"
-        )
+        kind = call.sets.kind if call.sets else "groups"
+        if call.sets and len(call.sets.sizes) > 1:
+            raise TypeError(f"{kind} need their dimensions: name some of {x.dims} with dim")
+        raise TypeError(f"{kind} run along one dimension: name one of {x.dims} with dim")
     is_of_other = call.broadcasts_both and np.ndim(call.other) > x.ndim
     like = call.other if is_of_other and not laying.shares_axis(call) else x
     if like.ndim == 0 and axis in (0, -1):
         return []
     return [like.dims[each] for each in listed_axes(0 if axis is None else axis, like.ndim)]
+
+
+def _dims_of_arrays_along(call: Call) -> list[Hashable]:
+    """Those of `by=` or `groups=`, which then need not be named."""
+    for given in (call.sets and call.sets.by, call.within and call.within.labels):
+        first = given[0] if isinstance(given, list | tuple) and given else given
+        found = _found_in(call.x, first) if isinstance(first, str) else first
+        if has_named_dims(found):
+            return list(found.dims)
+    return []
 
 
 def _stand_in_for(x: Array) -> Array:
@@ -238,7 +283,11 @@ def prepared(call: Call) -> Call:
             dim = _dims_of_axis(call)
         call = keying.with_numbered_groups(call, keys, like, like.get_axis_num(dims))
     elif not is_told:
-        dim = _dims_of_axis(call)
+        dim = _dims_of_arrays_along(call) or _dims_of_axis(call)
+    if call.has_arrays_along:
+        like = _stand_in_for(x)
+        axes = like.get_axis_num(_dims_named(dim, list(like.dims)))
+        call = keying.with_arrays_along(call, names, like, axes)
     if not is_named and has_named_dims(x) and _named_operands(call):
         # An axis cannot name a dimension that only an operand has, so this refuses any such.
         laying.by_labels(call._replace(labels=None), lazily=True)

@@ -10,6 +10,7 @@ import functools
 import numpy as np
 
 from tenfold._arrays import NUMPY, is_lazy
+from tenfold._call import along
 from tenfold._call.call import Call, Runner
 from tenfold._call.ops import OPS
 from tenfold._call.settings import quietly
@@ -152,7 +153,7 @@ def _product(call: Call) -> Array:
         return z.prod(call.axes, np.complex128, keepdims=call.request.keepdims, initial=initial)
     if sets is None:
         return z.prod(call.axes, np.complex128, keepdims=call.request.keepdims)
-    if sets.kind != "prefixes" or sets.reverse or sets.include_initial:
+    if sets.kind != "prefixes" or sets.reverse or sets.include_initial or call.within:
         raise TypeError("complex numbers have products only over axes and forward prefixes")
     return np.cumprod(z, call.axes[0], np.complex128)
 
@@ -209,7 +210,7 @@ def _of_complex(call: Call, run: Runner, dtype: NumPyDType) -> Array:
         return _vecdot(call, run).astype(dtype)
     if op == "prod":
         return _product(call).astype(dtype)
-    if op == "l2_normalize":
+    if op == "l2_normalize" and call.within is None:
         return _whole(_on_parts(call, run, None, together=True))
     if op in _EXTREMES and call.sets is None:
         return _extreme(call, run)
@@ -272,6 +273,8 @@ def reduce(call: Call, run: Runner) -> Array:
     with np.errstate(divide="ignore", invalid="ignore", under="ignore"):
         result = _of_complex(call, run, dtype)
     if call.sets is not None and call.sets.fill_value is not None:
-        is_void = _count(call, run) < call.sets.fewest
+        # The fill value of prefixes is only for the elements in no group.
+        is_void = _count(call, run) < (0 if call.is_over("prefixes") else call.sets.fewest)
+        is_void = is_void | along.strays(call, call.x.ndim)
         result = np.where(is_void, np.array(call.sets.fill_value, result.dtype), result)
     return result if is_lazy(result) else result[()]

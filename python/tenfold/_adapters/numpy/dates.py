@@ -58,7 +58,9 @@ def reduce(call: Call, run: Runner) -> Array:
     dtype = call.x.dtype.newbyteorder("=")
     if call.row.second == "weights" and call.other.ndim == 0:
         return _with_one_weight(call, run)
-    if call.weights is not None and call.family != "quantiles" or call.mean is not None:
+    if call.is_over("decays"):
+        raise TypeError(f"ewm has no meaning for {dtype}: take it of the ticks, as integers")
+    if (call.weights is not None and call.family != "quantiles") or call.mean is not None:
         role = "weights" if call.mean is None else "mean="
         raise TypeError(f"{call.op} has no meaning for {dtype} with {role}")
     if not has_meaning(call.row, dtype):

@@ -13,7 +13,8 @@ import numpy as np
 
 from tenfold import _core
 from tenfold._arrays.columns import with_nan
-from tenfold._call.call import Call, Runner, as_tuple, mapped
+from tenfold._call import along
+from tenfold._call.call import Call, Runner, Sets, as_tuple, mapped
 from tenfold._call.settings import quietly
 from tenfold._types import Array
 
@@ -67,7 +68,7 @@ def of_masked_arrays(call: Call, run: Runner) -> Array:
         gaps = np.broadcast_to(gaps, call.x.shape)
         gaps = np.pad(gaps, [ends if axis in call.axes else (0, 0) for axis in range(gaps.ndim)])
     if call.family == "normalization" or call.is_over("prefixes"):
-        is_missing = is_missing | gaps
+        is_missing = is_missing | gaps | along.lacks_a_result(call, call.x.ndim)
     if call.row.gives == "index" and not np.any(is_missing):
         return result
     return mapped(lambda each: _masked(each, is_missing), result)
@@ -80,6 +81,12 @@ def _of_gaps(call: Call, op: str, gaps: Array, run: Runner) -> Array:
     own = call.sibling(op, gaps, call.where)
     if call.sets is not None and _has_quorum(call):
         own = own._replace(sets=call.sets._replace(fill_value=0))
+    if call.is_over("decays"):
+        own = own._replace(sets=Sets("prefixes"))
+    if call.family == "normalization" and call.within is not None:
+        labels = call.within.labels
+        own = own._replace(labels=labels, sets=Sets("groups", call.within.size or 1), within=None)
+        return np.take(run(own), labels, call.axes[0], mode="clip") > along.strays(call, gaps.ndim)
     if call.family == "normalization":
         own = own.asking(keepdims=True)
     return run(own._replace(marks_missing=True))[0]
@@ -173,6 +180,7 @@ def of_column(call: Call, run: Runner) -> Array:
         return _with_gaps(low, np.ma.filled(low != high, False))
     found, is_void, is_spoiled = _as_nan(call._replace(x=np.asarray(call.x.data)), gaps, run)
     is_missing = is_spoiled | _void_results(call, is_void & np.logical_not(is_spoiled))
+    is_missing = is_missing | along.lacks_a_result(call, call.x.ndim)
 
     def marked(values: Array) -> Array:
         if values.dtype.kind == "f" and np.any(is_void):

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tenfold._adapters.torch import autograd
+from tenfold._adapters.torch import autograd, ops
 from tenfold._arrays import TORCH, as_numpy, broadcast, dtype_name
 from tenfold._call import operands as laying
 from tenfold._call.arguments import as_initial
@@ -69,6 +69,12 @@ def run(call: Call) -> Tensors:
     if call.sets is not None:
         fill_value = as_initial(call.sets.fill_value, "fill_value")
         call = call._replace(sets=call.sets._replace(fill_value=fill_value))
+    if call.has_arrays_along:
+        own = (e if e is None else _as_tensor("labels", e, like) for e in ops.tensors_along(call))
+        call = ops.with_tensors_along(call, *own)
+    if call.within is not None:
+        fill_value = as_initial(call.within.fill_value, "fill_value")
+        call = call._replace(within=call.within._replace(fill_value=fill_value))
     dtype, initial = _name_of(call.request.dtype), as_initial(call.request.initial)
     result = _run(call.asking(axis=call.axes, dtype=dtype, initial=initial))
     if out is None:

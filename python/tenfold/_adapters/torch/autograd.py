@@ -22,11 +22,13 @@ from tenfold._types import Tensors
 
 
 def _without_tensors(call: Call) -> Call:
-    return call.having(dict.fromkeys(ops.TENSORS))
+    return ops.with_tensors_along(call.having(dict.fromkeys(ops.TENSORS)), None, None)
 
 
 def _with_tensors(call: Call, tensors: Sequence[Tensor | None]) -> Call:
-    return call.having(dict(zip(ops.TENSORS, tensors, strict=False)))
+    by, labels = tensors[len(ops.TENSORS) :]
+    call = call.having(dict(zip(ops.TENSORS, tensors, strict=False)))
+    return ops.with_tensors_along(call, by, labels)
 
 
 def _remember(ctx: FunctionCtx, call: Call, results: Tensors) -> None:
@@ -44,6 +46,7 @@ def _remember(ctx: FunctionCtx, call: Call, results: Tensors) -> None:
         call.third if call.broadcasts_both else None,
         call.where,
         call.labels,
+        *ops.tensors_along(call),
         *kept,
     )
     ctx.save_for_backward(*saved)
@@ -52,8 +55,10 @@ def _remember(ctx: FunctionCtx, call: Call, results: Tensors) -> None:
 
 
 def _point_of(ctx: FunctionCtx, saved: Sequence[Tensor]) -> derivatives.Point:
-    count, run = len(ops.TENSORS), functools.partial(ops.quietly, apply)
-    return derivatives.Point(_with_tensors(ctx.call, saved), saved[count:], ctx.layouts, run)
+    count, run = len(ops.TENSORS) + 2, functools.partial(ops.quietly, apply)
+    return derivatives.Point(
+        _with_tensors(ctx.call, saved[:count]), saved[count:], ctx.layouts, run
+    )
 
 
 def _primal(tensor: Tensor | None) -> Tensor | None:
@@ -132,7 +137,8 @@ def _needs_dispatcher(call: Call) -> bool:
             or torch._is_functional_tensor(each)
             or torch._C._functorch.is_functorch_wrapped_tensor(each)
             or torch._C._functorch.is_legacy_batchedtensor(each)
-            for each in call.operands().values()
+            for each in (*call.operands().values(), *ops.tensors_along(call))
+            if each is not None
         )
     )
 

@@ -8,7 +8,7 @@ import math
 import torch
 from torch import Tensor
 
-from tenfold._adapters.torch import co_moments, normalizations, overlapping
+from tenfold._adapters.torch import co_moments, decays, normalizations, overlapping
 from tenfold._adapters.torch import slopes as of_one_series
 from tenfold._adapters.torch.point import Point, is_surely, layouts_of, zero_if_unused
 from tenfold._adapters.torch.rules import gives_its_index, has_co_moments, rule_of
@@ -27,7 +27,7 @@ def results_read(call: Call, results: tuple[Tensor, ...]) -> tuple[Tensor | None
     if gives_its_index(call):
         return (None, results[1])
     is_filled = call.sets is not None and call.sets.has_quorum
-    is_read = rule_of(call).reads_results and not (is_filled or call.is_over("windows", "prefixes"))
+    is_read = rule_of(call).reads_results and not (is_filled or call.slides)
     return results if is_read else ()
 
 
@@ -118,7 +118,7 @@ def _cut_from_unused_sets(at: Point, gradients: tuple[Tensor, ...]) -> Point:
     is_finite = functools.reduce(torch.logical_and, [each.isfinite() for each in sources])
     if is_surely(is_finite):
         return at
-    if call.is_over("windows", "prefixes"):
+    if call.slides:
         # These sets share their finite elements with the used ones, so the others are replaced.
         stays = is_finite | at.reached(is_used)
         mended = {name: torch.where(stays, each, 1) for name, each in operands.items()}
@@ -138,8 +138,10 @@ def _pulled(
     call = at.call
     if gives_its_index(call):
         return [_scattered(at, gradients[0]), None, None]
+    if call.is_over("decays"):
+        return decays.pulled(at, gradients[0])
     gradients = tuple(overlapping.unless_filled(at, each) for each in gradients)
-    if call.is_over("windows", "prefixes"):
+    if call.slides:
         if overlapping.unfolds(call):
             found = _pulled(overlapping.unfolded_point(at), gradients, needed)
             return [e if e is None else at.hidden(overlapping.refolded(at, e)) for e in found]
@@ -186,7 +188,9 @@ def _pushed(at: Point, tangents: tuple[Tensor | None, ...]) -> list[Tensor | Non
         return [normalizations.pushed(at, tangents)]
     if gives_its_index(call):
         return [_gathered(at, tangents[0]), None]
-    if not call.is_over("windows", "prefixes"):
+    if call.is_over("decays"):
+        return [decays.pushed(at, tangents)]
+    if not call.slides:
         totals = _along_slopes(at, tangents)
         return [each if each is None else overlapping.unless_filled(at, each) for each in totals]
     if overlapping.unfolds(call):

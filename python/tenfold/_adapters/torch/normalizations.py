@@ -40,6 +40,7 @@ def _fused_layer_norm(
     inner = at.shape[len(at.shape) - len(at.axes) :]
     is_usual = (
         call.where is None
+        and call.within is None
         and at.axes == tuple(range(len(at.shape)))[-len(at.axes) :]
         and all(each is None or each == (inner, at.dtype) for each in (weight, bias))
         and own is not None
@@ -70,9 +71,16 @@ def _fused_layer_norm(
     return found
 
 
+def _shares(at: Point) -> Tensor:
+    """Those of a softmax. An element in no group has none."""
+    result = at.results[0].to(at.dtype)
+    result = result if at.call.within is None else at.hidden(result)
+    return result if at.call.op == "softmax" else result.exp()
+
+
 def _pulled(at: Point, gradient: Tensor, needed: tuple[bool, ...]) -> list[Tensor | None]:
     op = at.call.op
-    if op in ("softmax", "log_softmax") and len(at.axes) == 1:
+    if op in ("softmax", "log_softmax") and len(at.axes) == 1 and at.call.within is None:
         fused = getattr(torch, f"_{op}_backward_data")
         result = at.results[0]
         return [at.hidden(fused(at.hidden(gradient), result, at.axes[0], result.dtype)), None, None]
@@ -80,8 +88,8 @@ def _pulled(at: Point, gradient: Tensor, needed: tuple[bool, ...]) -> list[Tenso
     if op == "softmax":
         return [pushed(at, (gradient, None, None)), None, None]
     if op == "log_softmax":
-        shares = at.results[0].to(at.dtype).exp()
-        return [gradient - shares * at.reduce("sum", gradient), None, None]
+        shares = _shares(at)
+        return [at.hidden(gradient - shares * at.reduce("sum", gradient)), None, None]
     z, times_jacobian = _normalized(at)
     weighted = gradient if at.call.other is None else gradient * at.other
     return [
@@ -108,8 +116,7 @@ def pushed(at: Point, tangents: tuple[Tensor | None, ...]) -> Tensor:
     of_x, of_weight, of_bias = (each if each is None else each.to(at.dtype) for each in tangents)
     op = at.call.op
     if op in ("softmax", "log_softmax"):
-        result = at.results[0].to(at.dtype)
-        shares = result if op == "softmax" else result.exp()
+        shares = _shares(at)
         centred = at.hidden(of_x - at.reduce("sum", shares * of_x))
         return _mended(at, shares * centred if op == "softmax" else centred, of_x)
     z, times_jacobian = _normalized(at)

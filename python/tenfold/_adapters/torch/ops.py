@@ -18,10 +18,10 @@ from torch import Tensor
 from tenfold._adapters import cuda
 from tenfold._adapters import numpy as numpy_adapter
 from tenfold._arrays import TORCH, dtype_name, numpy_dtype
-from tenfold._call import settings
-from tenfold._call.call import Call, Quantiles, Request, Runner, Sets, TopK, as_tuple
+from tenfold._call import along, settings
+from tenfold._call.call import Call, Quantiles, Request, Runner, Sets, TopK, Within, as_tuple
 from tenfold._call.ops import OPS
-from tenfold._types import NumPyArray, Tensors
+from tenfold._types import Array, NumPyArray, Tensors
 
 if TYPE_CHECKING:
     from torch._functorch.autograd_function import VmapInfo
@@ -34,9 +34,28 @@ _ARGUMENTS = (
     "float? eps, float[] q, bool has_axis_of_q, str method, SymInt k, bool smallest, bool sorted, "
     "str? domain, SymInt? size, SymInt? min_count, bool center, bool reverse, "
     "bool include_initial, Scalar? fill_value, bool nan_is_greatest=False, bool quiet=False, "
-    "bool unbiased=False, bool pearson=False, float? scale=None"
+    "bool unbiased=False, bool pearson=False, float? scale=None, Tensor? by=None, "
+    "Tensor? groups=None, int[] sizes=[], str boundary='exact', Scalar? width=None, "
+    "str closed='right', float alpha=0.0, bool adjust=True, bool ignore_na=False"
 )
-_NO_SETS = (None, None, None, False, False, False, None)
+_NO_SETS = Sets(None, None)  # type: ignore[arg-type]
+#: The dispatcher leaves out the last arguments, where they have their defaults.
+_DEFAULTS = (
+    False,
+    False,
+    False,
+    False,
+    None,
+    None,
+    None,
+    (),
+    "exact",
+    None,
+    "right",
+    0.0,
+    True,
+    False,
+)
 #: The bins of a histogram follow from the elements, which a traced tensor lacks.
 REGISTERED = {name: row for name, row in OPS.items() if row.family != "histogram"}
 
@@ -44,21 +63,27 @@ LIBRARY = torch.library.Library("tenfold", "DEF")
 
 
 def _arguments_of(call: Call) -> tuple[object, ...]:
-    request, asked = call.request, call.quantiles
+    request, asked, sets, within = call.request, call.quantiles, call.sets or _NO_SETS, call.within
+    fill_value = within.fill_value if within and sets.fill_value is None else sets.fill_value
     return (
         *(call.x, call.other, call.third, call.where, call.labels),
         *(list(call.axes), request.keepdims, request.dtype, request.initial, request.last),
         *(float(request.correction), request.eps, list(asked.q), asked.has_axis, asked.method),
         *call.top_k[:3],
-        *(_NO_SETS if call.sets is None else call.sets),
+        *sets[:6],
+        fill_value,
         call.top_k.nan_is_greatest,
         *(call.quiet, request.unbiased, request.pearson, request.scale),
+        *(sets.by, within and within.labels, list(sets.sizes), sets.boundary, *sets[10:]),
     )
 
 
 def call_of(op: str, arguments: tuple[Any, ...]) -> Call:
     x, other, third, where, labels, axes, *rest = arguments
+    rest += _DEFAULTS[len(rest) - 19 :]
     keepdims, dtype, initial, last, correction, eps = rest[:6]
+    by, groups, sizes, boundary, *more = rest[24:]
+    sets = None if rest[12] is None else Sets(*rest[12:19], tuple(sizes), boundary, by, *more)
     request = Request(
         op,
         tuple(axes),
@@ -68,9 +93,9 @@ def call_of(op: str, arguments: tuple[Any, ...]) -> Call:
         last,
         correction,
         eps,
-        unbiased=any(rest[21:22]),
-        pearson=any(rest[22:23]),
-        scale=rest[23] if len(rest) > 23 else None,
+        unbiased=rest[21],
+        pearson=rest[22],
+        scale=rest[23],
     )
     return Call(
         request,
@@ -80,9 +105,10 @@ def call_of(op: str, arguments: tuple[Any, ...]) -> Call:
         third=third,
         labels=labels,
         quantiles=Quantiles(tuple(rest[6]), *rest[7:9]),
-        top_k=TopK(*rest[9:12], *rest[19:20]),
-        sets=None if rest[12] is None else Sets(*rest[12:19]),
-        quiet=any(rest[20:21]),
+        top_k=TopK(*rest[9:12], rest[19]),
+        sets=sets,
+        quiet=rest[20],
+        within=None if groups is None else Within(groups, None, None if sets else rest[18]),
     )
 
 
@@ -105,8 +131,28 @@ def _one_or_several(results: Iterable[Tensor]) -> Tensors:
     return found if len(found) > 1 else found[0]
 
 
-def compute(call: Call) -> Tensors:
+def tensors_along(call: Call) -> tuple[Tensor | None, Tensor | None]:
+    """The keys, and the labels of separate groups."""
+    return call.sets and call.sets.by, call.within and call.within.labels
+
+
+def with_tensors_along(call: Call, by: Array, labels: Array) -> Call:
+    return call._replace(
+        sets=call.sets and call.sets._replace(by=by),
+        within=call.within and call.within._replace(labels=labels, size=None),
+    )
+
+
+def compute(call: Call, is_traced: bool = False) -> Tensors:
     """Runs the engine on the tensors' memory, unseen by PyTorch."""
+    if call.has_arrays_along:
+        own = (
+            each if each is None else TORCH.to_numpy(each.detach()) for each in tensors_along(call)
+        )
+        call = along.settled(with_tensors_along(call, *own))
+    if call.within is not None and is_traced:
+        # The dtype of a traced result cannot follow the labels.
+        call = call._replace(within=call.within._replace(has_strays=False))
     call = call.having({name: each.detach() for name, each in call.operands().items()})
     with settings.quietly() if call.quiet else contextlib.nullcontext():
         if call.x.is_cuda:
@@ -121,7 +167,7 @@ def compute(call: Call) -> Tensors:
 def _kernel(op: str, *arguments: object) -> Tensors:
     # The tangents have been dealt with above, and down here a tensor cannot be asked for its own.
     with torch.autograd.forward_ad._set_fwd_grad_enabled(False):
-        results = compute(call_of(op, arguments))
+        results = compute(call_of(op, arguments), is_traced=True)
     return _one_or_several(each.contiguous() for each in as_tuple(results))
 
 
@@ -138,16 +184,22 @@ def _result_dtypes(call: Call) -> list[torch.dtype]:
         min_count = None if sets.min_count is None else int(sets.min_count > 0)
         labels = np.arange(2) if sets.kind == "segments" else sample.labels
         labels = labels * 0 if sets.kind == "groups" else labels
-        sample = sample._replace(sets=sets._replace(size=1, min_count=min_count), labels=labels)
+        by = None if sets.by is None else one(sets.by)
+        sets = sets._replace(size=1, min_count=min_count, sizes=(1,) * len(sets.sizes), by=by)
+        sample = sample._replace(sets=sets, labels=labels)
+    if call.within is not None:
+        sample = sample._replace(within=Within(np.zeros(1, int), 1, call.within.fill_value))
     with settings.quietly():
         found = numpy_adapter.run(sample._replace(top_k=TopK(1)).asking(correction=0.0))
     return [TORCH.from_numpy(each).dtype for each in as_tuple(found)]
 
 
-def _extent_along_axis(call: Call, own: int | torch.SymInt) -> int | torch.SymInt:
+def _extent_along_axis(call: Call, axis: int, own: int | torch.SymInt) -> int | torch.SymInt:
     sets = call.sets
     if sets is None:
         return call.top_k.k if call.op == "top_k" else own if call.family == "normalization" else 1
+    if sets.kind == "blocks":
+        return sets.count_of_blocks(own, sets.sizes[call.axes.index(axis)])
     if sets.kind == "groups":
         return torch.library.get_ctx().new_dynamic_size() if sets.size is None else sets.size
     return call.labels.shape[0] - 1 if sets.kind == "segments" else own + int(sets.include_initial)
@@ -163,12 +215,12 @@ def _fake(op: str, *arguments: object) -> Tensors:
     call = call_of(op, arguments)
     axes = call.axes
     if call.sets is not None:
-        staying = [min(axes)]
+        staying = list(axes) if call.sets.sizes else [min(axes)]
     else:
         stays = call.request.keepdims or call.family in ("normalization", "top_k")
         staying = list(axes) if stays else []
     shape = [len(call.quantiles.q)] * call.quantiles.has_axis + [
-        _extent_along_axis(call, own) if axis in axes else own
+        _extent_along_axis(call, axis, own) if axis in axes else own
         for axis, own in enumerate(common_shape(call))
         if axis not in axes or axis in staying
     ]
@@ -179,6 +231,8 @@ def _batched(
     op: str, info: VmapInfo, in_dims: tuple[int | None, ...], *arguments: object
 ) -> tuple[Tensors, int | tuple[int, int]]:
     call, places = call_of(op, arguments), dict(zip(TENSORS, in_dims, strict=False))
+    if any(isinstance(each, int) for each in in_dims[len(TENSORS) :]):
+        raise NotImplementedError("vmap cannot map over by= or groups=")
     first = {
         name: each[None] if places[name] is None else each.movedim(places[name], 0)
         for name, each in call.operands().items()

@@ -25,6 +25,8 @@ _VANISHING = 750.0
 def unless_filled(at: Point, change: Tensor) -> Tensor:
     """A window with too few elements has a constant for its result."""
     sets = at.call.sets
+    if at.call.within is not None:
+        change = torch.where(at.along(at.call.within.labels >= 0), change, 0)
     if sets is None or not sets.has_quorum:
         return change
     return torch.where(at.count() >= sets.fewest, change, 0)
@@ -32,11 +34,49 @@ def unless_filled(at: Point, change: Tensor) -> Tensor:
 
 def unfolds(call: Call) -> bool:
     """Whether each window becomes a set along a new axis, at a cost that grows with its length."""
-    return call.is_over("windows") and rule_of(call).is_entangled
+    return call.is_over("windows", "boxes") and rule_of(call).is_entangled
+
+
+def _is_regular(call: Call) -> bool:
+    return call.is_over("windows") and not call.has_arrays_along
+
+
+def _members(at: Point) -> Tensor:
+    """The places of each window or box, padded with the place after the last."""
+    sets, length = at.call.sets, math.prod(at.shape[axis] for axis in at.axes)
+    assert sets is not None
+    if sets.kind == "boxes":
+        members = torch.zeros((1, 1), dtype=torch.long, device=at.layouts.device)
+        for axis, size in zip(at.axes, sets.sizes, strict=True):
+            before, after = (min(each, at.shape[axis]) for each in sets.reach(size))
+            own = at.places_along(axis)[:, None] + torch.arange(-before, after + 1).to(members)
+            own = torch.where((own < 0) | (own >= at.shape[axis]), length, own)
+            members = members[:, None, :, None] * at.shape[axis] + own[:, None]
+            members = members.flatten(2).flatten(0, 1).clamp(max=length)
+        return members
+    order, _, inverse = at.order
+    first, count = (
+        at.run(at.over(Request(op, (0,)), inverse.double(), None, sets.unfilled())).nan_to_num(0)
+        for op in ("first", "count")
+    )
+    most = min(sets.size or 1, length) if sets.by is None else int(count.max()) if length else 0
+    steps = torch.arange(max(most, 1), device=at.layouts.device)
+    ranks = torch.where(steps < count[:, None], first.long()[:, None] + steps, length)
+    return torch.cat([order, order.new_full([1], length)])[ranks]
+
+
+def _with_one_more_place(at: Point, flat: Tensor) -> Tensor:
+    return torch.nn.functional.pad(flat, [0, 0] * (flat.ndim - 1 - at.axes[0]) + [0, 1])
 
 
 def unfolded(at: Point, values: Tensor) -> Tensor:
     assert at.call.sets is not None
+    if not _is_regular(at.call):
+        members, axis = _members(at), at.axes[0]
+        taken = _with_one_more_place(at, at.flat(values.expand(at.shape))).index_select(
+            axis, members.flatten()
+        )
+        return at.unflat(taken.unflatten(axis, members.shape).movedim(axis + 1, -1))
     axis, (before, after) = at.axes[0], at.call.sets.reach()
     # The one more place at the end lets an empty axis unfold too.
     pads = [0, 0] * (len(at.shape) - 1 - axis) + [before, after + 1]
@@ -47,6 +87,14 @@ def unfolded(at: Point, values: Tensor) -> Tensor:
 def refolded(at: Point, values: Tensor) -> Tensor:
     """The transpose of `unfolded`."""
     assert at.call.sets is not None
+    if not _is_regular(at.call):
+        members, axis = _members(at), at.axes[0]
+        flat = at.flat(values.expand(*at.shape, members.shape[1]))
+        totals = _with_one_more_place(at, flat.new_zeros(flat.shape[:-1]))
+        totals = totals.index_add(
+            axis, members.flatten(), flat.movedim(-1, axis + 1).flatten(axis, axis + 1)
+        )
+        return at.unflat(totals.narrow(axis, 0, len(members)))
     axis, (before, after) = at.axes[0], at.call.sets.reach()
     if at.shape[axis] == 0:
         return values.sum(-1)
@@ -68,7 +116,7 @@ def unfolded_point(at: Point) -> Point:
         # A window in which too little counts has no derivative, so it may as well be whole and flat.
         is_short = mask.sum(-1, keepdim=True) <= at.call.request.correction
         x, mask = torch.where(is_short, 0, x), mask | is_short
-    call = at.call._replace(x=x, where=mask, sets=None).having(beside)
+    call = at.call._replace(x=x, where=mask, sets=None, within=None).having(beside)
     call = call.asking(op=call.row.plain, axis=(x.ndim - 1,), keepdims=False, dtype=None)
     shape = [len(call.quantiles.q)] * call.quantiles.has_axis + [*at.shape]
     return Point(call, (), layouts_of(call, (x.new_empty(()).expand(shape),)), at.run)
@@ -76,6 +124,12 @@ def unfolded_point(at: Point) -> Point:
 
 def has_own_formula(call: Call) -> bool:
     return rule_of(call).picks_in_overlaps or call.op == "logsumexp"
+
+
+def _gathered(at: Point, values: Tensor, places: Tensor) -> Tensor:
+    if len(at.axes) == 1:
+        return values.gather(at.axes[0], places)
+    return at.unflat(at.flat(values.expand(at.shape)).gather(at.axes[0], at.flat(places)))
 
 
 def _chosen(at: Point) -> tuple[Tensor, Tensor]:
@@ -87,9 +141,9 @@ def _chosen(at: Point) -> tuple[Tensor, Tensor]:
     keys = x.abs() if op == "linf" else x
     places = at.reduce("argmin" if op == "min" else "argmax", keys)
     moves, places = places >= 0, places.clamp(min=0)
-    best = x.gather(at.axes[0], places)
+    best = _gathered(at, x, places)
     if initial is not None:
-        key = keys.gather(at.axes[0], places)
+        key = _gathered(at, keys, places)
         moves = moves & ~(key > initial if op == "min" else key < initial)
     return places, torch.where(best < 0, -1, (best != 0).long()) * moves if op == "linf" else moves
 
@@ -104,11 +158,14 @@ def _exponents(at: Point) -> tuple[Tensor, Tensor]:
     axis, sets = at.axes[0], at.call.sets.unfilled()._replace(include_initial=False)
 
     def running(op: str, values: Tensor) -> Tensor:
-        return at.run(Call(Request(op, at.axes), values, sets=sets))
+        return at.run(at.over(Request(op, at.axes), values, None, sets))
 
     is_finite = at.hidden(at.x.isfinite(), False)
     top = running("max", torch.where(is_finite, at.x.detach(), -math.inf))
-    previous = top.roll(-1 if sets.reverse else 1, axis)
+    order, starts, inverse = at.order
+    previous = top.index_select(axis, order.roll(-1 if sets.reverse else 1)[inverse])
+    is_first = (starts.roll(-1) if sets.reverse else starts)[inverse]
+    previous = torch.where(at.along(is_first), -math.inf, previous)
     steps = torch.where(previous > -math.inf, (top - previous).clamp(0, _VANISHING), 0)
     x = torch.where(is_finite, at.x - top + running("sum", steps), -math.inf)
     totals = at.reduce("logsumexp", x)
@@ -136,7 +193,8 @@ def pulled(at: Point, gradient: Tensor) -> Tensor:
     if rule_of(at.call).picks_in_overlaps:
         places, slope = _chosen(at)
         moved = torch.where(slope != 0, gradient.to(at.dtype) * slope, 0)
-        return moved.new_zeros(at.shape).scatter_add(at.axes[0], places, moved)
+        zeros = at.flat(moved.new_zeros(at.shape))
+        return at.unflat(zeros.scatter_add(at.axes[0], at.flat(places), at.flat(moved)))
     of_element, of_set = _exponents(at)
     scan = functools.partial(at.over_holders, "logsumexp")
     found = _weighted(at, gradient, of_set, scan, of_element)
@@ -152,7 +210,7 @@ def pushed(at: Point, tangent: Tensor) -> Tensor:
         return tangent.new_zeros(at.layouts.results[0].shape)
     if rule_of(at.call).picks_in_overlaps:
         places, slope = _chosen(at)
-        return torch.where(slope != 0, tangent.gather(at.axes[0], places) * slope, 0)
+        return torch.where(slope != 0, _gathered(at, tangent, places) * slope, 0)
     of_element, of_set = _exponents(at)
     scan = functools.partial(at.reduce, "logsumexp")
     found = _weighted(at, at.hidden(tangent), of_element, scan, of_set)

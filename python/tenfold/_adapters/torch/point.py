@@ -14,10 +14,10 @@ import torch
 from torch import Tensor
 
 from tenfold._adapters.labelled.labels import laid_along
-from tenfold._adapters.torch.ops import common_shape
+from tenfold._adapters.torch.ops import common_shape, tensors_along, with_tensors_along
 from tenfold._adapters.torch.rules import rule_of
 from tenfold._arrays import TORCH
-from tenfold._call.call import Call, Request, Runner
+from tenfold._call.call import Call, Request, Runner, Sets
 
 
 class Layout(NamedTuple):
@@ -82,7 +82,53 @@ class Point:
             masks += [call.other == call.other] if call.broadcasts_both else []
         if call.labels is not None:
             masks.append(laid_along(self._places < self._count_of_sets, self.axes, len(self.shape)))
+        if call.within is not None:
+            masks.append(self.along(call.within.labels >= 0))
+        if call.sets is not None and call.sets.boundary == "trim":
+            masks += [self.along(own < n, axis) for axis, own, n in self._blocks()]
         return functools.reduce(torch.logical_and, masks) if masks else None
+
+    def along(self, values: Tensor, axis: int | None = None) -> Tensor:
+        """Lays a value for each place along its axis."""
+        return laid_along(values, self.axes if axis is None else [axis], len(self.shape))
+
+    def places_along(self, axis: int) -> Tensor:
+        return torch.arange(self.shape[axis], device=self.layouts.device)
+
+    def _blocks(self) -> list[tuple[int, Tensor, int]]:
+        """For each axis: the block of each place, and how many blocks there are."""
+        sets = self.call.sets
+        assert sets is not None
+        return [
+            (axis, self.places_along(axis) // size, sets.count_of_blocks(self.shape[axis], size))
+            for axis, size in zip(self.axes, sets.sizes, strict=True)
+        ]
+
+    @functools.cached_property
+    def order(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The places, group by group; which of those start a group; and the inverse of the first."""
+        places = self.places_along(self.axes[0])
+        if self.call.within is None:
+            return places, places == 0, places
+        labels, order = self.call.within.labels.long().sort(stable=True)
+        return order, (places == 0) | (labels != labels.roll(1)), order.argsort()
+
+    def flat(self, values: Tensor) -> Tensor:
+        """The named axes become one, in the place of the first, along which the places count."""
+        first, count = self.axes[0], len(self.axes)
+        together = list(range(first, first + count))
+        moved = values.movedim(list(self.axes), together)
+        return moved.flatten(first, first + count - 1)
+
+    def unflat(self, values: Tensor) -> Tensor:
+        first, count = self.axes[0], len(self.axes)
+        split = values.unflatten(first, [self.shape[axis] for axis in self.axes])
+        return split.movedim(list(range(first, first + count)), list(self.axes))
+
+    def over(self, request: Request, values: Tensor, where: Tensor | None, sets: Sets) -> Call:
+        """A call over other sets, within the same groups. An element in none gets 0."""
+        within = self.call.within and self.call.within._replace(fill_value=0)
+        return Call(request, values, where, labels=self.call.labels, sets=sets, within=within)
 
     @functools.cached_property
     def x(self) -> Tensor:
@@ -119,7 +165,17 @@ class Point:
             sets = sets._replace(size=self._count_of_sets)
         request = Request(op, self.axes, keepdims=sets is None, **options)
         whole = values.expand(self.shape)
-        return self.run(Call(request, whole, where, labels=self.call.labels, sets=sets))
+        if sets is not None:
+            return self.run(self.over(request, whole, where, sets))
+        if self.call.within is None:
+            return self.run(Call(request, whole, where))
+        # Numbering the groups anew keeps their results no longer than the axis.
+        _, starts, inverse = self.order
+        labels, sets = (starts.cumsum(0) - 1)[inverse], Sets("groups", None)
+        found = self.run(
+            Call(request._replace(keepdims=False), whole, where, labels=labels, sets=sets)
+        )
+        return found.index_select(self.axes[0], labels)
 
     def count(self) -> Tensor | int | torch.SymInt:
         if self.counted is None and self.call.sets is None:
@@ -131,8 +187,13 @@ class Point:
         sets, axis = self.call.sets, self.axes[0] if self.axes else 0
         if sets is None:
             return values
-        if sets.kind in ("windows", "prefixes"):
+        if self.call.slides:
             return self.over_holders("sum", values)
+        if sets.kind == "blocks":
+            for axis, own, _ in self._blocks():
+                pads = [0, 0] * (values.ndim - 1 - axis) + [0, 1]
+                values = torch.nn.functional.pad(values, pads).index_select(axis, own)
+            return values
         padded = torch.cat(
             [values, values.new_zeros(*values.shape[:axis], 1, *values.shape[axis + 1 :])], axis
         )
@@ -150,12 +211,20 @@ class Point:
         assert self.call.sets is not None
         sets, axis = self.call.sets.unfilled(), self.axes[0]
         request = Request(op, self.axes)
-        if sets.kind == "windows":
-            return self.run(Call(request, values.flip(axis), sets=sets)).flip(axis)
+        if sets.kind != "prefixes":
+            by, labels = (
+                each if each is None else each.flip(0) for each in tensors_along(self.call)
+            )
+            if by is not None:
+                by = -by if by.is_floating_point() else ~by.long()
+            if sets.center and sets.closed in ("left", "right"):
+                sets = sets._replace(closed="left" if sets.closed == "right" else "right")
+            flipped = self.over(request, values.flip(self.axes), None, sets)
+            return self.run(with_tensors_along(flipped, by, labels)).flip(self.axes)
         if sets.include_initial:
             values = values.narrow(axis, int(not sets.reverse), self.shape[axis])
         mirrored = sets._replace(reverse=not sets.reverse, include_initial=False)
-        return self.run(Call(request, values, sets=mirrored))
+        return self.run(self.over(request, values, None, mirrored))
 
     def of_sets(self, result: Tensor) -> Tensor:
         """A result or its gradient, with the reduced axes kept and in the working dtype."""

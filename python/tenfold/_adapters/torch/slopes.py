@@ -107,6 +107,10 @@ def from_first(at: Point, values: Tensor) -> Tensor:
     if at.shape[at.axes[0]] == 0:
         return values
     values = values.expand(at.shape)
+    if at.call.within is not None:
+        return at.hidden(
+            values - at.reduce("last" if at.call.sets.reverse else "first", values.detach())
+        )
     counted = at.hidden(torch.ones_like(values, dtype=torch.bool), False)
     first = at.run(Call(Request("argmax", at.axes, True, last=at.call.sets.reverse), counted))
     return values - values.detach().gather(at.axes[0], first)
