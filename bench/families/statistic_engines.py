@@ -1,4 +1,4 @@
-"""The cases of two series, weights, shapes and histograms, and each engine's best ways to run them."""
+"""The cases of two series, weights, shapes and histograms, and each engine's best calls."""
 
 from __future__ import annotations
 

@@ -75,6 +75,7 @@ struct Panel {
   std::size_t period = 0;
 
   Upcoming upcoming = {};
+  Upcoming upcoming_second = {};
 };
 
 /// Where a scan writes a row of results for each row of its panel.
@@ -221,6 +222,9 @@ struct FoldLoops {
   /// Leaves the two parts of each window in `suffixes` and `prefixes`.
   void (*split_ranges)(const Panel&, const FoldConstants&, Ranges&, States suffixes,
                        States prefixes) = nullptr;
+  /// Like `absorb`, for at most one row. Unless `whole` is null, the states are merged into it too.
+  void (*extend)(const Panel&, const FoldConstants&, States from, States to,
+                 States whole) = nullptr;
   void (*slide_states)(States from, const StateWindows&, States to) = nullptr;
   /// For a decay: replaces each state by that of no elements which follows it.
   void (*restart)(States, std::size_t count) = nullptr;

@@ -75,3 +75,31 @@ def test_flox_can_be_called_directly(groups):
         lambda: xr.DataArray(flox.groupby_reduce(VALUES.T, X.k.data, **options)[0])
     )
     assert "xarray.groupby" not in taken
+
+
+@pytest.mark.parametrize("use_numbagg", [False, True])
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("coarsen", lambda: X.coarsen(t=2, a=2).mean()),
+        ("coarsen", lambda: X.coarsen(b=2, t=4, boundary="pad").std()),
+        ("coarsen", lambda: X.coarsen(t=4, boundary="trim").median(keep_attrs=False)),
+        ("coarsen", lambda: X.to_dataset().coarsen(a=4).sum(min_count=4).x),
+        ("rolling", lambda: X.rolling(t=3, a=2).mean()),
+        ("rolling", lambda: X.rolling(b=2, t=4, center=True, min_periods=2).var(ddof=1)),
+        ("rolling_exp.mean", lambda: X.rolling_exp(t=3).mean()),
+        ("rolling_exp.sum", lambda: X.to_dataset().rolling_exp(a=2, window_type="com").sum().x),
+        ("rolling_exp.std", lambda: X.rolling_exp(t=0.3, window_type="alpha").std()),
+        ("rolling_exp.cov", lambda: X.rolling_exp(t=5).cov(X.t * 1.5)),
+    ],
+)
+def test_blocks_boxes_and_decays_are_xarrays(name, call, use_numbagg):
+    with xr.set_options(use_numbagg=use_numbagg), warnings.catch_warnings():
+        with tenfold.accelerate(threshold=0) as report:
+            found = call()
+        # NumPy warns of the sets with too few elements.
+        warnings.simplefilter("ignore", RuntimeWarning)
+        expected = call()
+    assert (report.taken[f"xarray.{name}"], found.dtype) == (1, expected.dtype)
+    xr.testing.assert_allclose(found, expected, atol=1e-5)
+    xr.testing.assert_identical(found.copy(data=expected.data), expected)

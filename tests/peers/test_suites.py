@@ -42,12 +42,13 @@ XARRAY_FILES = [
         "dataarray",
         "dataset",
         "computation",
+        "coarsen",
     )
 ]
 # Dask's arrays are passed on, and their tests take minutes.
 XARRAY_TESTS = (
-    "(rolling or groupby or weighted or reduce or quantile or min_count or cumsum or cumprod or cov or corr) "
-    "and not dask and not rechunk"
+    "(rolling or groupby or weighted or reduce or quantile or min_count or cumsum or cumprod "
+    "or cov or corr or coarsen) and not dask and not rechunk"
 )
 ONE_WARNING = "TestNanFunctions_Median::test_allnans"
 #: The plugin, the files, the choice of tests, and those whose failure is meant.

@@ -238,7 +238,7 @@ def _pair(
     ):
         raise Declined("the arrays have coordinates that conflict")
     x, y, *laid = (each.variable.set_dims(sizes) for each in given)
-    if laid and (laid[0].ndim > x.ndim or weights is not None and weights.attrs):
+    if laid and (laid[0].ndim > x.ndim or (weights is not None and weights.attrs)):
         raise Declined("the weights have attributes, or a dimension of their own")
     dims = (
         list(sizes) if dim is None or dim is ... else [dim] if isinstance(dim, str) else list(dim)

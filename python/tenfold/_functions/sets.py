@@ -58,8 +58,8 @@ PARAMETERS = {
     "options": """**options
         The options of the statistic's own function, such as `correction`, `q`, `weights`, `dtype`,
         `where` and `out`. A second operand is `other`.""",
-    "returns": """`out`, or a new array of the same kind as `x`, with one result for each set along the
-    axis.""",
+    "returns": """`out`, or a new array of the same kind as `x`, with one result for each set
+    along the axis.""",
 }
 
 

@@ -11,7 +11,7 @@ from tenfold._types import Array, Axis, Dim, DTypeLike
 
 _of_two_series = documented_with(
     y="""y : array
-        Another, which broadcasts with `x` with no temporary. `axis` counts in their common shape.""",
+        Another, which broadcasts with `x` in place. `axis` counts in their common shape.""",
     correction="""correction : float
         Divide by the count less this. As in NumPy and pandas, it is 1 unless it is given.""",
     weights=FREQUENCIES,

@@ -157,7 +157,8 @@ class BoxSlider {
   }
 
   /// Takes in one line of elements, unless the row lies outside its axis.
-  void absorb(const Spot& start, std::int64_t row, std::int64_t ahead, States from, States to) {
+  void absorb(const Spot& start, std::int64_t row, std::int64_t ahead, States from, States to,
+              States whole = {}) {
     const BoxAxis& rows = tiling_.rows;
     const bool is_inside = row >= 0 && row < rows.extent;
     const Spot spot = start.moved(rows, is_inside ? row : 0);
@@ -169,7 +170,7 @@ class BoxSlider {
     panel.upcoming = {static_cast<const std::byte*>(job_.addresses.inputs.first) +
                           start.at[Along::input] + coming * rows.strides[Along::input],
                       0, tiling_.inner.strides[Along::input]};
-    loops_.absorb(panel, loops_.constants, from, to);
+    loops_.extend(panel, loops_.constants, from, to, whole);
   }
 
   void slide_rows(const Spot& start, std::int64_t line, std::int64_t lines_in_a_row) {
@@ -189,8 +190,8 @@ class BoxSlider {
         absorb(start, row, -2, std::exchange(suffix, own), own);
       }
       for (std::int64_t result = first + 1, row = pivot; result < end; ++result, ++row) {
-        absorb(start, row, 2, row == pivot ? States{} : running_.row(), running_.row());
-        loops_.merge(states_of(result), running_.row(), as_size(inner_.places));
+        absorb(start, row, 2, row == pivot ? States{} : running_.row(), running_.row(),
+               states_of(result));
       }
     }
   }

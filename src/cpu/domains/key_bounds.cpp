@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <numeric>
 
@@ -26,6 +27,19 @@ std::int64_t key_of(double value) {
 
 double value_of(std::int64_t key) {
   return key < 0 ? -std::bit_cast<double>(-key) : std::bit_cast<double>(key);
+}
+
+/// It has no branch and no comparison, so the compiler can use any vectors.
+bool is_rising(const std::int64_t* keys, std::int64_t count) {
+  std::uint64_t falls = 0;
+  for (std::int64_t i = 1; i < count; ++i) {
+    const auto before = static_cast<std::uint64_t>(keys[i - 1]);
+    const auto own = static_cast<std::uint64_t>(keys[i]);
+    const std::uint64_t step = own - before;
+    // The sign of the step is wrong just where it overflows.
+    falls |= step ^ ((own ^ before) & (step ^ own));
+  }
+  return falls >> 63U == 0;
 }
 
 /// Gives the keys at which a window starts and before which it ends. Distances are compared
@@ -57,6 +71,14 @@ class Span {
     if (has_floats_) return beyond(key, -real_, !holds_left_);
     const auto own = static_cast<std::uint64_t>(key);
     return static_cast<std::int64_t>(own - std::min(back_, own - kLeastBits));
+  }
+  /// The same for some keys that rise.
+  void find_starts(const std::int64_t* keys, std::int64_t count, std::int64_t* starts) const {
+    std::int64_t i = 0;
+    for (; i < count && (has_floats_ || start_for(keys[i]) == kLeast); ++i)
+      starts[i] = start_for(keys[i]);
+    for (const std::uint64_t back = back_; i < count; ++i)
+      starts[i] = static_cast<std::int64_t>(static_cast<std::uint64_t>(keys[i]) - back);
   }
   /// `kMost` stands for the end of the series.
   [[nodiscard]] std::int64_t end_for(std::int64_t key) const {
@@ -137,8 +159,8 @@ void KeyReader::convert(Range places, std::int64_t* to) {
     if (has_floats()) {
       for (std::int64_t i = 0; i < count; ++i) to[i] = key_of(read_element<double>(given + 8 * i));
     } else {
-      for (std::int64_t i = 0; i < count; ++i)
-        to[i] = read_element<std::int64_t>(given + 8 * i) ^ flip;
+      std::memcpy(to, given, 8 * as_size(count));
+      for (std::int64_t i = 0; flip != 0 && i < count; ++i) to[i] ^= flip;
     }
   }
 }
@@ -150,8 +172,8 @@ void KeyReader::read(Range places, std::int64_t* to) {
   const auto is_missing = [&](std::int64_t key) {
     return has_floats() ? std::abs(key) >= infinity : key == kLeast && keys_.dtype == DType::int64;
   };
+  if (to == end || (is_rising(to, end - to) && !is_missing(*to) && !is_missing(end[-1]))) return;
   const std::int64_t* fall = std::is_sorted_until(to, end);
-  if (to == end || (fall == end && !is_missing(*to) && !is_missing(end[-1]))) return;
   const std::int64_t* missing = std::find_if(to, end, is_missing);
   const std::string where =
       job_.series.is_within_groups
@@ -234,7 +256,7 @@ WindowBounds::WindowBounds(const SeriesJob& job, const WindowPiece& piece)
   const Span span(job.series, reader.has_floats());
   std::int64_t* starts = bounds_.row(0);
   std::int64_t* ends = bounds_.row(1);
-  for (std::int64_t i = 0; i < count; ++i) starts[i] = span.start_for(own[i]);
+  span.find_starts(own, count, starts);
   count_keys_under(copy.row(), places, starts, count);
   if (span.ends_at_own_place) {
     std::iota(ends, ends + count, lead + 1);
@@ -243,9 +265,9 @@ WindowBounds::WindowBounds(const SeriesJob& job, const WindowPiece& piece)
     count_keys_under(copy.row(), places, ends, count);
     for (std::int64_t i = count; i-- > 0 && span.reaches_the_end(own[i]);) ends[i] = places;
   }
-  std::int64_t most = 0;
-  for (std::int64_t i = 0; i < count; ++i) most = std::max(most, ends[i] - starts[i]);
-  longest = most;
+  constexpr std::int64_t kTogether = 64;
+  for (std::int64_t i = 0; i < count; i += kTogether)
+    longest = std::max(longest, ends[std::min(i + kTogether, count) - 1] - starts[i]);
 }
 
 void find_decay_factors(const SeriesJob& job, double* factors) {

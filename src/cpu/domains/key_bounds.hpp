@@ -48,7 +48,7 @@ class WindowBounds {
   [[nodiscard]] const std::int64_t* starts() const { return bounds_.row(0); }
   [[nodiscard]] const std::int64_t* ends() const { return bounds_.row(1); }
 
-  /// The most elements that one of them has.
+  /// None of them has more elements.
   std::int64_t longest = 0;
 
  private:

@@ -175,7 +175,7 @@ bool fold(const SeriesProgram& program, const SeriesJob& shared,
   // Wide vectors do not help a table whose cells are merged one at a time, or a few.
   const plan::SeriesSchedule& schedule = program.schedule;
   const bool is_narrow =
-      fills_tables(program) || program.series.width ||
+      fills_tables(program) ||
       (schedule.by_row_tables && as_size(2 * schedule.lanes.extent) <= kFoldLanes);
   const KernelTable& table = is_narrow ? with_narrower_vectors(program.table) : program.table;
   FoldJob job = {shared, loops_for(program, table, shared.output, pass, splitting)};

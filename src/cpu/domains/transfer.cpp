@@ -231,6 +231,17 @@ Strip Source::rows(const Tile& tile, const Places& places) {
           members * bytes * places.direction};
 }
 
+Upcoming Source::upcoming(const Tile& tile, const Places& places, NextPanel next) const {
+  const std::int64_t step = job_.schedule.steps[0].strides[role_];
+  const std::int64_t lane_stride = tile.lane_strides[role_];
+  const std::int64_t place = std::clamp<std::int64_t>(places.first + next.rows * places.direction,
+                                                      0, job_.series.length - 1);
+  const std::int64_t offset = tile.at[role_] + place * step + next.lanes * lane_stride;
+  const std::byte* start = address(std::clamp(offset, tensor_.span.begin, tensor_.span.end));
+  return members_share({start, step * places.direction, lane_stride}, tile, places,
+                       members_moved(job_, role_, step));
+}
+
 /// Rows that follow each other are brought as one line, with no room between them.
 Strip Source::adjacent_rows(const Tile& tile, const Places& places) {
   const std::int64_t stride = tile.lane_strides[role_];
@@ -355,15 +366,9 @@ Panel PanelReader::rows(const Tile& tile, const Places& places, NextPanel next) 
   panel.row_step = places.direction;
   panel.lane_step = tile.lane_step;
 
-  const std::int64_t step = job_.schedule.steps[0].strides[Along::input];
-  const std::int64_t lane_stride = tile.lane_strides[Along::input];
-  const std::int64_t place = std::clamp<std::int64_t>(places.first + next.rows * places.direction,
-                                                      0, job_.series.length - 1);
-  const std::int64_t offset = tile.at[Along::input] + place * step + next.lanes * lane_stride;
-  const std::byte* start =
-      elements_.address(std::clamp(offset, job_.call.input.span.begin, job_.call.input.span.end));
-  panel.upcoming = members_share({start, step * places.direction, lane_stride}, tile, places,
-                                 members_moved(job_, Along::input, step));
+  panel.upcoming = elements_.upcoming(tile, places, next);
+  if (second_ && panel.second.advances)
+    panel.upcoming_second = second_->upcoming(tile, places, next);
   return panel;
 }
 
@@ -418,6 +423,7 @@ Panel rows_of(Panel panel, std::int64_t first, std::int64_t count) {
     strip->data += first * strip->row_stride;
   panel.first_place += first * panel.row_step;
   panel.upcoming.first_row += first;
+  panel.upcoming_second.first_row += first;
   panel.rows = as_size(count);
   return panel;
 }

@@ -53,6 +53,9 @@ class Source {
   Strip rows(const Tile& tile, const Places& places);
   Strip listed_rows(const Tile& tile, const std::int64_t* list, std::int64_t count);
 
+  /// What to prefetch while those rows are worked on.
+  [[nodiscard]] Upcoming upcoming(const Tile& tile, const Places& places, NextPanel next) const;
+
   /// Whether the loops can read any of a tile's rows where they lie.
   [[nodiscard]] bool is_direct(const Tile& tile) const {
     return is_native_ && tile.lane_strides[role_] == size_ && tile.width % kFoldLanes == 0;

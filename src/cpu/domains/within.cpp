@@ -109,11 +109,17 @@ struct RowMover {
     }
     const bool is_adjacent = as_size(lane_stride) == size;
     for (std::size_t i = 0; i < places.size(); ++i, buffer += bytes) {
-      const std::size_t ahead = std::min(i + tuning::kListedRowsAhead, places.size() - 1);
-      __builtin_prefetch(tensor + places[ahead] * step);
+      const std::size_t ahead = std::min(i + 2 * tuning::kListedRowsAhead, places.size() - 1);
+      const std::byte* coming = tensor + places[ahead] * step;
+      __builtin_prefetch(coming);
+      if (is_adjacent) __builtin_prefetch(coming + bytes - 1);
       std::byte* row = tensor + places[i] * step;
       const Lines line = {row, 1, 0, width, lane_stride, row};
-      if (is_adjacent) {
+      if (is_adjacent && bytes % 16 == 0 && bytes <= 128) {
+        // A call would take longer than so short a row.
+        for (std::size_t at = 0; at < bytes; at += 16)
+          std::memcpy((kGathers ? buffer : row) + at, (kGathers ? row : buffer) + at, 16);
+      } else if (is_adjacent) {
         std::memcpy(kGathers ? buffer : row, kGathers ? row : buffer, bytes);
       } else {
         kGathers ? movers.pack(line, buffer, bytes) : movers.unpack(buffer, bytes, line);

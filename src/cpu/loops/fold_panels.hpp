@@ -73,6 +73,7 @@ struct PanelLoops {
           Steps::assign(states[v], load_states<State>(lanes.from, lane + v * kLanes));
       }
       const Prefetcher<kVectors, kSize> look_ahead(panel.upcoming, lane);
+      const Prefetcher<kVectors, kSize> look_beside(panel.upcoming_second, lane);
       const auto start = make_start(lane);
       for (std::size_t done = 0, end_of_period = panel.period - 1; done < panel.rows; ++done) {
         const std::size_t number = kBackward ? panel.rows - 1 - done : done;
@@ -92,6 +93,7 @@ struct PanelLoops {
             prefetch(next, static_cast<std::ptrdiff_t>(std::min(at, kWidth * kSize - 1)));
         } else {
           look_ahead(number);
+          if (Steps::kReadsSecond && panel.upcoming_second.data != nullptr) look_beside(number);
         }
         start(number);
         TENFOLD_UNROLL

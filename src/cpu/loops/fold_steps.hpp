@@ -182,9 +182,10 @@ struct FoldSteps {
                          Mask<Value> counts = first_lanes<Value>(kLanes)) const {
     Item<Value> item = item_at<false>(row, lane);
     if constexpr (kReadsPlaces || kDecays) {
-      const auto lanes = as<Word>(hn::Iota(Tag<std::int64_t>(), static_cast<std::int64_t>(lane)));
-      item.place =
-          splat(row.place) + as<std::int64_t>(multiply_wrapping(lanes, splat<Word>(lane_step)));
+      // Highway would count from any other start in memory, whose load then waits for its stores.
+      const auto lanes = as<Word>(hn::Iota(Tag<std::int64_t>(), 0));
+      item.place = splat(row.place + static_cast<std::int64_t>(lane) * lane_step) +
+                   as<std::int64_t>(multiply_wrapping(lanes, splat<Word>(lane_step)));
     }
     if constexpr (kVariant == Variant::usual && !kIsPart) {
       age(state, item, counts);

@@ -47,6 +47,25 @@ struct WindowLoops {
     given = ranges;
   }
 
+  static HWY_NOINLINE void extend(const Panel& given, const FoldConstants& constants, States from,
+                                  States to, States whole) {
+    const Panel panel = given;
+    const Steps steps(constants);
+    const PanelRow row(panel, 0);
+    for (std::size_t lane = 0; lane < panel.width; lane += Steps::kLanes) {
+      prefetch(panel.upcoming.data, static_cast<std::ptrdiff_t>(lane) * panel.upcoming.lane_stride);
+      Vector state;
+      Steps::assign(state,
+                    from.data != nullptr ? load_states<State>(from, lane) : State::identity());
+      if (panel.rows > 0) steps.absorb(state, row, lane, panel.lane_step);
+      store_states<State>(state, to, lane);
+      if (whole.data == nullptr) continue;
+      Vector both = load_states<State>(whole, lane);
+      LineLoops<Fold, kVariant>::merge_into(both, state);
+      store_states<State>(both, whole, lane);
+    }
+  }
+
   /// This is van Herk's method, which cpu/domains/windows.cpp describes.
   static HWY_NOINLINE void slide_states(States from, const StateWindows& given, States to) {
     const StateWindows windows = given;

@@ -17,14 +17,16 @@ inline constexpr bool kIsCommon =
      std::is_same_v<Fold, ExtremeFold<std::int64_t>> || std::is_same_v<Fold, ExtremeFold<float>> ||
      std::is_same_v<Fold, ExtremeFold<double>> || std::is_same_v<Fold, MomentFold<float>> ||
      std::is_same_v<Fold, MomentFold<double>> || std::is_same_v<Fold, TickFold> ||
+     std::is_same_v<Fold, EndFold<double>> ||
      std::is_same_v<Fold, SlidingMeanFold<CompensatedTotal, false>> ||
      std::is_same_v<Fold, CertifiedFold<double>> || std::is_same_v<Fold, SplitFold<float>> ||
      std::is_same_v<Fold, SplitFold<double>>);
 
-/// The usual sums of groups and segments are exact, and so do not come to these.
+/// The usual sums of groups and segments are exact, and so do not come to these totals.
 template <class Fold>
-inline constexpr bool kIsRareInSets = std::is_same_v<Fold, TotalFold<Total, float>> ||
-                                      std::is_same_v<Fold, TotalFold<RunningTotal, double>>;
+inline constexpr bool kIsRareInSets =
+    std::is_same_v<Fold, EndFold<double>> || std::is_same_v<Fold, TotalFold<Total, float>> ||
+    std::is_same_v<Fold, TotalFold<RunningTotal, double>>;
 
 template <class Fold>
 struct FoldRunner {
@@ -95,6 +97,21 @@ struct FoldRunner {
     });
   }
 
+  static void extend(const Panel& panel, const FoldConstants& constants, States from, States to,
+                     States whole) {
+    in_best_variant(panel, constants, [&]<Variant kVariant>() {
+      WindowLoops<Fold, kVariant>::extend(panel, constants, from, to, whole);
+    });
+  }
+  static void finish(States states, std::size_t count, const FoldConstants& constants,
+                     std::byte* results) {
+    if constexpr (kIsCommon<Fold> && Steps::kSlides) {
+      if (Steps::is_usual({}, constants) && !constants.has_initial_term && !constants.skips_nan)
+        return PanelLoops<Fold, Variant::usual>::finish(states, count, constants, results);
+    }
+    PanelLoops<Fold, Variant::any>::finish(states, count, constants, results);
+  }
+
   static FoldLoops loops(const FoldRequest& request, bool is_costly = false) {
     using Result = LaneOf<decltype(Fold::finish(Fold::State::identity(), splat(0.0), {}))>;
     const OpRow& row = *request.row;
@@ -128,7 +145,7 @@ struct FoldRunner {
         .clear = &clear_states<typename Steps::State>,
         .merge = &merge_states<typename Steps::State>,
         .any_too_few = &PanelLoops<Fold, Variant::any>::any_too_few,
-        .finish = &PanelLoops<Fold, Variant::any>::finish,
+        .finish = &finish,
         .absorb = &absorb,
         .chain = &LineLoops<Fold, Variant::any>::chain};
     if constexpr (Steps::kSlides) loops.scan = &scan;
@@ -137,6 +154,7 @@ struct FoldRunner {
     } else if constexpr (Steps::kSlides) {
       loops.retrace = &retrace;
       loops.split_ranges = &split_ranges;
+      loops.extend = &extend;
       loops.slide_states = &WindowLoops<Fold, Variant::any>::slide_states;
     }
     if constexpr (Steps::kServesSets) {

@@ -160,7 +160,8 @@ def test_a_series_against_a_cube_takes_no_temporary():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < cube.nbytes / 10
-    assert (fit.slope == 0).all() and (fit.intercept == 1).all()
+    assert (fit.slope == 0).all()
+    assert (fit.intercept == 1).all()
 
 
 @pytest.mark.parametrize("value", [0.1, 1e12 + 0.1, 1e-300])

@@ -81,7 +81,7 @@ class _Job(NamedTuple):
         return self.as_blocks(engine.run(self.on(blocks)))
 
     def as_blocks(self, result: Array) -> Array:
-        """The bins of a histogram take the place of the last axis, which `reduce` added for them."""
+        """A histogram's bins take the place of the last axis, which `reduce` added for them."""
         if isinstance(result, tuple):
             return tuple(map(self.as_blocks, result))
         block = np.asarray(NUMPY.from_numpy(result))

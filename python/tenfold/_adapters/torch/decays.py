@@ -95,7 +95,7 @@ class _Recurrence:
         return self.kept * self.share * _scanned_back(self.kept, values)
 
     def partials(self) -> tuple[list[Tensor], dict[tuple[int, int], Tensor]]:
-        """Each operand's gaps, and how the result moves with the mean product of two's deviations."""
+        """Each operand's gaps, and how the result moves with each mean product of deviations."""
         call, op = self.at.call, self.at.call.row.plain
         operands = [call.x, call.other] if call.broadcasts_both else [call.x]
         gaps = [self.gaps(self.laid(each)) for each in operands]

@@ -113,7 +113,7 @@ def unfolded_point(at: Point) -> Point:
         if (each := getattr(at.call, name)) is not None
     }
     if not beside:
-        # A window in which too little counts has no derivative, so it may as well be whole and flat.
+        # A window with too few elements has no derivative, so it may as well be whole and flat.
         is_short = mask.sum(-1, keepdim=True) <= at.call.request.correction
         x, mask = torch.where(is_short, 0, x), mask | is_short
     call = at.call._replace(x=x, where=mask, sets=None, within=None).having(beside)

@@ -106,7 +106,7 @@ class Point:
 
     @functools.cached_property
     def order(self) -> tuple[Tensor, Tensor, Tensor]:
-        """The places, group by group; which of those start a group; and the inverse of the first."""
+        """The places, group by group; which of those start a group; and the first's inverse."""
         places = self.places_along(self.axes[0])
         if self.call.within is None:
             return places, places == 0, places
@@ -217,8 +217,6 @@ class Point:
             )
             if by is not None:
                 by = -by if by.is_floating_point() else ~by.long()
-            if sets.center and sets.closed in ("left", "right"):
-                sets = sets._replace(closed="left" if sets.closed == "right" else "right")
             flipped = self.over(request, values.flip(self.axes), None, sets)
             return self.run(with_tensors_along(flipped, by, labels)).flip(self.axes)
         if sets.include_initial:
