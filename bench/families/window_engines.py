@@ -56,7 +56,8 @@ def tenfold_calls(case: WindowCase, x: Array, threads: int) -> Calls:
         options = {"bias": False} if op == "nanskew" else {"other": case.second()}
         yield functools.partial(moving, size, 0, min_count=3, **options)
     elif case.family == "timed":
-        yield functools.partial(moving, f"{size}s", 0, by=case.times())
+        options = {"ddof": 1} if op == "nanstd" else {}
+        yield functools.partial(moving, f"{size}s", 0, by=case.times(), **options)
     elif case.family == "ewm":
         yield functools.partial(tenfold.ewm, op, x, 0, span=size)
     elif case.family == "box":

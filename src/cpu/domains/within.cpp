@@ -100,38 +100,36 @@ struct RowMover {
   template <bool kGathers>
   void move(std::byte* tensor, std::int64_t step, std::int64_t lane_stride, std::size_t size,
             std::byte* buffer) const {
-    const Movers& movers = table.movers(size);
     const std::size_t bytes = size * width;
-    if (width == 1) {
-      for (std::size_t i = 0; i < places.size(); ++i) offsets[i] = places[i] * step;
-      return kGathers ? movers.gather(tensor, offsets, places.size(), buffer)
-                      : movers.scatter(buffer, offsets, places.size(), tensor);
-    }
-    const bool is_adjacent = as_size(lane_stride) == size;
-    for (std::size_t i = 0; i < places.size(); ++i, buffer += bytes) {
-      const std::size_t ahead = std::min(i + 2 * tuning::kListedRowsAhead, places.size() - 1);
-      const std::byte* coming = tensor + places[ahead] * step;
-      __builtin_prefetch(coming);
-      if (is_adjacent) __builtin_prefetch(coming + bytes - 1);
-      std::byte* row = tensor + places[i] * step;
-      const Lines line = {row, 1, 0, width, lane_stride, row};
-      if (is_adjacent && bytes % 16 == 0 && bytes <= 128) {
-        // A call would take longer than so short a row.
-        for (std::size_t at = 0; at < bytes; at += 16)
-          std::memcpy((kGathers ? buffer : row) + at, (kGathers ? row : buffer) + at, 16);
-      } else if (is_adjacent) {
-        std::memcpy(kGathers ? buffer : row, kGathers ? row : buffer, bytes);
-      } else {
-        kGathers ? movers.pack(line, buffer, bytes) : movers.unpack(buffer, bytes, line);
+    const bool is_adjacent = width == 1 || as_size(lane_stride) == size;
+    const auto for_each_row = [&, list = places](const auto& move_row) {
+      for (std::size_t i = 0; i < list.size(); ++i) {
+        const std::size_t ahead = std::min(i + 2 * tuning::kListedRowsAhead, list.size() - 1);
+        __builtin_prefetch(tensor + list[ahead] * step);
+        move_row(tensor + list[i] * step, buffer + i * bytes);
       }
-    }
+    };
+    // A call would take longer than a short row, so those have their lengths compiled in.
+    const auto copy = [&](auto length) {
+      for_each_row([length](std::byte* row, std::byte* own) {
+        std::memcpy(kGathers ? own : row, kGathers ? row : own, length);
+      });
+    };
+    if (is_adjacent && bytes == 4) return copy(std::integral_constant<std::size_t, 4>());
+    if (is_adjacent && bytes == 8) return copy(std::integral_constant<std::size_t, 8>());
+    if (is_adjacent && bytes == 16) return copy(std::integral_constant<std::size_t, 16>());
+    if (is_adjacent && bytes == 32) return copy(std::integral_constant<std::size_t, 32>());
+    if (is_adjacent) return copy(bytes);
+    const Movers& movers = table.movers(size);
+    for_each_row([&](std::byte* row, std::byte* own) {
+      const Lines line = {row, 1, 0, width, lane_stride, row};
+      kGathers ? movers.pack(line, own, bytes) : movers.unpack(own, bytes, line);
+    });
   }
 
   const KernelTable& table;
   std::span<const std::int64_t> places;
   std::size_t width;
-  /// It has room for an entry for each place.
-  std::int64_t* offsets;
 };
 
 class BatchRunner {
@@ -206,12 +204,12 @@ class BatchRunner {
     const bool are_in_lanes = groups * batch_.width >= 2 * std::int64_t{kFoldLanes};
     place_step_ = are_in_lanes ? groups : 1;
     group_step_ = are_in_lanes ? 1 : batch_.size;
-    const Buffer<std::int64_t> lists(as_size(count), 2);
-    std::int64_t* places = lists.row(0);
-    for (std::int64_t group = 0; group < groups; ++group) {
+    const Buffer<std::int64_t> merged(groups > 1 ? as_size(count) : 0);
+    const std::int64_t* places = groups > 1 ? merged.row() : list_ + batch_.starts[0];
+    for (std::int64_t group = 0; groups > 1 && group < groups; ++group) {
       const std::int64_t* own = list_ + batch_.starts[as_size(group)];
       for (std::int64_t i = 0; i < batch_.size; ++i)
-        places[group * group_step_ + i * place_step_] = own[i];
+        merged.row()[group * group_step_ + i * place_step_] = own[i];
     }
     const std::size_t tensors = call_.reads().size() + (call_.keys ? 1 : 0) +
                                 call_.outputs.size() * as_size(results_in_a_set(call_));
@@ -221,7 +219,7 @@ class BatchRunner {
       for (std::int64_t lane = 0; lane < lanes.extent; lane += batch_.width) {
         check_interrupt();
         const std::size_t width = as_size(std::min(batch_.width, lanes.extent - lane));
-        run_tile({job_.table, {places, as_size(count)}, width, lists.row(1)},
+        run_tile({job_.table, {places, as_size(count)}, width},
                  plan::advanced(job_.schedule.start_of_outer(outer), lanes.strides, lane), buffers);
       }
     }
@@ -250,8 +248,8 @@ class BatchRunner {
     }
     if (call_.keys && job_.call.keys) {
       const std::size_t size = size_of(call_.keys->dtype);
-      RowMover{mover.table, mover.places, 1, mover.offsets}.move<true>(
-          source(inputs.keys), job_.call.keys->strides[0], 0, size, room);
+      RowMover{mover.table, mover.places, 1}.move<true>(source(inputs.keys),
+                                                        job_.call.keys->strides[0], 0, size, room);
       call_.keys->strides = {static_cast<std::int64_t>(size)};
       inputs.keys = std::exchange(room, room + each);
     }
