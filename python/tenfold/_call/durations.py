@@ -29,7 +29,7 @@ _SPELLINGS = {
     "ns": "ns nanosecond nanoseconds",
 }
 _UNITS = {name: unit for unit, names in _SPELLINGS.items() for name in names.split()}
-_TERM = re.compile(r"\s*(\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})?\s*([^\W\d]++)\s*")
+_TERM = re.compile(r"\s*(?:(\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})\s*)?([^\W\d]+)\s*")
 
 
 def is_duration(value: object) -> bool:

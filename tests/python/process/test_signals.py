@@ -117,7 +117,7 @@ def test_a_large_state_is_copied_merged_and_stored_in_steps():
         "merge": lambda: total.copy().merge(total),
     }.items():
         assert polls(call), name
-    for change in (lambda: total.merge(total), lambda: total.update(wide, None, None, None, False)):
+    for change in (lambda: total.merge(total), lambda: total.update(wide, *[None] * 4, False)):
         assert is_interrupted(change, 0.001)
         assert total.to_bytes() == stored
     """)
