@@ -21,7 +21,7 @@ GROUPS = 1000
 
 def wide(shape: tuple[int, ...], orders: float) -> Array:
     sizes = 10 ** GENERATOR.uniform(-orders / 2, orders / 2, shape)
-    return GENERATOR.choice([-1, 1], shape) * sizes
+    return np.asarray(GENERATOR.choice([-1, 1], shape) * sizes)
 
 
 def defeating(sets: int, length: int, dtype: str, orders: float) -> Array:
@@ -78,8 +78,8 @@ def sums_of(make: Callable[[int, int, str], Array], dtype: str) -> list[Callable
     order = np.random.default_rng(1).permutation(GROUPS * length)
     members = make(GROUPS, length, dtype).astype(dtype).ravel()[order]
     calls.append(partial(tenfold.grouped, "sum", members, order // length, size=GROUPS))
-    for axis, chunk in ((None, make(1, COUNT, dtype)), (0, make(COUNT // 8, 8, dtype).T)):
-        calls.append(partial(streamed, np.ascontiguousarray(chunk, dtype), axis))
+    for along, chunk in ((None, make(1, COUNT, dtype)), (0, make(COUNT // 8, 8, dtype).T)):
+        calls.append(partial(streamed, np.ascontiguousarray(chunk, dtype), along))
     return calls
 
 

@@ -84,8 +84,8 @@ def statistic_lines() -> Iterator[Line]:
         # A histogram of a few elements is mostly zeros, which take longer to write than they do.
         yield shaped(case, WIDTHS[4:] if op == "histogram" else WIDTHS[1:], 1)
         yield shaped(case, (1, *WIDTHS), 0)
-    many = {bins: replace(case, arg=str(bins)) for bins in (2, 16, 256, 4096, 65536, N)}
-    yield Line("histogram, by bins", many)
+    counts = (2, 16, 256, 4096, 65536, N)
+    yield Line("histogram, by bins", {bins: replace(case, arg=str(bins)) for bins in counts})
 
 
 def domain_lines() -> Iterator[Line]:

@@ -52,6 +52,7 @@ def tenfold_calls(case: WindowCase, x: Array, threads: int) -> Calls:
 
     tenfold.set_num_threads(threads)
     op, size, moving = case.op, case.size, functools.partial(tenfold.moving, case.op, x)
+    options: dict[str, object]
     if case.family == "window":
         options = {"bias": False} if op == "nanskew" else {"other": case.second()}
         yield functools.partial(moving, size, 0, min_count=3, **options)

@@ -70,8 +70,8 @@ void check_within(const OpRow& row, const Dims& shape, const Axes& axes, const O
                                           std::holds_alternative<Decay>(domain);
   if (!has_one_for_each || options.carry != nullptr) {
     fail(ErrorCode::invalid_argument,
-         "only windows, prefixes, decays and normalisations run within groups, and with no carry "
-         "or result for the empty set");
+         "groups go with prefixes, decays, normalisations and windows along one axis, but not with "
+         "a box, a carry or include_initial");
   }
   if (const int count = std::popcount(axes.mask(shape.size())); count != 1)
     fail(ErrorCode::invalid_argument, "the groups must lie along one axis, not {}", count);

@@ -71,3 +71,28 @@ def test_a_nan_stays_within_its_group():
     x = torch.tensor([np.nan, 1, 2, 3, 5, 4], requires_grad=True)
     tenfold.ewm("var", x, span=3, groups=[0, 1, 0, 1, 0, 1], correction=0)[1::2].sum().backward()
     assert x.grad.isfinite().all()
+
+
+PAIRS = {
+    "axis": lambda op, x, y: getattr(tenfold, op)(x, y),
+    "groups": lambda op, x, y: tenfold.grouped(op, x, torch.zeros(5, dtype=int), other=y),
+    "prefixes": lambda op, x, y: tenfold.cumulative(op, x, other=y)[-1],
+    "windows": lambda op, x, y: tenfold.moving(op, x, 5, other=y)[-1],
+}
+STEPS, LEVELS = [0, 1, 3, 4, 9], torch.tensor([2, 1, 5, 4, 7], dtype=torch.float64)
+
+
+def slopes_in_second(call, op, x, y):
+    y = y.clone().requires_grad_()
+    return torch.autograd.grad(call(op, x, y).sum(), y)[0]
+
+
+@pytest.mark.parametrize("call", PAIRS.values(), ids=PAIRS)
+@pytest.mark.parametrize("op", ["covariance", "correlation"])
+def test_slopes_hold_beside_large_integers_and_at_extreme_scales(call, op):
+    x = torch.tensor(STEPS)
+    wanted = slopes_in_second(call, op, x.double(), LEVELS)
+    torch.testing.assert_close(slopes_in_second(call, op, x + 2**60, LEVELS), wanted)
+    for unit in (2.0**-650, 2.0**650):
+        found = slopes_in_second(call, op, x.double() * unit, LEVELS * unit)
+        torch.testing.assert_close(found / unit if op == "covariance" else found * unit, wanted)

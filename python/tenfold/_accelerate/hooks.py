@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextvars
 import dataclasses
+import builtins
 import functools
 import inspect
 import sys
@@ -158,7 +159,9 @@ class Hook:
 
     def _rebind(self, owner: object, name: str) -> None:
         original = getattr(owner, name)
-        stand_in = types.FunctionType(_code_for(self._route_to(original), name), {})
+        # NumPy's C code imports through the builtins of whichever frame called it.
+        scope = {"__builtins__": builtins}
+        stand_in = types.FunctionType(_code_for(self._route_to(original), name), scope)
         self._undo = functools.partial(setattr, owner, name, original)
         setattr(owner, name, functools.wraps(original)(stand_in))
 

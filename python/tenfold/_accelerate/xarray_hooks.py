@@ -10,7 +10,7 @@ import functools
 import importlib.util
 import operator
 import sys
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -86,7 +86,7 @@ def _plain(
     min_count = options.pop("min_count", None) if name in ("nansum", "nanprod") else None
     own = _given(options, "ddof", "q", "method")
     # numbagg finds medians in float64 alone.
-    wide = {"dtype": np.float64} if name == "nanmedian" and _uses("numbagg") else {}
+    wide: dict[str, Any] = {"dtype": np.float64} if name == "nanmedian" and _uses("numbagg") else {}
     found = silently(row_of(name), lambda: tenfold_function(name)(x, axis=axis, **own, **wide), x)[
         0
     ]
@@ -113,6 +113,7 @@ def _rolling(
     ddof = users.get("ddof")
     if ddof and rolling.ndim == 1 and _uses("bottleneck") and not (ddof == 1 and _uses("numbagg")):
         raise Declined("xarray does not hand ddof to bottleneck")
+    wide: dict[str, Any] = {"dtype": np.float64} if name == "median" and _uses("numbagg") else {}
     compute = functools.partial(
         windows.moving,
         f"nan{name}",
@@ -121,6 +122,7 @@ def _rolling(
         x.get_axis_num(rolling.dim),
         min_count=rolling.min_periods,
         center=rolling.center[0],
+        **wide,
         **_given(users, "ddof"),
     )
     result = x.copy(deep=False, data=silently(OPS[name], compute, x.data)[0])
@@ -147,7 +149,7 @@ def _coarsen(
         raise Declined("the statistic is not one of xarray's own, or has no dimension to run along")
     if side != "left" or not isinstance(boundary, str) or options.pop("skipna", None) is False:
         raise Declined("the blocks start on the right, have several boundaries, or let NaN count")
-    wide = {"dtype": np.float64} if name == "median" and _uses("numbagg") else {}
+    wide: dict[str, Any] = {"dtype": np.float64} if name == "median" and _uses("numbagg") else {}
     compute = functools.partial(
         windows.blocks,
         f"nan{name}",
@@ -175,9 +177,9 @@ def _fading(
     def fade(x: NumPyArray, *other: NumPyArray) -> NumPyArray:
         for each in (x, *other):
             _check_floats(each, record if each is x else Record(0))
-        second = {"other": other[0]} if other else {}
+        second: dict[str, Any] = {"other": other[0]} if other else {}
         compute = functools.partial(windows.ewm, op, x, alpha=rolling.alpha, **second)
-        return silently(OPS[op], compute, x, *other)[0]
+        return np.asarray(silently(OPS[op], compute, x, *other)[0])
 
     return library.apply_ufunc(
         fade,
@@ -240,9 +242,8 @@ def _pair(
     x, y, *laid = (each.variable.set_dims(sizes) for each in given)
     if laid and (laid[0].ndim > x.ndim or (weights is not None and weights.attrs)):
         raise Declined("the weights have attributes, or a dimension of their own")
-    dims = (
-        list(sizes) if dim is None or dim is ... else [dim] if isinstance(dim, str) else list(dim)
-    )
+    named = list(dim) if isinstance(dim, Iterable) and not isinstance(dim, str) else [dim]
+    dims = list(sizes) if dim is None or dim is ... else named
     options = {"axis": x.get_axis_num(dims), "weights": laid[0].data if laid else None}
     if method == "cov":
         compute = functools.partial(two_series.nancovariance, correction=ddof, dtype=np.float64)

@@ -5,6 +5,8 @@ Afterwards both are NumPy's arrays of numbers, which every adapter can pass on u
 
 from __future__ import annotations
 
+import datetime
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +14,16 @@ import numpy as np
 from tenfold import _core
 from tenfold._adapters.arrow.keys import numbered_array, numbered_column
 from tenfold._adapters.labelled import numbering
-from tenfold._arrays import ARROW, TORCH, as_labels, as_masked, is_lazy, kind_of
+from tenfold._arrays import (
+    ARROW,
+    PANDAS,
+    TORCH,
+    as_labels,
+    as_masked,
+    is_instance,
+    is_lazy,
+    kind_of,
+)
 from tenfold._arrays.arrow import read_arrow
 from tenfold._call import durations
 from tenfold._call.arguments import as_initial
@@ -30,11 +41,37 @@ def _computed(given: Array, name: str) -> Array:
     return given
 
 
+def _as_times(given: Array) -> Array:
+    """Periods count from their starts, and Python's own times and dates are taken in UTC."""
+    if is_instance(given, "pandas", "MultiIndex"):
+        raise TypeError("a MultiIndex has several levels: name the one with the times in by=")
+    if is_instance(getattr(given, "dtype", None), "pandas", "PeriodDtype"):
+        return sys.modules["pandas"].PeriodIndex(given).to_timestamp()
+    if not isinstance(given, Sequence) and getattr(given, "dtype", None) != np.dtype(object):
+        return given
+    items = list(given)
+    if items and all(isinstance(each, datetime.timedelta) for each in items):
+        return np.array([e.asm8 if hasattr(e, "asm8") else np.timedelta64(e) for e in items])
+    if not items or not all(isinstance(each, datetime.date) for each in items):
+        return given
+    if len({getattr(each, "tzinfo", None) is None for each in items}) > 1:
+        raise TypeError("by has times with a zone and times without one")
+    return np.array([_as_datetime64(each) for each in items])
+
+
+def _as_datetime64(time: Array) -> np.datetime64:
+    if hasattr(time, "to_datetime64"):
+        return np.datetime64(time.to_datetime64())
+    if getattr(time, "tzinfo", None) is not None:
+        time = time.astimezone(datetime.timezone.utc).replace(tzinfo=None)
+    return np.datetime64(time)
+
+
 def _with_numbers_for_keys(sets: Sets) -> Sets:
     role = "halflife" if sets.kind == "decays" else "window"
     if sets.by is None:
         raise TypeError(f"a {role} of {sets.width!r} needs by=, the time of each place")
-    keys = as_masked(_computed(sets.by, "by"))
+    keys = as_masked(_as_times(_computed(sets.by, "by")))
     if np.ma.is_masked(keys):
         place = np.flatnonzero(np.ma.getmask(keys))[0]
         raise ValueError(f"the keys must all be there, but key {place} is missing")
@@ -59,6 +96,8 @@ def numbered(labels: Array) -> numbering.Numbering:
     """By value, for one key of any kind."""
     if kind_of(labels) is ARROW:
         return numbered_column(read_arrow(labels).only_column("groups"))
+    if kind_of(labels) is PANDAS:
+        return sys.modules["pandas"].factorize(labels, sort=True)
     return numbered_array(labels)
 
 
@@ -79,19 +118,43 @@ def within_keys(call: Call, keys: Sequence[numbering.Numbering]) -> Call:
     return within(call, numbers, len(of_groups[0]))
 
 
+def _are_integers(labels: Array) -> bool:
+    if kind_of(labels) is ARROW:
+        own = labels.only_column("groups").type
+        return own.dictionary is None and own.element.format in tuple("bcCsSiIlL")
+    dtype = labels.dtype if hasattr(labels, "dtype") else np.asarray(labels).dtype
+    return getattr(dtype, "kind", "i") in "iu"
+
+
+def _keys_in(given: Array) -> list[Array]:
+    if is_instance(given, "pandas", "MultiIndex"):
+        return [given.get_level_values(level) for level in range(given.nlevels)]
+    if is_instance(given, "pandas", "DataFrame"):
+        return [column for _, column in given.items()]
+    is_several = isinstance(given, tuple) and given and all(np.ndim(each) == 1 for each in given)
+    keys = [_computed(each, "groups") for each in given] if is_several else [given]
+    return [read_arrow(each) if kind_of(each) is ARROW else each for each in keys]
+
+
+def _as_numbers(labels: Array) -> NumPyArray:
+    """Integers number their groups themselves. One that is negative or masked is in none."""
+    if not np.ma.is_masked(labels):
+        return as_labels(np.ma.getdata(labels) if np.ma.isMA(labels) else labels)
+    return numbering.numbered(labels.data, labels.mask | (labels.data < 0))[0]
+
+
 def _with_numbered_groups(call: Call, given: Array) -> Call:
-    if isinstance(given, tuple) and given and all(np.ndim(each) == 1 for each in given):
-        return within_keys(call, [numbered(_computed(each, "groups")) for each in given])
-    if kind_of(given) is ARROW:
-        given = read_arrow(given)
-        own = given.only_column("groups").type
-        are_integers = own.dictionary is None and own.element.format in tuple("bcCsSiIlL")
-    else:
-        dtype = given.dtype if hasattr(given, "dtype") else np.asarray(given).dtype
-        are_integers = getattr(dtype, "kind", "i") in "iu"
-    if are_integers:
-        return within(call, as_labels(given))
-    return within_keys(call, [numbered(given)])
+    keys, found = _keys_in(given), []
+    for key in keys:
+        if np.ndim(key) != 1:
+            raise ValueError(f"groups must have one axis, not {np.ndim(key)}")
+        if not _are_integers(key):
+            found.append(numbered(key))
+        elif len(keys) == 1:
+            return within(call, _as_numbers(key))
+        else:
+            found.append(numbering.numbered(numbers := _as_numbers(key), numbers < 0))
+    return within_keys(call, found)
 
 
 def settled(call: Call, keeps_tensors: bool = False) -> Call:

@@ -21,7 +21,7 @@ def in_numpys_dtype(values: NumPyArray) -> NumPyArray:
     """The floats that NumPy lacks become float32, which holds them all."""
     if read_as(values.dtype).kind in "biufcmMOUS" and read_as(values.dtype) == values.dtype:
         return values
-    return engine.run(Call(Request("sum", (), dtype=np.float32), values))
+    return np.asarray(engine.run(Call(Request("sum", (), dtype=np.float32), values)))
 
 
 def edges_for(values: NumPyArray, bins: Array, limits: Array) -> NumPyArray:

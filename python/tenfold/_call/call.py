@@ -59,7 +59,8 @@ class LinearFit(NamedTuple):
 class Quantiles(NamedTuple):
     """What a median or a quantile asks beside its request. `request.cpp` reads these in order."""
 
-    q: tuple[float, ...] = ()
+    #: While PyTorch compiles the call it is a tensor, so that the graph serves any values.
+    q: tuple[float, ...] | Array = ()
     #: Whether the result has a first axis along `q`.
     has_axis: bool = False
     method: str = "linear"

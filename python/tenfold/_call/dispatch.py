@@ -180,7 +180,8 @@ def _gives_labels(call: Call) -> bool:
 def _prepared(call: Call) -> Call:
     """Does once what all the statistics of a labelled input or a table would do alike."""
     usual = 0 if call.labels is not None else -1
-    if call.dim is not None and call.request.axis is not None and call.request.axis != usual:
+    has_names = is_labelled(call.x) or kind_of(call.x) is ARROW
+    if has_names and call.dim is not None and call.request.axis not in (None, usual):
         raise ValueError("give axis or dim, not both")
     if is_of_xarray(call.x):
         return xarray_adapter.prepared(call)
@@ -271,6 +272,8 @@ def run(call: Call) -> Array:
     kind = kind_of(x)
     if call.request.dtype is not None:
         call = call.asking(dtype=kind.engine_dtype(call.request.dtype))
+    if isinstance(call.x, str) and call.broadcasts_both:
+        raise TypeError(f"the first operand cannot be a name: pass the column {call.x!r} itself")
     if call.dim is None and TORCH.tracks_any(call.operands().values()):
         if call.family == "histogram":
             raise TypeError(f"{call.op} cannot be differentiated or traced: detach its weights")

@@ -57,7 +57,7 @@ def _seconds_in(duration: Array) -> Fraction:
         whole = duration.days * _SECONDS["D"] + duration.seconds
         return Fraction(whole + duration.microseconds * _SECONDS["us"] + rest)
     if not isinstance(duration, np.timedelta64):
-        return _seconds_in_text(getattr(duration, "freqstr", duration))
+        return _seconds_in_text(str(getattr(duration, "freqstr", duration)))
     unit, count = np.datetime_data(duration.dtype)
     if unit not in _SECONDS or np.isnat(duration):
         raise ValueError(f"{duration!r} is no fixed length of time")

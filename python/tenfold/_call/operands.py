@@ -105,8 +105,23 @@ def _padded(x: Array, axis: Array, rank: int) -> Array:
     return permuted(x[(None,) * missing], order)
 
 
+def _axis_of_a_series(call: Call) -> int:
+    """Where an operand with one axis lies in a statistic of two series: along the sets, if it fits.
+
+    Plain broadcasting would make it constant within each set, which nobody correlates.
+    """
+    series, whole = sorted((call.x, call.other), key=lambda each: each.ndim)
+    if series.ndim != 1 or "weights" not in call.row.options or call.request.axis is None:
+        return -1
+    axes = listed_axes(call.request.axis, whole.ndim)
+    return axes[0] if len(axes) == 1 and whole.shape[axes[0]] == series.shape[0] else -1
+
+
 def _pair_by_shapes(call: Call) -> Call:
     a, b = call.x, call.other
+    if a.ndim != b.ndim and (own := _axis_of_a_series(call)) >= 0:
+        after = (slice(None), *[None] * (max(a.ndim, b.ndim) - 1 - own))
+        a, b = (each[after] if each.ndim == 1 else each for each in (a, b))
     if a.ndim != b.ndim:
         rank = max(a.ndim, b.ndim)
         axis = call.request.axis if shares_axis(call) else -1

@@ -21,11 +21,19 @@ _PREFIXES = Sets("prefixes")
 _over_sets = documented_with(**PARAMETERS)
 _running = documented_with(
     groups=GROUPS,
+    fill_value="""fill_value : scalar, optional
+        The result at a place that is in no group.""",
     axis="""axis : int, optional
         The axis to run along. As in NumPy, None flattens `x` first. A table is taken down its
         rows instead.""",
     returns="""`out`, or a new array of the same kind as `x`, with one result for each element.""",
 )
+
+
+def _filled_prefixes(fill_value: Scalar | None, groups: Array) -> Sets:
+    if fill_value is not None and groups is None:
+        raise TypeError("every prefix has a result, so fill_value is only for a call with groups=")
+    return _PREFIXES._replace(fill_value=fill_value)
 
 
 @_over_sets
@@ -100,9 +108,8 @@ def cumulative(
     """
     if axis is None:
         raise ValueError("prefixes lie along one axis: name it, or flatten the array")
-    if fill_value is not None and groups is None:
-        raise TypeError("every prefix has a result, so fill_value is only for a call with groups=")
-    sets = Sets("prefixes", 0, None, False, bool(reverse), bool(include_initial), fill_value)
+    sets = _filled_prefixes(fill_value, groups)
+    sets = sets._replace(reverse=bool(reverse), include_initial=bool(include_initial))
     return over(op, x, axis, dim, sets, None, options, groups)
 
 
@@ -114,10 +121,12 @@ def _as_in_numpy(
     out: Array,
     where: Array,
     groups: Array,
+    fill_value: Scalar | None,
     dim: Dim,
 ) -> Array:
     request, within = Request(op, axis, dtype=dtype), None if groups is None else Within(groups)
-    return run(Call(request, x, mask_of(where), out, dim, sets=_PREFIXES, within=within))
+    sets = _PREFIXES if fill_value is None else _filled_prefixes(fill_value, groups)
+    return run(Call(request, x, mask_of(where), out, dim, sets=sets, within=within))
 
 
 @_running
@@ -129,6 +138,7 @@ def cumsum(
     *,
     where: Array = True,
     groups: Array = None,
+    fill_value: Scalar | None = None,
     dim: Dim = None,
 ) -> Array:
     """Add up the elements so far. For data that is not negative, it never steps down.
@@ -136,7 +146,7 @@ def cumsum(
     >>> cumsum([1, 2, 3])
     array([1, 3, 6])
     """
-    return _as_in_numpy("sum", x, axis, dtype, out, where, groups, dim)
+    return _as_in_numpy("sum", x, axis, dtype, out, where, groups, fill_value, dim)
 
 
 @_running
@@ -148,6 +158,7 @@ def cumprod(
     *,
     where: Array = True,
     groups: Array = None,
+    fill_value: Scalar | None = None,
     dim: Dim = None,
 ) -> Array:
     """Multiply the elements so far.
@@ -155,7 +166,7 @@ def cumprod(
     >>> cumprod([2, 3, 4])
     array([ 2,  6, 24])
     """
-    return _as_in_numpy("prod", x, axis, dtype, out, where, groups, dim)
+    return _as_in_numpy("prod", x, axis, dtype, out, where, groups, fill_value, dim)
 
 
 @_running
@@ -167,6 +178,7 @@ def nancumsum(
     *,
     where: Array = True,
     groups: Array = None,
+    fill_value: Scalar | None = None,
     dim: Dim = None,
 ) -> Array:
     """Add up the elements so far that are not NaN.
@@ -174,7 +186,7 @@ def nancumsum(
     >>> nancumsum([1, np.nan, 3])
     array([1., 1., 4.])
     """
-    return _as_in_numpy("nansum", x, axis, dtype, out, where, groups, dim)
+    return _as_in_numpy("nansum", x, axis, dtype, out, where, groups, fill_value, dim)
 
 
 @_running
@@ -186,6 +198,7 @@ def nancumprod(
     *,
     where: Array = True,
     groups: Array = None,
+    fill_value: Scalar | None = None,
     dim: Dim = None,
 ) -> Array:
     """Multiply the elements so far that are not NaN.
@@ -193,4 +206,4 @@ def nancumprod(
     >>> nancumprod([2, np.nan, 4])
     array([2., 2., 8.])
     """
-    return _as_in_numpy("nanprod", x, axis, dtype, out, where, groups, dim)
+    return _as_in_numpy("nanprod", x, axis, dtype, out, where, groups, fill_value, dim)

@@ -18,6 +18,7 @@ from tenfold._arrays import (
     is_of_xarray,
     kind_of,
 )
+from tenfold._arrays.columns import ColumnsKind
 from tenfold._call import operands as laying
 from tenfold._call.arguments import as_count
 from tenfold._call.bins import check_room_for, edges_for, in_numpys_dtype
@@ -63,8 +64,12 @@ def _is_unread(x: Array) -> bool:
 
 def _as_array(call: Call) -> Call:
     """The input and its mask alone, as NumPy's arrays, for a reduction over all the axes."""
-    bare = Call(Request("min_max", None), call.x, call.where)
-    return read(laying.by_labels(bare))
+    bare, kind = (
+        laying.by_labels(Call(Request("min_max", None), call.x, call.where)),
+        kind_of(call.x),
+    )
+    # A null is no element, whereas the NaN that stands for it elsewhere would spoil the range.
+    return read(bare._replace(x=kind.whole_of(bare.x)) if isinstance(kind, ColumnsKind) else bare)
 
 
 def _kept(call: Call) -> NumPyArray:

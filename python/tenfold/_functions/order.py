@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, SupportsIndex
 import numpy as np
 
 from tenfold._adapters import numpy as numpy_adapter
-from tenfold._arrays import ARROW, NUMPY, as_numpy, is_labelled, is_lazy, kind_of
+from tenfold._arrays import ARROW, NUMPY, TORCH, as_numpy, is_labelled, is_lazy, kind_of
 from tenfold._call.arguments import as_count
 from tenfold._call.call import Call, Quantiles, Request, TopK
 from tenfold._call.dispatch import mask_of, run
@@ -27,8 +27,10 @@ def ask_quantiles(op: str, x: Array, q: Array, method: str) -> tuple[Quantiles, 
     """What is asked, and the shape of q."""
     if not isinstance(method, str):
         raise TypeError(f"method must be a name, such as 'linear', not {method!r}")
+    if kind_of(x) is TORCH and (traced := TORCH.as_compiled_numbers(q)) is not None:
+        return Quantiles(traced.reshape(-1), traced.ndim > 0, method), tuple(traced.shape)
     lent: NumPyDType | str | None
-    # Python's numbers are read without NumPy, so that `torch.compile` takes them as constants.
+    # Python's numbers are read without NumPy, which `torch.compile` cannot follow.
     if type(q) in (int, float):
         values, shape, lent, are_whole = [q], [], None, type(q) is int
     elif isinstance(q, (list, tuple)) and all(type(each) is float for each in q):

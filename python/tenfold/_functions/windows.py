@@ -50,6 +50,12 @@ def _one_of(value: object, name: str, choices: tuple[str, ...]) -> str:
     return value
 
 
+def _is_centred(center: Array) -> bool:
+    if isinstance(center, list | tuple | Mapping):
+        raise TypeError(f"center is one bool for all the axes of a box, not {center!r}")
+    return bool(center)
+
+
 def _sizes_along(given: Array, axis: Axis, dim: Dim, name: str) -> tuple[tuple[int, ...], Dim]:
     """One size serves all the axes that are named."""
     if isinstance(given, Mapping):
@@ -91,7 +97,7 @@ def moving(
     array([1. , 1.5, 3. , 4. ])
     """
     least, is_keyed = as_min_count(min_count), by is not None or is_duration(window)
-    sets = Sets("windows", 0, least, bool(center), False, False, fill_value)
+    sets = Sets("windows", 0, least, _is_centred(center), False, False, fill_value)
     if is_keyed:
         closed = _one_of(closed, "closed", ("right", "left", "both", "neither"))
         if window is None or isinstance(window, list | tuple | Mapping):

@@ -11,8 +11,10 @@ from typing import NamedTuple, SupportsFloat, SupportsIndex
 import numpy as np
 
 from tenfold import _core
+from tenfold._adapters.arrow.arguments import beside_a_table
 from tenfold._adapters.labelled import labels as labelling
-from tenfold._arrays import NUMPY, as_mask, as_numpy, kind_named, kind_of
+from tenfold._arrays import ARROW, NUMPY, as_mask, as_numpy, kind_named, kind_of
+from tenfold._arrays.arrow import ArrowData, read_arrow
 from tenfold._call import operands as laying
 from tenfold._call.arguments import NO_CORRECTION, as_count, as_initial, correction_for
 from tenfold._call.bins import check_room_for, edges_for
@@ -143,6 +145,18 @@ class Accumulator:
                 self._contents = before
             raise
 
+    def _request(self) -> Request:
+        """Just the op and the axes, which decide where other operands lie."""
+        op, axes = self._contents.state.op(), self._contents.state.listed_axes()
+        return Request(op, axes[0] if len(axes) == 1 else tuple(axes) or None)
+
+    def _beside_a_table(self, chunk: ArrowData, *operands: Array) -> tuple[Array, ...]:
+        if not chunk.is_table:
+            return operands
+        call = Call(self._request(), chunk)
+        named = zip(("where", "other", call.field_of_weights), operands, strict=True)
+        return tuple(beside_a_table(call, chunk, name, each) for name, each in named)
+
     def _beside(self, chunk: Array, other: Array, weights: Array) -> tuple[Array, Array]:
         """One with fewer axes than the chunk lies where it would in the op's own function."""
         row = OPS[self._contents.state.op()]
@@ -153,8 +167,7 @@ class Accumulator:
         if other is None and weights is None:
             return None, None
         shape, axes = np.shape(chunk), self._contents.state.listed_axes()
-        request = Request(row.name, axes[0] if len(axes) == 1 else tuple(axes) or None)
-        call = Call(request, np.broadcast_to(False, shape), other=other)
+        call = Call(self._request(), np.broadcast_to(False, shape), other=other)
         call = call.having({call.field_of_weights: weights})
         given = {
             name: as_numpy(labelling.aligned(each, chunk, call.role_of(name)))
@@ -191,6 +204,9 @@ class Accumulator:
         other, weights : array, optional
             The same part of the second operand, or of the weights. It broadcasts to the chunk.
         """
+        if kind_of(chunk) is ARROW:
+            chunk = read_arrow(chunk)
+            where, other, weights = self._beside_a_table(chunk, where, other, weights)
         mask = as_mask(labelling.aligned(where, chunk, "the mask"))
         piece = Chunk(as_numpy(chunk), _listed(offset), mask, *self._beside(chunk, other, weights))
         if other is not None and piece.other is not None:

@@ -175,3 +175,9 @@ def test_axes_shorter_than_the_sets(shape):
 def test_bad_arguments_are_named(call, message):
     with pytest.raises((ValueError, NotImplementedError), match=message):
         call(np.ones((4, 6)))
+
+
+@pytest.mark.parametrize("center", [(True, False), (False, False), {"x": False}])
+def test_a_box_is_centred_along_all_its_axes_or_none(center):
+    with pytest.raises(TypeError, match="one bool for all the axes"):
+        tenfold.moving("sum", np.ones((3, 3)), (2, 2), center=center)

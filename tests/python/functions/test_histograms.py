@@ -221,3 +221,28 @@ def test_no_elements():
 def test_bad_arguments(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("weight", [np.int8(100), np.float16(6e4), np.int64(2**62)])
+def test_a_density_holds_weights_whose_total_does_not_fit_their_dtype(weight):
+    weights = np.full(4, weight)
+    density, _ = tenfold.histogram([0, 0, 0, 1], 2, (0, 2), density=True, weights=weights)
+    np.testing.assert_array_equal(density, [0.75, 0.25], strict=True)
+
+
+def test_a_density_takes_only_a_float_dtype():
+    assert tenfold.histogram([0, 1], 2, density=True, dtype="f4")[0].dtype == np.float32
+    with pytest.raises(TypeError, match="float dtype"):
+        tenfold.histogram([0, 1], 2, density=True, dtype=int)
+
+
+@pytest.mark.parametrize("wrap", [pa.array, pl.Series, lambda x: pd.Series(x, dtype="Float64")])
+def test_a_null_has_no_say_in_the_range(wrap):
+    counts, edges = tenfold.histogram(wrap([1.0, None, 3.0, 3.0]), 2)
+    assert (np.asarray(counts).tolist(), edges.tolist()) == ([1, 2], [1, 2, 3])
+
+
+def test_large_integers_beside_floats_are_not_rounded_into_another_bin():
+    frame = pd.DataFrame({"a": [2**53 + 1], "b": [0.5]})
+    with pytest.raises(OverflowError):
+        tenfold.histogram(frame, np.array([0, 2**53 + 1, 2**53 + 2]))

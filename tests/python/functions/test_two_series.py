@@ -285,3 +285,47 @@ X = np.ones((2, 3))
 def test_bad_arguments(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("shape", [(5, 5), (5, 3), (2, 5, 5)])
+@pytest.mark.parametrize("wrap", [np.asarray, da.from_array])
+def test_a_series_lies_along_the_reduced_axis(shape, wrap):
+    rng, axis = np.random.default_rng(0), len(shape) - 2
+    series, cube = rng.normal(size=5), rng.normal(size=shape)
+    wanted = tenfold.linear_fit(series[:, None], cube, axis).slope
+    np.testing.assert_array_equal(tenfold.linear_fit(series, wrap(cube), axis).slope, wanted)
+    moved = [
+        tenfold.moving("covariance", wrap(cube), 3, axis, other=e)
+        for e in (series, series[:, None])
+    ]
+    np.testing.assert_array_equal(*moved)
+
+
+def test_a_series_beside_a_table_gives_a_result_for_each_named_column():
+    columns = {"a": [1.0, 2, 4], "b": [3.0, 5, 9], "c": [4.0, 2, -2]}
+    table, frame = pa.table(columns), pd.DataFrame(columns, index=[1, 2, 4])
+    wanted = {"a": 1, "b": 2, "c": -2}
+    assert tenfold.linear_fit(table["a"], table, axis=0).slope.to_pylist() == [
+        pytest.approx(wanted)
+    ]
+    assert tenfold.correlation(table, table["a"], axis=0).column_names == ["a", "b", "c"]
+    assert list(tenfold.linear_fit(frame.index, frame, axis=0).slope) == pytest.approx([1, 2, -2])
+    dataset = frame.rename_axis("t").to_xarray()
+    slopes = tenfold.linear_fit(dataset.t, dataset, dim="t").slope
+    assert {name: float(each) for name, each in slopes.items()} == pytest.approx(wanted)
+    with pytest.raises(TypeError, match="cannot be a name"):
+        tenfold.linear_fit("t", dataset, dim="t")
+
+
+def test_a_stream_of_tables_lays_its_operands_as_the_function_does():
+    table = pa.table({"a": [1.0, 2, 4], "b": [3.0, 5, 9], "c": [4.0, 2, -2]})
+    values = np.array(table)
+
+    def streamed(op, **operands):
+        return tenfold.Accumulator(op, axis=0).update(table, **operands).result()
+
+    wanted = tenfold.covariance(values, values, 0)
+    np.testing.assert_allclose(streamed("covariance", other=table.select(["c", "a", "b"])), wanted)
+    wanted = tenfold.covariance(values, values[:, :1], 0)
+    np.testing.assert_allclose(streamed("covariance", other=table["a"]), wanted)
+    np.testing.assert_array_equal(streamed("sum", where=pa.array([True, False, True])), [5, 12, 2])

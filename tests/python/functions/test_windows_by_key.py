@@ -165,3 +165,27 @@ def test_a_fall_is_found_anywhere(place):
 def test_bad_arguments_are_named(window, options, error, message):
     with pytest.raises(error, match=message):
         tenfold.moving("mean", [1.0, 2, 3], window, **options)
+
+
+DAYS = pd.to_datetime(["2024-03-01", "2024-03-02", "2024-03-05"])
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        DAYS.to_period("D"),
+        pd.Series(DAYS.to_period("D")),
+        list(DAYS.tz_localize("Asia/Tokyo")),
+        list(DAYS.tz_localize("Asia/Tokyo").to_pydatetime()),
+        DAYS.date,
+        list((DAYS - DAYS[0]).to_pytimedelta()),
+    ],
+)
+def test_periods_and_pythons_own_times_are_keys(keys):
+    assert tenfold.moving("sum", [1.0, 2, 4], "2D", by=keys).tolist() == [1, 3, 4]
+
+
+def test_a_level_with_the_times_must_be_named():
+    series = pd.Series([1.0, 2, 4], pd.MultiIndex.from_arrays([[0, 0, 0], DAYS]))
+    with pytest.raises(TypeError, match="name the one with the times"):
+        tenfold.moving("sum", series, "2D")

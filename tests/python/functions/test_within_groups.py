@@ -149,3 +149,21 @@ def test_a_normalization_may_work_in_place():
 def test_bad_arguments_are_named(call, error, message):
     with pytest.raises(error, match=message):
         call(np.ones((2, 2), int))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        (np.array([0, -1, 0, 1]), np.array([7, 7, 7, 7])),
+        np.ma.array([0, 0, 0, 1], mask=[0, 1, 0, 0]),
+        np.ma.array(["a", "a", "a", "b"], mask=[0, 1, 0, 0]),
+        pd.cut([1, 9, 1, 3], [0, 2, 4]),
+        pd.PeriodIndex(["2020-01", None, "2020-01", "2020-02"], freq="M"),
+        pd.MultiIndex.from_arrays([["a", None, "a", "a"], [1, 1, 1, 2]]),
+        pd.DataFrame({"p": ["a", None, "a", "a"], "q": [1, 1, 1, 2]}),
+    ],
+    ids=lambda labels: type(labels).__name__,
+)
+def test_labels_of_any_kind_serve_a_plain_array(labels):
+    found = tenfold.cumsum(np.array([1, 2, 4, 8]), groups=labels, fill_value=-1)
+    np.testing.assert_array_equal(found, [1, -1, 5, 8], strict=True)

@@ -126,3 +126,11 @@ def test_boxes_blocks_and_windows_by_key_keep_the_axes_in_chunks():
     assert tenfold.moving("mean", x, (3, 5)).chunks == x.chunks
     assert tenfold.moving("mean", x, 2.5, by=np.arange(40)).chunks == x.chunks
     assert tenfold.blocks("mean", x, (4, 5)).chunks == ((2, 3, 2, 3), (2,) * 4)
+
+
+@pytest.mark.parametrize("own", [(0, 1), (1, 0), (0, 1, 0)])
+def test_empty_chunks_on_an_axis_of_one_place(own):
+    x, chunks = X[:, :1], (13, own, 5)
+    check(tenfold.moving, "nanmean", (3, 1), (0, 1), x=x, chunks=chunks, min_count=1)
+    check(tenfold.blocks, "nanmax", (2, 1), (0, 1), x=x, chunks=chunks)
+    check(tenfold.moving, "nancovariance", 4, 0, x=x, chunks=chunks, other=x[::-1])

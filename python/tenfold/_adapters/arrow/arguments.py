@@ -92,7 +92,7 @@ def _with_arrays_along(call: Call, names: Names) -> Call:
     return along.settled(call)
 
 
-def _beside_a_table(call: Call, data: ArrowData, name: str, operand: Array) -> Array:
+def beside_a_table(call: Call, data: ArrowData, name: str, operand: Array) -> Array:
     """Another table is matched by its columns' names, and a mask or a series lies down rows."""
     if name in ("x", "labels") or kind_of(operand) is not ARROW:
         return operand
@@ -108,7 +108,7 @@ def _beside_a_table(call: Call, data: ArrowData, name: str, operand: Array) -> A
         if len(mask) != data.rows:
             raise ValueError(f"the mask has {len(mask)} rows, but the input has {data.rows}")
         return mask[:, None]
-    is_series = call.broadcasts_both and (call.sets is not None or "weights" in call.row.options)
+    is_series = call.broadcasts_both and call.sets is not None
     if is_series and own.ndim == 1 and listed_axes(call.request.axis, 2) == [0]:
         return as_numpy(own)[:, None]
     return own
@@ -125,10 +125,11 @@ def prepared(call: Call) -> Call:
     if call.has_arrays_along:
         call = _with_arrays_along(call, names)
     if not data.is_table:
-        return call
+        is_arrows = call.broadcasts_both and kind_of(call.other) is ARROW
+        return call._replace(other=read_arrow(call.other)) if is_arrows else call
     others = tuple(each for each in data.columns if each.type.name not in names.used)
     data = dataclasses.replace(data, columns=others)
     operands = {
-        name: _beside_a_table(call, data, name, each) for name, each in call.operands().items()
+        name: beside_a_table(call, data, name, each) for name, each in call.operands().items()
     }
     return call.having(operands | {"x": data})

@@ -61,6 +61,8 @@ def _numbered_values(values: Array) -> numbering.Numbering:
 
 def numbered_array(labels: Array) -> numbering.Numbering:
     """For labels from another library, or in a list."""
+    if np.ma.isMA(labels):
+        return _numbered_values(labels)
     values = values_of(labels) if kind_of(labels) is PANDAS else as_numpy(labels)
     if values.ndim != 1:
         raise ValueError(f"labels beside a table have one axis, not {values.ndim}")

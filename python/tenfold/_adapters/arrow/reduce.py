@@ -92,6 +92,8 @@ def _unnamed(call: Call, place: int) -> str:
 
 
 def _of_whole(call: Call, found: Array) -> Array:
+    if isinstance(call.other, ArrowData) and call.other.is_table and not call.x.is_table:
+        call = call._replace(x=call.other)
     data = call.x
     if np.ndim(found) == 0:
         if np.ma.is_masked(found) and found.dtype.kind in "biu":
@@ -100,6 +102,9 @@ def _of_whole(call: Call, found: Array) -> Array:
     if call.keys:
         return _table_of(call, [found])
     has_own_axis = call.quantiles.has_axis or call.family == "histogram"
+    is_of_columns = call.sets is None and listed_axes(call.request.axis, data.ndim) == [0]
+    if data.is_table and is_of_columns and found.shape == data.shape[1:] and not has_own_axis:
+        found = found[None]
     if data.is_table and found.shape[1:] == data.shape[1:] and not has_own_axis:
         return _table_of(call.asking(keepdims=True), [found[:, i] for i in range(found.shape[1])])
     zone = common_zone(each.type.zone for each in data.columns)

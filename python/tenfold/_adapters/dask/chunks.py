@@ -34,6 +34,14 @@ def without_axes(x: Array, axes: Collection[int]) -> Array:
     return x[tuple(0 if axis in axes else slice(None) for axis in range(x.ndim))]
 
 
+def without_stray_blocks(x: Array) -> Array:
+    """Dask broadcasts an axis of extent 1 as one block, whatever empty ones slicing left on it."""
+    for axis, own in enumerate(x.chunks):
+        if len(own) > 1 and x.shape[axis] <= 1:
+            x = x.blocks[(*[slice(None)] * axis, own.index(x.shape[axis]))]
+    return x
+
+
 def lined_up(x: Array, operand: Array, role: str) -> Array:
     """A Dask array whose blocks broadcast to those of `x`."""
     own = operand if is_lazy(operand) else da.from_array(operand, chunks=-1)

@@ -12,7 +12,12 @@ import numpy as np
 from tenfold._adapters import numpy as numpy_adapter
 from tenfold._adapters.dask import axes as dask_axes
 from tenfold._adapters.dask import domains, order, tiles
-from tenfold._adapters.dask.chunks import call_with_whole_axes, lined_up, without_axes
+from tenfold._adapters.dask.chunks import (
+    call_with_whole_axes,
+    lined_up,
+    without_axes,
+    without_stray_blocks,
+)
 from tenfold._adapters.numpy import complex_numbers
 from tenfold._arrays import NUMPY, as_mask, as_numpy, has_masked_chunks, is_lazy, is_masked
 from tenfold._call import engine
@@ -133,6 +138,8 @@ def _histogram(call: Call) -> Array:
 def run(call: Call) -> Array:
     if call.out is not None:
         raise TypeError("a Dask array gives a lazy result, which cannot go to out")
+    lazy = {name: each for name, each in call.operands().items() if is_lazy(each)}
+    call = call.having({name: without_stray_blocks(each) for name, each in lazy.items()})
     if call.broadcasts_both:
         a, b = (each if is_lazy(each) else da.from_array(each, -1) for each in (call.x, call.other))
         a, b = (a, b) if a.chunks == b.chunks else da.broadcast_arrays(a, b)

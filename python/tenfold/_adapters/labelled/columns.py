@@ -25,6 +25,8 @@ def is_downward(call: Call) -> bool:
 
 def may_round(call: Call) -> bool:
     """Whether large integers may become floats, so as to share a dtype with other columns."""
+    if call.family == "histogram":
+        return False
     return call.row.gives in ("bool", "count") or call.request.dtype is not None
 
 

@@ -132,7 +132,7 @@ def with_arrays_along(call: Call, names: Names, like: Array, axes: Sequence[int]
         raise ValueError(f"by and groups lie along one axis, not {len(axes)}")
     sets = call.sets
     if sets is not None and sets.width is not None:
-        keys = None if sets.by is None else names.taken_if_named(sets.by, "by")
+        keys: Array = None if sets.by is None else names.taken_if_named(sets.by, "by")
         if keys is None and durations.is_duration(sets.width):
             keys = like[like.dims[axes[0]]] if has_named_dims(like) else like.axes[axes[0]]
         if (own := labels_of(keys)) and places_in(own, labels_of(like), "by", axes) != list(axes):

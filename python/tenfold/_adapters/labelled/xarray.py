@@ -247,7 +247,7 @@ def _dims_of_arrays_along(call: Call) -> list[Hashable]:
     """Those of `by=` or `groups=`, which then need not be named."""
     for given in (call.sets and call.sets.by, call.within and call.within.labels):
         first = given[0] if isinstance(given, list | tuple) and given else given
-        found = _found_in(call.x, first) if isinstance(first, str) else first
+        found: Array = _found_in(call.x, first) if isinstance(first, str) else first
         if has_named_dims(found):
             return list(found.dims)
     return []
@@ -261,8 +261,18 @@ def _stand_in_for(x: Array) -> Array:
     return sys.modules["xarray"].DataArray(nothing, x.coords, list(x.sizes))
 
 
+def _as_dataset(call: Call) -> Call:
+    """An array beside a Dataset meets each of its variables."""
+    if not call.broadcasts_both:
+        raise TypeError("the weights can be a Dataset only beside an input that is one too")
+    variables = dict.fromkeys(call.other.data_vars, call.x)
+    return call._replace(x=sys.modules["xarray"].Dataset(variables))
+
+
 def prepared(call: Call) -> Call:
     """Turns `axis` and names into dimensions and arrays, and numbers the groups."""
+    if is_instance(call.other, "xarray", "Dataset") and is_instance(call.x, "xarray", "DataArray"):
+        call = _as_dataset(call)
     x, names = call.x, Names(functools.partial(_found_in, call.x))
     call = names.with_operands(call)
     is_named = call.dim is not None

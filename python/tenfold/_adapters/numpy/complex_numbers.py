@@ -216,7 +216,7 @@ def _of_complex(call: Call, run: Runner, dtype: NumPyDType) -> Array:
         return _extreme(call, run)
     over = "" if call.sets is None else f" over {call.sets.kind}"
     raise TypeError(
-        f"{call.op}{over}: a must be an array of real numbers, such as x.real or abs(x)"
+        f"{call.op}{over}: the input must be an array of real numbers, such as x.real or abs(x)"
     )
 
 

@@ -15,12 +15,18 @@ from tenfold._types import Array
 
 
 def _density(call: Call, run: Runner) -> Array:
-    counts = run(call._replace(density=False))
+    asked = call.request.dtype
+    if asked is not None and np.dtype(asked).kind not in "fc":
+        raise TypeError(f"a density cannot be of {np.dtype(asked)}: it needs a float dtype")
+    # The weights' own dtype may not hold their total.
+    wide = None if call.other is None else complex if call.other.dtype.kind == "c" else float
+    counts = run(call._replace(density=False).asking(dtype=wide and np.dtype(wide).name))
     edges = call.request.bins
     if edges.dtype.kind in "iu":
         # A width may not fit the edges' own dtype, but it does fit this one, where it wraps right.
         edges = edges.astype(np.uint64)
-    return counts / np.diff(edges).astype(float) / counts.sum(-1, keepdims=True)
+    density = counts / np.diff(edges).astype(float) / counts.sum(-1, keepdims=True)
+    return density if asked is None else density.astype(asked)
 
 
 def _of_times(call: Call, run: Runner) -> Array:

@@ -21,6 +21,19 @@ from tenfold._call.ops import OPS
 Powers = tuple[int, int]
 _WEIGHT, _X, _Y, _XX, _YY, _XY = (0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1)
 
+#: The powers of the units of x and y in the unit of each result.
+_DEGREES = {
+    "mean": (1, 0),
+    "var": (2, 0),
+    "std": (1, 0),
+    "covariance": (1, 1),
+    "correlation": (0, 0),
+    "slope": (-1, 1),
+    "intercept": (0, 1),
+}
+#: The fourth power of a deviation within this many doublings of 1 is still a float64.
+_ORDINARY_EXPONENT = 200
+
 
 class _Moments:
     """Elements are measured from a constant near their set's mean, so that little cancels."""
@@ -30,7 +43,14 @@ class _Moments:
         self.weights = None if given is None else at.hidden(given.to(at.dtype))
         self.weight = self.total(torch.ones((), dtype=at.dtype, device=at.layouts.device))
         self.series = [at.x, at.other] if at.call.broadcasts_both else [at.x]
-        self.near = [at.hidden(self._from_centre(each)) for each in self.series]
+        operands = zip(self.series, (at.call.x, at.call.other), strict=False)
+        near = [at.hidden(self._deviations(*each)) for each in operands]
+        #: Each series is measured in a unit of 2 to this power, so that no product overflows.
+        self.exponents = [self._exponent_of(each) for each in near]
+        self.near = [
+            values * self._of_elements(torch.exp2(-exponent))
+            for values, exponent in zip(near, self.exponents, strict=True)
+        ]
         self.shifts = [self.mean_of(each) for each in self.near]
 
     def total(self, values: Tensor) -> Tensor:
@@ -46,6 +66,35 @@ class _Moments:
         for _ in range(2):
             values = values - self.at.spread(self.mean_of(values).detach().nan_to_num(0, 0, 0))
         return values
+
+    def _deviations(self, values: Tensor, given: Tensor) -> Tensor:
+        if given.dtype != torch.int64:
+            return self._from_centre(values)
+        # A float64 holds each of these parts, but not always their sum.
+        high, low = (
+            self.at.hidden(each.to(values.dtype)) for each in (given & -2048, given & 2047)
+        )
+        return self._from_centre(self.at.hidden(self._from_centre(high)) + low)
+
+    def _exponent_of(self, near: Tensor) -> Tensor:
+        """It is 0 for all but extreme data. Prefixes overlap, so those of a series share one."""
+        at, sizes = self.at, near.detach().abs().nan_to_num(0, 0, 0)
+        if at.call.is_over("prefixes"):
+            padded = torch.nn.functional.pad(sizes.expand(at.shape).movedim(at.axes[0], -1), [0, 1])
+            largest = padded.amax(-1).unsqueeze(at.axes[0])
+        else:
+            largest = at.reduce("max", sizes, initial=0)
+        exponent = torch.where(largest > 0, largest, 1).log2().round().clamp(-1000, 1000)
+        return torch.where(exponent.abs() > _ORDINARY_EXPONENT, exponent, 0)
+
+    def _of_elements(self, of_sets: Tensor) -> Tensor:
+        return of_sets if self.at.call.is_over("prefixes") else self.at.spread(of_sets)
+
+    def in_true_units(self, slope: Slope, op: str) -> Slope:
+        """A slope has the result's unit, divided by that of its own operand."""
+        degrees = [degree - (k == slope.operand) for k, degree in enumerate(_DEGREES[op])]
+        exponent = sum(a * b for a, b in zip(degrees, self.exponents, strict=False))
+        return slope._replace(of_set=slope.of_set * torch.exp2(exponent))
 
     def product(self, a: int, b: int) -> Tensor:
         return (
@@ -99,7 +148,8 @@ def _partials(sums: _Moments, op: str) -> dict[Powers, Tensor]:
     of_slope = {_XY: reciprocal(xx), _XX: -slope * reciprocal(xx)}
     if op == "slope":
         return of_slope
-    mean, share = sums.mean_of(sums.series[0]), torch.where(xx == 0, 0, share)
+    mean = sums.mean_of(sums.series[0]) * torch.exp2(-sums.exponents[0])
+    share = torch.where(xx == 0, 0, share)
     return {_Y: share, _X: -slope * share} | {key: -mean * each for key, each in of_slope.items()}
 
 
@@ -112,7 +162,7 @@ def _slopes_of(sums: _Moments, op: str) -> list[Slope]:
             slopes += sums.expanded(of_y * factor, (of_x, of_y - 1), 1, weighs=True)
         if sums.weights is not None:
             slopes += sums.expanded(factor, (of_x, of_y), len(sums.series), weighs=False)
-    return slopes
+    return [sums.in_true_units(each, op) for each in slopes]
 
 
 def slopes_at(at: Point) -> list[list[Slope]]:
