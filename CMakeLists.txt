@@ -81,7 +81,7 @@ include(cmake/cuda.cmake)
 file(GLOB engine_sources CONFIGURE_DEPENDS
   src/core/*.cpp src/algebra/*.cpp src/plan/*.cpp src/cpu/*.cpp src/cpu/threads/*.cpp
   src/cpu/axes/*.cpp src/cpu/normalize/*.cpp src/cpu/select/*.cpp src/cpu/domains/*.cpp
-  src/stream/*.cpp src/api/*.cpp)
+  src/cpu/backward/*.cpp src/stream/*.cpp src/api/*.cpp)
 add_library(tenfold_objects OBJECT ${engine_sources}
   src/cuda/architectures.cpp src/cuda/launch.cpp src/cuda/program.cpp)
 target_link_libraries(tenfold_objects PRIVATE tenfold_settings)

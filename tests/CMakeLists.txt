@@ -22,7 +22,7 @@ tenfold_test(statistics_tests cpu/normalize/normalize_test.cpp cpu/axes/statisti
   cpu/float8_test.cpp stream/accumulator_test.cpp)
 tenfold_test(bits_tests cpu/exact/rounding_test.cpp cpu/stored_hashes_test.cpp)
 tenfold_test(order_tests api/order_test.cpp cpu/select/select_test.cpp)
-tenfold_test(domain_tests api/domains_test.cpp cpu/domains/domain_test.cpp)
+tenfold_test(domain_tests api/backward_test.cpp api/domains_test.cpp cpu/domains/domain_test.cpp)
 tenfold_test(thread_tests cpu/axes/same_bits_test.cpp cpu/threads/thread_test.cpp)
 tenfold_test(cuda_walk_tests cuda/architectures_test.cpp cuda/walk_test.cpp)
 # On its own, since it replaces operator new.

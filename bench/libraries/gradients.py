@@ -27,7 +27,7 @@ FUSED = [
     if axis == 1 or not op.endswith("_norm")
 ]
 
-Function = Callable[[Any], Any]
+Function = Callable[..., Any]
 
 
 def pytorchs(case: Case) -> list[Function]:
@@ -87,13 +87,108 @@ def measure(case: Case, rounds: int) -> tuple[float, float, float]:
     return theirs / ours, seconds, their_seconds / seconds
 
 
+def layers() -> Iterator[tuple[str, list[tuple[int, ...]], Function, Function]]:
+    """A name, the shapes of the tensors that get gradients, Tenfold's layer and PyTorch's."""
+    functional, generator = torch.nn.functional, torch.Generator().manual_seed(0)
+    yield (
+        "LayerNorm",
+        [(4096, 768), (768,), (768,)],
+        lambda x, w, b: tenfold.layer_norm(x, weight=w, bias=b),
+        lambda x, w, b: functional.layer_norm(x, (768,), w, b),
+    )
+    yield (
+        "RMSNorm",
+        [(4096, 768), (768,)],
+        lambda x, w: tenfold.rms_norm(x, weight=w),
+        lambda x, w: functional.rms_norm(x, (768,), w, 1e-5),
+    )
+    yield (
+        "GroupNorm",
+        [(16, 128, 32, 32), (128,), (128,)],
+        lambda x, w, b: tenfold.layer_norm(
+            x.view(16, 32, 4, -1), (2, 3), weight=w.view(32, 4, 1), bias=b.view(32, 4, 1)
+        ).view(x.shape),
+        lambda x, w, b: functional.group_norm(x, 32, w, b),
+    )
+    words = torch.randint(50257, (128, 1), generator=generator)
+    yield (
+        "Cross-entropy",
+        [(128, 50257)],
+        lambda x: -tenfold.log_softmax(x).gather(1, words)[:, 0],
+        lambda x: functional.cross_entropy(x, words[:, 0], reduction="none"),
+    )
+    yield "Variance", [(4096, 768)], lambda x: tenfold.var(x, 1), lambda x: x.var(1, correction=0)
+    nodes = torch.randint(10_000, (100_000,), generator=generator)
+
+    def sum_by_node(x: Any) -> Any:
+        return x.new_zeros(10_000, *x.shape[1:]).index_add(0, nodes, x)
+
+    yield (
+        "Mean of groups",
+        [(100_000, 64)],
+        lambda x: tenfold.grouped("mean", x, nodes, size=10_000),
+        lambda x: sum_by_node(x) / nodes.bincount(minlength=10_000)[:, None],
+    )
+
+    def attention(x: Any) -> Any:
+        places = nodes[:, None].expand_as(x)
+        top = x.new_zeros(10_000, 8).scatter_reduce(
+            0, places, x.detach(), "amax", include_self=False
+        )
+        terms = (x - top.index_select(0, nodes)).exp()
+        return terms / sum_by_node(terms).index_select(0, nodes)
+
+    yield (
+        "Attention in a graph",
+        [(100_000, 8)],
+        lambda x: tenfold.softmax(x, 0, groups=nodes),
+        attention,
+    )
+
+
+def time_layers(rounds: int) -> str:
+    def step(layer: Function, tensors: list[Any], seed: Any) -> Any:
+        return torch.autograd.grad(layer(*tensors), tensors, seed)
+
+    cells, speedups = [], []
+    for name, shapes, *both in layers():
+        cells.append([name])
+        for dtype in (torch.float32, torch.bfloat16):
+            tensors = [torch.randn(each).to(dtype).requires_grad_() for each in shapes]
+            seed = torch.randn_like(both[1](*tensors))
+            calls = [[functools.partial(step, each, tensors, seed)] for each in both]
+            ours, theirs = best_seconds(calls, rounds)
+            speedups.append(theirs / ours)
+            cells[-1].append(f"{ours * 1e3:.2f}; **{theirs / ours:.2f}**")
+        print(report.table_row(cells[-1]), flush=True)
+    tiny = [torch.randn(4, 64, requires_grad=True)]
+    ways = (tenfold.layer_norm, lambda x: torch.nn.functional.layer_norm(x, (64,)))
+    ours, theirs = best_seconds(
+        [[functools.partial(step, e, tiny, tiny[0].detach())] for e in ways], rounds
+    )
+    means = [statistics.geometric_mean(speedups[first::2]) for first in (0, 1)]
+    summary = (
+        f"Geometric mean: **{means[0]:.2f} times** PyTorch in float32, and **{means[1]:.2f}** in "
+        f"bfloat16. A tiny `layer_norm` takes {ours * 1e6:.0f} µs, and PyTorch's {theirs * 1e6:.0f}."
+    )
+    print(summary)
+    table = report.table(["Layer", "float32", "bfloat16"], cells)
+    return "\n\n".join([report.setting(["torch"]), summary, table])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="only these rows; the manual is then left alone")
+    parser.add_argument(
+        "names", nargs="*", help="only these rows, which are not published; or layers"
+    )
     parser.add_argument("--rounds", type=int, default=4)
     arguments = parser.parse_args()
     torch.set_num_threads(THREADS)
     tenfold.set_num_threads(THREADS)
+    if arguments.names in ([], ["layers"]):
+        report.publish("layers", time_layers(arguments.rounds), "libraries.md")
+    if arguments.names == ["layers"]:
+        return
     rows, speedups = [], {}
     for case in [*workloads(), *FUSED]:
         has_gradient = "float" in case.dtype and "arg" not in case.op

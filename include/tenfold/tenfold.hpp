@@ -4,6 +4,7 @@
 
 #include "tenfold/accumulator.hpp"
 #include "tenfold/axes.hpp"
+#include "tenfold/backward.hpp"
 #include "tenfold/dims.hpp"
 #include "tenfold/domains.hpp"
 #include "tenfold/dtype.hpp"

@@ -38,6 +38,23 @@ bool ends_layout(const Node& node) {
   return std::ranges::count(kTypes, node.spelling) > 0;
 }
 
+/// OpenVINO makes an MVN of any LayerNorm over the last axes. It makes an RMS only over the very
+/// last, if its extent is fixed, and with a scale that varies along no other.
+bool is_fused(const graph::Module& module, const plugin::NormalizeStep& norm) {
+  if (!norm.axes.trailing()) return false;
+  if (norm.op != Op::rms_norm) return norm.op == Op::layer_norm;
+  const auto& shape = module.fact(norm.input).shape;
+  if (norm.axes.size() != 1 || !shape || shape->empty() || !(*shape)[shape->size() - 1].known())
+    return false;
+  if (norm.scale == graph::kOmitted) return true;
+  const auto& of_scale = module.fact(norm.scale).shape;
+  if (!of_scale) return false;
+  for (std::size_t axis = 0; axis + 1 < of_scale->size(); ++axis) {
+    if (!(*of_scale)[axis].known() || (*of_scale)[axis].number() != 1) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Payoff::Payoff(const graph::Module& module) : module_(module) {
@@ -70,8 +87,7 @@ std::string_view Payoff::why_not(const plugin::Group& group) const {
   if (std::ranges::all_of(group.nodes, reads_little))
     return "its input is too small to pay for a custom op";
   const auto* norm = std::get_if<plugin::NormalizeStep>(&main.work);
-  if (norm != nullptr && norm->axes.trailing() &&
-      (norm->op == Op::layer_norm || norm->op == Op::rms_norm))
+  if (norm != nullptr && is_fused(module_, *norm))
     return "it is part of a norm over the last axes, which OpenVINO fuses itself";
   return {};
 }

@@ -203,13 +203,26 @@ class Partitioner {
     return nodes && take(*nodes, std::move(steps));
   }
 
+  static bool is_the_last(const graph::AxisSet& axes) {
+    return axes.size() == 1 && axes.trailing();
+  }
+
+  [[nodiscard]] bool is_vector(ValueId id) const {
+    if (id == kOmitted) return false;
+    const auto& shape = module_.fact(id).shape;
+    return shape && shape->size() == 1;
+  }
+
   bool take_normalization(ValueId id) {
     const std::optional<passes::Normalization> found = passes::match_normalization(matcher_, id);
     const auto nodes =
         found ? matcher_.region(id, {found->input, found->scale, found->bias}) : std::nullopt;
     if (!found || !nodes) return false;
-    if (habits_.fuses_norms_later && found->centred && found->axes.trailing() &&
-        matcher_.node(found->input, "Add") != nullptr) {
+    const auto is_power = [](const Node* node) { return node->type == "Pow"; };
+    // These are the terms on which the runtime's own pass makes a LayerNormalization.
+    if (habits_.fuses_norms_later && found->centred && is_the_last(found->axes) &&
+        is_vector(found->scale) && is_vector(found->bias) &&
+        std::ranges::any_of(*nodes, is_power) && matcher_.node(found->input, "Add") != nullptr) {
       settled_.insert(nodes->begin(), nodes->end());
       return !decline(*nodes,
                       "it is part of a LayerNorm after an Add, which the runtime fuses with the "
@@ -329,22 +342,38 @@ class Partitioner {
     return false;
   }
 
-  /// Either mean of a normalisation over the last axes, in a spelling that only the runtime knows.
+  /// Either mean of a scaled normalisation over the last axis, in a spelling that only the runtime
+  /// knows.
   bool may_be_fused_by_runtime(ValueId id) {
     const std::optional<Reducer> mean = matcher_.reducer(id, Op::mean);
-    if (!habits_.fuses_norms_later || !mean || !mean->keepdims || !mean->axes.trailing())
+    if (!habits_.fuses_norms_later || !mean || !mean->keepdims || !is_the_last(mean->axes))
       return false;
     const auto feeds = [&](ValueId from, std::string_view type, const auto& then) {
       return std::ranges::any_of(readers_[from], [&](const Node* reader) {
         return reader->type == type && then(reader->outputs[0]);
       });
     };
-    const auto anything = [](ValueId) { return true; };
-    const auto squared = [&](ValueId from) { return feeds(from, "Pow", anything); };
-    return (matcher_.node(mean->input, "Pow") != nullptr &&
-            feeds(id, "Add", [&](ValueId sum) { return feeds(sum, "Sqrt", anything); })) ||
+    const auto is_scaled = [&](ValueId from) {
+      return std::ranges::any_of(readers_[from], [&](const Node* reader) {
+        return reader->type == "Mul" &&
+               is_vector(reader->inputs[reader->inputs[0] == from ? 1 : 0]);
+      });
+    };
+    const auto divides = [&](ValueId from) {
+      return feeds(from, "Div", [&](ValueId ratio) {
+        return is_scaled(ratio) || feeds(ratio, "Cast", is_scaled);
+      });
+    };
+    const auto is_variance = [&](ValueId from) {
+      return feeds(from, "Add", [&](ValueId sum) { return feeds(sum, "Sqrt", divides); });
+    };
+    const auto is_squared = [&](ValueId from) {
+      return feeds(from, "Pow",
+                   [&](ValueId squares) { return feeds(squares, "Reduce", is_variance); });
+    };
+    return (matcher_.node(mean->input, "Pow") != nullptr && is_variance(id)) ||
            feeds(id, "Sub", [&](ValueId centred) {
-             return squared(centred) || feeds(centred, "Cast", squared);
+             return is_squared(centred) || feeds(centred, "Cast", is_squared);
            });
   }
 

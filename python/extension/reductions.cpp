@@ -14,6 +14,7 @@
 #include "core/results.hpp"
 #include "gil.hpp"
 #include "request.hpp"
+#include "tenfold/backward.hpp"
 #include "warnings.hpp"
 
 namespace tenfold::python {
@@ -129,6 +130,22 @@ nb::object evaluate_call(const nb::tuple& fields, Carry* carry) {
   return run(call);
 }
 
+/// `fields` are the forward call's. The last two arrays may be None.
+bool backward_call(const nb::tuple& fields, nb::handle gradient, nb::handle of_input,
+                   nb::handle of_weight, nb::handle of_bias) {
+  const Arguments call(fields);
+  const auto target = [](nb::handle array) -> std::optional<MutableView> {
+    if (array.is_none()) return std::nullopt;
+    return view_of<void*>(as_array(array));
+  };
+  const Gradients gradients = {view_of<void*>(as_array(of_input)), target(of_weight),
+                               target(of_bias)};
+  const View given = view_of<const void*>(as_array(gradient));
+  return without_gil_if_long(element_count(call.views[0].shape), [&] {
+    return backward(call.request.row.op, call.views[0], call.axes, given, gradients, call.options);
+  });
+}
+
 /// The results' shape, and their dtypes. No element is read.
 nb::tuple describe_call(const nb::tuple& fields) {
   const Arguments call(fields);
@@ -218,6 +235,7 @@ void define_reductions(nb::module_& module) {
   const auto any = nb::arg().none();
   module.def("reduce_plainly", &reduce_plainly, any, any, any, any);
   module.def("evaluate", &evaluate_call, nb::arg("call"), nb::arg("carry") = nb::none());
+  module.def("backward", &backward_call, any, any, any, any, any);
   module.def("describe", &describe_call);
   module.def("reduce_memory", &reduce_memory, any, any, any, any);
   module.def("explain", &explain_call);

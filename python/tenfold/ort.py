@@ -6,12 +6,14 @@ import contextlib
 import ctypes
 import os
 import threading
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, cast
 
 from tenfold import _core
 from tenfold._models import placement as placing
+from tenfold._models.model import Model
 from tenfold._models.placement import Declined, Node
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 __all__ = ["PROVIDER", "Declined", "Node", "declined", "library_path", "placement", "session"]
 
 PROVIDER = "TenfoldExecutionProvider"
+_CPU = "CPUExecutionProvider"
 _ADDED = "tenfold.provider_added"
 _SINGLE_NODES = "ep.tenfold.single_nodes"
 _registering = threading.Lock()
@@ -63,6 +66,28 @@ def _devices(runtime: ModuleType, library: str) -> list[onnxruntime.OrtEpDevice]
         return [device for device in runtime.get_ep_devices() if device.ep_name == PROVIDER]
 
 
+def _add_providers(
+    runtime: ModuleType,
+    library: str,
+    options: onnxruntime.SessionOptions,
+    providers: Sequence[str | tuple[str, Mapping[str, object]]],
+) -> None:
+    """The runtime ignores a plugin in the options if it is given a list too, so all go there."""
+    listed = dict((each, {}) if isinstance(each, str) else each for each in providers)
+    if unknown := listed.keys() - {PROVIDER, *runtime.get_available_providers()}:
+        raise ValueError(f"this ONNX Runtime has no provider {unknown.pop()!r}")
+    last = listed.pop(_CPU, None)
+    for name, given in (
+        listed | {PROVIDER: listed.get(PROVIDER, {})} | ({_CPU: last} if last else {})
+    ).items():
+        own = {key: str(value) for key, value in given.items()}
+        known = _devices(runtime, library) if name == PROVIDER else runtime.get_ep_devices()
+        if devices := [each for each in known if each.ep_name == name]:
+            options.add_provider_for_devices(devices, own)
+        else:
+            options.add_provider(name, own)
+
+
 def _entry(options: onnxruntime.SessionOptions, key: str) -> str:
     with contextlib.suppress(RuntimeError):
         return str(options.get_session_config_entry(key))
@@ -70,7 +95,9 @@ def _entry(options: onnxruntime.SessionOptions, key: str) -> str:
 
 
 def session(
-    path: str | os.PathLike[str] | bytes, sess_options: onnxruntime.SessionOptions | None = None
+    path: str | os.PathLike[str] | bytes | Model,
+    sess_options: onnxruntime.SessionOptions | None = None,
+    providers: Sequence[str | tuple[str, Mapping[str, object]]] | None = None,
 ) -> onnxruntime.InferenceSession:
     """Make an `onnxruntime.InferenceSession` in which Tenfold runs the reductions.
 
@@ -79,15 +106,22 @@ def session(
 
     Parameters
     ----------
-    path : str, Path or bytes
-        The model's file, or its contents.
+    path : str, Path, bytes or tenfold.Model
+        The model, its file, or the file's contents.
     sess_options : onnxruntime.SessionOptions, optional
         The plugin is added to them, so any later session made with them has it too.
+    providers : list, optional
+        As for `onnxruntime.InferenceSession`: names, or pairs of a name and its options, in the order
+        in which they choose their nodes. Tenfold comes just before the CPU's, unless it is listed.
     """
     library, runtime = library_path(), _runtime()
     options = runtime.SessionOptions() if sess_options is None else sess_options
+    if _entry(options, _ADDED) and providers is not None:
+        raise ValueError(
+            "these options have their providers already: give new ones with providers="
+        )
     if not _entry(options, _ADDED):
-        options.add_provider_for_devices(_devices(runtime, library), {})
+        _add_providers(runtime, library, options, providers or [])
         options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
         options.add_session_config_entry(_ADDED, "1")
     if sess_options is None:
@@ -98,7 +132,9 @@ def session(
     if is_saved != (_entry(options, _SINGLE_NODES) == "1"):
         options.add_session_config_entry(_SINGLE_NODES, str(int(is_saved)))
     # With fallback, an error would silently swap the plugin for the runtime's own kernels.
-    made = runtime.InferenceSession(path, options, enable_fallback=0)
+    made = runtime.InferenceSession(
+        path.to_bytes() if isinstance(path, Model) else path, options, enable_fallback=0
+    )
     report = ctypes.CDLL(library).tenfold_onnxruntime_report
     report.restype = ctypes.c_char_p
     placing.attach(made, report())

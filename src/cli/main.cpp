@@ -7,6 +7,7 @@
 #include <string>
 
 #include "cli/common_options.hpp"
+#include "cli/compare_command.hpp"
 #include "cli/describe_command.hpp"
 #include "cli/model_commands.hpp"
 #include "cli/output_names.hpp"
@@ -153,6 +154,9 @@ int run(int argc, char** argv) {
   add_run(app, run);
   add_optimize(app, optimize);
   add_convert(app, convert);
+  app.add_subcommand("compare", "Time a model with and without Tenfold, and compare the outputs");
+  if (argc > 1 && std::string_view(argv[1]) == "compare")
+    compare_in_python({argv + 2, argv + argc});
   app.add_subcommand("info", "Show the version, instruction set, threads and back ends")
       ->callback(&print_info);
   try {

@@ -375,6 +375,7 @@ using ApplyLoop = void (*)(const Application&);
 template <class Key>
 struct SelectionLoops;
 struct FoldLoops;
+struct SlopeLoops;
 struct FoldRequest;
 struct LabelSummary;
 struct Panel;
@@ -405,6 +406,8 @@ struct KernelTable {
   /// Writes whole vectors of slots: each element's offset plus its bin, or plus the number of bins
   /// if it is in none. For `bincount`, returns whether an element that the mask keeps is in none.
   bool (*find_bins)(const BinLine&, const BinRule&, std::uint32_t* slots);
+  /// For float32 or float64 elements.
+  const SlopeLoops& (*slope_loops)(DType);
 };
 
 }  // namespace tenfold::cpu

@@ -9,7 +9,7 @@ namespace {
 
 using HasRun = std::function<bool(std::string_view)>;
 
-constexpr std::string_view kPlugins = "Tenfold's plugins run it as one call";
+constexpr std::string_view kPlugins = "`tenfold compare` tells whether a plugin takes it";
 
 /// The last two reasons that any formula may have.
 std::string off_or_unsealed(std::string_view pass, const HasRun& has_run) {

@@ -31,7 +31,10 @@ class JaxKind(DLPackKind):
 
     def check_readable(self, x: jax.Array) -> None:
         if isinstance(x, sys.modules["jax"].core.Tracer):
-            raise TypeError("Tenfold needs an array with data: call it outside jit, grad and vmap")
+            raise TypeError(
+                "Tenfold needs an array with data: call it outside jit, grad and vmap, or through "
+                "jax.pure_callback"
+            )
 
     def to_numpy(self, x: jax.Array) -> NumPyArray:
         self.check_readable(x)

@@ -101,6 +101,19 @@ class TorchKind(Kind):
         tensors = [each for each in operands if is_instance(each, "torch", "Tensor")]
         return any(_is_tracked(sys.modules["torch"], each) for each in tensors)
 
+    def as_compiled_numbers(self, given: object) -> Tensor | None:
+        """Under `torch.compile`, floats as a tensor of float64, whose values the graph does not fix."""
+        torch = sys.modules["torch"]
+        if not torch.compiler.is_dynamo_compiling():
+            return None
+        if isinstance(given, torch.Tensor):
+            return given.double() if given.is_floating_point() and not given.requires_grad else None
+        # The compiler keeps a float symbolic in a product, but not in `torch.tensor`.
+        one = torch.ones((), dtype=torch.float64)
+        if isinstance(given, (list, tuple)) and given and all(type(e) is float for e in given):
+            return torch.stack([one * each for each in given])
+        return one * given if type(given) is float else None
+
     def plain_view(self, x: Tensor) -> NumPyArray | None:
         """None unless `x` is an untracked tensor of real numbers on the CPU."""
         torch = sys.modules["torch"]

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,14 @@ _TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-10}
 _INTEGER_RANGES = ((-9, 10), (0, 2), (0, 1), (1, 2))
 #: Symbols get different extents, unless the model needs them equal or larger.
 _EXTENTS = ((3, 5, 4, 7, 6), (4,), (64,), (1,))
+
+
+#: An output may differ by this many times what one ulp of the inputs makes it differ. A model has
+#: many roundings, each of which may be worth an ulp.
+_ULPS = 16
+
+Inputs: TypeAlias = dict[str, NumPyArray]
+Outputs: TypeAlias = Sequence[Array]
 
 
 class Model(Protocol):
@@ -76,13 +84,29 @@ def _session(model: Model, path: Path) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
+def run_or_explain(run: Callable[[], Outputs], inputs: Inputs, ports: Iterable[Port]) -> Outputs:
+    """Names the cause if the stock runtime refuses the inputs."""
+    try:
+        return run()
+    except Exception as error:  # The runtimes' errors have no base class of their own.
+        for port in ports:
+            own = inputs.get(port.name)
+            if own is not None and port.dtype is not None and own.dtype.name != port.dtype:
+                raise TypeError(
+                    f"the input {port.name!r} is {own.dtype}, but the model takes {port.dtype}"
+                ) from error
+        shapes = {name: each.shape for name, each in inputs.items()}
+        cause = " ".join(str(error).split())[-400:]
+        raise ValueError(f"the model does not run on inputs of {shapes}: {cause}") from error
+
+
 def _first_run(
     model: Model, session: onnxruntime.InferenceSession, given: Mapping[str, Array] | None
-) -> tuple[dict[str, NumPyArray], list[Array]]:
+) -> tuple[Inputs, Outputs]:
     """Inputs that the model takes, and its outputs for them."""
     if given is not None:
         inputs = {name: as_numpy(value) for name, value in given.items()}
-        return inputs, session.run(None, inputs)
+        return inputs, run_or_explain(lambda: session.run(None, inputs), inputs, model.inputs)
     failure = None
     for extents in _EXTENTS:
         for integers in _INTEGER_RANGES:
@@ -94,8 +118,8 @@ def _first_run(
     raise ValueError("check found no random inputs that the model takes: give inputs=") from failure
 
 
-def difference(before: Array, after: Array) -> str | None:
-    """How two outputs differ by more than rounding, if they do."""
+def difference(before: Array, after: Array, margin: float = 0) -> str | None:
+    """How two outputs differ by more than rounding and by more than `margin`, if they do."""
     if isinstance(before, list | dict):
         if len(before) != len(after):
             return f"has {len(after)} items instead of {len(before)}"
@@ -112,15 +136,69 @@ def difference(before: Array, after: Array) -> str | None:
     if not np.isfinite(after[finite]).all():
         return "has a new infinity or NaN"
     old, new = before[finite].astype(np.float64), after[finite].astype(np.float64)
-    allowed = _TOLERANCES[before.dtype.itemsize] * np.abs(old).max(initial=0)
+    allowed = max(_TOLERANCES[before.dtype.itemsize] * np.abs(old).max(initial=0), margin)
     error = np.abs(new - old).max(initial=0)
     return None if error <= allowed else f"differs by {error:.3g}, where {allowed:.3g} is allowed"
 
 
+class Verdict(NamedTuple):
+    """Each has a sentence for some outputs, by their names. The other outputs agree."""
+
+    differences: dict[str, str]
+    #: These differ too, but the stock runtime disagrees with itself about as much.
+    undecided: dict[str, str]
+
+
+def _explains(before: Array, control: Array, after: Array) -> bool:
+    """Whether the control's output is about as far from the first as the changed model's is."""
+    if isinstance(before, list | dict) or np.shape(before) != np.shape(control):
+        return difference(before, control) is not None
+    before, control = np.asarray(before), np.asarray(control)
+    if before.dtype.kind != "f" or not np.array_equal(np.isfinite(before), np.isfinite(control)):
+        return difference(before, control) is not None
+    finite = np.isfinite(before)
+    moved = np.abs(before[finite].astype(float) - control[finite]).max(initial=0)
+    return difference(before, after, _ULPS * moved) is None
+
+
+def judge(
+    names: Sequence[str],
+    inputs: Inputs,
+    before: Outputs,
+    after: Outputs,
+    stock: Callable[[Inputs], Outputs],
+) -> Verdict:
+    """`stock` runs the model that gave `before`, as a control."""
+    found = {
+        i: how
+        for i, pair in enumerate(zip(before, after, strict=True))
+        if (how := difference(*pair))
+    }
+    nudged = {
+        name: np.asarray(np.nextafter(each, 0)) if each.dtype.kind == "f" else each
+        for name, each in inputs.items()
+    }
+    controls = [
+        (inputs, "is random: it changes as much from one run of the stock runtime to the next"),
+        (nudged, "is chaotic: it changes about as much when the inputs move by one ulp"),
+    ]
+    undecided = {}
+    for own, why in controls:
+        control = stock(own) if found else ()
+        for i in [i for i in found if _explains(before[i], control[i], after[i])]:
+            undecided[names[i]] = why
+            del found[i]
+    return Verdict({names[i]: how for i, how in found.items()}, undecided)
+
+
 def check_same(before: Model, after: Model, given: Mapping[str, Array] | None) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        inputs, expected = _first_run(before, _session(before, Path(folder, "before.onnx")), given)
+        stock = _session(before, Path(folder, "before.onnx"))
+        inputs, expected = _first_run(before, stock, given)
         got = _session(after, Path(folder, "after.onnx")).run(None, inputs)
-    for port, old, new in zip(before.outputs, expected, got, strict=True):
-        if how := difference(old, new):
-            raise RuntimeError(f"after optimizing, the output {port.name!r} {how}")
+        names = [port.name for port in before.outputs]
+        verdict = judge(names, inputs, expected, got, lambda own: stock.run(None, own))
+    for name, how in verdict.differences.items():
+        raise RuntimeError(f"after optimizing, the output {name!r} {how}")
+    for name, why in verdict.undecided.items():
+        raise ValueError(f"check cannot judge this model, whose output {name!r} {why}")

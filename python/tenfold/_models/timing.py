@@ -11,9 +11,9 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -23,7 +23,8 @@ from tenfold._arrays import as_numpy
 from tenfold._models import agreement
 from tenfold._models.model import Model, StrPath
 from tenfold._models.placement import Declined, Node
-from tenfold._types import Array, NumPyArray, NumPyDType
+from tenfold._models.port import Port
+from tenfold._types import Array, NumPyArray
 
 if TYPE_CHECKING:
     import onnxruntime
@@ -35,6 +36,7 @@ _REDUCES = re.compile(r"Reduce|ArgM|Global|Soft[Mm]ax|MVN|RMS|(?<!Batch)Normaliz
 #: The extent of a dynamic axis other than the first, which is most often a sequence.
 _USUAL_LENGTH = 128
 _TURNS = 9
+_DTYPES = {"float": "float32", "double": "float64"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ class Comparison:
     taken: list[list[Node]]
     declined: list[Declined]
     input_shapes: dict[str, tuple[int, ...]]
+    #: Why each of some other outputs cannot be judged: the model is random or chaotic.
+    undecided: dict[str, str] = field(default_factory=dict)
+    #: About how far `speedup` would move if it were measured again.
+    margin: float = 0
 
     @property
     def speedup(self) -> float:
@@ -60,23 +66,19 @@ class Comparison:
         shapes = ", ".join(f"{name} {list(shape)}" for name, shape in self.input_shapes.items())
         reasons = collections.Counter((each.op_type, each.reason) for each in self.declined)
         outputs = [f"The output {name!r} {how}." for name, how in self.differences.items()]
+        outputs += [f"The output {name!r} {why}." for name, why in self.undecided.items()]
+        is_noise = abs(self.speedup - 1) <= self.margin
         lines = [
             f"Inputs: {shapes}",
             f"Stock {self.stock_seconds * 1e3:.3g} ms, with Tenfold "
-            f"{self.tenfold_seconds * 1e3:.3g} ms: {self.speedup:.2f} times as fast.",
+            f"{self.tenfold_seconds * 1e3:.3g} ms: {self.speedup:.2f} times as fast, give or take "
+            f"{self.margin:.2f}{', which is no difference' * is_noise}.",
             f"Reductions take {self.reduction_share:.0%} of the stock time.",
             *(outputs or ["The outputs agree."]),
             f"Tenfold runs {sum(map(len, self.taken))} nodes, in {len(self.taken)} calls.",
             *(f"Left {count} x {op_type}: {why}." for (op_type, why), count in reasons.items()),
         ]
         return "\n".join(lines)
-
-
-class _Port(NamedTuple):
-    name: str
-    dtype: NumPyDType | str
-    #: Anything but an integer stands for a dynamic extent.
-    shape: list[int | str | None]
 
 
 class _OnnxRuntime:
@@ -97,10 +99,10 @@ class _OnnxRuntime:
     def _session(self, options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession:
         return ort._runtime().InferenceSession(self._model, options, ["CPUExecutionProvider"])
 
-    def ports(self) -> Iterable[_Port]:
+    def ports(self) -> Iterable[Port]:
         for each in self._stock.get_inputs():
             name = each.type.removeprefix("tensor(").removesuffix(")")
-            yield _Port(each.name, "float32" if name == "float" else name, each.shape)
+            yield Port(each.name, _DTYPES.get(name, name), tuple(each.shape), False)
 
     def calls(self, inputs: dict[str, NumPyArray]) -> list[Callable[[], Sequence[Array]]]:
         return [functools.partial(each.run, None, inputs) for each in (self._stock, self._own)]
@@ -125,11 +127,13 @@ class _OnnxRuntime:
 
 
 class _OpenVino:
-    def __init__(self, model: str | bytes | OpenVinoModel, threads: int) -> None:
+    def __init__(
+        self, model: str | bytes | OpenVinoModel, threads: int, take: Literal["faster", "all"]
+    ) -> None:
         if isinstance(model, str | bytes):
             model = openvino._runtime().Core().read_model(model)
         self._model, self._config = model, {"INFERENCE_NUM_THREADS": threads}
-        self._own = openvino.compile_model(model, "CPU", self._config)
+        self._own = openvino.compile_model(model, "CPU", self._config, take=take)
         self._stock = openvino._runtime().compile_model(model, "CPU", self._config)
         self.taken, self.declined = openvino.placement(self._own), openvino.declined(self._own)
         self.outputs = [self._name_of(each) for each in self._stock.outputs]
@@ -138,10 +142,10 @@ class _OpenVino:
     def _name_of(port: ConstOutput) -> str:
         return str(port.any_name if port.names else port.node.friendly_name)
 
-    def ports(self) -> Iterable[_Port]:
+    def ports(self) -> Iterable[Port]:
         for each in self._stock.inputs:
             shape = [n.get_length() if n.is_static else None for n in each.partial_shape]
-            yield _Port(self._name_of(each), each.element_type.to_dtype(), shape)
+            yield Port(self._name_of(each), each.element_type.to_dtype().name, tuple(shape), False)
 
     def _call(
         self, compiled: CompiledModel, inputs: dict[str, NumPyArray]
@@ -164,10 +168,10 @@ class _OpenVino:
             yield each.node_name, each.node_type, each.real_time.total_seconds()
 
 
-def _made_up(port: _Port, extents: dict[str, int]) -> NumPyArray:
+def _made_up(port: Port, extents: dict[str, int]) -> NumPyArray:
     """`extents` has those that names have got so far."""
     shape = []
-    for axis, n in enumerate(port.shape):
+    for axis, n in enumerate(port.shape or ()):
         usual = 1 if axis == 0 else _USUAL_LENGTH
         shape.append(n if isinstance(n, int) else extents.setdefault(n, usual) if n else usual)
     is_float = np.dtype(port.dtype).kind == "f"
@@ -192,6 +196,7 @@ def compare(
     runtime: Literal["onnxruntime", "openvino"] = "onnxruntime",
     threads: int = 0,
     seconds: float = 2.0,
+    take: Literal["faster", "all"] = "faster",
 ) -> Comparison:
     """Find out whether Tenfold helps a model: time it with and without, and compare the outputs.
 
@@ -214,6 +219,8 @@ def compare(
         How many threads the runtime may use. 0 leaves the choice to it.
     seconds : float
         About how long to time the two, which take turns.
+    take : str
+        As for `tenfold.openvino.compile_model`. ONNX Runtime's plugin has no such choice.
     """
     if runtime not in ("onnxruntime", "openvino"):
         raise ValueError(f"runtime must be 'onnxruntime' or 'openvino', not {runtime!r}")
@@ -223,25 +230,32 @@ def compare(
         model = os.fspath(model)
     elif isinstance(model, Model):
         model = model.to_bytes()
-    pair = (_OnnxRuntime if runtime == "onnxruntime" else _OpenVino)(model, threads)
+    if runtime == "onnxruntime" and take != "faster":
+        raise ValueError("take is for OpenVINO, so it needs runtime='openvino'")
+    pair = (
+        _OnnxRuntime(model, threads)
+        if runtime == "onnxruntime"
+        else _OpenVino(model, threads, take)
+    )
     given, ports = dict(inputs or {}), {port.name: port for port in pair.ports()}
     if unknown := given.keys() - ports.keys():
         raise ValueError(f"the model has no input {unknown.pop()!r}, only {', '.join(ports)}")
     arrays, extents = {name: as_numpy(each) for name, each in given.items()}, dict[str, int]()
     for name, array in arrays.items():
-        named = zip(ports[name].shape, array.shape, strict=False)
+        named = zip(ports[name].shape or (), array.shape, strict=False)
         extents |= {n: extent for n, extent in named if isinstance(n, str)}
     arrays |= {name: _made_up(port, extents) for name, port in ports.items() if name not in given}
     shapes = {name: array.shape for name, array in arrays.items()}
     calls = pair.calls(arrays)
-    try:
-        expected = calls[0]()
-    except Exception as error:  # The runtimes' errors have no base class of their own.
-        raise ValueError(f"the model does not run on inputs of {shapes}: give inputs=") from error
-    found = zip(pair.outputs, expected, calls[1](), strict=True)
-    differences = {name: how for name, *both in found if (how := agreement.difference(*both))}
+    expected = agreement.run_or_explain(calls[0], arrays, ports.values())
+    differences, undecided = agreement.judge(
+        pair.outputs, arrays, expected, calls[1](), lambda own: pair.calls(own)[0]()
+    )
     turns = [[_median_seconds(call, seconds / _TURNS / 2) for call in calls] for _ in range(_TURNS)]
     stock, own = map(statistics.median, zip(*turns, strict=True))
+    # The extremes are left out, since one disturbed round would decide them.
+    _, least, *_, most, _ = sorted(theirs / ours for theirs, ours in turns)
+    margin = (most - least) / 2
     # A node without a name is known only by its type.
     taken = {node.name or node.op_type for group in pair.taken for node in group}
     costs = [
@@ -249,4 +263,6 @@ def compare(
         for name, op, cost in pair.profile(arrays)
     ]
     share = sum(cost for cost, reduces in costs if reduces) / (sum(cost for cost, _ in costs) or 1)
-    return Comparison(stock, own, share, differences, pair.taken, pair.declined, shapes)
+    return Comparison(
+        stock, own, share, differences, pair.taken, pair.declined, shapes, undecided, margin
+    )

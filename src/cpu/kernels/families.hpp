@@ -55,6 +55,7 @@ FoldLoops total_fold_loops(const FoldRequest& request);
 FoldLoops exact_fold_loops(const FoldRequest& request);
 FoldLoops co_moment_loops(const FoldRequest& request);
 FoldLoops decay_loops(const FoldRequest& request);
+const SlopeLoops& slope_loops(DType element);
 bool find_bins(const BinLine& line, const BinRule& rule, std::uint32_t* slots);
 void condense(const Panel& panel, const FoldSettings& settings, Condensed& found);
 LabelSummary check_labels(const std::byte* labels, std::size_t count, bool is_signed,

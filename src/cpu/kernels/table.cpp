@@ -116,6 +116,7 @@ constinit const KernelTable kTable = {TENFOLD_QUOTE(TENFOLD_TARGET),
                                       &fold_loops,
                                       &check_labels,
                                       &condense,
-                                      &find_bins};
+                                      &find_bins,
+                                      &slope_loops};
 
 }  // namespace tenfold::cpu::TENFOLD_TARGET

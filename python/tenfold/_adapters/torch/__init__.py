@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tenfold._adapters.torch import autograd, ops
+from tenfold._adapters.torch import autograd, onnx, ops
 from tenfold._arrays import TORCH, as_numpy, broadcast, dtype_name
 from tenfold._call import operands as laying
 from tenfold._call.arguments import as_initial
@@ -55,7 +55,7 @@ def _run(call: Call) -> Array:
         return _with_total_weight(call)
     if call.op == "summarize" or (call.has_parts() and call.sets is not None):
         return tuple(_run(part) for part in call.parts())
-    return autograd.apply(call)
+    return onnx.spelled(call) if onnx.is_exporting() else autograd.apply(call)
 
 
 def run(call: Call) -> Tensors:

@@ -16,7 +16,7 @@ from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 from torch.autograd.function import FunctionCtx
 
-from tenfold._adapters.torch import derivatives, ops
+from tenfold._adapters.torch import backward, derivatives, ops
 from tenfold._call.call import Call, as_tuple
 from tenfold._types import Tensors
 
@@ -77,7 +77,8 @@ class _Differentiated(torch.autograd.function._SingleLevelFunction):  # type: ig
     @staticmethod
     def backward(ctx: FunctionCtx, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         at, needed = _point_of(ctx, ctx.saved_tensors), ctx.needs_input_grad[2:5]
-        return (None, None, *derivatives.pulled(at, gradients, needed))
+        found = backward.pulled(at.call, at.results, at.layouts, gradients[0], needed)
+        return (None, None, *(found or derivatives.pulled(at, gradients, needed)))
 
     @staticmethod
     def jvp(

@@ -32,7 +32,7 @@ def results_read(call: Call, results: tuple[Tensor, ...]) -> tuple[Tensor | None
 
 
 def slopes_at(at: Point) -> list[list[Slope]]:
-    return (co_moments if has_co_moments(at.call) else of_one_series).slopes_at(at)
+    return co_moments.slopes_at(at) if has_co_moments(at.call) else of_one_series.slopes_at(at)
 
 
 def _as_one_last_axis(at: Point, values: Tensor) -> Tensor:

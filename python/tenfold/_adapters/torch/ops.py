@@ -36,7 +36,8 @@ _ARGUMENTS = (
     "bool include_initial, Scalar? fill_value, bool nan_is_greatest=False, bool quiet=False, "
     "bool unbiased=False, bool pearson=False, float? scale=None, Tensor? by=None, "
     "Tensor? groups=None, int[] sizes=[], str boundary='exact', Scalar? width=None, "
-    "str closed='right', float alpha=0.0, bool adjust=True, bool ignore_na=False"
+    "str closed='right', float alpha=0.0, bool adjust=True, bool ignore_na=False, "
+    "Tensor? traced_q=None"
 )
 _NO_SETS = Sets(None, None)  # type: ignore[arg-type]
 #: The dispatcher leaves out the last arguments, where they have their defaults.
@@ -55,6 +56,7 @@ _DEFAULTS = (
     0.0,
     True,
     False,
+    None,
 )
 #: The bins of a histogram follow from the elements, which a traced tensor lacks.
 REGISTERED = {name: row for name, row in OPS.items() if row.family != "histogram"}
@@ -65,16 +67,18 @@ LIBRARY = torch.library.Library("tenfold", "DEF")
 def _arguments_of(call: Call) -> tuple[object, ...]:
     request, asked, sets, within = call.request, call.quantiles, call.sets or _NO_SETS, call.within
     fill_value = within.fill_value if within and sets.fill_value is None else sets.fill_value
+    q, traced_q = ([], asked.q) if isinstance(asked.q, Tensor) else (list(asked.q), None)
     return (
         *(call.x, call.other, call.third, call.where, call.labels),
         *(list(call.axes), request.keepdims, request.dtype, request.initial, request.last),
-        *(float(request.correction), request.eps, list(asked.q), asked.has_axis, asked.method),
+        *(float(request.correction), request.eps, q, asked.has_axis, asked.method),
         *call.top_k[:3],
         *sets[:6],
         fill_value,
         call.top_k.nan_is_greatest,
         *(call.quiet, request.unbiased, request.pearson, request.scale),
         *(sets.by, within and within.labels, list(sets.sizes), sets.boundary, *sets[10:]),
+        traced_q,
     )
 
 
@@ -82,8 +86,10 @@ def call_of(op: str, arguments: tuple[Any, ...]) -> Call:
     x, other, third, where, labels, axes, *rest = arguments
     rest += _DEFAULTS[len(rest) - 19 :]
     keepdims, dtype, initial, last, correction, eps = rest[:6]
-    by, groups, sizes, boundary, *more = rest[24:]
-    sets = None if rest[12] is None else Sets(*rest[12:19], tuple(sizes), boundary, by, *more)
+    by, groups, sizes, boundary, *more, traced_q = rest[24:]
+    sets = (
+        None if rest[12] is None else Sets._make([*rest[12:19], tuple(sizes), boundary, by, *more])
+    )
     request = Request(
         op,
         tuple(axes),
@@ -104,8 +110,8 @@ def call_of(op: str, arguments: tuple[Any, ...]) -> Call:
         other=other,
         third=third,
         labels=labels,
-        quantiles=Quantiles(tuple(rest[6]), *rest[7:9]),
-        top_k=TopK(*rest[9:12], rest[19]),
+        quantiles=Quantiles(tuple(rest[6]) if traced_q is None else traced_q, *rest[7:9]),
+        top_k=TopK._make([*rest[9:12], rest[19]]),
         sets=sets,
         quiet=rest[20],
         within=None if groups is None else Within(groups, None, None if sets else rest[18]),
@@ -145,6 +151,8 @@ def with_tensors_along(call: Call, by: Array, labels: Array) -> Call:
 
 def compute(call: Call, is_traced: bool = False) -> Tensors:
     """Runs the engine on the tensors' memory, unseen by PyTorch."""
+    if isinstance(q := call.quantiles.q, Tensor):
+        call = call._replace(quantiles=call.quantiles._replace(q=tuple(q.tolist())))
     if call.has_arrays_along:
         own = (
             each if each is None else TORCH.to_numpy(each.detach()) for each in tensors_along(call)
@@ -180,6 +188,8 @@ def _result_dtypes(call: Call) -> list[torch.dtype]:
     sample = call.having({name: one(each) for name, each in call.operands().items()})
     # With an element of 0, the largest `initial` still fits.
     sample = sample._replace(x=np.zeros_like(sample.x))
+    if isinstance(call.quantiles.q, Tensor):
+        sample = sample._replace(quantiles=call.quantiles._replace(q=(0.5,)))
     if (sets := call.sets) is not None:
         min_count = None if sets.min_count is None else int(sets.min_count > 0)
         labels = np.arange(2) if sets.kind == "segments" else sample.labels
@@ -232,7 +242,7 @@ def _batched(
 ) -> tuple[Tensors, int | tuple[int, int]]:
     call, places = call_of(op, arguments), dict(zip(TENSORS, in_dims, strict=False))
     if any(isinstance(each, int) for each in in_dims[len(TENSORS) :]):
-        raise NotImplementedError("vmap cannot map over by= or groups=")
+        raise NotImplementedError("vmap cannot map over q, by= or groups=")
     first = {
         name: each[None] if places[name] is None else each.movedim(places[name], 0)
         for name, each in call.operands().items()

@@ -169,9 +169,11 @@ class Point:
             return self.run(self.over(request, whole, where, sets))
         if self.call.within is None:
             return self.run(Call(request, whole, where))
-        # Numbering the groups anew keeps their results no longer than the axis.
-        _, starts, inverse = self.order
-        labels, sets = (starts.cumsum(0) - 1)[inverse], Sets("groups", None)
+        labels, sets = self.call.within.labels.long().clamp(min=-1) + 1, Sets("groups", None)
+        if not is_surely(labels <= len(labels)):
+            # Numbering the groups anew keeps their results no longer than the axis.
+            _, starts, inverse = self.order
+            labels = (starts.cumsum(0) - 1)[inverse]
         found = self.run(
             Call(request._replace(keepdims=False), whole, where, labels=labels, sets=sets)
         )

@@ -269,19 +269,21 @@ def _of_median_deviation(at: Point) -> list[Slope]:
     """The distances in the middle move with their own elements, and against the median."""
     name, scale = "nanmedian" if at.call.row.skips_nan else "median", at.call.request.scale or 1
 
-    def median_of(values: Tensor) -> list[Slope]:
+    def median_of(values: Tensor) -> list[tuple[Tensor, Tensor]]:
         call = at.call._replace(x=values).asking(op=name, scale=None)
         inputs = [Layout(at.shape, at.dtype), None, None]
-        return _of_quantiles(Point(call, (), at.layouts._replace(inputs=inputs), at.run))[0]
+        (slopes,) = _of_quantiles(Point(call, (), at.layouts._replace(inputs=inputs), at.run))
+        return [each[:2] for each in slopes]
 
     x = at.call.x.detach().to(at.dtype)
     distances = x - at.spread(at.reduce("median", x))
     own = [
-        Slope(share / scale, ties * at.hidden(distances.sign()))
-        for share, ties, _ in median_of(distances.abs())
+        (share / scale, ties * at.hidden(distances.sign()))
+        for share, ties in median_of(distances.abs())
     ]
-    pull = sum(share * at.reduce("sum", signs) for share, signs, _ in own)
-    return own + [Slope(-pull * share, ties) for share, ties, _ in median_of(x)]
+    pull = sum(share * at.reduce("sum", signs) for share, signs in own)
+    against = [(-pull * share, ties) for share, ties in median_of(x)]
+    return [Slope(*each) for each in own + against]
 
 
 def slopes_at(at: Point) -> list[list[Slope]]:

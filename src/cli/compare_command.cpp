@@ -1,0 +1,31 @@
+#include "cli/compare_command.hpp"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "core/fail.hpp"
+
+namespace tenfold::cli {
+
+void compare_in_python(std::span<char* const> arguments) {
+  // The current folder is taken off the path, so that no file there stands in for a module.
+  constexpr const char* kProgram =
+      "import sys; sys.path[:] = filter(None, sys.path); "
+      "from tenfold._models.command import main; sys.exit(main())";
+  // pip puts the command beside its environment's interpreter.
+  std::error_code unknown;
+  const std::filesystem::path beside =
+      std::filesystem::read_symlink("/proc/self/exe", unknown).replace_filename("python3");
+  for (const std::string& python : {beside.string(), std::string("python3")}) {
+    std::vector<const char*> command = {python.c_str(), "-c", kProgram};
+    command.insert(command.end(), arguments.begin(), arguments.end());
+    command.push_back(nullptr);
+    execvp(command[0], const_cast<char* const*>(command.data()));
+  }
+  fail(ErrorCode::invalid_argument, "compare needs python3, with Tenfold's package installed");
+}
+
+}  // namespace tenfold::cli

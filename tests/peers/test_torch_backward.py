@@ -1,0 +1,122 @@
+"""The engine's backward passes, against PyTorch's own derivatives in float64."""
+
+import numpy as np
+import pytest
+import torch
+
+import tenfold
+from tenfold import _core
+
+REFERENCES = {
+    "softmax": lambda x, axes: (x - x.logsumexp(axes, True)).exp(),
+    "log_softmax": lambda x, axes: x - x.logsumexp(axes, True),
+    "layer_norm": lambda x, axes: (
+        (x - x.mean(axes, True)) / (x.var(axes, False, True) + 1e-5).sqrt()
+    ),
+    "rms_norm": lambda x, axes: x / (x.square().mean(axes, True) + 1e-5).sqrt(),
+    "l2_normalize": lambda x, axes: x / x.norm(2, axes, True),
+    "logsumexp": lambda x, axes: x.logsumexp(axes),
+    "var": lambda x, axes: x.var(axes, False),
+    "std": lambda x, axes: x.std(axes, False),
+    "l1": lambda x, axes: x.abs().sum(axes),
+    "l2": lambda x, axes: x.norm(2, axes),
+    "sum_square": lambda x, axes: x.square().sum(axes),
+}
+ULPS = {torch.float64: 2.0**-42, torch.float32: 2.0**-19, torch.bfloat16: 2.0**-6}
+
+
+@pytest.fixture(autouse=True)
+def passes(monkeypatch):
+    """What the engine's backward passes returned."""
+    found, real = [], _core.backward
+    monkeypatch.setattr(_core, "backward", lambda *args: found.append(real(*args)) or found[-1])
+    return found
+
+
+def leaves(dtype, *shapes, offset=0):
+    generator = torch.Generator().manual_seed(0)
+    values = (torch.randn(each, generator=generator, dtype=torch.float64) for each in shapes)
+    return [(each + offset).to(dtype).requires_grad_() for each in values]
+
+
+def assert_same_gradients(ours, theirs, tensors):
+    result = ours(*tensors)
+    seed = torch.randn(result.shape, generator=torch.Generator().manual_seed(1)).to(result.dtype)
+    wide = [each.detach().double().requires_grad_() for each in tensors]
+    expected = torch.autograd.grad(theirs(*wide), wide, seed.double())
+    for own, right in zip(torch.autograd.grad(result, tensors, seed), expected, strict=True):
+        assert own.dtype == tensors[0].dtype
+        assert (own - right).abs().max() <= ULPS[own.dtype] * right.abs().max()
+
+
+@pytest.mark.parametrize("op", REFERENCES)
+@pytest.mark.parametrize("dtype", ULPS, ids=str)
+@pytest.mark.parametrize(
+    ("shape", "axes", "view"),
+    [
+        ((5, 77), (1,), lambda x: x),
+        ((2, 20_001), (1,), lambda x: x),
+        ((3, 4, 64), (0, 2), lambda x: x),
+        ((6, 130), (0,), lambda x: x.T[:50]),
+    ],
+)
+def test_each_op(op, dtype, shape, axes, view, passes):
+    ours = lambda x: getattr(tenfold, op)(view(x), axes)  # noqa: E731
+    assert_same_gradients(ours, lambda x: REFERENCES[op](view(x), axes), leaves(dtype, shape))
+    assert passes == [True]
+
+
+@pytest.mark.parametrize("dtype", ULPS, ids=str)
+@pytest.mark.parametrize(
+    "shape", [(67,), (5, 67), (3, 5, 1), (3, 1, 67), (), (40, 3, 5, 67)], ids=str
+)
+def test_the_gradients_of_a_weight_and_a_bias(dtype, shape, passes):
+    assert_same_gradients(
+        lambda x, w, b: tenfold.layer_norm(x, (2, 3), weight=w, bias=b),
+        lambda x, w, b: REFERENCES["layer_norm"](x, (2, 3)) * w + b,
+        leaves(dtype, (40, 3, 5, 67), shape, shape),
+    )
+    assert passes == [True]
+
+
+@pytest.mark.parametrize("op", ["layer_norm", "var", "std", "logsumexp"])
+def test_float32_far_from_zero(op):
+    tensors = leaves(torch.float32, (4, 300), offset=1e5)
+    assert_same_gradients(
+        lambda x: getattr(tenfold, op)(x, 1), lambda x: REFERENCES[op](x, 1), tensors
+    )
+
+
+def test_the_bits_are_the_same_at_any_thread_count():
+    tensors, before = leaves(torch.float32, (3000, 200), (200,), (200,)), tenfold.get_num_threads()
+    found = []
+    for threads in (1, 3, before):
+        tenfold.set_num_threads(threads)
+        result = tenfold.layer_norm(tensors[0], weight=tensors[1], bias=tensors[2])
+        found.append(torch.autograd.grad(result, tensors, result.detach().sin()))
+    assert all(map(torch.equal, found[0], found[1]))
+
+
+@pytest.mark.parametrize("op", REFERENCES)
+@pytest.mark.parametrize("intruder", [np.nan, np.inf])
+def test_a_set_that_the_loss_does_not_use_gets_zeros(op, intruder):
+    (x,) = leaves(torch.float32, (2, 64))
+    x.data[0, 5] = intruder
+    getattr(tenfold, op)(x, 1)[1].sum().backward()
+    assert not x.grad[0].any()
+    assert x.grad.isfinite().all()
+
+
+@pytest.mark.parametrize("op", ["sum", "mean"])
+@pytest.mark.parametrize("dtype", ULPS, ids=str)
+@pytest.mark.parametrize("shape", [(1, 9, 5), (2, 9, 1500)], ids=str)
+def test_groups_and_segments(op, dtype, shape, passes):
+    labels = torch.tensor([-1, 0, 0, 0, 2, 3, 3, -1, -1])
+    shares = (labels == torch.tensor([0, 2, 3])[:, None]).double()
+    shares = shares if op == "sum" else shares / shares.sum(1, keepdim=True)
+    for ours in (
+        lambda x: tenfold.grouped(op, x, labels, 1)[:, [0, 2, 3]],
+        lambda x: tenfold.segmented(op, x, [1, 4, 5, 7], 1),
+    ):
+        assert_same_gradients(ours, lambda x: shares @ x, leaves(dtype, shape))
+    assert passes == [True, True]
