@@ -14,7 +14,7 @@ function(tenfold_test name)
 endfunction()
 
 tenfold_test(interface_tests api/c_api_test.cpp api/plan_test.cpp api/reduce_test.cpp
-  algebra/long_total_test.cpp cpu/instruction_sets_test.cpp
+  algebra/long_total_test.cpp core/real_test.cpp cpu/instruction_sets_test.cpp
   plan/schedule_test.cpp)
 target_link_libraries(interface_tests PRIVATE tenfold_hwy)
 tenfold_test(accuracy_tests cpu/axes/corner_test.cpp cpu/axes/property_test.cpp)

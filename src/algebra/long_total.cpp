@@ -181,10 +181,10 @@ Real LongTotal::value() {
   carry();
   if (not_finite_ != 0 || end_ == 0) return not_finite_;
   const Leading found = leading(1);
-  // Only 64 bits are kept, which a `Real` holds exactly on any CPU.
+  // The bits past a `Real`'s 64 are cut off.
   const int dropped = width_of(found.bits) - 64;
   const auto size = static_cast<Real>(static_cast<std::uint64_t>(found.bits >> dropped));
-  return std::ldexp(found.is_negative ? -size : size, found.exponent + dropped);
+  return ldexp(found.is_negative ? -size : size, found.exponent + dropped);
 }
 
 LongTotal::Packed LongTotal::packed() {

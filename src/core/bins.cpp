@@ -34,7 +34,7 @@ std::int64_t count_bins(const OpRow& row, const std::vector<Scalar>& edges, std:
   Real before = as_real(edges[0]);
   for (std::size_t i = 0; i < edges.size(); before = as_real(edges[i++])) {
     const Real edge = as_real(edges[i]);
-    if (std::isnan(edge)) fail(ErrorCode::invalid_argument, "edge {} is NaN", i);
+    if (isnan(edge)) fail(ErrorCode::invalid_argument, "edge {} is NaN", i);
     if (edge < before) {
       fail(ErrorCode::invalid_argument,
            "the edges must increase monotonically, but edge {} is {}, after {}", i,

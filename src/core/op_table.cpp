@@ -333,7 +333,7 @@ const OpRow& about_given_mean(const OpRow& variance) {
 }
 
 const OpRow& with_weights(const OpRow& row) {
-  if (row.accumulator == A::co_moments) return row;
+  if (row.accumulator == A::co_moments) return row_of(row.op);
   return changed<weigh, Op::var, Op::std, Op::nanvar, Op::nanstd, Op::mean, Op::mean_var>(row.op);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 #include <numeric>
 #include <tuple>
 
@@ -15,8 +16,8 @@
 namespace tenfold::reference {
 namespace {
 
-constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
-constexpr Real kNaN = std::numeric_limits<Real>::quiet_NaN();
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 /// The elements of one set, in row-major order.
 using Set = std::vector<Real>;
@@ -58,10 +59,10 @@ std::pair<Set, Set> set_of(const Call& call, const void* input, const std::optio
 struct Total {
   void add(Real term) {
     const Real next = sum + term;
-    lost += std::abs(sum) >= std::abs(term) ? sum - next + term : term - next + sum;
+    lost = lost + (abs(sum) >= abs(term) ? sum - next + term : term - next + sum);
     sum = next;
   }
-  [[nodiscard]] Real value() const { return std::isfinite(sum) ? sum + lost : sum; }
+  [[nodiscard]] Real value() const { return isfinite(sum) ? sum + lost : sum; }
 
   Real sum = 0;
   Real lost = 0;
@@ -79,17 +80,17 @@ Real product_of(const Set& set) {
   std::int64_t exponent = 0;
   for (const Real x : set) {
     int gained = 0;
-    fraction = std::frexp(fraction * x, &gained);
+    fraction = frexp(fraction * x, &gained);
     exponent += gained;
   }
-  return std::ldexp(fraction, static_cast<int>(std::clamp<std::int64_t>(exponent, -9999, 9999)));
+  return ldexp(fraction, static_cast<int>(std::clamp<std::int64_t>(exponent, -9999, 9999)));
 }
 
 /// The first NaN, or else the first (or last) of the greatest of `sign` times the elements.
 std::size_t winner_of(const Set& set, Real sign, bool last) {
   std::size_t best = 0;
   for (std::size_t i = 0; i < set.size(); ++i) {
-    if (std::isnan(set[i])) return i;
+    if (isnan(set[i])) return i;
     if (sign * set[i] > sign * set[best] || (last && set[i] == set[best])) best = i;
   }
   return best;
@@ -99,12 +100,24 @@ Real extreme_of(const Set& set, Real sign) {
   return set.empty() ? -sign * kInfinity : set[winner_of(set, sign, false)];
 }
 
+/// The C library's functions are more precise than a double only where a `long double` is.
+long double for_libm(Real x) { return static_cast<long double>(x); }
+
+Real logarithm_of(Real x) {
+  int power = 0;
+  const Real fraction = frexp(x, &power);
+  const bool is_in_range = std::abs(power) < 1000;
+  return is_in_range ? std::log(for_libm(x))
+                     : std::log(for_libm(fraction)) + power * std::numbers::ln2_v<long double>;
+}
+
 Real logsumexp_of(const Set& set) {
   const Real top = extreme_of(set, 1);
-  if (!std::isfinite(top)) return top;
+  if (!isfinite(top)) return top;
   Set others = set;
   others.erase(std::ranges::find(others, top));
-  return top + std::log1p(sum_of(others, [top](Real x) { return std::exp(x - top); }));
+  const Real rest = sum_of(others, [top](Real x) { return Real(std::exp(for_libm(x - top))); });
+  return top + std::log1p(for_libm(rest));
 }
 
 /// From the first element, whose differences from the others are exact when they are small.
@@ -119,22 +132,27 @@ Real variance_of(Set set, Real correction) {
          std::max<Real>(count - correction, 0);
 }
 
-/// The sum of the deviations' `power`s, over n times that power of the standard deviation.
+/// The sum of the deviations' third or fourth `power`s, over n times that power of the standard
+/// deviation.
 Real standard_moment_of(Set set, int power) {
   if (set.empty()) return kNaN;
   const auto count = static_cast<Real>(set.size());
   // Each subtraction leaves a smaller error in the mean for the next.
   for (int pass = 0; pass < 3; ++pass) {
     const Real centre = pass == 0 ? set[0] : sum_of(set, [](Real x) { return x; }) / count;
-    for (Real& x : set) x -= centre;
+    for (Real& x : set) x = x - centre;
   }
-  const Real deviation = std::sqrt(sum_of(set, [](Real x) { return x * x; }) / count);
-  return sum_of(set, [=](Real x) { return std::pow(x / deviation, power); }) / count;
+  const Real deviation = sqrt(sum_of(set, [](Real x) { return x * x; }) / count);
+  const auto raised = [=](Real x) {
+    const Real z = x / deviation;
+    return z * z * (power == 3 ? z : z * z);
+  };
+  return sum_of(set, raised) / count;
 }
 
 Real skew_of(const Set& set, const Call& call) {
   const auto n = static_cast<Real>(set.size());
-  const Real factor = call.unbiased && n > 2 ? std::sqrt(n * (n - 1)) / (n - 2) : 1;
+  const Real factor = call.unbiased && n > 2 ? sqrt(n * (n - 1)) / (n - 2) : 1;
   return standard_moment_of(set, 3) * factor;
 }
 
@@ -146,12 +164,12 @@ Real kurtosis_of(const Set& set, const Call& call) {
 }
 
 Set magnitudes_of(Set set) {
-  for (Real& x : set) x = std::abs(x);
+  for (Real& x : set) x = abs(x);
   return set;
 }
 
 Set numbers_in(Set set) {
-  std::erase_if(set, [](Real x) { return std::isnan(x); });
+  std::erase_if(set, [](Real x) { return isnan(x); });
   return set;
 }
 
@@ -184,17 +202,17 @@ Real real_result(Op op, const Set& set, const Call& call) {
     case Op::prod:       return product_of(set);
     case Op::min:        return extreme_of(set, -1);
     case Op::max:        return extreme_of(set, 1);
-    case Op::l1:         return sum_of(set, [](Real x) { return std::abs(x); });
-    case Op::l2:         return std::sqrt(sum_of(set, square));
+    case Op::l1:         return sum_of(set, [](Real x) { return abs(x); });
+    case Op::l2:         return sqrt(sum_of(set, square));
     case Op::sum_square: return sum_of(set, square);
-    case Op::log_sum:    return std::log(sum_of(set, itself));
+    case Op::log_sum:    return logarithm_of(sum_of(set, itself));
     case Op::logsumexp:  return logsumexp_of(set);
     case Op::all:        return std::ranges::all_of(set, is_true) ? 1 : 0;
     case Op::any:        return std::ranges::any_of(set, is_true) ? 1 : 0;
     case Op::argmin:     return static_cast<Real>(winner_of(set, -1, last));
     case Op::argmax:     return static_cast<Real>(winner_of(set, 1, last));
     case Op::var:        return variance_of(set, correction);
-    case Op::std:        return std::sqrt(variance_of(set, correction));
+    case Op::std:        return sqrt(variance_of(set, correction));
     case Op::nansum:     return of_numbers(Op::sum, -1);
     case Op::nanmean:    return of_numbers(Op::mean, 0);
     case Op::nanvar:     return of_numbers(Op::var, correction);
@@ -235,8 +253,7 @@ Real wrapped_result(Op op, const Set& set, IntegerRange range) {
   const bool multiplies = op == Op::prod || op == Op::nanprod;
   UInt128 total = multiplies ? 1 : 0;
   for (const Real element : set) {
-    const auto x =
-        static_cast<UInt128>(static_cast<Int128>(op == Op::l1 ? std::abs(element) : element));
+    const auto x = static_cast<UInt128>(static_cast<Int128>(op == Op::l1 ? abs(element) : element));
     total = multiplies ? total * x : total + (op == Op::sum_square ? x * x : x);
   }
   const auto lowest = static_cast<UInt128>(range.lowest);
@@ -254,7 +271,7 @@ Int128 exact_sum(const Set& set) {
 Real truncated_norm(const Set& set) {
   UInt128 total = 0;
   for (const Real x : set) {
-    const auto magnitude = static_cast<UInt128>(std::abs(x));
+    const auto magnitude = static_cast<UInt128>(abs(x));
     if (__builtin_add_overflow(total, magnitude * magnitude, &total)) return kInfinity;
   }
   UInt128 root = 0;
@@ -278,7 +295,7 @@ Real integer_result(const Call& call, const Set& set) {
     value = real_result(op, set, call);
     if (call.statistics[0]->finisher == Finisher::logarithm) value = static_cast<double>(value);
   }
-  return std::isnan(value) ? 0 : std::clamp<Real>(std::trunc(value), range.lowest, range.highest);
+  return isnan(value) ? 0 : std::clamp<Real>(trunc(value), range.lowest, range.highest);
 }
 
 }  // namespace
@@ -320,7 +337,7 @@ void top_k(const View& input, std::int64_t k, std::int64_t axis, const MutableVi
     std::iota(order.begin(), order.end(), 0);
     const bool nan_leads = options.nan_is_greatest && !options.smallest;
     std::ranges::sort(order, {}, [&, &set = set](std::size_t i) {
-      const bool is_nan = std::isnan(set[i]);
+      const bool is_nan = isnan(set[i]);
       return std::tuple(is_nan != nan_leads, is_nan ? 0 : options.smallest ? set[i] : -set[i], i);
     });
     order.resize(static_cast<std::size_t>(k));
@@ -362,15 +379,17 @@ void cumsum(const View& input, std::int64_t axis, const MutableView& output,
   }
 }
 
-std::vector<Real> unrounded(Op op, const View& input, const Axes& axes, const Options& options) {
+std::vector<long double> unrounded(Op op, const View& input, const Axes& axes,
+                                   const Options& options) {
   const MutableView output = {nullptr, result_dtype(op, input.dtype),
                               result_shape(input.shape, axes)};
   const Call call(op, input, axes, output, options);
   const DefaultFloatMode mode;
-  std::vector<Real> results;
+  std::vector<long double> results;
   results.reserve(static_cast<std::size_t>(call.space.set_count));
   for (std::int64_t i = 0; i < call.space.set_count; ++i) {
-    results.push_back(real_result(op, set_of(call, input.data, options.mask, i).first, call));
+    const Set set = set_of(call, input.data, options.mask, i).first;
+    results.push_back(static_cast<long double>(real_result(op, set, call)));
   }
   return results;
 }

@@ -26,7 +26,7 @@ using scalar::kExponentOfSums;
 /// The sum of the parts, times 2^exponent. The first part is that sum, rounded.
 struct StoredReal {
   [[nodiscard]] Real part(std::size_t i, int shift = 0) const {
-    return std::ldexp(Real{parts[i]}, static_cast<int>(exponent % 20000) - shift);
+    return ldexp(Real{parts[i]}, static_cast<int>(exponent % 20000) - shift);
   }
   [[nodiscard]] Real value() const { return part(0) + (part(1) + part(2)); }
 
@@ -61,8 +61,8 @@ class Converter {
       case AccumulatorKind::exp_sum:
         put(static_cast<double>(cell.first.value()));
         // The state shows a NaN in its sum, where a cell has it in the shift.
-        put(static_cast<double>(std::isnan(cell.first.value()) ? cell.first.value()
-                                                               : cell.second.value() - 1));
+        put(static_cast<double>(isnan(cell.first.value()) ? cell.first.value()
+                                                          : cell.second.value() - 1));
         return true;
       case AccumulatorKind::moments:
         if (is_wide_integer(input_)) return put_exact_moments(cell);
@@ -100,7 +100,7 @@ class Converter {
       put(static_cast<double>(value));
       return true;
     }
-    const bool fits = std::abs(value) <= 0x1p64L;
+    const bool fits = abs(value) <= 0x1p64;
     if (fits) put(static_cast<std::uint64_t>(static_cast<Int128>(value)));
     return fits;
   }
@@ -108,14 +108,14 @@ class Converter {
   /// The exponent of the `Scaled` state that holds these squares.
   [[nodiscard]] int exponent_for_squares(Real squares, Real mean) const {
     if (input_ != DType::float64) return 0;
-    if (squares > 0x1p900L) return kExponentOfSquares;
-    return squares < 0x1p-900L && std::abs(mean) < 0x1p-400L ? -kExponentOfSquares : 0;
+    if (squares > 0x1p900) return kExponentOfSquares;
+    return squares < 0x1p-900 && abs(mean) < 0x1p-400 ? -kExponentOfSquares : 0;
   }
 
   void put_total(const Cell& cell) {
     const Real total = cell.first.value();
     const bool squares = row_.map == Map::square;
-    const bool is_huge = input_ == DType::float64 && std::abs(total) > 0x1p900L;
+    const bool is_huge = input_ == DType::float64 && abs(total) > 0x1p900;
     const int exponent = squares ? exponent_for_squares(total, 0) : is_huge ? kExponentOfSums : 0;
     if (states_.is_exact()) return put_exact_total(cell, exponent);
     put_pair(cell.first, squares ? 2 * exponent : exponent);
@@ -133,7 +133,7 @@ class Converter {
   }
 
   void put_moments(const Cell& cell) {
-    const bool is_finite = !std::isnan(cell.second.value());
+    const bool is_finite = !isnan(cell.second.value());
     const int exponent = exponent_for_squares(cell.second.value(), cell.first.value());
     put(static_cast<double>(cell.count));
     put_pair(is_finite ? cell.first : StoredReal{}, exponent);
@@ -144,16 +144,16 @@ class Converter {
   /// With the biased sum as n m + r, the sum of squares is the deviations + r^2 / n + m (sum + r).
   /// Each is rounded to an integer, which loses something only where the deviations are far larger.
   bool put_exact_moments(const Cell& cell) {
-    const Real whole = std::round(cell.first.part(0));
+    const Real whole = round(cell.first.part(0));
     const Real fraction = (cell.first.part(0) - whole) + cell.first.part(1) + cell.first.part(2);
     const Real deviations = cell.second.value();
-    if (!(std::abs(whole) <= 0x1p64L && std::abs(fraction) <= 0x1p12L && deviations >= 0 &&
-          deviations < 0x1p190L))
+    if (!(abs(whole) <= 0x1p64 && abs(fraction) <= 0x1p12 && deviations >= 0 &&
+          deviations < 0x1p190))
       return false;
     const auto n = static_cast<UInt128>(cell.count);
     const UInt128 bias = input_ == DType::int64 ? UInt128{1} << 63U : 0;
     const UInt128 sum = n * (static_cast<Int128>(whole) + bias) +
-                        static_cast<Int128>(std::round(fraction * static_cast<Real>(n)));
+                        static_cast<Int128>(round(fraction * static_cast<Real>(n)));
     const auto digit = [](UInt128 number, std::size_t place) -> std::uint64_t {
       return static_cast<std::uint32_t>(number >> (32 * place));
     };
@@ -163,11 +163,11 @@ class Converter {
     put(static_cast<std::uint64_t>(sum >> 64U));
 
     const auto r = static_cast<Real>(sum % n);
-    const Real rest = std::round(deviations + r * r / static_cast<Real>(n));
+    const Real rest = round(deviations + r * r / static_cast<Real>(n));
     std::array<std::uint64_t, 6> digits = {};
     for (std::size_t place = 0; place < digits.size(); ++place) {
-      const Real shifted = std::floor(std::ldexp(rest, -32 * static_cast<int>(place)));
-      digits[place] = static_cast<std::uint64_t>(std::fmod(shifted, 0x1p32L));
+      const Real shifted = trunc(ldexp(rest, -32 * static_cast<int>(place)));
+      digits[place] = static_cast<std::uint64_t>(shifted - ldexp(trunc(ldexp(shifted, -32)), 32));
     }
     for (std::size_t i = 0; i < 2; ++i) {
       for (std::size_t j = 0; j < 4; ++j) {

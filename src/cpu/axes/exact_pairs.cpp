@@ -8,13 +8,13 @@
 namespace tenfold::cpu {
 namespace {
 
-/// Divides in float64, since the precision of a `Real` differs between CPUs.
+/// Divides in float64, as the kernels do, but without its limits of range.
 Real quotient(Real a, Real b) {
   int above = 0;
   int below = 0;
   const double ratio =
-      static_cast<double>(std::frexp(a, &above)) / static_cast<double>(std::frexp(b, &below));
-  return std::ldexp(Real{ratio}, above - below);
+      static_cast<double>(frexp(a, &above)) / static_cast<double>(frexp(b, &below));
+  return ldexp(Real{ratio}, above - below);
 }
 
 }  // namespace
@@ -47,8 +47,7 @@ double reduce_exactly(const Program& program, const Inputs& inputs, const plan::
   const Real result = row.finisher == Finisher::divide_by_weight
                           ? quotient(terms.value(), weights.value())
                           : terms.value();
-  return std::isnan(result) ? std::numeric_limits<double>::quiet_NaN()
-                            : static_cast<double>(result);
+  return isnan(result) ? std::numeric_limits<double>::quiet_NaN() : static_cast<double>(result);
 }
 
 }  // namespace tenfold::cpu

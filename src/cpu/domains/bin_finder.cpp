@@ -15,7 +15,7 @@ constexpr std::int64_t kMostNarrowBins = std::int64_t{1} << 20U;
 
 bool needs_integers(const std::vector<Scalar>& edges, DType elements) {
   const auto is_real = [](const Scalar& edge) { return std::holds_alternative<double>(edge); };
-  const auto is_large = [](const Scalar& edge) { return std::abs(as_real(edge)) >= 0x1p53L; };
+  const auto is_large = [](const Scalar& edge) { return abs(as_real(edge)) >= 0x1p53; };
   return is_wide_integer(elements) && std::ranges::none_of(edges, is_real) &&
          std::ranges::any_of(edges, is_large);
 }

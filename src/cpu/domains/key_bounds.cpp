@@ -263,7 +263,7 @@ WindowBounds::WindowBounds(const SeriesJob& job, const WindowPiece& piece)
   } else {
     for (std::int64_t i = 0; i < count; ++i) ends[i] = span.end_for(own[i]);
     count_keys_under(copy.row(), places, ends, count);
-    for (std::int64_t i = count; i-- > 0 && span.reaches_the_end(own[i]);) ends[i] = places;
+    for (std::int64_t i = count - 1; i >= 0 && span.reaches_the_end(own[i]); --i) ends[i] = places;
   }
   constexpr std::int64_t kTogether = 64;
   for (std::int64_t i = 0; i < count; i += kTogether)

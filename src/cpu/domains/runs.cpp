@@ -17,7 +17,8 @@ constexpr std::int64_t kBatch = 512;
 /// many there are.
 std::int64_t most_lanes(const FoldJob& job) {
   if (!job.loops.constants.reads_blocks) return tuning::kWideTile;
-  return std::clamp(job.schedule.series_count / 4, tuning::kLanesOfBlocks / 8, tuning::kLanesOfBlocks);
+  return std::clamp(job.schedule.series_count / 4, tuning::kLanesOfBlocks / 8,
+                    tuning::kLanesOfBlocks);
 }
 
 /// What the tasks of this driver share. A tile is some series in lanes, or else one series.

@@ -65,15 +65,15 @@ struct OffsetSum : ReaderDefaults {
   };
 
   explicit OffsetSum(const Constants& constants)
-      : one(splat(opaque(1.0))),
-        value_bits(splat_bits<double>(constants.value_bits)),
-        guess(splat(0.0)),
-        highest(splat(0U)),
-        lowest(splat(0U)) {}
+      : one_(splat(opaque(1.0))),
+        value_bits_(splat_bits<double>(constants.value_bits)),
+        guess_(splat(0.0)),
+        highest_(splat(0U)),
+        lowest_(splat(0U)) {}
 
   [[nodiscard]] HWY_INLINE Vec<double> read(const std::byte* from) const {
     const auto x = load_doubles<T>(from);
-    return kTerms == Terms::mapped ? hn::And(x, value_bits) : x;
+    return kTerms == Terms::mapped ? hn::And(x, value_bits_) : x;
   }
   [[nodiscard]] HWY_INLINE Term read(const std::byte* from, const std::byte* beside) const {
     return {read(from), is_nan(read(beside))};
@@ -87,10 +87,10 @@ struct OffsetSum : ReaderDefaults {
 
   /// A parked run finds its offset from its first rows. Any other takes the last that served.
   [[nodiscard]] HWY_INLINE Run start() const {
-    return {guess, guess, splat(0.0), splat(0.0), splat(0U), splat(~0U), splat(Word{0}), 0};
+    return {guess_, guess_, splat(0.0), splat(0.0), splat(0U), splat(~0U), splat(Word{0}), 0};
   }
   [[nodiscard]] HWY_INLINE Run start(Vec<double> x) const {
-    if (HWY_UNLIKELY(!has_guess)) {
+    if (HWY_UNLIKELY(!has_guess_)) {
       const auto sizes = zero_unless(magnitude(x) < splat(0x1p900), magnitude(x));
       set_guess(hn::MaxOfLanes(Tag<double>(), sizes) * splat(kLeastRatio * kMargin));
     }
@@ -115,8 +115,8 @@ struct OffsetSum : ReaderDefaults {
 
   /// A quick test that no run `misguessed`, nor has any slack yet.
   [[nodiscard]] HWY_INLINE bool are_ordinary(std::span<const Run> runs) const {
-    auto greatest = highest;
-    auto least = lowest;
+    auto greatest = highest_;
+    auto least = lowest_;
     auto excess = splat(0.0);
     TENFOLD_UNROLL
     for (const Run& run : runs) {
@@ -126,7 +126,7 @@ struct OffsetSum : ReaderDefaults {
           mul_add(size_in(run.greatest), splat(kLeastRatio), negated(run.offset)), excess);
     }
     if constexpr (kParks) return in_all_lanes<double>(excess == splat(0.0));
-    return in_all_lanes<std::uint32_t>(((greatest ^ highest) | (least ^ lowest)) == splat(0U));
+    return in_all_lanes<std::uint32_t>(((greatest ^ highest_) | (least ^ lowest_)) == splat(0U));
   }
   HWY_INLINE void accept(Run& run) const { run.slack = slack_of(run); }
   /// Where the offset was too small, or so needlessly large that the errors may have rounded.
@@ -201,24 +201,24 @@ struct OffsetSum : ReaderDefaults {
     const auto low_half_bits = splat(Word{0xFFFFFFFF});
     const auto step = splat(Word{1} << 32U);
     const auto doubled = [&](double ratio) TENFOLD_LAMBDA {
-      return shift_left<1>(as<Word>(guess * splat(ratio)));
+      return shift_left<1>(as<Word>(guess_ * splat(ratio)));
     };
-    guess = greater(offset, splat(0x1p-900));
-    highest = as<std::uint32_t>((doubled(1 / kLeastRatio) - step) | low_half_bits);
-    lowest = as<std::uint32_t>(hn::AndNot(low_half_bits, doubled(kLeastExactTerm) + step));
-    has_guess = true;
+    guess_ = greater(offset, splat(0x1p-900));
+    highest_ = as<std::uint32_t>((doubled(1 / kLeastRatio) - step) | low_half_bits);
+    lowest_ = as<std::uint32_t>(hn::AndNot(low_half_bits, doubled(kLeastExactTerm) + step));
+    has_guess_ = true;
   }
   [[nodiscard]] HWY_INLINE Vec<double> minus(Vec<double> a, Vec<double> b) const {
-    return kHasFusedMultiplyAdd ? neg_mul_add(b, one, a) : a - b;
+    return kHasFusedMultiplyAdd ? neg_mul_add(b, one_, a) : a - b;
   }
 
-  Vec<double> one;
-  Vec<double> value_bits;
-  mutable Vec<double> guess;
+  Vec<double> one_;
+  Vec<double> value_bits_;
+  mutable Vec<double> guess_;
   /// The ordinary `Run::greatest` and `Run::least` for that offset.
-  mutable Vec<std::uint32_t> highest;
-  mutable Vec<std::uint32_t> lowest;
-  mutable bool has_guess = false;
+  mutable Vec<std::uint32_t> highest_;
+  mutable Vec<std::uint32_t> lowest_;
+  mutable bool has_guess_ = false;
 };
 
 /// Adds the high halves of 64-bit integers apart from the whole, which may wrap.

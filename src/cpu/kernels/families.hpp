@@ -57,7 +57,7 @@ FoldLoops co_moment_loops(const FoldRequest& request);
 FoldLoops decay_loops(const FoldRequest& request);
 const SlopeLoops& slope_loops(DType element);
 bool find_bins(const BinLine& line, const BinRule& rule, std::uint32_t* slots);
-void condense(const Panel& panel, const FoldSettings& settings, Condensed& found);
+void condense(const Panel& given, const FoldSettings& given_settings, Condensed& found);
 LabelSummary check_labels(const std::byte* labels, std::size_t count, bool is_signed,
                           std::uint64_t size, std::uint64_t* slots, std::int64_t* starts);
 const Movers& movers(std::size_t element_bytes);

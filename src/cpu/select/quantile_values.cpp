@@ -94,7 +94,7 @@ void QuantileValues<Key>::find_deviations(std::size_t count) const {
   const Key* gaps[] = {neighbours_.row(0), neighbours_.row(1)};
   const double scale = selection_.scale;
   if (!is_float(call_.input.dtype)) {
-    const Real half = 0.5L / (Bits{1} << 8 * (sizeof(Key) - size_of(call_.input.dtype)));
+    const Real half = Real(0.5) / (Bits{1} << 8 * (sizeof(Key) - size_of(call_.input.dtype)));
     const auto distance = [](Key from, Key to) -> Real {
       return static_cast<Bits>(to) - static_cast<Bits>(from);
     };

@@ -60,3 +60,12 @@ def test_the_packages_modules_import_each_other_in_no_circle():
     imports = {name: set(imported_by(path)) & set(paths) for name, path in paths.items()}
     assert "tenfold._adapters.dask.dispatch" in imports["tenfold._call.dispatch"]
     graphlib.TopologicalSorter(imports).prepare()
+
+
+def test_no_result_of_the_engine_depends_on_the_width_of_long_double():
+    """It is a double on Apple's CPUs. `Real` only converts it, for the reference and the tests."""
+    folders = ("src", "include", "plugins", "python/extension")
+    sources = [source for folder in folders for source in (ROOT / folder).rglob("*.*")]
+    pattern = re.compile(r"long double|\b(\d+\.\d*|0x[\d.]+p-?\d+)L\b")
+    users = {each.stem for each in sources if pattern.search(re.sub("//.*", "", each.read_text()))}
+    assert users == {"real", "reference"}
