@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <set>
+#include <iterator>
 
 #include "cli/print.hpp"
 #include "cli/reduce/progress.hpp"
 #include "core/fail.hpp"
-#include "data/description.hpp"
+#include "data/report.hpp"
 #include "io/reading.hpp"
 
 namespace tenfold::cli {
@@ -37,7 +37,7 @@ std::string bars_of(const data::Histogram& counts) {
   return bars;
 }
 
-Row row_of(const Description& each, const std::string& bars) {
+Row row_of(const Description& each, const std::string& bars, bool compares) {
   Row row = {{printable(each.name.value_or(each.file.value_or(""))), printable(each.dtype),
               formatted("[{}]", joined(each.shape))},
              bars};
@@ -52,10 +52,16 @@ Row row_of(const Description& each, const std::string& bars) {
   }
   row.cells.resize(8, "-");
   row.cells.push_back(std::to_string(each.counts->zeros));
-  for (const auto& [count, what] :
-       {std::pair(each.counts->nan, "NaN"), {each.counts->inf, "inf"}}) {
-    if (count > 0)
-      row.ending += formatted("{}! {} {}", row.ending.empty() ? "" : "  ", count, what);
+  const auto remark = [&](const std::string& text) {
+    row.ending += (row.ending.empty() ? "" : "  ") + text;
+  };
+  if (each.counts->nan > 0) remark(formatted("! {} NaN", each.counts->nan));
+  if (each.counts->inf > 0) remark(formatted("! {} inf", each.counts->inf));
+  if (const auto& gap = each.difference; gap && gap->refusal.empty()) {
+    row.cells.insert(row.cells.end(), {text_of(gap->max_abs), text_of(gap->relative_l2)});
+  } else if (compares) {
+    row.cells.resize(row.cells.size() + 2, "-");
+    if (gap) remark("not compared: " + gap->refusal);
   }
   return row;
 }
@@ -68,10 +74,11 @@ std::size_t width_of(const std::string& text) {
 
 /// With `names_files`, each file's rows come under its name.
 std::string table_of(const std::vector<Description>& descriptions, const std::vector<Row>& rows,
-                     bool names_files) {
+                     bool names_files, bool compares) {
   // One long name does not widen every row.
   constexpr std::size_t kWidest = 72;
-  const Row header = {{"name", "dtype", "shape", "min", "max", "mean", "std", "median", "zeros"}};
+  Row header = {{"name", "dtype", "shape", "min", "max", "mean", "std", "median", "zeros"}};
+  if (compares) header.cells.insert(header.cells.end(), {"max_abs_diff", "relative_l2"});
   std::vector<std::size_t> widths(header.cells.size());
   const auto measure = [&](const Row& row) {
     for (std::size_t i = 0; i < row.cells.size(); ++i)
@@ -98,45 +105,60 @@ std::string table_of(const std::vector<Description>& descriptions, const std::ve
   return text;
 }
 
+std::string lines_of(const data::Choice::Unpaired& unpaired, const std::string& other) {
+  std::string text;
+  for (const std::string& name : unpaired.here)
+    text += formatted("not in {}: {}\n", printable(other), printable(name));
+  for (const std::string& name : unpaired.there)
+    text += formatted("only in {}: {}\n", printable(other), printable(name));
+  return text;
+}
+
 }  // namespace
 
 void run_describe(const DescribeArguments& arguments) {
   set_num_threads(arguments.threads);
-  std::vector<data::Listed> chosen;
-  std::size_t all = 0;
-  std::set<std::string> files;
-  for (const std::string& file : arguments.files) {
-    for (data::Listed& each : data::tensors_in(file)) {
-      ++all;
-      files.insert(each.file);
-      if (data::matches(each, arguments.match)) chosen.push_back(std::move(each));
-    }
-  }
+  std::vector<data::Listed> all;
+  for (const std::string& file : arguments.files)
+    std::ranges::move(data::tensors_in(file), std::back_inserter(all));
+  const bool has_several_files =
+      std::ranges::any_of(all, [&](const data::Listed& each) { return each.file != all[0].file; });
+  const bool compares = !arguments.against.empty();
+  const data::Choice choice(
+      std::move(all), compares ? std::optional(data::tensors_in(arguments.against)) : std::nullopt,
+      arguments.match);
   const bool draws = isatty(STDOUT_FILENO) != 0;
   std::vector<Description> descriptions;
   std::vector<Row> rows;
   {
-    Counter counter("describe", chosen.size());
-    for (const data::Listed& listed : chosen) {
-      const data::Tensor tensor = listed.load();
-      const Description& found = descriptions.emplace_back(describe(listed, tensor));
+    Counter counter("describe", choice.pairs.size());
+    for (const auto& [own, other] : choice.pairs) {
+      const data::Tensor tensor = own.load();
+      Description& found = descriptions.emplace_back(describe(own, tensor));
+      if (other) found.difference = difference_of(tensor, other->load());
       if (!arguments.json) {
         const bool has_bars = draws && tensor.view && found.statistics;
         rows.push_back(
-            row_of(found, has_bars ? bars_of(histogram_of(*tensor.view, *found.statistics)) : ""));
+            row_of(found, has_bars ? bars_of(histogram_of(*tensor.view, *found.statistics)) : "",
+                   compares));
       }
       counter.advance();
     }
   }
   io::Reading::check();
-  // The row of a tensor without a name already shows its file.
-  const auto has_name = [](const data::Listed& each) { return !each.name.empty(); };
-  const bool names_files = files.size() > 1 && std::ranges::any_of(chosen, has_name);
-  const std::string text = arguments.json  ? to_json(descriptions)
-                           : !rows.empty() ? table_of(descriptions, rows, names_files)
-                           : all == 0      ? "There are no tensors.\n"
-                                           : formatted("None of the {} tensors matches.\n", all);
-  print_text(text);
+  if (arguments.json) {
+    print_text(to_json(descriptions, choice.unpaired));
+  } else {
+    // The row of a tensor without a name already shows its file.
+    const bool names_files =
+        has_several_files && std::ranges::any_of(descriptions, [](const Description& each) {
+          return each.name.has_value();
+        });
+    print_text((rows.empty() ? "" : table_of(descriptions, rows, names_files, compares)) +
+               (choice.unpaired ? lines_of(*choice.unpaired, arguments.against) : "") +
+               summary_of(descriptions) + '\n');
+  }
+  if (arguments.check) check_all_finite(descriptions);
 }
 
 }  // namespace tenfold::cli

@@ -40,13 +40,20 @@ void add_describe(CLI::App& app, DescribeArguments& arguments) {
   CLI::App* command =
       app.add_subcommand("describe", "Show what tensors a file holds, and whether any is NaN");
   command
-      ->add_option("FILE", arguments.files,
-                   ".npy, .npz, .safetensors or the index of several, or a model")
+      ->add_option(
+          "PATH", arguments.files,
+          ".npy, .npz, .safetensors or the index of several, a folder of those, or a model")
       ->required()
       ->check(not_empty());
   command->add_flag("--json", arguments.json, "Print JSON, for scripts");
   command->add_option("--match", arguments.match, "Only tensors whose names fit, such as '*.bias'")
       ->type_name("GLOB");
+  command->add_flag("--check", arguments.check,
+                    "Exit with 1 if a tensor has a NaN or an infinity, or cannot be read");
+  command
+      ->add_option("--against", arguments.against, "Show how far each tensor is from the one there")
+      ->type_name("OTHER")
+      ->check(not_empty());
   add_threads(*command, arguments.threads);
   command->callback([&arguments] { run_describe(arguments); });
 }

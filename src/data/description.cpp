@@ -1,10 +1,7 @@
 #include "data/description.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "core/bins.hpp"
 #include "core/dtype_traits.hpp"
@@ -15,8 +12,6 @@
 
 namespace tenfold::data {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 /// A sum over no axis converts an element.
 template <class Number>
@@ -58,11 +53,10 @@ struct Reading {
 };
 
 View mask_of_finite(const View& view, io::Scratch& room) {
-  constexpr std::int64_t kAtOnce = std::int64_t{1} << 16U;
-  std::vector<double> values(kAtOnce);
+  std::vector<double> values(kSlabElements);
   // The slabs come in row-major order.
   std::byte* next = room.bytes().data();
-  plan::for_each_slab(view.shape, 0, kAtOnce, [&](const plan::Slab& slab) {
+  plan::for_each_slab(view.shape, 0, kSlabElements, [&](const plan::Slab& slab) {
     reduce(Op::sum, slab.of(view, view.shape), Axes::none(),
            {values.data(), DType::float64, slab.shape});
     next =
@@ -70,27 +64,6 @@ View mask_of_finite(const View& view, io::Scratch& room) {
                        [](double value) { return static_cast<std::byte>(std::isfinite(value)); });
   });
   return {room.bytes().data(), DType::boolean, view.shape};
-}
-
-Json json_of(const Description& each) {
-  const auto or_null = [](const auto& value) { return value ? Json(*value) : Json(); };
-  const auto number = [](const Scalar& scalar) {
-    return std::visit([](auto value) { return Json(value); }, scalar);
-  };
-  const auto& counts = each.counts;
-  const auto& found = each.statistics;
-  return {{"file", or_null(each.file)},
-          {"name", or_null(each.name)},
-          {"dtype", each.dtype},
-          {"shape", each.shape},
-          {"nan", counts ? Json(counts->nan) : Json()},
-          {"inf", counts ? Json(counts->inf) : Json()},
-          {"zeros", counts ? Json(counts->zeros) : Json()},
-          {"min", found ? number(found->min) : Json()},
-          {"max", found ? number(found->max) : Json()},
-          {"mean", found ? Json(found->mean) : Json()},
-          {"std", found ? Json(found->std) : Json()},
-          {"median", found ? Json(found->median) : Json()}};
 }
 
 }  // namespace
@@ -123,19 +96,10 @@ Description describe(const Tensor& tensor, Executor* executor) {
 
 Description describe(const Listed& listed, const Tensor& tensor, Executor* executor) {
   Description found = describe(tensor, executor);
-  found.file = listed.file;
+  found.is_note = tensor.is_note;
+  if (!listed.file.empty()) found.file = listed.file;
   if (!listed.name.empty()) found.name = listed.name;
   return found;
-}
-
-bool name_matches(const std::string& name, const std::string& pattern) {
-  return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-}
-
-bool matches(const Listed& listed, const std::string& pattern) {
-  if (!listed.name.empty()) return name_matches(listed.name, pattern);
-  return name_matches(listed.file, pattern) ||
-         name_matches(std::filesystem::path(listed.file).filename(), pattern);
 }
 
 Histogram histogram_of(const View& view, const Description::Statistics& statistics) {
@@ -147,12 +111,6 @@ Histogram histogram_of(const View& view, const Description::Statistics& statisti
   // Equal elements all lie on the last edge.
   if (low == high) std::swap(counts.back(), counts[counts.size() / 2]);
   return counts;
-}
-
-std::string to_json(const std::vector<Description>& descriptions) {
-  Json all = {{"tensors", Json::array()}};
-  for (const Description& each : descriptions) all["tensors"].push_back(json_of(each));
-  return all.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace tenfold::data

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "data/difference.hpp"
 #include "data/tensor_file.hpp"
 #include "tenfold/executor.hpp"
 #include "tenfold/options.hpp"
@@ -35,22 +36,18 @@ struct Description {
   std::string refusal = {};
   /// Nothing too if no element is finite.
   std::optional<Statistics> statistics = {};
+  /// From the tensor of the same name in another checkpoint.
+  std::optional<Difference> difference = {};
+  bool is_note = false;
 };
 
 Description describe(const Tensor& tensor, Executor* executor = nullptr);
 Description describe(const Listed& listed, const Tensor& tensor, Executor* executor = nullptr);
-
-/// Whether a name fits a shell's pattern.
-bool name_matches(const std::string& name, const std::string& pattern);
-/// A tensor without a name goes by that of its file, with or without the folders.
-bool matches(const Listed& listed, const std::string& pattern);
 
 /// How many of the elements lie in each of equal parts from the least to the greatest.
 using Histogram = std::array<std::int64_t, 12>;
 Histogram histogram_of(const View& view, const Description::Statistics& statistics);
 
 double as_double(const Scalar& scalar);
-
-std::string to_json(const std::vector<Description>& descriptions);
 
 }  // namespace tenfold::data

@@ -5,6 +5,7 @@
 
 #include "core/dtype_traits.hpp"
 #include "core/fail.hpp"
+#include "data/small_floats.hpp"
 #include "formats/npy/npy.hpp"
 #include "formats/safetensors/safetensors.hpp"
 #include "formats/zip/zip.hpp"
@@ -46,7 +47,7 @@ Tensor of_member(const zip::Member& member, const Owner& owner) {
 }
 
 Tensor of_note(const zip::Member& member) {
-  return {"bytes", {static_cast<std::int64_t>(member.size)}, {}, "it is no .npy file"};
+  return {"bytes", {static_cast<std::int64_t>(member.size)}, {}, "it is no .npy file", {}, true};
 }
 
 Tensor of_entry(const safetensors::Entry& entry, const Owner& owner) {
@@ -54,6 +55,10 @@ Tensor of_entry(const safetensors::Entry& entry, const Owner& owner) {
   if (entry.read_as && entry.shape.size() <= max_rank) {
     tensor.view = npy::Array({*entry.read_as, Dims(entry.shape)}, bytes_of(entry.bytes)).view();
     return tensor;
+  }
+  if (entry.dtype.starts_with("F8_") && entry.shape.size() <= max_rank) {
+    const View codes = {entry.bytes.data(), DType::uint8, Dims(entry.shape)};
+    return of_small_floats(entry.dtype, codes).value_or(tensor);
   }
   tensor.refusal = entry.shape.size() > max_rank
                        ? formatted("it has over {} axes", max_rank)
@@ -96,6 +101,7 @@ Tensor of_weight(const graph::Module& module, const graph::Value& value, const O
     return tensor;
   }
   const auto held = std::make_shared<std::pair<graph::Tensor, Owner>>(stored(), owner);
+  if (auto widened = of_small_floats(tensor.dtype, held->first.view())) return *widened;
   tensor.dtype = name_of(held->first.dtype);
   tensor.view = held->first.view();
   tensor.owner = held;
@@ -164,9 +170,39 @@ std::vector<Listed> read_file(const fs::path& path, bool may_be_an_index) {
       });
 }
 
+/// Its indexes, and the files of tensors that they do not name.
+std::vector<Listed> read_folder(const fs::path& folder) {
+  std::set<fs::path> indexes;
+  std::set<fs::path> files;
+  std::error_code failure;
+  for (const fs::path path : fs::directory_iterator(folder, failure)) {
+    const std::string name = lower_case(path.filename().string());
+    if (name.starts_with('.')) continue;
+    const bool is_index =
+        name.ends_with(".json") && name.find(".safetensors.index.") != std::string::npos;
+    if (is_index) indexes.insert(path);
+    if (holds_only_tensors({}, lower_case(path.extension().string()))) files.insert(path);
+  }
+  if (failure) fail(ErrorCode::io, "{}: cannot open it: {}", folder.string(), failure.message());
+  if (indexes.empty() && files.empty()) {
+    fail(ErrorCode::bad_file, "{}: no .safetensors, .npz or .npy file lies directly in this folder",
+         folder.string());
+  }
+  std::vector<Listed> all;
+  for (const fs::path& index : indexes)
+    std::ranges::move(read_file(index, true), std::back_inserter(all));
+  for (const Listed& each : all) files.erase(each.file);
+  for (const fs::path& file : files)
+    std::ranges::move(read_file(file, false), std::back_inserter(all));
+  return all;
+}
+
 }  // namespace
 
-std::vector<Listed> tensors_in(const fs::path& path) { return read_file(path, true); }
+std::vector<Listed> tensors_in(const fs::path& path) {
+  std::error_code is_no_folder;
+  return fs::is_directory(path, is_no_folder) ? read_folder(path) : read_file(path, true);
+}
 
 std::vector<Listed> tensors_in(std::string_view bytes, const std::string& file,
                                const Owner& owner) {

@@ -13,6 +13,9 @@
 
 namespace tenfold::data {
 
+/// How many elements are converted at once, by code that needs a tensor in another dtype.
+inline constexpr std::int64_t kSlabElements = std::int64_t{1} << 16U;
+
 struct Tensor {
   std::string dtype;
   std::vector<std::int64_t> shape;
@@ -21,10 +24,12 @@ struct Tensor {
   /// Why there is no view.
   std::string refusal = {};
   std::shared_ptr<const void> owner = {};
+  /// It is no array and holds none, so nothing is missed by not reading it.
+  bool is_note = false;
 };
 
 struct Listed {
-  /// For a sharded checkpoint, the shard.
+  /// For a sharded checkpoint, the shard. Empty for an array in memory.
   std::string file;
   /// Empty for a .npy file.
   std::string name;
@@ -34,7 +39,8 @@ struct Listed {
   bool is_note = false;
 };
 
-/// .npy, .npz, .safetensors or the index of several, or a model. Messages begin with the path.
+/// .npy, .npz, .safetensors or the index of several, a folder of those, or a model. Messages begin
+/// with the path.
 /// The caller's `io::Reading` must last as long as the tensors are read.
 std::vector<Listed> tensors_in(const std::filesystem::path& path);
 

@@ -11,7 +11,8 @@ std::optional<DType> ElementType::stored_as() const {
   // ONNX and TFLite have the first spelling, and OpenVINO the second.
   if (name == "float8e4m3fn" || name == "f8e4m3") return DType::float8_e4m3fn;
   if (name == "float8e5m2" || name == "f8e5m2") return DType::float8_e5m2;
-  return dtype;
+  // The other 8-bit floats are given as their bytes.
+  return name.starts_with("float8") || name == "f8e8m0" ? DType::uint8 : dtype;
 }
 
 Data data_of(const Tensor& tensor) {

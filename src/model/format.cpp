@@ -19,6 +19,8 @@ enum class Format : std::uint8_t { onnx, tflite, openvino, caffe };
 /// By its bytes where they tell, and otherwise by its name.
 Format format_of(std::string_view bytes, const std::optional<std::filesystem::path>& path) {
   if (tflite::is_marked(bytes)) return Format::tflite;
+  if (bytes.starts_with("GGUF"))
+    fail(ErrorCode::bad_file, "it is a GGUF file, which Tenfold does not read");
   // ONNX's writers put the IR version first.
   if (bytes.starts_with('\x08')) return Format::onnx;
   const std::string extension = lower_case(path ? path->extension().string() : "");

@@ -1,6 +1,6 @@
 // The readers of .npy, .npz and .safetensors, and a description of each tensor that they promise.
 
-#include "data/description.hpp"
+#include "data/report.hpp"
 #include "tenfold/tenfold.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
@@ -9,7 +9,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t size) {
   try {
     for (const data::Listed& each : data::tensors_in({bytes, size}, "input", nullptr)) {
       const data::Tensor tensor = each.load();
-      const data::Description found = describe(each, tensor);
+      data::Description found = describe(each, tensor);
+      found.difference = difference_of(tensor, tensor);
       if (tensor.view && found.statistics) histogram_of(*tensor.view, *found.statistics);
       data::to_json({found});
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <tuple>
 
@@ -72,12 +73,15 @@ struct DepthCheck : nlohmann::json_sax<Json> {
   bool start_array(std::size_t /*size*/) override { return ++depth <= kMaxDepth; }
   bool end_object() override { return --depth >= 0; }
   bool end_array() override { return --depth >= 0; }
-  bool parse_error(std::size_t /*place*/, const std::string& /*token*/,
+  bool parse_error(std::size_t place, const std::string& /*token*/,
                    const Json::exception& /*error*/) override {
+    bytes_read = place;
     return false;
   }
 
   int depth = 0;
+  /// Up to a fault, and with its first byte.
+  std::size_t bytes_read = 0;
 };
 
 Json object_in(std::string_view text, std::string_view what) {
@@ -87,7 +91,12 @@ Json object_in(std::string_view text, std::string_view what) {
   const bool is_json = Json::sax_parse(text, &check);
   if (check.depth > kMaxDepth)
     fail(ErrorCode::limit_exceeded, "{} is nested over {} deep", what, kMaxDepth);
-  Json parsed = is_json ? Json::parse(text) : Json();
+  if (!is_json) {
+    const std::string_view before = text.substr(0, std::max<std::size_t>(check.bytes_read, 1) - 1);
+    fail(ErrorCode::bad_file, "{} is damaged: its JSON has a fault in line {}", what,
+         std::ranges::count(before, '\n') + 1);
+  }
+  Json parsed = Json::parse(text);
   if (!parsed.is_object()) fail(ErrorCode::bad_file, "{} is damaged: it is no JSON object", what);
   return parsed;
 }
@@ -182,10 +191,14 @@ std::map<std::string, std::set<std::string>> shards_in(std::string_view index) {
     fail(ErrorCode::bad_file, "it is no index of a sharded checkpoint: it has no weight_map");
   std::map<std::string, std::set<std::string>> shards;
   for (const auto& [tensor, shard] : places->items()) {
-    if (!shard.is_string() ||
-        shard.get<std::string>().find_first_of("/\0", 0, 2) != std::string::npos)
-      fail(ErrorCode::bad_file, "the index may name only files that lie beside it");
-    shards[shard.get<std::string>()].insert(tensor);
+    const std::string file =
+        std::filesystem::path(shard.is_string() ? shard.get<std::string>() : "").lexically_normal();
+    if (file.empty() || file.find_first_of("/\0", 0, 2) != std::string::npos) {
+      fail(ErrorCode::bad_file,
+           "the index places {} in {}, but may name only files that lie beside it",
+           in_quotes(tensor), printable(shard.dump()));
+    }
+    shards[file].insert(tensor);
   }
   return shards;
 }

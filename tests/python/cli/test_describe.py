@@ -148,7 +148,14 @@ def test_npy_files_and_arrays():
 
 
 @pytest.mark.parametrize(
-    ("dtype", "code"), [("float8_e4m3fn", "F8_E4M3"), ("float8_e5m2", "F8_E5M2")]
+    ("dtype", "code"),
+    [
+        ("float8_e4m3fn", "F8_E4M3"),
+        ("float8_e5m2", "F8_E5M2"),
+        ("float8_e8m0fnu", "F8_E8M0"),
+        ("float8_e4m3fnuz", "F8_E4M3FNUZ"),
+        ("float8_e5m2fnuz", "F8_E5M2FNUZ"),
+    ],
 )
 def test_every_float_of_8_bits(dtype, code):
     x = np.arange(256, dtype=np.uint8).view(getattr(ml_dtypes, dtype))
@@ -157,7 +164,11 @@ def test_every_float_of_8_bits(dtype, code):
     )
     assert tenfold.describe(x[::-1])["tensors"][0] == {"file": None, "name": None, **expected_of(x)}
     output_of("reduce", "max", "a.safetensors", "--no-axes", "-o", "wide.npy")
-    np.testing.assert_array_equal(np.load("wide.npy"), x.astype(np.float16))
+    np.testing.assert_array_equal(np.load("wide.npy"), x.astype(np.float32))
+    weight = onnx.numpy_helper.from_array(x, "x")
+    onnx.save(onnx.helper.make_model(onnx.helper.make_graph([], "g", [], [], [weight])), "m.onnx")
+    for path in ("a.safetensors", "m.onnx"):
+        assert tenfold.describe(path)["tensors"] == [{"file": path, "name": "x", **expected_of(x)}]
 
 
 def test_what_tenfold_lacks_is_listed_and_the_rest_go_on():
@@ -201,13 +212,21 @@ def test_the_table_is_aligned_marks_faults_and_keeps_names_as_text():
         "name        dtype    shape   min  max  mean    std  median  zeros",
         "名前        float32  [3, 3]    0    4   1.4  1.497       1      2  ! 1 NaN  ! 3 inf",
         "\\x1b[2J\\nb  int64    [4]       0    3   1.5  1.118     1.5      1",
+        "2 tensors: 1 with NaN, 1 with an infinity",
     ]
-    assert output_of("describe", "a.npz", "--match", "z") == "None of the 2 tensors matches.\n"
+
+
+def test_a_pattern_that_fits_nothing_is_an_error():
+    np.savez("a.npz", a=[1], b=[2])
+    assert "no name fits 'z', among 2 tensors" in refusal_of("describe", "a.npz", "--match", "z")
+    for source in ("a.npz", {"a": [1]}):
+        with pytest.raises(ValueError, match="no name fits 'z'"):
+            tenfold.describe(source, match="z")
 
 
 @pytest.mark.parametrize(
     ("pattern", "expected"),
-    [("bias*", ["run/bias.npy"]), ("run/w*", ["run/weight.npy"]), ("bias", [])],
+    [("bias*", ["run/bias.npy"]), ("run/w*", ["run/weight.npy"])],
 )
 def test_a_npy_file_is_matched_by_its_own_name(pattern, expected):
     Path("run").mkdir()
@@ -216,7 +235,7 @@ def test_a_npy_file_is_matched_by_its_own_name(pattern, expected):
         np.save(file, SPOILED)
     printed = json.loads(output_of("describe", *files, "--json", "--match", pattern))
     assert [each["file"] for each in printed["tensors"]] == expected
-    assert [file for file in files if tenfold.describe(file, match=pattern)["tensors"]] == expected
+    assert [each["file"] for each in tenfold.describe("run", match=pattern)["tensors"]] == expected
 
 
 def test_each_row_comes_under_its_own_file():
@@ -225,7 +244,7 @@ def test_each_row_comes_under_its_own_file():
     np.save("x.npy", [1])
 
     def first_column(*arguments):
-        return [line.split()[0] for line in output_of("describe", *arguments).splitlines()[1:]]
+        return [line.split()[0] for line in output_of("describe", *arguments).splitlines()[1:-1]]
 
     assert first_column("a.npz") == ["a"]
     assert first_column("a.npz", "x.npy") == ["a.npz:", "a", "x.npy:", "x.npy"]
@@ -304,6 +323,8 @@ BAD_FILES = [
     ("a.pt", archive_of("model/data.pkl"), "never loads"),
     ("a.zip", archive_of("a.safetensors"), "unpack it first"),
     ("a.pkl", pickle.dumps([1]), "never loads"),
+    ("a.json", b'{"weight_map": {\n"x": "a",\n"y" "b"\n}}', "a fault in line 3"),
+    ("a.gguf", b"GGUF\3\0\0\0" + bytes(16), "it is a GGUF file"),
     ("a.csv", b"1,2\n", "it is text"),
 ]
 
