@@ -31,7 +31,7 @@ template <class Number>
 bool read_number(const std::string& text, Number& number) {
   const char* end = text.data() + text.size();
   const bool has_plus = text.starts_with('+') && !text.starts_with("+-");
-  const auto parsed = std::from_chars(text.data() + (has_plus ? 1 : 0), end, number);
+  const auto parsed = read_leading(std::string_view(text).substr(has_plus ? 1 : 0), number);
   return parsed.ec == std::errc() && parsed.ptr == end;
 }
 

@@ -2,8 +2,7 @@
 
 #include <unistd.h>
 
-#include <filesystem>
-#include <string>
+#include <cstdlib>
 #include <vector>
 
 #include "core/fail.hpp"
@@ -15,16 +14,12 @@ void compare_in_python(std::span<char* const> arguments) {
   constexpr const char* kProgram =
       "import sys; sys.path[:] = filter(None, sys.path); "
       "from tenfold._models.command import main; sys.exit(main())";
-  // pip puts the command beside its environment's interpreter.
-  std::error_code unknown;
-  const std::filesystem::path beside =
-      std::filesystem::read_symlink("/proc/self/exe", unknown).replace_filename("python3");
-  for (const std::string& python : {beside.string(), std::string("python3")}) {
-    std::vector<const char*> command = {python.c_str(), "-c", kProgram};
-    command.insert(command.end(), arguments.begin(), arguments.end());
-    command.push_back(nullptr);
-    execvp(command[0], const_cast<char* const*>(command.data()));
-  }
+  // The launcher that pip installs names its own interpreter.
+  const char* python = std::getenv("TENFOLD_PYTHON");
+  std::vector<const char*> command = {python != nullptr ? python : "python3", "-c", kProgram};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  command.push_back(nullptr);
+  execvp(command[0], const_cast<char* const*>(command.data()));
   fail(ErrorCode::invalid_argument, "compare needs python3, with Tenfold's package installed");
 }
 

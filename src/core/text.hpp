@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
+#include <concepts>
 #include <string>
 
 #include "tenfold/dims.hpp"
@@ -22,6 +24,15 @@ std::string joined(const Range& items) {
   std::string text;
   for (const auto& item : items) text += formatted("{}{}", text.empty() ? "" : ", ", item);
   return text;
+}
+
+/// Reads the number that begins the text, as `std::from_chars` does. Apple's library has that only
+/// for integers, before macOS 26.
+std::from_chars_result read_leading(std::string_view text, double& number);
+
+template <std::integral Integer>
+std::from_chars_result read_leading(std::string_view text, Integer& number) {
+  return std::from_chars(text.data(), text.data() + text.size(), number);
 }
 
 /// Of ASCII letters, in any locale.

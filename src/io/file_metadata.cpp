@@ -1,8 +1,13 @@
 #include "io/file_metadata.hpp"
 
+#if defined(__APPLE__)
+#include <copyfile.h>
+#include <fcntl.h>
+#else
 #include <linux/limits.h>
-#include <sys/stat.h>
 #include <sys/xattr.h>
+#endif
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,9 +17,21 @@
 namespace tenfold::io {
 namespace {
 
-constexpr const char* kAccessList = "system.posix_acl_access";
 constexpr auto kSameOwner = static_cast<uid_t>(-1);
 constexpr auto kSameGroup = static_cast<gid_t>(-1);
+
+#if defined(__APPLE__)
+
+/// False if they could not be copied. The access control list goes with them.
+bool copy_extended_attributes(const std::filesystem::path& from, int to) {
+  const Descriptor old(open(from.c_str(), O_RDONLY | O_CLOEXEC));
+  return old.number() >= 0 &&
+         fcopyfile(old.number(), to, nullptr, COPYFILE_ACL | COPYFILE_XATTR) == 0;
+}
+
+#else
+
+constexpr const char* kAccessList = "system.posix_acl_access";
 
 /// These are about the old contents, so Linux too drops or renews them when a file is written.
 bool vouches_for_contents(std::string_view name) {
@@ -40,6 +57,8 @@ bool copy_extended_attributes(const std::filesystem::path& from, int to) {
   }
   return kept_access_list;
 }
+
+#endif
 
 }  // namespace
 

@@ -14,6 +14,14 @@ int duplicate_if_plenty(const Descriptor& file) {
   return file.number() < sysconf(_SC_OPEN_MAX) / 4 ? fcntl(file.number(), F_DUPFD_CLOEXEC, 0) : -1;
 }
 
+std::pair<std::int64_t, std::int64_t> time_written(const struct stat& status) {
+#if defined(__APPLE__)
+  return {status.st_mtimespec.tv_sec, status.st_mtimespec.tv_nsec};
+#else
+  return {status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+#endif
+}
+
 }  // namespace
 
 FileVersion::FileVersion(const std::filesystem::path& path, const Descriptor& file,
@@ -39,8 +47,7 @@ void FileVersion::check() const {
 
 void FileVersion::check_opened_again(const struct stat& status) const {
   if (!is_same_file(status) || status.st_size != status_.st_size ||
-      status.st_mtim.tv_sec != status_.st_mtim.tv_sec ||
-      status.st_mtim.tv_nsec != status_.st_mtim.tv_nsec)
+      time_written(status) != time_written(status_))
     fail(ErrorCode::io, "{}: it changed while it was being read", shown_.string());
 }
 

@@ -18,6 +18,18 @@
 namespace tenfold::io {
 namespace {
 
+/// Gives an empty file this size, and room for it. Returns the number of the error, or 0.
+int allocate_blocks(int file, off_t size) {
+#if defined(__APPLE__)
+  fstore_t request = {F_ALLOCATEALL, F_PEOFPOSMODE, 0, size, 0};
+  // Some file systems cannot set room aside.
+  if (fcntl(file, F_PREALLOCATE, &request) != 0 && errno != ENOTSUP) return errno;
+  return ftruncate(file, size) == 0 ? 0 : errno;
+#else
+  return posix_fallocate(file, 0, size);
+#endif
+}
+
 void read_whole(const Descriptor& file, std::span<std::byte> room,
                 const std::filesystem::path& path) {
   while (!room.empty()) {
@@ -44,9 +56,7 @@ bool Descriptor::reserve(std::size_t size) const {
   struct statvfs disk = {};
   const bool is_too_large = fstatvfs(number_, &disk) == 0 && disk.f_blocks > 0 &&
                             disk.f_frsize > 0 && size / disk.f_frsize > disk.f_bfree;
-  errno = is_too_large ? ENOSPC
-          : size > 0   ? posix_fallocate(number_, 0, static_cast<off_t>(size))
-                       : 0;
+  errno = is_too_large ? ENOSPC : size > 0 ? allocate_blocks(number_, static_cast<off_t>(size)) : 0;
   return errno == 0;
 }
 

@@ -1,7 +1,5 @@
 #include "stream/set_states.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -12,18 +10,12 @@
 #include "core/interrupt.hpp"
 #include "cpu/instruction_sets.hpp"
 
+#include "core/huge_pages.hpp"
+
 namespace tenfold::stream {
 namespace {
 
 constexpr std::size_t kVectorSets = cpu::kMaxVectorBytes / SetStates::kLaneBytes;
-
-/// Touching fresh memory a small page at a time takes longer than merging into it.
-void ask_for_huge_pages(std::byte* memory, std::size_t bytes) {
-  constexpr std::size_t kHugePage = std::size_t{1} << 21U;
-  void* start = memory;
-  if (std::align(kHugePage, kHugePage, start, bytes) != nullptr)
-    madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-}
 
 }  // namespace
 

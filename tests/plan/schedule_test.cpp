@@ -1,7 +1,11 @@
 #include <gtest/gtest.h>
+#include <unistd.h>
 
+#include <filesystem>
+#include <fstream>
 #include <string>
 
+#include "plan/caches.hpp"
 #include "support/tensor.hpp"
 
 namespace tenfold::test {
@@ -13,6 +17,20 @@ std::string explained(const Dims& shape, const Axes& axes, const Dims& strides =
   return Plan(Op::sum, {nullptr, DType::float32, shape, strides}, axes,
               {nullptr, DType::float32, result_shape(shape, axes)}, {.executor = &executor})
       .explain();
+}
+
+TEST(Caches, TheSizeOfL2IsFoundInLinuxsList) {
+  const std::string folder = testing::TempDir() + "tenfold-caches-" + std::to_string(getpid());
+  EXPECT_EQ(plan::l2_bytes_listed_in(folder), 0);
+  int index = 0;
+  for (const auto& [level, size] : {std::pair(1, "64K"), {1, "48K"}, {2, "2048K"}, {3, "36864K"}}) {
+    const std::string cache = folder + "/index" + std::to_string(index++);
+    std::filesystem::create_directories(cache);
+    std::ofstream(cache + "/level") << level << '\n';
+    std::ofstream(cache + "/size") << size << '\n';
+  }
+  EXPECT_EQ(plan::l2_bytes_listed_in(folder), 2 << 20);
+  std::filesystem::remove_all(folder);
 }
 
 testing::AssertionResult says(const std::string& text, const char* part) {

@@ -1,11 +1,14 @@
 #include "cpu/threads/affinity.hpp"
 
 #include <dlfcn.h>
+#if defined(__linux__)
 #include <link.h>
+#endif
 #include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <future>
@@ -14,6 +17,16 @@
 #include <vector>
 
 namespace tenfold::cpu {
+
+Affinity Affinity::of_machine() {
+  Affinity all;
+  const auto online = static_cast<int>(std::thread::hardware_concurrency());
+  for (int cpu = 0; cpu < online; ++cpu) all.add(cpu);
+  return all;
+}
+
+#if defined(__linux__)
+
 namespace {
 
 bool openmp_is_told_to_pin() {
@@ -64,14 +77,12 @@ std::vector<Affinity> openmp_places(const std::string& path) {
 
 }  // namespace
 
-Affinity Affinity::of_thread(pid_t id) {
-  Affinity cpus;
-  if (sched_getaffinity(id, sizeof cpus.mask_, cpus.mask_.data()) != 0) {
-    // A sandbox may forbid the question.
-    const auto online = static_cast<int>(std::thread::hardware_concurrency());
-    for (int cpu = 0; cpu < online; ++cpu) cpus.add(cpu);
-  }
-  return cpus;
+Affinity Affinity::of_thread(int id) {
+  Affinity found;
+  // A sandbox may forbid the question.
+  return sched_getaffinity(id, sizeof cpus_, reinterpret_cast<cpu_set_t*>(&found.cpus_)) == 0
+             ? found
+             : of_machine();
 }
 
 Affinity Affinity::of_this_thread() { return of_thread(0); }
@@ -90,20 +101,17 @@ Affinity Affinity::of_process() {
   return cpus;
 }
 
-void Affinity::add(int cpu) { CPU_SET_S(cpu, sizeof mask_, mask_.data()); }
-
-void Affinity::add(const Affinity& other) {
-  CPU_OR_S(sizeof mask_, mask_.data(), mask_.data(), other.mask_.data());
-}
-
-int Affinity::count() const { return CPU_COUNT_S(sizeof mask_, mask_.data()); }
-
-bool Affinity::operator==(const Affinity& other) const {
-  return CPU_EQUAL_S(sizeof mask_, mask_.data(), other.mask_.data());
-}
-
 void Affinity::apply_to(std::thread& thread) const {
-  pthread_setaffinity_np(thread.native_handle(), sizeof mask_, mask_.data());
+  pthread_setaffinity_np(thread.native_handle(), sizeof cpus_,
+                         reinterpret_cast<const cpu_set_t*>(&cpus_));
 }
+
+#else
+
+Affinity Affinity::of_this_thread() { return of_machine(); }
+Affinity Affinity::of_process() { return of_machine(); }
+void Affinity::apply_to(std::thread& /*thread*/) const {}
+
+#endif
 
 }  // namespace tenfold::cpu

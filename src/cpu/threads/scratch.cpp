@@ -1,12 +1,12 @@
 #include "cpu/threads/scratch.hpp"
 
-#include <sys/mman.h>
-
 #include <array>
 #include <cstdint>
 #include <memory>
 #include <new>
 #include <utility>
+
+#include "core/huge_pages.hpp"
 
 namespace tenfold::cpu {
 namespace {
@@ -40,14 +40,6 @@ struct Shelf {
 };
 
 thread_local Shelf shelf;
-
-/// A large table is reached at random and may be new in each call. With small pages, the faults
-/// alone would take longer than the work. It is only advice, so a refusal does not matter.
-void ask_for_huge_pages(std::byte* data, std::size_t bytes) {
-  constexpr std::size_t kHugePage = std::size_t{2} << 20U;
-  const std::size_t skipped = (0 - reinterpret_cast<std::uintptr_t>(data)) % kHugePage;
-  if (bytes >= skipped + kHugePage) madvise(data + skipped, bytes - skipped, MADV_HUGEPAGE);
-}
 
 }  // namespace
 

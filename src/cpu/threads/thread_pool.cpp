@@ -67,8 +67,10 @@ std::size_t ThreadPool::start_seats(std::size_t wanted) noexcept {
       const SignalsBlocked blocked;
       std::thread thread([this, seat = started_] { serve(seat); });
       cpus.apply_to(thread);
+#if defined(__linux__)
       // Shows in debuggers and in top.
       pthread_setname_np(thread.native_handle(), "tenfold");
+#endif
       thread.detach();
     }
   } catch (const std::exception&) {

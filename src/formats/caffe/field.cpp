@@ -57,7 +57,7 @@ double Field::real() const {
   std::string_view digits = value;
   if (digits.starts_with('+')) digits.remove_prefix(1);
   double number = 0;
-  const auto parsed = std::from_chars(digits.begin(), digits.end(), number);
+  const auto parsed = read_leading(digits, number);
   const std::string_view suffix(parsed.ptr, digits.end());
   if (kind != Kind::word || parsed.ec != std::errc() ||
       !(suffix.empty() || suffix == "f" || suffix == "F"))

@@ -35,7 +35,7 @@ Number parse(std::string_view text, std::string_view what) {
   text = trimmed(text);
   if (text.empty()) fail(ErrorCode::bad_file, "its {} is missing", what);
   Number value = 0;
-  const auto parsed = std::from_chars(text.begin(), text.end(), value);
+  const auto parsed = read_leading(text, value);
   if (parsed.ec != std::errc() || parsed.ptr != text.end()) {
     fail(ErrorCode::bad_file, "its {} is {}, which is no {}", what, in_quotes(text),
          std::is_integral_v<Number> ? "64-bit integer" : "number");
