@@ -3,7 +3,14 @@ project(tenfold VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "Accurate, reproducible tensor reductions at the speed of memory")
 
 option(TENFOLD_BUILD_MODELS "Build tenfold::Model, which all but the kernel library needs" ON)
-option(TENFOLD_BUILD_CLI "Build the tenfold command" ${TENFOLD_BUILD_MODELS})
+# A project that includes this one wants only the library.
+set(wants_programs OFF)
+if(PROJECT_IS_TOP_LEVEL)
+  set(wants_programs ${TENFOLD_BUILD_MODELS})
+endif()
+option(TENFOLD_BUILD_CLI "Build the tenfold command" ${wants_programs})
+option(TENFOLD_BUILD_PLUGINS "Build the plugins for ONNX Runtime and OpenVINO" ${wants_programs})
+option(TENFOLD_STATIC "Make tenfold::tenfold a static library" OFF)
 option(TENFOLD_BUILD_PYTHON "Build the Python extension" OFF)
 option(TENFOLD_CUDA "Build the CUDA back end" OFF)
 option(TENFOLD_BUILD_TESTS "Build the C++ tests, the examples and the kernel benchmarks" OFF)
@@ -27,6 +34,9 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+# A project that includes this one may have no build type, which means no optimisation.
+add_compile_options("$<$<CONFIG:>:-O3;-DNDEBUG>")
+
 find_program(TENFOLD_CCACHE ccache)
 if(TENFOLD_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER "${TENFOLD_CCACHE}")
@@ -35,6 +45,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/downloads.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/exports.cmake)
 
 # The error bounds and the equal bits hold only for arithmetic done exactly as it is written.
 # A switch without a default must name every enumerator, so a new one is handled everywhere.
@@ -47,12 +58,6 @@ target_link_libraries(tenfold_settings INTERFACE tenfold_fmt Threads::Threads ${
 # GCC clears a struct with `rep stos`, which is slow to start. A tiny call clears several.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   set(options_for_tiny_calls -mstringop-strategy=libcall)
-endif()
-
-add_library(tenfold_exports INTERFACE)
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  target_link_options(tenfold_exports INTERFACE
-    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:--exclude-libs,ALL)
 endif()
 
 # Most of a small file's time goes to its headers, which a folder then reads once. A source with
@@ -72,7 +77,7 @@ endfunction()
 
 # For code outside the hot loops, which takes far less time to compile at a lower level.
 function(tenfold_optimize_less target level)
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O${level}>)
+  target_compile_options(${target} PRIVATE $<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O${level}>)
 endfunction()
 
 include(cmake/kernels.cmake)
@@ -87,34 +92,37 @@ add_library(tenfold_objects OBJECT ${engine_sources}
 target_link_libraries(tenfold_objects PRIVATE tenfold_settings)
 target_compile_options(tenfold_objects PRIVATE -fno-semantic-interposition
   ${options_for_tiny_calls})
+set_target_properties(tenfold_objects PROPERTIES CXX_VISIBILITY_PRESET default)
 tenfold_group_by_folder(tenfold_objects)
 set_property(SOURCE src/api/info.cpp PROPERTY
   COMPILE_DEFINITIONS TENFOLD_VERSION="${PROJECT_VERSION}")
 
-# The command and the Python extension link this one, so that they need no library beside them.
-add_library(tenfold_engine STATIC $<TARGET_OBJECTS:tenfold_objects> ${kernel_objects})
+# With its inner layers, for the tests and the benchmarks.
+add_library(tenfold_engine STATIC EXCLUDE_FROM_ALL
+  $<TARGET_OBJECTS:tenfold_objects> ${kernel_objects})
 target_link_libraries(tenfold_engine PUBLIC tenfold_settings ${cuda_libraries})
 
-add_library(tenfold SHARED $<TARGET_OBJECTS:tenfold_objects> ${kernel_objects})
+if(TENFOLD_STATIC)
+  add_library(tenfold STATIC)
+else()
+  add_library(tenfold SHARED)
+  tenfold_export(tenfold TENFOLD ${public_symbols})
+  # The structs may change with each minor version, so the soname tells when to recompile.
+  set_target_properties(tenfold PROPERTIES VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+endif()
 add_library(tenfold::tenfold ALIAS tenfold)
+target_sources(tenfold PRIVATE $<TARGET_OBJECTS:tenfold_objects> ${kernel_objects})
 target_include_directories(tenfold INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(tenfold INTERFACE cxx_std_20)
-target_link_libraries(tenfold PRIVATE Threads::Threads ${CMAKE_DL_LIBS} ${cuda_libraries}
-  $<BUILD_INTERFACE:tenfold_exports>)
-# The structs may change with each minor version, so the soname tells when to recompile.
-set_target_properties(tenfold PROPERTIES VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  # The pool's threads never end, so their code must never be unloaded.
-  target_link_options(tenfold PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
-endif()
+target_link_libraries(tenfold PRIVATE Threads::Threads ${CMAKE_DL_LIBS} ${cuda_libraries})
 
 if(TENFOLD_BUILD_MODELS)
-  include(cmake/optional_parts.cmake)
   include(cmake/models.cmake)
-elseif(TENFOLD_BUILD_CLI OR TENFOLD_BUILD_PYTHON OR TENFOLD_BUILD_TESTS)
-  message(FATAL_ERROR "The command, the Python extension and the tests need TENFOLD_BUILD_MODELS")
+elseif(TENFOLD_BUILD_CLI OR TENFOLD_BUILD_PYTHON OR TENFOLD_BUILD_PLUGINS OR TENFOLD_BUILD_TESTS)
+  message(FATAL_ERROR
+    "The command, the Python extension, the plugins and the tests need TENFOLD_BUILD_MODELS")
 endif()
 
 if(TENFOLD_BUILD_CLI)
@@ -123,7 +131,7 @@ endif()
 if(TENFOLD_BUILD_PYTHON)
   add_subdirectory(python)
 endif()
-if(TENFOLD_BUILD_MODELS)
+if(TENFOLD_BUILD_PLUGINS)
   add_subdirectory(plugins)
 endif()
 if(TENFOLD_BUILD_TESTS)

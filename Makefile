@@ -10,6 +10,9 @@ PLUGIN := $(BUILD)/plugins/onnxruntime/libtenfold_onnxruntime.so
 # Builds Tenfold in the folder $(2), and installs it into the environment $(1).
 install = $(1)/bin/python -m pip install --quiet --no-build-isolation -Cbuild-dir=$(2) \
   -Ccmake.define.TENFOLD_ONNXRUNTIME_ROOT=$(CURDIR)/$(ORT)
+# Turns all but the extension on or off, as $(1) says, and chooses the instruction sets $(2).
+parts = $(foreach part,CLI PLUGINS TESTS,-Ccmake.define.TENFOLD_BUILD_$(part)=$(1)) \
+  -Ccmake.define.TENFOLD_INSTRUCTION_SETS=$(2)
 build_tools = $(1)/bin/python -m pip install --quiet --upgrade pip scikit-build-core nanobind numpy
 
 # With these, checkouts in different folders share their compiled objects.
@@ -22,7 +25,10 @@ export TENFOLD_READ_CEILING := $(CURDIR)/$(BUILD)/bench/read_ceiling.so
 .PHONY: demo test lint format test-peers bench sweep scaling build build-all build-cuda gpu-check \
   test-sanitizers test-arm test-arm-bits test-install fuzz peers packages clang clean
 
-demo: build
+# Only the extension is built, for this machine's instruction set. `build` goes on from there.
+demo: $(VENV)/ready
+	@echo 'Building Tenfold; the first time takes a few minutes.'
+	$(call install,$(VENV),$(BUILD)) $(call parts,OFF,native) .
 	$(VENV)/bin/python examples/demo.py
 
 test: build-all
@@ -86,8 +92,8 @@ bench-%: build-all peers
 	PYTHONPATH=bench $(PEERS)/bin/python -m $(subst /,.,$(patsubst bench/%.py,%,$(wildcard bench/*/$*.py))) $(ARGS)
 
 build: $(VENV)/ready $(ORT)
-	@echo 'Building Tenfold; the first time takes a few minutes.'
-	$(call install,$(VENV),$(BUILD)) -Ccmake.define.TENFOLD_BUILD_TESTS=ON '.[test,lint]'
+	@echo 'Building Tenfold; the first time takes several minutes.'
+	$(call install,$(VENV),$(BUILD)) $(call parts,ON,all) '.[test,lint]'
 
 build-all: build
 	cmake --build $(BUILD)

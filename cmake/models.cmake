@@ -1,25 +1,62 @@
-# All that tenfold::Model needs, above the kernel library.
+# All that tenfold::Model needs, above the kernel library, and what the fronts link.
 
-file(GLOB_RECURSE model_sources CONFIGURE_DEPENDS
-  src/data/*.cpp src/formats/*.cpp src/graph/*.cpp src/io/*.cpp src/model/*.cpp src/passes/*.cpp
-  src/reference/*.cpp)
-add_library(tenfold_model_objects OBJECT ${model_sources})
-target_link_libraries(tenfold_model_objects PRIVATE tenfold_settings
-  tenfold_flatbuffers tenfold_libzip tenfold_nlohmann_json tenfold_protozero tenfold_pugixml)
+function(tenfold_add_layers target)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  add_library(${target} OBJECT EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(${target} PRIVATE tenfold_settings tenfold_nlohmann_json)
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET default)
+  tenfold_optimize_less(${target} 2)
+  tenfold_group_by_folder(${target})
+endfunction()
 
+set(formats caffe npy onnx openvino safetensors tflite)
+list(TRANSFORM formats REPLACE "(.+)" "src/formats/\\1/*.cpp")
+tenfold_add_layers(tenfold_model_objects ${formats}
+  src/graph/*.cpp src/io/*.cpp src/model/*.cpp src/passes/*.cpp src/reference/*.cpp)
+target_link_libraries(tenfold_model_objects PRIVATE
+  tenfold_flatbuffers tenfold_protozero tenfold_pugixml)
 # Only these loops gain from the vectoriser.
 set_property(SOURCE src/graph/elements.cpp src/graph/ops/formulas.cpp PROPERTY
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
-tenfold_optimize_less(tenfold_model_objects 2)
-tenfold_group_by_folder(tenfold_model_objects)
 
 target_sources(tenfold PRIVATE $<TARGET_OBJECTS:tenfold_model_objects>)
-target_link_libraries(tenfold PRIVATE $<BUILD_INTERFACE:tenfold_libzip> $<BUILD_INTERFACE:tenfold_pugixml>)
+if(pugixml_IS_INSTALLED)
+  target_link_libraries(tenfold PRIVATE pugixml::pugixml)
+endif()
 
-add_library(tenfold_models STATIC $<TARGET_OBJECTS:tenfold_model_objects>)
-target_link_libraries(tenfold_models PUBLIC tenfold_engine PRIVATE tenfold_libzip tenfold_pugixml)
+if(NOT (TENFOLD_BUILD_CLI OR TENFOLD_BUILD_PYTHON OR TENFOLD_BUILD_PLUGINS OR TENFOLD_BUILD_TESTS))
+  return()
+endif()
+include(cmake/optional_parts.cmake)
 
+# The files of tensors, which only the command and Python read.
+tenfold_add_layers(tenfold_data_objects src/data/*.cpp src/formats/zip/*.cpp)
+target_link_libraries(tenfold_data_objects PRIVATE tenfold_libzip)
 if(TENFOLD_HAS_LIBZIP)
   set_source_files_properties(src/formats/zip/zip.cpp PROPERTIES
     COMPILE_DEFINITIONS TENFOLD_HAS_LIBZIP)
 endif()
+
+# In a wheel, the fronts share one copy of all this. Otherwise each is one file that needs no other.
+if(SKBUILD)
+  add_library(tenfold_private SHARED)
+  tenfold_export(tenfold_private TENFOLD_PRIVATE ${every_symbol})
+  install(TARGETS tenfold_private DESTINATION tenfold COMPONENT wheel EXCLUDE_FROM_ALL)
+else()
+  add_library(tenfold_private STATIC EXCLUDE_FROM_ALL)
+endif()
+target_sources(tenfold_private PRIVATE $<TARGET_OBJECTS:tenfold_objects> ${kernel_objects}
+  $<TARGET_OBJECTS:tenfold_model_objects> $<TARGET_OBJECTS:tenfold_data_objects>)
+target_link_libraries(tenfold_private
+  PUBLIC tenfold_settings PRIVATE tenfold_libzip tenfold_pugixml ${cuda_libraries})
+
+# Builds a front with the wheel, and puts it into the package, beside the library that it needs.
+add_custom_target(tenfold_wheel)
+function(tenfold_add_to_wheel target)
+  if(SKBUILD)
+    add_dependencies(tenfold_wheel ${target})
+    set_property(TARGET ${target} PROPERTY INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+    install(TARGETS ${target} DESTINATION tenfold COMPONENT wheel EXCLUDE_FROM_ALL)
+  endif()
+endfunction()

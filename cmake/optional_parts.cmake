@@ -100,4 +100,6 @@ function(tenfold_find_onnxruntime)
 endfunction()
 
 tenfold_find_libzip()
-tenfold_find_onnxruntime()
+if(TENFOLD_BUILD_PLUGINS)
+  tenfold_find_onnxruntime()
+endif()

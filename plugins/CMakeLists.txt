@@ -5,7 +5,7 @@ add_library(tenfold_plugin STATIC EXCLUDE_FROM_ALL
 tenfold_group_by_folder(tenfold_plugin)
 tenfold_optimize_less(tenfold_plugin 2)
 target_include_directories(tenfold_plugin PUBLIC .)
-target_link_libraries(tenfold_plugin PUBLIC tenfold_models PRIVATE tenfold_nlohmann_json)
+target_link_libraries(tenfold_plugin PUBLIC tenfold_private PRIVATE tenfold_nlohmann_json)
 
 add_subdirectory(onnxruntime)
 add_subdirectory(openvino)

@@ -19,9 +19,9 @@ set_property(SOURCE extension/arrays.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 tenfold_group_by_folder(_core)
 target_compile_options(_core PRIVATE ${options_for_tiny_calls})
 target_include_directories(_core SYSTEM PRIVATE ${numpy_headers})
-# Hiding its symbols keeps this copy of the engine apart from any other in the process.
-target_link_libraries(_core PRIVATE tenfold_models tenfold_exports)
-install(TARGETS _core DESTINATION tenfold COMPONENT wheel EXCLUDE_FROM_ALL)
+target_link_libraries(_core PRIVATE tenfold_private)
+tenfold_export(_core "" PyInit__core)
+tenfold_add_to_wheel(_core)
 
 foreach(package nanobind numpy)
   execute_process(COMMAND ${Python_EXECUTABLE} -c "

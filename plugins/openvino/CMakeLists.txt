@@ -5,13 +5,11 @@ add_library(tenfold_openvino_bridge SHARED
 tenfold_group_by_folder(tenfold_openvino_bridge)
 tenfold_optimize_less(tenfold_openvino_bridge 2)
 target_link_libraries(tenfold_openvino_bridge PRIVATE
-  tenfold_plugin tenfold_nlohmann_json tenfold_pugixml tenfold_exports)
-# A thread's scratch is freed when the thread ends, which may be after the library is unloaded.
-target_link_options(tenfold_openvino_bridge PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+  tenfold_plugin tenfold_nlohmann_json tenfold_pugixml)
+tenfold_export(tenfold_openvino_bridge "" tenfold_* ${every_symbol})
 
-if(TARGET _core)
-  add_dependencies(_core tenfold_openvino_bridge)
-  install(TARGETS tenfold_openvino_bridge DESTINATION tenfold COMPONENT wheel EXCLUDE_FROM_ALL)
+tenfold_add_to_wheel(tenfold_openvino_bridge)
+if(SKBUILD)
   install(DIRECTORY extension/ DESTINATION tenfold/_openvino_extension COMPONENT wheel
     EXCLUDE_FROM_ALL)
 endif()

@@ -37,7 +37,7 @@ def _runtime() -> ModuleType:
     return cast("ModuleType", openvino)
 
 
-def _compiler_command(root: Path) -> list[str]:
+def _compiler_options(root: Path) -> list[str]:
     """For the headers and libraries of OpenVINO's wheel. The source comes on standard input."""
     settings = root / "cmake/OpenVINOConfig.cmake"
     libraries = [*root.glob("libs/libopenvino.so.*"), *root.glob("libs/libtbb.so.*")]
@@ -48,7 +48,6 @@ def _compiler_command(root: Path) -> list[str]:
         )
     is_old_abi = re.search(r'set\(OpenVINO_GLIBCXX_USE_CXX11_ABI "0"', settings.read_text("utf-8"))
     return [
-        *shlex.split(os.environ.get("CXX") or "c++"),
         *("-std=c++17", "-O1", "-shared", "-fPIC", "-w"),
         f"-D_GLIBCXX_USE_CXX11_ABI={int(not is_old_abi)}",
         *(f"-I{_SOURCES}", f"-I{root / 'include'}", "-xc++", "-", "-xnone"),
@@ -57,7 +56,8 @@ def _compiler_command(root: Path) -> list[str]:
     ]
 
 
-def _build(command: list[str], path: Path) -> None:
+def _build(options: list[str], path: Path) -> None:
+    command = [*shlex.split(os.environ.get("CXX") or "c++"), *options]
     whole = "".join(f'#include "{each.name}"\n' for each in sorted(_SOURCES.glob("*.cpp")))
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
@@ -89,13 +89,16 @@ def library_path() -> str:
     '.../libtenfold_openvino.so'
     """
     runtime = _runtime()
-    command = _compiler_command(Path(str(runtime.__file__)).parent)
+    options = _compiler_options(Path(str(runtime.__file__)).parent)
     sources = [each.read_bytes() for each in sorted(_SOURCES.iterdir())]
-    key = hashlib.sha256(repr((runtime.__version__, command, sources)).encode()).hexdigest()
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    # The compiler is no part of the key: where the extension is deployed, there may be none.
+    key = hashlib.sha256(repr((runtime.__version__, options, sources)).encode()).hexdigest()
+    cache = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    # The specification says to ignore a relative path.
+    cache = cache if cache.is_absolute() else Path.home() / ".cache"
     path = cache / "tenfold" / key[:16] / "libtenfold_openvino.so"
     if not path.exists():
-        _build(command, path)
+        _build(options, path)
     return str(path)
 
 

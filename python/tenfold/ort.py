@@ -111,8 +111,8 @@ def session(
     sess_options : onnxruntime.SessionOptions, optional
         The plugin is added to them, so any later session made with them has it too.
     providers : list, optional
-        As for `onnxruntime.InferenceSession`: names, or pairs of a name and its options, in the order
-        in which they choose their nodes. Tenfold comes just before the CPU's, unless it is listed.
+        As for `onnxruntime.InferenceSession`: names, or pairs of a name and its options, in the
+        order in which they choose their nodes. Tenfold comes just before the CPU's, unless listed.
     """
     library, runtime = library_path(), _runtime()
     options = runtime.SessionOptions() if sess_options is None else sess_options

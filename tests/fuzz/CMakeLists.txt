@@ -1,7 +1,9 @@
 # CTest replays each target's seeds and past findings; `make fuzz` searches for more. A random
 # change hardly ever spells a word, so each target has a dictionary of its formats' in words/.
 
-target_compile_options(tenfold_model_objects PRIVATE -fsanitize=fuzzer-no-link)
+foreach(target tenfold_model_objects tenfold_data_objects)
+  target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
+endforeach()
 
 foreach(format npy onnx tflite openvino caffe)
   if(format STREQUAL npy)
@@ -10,7 +12,7 @@ foreach(format npy onnx tflite openvino caffe)
     add_executable(fuzz_${format} model_fuzzer.cpp)
     target_compile_definitions(fuzz_${format} PRIVATE TENFOLD_FORMAT="${format}")
   endif()
-  target_link_libraries(fuzz_${format} PRIVATE tenfold_models)
+  target_link_libraries(fuzz_${format} PRIVATE tenfold_private)
   target_link_options(fuzz_${format} PRIVATE -fsanitize=fuzzer)
   string(REPLACE onnx models seeds ${format})
   add_test(NAME fuzz_${format} COMMAND fuzz_${format} -runs=0

@@ -294,7 +294,22 @@ def test_a_fault_is_an_error_that_names_the_node():
         compiled([np.ones(2, np.float32), np.int32([5])])
 
 
-def test_without_a_compiler_it_says_what_to_do(monkeypatch):
+def test_a_compiled_extension_is_found_again_whatever_the_compiler(monkeypatch):
+    built = tenfold.openvino.library_path()
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    assert tenfold.openvino.library_path() == built
+
+
+def test_a_relative_cache_folder_is_ignored(monkeypatch, tmp_path):
+    (tmp_path / ".cache").symlink_to(Path(tenfold.openvino.library_path()).parents[2])
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", "here")
+    assert Path(tenfold.openvino.library_path()).is_relative_to(tmp_path / ".cache")
+
+
+def test_without_a_compiler_it_says_what_to_do(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setenv("CXX", "no-such-compiler")
     with pytest.raises(ImportError, match="apt install g"):
         tenfold.openvino.compile_model(SOFTMAX)

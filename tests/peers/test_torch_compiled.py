@@ -30,7 +30,7 @@ def test_a_quantile_takes_a_new_q(backend, given, most):
         assert torch.equal(found, wanted)
         assert torch.equal(*(torch.autograd.grad(e.sum(), p)[0] for e in (found, wanted)))
     assert counter.frame_count <= most
-    with pytest.raises(ValueError, match="1.5"):
+    with pytest.raises(ValueError, match=r"1\.5"):
         compiled(p, given(1.5))
 
 

@@ -15,10 +15,26 @@ from onnx_tools import session
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 LABELS = torch.tensor([2, -1, 0, 2, 0])
-MASKED = (
-    "sum mean l1 l2 linf sum_square logsumexp var std count count_nonzero any all "
-    "softmax log_softmax layer_norm rms_norm l2_normalize"
-).split()
+MASKED = [
+    "sum",
+    "mean",
+    "l1",
+    "l2",
+    "linf",
+    "sum_square",
+    "logsumexp",
+    "var",
+    "std",
+    "count",
+    "count_nonzero",
+    "any",
+    "all",
+    "softmax",
+    "log_softmax",
+    "layer_norm",
+    "rms_norm",
+    "l2_normalize",
+]
 CALLS = {
     **{op: lambda x, m, op=op: getattr(tenfold, op)(x, (1, 2)) for op in MASKED},
     **{f"masked {op}": lambda x, m, op=op: getattr(tenfold, op)(x, 1, where=m) for op in MASKED},

@@ -21,7 +21,7 @@ def test_a_random_op_is_not_blamed_on_tenfold():
     model = load(parse(NOISY))
     found = tenfold.compare(model, seconds=0.02)
     assert found.differences == {}
-    assert "The output 'y' is random" in str(found) or "The outputs agree" in str(found)
+    assert "The output 'y' is random" in str(found)
 
 
 def test_a_chaotic_model_is_called_so():

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import builtins
 import collections
 import contextvars
 import dataclasses
-import builtins
 import functools
 import inspect
 import sys

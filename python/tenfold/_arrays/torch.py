@@ -102,7 +102,7 @@ class TorchKind(Kind):
         return any(_is_tracked(sys.modules["torch"], each) for each in tensors)
 
     def as_compiled_numbers(self, given: object) -> Tensor | None:
-        """Under `torch.compile`, floats as a tensor of float64, whose values the graph does not fix."""
+        """Under `torch.compile`, floats as a tensor, whose values the graph does not fix."""
         torch = sys.modules["torch"]
         if not torch.compiler.is_dynamo_compiling():
             return None

@@ -28,6 +28,7 @@ def build(folder, commands):
 cmake_minimum_required(VERSION 3.22)
 project(user C CXX)
 set(SKBUILD 2)
+set(TENFOLD_BUILD_PLUGINS ON)
 set(SKBUILD_METADATA_DIR "{folder}/metadata")
 set(TENFOLD_DOWNLOAD all)
 set(TENFOLD_DOWNLOAD_MIRROR "file://{folder}/mirror")

@@ -1,4 +1,4 @@
-"""Spells a call in PyTorch's own ops while it is exported to ONNX, so that it becomes standard ones.
+"""Spells a call in PyTorch's own ops while it is exported, so that ONNX gets standard ones.
 
 These are the spellings that Tenfold's plugins recognise, and run as one call again.
 """
