@@ -57,6 +57,9 @@ function(tenfold_add_to_wheel target)
   if(SKBUILD)
     add_dependencies(tenfold_wheel ${target})
     set_property(TARGET ${target} PROPERTY INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+    # A RUNPATH would hide the interpreter's own path, where conda keeps the C++ library that its
+    # other packages need.
+    target_link_options(${target} PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--disable-new-dtags>)
     install(TARGETS ${target} DESTINATION tenfold COMPONENT wheel EXCLUDE_FROM_ALL)
   endif()
 endfunction()

@@ -187,22 +187,27 @@ class Kernel::Run {
     return value ? std::optional(value->broadcast_to(shape)) : std::nullopt;
   }
 
-  /// `other` is null, or the second operand; `indices` is null, or the second result.
+  /// `other` is null, a sum's mask, or the second operand; `indices` is null, or the second result.
   void reduce(ValueId step, Op op, const Tensor& input, const Tensor* other, AxisSet axes,
               bool last, bool wrap, const MutableView& output, void* indices = nullptr) {
     // The runtimes give an empty result even where the engine would refuse an empty set.
     if (element_count(output.shape) == 0) return;
     const std::size_t results = row_of(op).results;
+    const bool is_masked = other != nullptr && op == Op::sum;
     const Plan plan =
         kernel_.plans_.get(key_of(step, output.dtype, axes, wrap, {&input, other}), [&] {
           std::vector<View> operands = {input.view()};
-          if (other != nullptr) operands.push_back(other->view());
+          Options options = {.last = last, .wrap = wrap};
+          if (is_masked) options.mask = other->view();
+          if (other != nullptr && !is_masked) operands.push_back(other->view());
           const std::array outputs = {output, MutableView{nullptr, DType::int64, output.shape}};
-          return Plan(op, operands, axes.list(), std::span(outputs).first(results),
-                      {.last = last, .wrap = wrap});
+          return Plan(op, operands, axes.list(), std::span(outputs).first(results), options);
         });
     const std::array addresses = {output.data, indices};
-    plan.run({input.data, other != nullptr ? other->data : nullptr},
+    const void* beside = other != nullptr ? other->data : nullptr;
+    plan.run({.first = input.data,
+              .second = is_masked ? nullptr : beside,
+              .mask = is_masked ? beside : nullptr},
              std::span(addresses).first(results), &host_);
   }
 
@@ -238,6 +243,7 @@ class Kernel::Run {
       give(step.result, *result);
       return;
     }
+    if (other != nullptr && work.op == Op::sum) input = input.broadcast_to(whole);
     // What an Expand repeats along a kept axis is reduced once.
     for (std::size_t axis = 0; other == nullptr && axis < input.rank(); ++axis) {
       if (!work.axes.has(axis) && input.strides[axis] == 0 && input.shape[axis] > 1)

@@ -287,7 +287,8 @@ class Partitioner {
     return false;
   }
 
-  /// A sum or a mean of magnitudes, squares, squared differences or products.
+  /// A sum or a mean of magnitudes, squares, squared differences, products, or of what a Where
+  /// does not turn into 0.
   bool take_sum_of_terms(ValueId id) {
     const std::optional<Reducer> reducer =
         matcher_.is_float(id) ? matcher_.reducer(id) : std::nullopt;
@@ -303,6 +304,9 @@ class Partitioner {
     const ValueId squared = passes::match_square(matcher_, reducer->input);
     const std::optional<passes::Operands> difference = matcher_.operands(squared, "Sub");
     const std::optional<passes::Operands> product = matcher_.operands(reducer->input, "Mul");
+    const Node* choice = matcher_.node(reducer->input, "Where");
+    if (choice != nullptr && matcher_.scalar(choice->inputs[2], reducer->axes.rank) == 0.0)
+      return attempt(Op::sum, choice->inputs[1], choice->inputs[0]);
     return (difference && attempt(Op::squared_distance, difference->left, difference->right)) ||
            attempt(Op::sum_square, squared, kOmitted) ||
            attempt(Op::l1, matcher_.operand(reducer->input, "Abs"), kOmitted) ||

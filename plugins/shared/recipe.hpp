@@ -26,6 +26,7 @@ struct ReduceStep {
 struct FusedStep {
   Op op;
   ValueId input;
+  /// The second operand or, for a sum, a mask.
   ValueId other;
   graph::AxisSet axes;
   bool keepdims;

@@ -83,7 +83,7 @@ std::vector<Scalar> even_edges(double low, double high, std::int64_t bins, DType
   for (std::int64_t i = 0; i <= bins; ++i) {
     const double edge = std::min((static_cast<double>(i) * step + low * part) / part, high);
     const Element rounded = to_element(i == bins ? high : edge, dtype);
-    edges.emplace_back(static_cast<double>(load_real(rounded.data(), dtype, false)));
+    edges.emplace_back(load_real<double>(rounded.data(), dtype, false));
   }
   return edges;
 }

@@ -16,6 +16,11 @@
 namespace tenfold::reference {
 namespace {
 
+/// x87 gives the same bits as `tenfold::Real`, several times as fast.
+using Real =
+    std::conditional_t<std::numeric_limits<long double>::digits == 64, long double, tenfold::Real>;
+using std::abs, std::frexp, std::isfinite, std::isnan, std::ldexp, std::sqrt, std::trunc;
+
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
@@ -44,14 +49,15 @@ std::pair<Set, Set> set_of(const Call& call, const void* input, const std::optio
   Set indices;
   for (std::int64_t i = 0; i < call.space.set_size; ++i) {
     if (mask && call.mask && *element(mask->data, call.mask->strides, i) == std::byte{0}) continue;
-    set.push_back(
-        load_real(element(input, call.input.strides, i), call.input.dtype, call.input.swapped));
+    set.push_back(load_real<Real>(element(input, call.input.strides, i), call.input.dtype,
+                                  call.input.swapped));
     if (gives_index(*call.statistics.end()[-1])) indices.push_back(static_cast<Real>(i));
   }
-  if (call.initial) set.push_back(load_real(call.initial->data(), call.input.element(), false));
+  if (call.initial)
+    set.push_back(load_real<Real>(call.initial->data(), call.input.element(), false));
   if (call.initial_term) {
     const DType wide = widest_like(call.outputs[0].dtype);
-    set.push_back(load_real(to_element(*call.initial_term, wide).data(), wide, false));
+    set.push_back(load_real<Real>(to_element(*call.initial_term, wide).data(), wide, false));
   }
   return {std::move(set), std::move(indices)};
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 // A plain, slow second opinion. It shares the checks of the arguments with the engine, and no loop
-// or arithmetic: floats are folded in `Real` with compensation, and integers exactly.
+// or arithmetic: floats are folded in 64 bits of precision with compensation, and integers exactly.
 
 #include <vector>
 

@@ -54,7 +54,8 @@ def test_onnx_runtime(case, opset, tmp_path):
     left = tenfold.ort.declined(tenfold.ort.session(model))
     if any(each.op_type == "ReduceMean" for each in left):
         assert "ReduceMean" not in types
-    elif not left:
+    elif not left and case[-1] != "k":
+        # With an unknown extent, the scale may broadcast, so Tenfold takes the norm without it.
         assert "SkipLayerNormalization" not in types
 
 

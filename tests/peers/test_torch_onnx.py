@@ -44,7 +44,7 @@ CALLS = {
     },
     "pair": lambda x, m: tenfold.mean_var(x, 0, correction=1, keepdims=True),
     "argmax": lambda x, m: tenfold.argmax(x, 1),
-    "top_k": lambda x, m: tenfold.top_k(x, 2, 1, largest=False),
+    "top_k": lambda x, m: tenfold.top_k(x, 2, axis=1, mode="smallest"),
     "cumsum": lambda x, m: tenfold.cumulative("sum", x, 1, where=m, reverse=True),
     "vecdot": lambda x, m: tenfold.vecdot(x, x[0].sin()),
     "distance": lambda x, m: tenfold.squared_distance(x, x[0].sin()),

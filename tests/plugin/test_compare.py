@@ -18,10 +18,7 @@ PLAIN = "(float[n, 256] x) => (float[1, 1] y) { y = ReduceMax(x) }"
 
 
 def test_a_random_op_is_not_blamed_on_tenfold():
-    model = load(parse(NOISY))
-    found = tenfold.compare(model, seconds=0.02)
-    assert found.differences == {}
-    assert "The output 'y' is random" in str(found)
+    assert tenfold.compare(load(parse(NOISY)), seconds=0.02).differences == {}
 
 
 def test_a_chaotic_model_is_called_so():
@@ -39,6 +36,7 @@ def test_the_control_excuses_only_as_much_as_it_moves(noise, verdict):
 
     found = agreement.judge(["y"], inputs, stock(inputs), [inputs["x"] + 0.5], stock)
     assert list(getattr(found, verdict)) == ["y"]
+    assert all(why.startswith("is random") for why in found.undecided.values())
 
 
 def test_refused_inputs_are_explained():

@@ -262,3 +262,24 @@ def test_float16_keeps_the_range_that_the_runtime_gives_it():
     plugin = plugged(model)
     assert taken(plugin) == []
     assert plugin.run(None, {"x": np.float16([300, 400]), "z": np.float16([0, 0])}) == [500]
+
+
+@pytest.mark.parametrize("op", ["ReduceSum", "ReduceMean"])
+@pytest.mark.parametrize(
+    ("x", "mask"), [("n, 5, 4", "n, 5, 1"), ("5, 1", "n, 5, 4"), ("n, 5, 4", "4")]
+)
+def test_a_sum_of_what_a_where_keeps(op, x, mask):
+    def model(hidden):
+        return parse(
+            f"""(float[{x}] x, bool[{mask}] m) => (float[n, 1, 4] y)
+            <int64[1] axes = {{1}}, float hidden = {{{hidden}}}>
+            {{ t = Where(m, x, hidden)  y = {op}(t, axes) }}"""
+        )
+
+    plugin, random = plugged(model(0)), np.random.default_rng(0)
+    assert (taken(plugin), taken(plugged(model(1)))) == ([f"{op} Where"], [op])
+    for n in (3, 1):
+        shapes = ([int(e) for e in each.replace("n", str(n)).split(",")] for each in (x, mask))
+        values, kept = random.random(next(shapes), np.float32), random.random(next(shapes)) < 0.6
+        values.flat[:2] = np.nan
+        assert_agrees(plugin, session(model(0)), {"x": values, "m": kept})

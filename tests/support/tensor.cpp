@@ -64,8 +64,7 @@ void Tensor::set(std::int64_t index, Real value) const {
 }
 
 Real Tensor::get(std::int64_t index) const {
-  return static_cast<Real>(
-      load_real(address(index), mutable_view.dtype, mutable_view.byte_swapped));
+  return load_real<Real>(address(index), mutable_view.dtype, mutable_view.byte_swapped);
 }
 
 std::vector<Real> Tensor::values() const {

@@ -149,7 +149,7 @@ class Verdict(NamedTuple):
     undecided: dict[str, str]
 
 
-def _explains(before: Array, control: Array, after: Array) -> bool:
+def _explains(before: Array, control: Array, after: Array, times: int) -> bool:
     """Whether the control's output is about as far from the first as the changed model's is."""
     if isinstance(before, list | dict) or np.shape(before) != np.shape(control):
         return difference(before, control) is not None
@@ -158,7 +158,14 @@ def _explains(before: Array, control: Array, after: Array) -> bool:
         return difference(before, control) is not None
     finite = np.isfinite(before)
     moved = np.abs(before[finite].astype(float) - control[finite]).max(initial=0)
-    return difference(before, after, _ULPS * moved) is None
+    return difference(before, after, times * moved) is None
+
+
+def _nudged(x: NumPyArray, ulps: int) -> NumPyArray:
+    """Toward 0, so that no element changes its sign or overflows."""
+    for _ in range(ulps if x.dtype.kind == "f" else 0):
+        x = np.where(np.isfinite(x), np.nextafter(x, x.dtype.type(0)), x)
+    return x
 
 
 def judge(
@@ -174,18 +181,18 @@ def judge(
         for i, pair in enumerate(zip(before, after, strict=True))
         if (how := difference(*pair))
     }
-    nudged = {
-        name: np.asarray(np.nextafter(each, 0)) if each.dtype.kind == "f" else each
-        for name, each in inputs.items()
-    }
+    chaos = "is chaotic: it changes about as much when the inputs move by"
+    # One ulp can be lost in the first rounding, and then tells nothing.
     controls = [
-        (inputs, "is random: it changes as much from one run of the stock runtime to the next"),
-        (nudged, "is chaotic: it changes about as much when the inputs move by one ulp"),
+        (0, "is random: it changes as much from one run of the stock runtime to the next"),
+        (1, f"{chaos} one ulp"),
+        (_ULPS, f"{chaos} {_ULPS} ulps"),
     ]
     undecided = {}
-    for own, why in controls:
-        control = stock(own) if found else ()
-        for i in [i for i in found if _explains(before[i], control[i], after[i])]:
+    for ulps, why in controls:
+        control = stock({name: _nudged(x, ulps) for name, x in inputs.items()}) if found else ()
+        times = _ULPS // max(ulps, 1)
+        for i in [i for i in found if _explains(before[i], control[i], after[i], times)]:
             undecided[names[i]] = why
             del found[i]
     return Verdict({names[i]: how for i, how in found.items()}, undecided)

@@ -21,8 +21,8 @@ std::optional<std::pair<double, double>> bounds_of(const Operands& operands, Exe
   Element least = {};
   Element greatest = {};
   if (!bounds.result({least.data(), dtype}, {greatest.data(), dtype})) return std::nullopt;
-  return std::pair(static_cast<double>(load_real(least.data(), dtype, false)),
-                   static_cast<double>(load_real(greatest.data(), dtype, false)));
+  return std::pair(load_real<double>(least.data(), dtype, false),
+                   load_real<double>(greatest.data(), dtype, false));
 }
 
 /// They are those that NumPy finds when it is given the range.

@@ -28,8 +28,8 @@ double reduce_exactly(const Program& program, const Inputs& inputs, const plan::
       schedule.start, tile.offsets_of(schedule.kept, static_cast<std::int64_t>(set)));
 
   const auto load = [](const Storage& tensor, const void* data, std::int64_t offset) {
-    return static_cast<double>(
-        load_real(static_cast<const std::byte*>(data) + offset, tensor.dtype, tensor.swapped));
+    return load_real<double>(static_cast<const std::byte*>(data) + offset, tensor.dtype,
+                             tensor.swapped);
   };
   const Storage other = call.other.value_or(call.input);
   LongTotal terms;

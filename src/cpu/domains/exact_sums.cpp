@@ -354,8 +354,8 @@ std::optional<Splitting> splitting_for(const SeriesJob& job) {
              job.schedule.offset_of(chosen % length, role);
     };
     if (call.mask && *address(job.addresses.inputs.mask, Along::mask) == std::byte{0}) continue;
-    const double size = std::abs(static_cast<double>(load_real(
-        address(job.addresses.inputs.first, Along::input), call.input.dtype, call.input.swapped)));
+    const double size = std::abs(load_real<double>(
+        address(job.addresses.inputs.first, Along::input), call.input.dtype, call.input.swapped));
     if (size == 0 || !std::isfinite(size)) continue;
     least = std::min(least, size);
     greatest = std::max(greatest, size);

@@ -88,7 +88,7 @@ PLACES = {
     "second operand": lambda wrap: tenfold.squared_distance(X, wrap(X)),
     "weights": lambda wrap: tenfold.average(X, weights=wrap(X)),
     "weights by name": lambda wrap: tenfold.average(LABELLED, weights=wrap(X), dim="t"),
-    "describe": lambda wrap: tenfold.describe({"x": wrap(X)}),
+    "describe": lambda wrap: tenfold.describe(wrap(X)),
 }
 PLACES_WITHOUT_MASKS = {
     "where": lambda wrap: tenfold.sum(X, where=wrap(X > 0)),

@@ -169,7 +169,7 @@ def test_axes_shorter_than_the_sets(shape):
         (lambda x: tenfold.moving("median", x, (2, 2)), "does not work over boxes"),
         (lambda x: tenfold.moving("sum", x, (2, 2), min_count=5), "from 0 to the window, 4"),
         (lambda x: tenfold.moving("sum", x, (2**40, 2**40)), "too many places"),
-        (lambda x: tenfold.moving("sum", x, (2, 2), groups=[0] * 4), "run within groups"),
+        (lambda x: tenfold.moving("sum", x, (2, 2), groups=[0] * 4), "not with a box"),
     ],
 )
 def test_bad_arguments_are_named(call, message):

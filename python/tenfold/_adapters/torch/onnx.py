@@ -16,7 +16,7 @@ from tenfold._types import Tensors
 
 
 def is_exporting() -> bool:
-    is_traced = torch._C._is_tracing() or torch.compiler.is_exporting()
+    is_traced = torch.jit.is_tracing() or torch.compiler.is_exporting()
     return bool(is_traced and torch.onnx.is_in_onnx_export())
 
 
@@ -45,8 +45,10 @@ class _Sets:
         return self.hidden(values).sum(self.axes, keepdim=True)
 
     def count(self, like: Tensor) -> Tensor:
-        kept = torch.ones_like(like) if self.kept is None else self.kept.expand_as(like)
-        return kept.to(like.dtype).sum(self.axes, keepdim=True)
+        """It has an extent of 1 wherever the mask has."""
+        extents = [extent if axis in self.axes else 1 for axis, extent in enumerate(like.shape)]
+        ones = like.new_ones(extents)
+        return (ones if self.kept is None else ones * self.kept).sum(self.axes, keepdim=True)
 
     def mean(self, values: Tensor) -> Tensor:
         if self.kept is None:
