@@ -110,12 +110,12 @@ def layers() -> Iterator[tuple[str, list[tuple[int, ...]], Function, Function]]:
         ).view(x.shape),
         lambda x, w, b: functional.group_norm(x, 32, w, b),
     )
-    words = torch.randint(50257, (128, 1), generator=generator)
+    words = torch.randint(50257, (128,), generator=generator)
     yield (
         "Cross-entropy",
         [(128, 50257)],
-        lambda x: -tenfold.log_softmax(x).gather(1, words)[:, 0],
-        lambda x: functional.cross_entropy(x, words[:, 0], reduction="none"),
+        lambda x: functional.nll_loss(tenfold.log_softmax(x), words, reduction="none"),
+        lambda x: functional.cross_entropy(x, words, reduction="none"),
     )
     yield "Variance", [(4096, 768)], lambda x: tenfold.var(x, 1), lambda x: x.var(1, correction=0)
     nodes = torch.randint(10_000, (100_000,), generator=generator)
@@ -169,7 +169,8 @@ def time_layers(rounds: int) -> str:
     means = [statistics.geometric_mean(speedups[first::2]) for first in (0, 1)]
     summary = (
         f"Geometric mean: **{means[0]:.2f} times** PyTorch in float32, and **{means[1]:.2f}** in "
-        f"bfloat16. A tiny `layer_norm` takes {ours * 1e6:.0f} µs, and PyTorch's {theirs * 1e6:.0f}."
+        f"bfloat16. A tiny `layer_norm` takes {ours * 1e6:.0f} µs, and PyTorch's "
+        f"{theirs * 1e6:.0f}."
     )
     print(summary)
     table = report.table(["Layer", "float32", "bfloat16"], cells)

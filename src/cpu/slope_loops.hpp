@@ -1,7 +1,7 @@
 #pragma once
 
 // What one instruction set offers for the backward passes. Each loop takes one line of one set, in
-// float32 or in float64, and reads nothing past it.
+// bfloat16, float32 or float64, and reads nothing past it.
 
 #include <cstddef>
 #include <cstdint>
@@ -14,8 +14,9 @@ struct SlopeLine {
   const std::byte* elements;
   /// Null for a reduction, whose one gradient is among the factors.
   const std::byte* gradients;
-  /// Null for none.
+  /// In float32 beside bfloat16. Null if they all are `weight`.
   const std::byte* weights;
+  double weight = 1;
 };
 
 /// Over a set, in which d is an element less a centre, and g a gradient times its weight.

@@ -93,6 +93,7 @@ def test_slopes_hold_beside_large_integers_and_at_extreme_scales(call, op):
     x = torch.tensor(STEPS)
     wanted = slopes_in_second(call, op, x.double(), LEVELS)
     torch.testing.assert_close(slopes_in_second(call, op, x + 2**60, LEVELS), wanted)
-    for unit in (2.0**-650, 2.0**650):
+    # The covariance itself must stay finite.
+    for unit in (2.0**-650, 2.0 ** (500 if op == "covariance" else 650)):
         found = slopes_in_second(call, op, x.double() * unit, LEVELS * unit)
         torch.testing.assert_close(found / unit if op == "covariance" else found * unit, wanted)

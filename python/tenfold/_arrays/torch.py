@@ -174,6 +174,10 @@ class TorchKind(Kind):
             raise TypeError(f"the result is on the CPU, and out is on {out.device}")
         return self._view(out, writable=True)
 
+    def view_of_new(self, made: Tensor) -> NumPyArray:
+        """For a tensor that Tenfold has just made, and that so needs no checks."""
+        return self._view(made, writable=True)
+
     def _view(self, x: Tensor, *, writable: bool) -> NumPyArray:
         if not x.is_cpu:
             raise TypeError(f"this runs on the CPU, and the tensor is on {x.device}: use x.cpu()")

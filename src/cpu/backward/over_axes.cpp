@@ -22,7 +22,9 @@ constexpr std::int64_t kMostParameterCells = std::int64_t{1} << 18U;
 struct SlopeJob {
   const SeriesJob& job;
   const OpRow& row;
+  /// What the loops compute in, and how they find the elements, the gradients and the results.
   DType working;
+  DType stored;
   double correction;
 };
 
@@ -32,15 +34,15 @@ class SlopeWriter {
       : shared_(shared),
         job_(shared.job),
         call_(job_.call),
-        loops_(job_.table.slope_loops(shared.working)),
+        loops_(job_.table.slope_loops(shared.stored)),
         inner_(job_.schedule.steps[0]),
         has_epilogue_(shared.row.epilogue != Epilogue::none),
         capacity_(in_whole_lanes(std::min(inner_.extent, kSlopePiece))),
-        elements_(job_, call_.input, job_.addresses.inputs.first, Along::input, shared.working,
+        elements_(job_, call_.input, job_.addresses.inputs.first, Along::input, shared.stored,
                   capacity_),
         gradients_(job_, gradient_in(call_), job_.addresses.inputs.second, Along::second,
-                   shared.working, capacity_),
-        sink_(job_, shared.working, capacity_) {
+                   shared.stored, capacity_),
+        sink_(job_, shared.stored, capacity_) {
     if (call_.weight) {
       weights_.emplace(job_, *call_.weight, job_.addresses.inputs.weight, Along::weights,
                        shared.working, capacity_);
@@ -50,10 +52,10 @@ class SlopeWriter {
   /// Returns whether all that it measured is finite.
   bool write(const SeriesOffsets& set, double* of_weights, double* of_biases) {
     const auto [slope, factors] = factors_of(set);
-    const auto size = static_cast<std::int64_t>(size_of(shared_.working));
+    const auto size = static_cast<std::int64_t>(size_of(shared_.stored));
     const std::int64_t stride = inner_.strides[Along::output];
     const bool is_direct =
-        call_.outputs[0].dtype == shared_.working && !call_.outputs[0].swapped && stride == size;
+        call_.outputs[0].dtype == shared_.stored && !call_.outputs[0].swapped && stride == size;
     for_each_line(set, [&, slope = slope, &factors = factors](const SlopeLine& line,
                                                               const SeriesOffsets& at) {
       const auto cells = [&](double* table) {
@@ -103,17 +105,25 @@ class SlopeWriter {
                           nullptr, nullptr};
         if (has_epilogue_)
           line.gradients = held_[1].read(gradients_, Along::second, at, inner_.strides, count);
-        if (weights_)
+        if (weights_ && inner_.strides[Along::weights] == 0) {
+          line.weight = number_at(held_[2].read(*weights_, Along::weights, at, inner_.strides, 1),
+                                  shared_.working);
+        } else if (weights_) {
           line.weights = held_[2].read(*weights_, Along::weights, at, inner_.strides, count);
+        }
         visit(line, at);
       }
     });
   }
 
+  static double number_at(const std::byte* from, DType dtype) {
+    if (dtype == DType::bfloat16) return to_float(read_element<BFloat16>(from));
+    return dtype == DType::float32 ? read_element<float>(from) : read_element<double>(from);
+  }
+
   double first_of(Source& source, const SeriesOffsets& set, Held& held) {
     held = {};
-    const std::byte* own = source.along(set, inner_.strides, 1);
-    return shared_.working == DType::float32 ? read_element<float>(own) : read_element<double>(own);
+    return number_at(source.along(set, inner_.strides, 1), shared_.stored);
   }
 
   SlopeSums sums_about(const SeriesOffsets& set, double centre) {
@@ -311,7 +321,10 @@ bool backward_over_axes(const KernelTable& table, Op op, const View& saved, cons
   std::atomic<std::uint32_t> too_few = 0;
   std::atomic<bool> is_finite = true;
   const SeriesJob job = {call, series, schedule, table, addresses, nullptr, too_few};
-  const SlopeJob shared = {job, row, working, options.correction};
+  const bool are_bfloat16 = saved.dtype == DType::bfloat16 && gradient.dtype == saved.dtype &&
+                            gradients.input.dtype == saved.dtype && working == DType::float32;
+  const SlopeJob shared = {job, row, working, are_bfloat16 ? saved.dtype : working,
+                           options.correction};
   with_threads(job.work(), options.executor, [&](Executor* threads) {
     share(threads, parts, job.work(), [&](Range own) {
       SlopeWriter writer(shared);

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #include "core/text.hpp"
 #include "cpu/axes/execute.hpp"
@@ -40,16 +41,69 @@ Formula formula_of(const Call& call) {
                        : Formula::scaled;
 }
 
+/// A weight or a bias, as the sweeps read it. One that is small and of 16 bits is converted once,
+/// and not again for each parcel.
+class AffineParameter {
+ public:
+  AffineParameter(const Call& call, const void* data, EpilogueRole role, const KernelTable& table)
+      : operand_(role == plan::kWeight ? call.weight : call.bias),
+        count_(count_to_convert(call, operand_)),
+        converted_(count_ * size_of(call.working_dtype())) {
+    const DType element = call.working_dtype();
+    // A missing weight is 1, and a missing bias -0, which changes nothing, not even a -0.
+    static constexpr float kSingles[] = {1, -0.0F};
+    static constexpr double kDoubles[] = {1, -0.0};
+    const void* neutral = element == DType::float32
+                              ? static_cast<const void*>(&kSingles[role - plan::kWeight])
+                              : &kDoubles[role - plan::kWeight];
+    whole_ = {static_cast<const std::byte*>(neutral), element, false, role};
+    if (!operand_) return;
+    whole_ = {static_cast<const std::byte*>(data), operand_->dtype, operand_->swapped, role};
+    if (count_ == 0) return;
+    table.converter(whole_.dtype, element)(whole_.data, count_, converted_.data());
+    whole_ = {converted_.data(), element, false, role,
+              static_cast<std::int64_t>(size_of(element) / size_of(whole_.dtype))};
+  }
+
+  [[nodiscard]] SweptTensor in_parcel(const plan::Offsets<plan::kEpilogueRoles>& offsets) const {
+    SweptTensor part = whole_;
+    part.data += offsets[part.role] * part.widening;
+    return part;
+  }
+
+ private:
+  /// 0 unless its elements are 16-bit floats that lie side by side from its address on.
+  static std::size_t count_to_convert(const Call& call, const std::optional<Operand>& operand) {
+    constexpr std::int64_t kMost = std::int64_t{1} << 16U;
+    if (!operand || operand->swapped || !is_float(operand->dtype) || size_of(operand->dtype) != 2 ||
+        call.working_dtype() != DType::float32)
+      return 0;
+    std::int64_t count = 1;
+    for (std::size_t axis = call.space.shape.size(); axis-- > 0;) {
+      if (operand->strides[axis] == 0 || call.space.shape[axis] == 1) continue;
+      if (operand->strides[axis] != 2 * count) return 0;
+      count *= call.space.shape[axis];
+    }
+    return count <= kMost ? static_cast<std::size_t>(count) : 0;
+  }
+
+  const std::optional<Operand>& operand_;
+  std::size_t count_;
+  Scratch converted_;
+  SweptTensor whole_;
+};
+
 }  // namespace
 
 /// One thread's part in a run, with its buffers.
 class Normalizer::ParcelRun {
  public:
   ParcelRun(const Normalizer& owner, const Addresses& addresses, const ParcelPlan& whole,
-            Executor& executor)
+            std::span<const AffineParameter, 2> parameters, Executor& executor)
       : owner_(owner),
         call_(owner.call),
         addresses_(addresses),
+        parameters_(parameters),
         executor_(executor),
         buffer_bytes_(owner.parcels_.is_buffered ? buffer_bytes(whole) : 0),
         scratch_(kFactorPlanes * kPlaneBytes + 2 * buffer_bytes_) {
@@ -83,10 +137,8 @@ class Normalizer::ParcelRun {
       job.mask = {at(addresses_.inputs.mask, plan::kEpilogueMask), DType::boolean, false,
                   plan::kEpilogueMask};
     if (is_norm(job.formula)) {
-      job.operands[Application::weight] =
-          parameter(call_.weight, at(addresses_.inputs.weight, plan::kWeight), plan::kWeight);
-      job.operands[Application::bias] =
-          parameter(call_.bias, at(addresses_.inputs.bias, plan::kBias), plan::kBias);
+      job.operands[Application::weight] = parameters_[0].in_parcel(parcel.offsets);
+      job.operands[Application::bias] = parameters_[1].in_parcel(parcel.offsets);
     } else if (call_.mask && call_.epilogue == Epilogue::log_softmax) {
       job.hidden = std::bit_cast<std::uint64_t>(
           to_element(-std::numeric_limits<double>::infinity(), owner_.element_));
@@ -123,10 +175,30 @@ class Normalizer::ParcelRun {
     });
   }
 
+  /// Long lines of adjacent elements need not be packed on their way to or from another dtype.
+  [[nodiscard]] bool is_converted_directly(const plan::Nest<2>& loops,
+                                           const Storage& tensor) const {
+    return tensor.dtype != owner_.element_ && !tensor.swapped && loops[0].extent >= 128 &&
+           std::cmp_equal(loops[0].strides[1], size_of(tensor.dtype));
+  }
+
+  /// Calls `move(line, length, place)` for each line of a tensor, and its place in the buffer.
+  template <class Move>
+  void for_each_line(const plan::Nest<2>& loops, const std::byte* data, const Move& move) const {
+    const auto size = static_cast<std::int64_t>(size_of(owner_.element_));
+    plan::for_each_index(loops, 1, {}, [&](const plan::Offsets<2>& at) {
+      move(data + at[1], static_cast<std::size_t>(loops[0].extent), buffer() + at[0] * size);
+    });
+  }
+
   void copy_in(const plan::ParcelLayout& layout, const std::byte* input) const {
     const Storage& tensor = call_.input;
     const Movers& movers = owner_.table_->movers(size_of(tensor.dtype));
     const auto count = static_cast<std::size_t>(layout.buffer_elements);
+    if (is_converted_directly(layout.copy_in, tensor)) {
+      const Converter convert = owner_.table_->converter(tensor.dtype, owner_.element_);
+      return for_each_line(layout.copy_in, input, convert);
+    }
     for_each_group_of_lines(layout.copy_in, tensor, input, movers.pack);
     if (tensor.swapped) movers.swap_bytes(buffer_for(tensor), count);
     if (tensor.dtype != owner_.element_)
@@ -137,6 +209,13 @@ class Normalizer::ParcelRun {
     const Storage& tensor = call_.outputs[0];
     const Movers& movers = owner_.table_->movers(size_of(tensor.dtype));
     const auto count = static_cast<std::size_t>(layout.buffer_elements);
+    if (is_converted_directly(layout.copy_out, tensor)) {
+      const Converter convert = owner_.table_->converter(owner_.element_, tensor.dtype);
+      return for_each_line(layout.copy_out, output,
+                           [&](const std::byte* line, std::size_t length, std::byte* place) {
+                             convert(place, length, const_cast<std::byte*>(line));
+                           });
+    }
     if (tensor.dtype != owner_.element_)
       owner_.table_->converter(owner_.element_, tensor.dtype)(buffer(), count, buffer_for(tensor));
     if (tensor.swapped) movers.swap_bytes(buffer_for(tensor), count);
@@ -144,18 +223,6 @@ class Normalizer::ParcelRun {
                             [&](const Lines& lines, const std::byte* from, std::size_t stride) {
                               movers.unpack(from, stride, lines);
                             });
-  }
-
-  /// A missing weight is 1, and a missing bias -0, which changes nothing, not even a -0.
-  [[nodiscard]] SweptTensor parameter(const std::optional<Operand>& operand, const std::byte* data,
-                                      EpilogueRole role) const {
-    if (operand) return {data, operand->dtype, operand->swapped, role};
-    static constexpr float kSingles[] = {1, -0.0F};
-    static constexpr double kDoubles[] = {1, -0.0};
-    const void* neutral = owner_.element_ == DType::float32
-                              ? static_cast<const void*>(&kSingles[role - plan::kWeight])
-                              : &kDoubles[role - plan::kWeight];
-    return {static_cast<const std::byte*>(neutral), owner_.element_, false, role};
   }
 
   /// Runs a program into the planes from `first` on, and makes those the job's factors.
@@ -191,6 +258,8 @@ class Normalizer::ParcelRun {
   const Normalizer& owner_;
   const Call& call_;
   const Addresses& addresses_;
+  /// The weight and the bias.
+  std::span<const AffineParameter, 2> parameters_;
   Executor& executor_;
   std::size_t buffer_bytes_;
   Scratch scratch_;
@@ -274,6 +343,9 @@ void Normalizer::execute(const Addresses& addresses, Executor* executor) const {
       cut != kept.end() && parcels_.block_bytes <= 2 * tuning::kNormalizedBlockBytes;
   const std::ptrdiff_t to_next_parcel = prefetches ? cut->block * cut->strides[plan::kSource] : 0;
 
+  const AffineParameter parameters[] = {{call, addresses.inputs.weight, plan::kWeight, *table_},
+                                        {call, addresses.inputs.bias, plan::kBias, *table_}};
+
   with_threads(work_bytes, executor, [&](Executor* given) {
     Executor& threads = given != nullptr ? *given : serial_executor();
     const std::int64_t concurrency = std::max(threads.concurrency(), 1);
@@ -284,7 +356,7 @@ void Normalizer::execute(const Addresses& addresses, Executor* executor) const {
                                   ? parcels
                                   : plan::divide_up(parcels, concurrency * tuning::kTasksPerThread);
     run_tasks(threads, plan::divide_up(parcels, each), [&](std::int64_t task) {
-      ParcelRun run(*this, addresses, whole, within ? threads : serial_executor());
+      ParcelRun run(*this, addresses, whole, parameters, within ? threads : serial_executor());
       for (std::int64_t i = task * each; i < std::min(parcels, (task + 1) * each); ++i) {
         const Parcel parcel(kept, i);
         run.run(parcel, ragged_ && parcel.size != whole.sets ? *ragged_ : whole, to_next_parcel);

@@ -68,7 +68,8 @@ class Sweep::Worker {
     return is_norm(job_.formula) && role >= Application::factors ? DType::float64 : sweep_.element_;
   }
   static std::int64_t unit_of(const SweptTensor& source) {
-    return source.role == plan::kFactor ? static_cast<std::int64_t>(size_of(source.dtype)) : 1;
+    return source.role == plan::kFactor ? static_cast<std::int64_t>(size_of(source.dtype))
+                                        : source.widening;
   }
   [[nodiscard]] std::int64_t stride_of(const SweptTensor& source, std::size_t loop) const {
     return loops_[loop].strides[source.role] * unit_of(source);

@@ -17,6 +17,8 @@ struct SweptTensor {
   bool swapped = false;
   /// Whose strides it has.
   plan::EpilogueRole role = plan::kFactor;
+  /// For a copy in a wider dtype, how many times as large its strides are.
+  std::int64_t widening = 1;
 };
 
 class Sweep {

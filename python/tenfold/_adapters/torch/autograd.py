@@ -20,9 +20,13 @@ from tenfold._adapters.torch import backward, derivatives, ops
 from tenfold._call.call import Call, as_tuple
 from tenfold._types import Tensors
 
+#: So many of the saved tensors are the call's own. Its results follow.
+_OPERANDS = len(ops.TENSORS) + 2
+
 
 def _without_tensors(call: Call) -> Call:
-    return ops.with_tensors_along(call.having(dict.fromkeys(ops.TENSORS)), None, None)
+    call = call._replace(x=None, other=None, third=None, where=None, labels=None)
+    return ops.with_tensors_along(call, None, None)
 
 
 def _with_tensors(call: Call, tensors: Sequence[Tensor | None]) -> Call:
@@ -51,13 +55,14 @@ def _remember(ctx: FunctionCtx, call: Call, results: Tensors) -> None:
     )
     ctx.save_for_backward(*saved)
     ctx.save_for_forward(*saved)
-    ctx.mark_non_differentiable(*(each for each in results if not each.is_floating_point()))
+    if constants := [each for each in results if not each.is_floating_point()]:
+        ctx.mark_non_differentiable(*constants)
 
 
 def _point_of(ctx: FunctionCtx, saved: Sequence[Tensor]) -> derivatives.Point:
-    count, run = len(ops.TENSORS) + 2, functools.partial(ops.quietly, apply)
+    run = functools.partial(ops.quietly, apply)
     return derivatives.Point(
-        _with_tensors(ctx.call, saved[:count]), saved[count:], ctx.layouts, run
+        _with_tensors(ctx.call, saved[:_OPERANDS]), saved[_OPERANDS:], ctx.layouts, run
     )
 
 
@@ -76,9 +81,14 @@ class _Differentiated(torch.autograd.function._SingleLevelFunction):  # type: ig
 
     @staticmethod
     def backward(ctx: FunctionCtx, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        at, needed = _point_of(ctx, ctx.saved_tensors), ctx.needs_input_grad[2:5]
-        found = backward.pulled(at.call, at.results, at.layouts, gradients[0], needed)
-        return (None, None, *(found or derivatives.pulled(at, gradients, needed)))
+        saved, needed = ctx.saved_tensors, ctx.needs_input_grad[2:5]
+        call, results = _with_tensors(ctx.call, saved[:_OPERANDS]), saved[_OPERANDS:]
+        found = backward.pulled(call, results, ctx.layouts, gradients[0], needed)
+        return (
+            None,
+            None,
+            *(found or derivatives.pulled(_point_of(ctx, saved), gradients, needed)),
+        )
 
     @staticmethod
     def jvp(

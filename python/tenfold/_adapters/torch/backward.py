@@ -40,7 +40,7 @@ def _over_sets(call: Call, layouts: Layouts, gradient: Tensor) -> list[Tensor | 
     if not is_plain or math.prod(own.shape[axes[0] + 1 :]) < 4 or 0 in gradient.stride():  # type: ignore[index]
         return None
     found = torch.empty(own.shape, dtype=own.dtype)
-    target, size = TORCH.writable_view(found), gradient.shape[axes[0]]  # type: ignore[index]
+    target, size = TORCH.view_of_new(found), gradient.shape[axes[0]]  # type: ignore[index]
     call = call._replace(
         x=target, labels=TORCH.to_numpy(call.labels), sets=sets._replace(size=size)
     )
@@ -60,12 +60,11 @@ def pulled(
     is_plain = call.where is call.within is call.request.initial is None and needed[0]
     if not is_plain or own is None or torch.is_grad_enabled() or not gradient.is_cpu:
         return None
-    if TORCH.tracks_any([gradient, *results, *call.operands().values()]):
-        return None
     if type(gradient) is not Tensor or call.weights is not None:
         return None
     if call.sets is not None:
         is_known = op in ("sum", "mean") and call.is_over("groups", "segments")
+        is_known = is_known and not TORCH.tracks_any([gradient, call.labels])
         return _over_sets(call, layouts, gradient) if is_known else None
     if op not in _OVER_AXES:
         return None
@@ -74,15 +73,20 @@ def pulled(
         return None
     if weight is not None and bias is not None and weight.shape != bias.shape:
         return None
+    # A tensor that PyTorch tracks has no plain view.
+    read = [
+        each if each is None else TORCH.plain_view(each) for each in (saved, gradient, call.other)
+    ]
+    if read[0] is None or read[1] is None or (read[2] is None) != (call.other is None):
+        return None
     found = [torch.empty_like(saved, dtype=own.dtype)] + [
         torch.empty(each.shape, dtype=each.dtype) if each is not None and is_needed else None
         for each, is_needed in zip((weight, bias), needed[1:], strict=True)
     ]
-    other = None if call.other is None else TORCH.to_numpy(call.other)
     is_finite = _core.backward(
-        call._replace(x=TORCH.to_numpy(saved), other=other, third=None),
-        TORCH.to_numpy(gradient),
-        *(None if each is None else TORCH.writable_view(each) for each in found),
+        call._replace(x=read[0], other=read[2], third=None),
+        read[1],
+        *(None if each is None else TORCH.view_of_new(each) for each in found),
     )
     # The ops keep the NaN of a set that the loss does not use out of the gradients.
     return found if is_finite else None

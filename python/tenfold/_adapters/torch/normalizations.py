@@ -86,7 +86,9 @@ def _pulled(at: Point, gradient: Tensor, needed: tuple[bool, ...]) -> list[Tenso
         return [at.hidden(fused(at.hidden(gradient), result, at.axes[0], result.dtype)), None, None]
     gradient = at.hidden(gradient.to(at.dtype))
     if op == "softmax":
-        return [pushed(at, (gradient, None, None)), None, None]
+        shares = _shares(at)
+        terms = shares * gradient
+        return [at.hidden(terms.addcmul(shares, at.reduce("sum", terms), value=-1)), None, None]
     if op == "log_softmax":
         shares = _shares(at)
         return [at.hidden(gradient - shares * at.reduce("sum", gradient)), None, None]

@@ -143,6 +143,8 @@ def tensors_along(call: Call) -> tuple[Tensor | None, Tensor | None]:
 
 
 def with_tensors_along(call: Call, by: Array, labels: Array) -> Call:
+    if call.sets is call.within is None:
+        return call
     return call._replace(
         sets=call.sets and call.sets._replace(by=by),
         within=call.within and call.within._replace(labels=labels, size=None),
@@ -161,11 +163,11 @@ def compute(call: Call, is_traced: bool = False) -> Tensors:
     if call.within is not None and is_traced:
         # The dtype of a traced result cannot follow the labels.
         call = call._replace(within=call.within._replace(has_strays=False))
-    call = call.having({name: each.detach() for name, each in call.operands().items()})
+    tensors = {name: each.detach() for name, each in call.operands().items()}
     with settings.quietly() if call.quiet else contextlib.nullcontext():
         if call.x.is_cuda:
-            return cuda.run(call)
-        arrays = {name: TORCH.to_numpy(each) for name, each in call.operands().items()}
+            return cuda.run(call.having(tensors))
+        arrays = {name: TORCH.to_numpy(each) for name, each in tensors.items()}
         return _one_or_several(
             map(TORCH.from_numpy, as_tuple(numpy_adapter.run(call.having(arrays))))
         )

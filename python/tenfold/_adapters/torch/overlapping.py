@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from tenfold._adapters.torch.point import Point, layouts_of
-from tenfold._adapters.torch.rules import rule_of
+from tenfold._adapters.torch.rules import has_co_moments, rule_of
 from tenfold._adapters.torch.slopes import numbered
 from tenfold._call.call import Call, Request
 
@@ -105,7 +105,9 @@ def refolded(at: Point, values: Tensor) -> Tensor:
 
 
 def unfolded_point(at: Point) -> Point:
-    x = unfolded(at, at.x)
+    # A float64 does not hold every int64, so `co_moments` takes those apart itself.
+    is_wide = has_co_moments(at.call) and at.call.x.dtype == torch.int64
+    x = unfolded(at, at.hidden(at.call.x) if is_wide else at.x)
     mask = unfolded(at, at.hidden(torch.ones_like(at.x, dtype=torch.bool), False))
     beside = {
         name: unfolded(at, at.hidden(each))
@@ -119,7 +121,7 @@ def unfolded_point(at: Point) -> Point:
     call = at.call._replace(x=x, where=mask, sets=None, within=None).having(beside)
     call = call.asking(op=call.row.plain, axis=(x.ndim - 1,), keepdims=False, dtype=None)
     shape = [len(call.quantiles.q)] * call.quantiles.has_axis + [*at.shape]
-    return Point(call, (), layouts_of(call, (x.new_empty(()).expand(shape),)), at.run)
+    return Point(call, (), layouts_of(call, (at.x.new_empty(()).expand(shape),)), at.run)
 
 
 def has_own_formula(call: Call) -> bool:

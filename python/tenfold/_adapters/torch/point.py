@@ -80,9 +80,9 @@ class Point:
         if call.row.skips_nan:
             masks.append(call.x == call.x)
             masks += [call.other == call.other] if call.broadcasts_both else []
-        if call.labels is not None:
+        if call.labels is not None and not is_surely(self._places < self._count_of_sets):
             masks.append(laid_along(self._places < self._count_of_sets, self.axes, len(self.shape)))
-        if call.within is not None:
+        if call.within is not None and not is_surely(call.within.labels >= 0):
             masks.append(self.along(call.within.labels >= 0))
         if call.sets is not None and call.sets.boundary == "trim":
             masks += [self.along(own < n, axis) for axis, own, n in self._blocks()]

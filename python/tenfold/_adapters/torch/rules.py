@@ -47,14 +47,21 @@ def has_co_moments(call: Call) -> bool:
     return call.family == "one_operand" and call.weights is not None
 
 
+def _rule_of_parts(names: tuple[str, ...]) -> Rule | None:
+    parts = [OPS[name] for name in names]
+    # A count or an index is a float where it needs room for NaN, but it never moves.
+    rules = [_RULES.get(part.plain) if part.gives_a_quantity else Rule() for part in parts]
+    return None if None in rules else Rule(*map(any, zip(*filter(None, rules), strict=True)))
+
+
+_OF_OPS = {name: _rule_of_parts(row.parts) for name, row in OPS.items()}
+
+
 def rule_of(call: Call) -> Rule:
     if has_co_moments(call):
         return _OF_MOMENTS
     if gives_its_index(call):
         return Rule(reads_input=False)
-    parts = [OPS[part] for part in call.row.parts]
-    # A count or an index is a float where it needs room for NaN, but it never moves.
-    rules = [_RULES.get(part.plain) if part.gives_a_quantity else Rule() for part in parts]
-    if None in rules:
+    if (rule := _OF_OPS[call.op]) is None:
         raise NotImplementedError(f"{call.op} has no derivative: detach its input")
-    return Rule(*map(any, zip(*filter(None, rules), strict=True)))
+    return rule
