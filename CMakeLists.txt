@@ -90,9 +90,8 @@ file(GLOB engine_sources CONFIGURE_DEPENDS
 add_library(tenfold_objects OBJECT ${engine_sources}
   src/cuda/architectures.cpp src/cuda/launch.cpp src/cuda/program.cpp)
 target_link_libraries(tenfold_objects PRIVATE tenfold_settings)
-target_compile_options(tenfold_objects PRIVATE -fno-semantic-interposition
-  ${options_for_tiny_calls})
-set_target_properties(tenfold_objects PROPERTIES CXX_VISIBILITY_PRESET default)
+target_compile_options(tenfold_objects PRIVATE ${options_for_tiny_calls})
+tenfold_keep_visible(tenfold_objects)
 tenfold_group_by_folder(tenfold_objects)
 set_property(SOURCE src/api/info.cpp PROPERTY
   COMPILE_DEFINITIONS TENFOLD_VERSION="${PROJECT_VERSION}")

@@ -22,7 +22,7 @@ export CCACHE_NOHASHDIR := 1
 # The environment variable that the benchmarks load their plain read from.
 export TENFOLD_READ_CEILING := $(CURDIR)/$(BUILD)/bench/read_ceiling.so
 
-.PHONY: demo test lint format test-peers bench sweep scaling build build-all build-cuda gpu-check \
+.PHONY: demo test lint format test-peers bench sweep scaling build build-all build-cuda build-mac gpu-check \
   test-sanitizers test-arm test-arm-bits test-install fuzz peers packages clang clean
 
 # Only the extension is built, for this machine's instruction set. `build` goes on from there.
@@ -61,6 +61,9 @@ build-cuda: build
 	PYTHON=$(VENV)/bin/python scripts/gpu-check.sh build
 	build/gpu/tests/cuda_runtime_tests
 	build/gpu/tenfold info | grep '^cuda: ' | grep -v 'without'
+
+build-mac: $(VENV)/ready $(ORT) | packages clang
+	scripts/build-mac.sh $(VENV)
 
 gpu-check:
 	scripts/gpu-check.sh $(STEPS)

@@ -1,6 +1,14 @@
 # What each shared library exports. The engine is compiled once, with every symbol visible, so each
 # library that holds it chooses its own when it is linked.
 
+# Its own calls stay direct, and may be inlined.
+function(tenfold_keep_visible target)
+  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET default)
+  if(NOT APPLE)
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+  endif()
+endfunction()
+
 # The arguments are patterns of mangled names. On Linux they get the version `version`, which keeps
 # two copies of the engine in one process apart. macOS binds each symbol to its library anyway.
 function(tenfold_export target version)

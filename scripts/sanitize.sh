@@ -3,7 +3,7 @@
 #   sanitize.sh build | address | thread | fuzz [SECONDS]
 set -euo pipefail
 cd "$(dirname "$0")/.."
-formats=(npy onnx tflite openvino caffe)
+formats=(npy stored onnx tflite openvino caffe)
 
 build() {
   local folder=$1 sanitizers=$2 fuzzers=$3

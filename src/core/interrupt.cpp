@@ -17,7 +17,11 @@ constinit thread_local Watch watch;
 /// The coarse clock is read in a few nanoseconds, so even a short step can afford it.
 std::int64_t now_ms() {
   timespec now = {};
+#if defined(__APPLE__)
+  clock_gettime(CLOCK_MONOTONIC_RAW_APPROX, &now);
+#else
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+#endif
   return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 

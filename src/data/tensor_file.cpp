@@ -175,7 +175,8 @@ std::vector<Listed> read_folder(const fs::path& folder) {
   std::set<fs::path> indexes;
   std::set<fs::path> files;
   std::error_code failure;
-  for (const fs::path path : fs::directory_iterator(folder, failure)) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, failure)) {
+    const fs::path& path = entry.path();
     const std::string name = lower_case(path.filename().string());
     if (name.starts_with('.')) continue;
     const bool is_index =

@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <cstring>
 
 #include "algebra/scaled.hpp"
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
 #include "core/interrupt.hpp"
+#include "stream/checksum.hpp"
 #include "stream/state.hpp"
 #include "stream/version1.hpp"
 
@@ -21,23 +21,6 @@ static_assert(std::endian::native == std::endian::little);
 constexpr std::string_view kMagic = "TENFOLDA";
 constexpr std::int64_t kVersion = 3;
 constexpr std::size_t kHeaderBytes = kMagic.size() + sizeof kVersion;
-
-/// Each step can be undone, so a change to any one word changes the result.
-std::int64_t checksum_of(std::string_view bytes) {
-  constexpr std::size_t kWord = sizeof(std::uint64_t);
-  std::uint64_t sum = bytes.size();
-  const auto take = [&sum](const char* from, std::size_t count) {
-    std::uint64_t word = 0;
-    std::memcpy(&word, from, count);
-    sum = (std::rotl(sum, 29) ^ word) * 0x9E3779B97F4A7C15U;
-  };
-  in_steps(bytes.size() / kWord, [&](std::size_t first, std::size_t count) {
-    for (std::size_t i = first; i < first + count; ++i) take(bytes.data() + i * kWord, kWord);
-  });
-  if (const std::size_t rest = bytes.size() % kWord; rest != 0)
-    take(bytes.data() + bytes.size() - rest, rest);
-  return static_cast<std::int64_t>(sum);
-}
 
 /// Whether the last word is the checksum of all between it and the header.
 bool ends_with_checksum(std::string_view bytes) {

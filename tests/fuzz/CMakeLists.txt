@@ -5,9 +5,15 @@ foreach(target tenfold_model_objects tenfold_data_objects)
   target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
 endforeach()
 
-foreach(format npy onnx tflite openvino caffe)
+file(GLOB streams ${PROJECT_SOURCE_DIR}/src/stream/*.cpp)
+set_property(SOURCE ${streams} TARGET_DIRECTORY tenfold_objects
+  APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+
+foreach(format npy stored onnx tflite openvino caffe)
   if(format STREQUAL npy)
     add_executable(fuzz_${format} tensors_fuzzer.cpp)
+  elseif(format STREQUAL stored)
+    add_executable(fuzz_${format} stored_fuzzer.cpp)
   else()
     add_executable(fuzz_${format} model_fuzzer.cpp)
     target_compile_definitions(fuzz_${format} PRIVATE TENFOLD_FORMAT="${format}")

@@ -104,7 +104,8 @@ struct RowMover {
     const bool is_adjacent = width == 1 || as_size(lane_stride) == size;
     const auto for_each_row = [&, list = places](const auto& move_row) {
       for (std::size_t i = 0; i < list.size(); ++i) {
-        const std::size_t ahead = std::min(i + 2 * tuning::kListedRowsAhead, list.size() - 1);
+        const std::size_t ahead =
+            std::min<std::size_t>(i + 2 * tuning::kListedRowsAhead, list.size() - 1);
         __builtin_prefetch(tensor + list[ahead] * step);
         move_row(tensor + list[i] * step, buffer + i * bytes);
       }
