@@ -1,8 +1,15 @@
-# A project of its own, built against an installed Tenfold.
+# A project of its own, built against an installed Tenfold or, if TENFOLD_SOURCE names a checkout,
+# with that as a part of it.
 cmake_minimum_required(VERSION 3.22)
 project(tenfold_examples LANGUAGES C CXX)
 
-find_package(tenfold REQUIRED)
+if(TENFOLD_SOURCE)
+  include(FetchContent)
+  FetchContent_Declare(tenfold SOURCE_DIR ${TENFOLD_SOURCE})
+  FetchContent_MakeAvailable(tenfold)
+else()
+  find_package(tenfold REQUIRED)
+endif()
 
 add_executable(row_norms row_norms.c)
 target_link_libraries(row_norms PRIVATE tenfold::tenfold)

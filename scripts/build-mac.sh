@@ -31,8 +31,13 @@ if [ ! -e "$tools/ready" ]; then
   cp -r "$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')" "$libraries/python"
   settings=/usr/include/$(gcc -print-multiarch)/python$("$python" -c 'import sysconfig; print(sysconfig.get_python_version())')/pyconfig.h
   if grep -q linux-gnu/python "$libraries/python/pyconfig.h"; then cp "$settings" "$libraries/python"; fi
+  # Zig's linker makes no bundles, and reads no list of the symbols that Python will provide.
   for tool in cc c++; do
-    printf '#!/bin/sh\nexec "%s" %s -target aarch64-macos.13.3 "$@"\n' "$tools/ziglang/zig" $tool >"$tools/$tool"
+    cat >"$tools/$tool" <<WRAPPER
+#!/usr/bin/env bash
+set -- "\${@/#-bundle/-dynamiclib}"
+exec "$tools/ziglang/zig" $tool -target aarch64-macos.13.3 "\${@/#-Wl,@*/-Wl,-undefined,dynamic_lookup}"
+WRAPPER
     chmod +x "$tools/$tool"
   done
   touch "$tools/ready"
@@ -50,7 +55,7 @@ cmake -S . -B build/mac -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=None \
   -DSKBUILD=2 -DSKBUILD_SCRIPTS_DIR=bin -DSKBUILD_METADATA_DIR=metadata -DTENFOLD_BUILD_PYTHON=ON \
   -DPython_EXECUTABLE="$python" -DPython_INCLUDE_DIR="$libraries/python" \
   -DTENFOLD_ONNXRUNTIME_HEADERS="$(dirname "$(find "$PWD/build/onnxruntime" -name onnxruntime_ep_c_api.h | head -1)")"
-cmake --build build/mac --target tenfold tenfold_wheel -- -k 0
+cmake --build build/mac --target libtenfold.dylib tenfold_wheel
 
 for file in libtenfold.dylib tenfold python/_core*.so; do
   llvm-objdump-19 --file-headers build/mac/$file | grep 'mach-o arm64'

@@ -8,6 +8,13 @@ python=$(command -v "$1")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
+# A subproject with no build type, as a static library: first in place, and then installed.
+cmake -S examples -B build/subproject -G Ninja --log-level=WARNING -DTENFOLD_SOURCE="$root" \
+  -DTENFOLD_STATIC=ON -DTENFOLD_INSTRUCTION_SETS=native
+cmake --build build/subproject
+build/subproject/recipes
+tests/api/installed_library.sh build/subproject examples
+
 "$python" -m venv "$work/tools"
 bin=$work/tools/bin
 "$bin/pip" install --quiet auditwheel build nanobind numpy scikit-build-core

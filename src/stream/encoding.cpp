@@ -1,5 +1,5 @@
-// The stored form of an accumulator. docs/scaling-out.md lays it out; a change to it needs a new
-// version, and a reader for each earlier one.
+// The stored form of an accumulator. docs/guides/scaling-out.md lays it out; a change to it needs a
+// new version, and a reader for each earlier one.
 
 #include <algorithm>
 #include <bit>

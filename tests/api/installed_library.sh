@@ -8,7 +8,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 cmake --install "$build" --prefix "$work/prefix" --component library
-if nm -DC --defined-only --without-symbol-versions "$(find "$work/prefix" -name libtenfold.so)" | grep -Ev ' A TENFOLD$|^\S+ . ([a-z ]+ for )?tenfold(_[a-z_]+$|::([A-Z]|[a-z0-9_]+[[(]))'; then
+if find "$work/prefix" -name libtenfold.so -exec nm -DC --defined-only --without-symbol-versions {} + | grep -Ev ' A TENFOLD$|^\S+ . ([a-z ]+ for )?tenfold(_[a-z_]+$|::([A-Z]|[a-z0-9_]+[[(]))'; then
   echo "The library exports those, which are not public." >&2
   exit 1
 fi

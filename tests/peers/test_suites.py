@@ -1,6 +1,6 @@
 """Runs the tests that NumPy and xarray install, against Tenfold and inside `accelerate`.
 
-docs/numpy-differences.md gives the reason for each difference that is listed here.
+docs/reference/numpy-differences.md gives the reason for each difference that is listed here.
 """
 
 import json

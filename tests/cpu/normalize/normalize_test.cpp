@@ -1,4 +1,4 @@
-// The bounds in docs/error-bounds.md, on seeded random cases.
+// The bounds in docs/reference/error-bounds.md, on seeded random cases.
 
 #include <gtest/gtest.h>
 

@@ -19,7 +19,7 @@ import tenfold
 pytestmark = pytest.mark.filterwarnings("ignore:Degrees of freedom", "ignore:.*slice")
 
 OPS = ("covariance", "correlation", "slope", "intercept", "var", "std")
-#: It is under the `e` of docs/error-bounds.md.
+#: It is under the `e` of docs/reference/error-bounds.md.
 C = 2.0**-40
 
 

@@ -264,7 +264,7 @@ def test_the_help_and_the_manual_list_the_passes_and_their_defaults():
     model = load(parse(SUMS))
     default = model.optimize().optimization.rewrites
     lines = output_of("optimize", "--help").splitlines()
-    manual = (Path(__file__).parents[3] / "docs/optimizer.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs/guides/optimizer.md").read_text(encoding="utf-8")
     for name in model.optimize(passes="all").optimization.rewrites:
         (line,) = (line for line in lines if line.startswith(f"  {name} "))
         assert line.endswith("(off by default)") == (name not in default)

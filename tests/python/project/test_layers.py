@@ -22,7 +22,9 @@ def test_the_fronts_reach_no_layer_of_the_engine_below_its_description():
 
 
 def test_includes_run_as_the_architecture_page_says():
-    layers = re.findall(r"^\| `src/([\w/]+)/`", (ROOT / "docs/architecture.md").read_text(), re.M)
+    layers = re.findall(
+        r"^\| `src/([\w/]+)/`", (ROOT / "docs/guides/architecture.md").read_text(), re.M
+    )
 
     def depth_of(path):
         return max(depth for depth, layer in enumerate(layers) if path.startswith(f"{layer}/"))

@@ -83,19 +83,19 @@ def test_the_c_and_cpp_examples_are_excerpts_of_programs():
     files = [*ROOT.glob("examples/*.c*"), *ROOT.glob("plugins/openvino/example/*.cpp")]
     programs = without_indentation("\n".join(map(read, files)))
     # A host of ONNX Runtime needs that runtime's library, which no build here links.
-    for page in set(manual.PAGES) - {"docs/onnx-runtime.md"}:
+    for page in set(manual.PAGES) - {"docs/guides/onnx-runtime.md"}:
         for block in manual.blocks_of(page, "(?:c|cpp)"):
             assert without_indentation(block) in programs, f"{page}:\n{block}"
 
 
 def test_the_index_has_each_name_once():
     public = [name for name in tenfold.__all__ if name[0] != "_"]
-    assert names_in_the_tables_of("docs/functions.md") == sorted(public)
+    assert names_in_the_tables_of("docs/reference/functions.md") == sorted(public)
 
 
 def test_the_c_page_has_each_function_once():
     declared = re.findall(r"TENFOLD_API [^(]*?(\w+)\(", read("include/tenfold/tenfold.h"))
-    assert names_in_the_tables_of("docs/c.md") == sorted(declared)
+    assert names_in_the_tables_of("docs/reference/c.md") == sorted(declared)
 
 
 @pytest.mark.parametrize("page", manual.PAGES)
@@ -107,7 +107,7 @@ def test_links_lead_to_pages_and_their_headings(page):
 
 
 def test_the_readme_or_the_performance_page_links_to_each_page():
-    links = read("README.md") + read("docs/performance.md").replace("](", "](docs/")
+    links = read("README.md") + read("docs/reference/performance.md").replace("](../", "](docs/")
     assert [page for page in manual.PAGES[1:] if f"]({page})" not in links] == []
 
 

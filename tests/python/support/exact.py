@@ -1,4 +1,4 @@
-"""Each op in exact arithmetic, and the bounds of docs/error-bounds.md."""
+"""Each op in exact arithmetic, and the bounds of docs/reference/error-bounds.md."""
 
 import math
 from fractions import Fraction
