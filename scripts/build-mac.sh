@@ -58,5 +58,5 @@ cmake -S . -B build/mac -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=None \
 cmake --build build/mac --target libtenfold.dylib tenfold_wheel
 
 for file in libtenfold.dylib tenfold python/_core*.so; do
-  llvm-objdump-19 --file-headers build/mac/$file | grep 'mach-o arm64'
+  llvm-objdump-19 --macho --private-header build/mac/$file | grep ARM64
 done

@@ -73,6 +73,8 @@ def _add_providers(
     providers: Sequence[str | tuple[str, Mapping[str, object]]],
 ) -> None:
     """The runtime ignores a plugin in the options if it is given a list too, so all go there."""
+    if isinstance(providers, str):
+        raise TypeError(f"providers must be a list, such as [{providers!r}]")
     listed = dict((each, {}) if isinstance(each, str) else each for each in providers)
     if unknown := listed.keys() - {PROVIDER, *runtime.get_available_providers()}:
         raise ValueError(f"this ONNX Runtime has no provider {unknown.pop()!r}")

@@ -38,7 +38,7 @@ TENFOLD_INLINE Vec<std::int64_t> key_of_bits(Vec<std::int64_t> bits, const Setti
   }
 }
 
-/// The same for an arg op, to which -0, whose key is -1, ties with +0.
+/// Like `key_of_bits`, but -0 gets the key of +0 instead of -1, since the two tie in an arg op.
 template <class Value>
 TENFOLD_INLINE Vec<std::int64_t> tying_key_of_bits(Vec<std::int64_t> bits,
                                                    const Settings& settings) {

@@ -125,7 +125,7 @@ TENFOLD_INLINE Vec<double> remainder_of(Vec<double> total, Vec<double> quotient,
 TENFOLD_INLINE Vec<double> shortened_to_odd(Vec<double> x) {
   const auto bits = as<std::uint64_t>(x);
   const auto dropped = splat(std::uint64_t{kBitsBelowOdd});
-  return as<double>((bits | ((bits & dropped) + dropped)) & splat(std::uint64_t{~kBitsBelowOdd}));
+  return as<double>((bits | ((bits & dropped) + dropped)) & splat(~kBitsBelowOdd));
 }
 
 /// A sum with its rounding errors added back. Beside an infinite sum, the errors are NaN.

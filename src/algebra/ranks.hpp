@@ -20,8 +20,8 @@ struct Position {
   double fraction;
 };
 
-/// Among at least one element. It follows NumPy's float64 arithmetic, whose roundings decide cases
-/// such as q = 0.1 of 10 elements.
+/// Where quantile `q` lies among `count` sorted elements, with `count` at least 1. It follows
+/// NumPy's float64 arithmetic, whose roundings decide cases such as q = 0.1 of 10 elements.
 Position position_of(QuantileMethod method, double q, std::int64_t count);
 
 /// Turns weights into masses under 2^63. Each is rounded up, by under 2^-62 of the largest weight.

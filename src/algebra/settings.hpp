@@ -30,7 +30,7 @@ struct Settings {
   ElementLimit limit = {};
   /// The top bit if integer elements are signed, and otherwise 0.
   std::uint64_t sign_bit = 0;
-  /// Of the result's dtype, to which what the finish gives may still be converted.
+  /// The size of the result's dtype. The finish may give a value that is then converted to it.
   std::uint8_t result_bytes = 8;
   bool unbiased = false;
   bool pearson = false;

@@ -18,8 +18,8 @@ struct PairPlace {
   std::byte* low;
 };
 
-/// What outlasts its elements must hold a sum exactly. Each set has a pair of doubles, which is
-/// nearly always enough. This table has what the pairs of the few other sets leave out.
+/// A stream or a carry cannot read its elements again, so it must hold each sum exactly. A pair of
+/// doubles is nearly always enough. This table holds the remainder for the few sets that need more.
 class Spills {
  public:
   using Table = std::map<std::size_t, LongTotal::Packed>;

@@ -4,10 +4,10 @@
 // each file that includes CLI11 is slow to compile.
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 #include <string>
 
 #include "cli/output_names.hpp"
+#include "core/text.hpp"
 #include "tenfold/tenfold.hpp"
 
 namespace tenfold::cli {

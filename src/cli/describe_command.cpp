@@ -66,7 +66,7 @@ Row row_of(const Description& each, const std::string& bars, bool compares) {
   return row;
 }
 
-/// fmt pads by what a terminal shows, and gives no width of its own.
+/// The text's width on a terminal. fmt does not expose that, so it is deduced from fmt's padding.
 std::size_t width_of(const std::string& text) {
   const std::size_t room = 2 * text.size();
   return room - (formatted("{:{}}", text, std::max<std::size_t>(room, 1)).size() - text.size());

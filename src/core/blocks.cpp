@@ -16,7 +16,7 @@ struct Run {
   std::int64_t size;
 };
 
-/// Whether the readers over axes give just what the domain asks for. They are the faster.
+/// Whether a plain reduction over axes, which is faster than a fold, gives these blocks' results.
 bool suits_readers(const Call& call, const Series& series) {
   const OpRow& row = *call.statistics[0];
   const DType dtype = call.outputs[0].dtype;

@@ -27,7 +27,7 @@ struct SlopeSums {
   double gd = 0;
 };
 
-/// With z = (x - centre) * scale, the gradient of x is `outer` times:
+/// With z = (x - centre - rest) * scale, the gradient of x is `outer` times:
 enum class Slope : std::uint8_t {
   /// g + z * inner + offset
   of_norm,
@@ -47,6 +47,8 @@ struct SlopeFactors {
   double inner = 0;
   double offset = 0;
   double outer = 1;
+  /// What a float64 cannot hold of a mean.
+  double rest = 0;
 };
 
 /// Where a norm adds up each gradient times z, and each gradient. Either may be null.

@@ -25,7 +25,7 @@ std::string shown_name_of(const Listed& listed) {
 /// A single array in memory has no name at all, and always fits.
 bool fits(const Listed& listed, const std::string& pattern) {
   const auto is_fit = [&](const std::string& name) {
-    return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+    return name == pattern || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
   };
   if (!listed.name.empty()) return is_fit(listed.name);
   return listed.file.empty() || is_fit(listed.file) || is_fit(file_name_of(listed));
@@ -96,7 +96,8 @@ Json json_of(const Description& each) {
 
 Choice::Choice(std::vector<Listed> own, std::optional<std::vector<Listed>> against,
                const std::string& pattern) {
-  const bool is_one_array = own.size() == 1 && own[0].name.empty();
+  const bool are_single = own.size() == 1 && against && against->size() == 1 &&
+                          (own[0].name.empty() || against->front().name.empty());
   for (Listed& each : own) {
     if (fits(each, pattern)) pairs.push_back({std::move(each)});
   }
@@ -105,7 +106,7 @@ Choice::Choice(std::vector<Listed> own, std::optional<std::vector<Listed>> again
          own.size(), own.size() == 1 ? "" : "s");
   }
   if (!against) return;
-  if (is_one_array && against->size() == 1) {
+  if (are_single) {
     pairs[0].other = against->front();
     unpaired = Unpaired{};
     return;

@@ -57,7 +57,7 @@ Tensor of_entry(const safetensors::Entry& entry, const Owner& owner) {
     return tensor;
   }
   if (entry.dtype.starts_with("F8_") && entry.shape.size() <= max_rank) {
-    const View codes = {entry.bytes.data(), DType::uint8, Dims(entry.shape)};
+    const View codes = {bytes_of(entry.bytes).data(), DType::uint8, Dims(entry.shape)};
     return of_small_floats(entry.dtype, codes).value_or(tensor);
   }
   tensor.refusal = entry.shape.size() > max_rank

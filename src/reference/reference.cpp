@@ -21,7 +21,7 @@ using Real =
     std::conditional_t<std::numeric_limits<long double>::digits == 64, long double, tenfold::Real>;
 using std::abs, std::frexp, std::isfinite, std::isnan, std::ldexp, std::sqrt, std::trunc;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+const Real kInfinity = std::numeric_limits<long double>::infinity();
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 /// The elements of one set, in row-major order.
@@ -122,7 +122,7 @@ Real logsumexp_of(const Set& set) {
   if (!isfinite(top)) return top;
   Set others = set;
   others.erase(std::ranges::find(others, top));
-  const Real rest = sum_of(others, [top](Real x) { return Real(std::exp(for_libm(x - top))); });
+  const Real rest = sum_of(others, [top](Real x) -> Real { return std::exp(for_libm(x - top)); });
   return top + std::log1p(for_libm(rest));
 }
 

@@ -37,7 +37,8 @@ TEST(Real, HoldsEveryElementAndRoundsOnce) {
 /// x87's floats have the same precision. Runs of equal bits make the ties and the long carries.
 TEST(Real, HasTheBitsOfTheCpusOwnExtendedFloats) {
   std::mt19937_64 random(1);
-  std::vector<long double> values = {0.0L, -0.0L, kInf, -kInf, std::nanl(""), 1, -1, 0.5L, -2.5L};
+  std::vector<long double> values = {0.0L, -0.0L, HUGE_VALL, -HUGE_VALL, std::nanl(""),
+                                     1,    -1,    0.5L,      -2.5L};
   while (values.size() < 700) {
     const std::uint64_t run = ~std::uint64_t{0} >> random() % 64 << random() % 64;
     const std::uint64_t digits = (random() % 3 == 0 ? random() : run) ^ random() % 4;

@@ -73,6 +73,7 @@ def test_the_slope_of_a_product_has_its_initial(initial, first):
 
 def test_an_op_without_a_rule_has_no_derivative(monkeypatch):
     monkeypatch.delitem(rules._RULES, "skew")
+    monkeypatch.setitem(rules._OF_OPS, "nanskew", rules._rule_of_parts(("nanskew",)))
     with pytest.raises(NotImplementedError, match="nanskew has no derivative"):
         tenfold.moving("nanskew", torch.ones(5, requires_grad=True), 3)
 

@@ -315,6 +315,14 @@ def test_without_a_compiler_it_says_what_to_do(monkeypatch, tmp_path):
         tenfold.openvino.compile_model(SOFTMAX)
 
 
+def test_compare_gives_a_named_axis_one_extent():
+    model = parse(
+        "(float[b, s] x, float[s] w) => (float[1, 1] y) { t = Mul(x, w) y = ReduceSum(t) }"
+    )
+    found = tenfold.compare(model.SerializeToString(), runtime="openvino", seconds=0.02)
+    assert found.input_shapes == {"x": (1, 128), "w": (128,)}
+
+
 def test_compare():
     found = tenfold.compare(
         SOFTMAX.read_bytes(),

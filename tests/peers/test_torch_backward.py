@@ -120,3 +120,49 @@ def test_groups_and_segments(op, dtype, shape, passes):
     ):
         assert_same_gradients(ours, lambda x: shares @ x, leaves(dtype, shape))
     assert passes == [True, True]
+
+
+@pytest.mark.parametrize("op", ["layer_norm", "rms_norm", "l2_normalize", "softmax", "log_softmax"])
+@pytest.mark.parametrize("labels", [[0, 0, 0, 1, 1], [1, 0, -1, 1, 0]])
+def test_normalisations_within_groups(op, labels):
+    def function(x):
+        return getattr(tenfold, op)(x, 0, groups=torch.tensor(labels), fill_value=0)
+
+    assert torch.autograd.gradcheck(function, leaves(torch.float64, (5, 2)))
+
+
+def slopes_of(op, x, seed=None, **options):
+    result = getattr(tenfold, op)(x := x.detach().requires_grad_(), 0, **options)
+    seed = torch.arange(result.numel()).reshape(result.shape).cos() if seed is None else seed
+    return torch.autograd.grad(result, x, seed.to(result.dtype))[0]
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("length", [47, 48])
+@pytest.mark.parametrize("op", ["layer_norm", "rms_norm", "l2_normalize", "l2", "std"])
+@pytest.mark.parametrize(
+    ("dtype", "power"),
+    [(torch.float32, 70), (torch.float32, -70), (torch.float64, 600), (torch.float64, -600)],
+)
+def test_slopes_hold_at_any_scale(length, op, dtype, power):
+    x, is_norm = leaves(dtype, length)[0], "norm" in op
+    options = {"eps": 0} if is_norm else {}
+    seed = None if is_norm else torch.tensor(2.0**100)
+    found = slopes_of(op, x * 2.0**power, seed, **options) * (2.0**power if is_norm else 1)
+    wanted = slopes_of(op, x.double(), seed, **options)
+    assert (found - wanted).abs().max() <= ULPS[dtype] * wanted.abs().max()
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize(("dtype", "value"), [(torch.float16, 1e4), (torch.float32, 1e-40)])
+@pytest.mark.parametrize("length", [47, 48])
+def test_a_norm_at_the_end_of_its_dtypes_range(dtype, value, length):
+    found = slopes_of("l2", torch.full((length,), value, dtype=dtype))
+    torch.testing.assert_close(found, torch.full_like(found, length**-0.5))
+
+
+@pytest.mark.parametrize("length", [47, 48])
+@pytest.mark.parametrize("op", ["layer_norm", "var", "std"])
+def test_slopes_of_float64_hold_at_any_offset(length, op):
+    x = leaves(torch.float64, length, offset=1e14)[0]
+    torch.testing.assert_close(slopes_of(op, x), slopes_of(op, x - 1e14), rtol=0, atol=1e-13)

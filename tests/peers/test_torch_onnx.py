@@ -50,6 +50,9 @@ CALLS = {
     "distance": lambda x, m: tenfold.squared_distance(x, x[0].sin()),
     "average": lambda x, m: tenfold.average(x, 1, x.exp()),
     "groups": lambda x, m: tenfold.grouped("sum", x, LABELS, 1, size=4),
+    "half groups": lambda x, m: tenfold.grouped("sum", (x * 9).round().half(), LABELS, 1, size=4),
+    "half prefixes": lambda x, m: tenfold.cumsum((x * 9).round().half(), 1),
+    "half norm": lambda x, m: tenfold.rms_norm(x.sign().half(), weight=torch.ones(4), eps=0),
     "integers": lambda x, m: tenfold.mean((x * 9).int(), 1),
     "spelling": lambda x, m: tenfold.torch.var(x, -1),
 }

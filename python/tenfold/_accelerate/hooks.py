@@ -40,9 +40,9 @@ class Record:
 
 
 class State:
-    """What all the routes read."""
+    """The state that all the hooks share."""
 
-    #: That of the innermost context.
+    #: The record of the innermost `accelerate()` block.
     record = Record(0)
 
 

@@ -37,7 +37,7 @@ def is_float8(dtype: object) -> bool:
 
 
 def read_as(dtype: NumPyDType) -> NumPyDType:
-    """The NumPy dtype whose results an array of this one gives."""
+    """The dtype that the elements count as: float32 for an 8-bit float, and otherwise their own."""
     return np.dtype(np.float32) if is_float8(dtype) else dtype
 
 

@@ -97,7 +97,8 @@ def numbered(labels: Array) -> numbering.Numbering:
     if kind_of(labels) is ARROW:
         return numbered_column(read_arrow(labels).only_column("groups"))
     if kind_of(labels) is PANDAS:
-        return sys.modules["pandas"].factorize(labels, sort=True)
+        numbers, keys = sys.modules["pandas"].factorize(labels, sort=True)
+        return numbers, keys
     return numbered_array(labels)
 
 

@@ -81,6 +81,7 @@ def correction_for(op: Op, correction: SupportsFloat | None, ddof: SupportsFloat
 
 def as_scale(scale: SupportsFloat | str) -> float:
     """SciPy's "normal" is the third quartile of the standard normal distribution."""
-    if np.ndim(scale) > 0:
-        raise TypeError(f"scale must be one number, but has shape {np.shape(scale)}")
+    given: Array = scale
+    if np.ndim(given) > 0:
+        raise TypeError(f"scale must be one number, but has shape {np.shape(given)}")
     return 0.6744897501960817 if scale == "normal" else as_real(scale, 'scale, unless "normal",')

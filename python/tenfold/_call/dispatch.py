@@ -117,7 +117,7 @@ def read(call: Call) -> Call:
 
 
 def _lazy(operand: Array, name: str, call: Call) -> Array:
-    """Refuses now what the chunks of a Dask array would be refused for."""
+    """Checks a Dask operand's kind of chunk, so that a bad one raises before `compute`."""
     check_arithmetic(operand)
     if name not in ("x", "other") and has_masked_chunks(operand):
         raise TypeError(
@@ -222,7 +222,7 @@ def prepared(call: Call) -> Call:
 
 
 def _with_arrays_along(call: Call) -> Call:
-    """An input with names has an adapter that finds them."""
+    """Turns `by=` and `groups=` into arrays. Names among them are looked up in the input first."""
     return along.settled(prepared(call), TORCH.tracks_any(call.operands().values()))
 
 

@@ -71,7 +71,7 @@ def settled(call: Call) -> Call:
 
 
 def _with_guessed_count(call: Call) -> Array:
-    """Spares the reading of all the labels for their maximum, which is nearly always near an end.
+    """Guesses the number of groups from the first and last labels, to avoid reading them all.
 
     The engine refuses a label that is too large, so a wrong guess can only cost time.
     """

@@ -44,7 +44,7 @@ SUMMARY = Op("summarize", "one_operand", "summarize")
 
 
 def op_named(name: object, domain: str = "axes") -> Op:
-    """Raises for what is no op, and lists those that work in the domain."""
+    """Looks an op up by name. The error for an unknown name lists the ops of `domain`."""
     if not isinstance(name, str):
         raise TypeError(f"op must be a reduction's name, such as 'sum', not {name!r}")
     if name not in OPS:

@@ -6,6 +6,7 @@ import json
 import math
 import os
 import sys
+import types
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ import numpy as np
 
 from tenfold import _core
 from tenfold._arrays import TORCH, as_masked, dtype_name, is_masked, kind_of
+from tenfold._arrays.meaning import is_instance
 from tenfold._types import Array, NumPyArray
 
 Source: TypeAlias = "str | os.PathLike[str] | Mapping[str, Array] | Array"
@@ -59,9 +61,13 @@ def _is_plain(x: object) -> bool:
     """Whether it is surely no more than a setting or a counter, with nothing that is not finite."""
     if isinstance(x, Mapping | list | tuple | set):
         return all(map(_is_plain, x.values() if isinstance(x, Mapping) else x))
+    if isinstance(x, types.SimpleNamespace) or is_instance(x, "argparse", "Namespace"):
+        return _is_plain(vars(x))
     if isinstance(x, float):
         return math.isfinite(x)
-    return x is None or isinstance(x, str | bytes | int | os.PathLike)
+    if is_instance(x, "torch", "dtype") or is_instance(x, "torch", "device"):
+        return True
+    return x is None or isinstance(x, str | bytes | int | os.PathLike | type | np.dtype)
 
 
 def _holds_arrays(x: object) -> bool:
@@ -107,7 +113,10 @@ def _for_extension(source: Source) -> bytes | list[tuple[str, Callable[[], objec
         Path(source).stat()  # Raises the subclass of OSError that callers expect.
         return os.fsencode(source)
     if isinstance(source, Mapping):
-        return [*_values_of(source)]
+        try:
+            return [*_values_of(source)]
+        except RecursionError:
+            raise ValueError("the mapping holds itself, or is nested too deeply") from None
     if isinstance(source, list | tuple) and any(isinstance(x, str | os.PathLike) for x in source):
         raise TypeError("describe takes one path at a time: call it for each")
     return [("", partial(_read_alone, source))]

@@ -24,7 +24,7 @@ class TopKResult(NamedTuple):
 
 
 def ask_quantiles(op: str, x: Array, q: Array, method: str) -> tuple[Quantiles, tuple[int, ...]]:
-    """What is asked, and the shape of q."""
+    """Checks `q` and `method`, and gives them as `Quantiles`, with the shape of `q`."""
     if not isinstance(method, str):
         raise TypeError(f"method must be a name, such as 'linear', not {method!r}")
     if kind_of(x) is TORCH and (traced := TORCH.as_compiled_numbers(q)) is not None:

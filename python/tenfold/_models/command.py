@@ -25,7 +25,7 @@ def main() -> int:
     )
     options = vars(parser.parse_args())
     pairs = [each.partition("=") for each in options.pop("input")]
-    if not all(path for _, _, path in pairs):
+    if not all(path.lower().endswith(".npy") for _, _, path in pairs):
         parser.error("an input is given as NAME=FILE.npy")
     try:
         found = compare(inputs={name: np.load(path) for name, _, path in pairs}, **options)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import json
 import os
@@ -21,7 +22,7 @@ import tenfold.openvino as openvino
 import tenfold.ort as ort
 from tenfold._arrays import as_numpy
 from tenfold._models import agreement
-from tenfold._models.model import Model, StrPath
+from tenfold._models.model import Model, StrPath, load
 from tenfold._models.placement import Declined, Node
 from tenfold._models.port import Port
 from tenfold._types import Array, NumPyArray
@@ -130,7 +131,12 @@ class _OpenVino:
     def __init__(
         self, model: str | bytes | OpenVinoModel, threads: int, take: Literal["faster", "all"]
     ) -> None:
+        # OpenVINO forgets the names of axes, which tell that two have one extent.
+        self._declared = {}
         if isinstance(model, str | bytes):
+            with contextlib.suppress(ValueError, OSError, NotImplementedError):
+                read = load(model) if isinstance(model, str) else Model.from_bytes(model)
+                self._declared = {port.name: port.shape for port in read.inputs}
             model = openvino._runtime().Core().read_model(model)
         self._model, self._config = model, {"INFERENCE_NUM_THREADS": threads}
         self._own = openvino.compile_model(model, "CPU", self._config, take=take)
@@ -145,7 +151,8 @@ class _OpenVino:
     def ports(self) -> Iterable[Port]:
         for each in self._stock.inputs:
             shape = [n.get_length() if n.is_static else None for n in each.partial_shape]
-            yield Port(self._name_of(each), each.element_type.to_dtype().name, tuple(shape), False)
+            name, dtype = self._name_of(each), each.element_type.to_dtype().name
+            yield Port(name, dtype, self._declared.get(name) or tuple(shape), False)
 
     def _call(
         self, compiled: CompiledModel, inputs: dict[str, NumPyArray]
@@ -170,6 +177,8 @@ class _OpenVino:
 
 def _made_up(port: Port, extents: dict[str, int]) -> NumPyArray:
     """`extents` has those that names have got so far."""
+    if port.dtype in (None, "string", "str"):
+        raise ValueError(f"compare cannot make up the input {port.name!r}: give inputs=")
     shape = []
     for axis, n in enumerate(port.shape or ()):
         usual = 1 if axis == 0 else _USUAL_LENGTH
@@ -224,6 +233,8 @@ def compare(
     """
     if runtime not in ("onnxruntime", "openvino"):
         raise ValueError(f"runtime must be 'onnxruntime' or 'openvino', not {runtime!r}")
+    if threads < 0:
+        raise ValueError(f"threads must be 0 or more, not {threads}")
     if not seconds > 0:
         raise ValueError(f"seconds must be above 0, not {seconds}")
     if isinstance(model, os.PathLike):

@@ -14,7 +14,7 @@
 namespace tenfold::cli {
 namespace {
 
-/// A path that cannot be followed stands for itself. Opening it then tells what is wrong.
+/// The canonical path, or the given one if that fails. Opening the file then reports the error.
 std::filesystem::path place_of(const std::string& file) {
   std::error_code error;
   auto place = std::filesystem::weakly_canonical(std::filesystem::absolute(file, error), error);

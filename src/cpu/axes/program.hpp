@@ -20,7 +20,7 @@ struct Destination {
   bool is_checked;
 };
 
-/// What the engine leaves out of the programs that it runs for its own ends.
+/// A feature to turn off in a program that the engine runs internally, such as a second reading.
 enum class Without { nothing, fusion, certificates, wrapping };
 
 /// The statistics that share one accumulator, and so one kernel call for each piece.

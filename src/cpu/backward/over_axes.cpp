@@ -1,4 +1,5 @@
 #include <cmath>
+#include <tuple>
 
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
@@ -134,16 +135,24 @@ class SlopeWriter {
     return sums;
   }
 
+  /// Its parts add up to more digits than a float64 has.
+  struct Mean {
+    double centre = 0;
+    double rest = 0;
+  };
+
   /// The sums are those about the mean, which it returns too. Float32 has so many digits to spare
   /// in them that any element will do as the centre.
-  std::pair<double, SlopeSums> centred_sums(const SeriesOffsets& set) {
+  std::pair<Mean, SlopeSums> centred_sums(const SeriesOffsets& set) {
     const auto count = static_cast<double>(job_.series.length);
     double centre = first_of(elements_, set, held_[0]);
     if (shared_.working == DType::float64) centre += sums_about(set, centre).d / count;
     const SlopeSums sums = sums_about(set, centre);
     const double rest = sums.d / count;
     const double squares = sums.dd - sums.d * rest;
-    return {centre + rest, {0, squares < 0 ? 0 : squares, sums.g, sums.gd - sums.g * rest}};
+    const double mean = centre + rest;
+    return {{mean, centre - mean + rest},
+            {0, squares < 0 ? 0 : squares, sums.g, sums.gd - sums.g * rest}};
   }
 
   std::pair<Slope, SlopeFactors> factors_of(const SeriesOffsets& set) {
@@ -154,7 +163,8 @@ class SlopeWriter {
   std::pair<Slope, SlopeFactors> of_normalization(const SeriesOffsets& set) {
     const Epilogue epilogue = shared_.row.epilogue;
     const bool is_centred = epilogue == Epilogue::layer_norm;
-    const auto [mean, sums] = is_centred ? centred_sums(set) : std::pair(0.0, sums_about(set, 0));
+    const auto [mean, sums] =
+        is_centred ? centred_sums(set) : std::pair(Mean{}, sums_about(set, 0));
     if (epilogue == Epilogue::softmax) return {Slope::of_softmax, {.offset = -sums.gd}};
     if (epilogue == Epilogue::log_softmax) {
       is_finite_ = !std::isnan(sums.dd);
@@ -169,7 +179,8 @@ class SlopeWriter {
     const auto count = static_cast<double>(job_.series.length);
     const double scale = 1 / std::sqrt(squares / count + call_.epsilon);
     return {Slope::of_norm,
-            {mean, scale, -sums.gd * scale / count, is_centred ? -sums.g / count : 0, scale}};
+            {mean.centre, scale, -sums.gd * scale / count, is_centred ? -sums.g / count : 0, scale,
+             mean.rest}};
   }
 
   /// As in PyTorch, the slope of a norm or a deviation of 0 is 0.
@@ -194,9 +205,11 @@ class SlopeWriter {
           std::max(static_cast<double>(job_.series.length) - shared_.correction, 0.0);
       const double squares = checked(sums.dd);
       if (row.finisher == Finisher::variance)
-        return {Slope::linear, {.centre = mean, .outer = 2 * gradient / freedom}};
+        return {Slope::linear,
+                {.centre = mean.centre, .outer = 2 * gradient / freedom, .rest = mean.rest}};
       return {Slope::linear,
-              {mean, inverse(std::sqrt(squares / freedom)), 0, 0, gradient / freedom}};
+              {mean.centre, inverse(std::sqrt(squares / freedom)), 0, 0, gradient / freedom,
+               mean.rest}};
     }
     if (row.map == Map::absolute) return {Slope::sign, {.outer = gradient}};
     if (row.finisher == Finisher::identity) {
@@ -255,10 +268,10 @@ View cells_for(const Call& call, const Dims& shape) {
   Dims order;
   for (std::size_t axis = shape.size(); axis-- > 0;)
     order.push_back(static_cast<std::int64_t>(axis));
-  std::ranges::stable_sort(order, {}, [&](std::int64_t own) {
+  std::ranges::sort(order, {}, [&](std::int64_t own) {
     const std::size_t axis = as_size(own) + rank - shape.size();
     const auto stride = static_cast<std::uint64_t>(std::abs(call.input.strides[axis]));
-    return std::pair(!call.space.reduces(axis), stride - 1);
+    return std::tuple(!call.space.reduces(axis), stride - 1, -own);
   });
   std::int64_t stride = sizeof(double);
   for (const std::int64_t axis : order)

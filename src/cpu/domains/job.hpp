@@ -36,7 +36,7 @@ struct Tile {
   std::int64_t member = 0;
 };
 
-/// What the tasks share that fill one output.
+/// The data shared by all the tasks that fill one output.
 struct SeriesJob {
   /// How long the work on so many elements of each series takes, in bytes that a sum would read.
   [[nodiscard]] std::int64_t work_of(std::int64_t series_count) const {

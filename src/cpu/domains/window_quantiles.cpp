@@ -13,8 +13,8 @@
 namespace tenfold::cpu {
 namespace {
 
-/// What both ways need, for a piece of so many keys. Window i starts at key i, unless it has
-/// bounds.
+/// Reads a piece of up to `keys` keys and writes its windows' results, for both algorithms in this
+/// file. Window i starts at key i, unless the windows have explicit bounds.
 template <class Key>
 struct WindowReader {
   WindowReader(const SeriesJob& job, const Selection& selection, std::int64_t keys)

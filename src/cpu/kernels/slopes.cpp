@@ -132,7 +132,7 @@ double greatest_in(const SlopeLine& line) {
 template <class S>
 double sum_exponentials(const SlopeLine& line, double centre) {
   using T = FloatLane<S>;
-  constexpr std::size_t kParts = sizeof(double) / sizeof(T);
+  constexpr std::size_t kParts = kLanesOf<T> / kLanesOf<double>;
   LaneSums sums;
   for_each_step<S>(
       line, -kInfinity<T>,
@@ -154,7 +154,7 @@ double sum_exponentials(const SlopeLine& line, double centre) {
 template <class T, bool kIsShared>
 HWY_INLINE void add_to_cells(Vec<T> terms, double* cells, std::size_t first, std::size_t lane,
                              LaneSums& sums) {
-  constexpr std::size_t kParts = sizeof(double) / sizeof(T);
+  constexpr std::size_t kParts = kLanesOf<T> / kLanesOf<double>;
   if (!kIsShared && cells == nullptr) return;
   Vec<double> wide[kParts];
   widen_all<double>(terms, wide);
@@ -175,7 +175,7 @@ HWY_NOINLINE void apply_slope(const SlopeLine& line, const SlopeFactors& factors
   const auto weight = splat(static_cast<T>(line.weight));
   // The centre is subtracted in two parts, so that the slopes are as accurate at any offset.
   const auto centre = static_cast<T>(factors.centre);
-  const auto rest = splat(static_cast<T>(factors.centre - centre));
+  const auto rest = splat(static_cast<T>(factors.centre - centre + factors.rest));
   const auto scale = splat(static_cast<T>(factors.scale));
   const auto inner = splat(static_cast<T>(factors.inner));
   const auto offset = splat(static_cast<T>(factors.offset));

@@ -46,8 +46,7 @@ Formula formula_of(const Call& call) {
 class AffineParameter {
  public:
   AffineParameter(const Call& call, const void* data, EpilogueRole role, const KernelTable& table)
-      : operand_(role == plan::kWeight ? call.weight : call.bias),
-        count_(count_to_convert(call, operand_)),
+      : count_(count_to_convert(call, role == plan::kWeight ? call.weight : call.bias)),
         converted_(count_ * size_of(call.working_dtype())) {
     const DType element = call.working_dtype();
     // A missing weight is 1, and a missing bias -0, which changes nothing, not even a -0.
@@ -57,8 +56,9 @@ class AffineParameter {
                               ? static_cast<const void*>(&kSingles[role - plan::kWeight])
                               : &kDoubles[role - plan::kWeight];
     whole_ = {static_cast<const std::byte*>(neutral), element, false, role};
-    if (!operand_) return;
-    whole_ = {static_cast<const std::byte*>(data), operand_->dtype, operand_->swapped, role};
+    const std::optional<Operand>& operand = role == plan::kWeight ? call.weight : call.bias;
+    if (!operand) return;
+    whole_ = {static_cast<const std::byte*>(data), operand->dtype, operand->swapped, role};
     if (count_ == 0) return;
     table.converter(whole_.dtype, element)(whole_.data, count_, converted_.data());
     whole_ = {converted_.data(), element, false, role,
@@ -87,7 +87,6 @@ class AffineParameter {
     return count <= kMost ? static_cast<std::size_t>(count) : 0;
   }
 
-  const std::optional<Operand>& operand_;
   std::size_t count_;
   Scratch converted_;
   SweptTensor whole_;

@@ -1,5 +1,6 @@
 """`tenfold describe` on whole checkpoints: folders, `--check` and `--against`."""
 
+import argparse
 import json
 import random
 import resource
@@ -76,12 +77,24 @@ def test_an_odd_value_is_listed_and_the_rest_go_on():
         "groups": [{"lr": 0.1, "params": [0, 1]}],
         "seed": 2**100,
         "best": None,
+        "args": argparse.Namespace(lr=0.1, dtype=np.dtype("f4")),
     }
-    assert names_in(saved) == ["rng", "ema.0", "ema.1", "groups", "seed", "best"]
+    assert names_in(saved) == ["rng", "ema.0", "ema.1", "groups", "seed", "best", "args"]
     assert tenfold.describe(saved, check=True) == tenfold.describe(saved)
     for hidden in (object(), [{"lr": NAN}], [np.ones(1), np.float32([1, NAN])]):
         with pytest.raises(ValueError, match="first at 'hidden"):
             tenfold.describe(saved | {"hidden": hidden}, check=True)
+
+
+def test_a_mapping_that_holds_itself():
+    saved = {}
+    saved["self"] = saved
+    with pytest.raises(ValueError, match="holds itself"):
+        tenfold.describe(saved)
+
+
+def test_a_name_fits_itself():
+    assert tenfold.describe({"b[0]": [1], "c": [2]}, match="b[0]")["tensors"][0]["max"] == 1
 
 
 def test_against_pairs_by_name():
@@ -117,6 +130,7 @@ def test_files_without_names_pair_by_their_own():
     found = tenfold.describe("new", against="old")
     assert (found["tensors"][1]["max_abs_diff"], found["only_here"]) == (4, ["new.npy"])
     assert difference("new/new.npy", "old/w.npy") == difference([-5], "old/w.npy") == (6, 6)
+    assert difference({"w": [3]}, [1]) == (2, 2)
 
 
 def test_a_name_that_the_other_has_twice_is_not_guessed():

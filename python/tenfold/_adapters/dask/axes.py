@@ -187,7 +187,7 @@ def reduce(call: Call) -> Array:
         x, call = operands[0], call.asking(axis=axes)
     bare = call.having(dict.fromkeys(arrays)).asking(keepdims=True, single_threaded=True)
     job = _Job(bare, tuple(arrays))
-    # A tiny array raises now what the arguments would raise later, and gives the results' dtypes.
+    # A trial on a tiny array reports bad arguments before `compute`, and gives the results' dtypes.
     # Its element is 0, so that the largest `initial` still fits.
     shape = [0 if n == 0 else 1 for n in x.shape]
     samples = [np.zeros(shape, x.dtype), *(np.ones(shape, each.dtype) for each in operands[1:])]
@@ -200,7 +200,7 @@ def reduce(call: Call) -> Array:
     if call.family == "histogram":
         chunks = (*chunks[:-1], found[0].shape[-1:])
     common = {"chunks": chunks, "dtype": metas[0].dtype, "meta": metas[0], "token": call.op}
-    # What an accumulator refuses is refused whatever the chunks.
+    # Make an accumulator even if none is needed, so that errors do not depend on the chunking.
     _core.Accumulator(job.call.request, None)
     if all(x.numblocks[each] == 1 for each in axes):
         blocks = da.map_blocks(job.reduce, *operands, **common)
@@ -238,7 +238,7 @@ def reduce(call: Call) -> Array:
 def summarize(call: Call) -> tuple[Array, ...]:
     """Results that are computed together share their blocks, so each is still loaded once."""
     asked, x = call.request, call.x
-    # A tiny array raises now what an option that no op reads would raise.
+    # A trial on a tiny array raises for any option that none of the ops takes.
     with quietly():
         engine.run(Call(asked, as_numpy(np.ones((1,) * x.ndim, x.dtype))))
     results = (reduce(call._replace(request=request_for(asked, op))) for op in asked.op)

@@ -42,7 +42,7 @@ def _lined_up(call: Call) -> tuple[Call, list[str], list[Array]]:
 
 
 def _sample_of(call: Call, shape: list[int]) -> Array:
-    """A call on ones, which raises now what the arguments would raise later."""
+    """Runs the call on arrays of ones, so that bad arguments raise before `compute`."""
     ones = {
         name: np.broadcast_to(np.ones((), each.dtype), shape if name == "x" else [1] * len(shape))
         for name, each in call.operands().items()

@@ -35,7 +35,7 @@ def _lined_up_labels(x: Array, labels: Array, axes: list[int]) -> Array:
 
 
 def _dtype_after_checks(job: Job, call: Call) -> NumPyDType:
-    """A call on no series at all raises now what the arguments would raise later."""
+    """Finds the result's dtype by a trial on no series, which also reports bad arguments early."""
     x, labels = call.x, call.labels
     shape = [n if axis in job.axes else 1 for axis, n in enumerate(x.shape)]
     if is_lazy(labels):

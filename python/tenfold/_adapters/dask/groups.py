@@ -113,7 +113,10 @@ def _joined(job: Job, pieces: list[_Piece]) -> list[Array]:
 
 
 def _slabs(job: Job, shape: tuple[int, ...], wanted: range) -> tuple[int, list[slice]]:
-    """A kept axis, and parts of it whose states stay in the cache. All a tree's tasks agree."""
+    """Chooses a kept axis, and cuts it into slices whose states fit in the cache.
+
+    Every task of one merge tree gets the same slices.
+    """
     kept = [axis for axis in range(len(shape)) if axis not in job.axes]
     axis = next((each for each in kept if shape[each] > 1), None)
     if axis is None:

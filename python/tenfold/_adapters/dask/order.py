@@ -181,7 +181,7 @@ def quantiles(request: Request, asked: Quantiles, x: Array, where: Array, weight
     operands = with_mask(x, where) + ([] if weights is None else [lined_up(x, weights, "weights")])
     operands = [each[..., None] for each in operands]
 
-    # A tiny array raises now what the arguments would raise later, and gives the result's dtype.
+    # A trial on a tiny array reports bad arguments before `compute`, and gives the result's dtype.
     with quietly():
         sample = job.select(*(np.ones((1,) * each.ndim, each.dtype) for each in operands))
     chunks = reduced_chunks(x, axes)

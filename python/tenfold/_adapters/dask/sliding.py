@@ -53,7 +53,10 @@ def _slide(job: Job, parts: list[list[Array] | None], first: int, own: slice) ->
 
 
 def _part_of(graph: Graph, array: Array, index: Index, first: int, end: int) -> TaskRef:
-    """What a block has of these places. A halo is its own task, so that only it is sent."""
+    """Refers to the part of a block that lies between the places `first` and `end`.
+
+    Less than a whole block is cut out by its own task, so that workers send only that part.
+    """
     number = index[graph.job.axes[0]]
     start, stop = graph.starts[number], graph.starts[number + 1]
     block = TaskRef((array.name, *index))

@@ -64,6 +64,6 @@ def per_result(function: Callable[[list[Array]], Array], of_columns: list[Array]
 
 
 def by_set_and_q(values: Array) -> Array:
-    """A result whose first axis is along q, with a row for each set and q."""
+    """Reshapes a result of [q, set, ...] to one row for each set and q, with q varying fastest."""
     turned = values.swapaxes(0, 1)
     return turned.reshape(turned.shape[0] * turned.shape[1], *turned.shape[2:])

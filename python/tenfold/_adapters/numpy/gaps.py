@@ -35,7 +35,7 @@ def _hiding(call: Call, gaps: Array) -> Call:
 
 
 def _marked(call: Call, run: Runner) -> tuple[Array, Array]:
-    """The results, and the sets in which too little counts, whose results mean nothing."""
+    """Gives the results, and a mask of the invalid ones, whose sets had too few elements."""
     if call.family in ("normalization", "top_k"):
         return run(call), False
     *results, is_missing = run(call._replace(marks_missing=True))

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -32,15 +33,15 @@ def _has_long_lines(x: Tensor, axes: Sequence[int]) -> bool:
 
 
 def _over_sets(call: Call, layouts: Layouts, gradient: Tensor) -> list[Tensor | None] | None:
-    own, sets, axes = layouts.inputs[0], call.sets, call.request.axis
+    own, sets, axes = layouts.inputs[0], call.sets, cast("tuple[int, ...]", call.request.axis)
     assert own is not None
     assert sets is not None
     is_plain = sets.fill_value is None and not sets.has_quorum and call.labels.ndim == 1
     # The engine copies a row for each place.
-    if not is_plain or math.prod(own.shape[axes[0] + 1 :]) < 4 or 0 in gradient.stride():  # type: ignore[index]
+    if not is_plain or math.prod(own.shape[axes[0] + 1 :]) < 4 or 0 in gradient.stride():
         return None
     found = torch.empty(own.shape, dtype=own.dtype)
-    target, size = TORCH.view_of_new(found), gradient.shape[axes[0]]  # type: ignore[index]
+    target, size = TORCH.view_of_new(found), gradient.shape[axes[0]]
     call = call._replace(
         x=target, labels=TORCH.to_numpy(call.labels), sets=sets._replace(size=size)
     )
@@ -57,8 +58,13 @@ def pulled(
 ) -> list[Tensor | None] | None:
     """The gradients of `x`, `other` and `third`, or None to leave them to the ops."""
     op, (own, weight, bias) = call.op, layouts.inputs
-    is_plain = call.where is call.within is call.request.initial is None and needed[0]
-    if not is_plain or own is None or torch.is_grad_enabled() or not gradient.is_cpu:
+    is_plain = call.where is None and call.within is None and call.request.initial is None
+    if (
+        not (is_plain and needed[0])
+        or own is None
+        or torch.is_grad_enabled()
+        or not gradient.is_cpu
+    ):
         return None
     if type(gradient) is not Tensor or call.weights is not None:
         return None

@@ -9,25 +9,35 @@ import torch
 from torch import Tensor
 
 from tenfold._adapters.torch.point import Point, is_surely, zero_if_unused
+from tenfold._adapters.torch.slopes import deviations_of
 
 
 def _normalized(at: Point) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
     """A norm's result before its weight and bias, and the product with its symmetric Jacobian."""
-    op, x, eps = at.call.op, at.x, at.call.request.eps
+    op, x, eps = at.call.op, at.x, at.call.request.eps or 0.0
     count = at.count()
     count = count.clamp(min=1) if isinstance(count, torch.Tensor) else torch.sym_max(count, 1)
+    if op == "layer_norm":
+        x = at.hidden(deviations_of(at))
+    # Each set is measured in a unit near its largest element, so that no square overflows.
+    least = eps if op == "l2_normalize" else math.sqrt(eps)
+    unit = at.reduce("linf", x.detach()).clamp(min=least)
+    unit = torch.where(unit.isfinite() & (unit > 0), unit, 1)
+    x = x / unit
     if op == "l2_normalize":
         length = at.reduce("l2", x)
-        scale, share = 1 / length.clamp(min=eps), length >= eps
+        scale, share = 1 / length.maximum(least / unit), length >= least / unit
     else:
-        if op == "layer_norm":
-            x = at.hidden((x - at.reduce("sum", x, dtype="float64") / count).to(at.dtype))
-        scale, share = (at.reduce("sum_square", x) / count + eps).rsqrt(), 1 / count
+        scale, share = (at.reduce("sum_square", x) / count + (least / unit) ** 2).rsqrt(), 1 / count
     z = x * scale
 
     def times_jacobian(v: Tensor) -> Tensor:
         along_z = z * (at.reduce("sum", v * z) * share)
-        return (v - along_z - (at.reduce("sum", v) / count if op == "layer_norm" else 0)) * scale
+        return (
+            (v - along_z - (at.reduce("sum", v) / count if op == "layer_norm" else 0))
+            * scale
+            / unit
+        )
 
     return z, times_jacobian
 
@@ -51,16 +61,14 @@ def _fused_layer_norm(
         return None
     mean, variance = at.reduce("mean_var", call.x)
     scale = (variance + call.request.eps).rsqrt()
-    x = call.x
-    if not is_surely(scale.isfinite()):
-        # The kernel would add the NaN of a set that the loss does not use to the weight's gradient.
-        is_used = at.reduce("any", gradient != 0)
-        x, mean, scale = (zero_if_unused(each, is_used) for each in (x, mean, scale))
+    # The kernel cubes the scale, subtracts a rounded mean, and lets an unused set's NaN through.
+    if not is_surely((scale > 2.0**-32) & (scale < 2.0**32) & (mean.abs() * scale < 16)):
+        return None
     # The kernel reads only the shape of the bias.
     like_bias = None if bias is None else call.x.new_empty(inner)
     found: Sequence[Tensor | None] = torch.ops.aten.native_layer_norm_backward(
         gradient,
-        x,
+        call.x,
         inner,
         mean.contiguous(),
         scale.contiguous(),

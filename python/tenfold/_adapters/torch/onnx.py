@@ -11,6 +11,7 @@ from typing import NoReturn
 import torch
 from torch import Tensor
 
+from tenfold._arrays import dtype_name
 from tenfold._call.call import Call
 from tenfold._types import Tensors
 
@@ -132,7 +133,7 @@ def _of_groups(sets: _Sets) -> Tensor:
     if call.row.plain not in ("sum", "mean") or len(sets.axes) > 1 or call.sets.size is None:
         _refuse(call, " over groups, but for sums and means along one axis with a size,")
     size, x = call.sets.size, sets.x
-    # An element in no group goes to one more, which is then dropped.
+    # Elements that are in no group go to an extra group, which is dropped afterwards.
     labels = torch.where(call.labels < 0, size, call.labels).long()
     places = labels.reshape(-1, *[1] * (x.ndim - 1 - axis)).expand_as(x)
 
@@ -179,7 +180,15 @@ def _whole_result(call: Call) -> Tensors:
 def spelled(call: Call) -> Tensors:
     if call.has_parts():
         return tuple(spelled(part) for part in call.parts())
-    found, dtype = _whole_result(call), call.request.dtype
+    own, dtype = call.x.dtype, call.request.dtype
+    # The runtimes lack some of these ops in 16 bits, and the exporters widen others unasked.
+    if call.sets is not None and own in (torch.float16, torch.bfloat16):
+        call = call._replace(x=call.x.float())
+    found = _whole_result(call)
+    keeps_dtype = own.is_floating_point and (
+        call.sets is not None or call.family == "normalization"
+    )
+    dtype = dtype_name(own) if dtype is None and keeps_dtype else dtype
     if dtype is None or not isinstance(found, Tensor):
         return found
     return found.to(getattr(torch, str(dtype)))

@@ -143,7 +143,7 @@ def tensors_along(call: Call) -> tuple[Tensor | None, Tensor | None]:
 
 
 def with_tensors_along(call: Call, by: Array, labels: Array) -> Call:
-    if call.sets is call.within is None:
+    if call.sets is None and call.within is None:
         return call
     return call._replace(
         sets=call.sets and call.sets._replace(by=by),
@@ -182,7 +182,7 @@ def _kernel(op: str, *arguments: object) -> Tensors:
 
 
 def _result_dtypes(call: Call) -> list[torch.dtype]:
-    """The engine decides them, on one element, and raises now what the arguments would later."""
+    """Finds the results' dtypes by a trial on one element, which also reports bad arguments."""
 
     def one(tensor: Tensor) -> NumPyArray:
         return np.ones((1,) * tensor.ndim, numpy_dtype(dtype_name(tensor.dtype)))

@@ -180,7 +180,7 @@ class Point:
         return found.index_select(self.axes[0], labels)
 
     def count(self) -> Tensor | int | torch.SymInt:
-        if self.counted is None and self.call.sets is None:
+        if self.counted is None and self.call.sets is None and self.call.within is None:
             return functools.reduce(lambda n, axis: n * self.shape[axis], self.axes, 1)
         everything = torch.ones((), dtype=torch.bool, device=self.layouts.device)
         return self.reduce("sum", everything).to(self.dtype)

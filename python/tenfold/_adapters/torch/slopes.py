@@ -125,21 +125,44 @@ def _of_running_variance(at: Point, op: str) -> list[Slope]:
     return [Slope(scale, x), Slope(-scale * (at.reduce("sum", x) * reciprocal(count)))]
 
 
+def deviations_of(at: Point) -> Tensor:
+    """The mean is subtracted in two parts, so that the slopes are as accurate at any offset."""
+
+    def mean_of(values: Tensor) -> Tensor:
+        return at.reduce("sum", values, dtype="float64") * reciprocal(at.count())
+
+    mean = mean_of(at.x)
+    high = mean.to(at.dtype)
+    near = at.x - at.spread(high)
+    if at.dtype != torch.float64:
+        return near - at.spread((mean - high).to(at.dtype))
+    return near - at.spread(mean_of(near))
+
+
+def _over_result(at: Point, values: Tensor, op: str, part: int) -> Slope:
+    """Values over their set's norm or deviation, whose reciprocal may not fit their dtype."""
+    result = _result(at, op, part)
+    if at.call.slides or is_surely((result > 2.0**-32) & (result < 2.0**32)):
+        return Slope(reciprocal(result), values)
+    asked = at.call.request
+    wide = at.spread(
+        at.reduce(op, at.x, correction=asked.correction, initial=asked.initial, dtype="float64")
+    )
+    return Slope(
+        None, torch.where(wide == 0, 0, values / torch.where(wide == 0, 1, wide)).to(at.dtype)
+    )
+
+
 def _of_variance(at: Point, op: str, part: int) -> Slope:
     freedom = at.count() - at.call.request.correction
     if isinstance(freedom, torch.Tensor) or freedom > 0:
         scale = 1 / (freedom if at.call.sets is None else torch.where(freedom > 0, freedom, 1))
     else:
         scale = math.nan
-    mean = at.reduce("sum", at.x, dtype="float64") * reciprocal(at.count())
-    # The mean is subtracted in two parts, so that the slopes are as accurate at any offset.
-    high = mean.to(at.dtype)
-    deviations = at.x - at.spread(high)
-    if at.dtype != torch.float64:
-        deviations -= at.spread((mean - high).to(at.dtype))
-    return Slope(
-        2 * scale if op == "var" else scale * reciprocal(_result(at, op, part)), deviations
-    )
+    if op == "var":
+        return Slope(2 * scale, deviations_of(at))
+    share, deviations, _ = _over_result(at, deviations_of(at), op, part)
+    return Slope(scale if share is None else scale * share, deviations)
 
 
 def _of_shape(at: Point, op: str) -> list[Slope]:
@@ -201,7 +224,7 @@ def _of_statistic(at: Point, op: str, part: int) -> list[Slope]:
         case "sum_square":
             return [Slope(2, at.x)]
         case "l2":
-            return [Slope(reciprocal(_result(at, op, part)), at.x)]
+            return [_over_result(at, at.x, op, part)]
         case "log_sum":
             return [_of_log_sum(at)]
         case "logsumexp":
