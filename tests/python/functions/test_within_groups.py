@@ -137,7 +137,7 @@ def test_a_normalization_may_work_in_place():
         (
             lambda x: tenfold.cumulative("sum", x, groups=[0, 1], include_initial=True),
             ValueError,
-            "result for the empty set",
+            "or include_initial",
         ),
         (
             lambda x: tenfold.moving("sum", x, 2, by=[1, 0], groups=[0, 0]),
