@@ -8,7 +8,7 @@ build=build/arm
 packages=/usr/lib/$(gcc -print-multiarch)/cmake
 gtest=/usr/src/googletest/googletest
 
-tests=(tests/cpu/stored_hashes_test.cpp tests/cpu/axes/rounding_test.cpp tests/cpu/select/*.cpp)
+tests=(tests/cpu/stored_hashes_test.cpp tests/cpu/exact/rounding_test.cpp tests/cpu/select/*.cpp)
 case ${1:-} in
   bits) ;;
   all) tests+=(tests/cpu/axes/{property,corner,same_bits,statistics}_test.cpp
