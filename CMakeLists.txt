@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(tenfold VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "Accurate, reproducible tensor reductions at the speed of memory")
 
-option(TENFOLD_BUILD_MODELS "Build tenfold::Model, which all but the kernel library needs" ON)
+option(TENFOLD_BUILD_MODELS "Build tenfold::Model, which the command and the plugins need" ON)
 # A project that includes this one wants only the library.
 set(wants_programs OFF)
 if(PROJECT_IS_TOP_LEVEL)
@@ -117,11 +117,13 @@ target_include_directories(tenfold INTERFACE
 target_compile_features(tenfold INTERFACE cxx_std_20)
 target_link_libraries(tenfold PRIVATE Threads::Threads ${CMAKE_DL_LIBS} ${cuda_libraries})
 
+if(TENFOLD_BUILD_CLI OR TENFOLD_BUILD_PYTHON OR TENFOLD_BUILD_PLUGINS OR TENFOLD_BUILD_TESTS)
+  include(cmake/fronts.cmake)
+endif()
 if(TENFOLD_BUILD_MODELS)
   include(cmake/models.cmake)
-elseif(TENFOLD_BUILD_CLI OR TENFOLD_BUILD_PYTHON OR TENFOLD_BUILD_PLUGINS OR TENFOLD_BUILD_TESTS)
-  message(FATAL_ERROR
-    "The command, the Python extension, the plugins and the tests need TENFOLD_BUILD_MODELS")
+elseif(TENFOLD_BUILD_CLI OR TENFOLD_BUILD_PLUGINS OR TENFOLD_BUILD_TESTS)
+  message(FATAL_ERROR "The command, the plugins and the tests need TENFOLD_BUILD_MODELS")
 endif()
 
 if(TENFOLD_BUILD_CLI)

@@ -11,7 +11,7 @@ PLUGIN := $(BUILD)/plugins/onnxruntime/libtenfold_onnxruntime.so
 install = $(1)/bin/python -m pip install --quiet --no-build-isolation -Cbuild-dir=$(2) \
   -Ccmake.define.TENFOLD_ONNXRUNTIME_ROOT=$(CURDIR)/$(ORT)
 # Turns all but the extension on or off, as $(1) says, and chooses the instruction sets $(2).
-parts = $(foreach part,CLI PLUGINS TESTS,-Ccmake.define.TENFOLD_BUILD_$(part)=$(1)) \
+parts = $(foreach part,MODELS CLI PLUGINS TESTS,-Ccmake.define.TENFOLD_BUILD_$(part)=$(1)) \
   -Ccmake.define.TENFOLD_INSTRUCTION_SETS=$(2)
 build_tools = $(1)/bin/python -m pip install --quiet --upgrade pip scikit-build-core nanobind numpy
 
@@ -25,9 +25,10 @@ export TENFOLD_READ_CEILING := $(CURDIR)/$(BUILD)/bench/read_ceiling.so
 .PHONY: demo test lint format test-peers bench sweep scaling build build-all build-cuda build-mac gpu-check \
   test-sanitizers test-arm test-arm-bits test-install fuzz peers packages clang clean
 
-# Only the extension is built, for this machine's instruction set. `build` goes on from there.
+# It builds only the extension, with no models, for this machine's instruction set. `build` goes on
+# from there.
 demo: $(VENV)/ready
-	@echo 'Building Tenfold; the first time takes a few minutes.'
+	@echo 'Building Tenfold; the first time takes about two minutes.'
 	$(call install,$(VENV),$(BUILD)) $(call parts,OFF,native) .
 	$(VENV)/bin/python examples/demo.py
 

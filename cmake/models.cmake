@@ -1,4 +1,4 @@
-# All that tenfold::Model needs, above the kernel library, and what the fronts link.
+# All that tenfold::Model needs, above the kernel library.
 
 function(tenfold_add_layers target)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
@@ -24,7 +24,7 @@ if(pugixml_IS_INSTALLED)
   target_link_libraries(tenfold PRIVATE pugixml::pugixml)
 endif()
 
-if(NOT (TENFOLD_BUILD_CLI OR TENFOLD_BUILD_PYTHON OR TENFOLD_BUILD_PLUGINS OR TENFOLD_BUILD_TESTS))
+if(NOT TARGET tenfold_private)
   return()
 endif()
 include(cmake/optional_parts.cmake)
@@ -37,28 +37,6 @@ if(TENFOLD_HAS_LIBZIP)
     COMPILE_DEFINITIONS TENFOLD_HAS_LIBZIP)
 endif()
 
-# In a wheel, the fronts share one copy of all this. Otherwise each is one file that needs no other.
-if(SKBUILD)
-  add_library(tenfold_private SHARED)
-  tenfold_export(tenfold_private TENFOLD_PRIVATE ${every_symbol})
-  install(TARGETS tenfold_private DESTINATION tenfold COMPONENT wheel EXCLUDE_FROM_ALL)
-else()
-  add_library(tenfold_private STATIC EXCLUDE_FROM_ALL)
-endif()
-target_sources(tenfold_private PRIVATE $<TARGET_OBJECTS:tenfold_objects> ${kernel_objects}
+target_sources(tenfold_private PRIVATE
   $<TARGET_OBJECTS:tenfold_model_objects> $<TARGET_OBJECTS:tenfold_data_objects>)
-target_link_libraries(tenfold_private
-  PUBLIC tenfold_settings PRIVATE tenfold_libzip tenfold_pugixml ${cuda_libraries})
-
-# Builds a front with the wheel, and puts it into the package, beside the library that it needs.
-add_custom_target(tenfold_wheel)
-function(tenfold_add_to_wheel target)
-  if(SKBUILD)
-    add_dependencies(tenfold_wheel ${target})
-    set_property(TARGET ${target} PROPERTY INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
-    # A RUNPATH would hide the interpreter's own path, where conda keeps the C++ library that its
-    # other packages need.
-    target_link_options(${target} PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--disable-new-dtags>)
-    install(TARGETS ${target} DESTINATION tenfold COMPONENT wheel EXCLUDE_FROM_ALL)
-  endif()
-endfunction()
+target_link_libraries(tenfold_private PRIVATE tenfold_libzip tenfold_pugixml)

@@ -11,12 +11,20 @@ find_package(nanobind CONFIG REQUIRED)
 # From Python 3.12 on, one build serves every later release.
 nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
   extension/accumulator.cpp extension/arrays.cpp extension/arrow.cpp extension/conventions.cpp
-  extension/describe.cpp extension/dlpack.cpp extension/gil.cpp extension/model.cpp extension/module.cpp
+  extension/dlpack.cpp extension/gil.cpp extension/module.cpp
   extension/ops.cpp extension/reductions.cpp extension/request.cpp extension/search.cpp
   extension/warnings.cpp)
 # This one source defines NumPy's table of functions, which the others only declare.
 set_property(SOURCE extension/arrays.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 tenfold_group_by_folder(_core)
+# These are a group of their own, so that turning the models on compiles nothing again.
+set(for_models extension/describe.cpp extension/model.cpp)
+set_property(SOURCE ${for_models} PROPERTY UNITY_GROUP for_models)
+if(TENFOLD_BUILD_MODELS)
+  target_sources(_core PRIVATE ${for_models})
+else()
+  target_sources(_core PRIVATE extension/without_models.cpp)
+endif()
 target_compile_options(_core PRIVATE ${options_for_tiny_calls})
 target_include_directories(_core SYSTEM PRIVATE ${numpy_headers})
 target_link_libraries(_core PRIVATE tenfold_private)
