@@ -134,9 +134,8 @@ def deviations_of(at: Point) -> Tensor:
     mean = mean_of(at.x)
     high = mean.to(at.dtype)
     near = at.x - at.spread(high)
-    if at.dtype != torch.float64:
-        return near - at.spread((mean - high).to(at.dtype))
-    return near - at.spread(mean_of(near))
+    near -= at.spread(mean_of(near) if at.dtype == torch.float64 else (mean - high).to(at.dtype))
+    return near
 
 
 def _over_result(at: Point, values: Tensor, op: str, part: int) -> Slope:
