@@ -25,6 +25,9 @@ for path in [*pathlib.Path("build").glob("gpu/compile_commands.json"), build / "
         sources = re.findall(r'#include "(.+)"', unit.read_text()) if unit.suffix == ".cxx" else [unit]
         for source in (str(pathlib.Path(each).resolve()) for each in sources):
             once[source] = entry | {"file": source, "command": entry["command"].replace(str(unit), source)}
+# Only the demo's build compiles this stand-in.
+real, stand_in = (str(pathlib.Path(f"python/extension/{name}.cpp").resolve()) for name in ("model", "without_models"))
+once[stand_in] = once[real] | {"file": stand_in, "command": once[real]["command"].replace(real, stand_in)}
 (build / "lint/compile_commands.json").write_text(json.dumps(list(once.values())))
 ours = subprocess.check_output(["git", "ls-files", "*.cpp"], text=True).splitlines()
 print(*(file for file in ours if str(pathlib.Path(file).resolve()) in once), sep="\0", end="")
