@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from tenfold._adapters.torch.point import Layout, Point, is_surely
+from tenfold._arrays import TORCH
 from tenfold._call.call import Call, Request
 from tenfold._call.ops import OPS
 
@@ -134,8 +135,9 @@ def deviations_of(at: Point) -> Tensor:
     mean = mean_of(at.x)
     high = mean.to(at.dtype)
     near = at.x - at.spread(high)
-    near -= at.spread(mean_of(near) if at.dtype == torch.float64 else (mean - high).to(at.dtype))
-    return near
+    rest = at.spread(mean_of(near) if at.dtype == torch.float64 else (mean - high).to(at.dtype))
+    # Writing in place saves a tensor, but not every nesting of derivatives allows it.
+    return near - rest if TORCH.tracks_any([near, rest]) else near.sub_(rest)
 
 
 def _over_result(at: Point, values: Tensor, op: str, part: int) -> Slope:
