@@ -90,7 +90,8 @@ def _has_tangent(torch: ModuleType, x: Tensor) -> bool:
     forward_ad = torch.autograd.forward_ad
     if forward_ad._current_level < 0 or not forward_ad._is_fwd_grad_enabled():
         return False
-    return forward_ad.unpack_dual(x).tangent is not None
+    # The compiler may trace just this function, and its stand-in for `x` has lost any tangent.
+    return torch.compiler.is_dynamo_compiling() or forward_ad.unpack_dual(x).tangent is not None
 
 
 class TorchKind(Kind):

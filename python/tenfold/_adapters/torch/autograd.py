@@ -108,7 +108,10 @@ def _has_derivative(tensor: Tensor | None) -> bool:
     if tensor.requires_grad and torch.is_grad_enabled():
         return True
     in_forward_mode = forward_ad._current_level >= 0
-    return in_forward_mode and forward_ad.unpack_dual(tensor).tangent is not None
+    # The compiler's stand-in for a tensor has lost any tangent.
+    return in_forward_mode and (
+        torch.compiler.is_dynamo_compiling() or forward_ad.unpack_dual(tensor).tangent is not None
+    )
 
 
 def _with_derivatives(call: Call, compute: Callable[[], Tensors]) -> Tensors:
