@@ -126,10 +126,13 @@ def test_a_function_that_was_compiled_without_tangents_passes_them_on():
 
 def test_a_tangent_is_seen_where_only_the_test_for_it_is_compiled():
     """That happens once the compiler has given up on the functions around it."""
-    has_tangent = torch.compile(tenfold._arrays.torch._has_tangent, backend="eager")
-    assert not has_tangent(torch, X)
+
+    @torch.compile(backend="eager")
+    def marked(x):
+        return x + tenfold._arrays.torch._has_tangent(torch, x)
+
     with forward_ad.dual_level():
-        assert has_tangent(torch, forward_ad.make_dual(X, V))
+        assert torch.equal(marked(forward_ad.make_dual(X, V)), X + 1)
 
 
 @each_pair

@@ -108,10 +108,7 @@ def _has_derivative(tensor: Tensor | None) -> bool:
     if tensor.requires_grad and torch.is_grad_enabled():
         return True
     in_forward_mode = forward_ad._current_level >= 0
-    # The compiler's stand-in for a tensor has lost any tangent.
-    return in_forward_mode and (
-        torch.compiler.is_dynamo_compiling() or forward_ad.unpack_dual(tensor).tangent is not None
-    )
+    return in_forward_mode and forward_ad.unpack_dual(tensor).tangent is not None
 
 
 def _with_derivatives(call: Call, compute: Callable[[], Tensors]) -> Tensors:
@@ -157,19 +154,19 @@ def _needs_dispatcher(call: Call) -> bool:
     )
 
 
-def apply(call: Call) -> Tensors:
-    """The call's result or pair of results, with derivatives of any order."""
-    if torch.compiler.is_dynamo_compiling() and forward_ad._current_level >= 0:
-        return _uncompiled(call)
+def _apply(call: Call) -> Tensors:
     if _needs_dispatcher(call):
         return ops.through_dispatcher(call)
     return _with_derivatives(call, functools.partial(ops.compute, call))
 
 
-@torch._disable_dynamo  # type: ignore[untyped-decorator]
-def _uncompiled(call: Call) -> Tensors:
-    """A compiled graph does not pass on the tangents of its inputs."""
-    return ops.through_dispatcher(call)
+_uncompiled: Callable[[Call], Tensors] = torch._disable_dynamo(_apply)
+
+
+def apply(call: Call) -> Tensors:
+    """The call's result or pair of results, with derivatives of any order."""
+    # A compiled graph does not pass on the tangents of its inputs.
+    return _uncompiled(call) if forward_ad._current_level >= 0 else _apply(call)
 
 
 for _op in ops.REGISTERED:
