@@ -166,3 +166,13 @@ def test_a_norm_at_the_end_of_its_dtypes_range(dtype, value, length):
 def test_slopes_of_float64_hold_at_any_offset(length, op):
     x = leaves(torch.float64, length, offset=1e14)[0]
     torch.testing.assert_close(slopes_of(op, x), slopes_of(op, x - 1e14), rtol=0, atol=1e-13)
+
+
+@pytest.mark.parametrize("power", [-140, 120])
+def test_the_norms_of_windows_at_the_ends_of_float32(power):
+    def slopes(x):
+        result = tenfold.moving("l2", x := x.requires_grad_(), 2, min_count=1)
+        return torch.autograd.grad(result.sum(), x)[0]
+
+    x = torch.tensor([3.0, 4, 1, 2])
+    torch.testing.assert_close(slopes(x * 2.0**power), slopes(x))

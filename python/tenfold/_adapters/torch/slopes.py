@@ -143,12 +143,14 @@ def deviations_of(at: Point) -> Tensor:
 def _over_result(at: Point, values: Tensor, op: str, part: int) -> Slope:
     """Values over their set's norm or deviation, whose reciprocal may not fit their dtype."""
     result = _result(at, op, part)
-    if at.call.slides or is_surely((result > 2.0**-32) & (result < 2.0**32)):
+    if is_surely((result > 2.0**-32) & (result < 2.0**32)):
         return Slope(reciprocal(result), values)
     asked = at.call.request
-    wide = at.spread(
-        at.reduce(op, at.x, correction=asked.correction, initial=asked.initial, dtype="float64")
-    )
+    wide = at.reduce(op, at.x, correction=asked.correction, initial=asked.initial, dtype="float64")
+    if at.call.slides:
+        # An element is in many sets, so it cannot be divided first.
+        return Slope(reciprocal(wide), values)
+    wide = at.spread(wide)
     return Slope(
         None, torch.where(wide == 0, 0, values / torch.where(wide == 0, 1, wide)).to(at.dtype)
     )
