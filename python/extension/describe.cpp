@@ -70,9 +70,6 @@ nb::object describe_tensors(nb::handle source, nb::handle against, const std::st
 void define_describe(nb::module_& module) {
   module.def("describe_tensors", &describe_tensors, nb::arg(), nb::arg().none(), nb::arg(),
              nb::arg());
-  module.def("dtype_of", [](nb::handle array) {
-    return std::string(name_of(view_of<const void*>(as_array(array)).dtype));
-  });
 }
 
 }  // namespace tenfold::python

@@ -70,7 +70,8 @@ NB_MODULE(_core, module) {
   module.def("check_initial_for_mask",
              [](std::string_view op) { check_initial_for_mask(row_of(parse_op(op))); });
   module.def("checked_bins", &checked_bins);
-  module.def("check_dtype", [](nb::handle x) { dtype_of(PyArray_DESCR(as_array(x))); });
+  module.def("check_dtype",
+             [](nb::handle x) { return name_of(dtype_of(PyArray_DESCR(as_array(x)))); });
   module.def("from_dlpack", &from_dlpack, nb::arg().none(), nb::arg());
   module.def("to_dlpack", &to_dlpack);
   module.def("set_num_threads", &set_num_threads);

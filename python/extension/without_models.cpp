@@ -10,7 +10,7 @@ namespace tenfold::python {
 
 void define_model(nanobind::module_& module) {
   module.def("__getattr__", [](const std::string& name) {
-    if (name != "Model" && name != "describe_tensors" && name != "dtype_of")
+    if (name != "Model" && name != "describe_tensors")
       throw nanobind::attribute_error(name.c_str());
     fail(ErrorCode::unsupported_op,
          "this Tenfold was built without models and data files; `make build` or `pip install .` "

@@ -48,7 +48,7 @@ def _read(x: Array) -> _Loaded:
     elements = array
     if is_masked(array):
         elements = array.compressed() if np.ma.is_masked(array) else array.data
-    return _Loaded(name if is_small else _core.dtype_of(elements), list(array.shape), elements)
+    return _Loaded(name if is_small else _core.check_dtype(elements), list(array.shape), elements)
 
 
 def _listing_of(x: Array) -> _Loaded:

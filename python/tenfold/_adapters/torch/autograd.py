@@ -25,8 +25,7 @@ _OPERANDS = len(ops.TENSORS) + 2
 
 
 def _without_tensors(call: Call) -> Call:
-    call = call._replace(x=None, other=None, third=None, where=None, labels=None)
-    return ops.with_tensors_along(call, None, None)
+    return ops.with_tensors_along(call.having(dict.fromkeys(ops.TENSORS)), None, None)
 
 
 def _with_tensors(call: Call, tensors: Sequence[Tensor | None]) -> Call:

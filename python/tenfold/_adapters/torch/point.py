@@ -80,10 +80,10 @@ class Point:
         if call.row.skips_nan:
             masks.append(call.x == call.x)
             masks += [call.other == call.other] if call.broadcasts_both else []
-        if call.labels is not None and not is_surely(self._places < self._count_of_sets):
-            masks.append(laid_along(self._places < self._count_of_sets, self.axes, len(self.shape)))
-        if call.within is not None and not is_surely(call.within.labels >= 0):
-            masks.append(self.along(call.within.labels >= 0))
+        if call.labels is not None and not is_surely(placed := self._places < self._count_of_sets):
+            masks.append(laid_along(placed, self.axes, len(self.shape)))
+        if call.within is not None and not is_surely(grouped := call.within.labels >= 0):
+            masks.append(self.along(grouped))
         if call.sets is not None and call.sets.boundary == "trim":
             masks += [self.along(own < n, axis) for axis, own, n in self._blocks()]
         return functools.reduce(torch.logical_and, masks) if masks else None

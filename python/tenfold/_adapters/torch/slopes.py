@@ -128,9 +128,10 @@ def _of_running_variance(at: Point, op: str) -> list[Slope]:
 
 def deviations_of(at: Point) -> Tensor:
     """The mean is subtracted in two parts, so that the slopes are as accurate at any offset."""
+    share = reciprocal(at.count())
 
     def mean_of(values: Tensor) -> Tensor:
-        return at.reduce("sum", values, dtype="float64") * reciprocal(at.count())
+        return at.reduce("sum", values, dtype="float64") * share
 
     mean = mean_of(at.x)
     high = mean.to(at.dtype)
