@@ -176,3 +176,34 @@ def test_the_norms_of_windows_at_the_ends_of_float32(power):
 
     x = torch.tensor([3.0, 4, 1, 2])
     torch.testing.assert_close(slopes(x * 2.0**power), slopes(x))
+
+
+@pytest.mark.parametrize("power", [-1060, -700, 1000])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: tenfold.moving("l2", x, 2, min_count=1),
+        lambda x: tenfold.cumulative("l2", x),
+        lambda x: tenfold.cumulative("std", x),
+    ],
+)
+def test_overlapping_norms_and_deviations_at_the_ends_of_float64(function, power):
+    def slopes(x):
+        return torch.autograd.grad(function(x := x.requires_grad_())[:4].sum(), x)[0]
+
+    x = torch.tensor([3.0, 4, 1, 2], dtype=torch.float64)
+    # The last element is of another size, and in no set that is used.
+    found = slopes(torch.cat([x * 2.0**power, x[:1]]))
+    torch.testing.assert_close(found[:4], slopes(x), rtol=1e-13, atol=1e-13)
+
+
+@pytest.mark.parametrize("power", [-700, -300, 300, 1000])
+def test_fading_deviations_and_correlations_at_the_ends_of_float64(power):
+    def slopes(scale):
+        x, y = (torch.tensor(each).double() * scale for each in ([3, 4, 1, 2], [1, 4, 1, 3]))
+        spread = tenfold.ewm("std", x.requires_grad_(), alpha=0.3)[1:]
+        agreement = tenfold.ewm("correlation", x, other=y.requires_grad_(), alpha=0.3)[2:]
+        of_agreement = torch.autograd.grad(agreement.sum(), (x, y))
+        return *torch.autograd.grad(spread.sum(), x), *(each * scale for each in of_agreement)
+
+    torch.testing.assert_close(slopes(2.0**power), slopes(1), rtol=1e-13, atol=1e-13)

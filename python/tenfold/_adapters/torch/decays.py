@@ -94,16 +94,23 @@ class _Recurrence:
     def products_back(self, values: Tensor) -> Tensor:
         return self.kept * self.share * _scanned_back(self.kept, values)
 
-    def partials(self) -> tuple[list[Tensor], dict[tuple[int, int], Tensor]]:
-        """Each operand's gaps, and how the result moves with each mean product of deviations."""
+    def operands(self) -> tuple[list[Tensor], list[Tensor | float]]:
+        """Each operand's gaps, in a unit that keeps their squares in range, and what divides its
+        slopes for that. A deviation has the same slopes in any unit."""
         call, op = self.at.call, self.at.call.row.plain
-        operands = [call.x, call.other] if call.broadcasts_both else [call.x]
-        gaps = [self.gaps(self.laid(each)) for each in operands]
+        laid = [self.laid(e) for e in ([call.x, call.other] if call.broadcasts_both else [call.x])]
+        units = [_unit_of(each) if op in ("std", "correlation") else 1.0 for each in laid]
+        gaps = [self.gaps(each / unit) for each, unit in zip(laid, units, strict=True)]
+        return gaps, [1.0] if op == "std" else units
+
+    def partials(self, gaps: list[Tensor]) -> dict[tuple[int, int], Tensor]:
+        """How the result moves with each mean product of deviations."""
+        call, op = self.at.call, self.at.call.row.plain
         if op == "correlation":
             xx, yy, xy = (self.products(gaps[a] * gaps[b]) for a, b in ((0, 0), (1, 1), (0, 1)))
-            factor = _inverse_root(xx * yy)
+            factor = _inverse_root(xx) * _inverse_root(yy)
             half = xy * factor / 2
-            return gaps, {
+            return {
                 (0, 1): factor,
                 (0, 0): -half * reciprocal(xx),
                 (1, 1): -half * reciprocal(yy),
@@ -113,7 +120,14 @@ class _Recurrence:
         factor = reciprocal((1 - correction + correction * distinct).clamp(min=0))
         if op == "std":
             factor = factor * _inverse_root(self.products(gaps[0] ** 2) * factor) / 2
-        return gaps, {(0, len(gaps) - 1): factor}
+        return {(0, len(gaps) - 1): factor}
+
+
+def _unit_of(series: Tensor) -> Tensor:
+    """A power of 2 for each series, which is 1 unless its largest number is tiny or huge."""
+    sizes = torch.nn.functional.pad(series.detach().abs().nan_to_num(0, 0), (0, 1))
+    exponent = sizes.amax(-1, keepdim=True).log2().nan_to_num(neginf=0).round()
+    return (exponent - exponent.clamp(-100, 480)).exp2()
 
 
 def _inverse_root(values: Tensor) -> Tensor:
@@ -126,13 +140,14 @@ def pulled(at: Point, gradient: Tensor) -> list[Tensor | None]:
     change = torch.where(own.is_filled, 0, own.laid(gradient, hides=False))
     if at.call.row.plain in ("sum", "mean"):
         return [at.hidden(own.restored(own.mean_back(change))), None, None]
-    gaps, partials = own.partials()
+    gaps, units = own.operands()
     totals = [torch.zeros_like(change) for _ in gaps]
-    for (a, b), factor in partials.items():
+    for (a, b), factor in own.partials(gaps).items():
         weights = own.products_back(_times(change, factor))
         totals[a] = totals[a] + _times(weights, gaps[b])
         totals[b] = totals[b] + _times(weights, gaps[a])
-    return [*(at.hidden(own.restored(own.gaps_back(each))) for each in totals), None, None][:3]
+    found = [own.gaps_back(each) / unit for each, unit in zip(totals, units, strict=True)]
+    return [*(at.hidden(own.restored(each)) for each in found), None, None][:3]
 
 
 def pushed(at: Point, tangents: tuple[Tensor | None, ...]) -> Tensor:
@@ -140,10 +155,10 @@ def pushed(at: Point, tangents: tuple[Tensor | None, ...]) -> Tensor:
     changes = [torch.zeros_like(own.share) if e is None else own.laid(e) for e in tangents[:2]]
     if at.call.row.plain in ("sum", "mean"):
         return own.restored(torch.where(own.is_filled, 0, own.mean(changes[0])))
-    gaps, partials = own.partials()
-    moves = [own.gaps(each) for each in changes[: len(gaps)]]
+    gaps, units = own.operands()
+    moves = [own.gaps(each / unit) for each, unit in zip(changes, units, strict=False)]
     found = sum(
         _times(own.products(_times(moves[a], gaps[b]) + _times(moves[b], gaps[a])), factor)
-        for (a, b), factor in partials.items()
+        for (a, b), factor in own.partials(gaps).items()
     )
     return own.restored(torch.where(own.is_filled, 0, found))

@@ -117,13 +117,38 @@ def from_first(at: Point, values: Tensor) -> Tensor:
     return values - values.detach().gather(at.axes[0], first)
 
 
+def _over_overlapping_results(
+    at: Point, values: Tensor, op: str, result: Tensor
+) -> list[tuple[Tensor | float, Tensor]]:
+    """Values over the norm or deviation of each set that holds them, as a sum of products.
+
+    An element is in many sets, so it cannot be divided first. The reciprocal of a tiny result would
+    overflow, so those sets get a product of their own, of values that are raised by a power of 2.
+    """
+    is_tiny = result < 2.0**-600
+    if values.dtype != torch.float64 or is_surely(~is_tiny | (result == 0)):
+        return [(reciprocal(result), values)]
+    raised = torch.where(values.abs() < 2.0**-500, values, 0) * 2.0**600
+    raised_result = at.reduce(op, raised, correction=at.call.request.correction)
+    return [
+        (reciprocal(torch.where(is_tiny, 0, result)), values),
+        (reciprocal(torch.where(is_tiny, raised_result, 0)), raised),
+    ]
+
+
 def _of_running_variance(at: Point, op: str) -> list[Slope]:
-    x, count = from_first(at, at.x), at.count()
+    moved, count = from_first(at, at.x), at.count()
     freedom = count - at.call.request.correction
-    scale = 1 / torch.where(freedom > 0, freedom, 1)
-    scale = 2 * scale if op == "var" else scale * reciprocal(_result(at, op, 0))
-    scale = torch.where(freedom > 0, scale, 0)
-    return [Slope(scale, x), Slope(-scale * (at.reduce("sum", x) * reciprocal(count)))]
+    products = (
+        [(2.0, moved)]
+        if op == "var"
+        else _over_overlapping_results(at, moved, op, _result(at, op, 0))
+    )
+    slopes = []
+    for share, x in products:
+        scale = torch.where(freedom > 0, share / torch.where(freedom > 0, freedom, 1), 0)
+        slopes += [Slope(scale, x), Slope(-scale * (at.reduce("sum", x) * reciprocal(count)))]
+    return slopes
 
 
 def deviations_of(at: Point) -> Tensor:
@@ -141,20 +166,17 @@ def deviations_of(at: Point) -> Tensor:
     return near - rest if TORCH.tracks_any([near, rest]) else near.sub_(rest)
 
 
-def _over_result(at: Point, values: Tensor, op: str, part: int) -> Slope:
+def _over_result(at: Point, values: Tensor, op: str, part: int) -> list[Slope]:
     """Values over their set's norm or deviation, whose reciprocal may not fit their dtype."""
     result = _result(at, op, part)
     if is_surely((result > 2.0**-32) & (result < 2.0**32)):
-        return Slope(reciprocal(result), values)
-    asked = at.call.request
-    wide = at.reduce(op, at.x, correction=asked.correction, initial=asked.initial, dtype="float64")
+        return [Slope(reciprocal(result), values)]
+    wide = at.reduce(op, at.x, correction=at.call.request.correction, dtype="float64")
     if at.call.slides:
-        # An element is in many sets, so it cannot be divided first.
-        return Slope(reciprocal(wide), values)
+        return [Slope(*each) for each in _over_overlapping_results(at, values, op, wide)]
     wide = at.spread(wide)
-    return Slope(
-        None, torch.where(wide == 0, 0, values / torch.where(wide == 0, 1, wide)).to(at.dtype)
-    )
+    quotients = torch.where(wide == 0, 0, values / torch.where(wide == 0, 1, wide))
+    return [Slope(None, quotients.to(at.dtype))]
 
 
 def _of_variance(at: Point, op: str, part: int) -> Slope:
@@ -165,7 +187,7 @@ def _of_variance(at: Point, op: str, part: int) -> Slope:
         scale = math.nan
     if op == "var":
         return Slope(2 * scale, deviations_of(at))
-    share, deviations, _ = _over_result(at, deviations_of(at), op, part)
+    ((share, deviations, _),) = _over_result(at, deviations_of(at), op, part)
     return Slope(scale if share is None else scale * share, deviations)
 
 
@@ -228,7 +250,7 @@ def _of_statistic(at: Point, op: str, part: int) -> list[Slope]:
         case "sum_square":
             return [Slope(2, at.x)]
         case "l2":
-            return [_over_result(at, at.x, op, part)]
+            return _over_result(at, at.x, op, part)
         case "log_sum":
             return [_of_log_sum(at)]
         case "logsumexp":
