@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 from collections.abc import Callable
 from functools import partial
 
@@ -11,7 +10,7 @@ import numpy as np
 import tenfold
 from harness import report
 from harness.cases import Array
-from harness.timing import median_seconds
+from harness.timing import best_seconds
 
 COUNT = 1 << 23
 #: Each is a shape and the axis that is reduced.
@@ -48,9 +47,8 @@ def uniform(shape: tuple[int, ...], dtype: str) -> Array:
 def times_as_long(op: str, x: Array, usual: Array, axis: int) -> float:
     options = {"out": np.empty_like(x)} if op == "softmax" else {}
     calls = [partial(getattr(tenfold, op), each, axis, **options) for each in (x, usual)]
-    rounds = [[median_seconds(call, 0.01) for call in calls] for _ in range(4)]
-    own, other = map(min, zip(*rounds, strict=True))
-    return float(own / other)
+    own, other = best_seconds(calls, 4, 0.01)
+    return own / other
 
 
 def ordinary_rows() -> list[list[str]]:
@@ -65,22 +63,20 @@ def ordinary_rows() -> list[list[str]]:
             )
             for op in OPS
         ]
-        rows.append([kind, *(f"{ratio:.1f}" for ratio in worst)])
-        print(report.table_row(rows[-1]), flush=True)
+        rows.append(report.shown([kind, *(f"{ratio:.1f}" for ratio in worst)]))
     usual = uniform(LAYOUTS["rows"][0], "float64")
     ratios = (times_as_long(op, usual * 1e-310, usual, 1) for op in OPS)
-    rows.append(["Float64 subnormals, in rows", *(f"{ratio:.1f}" for ratio in ratios)])
-    print(report.table_row(rows[-1]), flush=True)
+    rows.append(
+        report.shown(["Float64 subnormals, in rows", *(f"{ratio:.1f}" for ratio in ratios)])
+    )
     return rows
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--print-only", action="store_true", help="leave the manual alone")
-    arguments = parser.parse_args()
+    publishes = report.should_publish(__doc__)
     tenfold.set_num_threads(1)
     table = report.table(["Data", *(f"`{op}`" for op in OPS)], ordinary_rows())
-    if not arguments.print_only:
+    if publishes:
         report.publish("kinds", "\n\n".join([report.setting(["numpy"]), table]), "statistics.md")
 
 

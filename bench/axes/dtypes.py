@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import dataclasses
 
 from axes.axis_sweep import OTHER_DTYPES
@@ -17,18 +16,19 @@ ROWS = (
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--print-only", action="store_true", help="leave the manual alone")
-    arguments = parser.parse_args()
+    publishes = report.should_publish(__doc__)
     named = {case.name: case for case in workloads()}
     rows = []
     with started(1, ["tenfold", "floor"]) as harness:
         for dtype in ("float32", *OTHER_DTYPES):
             cases = (dataclasses.replace(named[name], dtype=dtype) for name in ROWS)
             results = (harness.run(case, rounds=4, budget=0.01, checked=False) for case in cases)
-            rows.append([f"`{dtype}`", *(f"{result.share_of_floor:.0%}" for result in results)])
-            print(report.table_row(rows[-1]), flush=True)
-    if not arguments.print_only:
+            rows.append(
+                report.shown(
+                    [f"`{dtype}`", *(f"{result.share_of_floor:.0%}" for result in results)]
+                )
+            )
+    if publishes:
         table = report.table(["Dtype", *ROWS], rows)
         report.publish("dtypes", f"{report.setting(['numpy'])}\n\n{table}", "shapes.md")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import math
 from collections.abc import Callable
 from functools import partial
@@ -14,7 +13,7 @@ import tenfold
 from axes.data_kinds import COUNT, GENERATOR, LAYOUTS
 from harness import report
 from harness.cases import Array
-from harness.timing import median_seconds
+from harness.timing import best_seconds
 
 GROUPS = 1000
 
@@ -40,11 +39,6 @@ KINDS: dict[str, tuple[Callable[[int, int, str], Array], tuple[str, ...]]] = {
 }
 
 
-def best_seconds(calls: list[Callable[[], object]]) -> list[float]:
-    rounds = [[median_seconds(call, 0.02) for call in calls] for _ in range(4)]
-    return [min(each) for each in zip(*rounds, strict=True)]
-
-
 def by_xsum(x: Array) -> float:
     total = xsum.xsum_large_accumulator()
     xsum.xsum_add(total, x)
@@ -63,9 +57,8 @@ def peer_rows() -> list[list[str]]:
         exact = [partial(tenfold.sum, x), partial(by_xsum, x), partial(math.fsum, x.tolist())]
         if len({float(call()) for call in exact}) != 1:
             raise AssertionError(f"the exact sums differ on {name}")
-        times = best_seconds([*exact, x.sum])
-        rows.append([name, *(f"{seconds / x.size * 1e9:.2f}" for seconds in times)])
-        print(report.table_row(rows[-1]), flush=True)
+        times = best_seconds([*exact, x.sum], 4, 0.02)
+        rows.append(report.shown([name, *(f"{seconds / x.size * 1e9:.2f}" for seconds in times)]))
     return rows
 
 
@@ -95,26 +88,26 @@ def hard_rows() -> list[list[str]]:
             if dtype not in dtypes:
                 continue
             pairs = (
-                best_seconds(list(pair)) for pair in zip(sums_of(make, dtype), usual, strict=True)
+                best_seconds(pair, 4, 0.02)
+                for pair in zip(sums_of(make, dtype), usual, strict=True)
             )
             rows.append(
-                [f"{kind}, {np.dtype(dtype)}", *(f"{own / other:.1f}" for own, other in pairs)]
+                report.shown(
+                    [f"{kind}, {np.dtype(dtype)}", *(f"{own / other:.1f}" for own, other in pairs)]
+                )
             )
-            print(report.table_row(rows[-1]), flush=True)
     return rows
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--print-only", action="store_true", help="leave the manual alone")
-    arguments = parser.parse_args()
+    publishes = report.should_publish(__doc__)
     tenfold.set_num_threads(1)
     peers = report.table(
         ["Float64", "Tenfold", "xsum", "`math.fsum`", "NumPy, not exact"], peer_rows()
     )
     header = ["`sum` of", *LAYOUTS, f"{GROUPS} groups", "a stream", "a stream of 8 rows"]
     hard = report.table(header, hard_rows())
-    if not arguments.print_only:
+    if publishes:
         report.publish("peers", f"{report.setting(['numpy', 'xsum'])}\n\n{peers}", "exact-sums.md")
         report.publish("hard", f"{report.setting(['numpy'])}\n\n{hard}", "exact-sums.md")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 import tenfold
 from harness import report
 from harness.cases import Case
-from harness.timing import median_seconds
+from harness.timing import best_seconds
 
 Call = Callable[[], Any]
 SIDE = 2048
@@ -50,17 +49,15 @@ def pairs() -> Iterator[tuple[str, str, int, Call, Call]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--print-only", action="store_true", help="leave the manual alone")
-    arguments = parser.parse_args()
+    publishes = report.should_publish(__doc__)
     rows = []
     for name, beside, threads, awkward, easy in pairs():
         tenfold.set_num_threads(threads)
-        rounds = [(median_seconds(awkward, 0.06), median_seconds(easy, 0.06)) for _ in range(7)]
-        slow, fast = map(min, zip(*rounds, strict=True))
-        rows.append([name, threads, f"{slow * 1e3:.1f}", beside, f"{slow / fast:.2f}"])
-        print(report.table_row(rows[-1]), flush=True)
-    if not arguments.print_only:
+        slow, fast = best_seconds((awkward, easy), 7, 0.06)
+        rows.append(
+            report.shown([name, threads, f"{slow * 1e3:.1f}", beside, f"{slow / fast:.2f}"])
+        )
+    if publishes:
         table = report.table(["Call", "Threads", "Milliseconds", "Beside", "Times as long"], rows)
         report.publish("layouts", f"{report.setting(['numpy'])}\n\n{table}", "statistics.md")
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
-
 from axes.engines import PEERS
 from harness import report
 from harness.cases import Case
@@ -14,9 +12,7 @@ AXES = {"rows": (1,), "columns": (0,), "whole": (0, 1)}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--print-only", action="store_true", help="leave the manual alone")
-    arguments = parser.parse_args()
+    publishes = report.should_publish(__doc__)
     rows = []
     with started(1, ["tenfold", *PEERS]) as harness:
         for op in ("sum", "max", "l2", "logsumexp", "argmax"):
@@ -26,9 +22,8 @@ def main() -> None:
                 cases = (Case(op, op, "float32", (side, side), axes) for side in SIDES.values())
                 results = (harness.run(case, rounds=5, budget=0.004) for case in cases)
                 cells = (f"{r.speedup:.2f} ({report.NAMES[r.fastest_peer]})" for r in results)
-                rows.append([f"`{op}`, {layout}", *cells])
-                print(report.table_row(rows[-1]), flush=True)
-    if not arguments.print_only:
+                rows.append(report.shown([f"`{op}`, {layout}", *cells]))
+    if publishes:
         table = report.table(["Call", *SIDES], rows)
         report.publish("sizes", f"{report.setting()}\n\n{table}", "shapes.md")
 

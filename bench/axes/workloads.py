@@ -42,8 +42,7 @@ def summary(results: list[Result]) -> str:
     if bound_by_memory:
         share = geometric_mean(min(r.share, 1) for r in bound_by_memory)
         text += f", and **{share:.0%}** of the read ceiling"
-    lost = sorted((r for r in results if round(r.speedup, 2) < 1), key=lambda r: r.speedup)
-    losses = ", ".join(f"{r.case.name} ({r.speedup:.2f})" for r in lost) or "none"
+    losses = report.losses((r.case.name, r.speedup) for r in results)
     return f"{text}. Rows where a peer is faster: {losses}."
 
 

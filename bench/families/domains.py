@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import argparse
-import csv
 from collections.abc import Callable, Iterable
-from itertools import pairwise
-from pathlib import Path
+from functools import partial
 from statistics import geometric_mean
 
-import numpy as np
-
 from families.domain_engines import ENGINES, DomainCase
+from families.jobs import HEADER, THREADS, cells_of, table_of_sweep
 from harness import report
+from harness.cases import rows_of, usual_fields
 from harness.timing import Harness, started
 
-THREADS = 2
 PEERS = tuple(ENGINES)[2:]
 ELEMENTS = 1 << 22
 #: Powers of ten, and both sides of each place where the method changes.
@@ -24,20 +21,15 @@ GROUPS = (2, 3, 4, 10, 100, 1000, 2048, 2049, 10**4, 10**5, 10**6)
 
 
 def rows() -> list[DomainCase]:
-    with Path(__file__).with_name("domains.tsv").open(encoding="utf-8", newline="") as file:
-        return [
-            DomainCase(
-                row["name"],
-                row["op"],
-                row["dtype"],
-                tuple(map(int, row["shape"].split("x"))),
-                (int(row["axis"]),),
-                nan_share=float(row["nan"]),
-                family=row["family"],
-                size=0 if row["arg"] == "-" else int(row["arg"]),
-            )
-            for row in csv.DictReader(file, delimiter="\t")
-        ]
+    return [
+        DomainCase(
+            *usual_fields(row),
+            nan_share=float(row["nan"]),
+            family=row["family"],
+            size=0 if row["arg"] == "-" else int(row["arg"]),
+        )
+        for row in rows_of("families/domains.tsv")
+    ]
 
 
 def time_rows(harness: Harness) -> str:
@@ -46,41 +38,20 @@ def time_rows(harness: Harness) -> str:
     for case in rows():
         result = harness.run(case, rounds=7, budget=0.05)
         [*speedups.values()][case.family in ("grouped", "segmented")].append(result.speedup)
-        own, peer = (result.seconds[each] * 1e3 for each in ("tenfold", result.fastest_peer))
-        size = f", {case.size}" if case.size else ""
-        cells.append(
-            [
-                case.name,
-                f"`{case.dtype}{list(case.shape)}`, axis {case.axis}{size}",
-                f"{own:.2f}",
-                f"{peer:.1f} ({report.NAMES.get(result.fastest_peer, result.fastest_peer)})",
-                f"**{result.speedup:.1f}**",
-                f"{result.share_of_floor:.0%}",
-            ]
-        )
-        print(report.table_row(cells[-1]), flush=True)
+        own = cells_of(result, f", {case.size}" if case.size else "")
+        cells.append(report.shown([*own, f"{result.share_of_floor:.0%}"]))
     summary = " ".join(
         f"{name}: a geometric mean of **{geometric_mean(each):.1f} times** the fastest peer, "
         f"and at least {min(each):.2f}."
         for name, each in speedups.items()
     )
     print(summary)
-    header = ["Job", "Input", "Tenfold", "Fastest peer", "Speed-up", "Share of floor"]
-    return f"{summary}\n\n{report.table(header, cells)}"
+    return f"{summary}\n\n{report.table([*HEADER, 'Share of floor'], cells)}"
 
 
 def sweep(harness: Harness, title: str, lines: Iterable[list[DomainCase]]) -> str:
-    cells, nanoseconds = [], []
-    for cases in lines:
-        results = [harness.run(case, rounds=2, budget=0.015, checked=False) for case in cases]
-        nanoseconds.append([each.seconds["tenfold"] * 1e9 / ELEMENTS for each in results])
-        both = zip(nanoseconds[-1], results, strict=True)
-        cells.append([cases[0].size, *(f"{own:.2f}; **{r.speedup:.1f}**" for own, r in both)])
-        print(report.table_row(cells[-1]), flush=True)
-    step = max((np.array(later) / earlier).max() for earlier, later in pairwise(nanoseconds))
-    summary = f"From one row to the next, the time for an element grows at most {step:.1f} times."
-    print(summary)
-    return f"{summary}\n\n{report.table([title, *(case.name for case in cases)], cells)}"
+    run = partial(harness.run, rounds=2, budget=0.015, checked=False)
+    return table_of_sweep(title, ((cases[0].size, list(map(run, cases))) for cases in lines))
 
 
 def windows_of(size: int) -> list[DomainCase]:

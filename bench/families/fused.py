@@ -11,7 +11,7 @@ import tenfold
 from families.fused_engines import ENGINES, OPS, PEERS
 from harness import report
 from harness.cases import NORMALIZATIONS, Case
-from harness.timing import Result, median_seconds, started
+from harness.timing import Result, best_seconds, started
 
 LAYOUTS = {
     "last axis": ((4096, 2048), 1),
@@ -39,8 +39,7 @@ def cell(result: Result) -> str:
 
 
 def summary(results: list[Result]) -> str:
-    lost = sorted((r for r in results if round(r.speedup, 2) < 1), key=lambda r: r.speedup)
-    losses = "; ".join(f"{r.case.name} ({r.speedup:.2f})" for r in lost) or "none"
+    losses = report.losses(((r.case.name, r.speedup) for r in results), "; ")
     mean = statistics.geometric_mean(r.speedup for r in results)
     return (
         f"Geometric mean: **{mean:.2f} times** the fastest "
@@ -54,12 +53,7 @@ def cost_of_mean_var() -> Iterable[str]:
         for layout, ((rows, columns), axis) in LAYOUTS.items():
             x = Case("", "mean", dtype, (rows * 8, columns), (axis,)).stored()
             calls = [partial(function, x, axis) for function in (tenfold.mean_var, tenfold.mean)]
-            both, one = map(
-                min,
-                zip(
-                    *([median_seconds(call, 0.06) for call in calls] for _ in range(5)), strict=True
-                ),
-            )
+            both, one = best_seconds(calls, 5, 0.06)
             yield f"{both / one:.2f} ({dtype}, {layout})"
 
 
@@ -78,8 +72,7 @@ def main() -> None:
                 for layout in LAYOUTS
             ]
             results += own
-            rows.append([f"`{op}`", *map(cell, own)])
-            print(report.table_row(rows[-1]), flush=True)
+            rows.append(report.shown([f"`{op}`", *map(cell, own)]))
     print(summary(results))
     if arguments.ops:
         return

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import argparse
-import csv
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
-from pathlib import Path
-from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
 
 import tenfold
+from families.jobs import THREADS, table_of_sweep, time_jobs
 from families.order_engines import ENGINES, OrderCase
 from harness import report
-from harness.cases import Array
-from harness.timing import Harness, Result, median_seconds, started
+from harness.cases import Array, rows_of, usual_fields
+from harness.timing import Harness, Result, best_seconds, started
 
-THREADS = 2
 PEERS = tuple(ENGINES)[2:]
 ELEMENTS = 1 << 22
 #: Powers of ten, and both sides of each place where the route or the network changes.
@@ -50,86 +46,28 @@ LENGTHS = (
 
 
 def rows() -> list[OrderCase]:
-    with Path(__file__).with_name("order.tsv").open(encoding="utf-8", newline="") as file:
-        return [
-            OrderCase(
-                row["name"],
-                row["op"],
-                row["dtype"],
-                tuple(map(int, row["shape"].split("x"))),
-                (int(row["axis"]),),
-                q=tuple(map(float, row["arg"].split(","))) if "quantile" in row["op"] else (0.5,),
-                k=int(row["arg"]) if row["op"] == "top_k" else 0,
-                nan_share=float(row["nan"]),
-            )
-            for row in csv.DictReader(file, delimiter="\t")
-        ]
-
-
-def peer_of(result: Result) -> str:
-    return report.NAMES.get(result.fastest_peer, result.fastest_peer)
-
-
-def time_rows(harness: Harness, cases: Iterable[OrderCase]) -> str:
-    results, cells = [], []
-    for case in cases:
-        results.append(result := harness.run(case, rounds=5, budget=0.03))
-        own, peer = (result.seconds[each] * 1e3 for each in ("tenfold", result.fastest_peer))
-        shape = f"`{case.dtype}{list(case.shape)}`, axis {case.axes[0]}"
-        cells.append(
-            [
-                case.name,
-                shape,
-                f"{own:.2f}",
-                f"{peer:.1f} ({peer_of(result)})",
-                f"**{result.speedup:.1f}**",
-                f"{result.share:.0%}",
-            ]
+    return [
+        OrderCase(
+            *usual_fields(row),
+            q=tuple(map(float, row["arg"].split(","))) if "quantile" in row["op"] else (0.5,),
+            k=int(row["arg"]) if row["op"] == "top_k" else 0,
+            nan_share=float(row["nan"]),
         )
-        print(report.table_row(cells[-1]), flush=True)
-    speedups = [result.speedup for result in results]
-    mean, least = geometric_mean(speedups), min(speedups)
-    summary = f"Geometric mean: **{mean:.1f} times** the fastest peer. The least is {least:.1f}."
-    print(summary)
-    header = ["Job", "Input", "Tenfold", "Fastest peer", "Speed-up", "Share of read"]
-    return f"{summary}\n\n{report.table(header, cells)}"
+        for row in rows_of("families/order.tsv")
+    ]
 
 
 def time_lengths(harness: Harness) -> str:
-    lines = [(op, axis) for op in ("median", "top_k") for axis in (1, 0)]
-    cells, nanoseconds = [], []
-    for length in LENGTHS:
+    def results_of(length: int) -> list[Result]:
         shape = (ELEMENTS // length, length)
-        results = [
-            harness.run(
-                OrderCase(
-                    op, op, "float32", shape if axis else shape[::-1], (axis,), k=min(5, length)
-                ),
-                rounds=2,
-                budget=0.006,
-            )
-            for op, axis in lines
+        cases = [
+            OrderCase(f"`{op}`, {layout}", op, "float32", own, (axis,), k=min(5, length))
+            for op in ("median", "top_k")
+            for layout, own, axis in (("rows", shape, 1), ("columns", shape[::-1], 0))
         ]
-        nanoseconds.append(
-            [each.seconds["tenfold"] * 1e9 / (shape[0] * length) for each in results]
-        )
-        cells.append(
-            [
-                length,
-                *(
-                    f"{own:.2f}; **{r.speedup:.1f}**"
-                    for own, r in zip(nanoseconds[-1], results, strict=True)
-                ),
-            ]
-        )
-        print(report.table_row(cells[-1]), flush=True)
-    step = max((np.array(later) / earlier).max() for earlier, later in pairwise(nanoseconds))
-    summary = (
-        f"From one length to the next, the time for an element grows at most {step:.1f} times."
-    )
-    print(summary)
-    header = ["Length", *(f"`{op}`, {'rows' if axis else 'columns'}" for op, axis in lines)]
-    return f"{summary}\n\n{report.table(header, cells)}"
+        return [harness.run(case, rounds=2, budget=0.006) for case in cases]
+
+    return table_of_sweep("Length", ((length, results_of(length)) for length in LENGTHS))
 
 
 #: Each makes rows from random ones.
@@ -161,14 +99,11 @@ def time_patterns() -> str:
             for axis in (1, 0):
                 arrays = [np.ascontiguousarray(x if axis else x.T) for x in pair]
                 for label, call in CALLS.items():
-                    rounds = [
-                        [median_seconds(partial(call, x, axis=axis), 0.002) for x in arrays]
-                        for _ in range(2)
-                    ]
-                    own, usual = map(min, zip(*rounds, strict=True))
+                    own, usual = best_seconds(
+                        [partial(call, x, axis=axis) for x in arrays], 2, 0.002
+                    )
                     worst[label] = max(worst[label], own / usual)
-        cells.append([name, *(f"{ratio:.1f}" for ratio in worst.values())])
-        print(report.table_row(cells[-1]), flush=True)
+        cells.append(report.shown([name, *(f"{ratio:.1f}" for ratio in worst.values())]))
     return report.table(["Data", *CALLS], cells)
 
 
@@ -184,7 +119,7 @@ def main() -> None:
             text = f"{report.setting(['numpy'])}\n\n{time_patterns()}"
         else:
             with started(THREADS, ENGINES) as harness:
-                table = time_rows(harness, rows()) if part == "jobs" else time_lengths(harness)
+                table = time_jobs(harness, rows()) if part == "jobs" else time_lengths(harness)
             text = f"{report.setting(PEERS)}\n\n{table}"
         report.publish(part, text, "order-statistics.md")
 

@@ -149,18 +149,16 @@ def _random(dtype_name: str, count: int, holes: bool = False, seed: int = 0) -> 
     return np.asarray(data)
 
 
+def rows_of(table: str) -> list[dict[str, str]]:
+    with (Path(__file__).parents[1] / table).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+def usual_fields(row: dict[str, str]) -> tuple[str, str, str, tuple[int, ...], tuple[int, ...]]:
+    """The first five of a `Case`. A table that names no axis means the first."""
+    shape, axes = row["shape"].split("x"), row.get("axes", row.get("axis", "0")).split(",")
+    return row["name"], row["op"], row["dtype"], tuple(map(int, shape)), tuple(map(int, axes))
+
+
 def workloads() -> list[Case]:
-    with (Path(__file__).parents[1] / "axes/workloads.tsv").open(
-        encoding="utf-8", newline=""
-    ) as file:
-        return [
-            Case(
-                row["name"],
-                row["op"],
-                row["dtype"],
-                tuple(map(int, row["shape"].split("x"))),
-                tuple(map(int, row["axes"].split(","))),
-                row["layout"],
-            )
-            for row in csv.DictReader(file, delimiter="\t")
-        ]
+    return [Case(*usual_fields(row), row["layout"]) for row in rows_of("axes/workloads.tsv")]

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import argparse
 import platform
 import re
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import TypeVar
 
 import tenfold
 from axes.engines import PEERS
+
+_Cell = TypeVar("_Cell")
 
 ROOT = Path(__file__).resolve().parents[2]
 MEASUREMENTS = ROOT / "docs/measurements"
@@ -33,6 +37,25 @@ def table_row(cells: Iterable[object]) -> str:
 def table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     rule = "|---|" + "--:|" * (len(header) - 1)
     return "\n".join([table_row(header), rule, *map(table_row, rows)])
+
+
+def shown(row: list[_Cell]) -> list[_Cell]:
+    """Prints a table's row as soon as it is measured."""
+    print(table_row(row), flush=True)
+    return row
+
+
+def losses(speedups: Iterable[tuple[str, float]], separator: str = ", ") -> str:
+    """The rows where a peer is faster, the worst first."""
+    lost = sorted((row for row in speedups if round(row[1], 2) < 1), key=lambda row: row[1])
+    return separator.join(f"{name} ({speedup:.2f})" for name, speedup in lost) or "none"
+
+
+def should_publish(description: str | None) -> bool:
+    """Reads the command line of a benchmark that has no other option."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--print-only", action="store_true", help="leave the manual alone")
+    return not parser.parse_args().print_only
 
 
 def threads_label(threads: int) -> str:

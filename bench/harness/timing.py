@@ -12,7 +12,7 @@ import os
 import signal
 import statistics
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -52,6 +52,12 @@ def median_seconds(call: Callable[[], Any], budget: float) -> float:
             call()
         samples.append((time.perf_counter() - start) / batch)
     return statistics.median(samples)
+
+
+def best_seconds(calls: Sequence[Callable[[], Any]], rounds: int, budget: float) -> list[float]:
+    """For calls in this process. They take turns, and each gets the best of its rounds' medians."""
+    times = [[median_seconds(call, budget) for call in calls] for _ in range(rounds)]
+    return [min(each) for each in zip(*times, strict=True)]
 
 
 def _is_right(engine: str, case: Case, result: Any, expected: Array) -> bool:

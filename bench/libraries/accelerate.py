@@ -15,7 +15,7 @@ import numpy as np
 
 import tenfold
 from harness import report
-from harness.timing import median_seconds
+from harness.timing import best_seconds, median_seconds
 
 OPS = ("sum", "mean", "var", "max", "argmax", "any", "count_nonzero", "nanmean", "cumsum", "median")
 DTYPES = ("float32", "float64", "int64", "uint8", "bool")
@@ -71,8 +71,7 @@ def complex_rows() -> Iterator[list[str]]:
             calls = [
                 functools.partial(getattr(tenfold, op), x, axis) for x in (real.view("c8"), real)
             ]
-            times = [[median_seconds(call, 0.05) for call in calls] for _ in range(4)]
-            of_complex, of_real = map(min, zip(*times, strict=True))
+            of_complex, of_real = best_seconds(calls, 4, 0.05)
             cells.append(f"{of_complex / of_real:.2f}")
         yield [f"`{op}`", *cells]
 

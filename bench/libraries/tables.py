@@ -95,8 +95,7 @@ def table_in_memory() -> str:
         np.testing.assert_allclose(_numbers_of(ours()), _numbers_of(theirs()), atol=1e-9)
         rounds = [[median_seconds(each, 0.2) for each in (ours, theirs)] for _ in range(3)]
         own, other = np.min(rounds, 0) * 1000
-        rows.append([name, peer, f"{own:.2f}", f"{other:.2f}", f"{other / own:.1f}"])
-        print(report.table_row(rows[-1]), flush=True)
+        rows.append(report.shown([name, peer, f"{own:.2f}", f"{other:.2f}", f"{other / own:.1f}"]))
     return report.table(["Job", "Peer", "Tenfold, ms", "Peer, ms", "Speed-up"], rows)
 
 
@@ -139,8 +138,7 @@ def lazy_table() -> str:
             ours, theirs = (pool.apply(lazy_job, (*job, is_ours)) for is_ours in (True, False))
             np.testing.assert_allclose(ours[2], theirs[2], 1e-5)
             cells = [f"{took:.2f} s, {peak:.0f} MB" for took, peak, _ in (ours, theirs)]
-            rows.append([name, *cells, f"{theirs[0] / ours[0]:.1f}"])
-            print(report.table_row(rows[-1]), flush=True)
+            rows.append(report.shown([name, *cells, f"{theirs[0] / ours[0]:.1f}"]))
     return report.table(["Means of a Dask array", "Tenfold", "xarray with flox", "Speed-up"], rows)
 
 
