@@ -60,6 +60,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x8
   set(options_for_tiny_calls -mstringop-strategy=libcall)
 endif()
 
+# GCC then collects its garbage less often, which shortens the build and changes no code.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=524288>)
+
 # Most of a small file's time goes to its headers, which a folder then reads once. A source with
 # options of its own is not grouped with others.
 function(tenfold_group_by_folder target)

@@ -8,12 +8,12 @@ ORT := build/onnxruntime
 PLUGIN := $(BUILD)/plugins/onnxruntime/libtenfold_onnxruntime.so
 
 # Builds Tenfold in the folder $(2), and installs it into the environment $(1).
-install = $(1)/bin/python -m pip install --quiet --no-build-isolation -Cbuild-dir=$(2) \
+install = $(1)/bin/python -m pip install --quiet --no-compile --no-build-isolation -Cbuild-dir=$(2) \
   -Ccmake.define.TENFOLD_ONNXRUNTIME_ROOT=$(CURDIR)/$(ORT)
 # Turns all but the extension on or off, as $(1) says, and chooses the instruction sets $(2).
 parts = $(foreach part,MODELS CLI PLUGINS TESTS,-Ccmake.define.TENFOLD_BUILD_$(part)=$(1)) \
   -Ccmake.define.TENFOLD_INSTRUCTION_SETS=$(2)
-build_tools = $(1)/bin/python -m pip install --quiet --upgrade pip scikit-build-core nanobind numpy
+build_tools = $(1)/bin/python -m pip install --quiet --no-compile --upgrade pip scikit-build-core nanobind numpy
 
 # With these, checkouts in different folders share their compiled objects.
 export CCACHE_BASEDIR := $(CURDIR)
@@ -34,7 +34,7 @@ demo: $(VENV)/ready
 
 test: build-all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel 2
-	$(VENV)/bin/python -m pytest -q
+	$(VENV)/bin/python -m pytest -q --numprocesses 2
 	@if [ -e $(PLUGIN) ]; then $(VENV)/bin/python -m pytest -q tests/plugin; \
 	else echo 'Skipped the ONNX Runtime plugin: its headers could not be had.'; \
 	  [ -z "$(REQUIRE_PLUGIN)" ]; fi

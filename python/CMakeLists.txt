@@ -14,6 +14,10 @@ nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
   extension/dlpack.cpp extension/gil.cpp extension/module.cpp
   extension/ops.cpp extension/reductions.cpp extension/request.cpp extension/search.cpp
   extension/warnings.cpp)
+# nanobind's own sources, the one library so far, are quicker to compile as one.
+get_target_property(nanobind_library _core LINK_LIBRARIES)
+set_target_properties(${nanobind_library} PROPERTIES
+  UNITY_BUILD ${TENFOLD_BUILD_BY_FOLDER} UNITY_BUILD_BATCH_SIZE 0)
 # This one source defines NumPy's table of functions, which the others only declare.
 set_property(SOURCE extension/arrays.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 tenfold_group_by_folder(_core)

@@ -10,7 +10,7 @@ git ls-files -z '*.c' '*.cpp' '*.cu' '*.h' '*.hpp' | xargs -0 clang-format-19 --
 "$venv/bin/mypy"
 
 # The kernels are compiled once for each instruction set; one reading of them is enough. Clang does
-# not know GCC's scheduling flags. What only the CUDA build compiles comes from there, if it exists.
+# not know GCC's tuning flags. What only the CUDA build compiles comes from there, if it exists.
 # A folder that is compiled as one is read source by source, with that folder's command.
 mkdir -p "$build/lint"
 "$venv/bin/python" - "$build" <<'PYTHON' |
@@ -18,7 +18,7 @@ import json, pathlib, re, subprocess, sys
 build = pathlib.Path(sys.argv[1])
 once = {}
 for path in [*pathlib.Path("build").glob("gpu/compile_commands.json"), build / "compile_commands.json"]:
-    for entry in json.loads(re.sub(r" -(fsched|mstringop)\S+", "", path.read_text())):
+    for entry in json.loads(re.sub(r" -(fsched|mstringop|-param)\S+", "", path.read_text())):
         unit = pathlib.Path(entry["file"])
         if "TARGET=avx512" in entry["command"] or unit.suffix not in (".cpp", ".cxx"):
             continue
