@@ -147,11 +147,11 @@ def main() -> None:
     parser.add_argument("--only", help="only the lines that match this regular expression")
     parser.add_argument("--k", type=int, nargs="+", help="only these values of k")
     parser.add_argument("--no-peers", action="store_true", help="only Tenfold and the ceiling")
-    parser.add_argument("--threads", type=int, action="append", help="default: 2, then 1")
+    parser.add_argument("--threads", type=int, action="append", help="default: 2")
     arguments = parser.parse_args()
     engines = ["tenfold", "ceiling", *([] if arguments.no_peers else PEERS)]
 
-    for threads in arguments.threads or [2, 1]:
+    for threads in arguments.threads or [2]:
         print(f"{report.threads_label(threads)}: % of the read ceiling")
         measured = []
         with started(threads, engines) as harness:
