@@ -114,7 +114,7 @@ def test_a_cluster_survives_the_loss_of_a_worker(tmp_path):
         warnings.simplefilter("ignore")
         settings = {
             "host": "127.0.0.1",
-            "dashboard_address": None,
+            "dashboard_address": "127.0.0.1:0",
             "silence_logs": 50,
             "local_directory": tmp_path,
         }

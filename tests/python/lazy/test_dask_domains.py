@@ -100,7 +100,11 @@ def test_nothing_is_computed_early_and_bad_arguments_raise_at_once():
 # The cluster warns of sockets that it leaves to the collector.
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 def test_on_a_cluster(tmp_path):
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
+    settings = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "local_directory": tmp_path,
+    }
     with Client(n_workers=2, threads_per_worker=1, **settings):
         check(tenfold.grouped, "nanvar", LABELS)
         check(tenfold.grouped, "nanmedian", LABELS)

@@ -103,7 +103,7 @@ def test_a_windows_graph_does_not_grow_with_it():
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"dashboard_address": None, "set_as_default": False, "host": "127.0.0.1"}
+    options = {"dashboard_address": "127.0.0.1:0", "set_as_default": False, "host": "127.0.0.1"}
     with Client(n_workers=2, threads_per_worker=1, **options) as own:
         yield own
 
