@@ -31,14 +31,15 @@ std::int64_t checked_bins(std::int64_t bins) {
 std::int64_t count_bins(const OpRow& row, const std::vector<Scalar>& edges, std::int64_t bins) {
   if (row.options.has(Option::bins)) return checked_bins(bins);
   if (edges.empty()) fail(ErrorCode::invalid_argument, "a histogram needs the edges of its bins");
-  Real before = as_real(edges[0]);
-  for (std::size_t i = 0; i < edges.size(); before = as_real(edges[i++])) {
-    const Real edge = as_real(edges[i]);
-    if (isnan(edge)) fail(ErrorCode::invalid_argument, "edge {} is NaN", i);
-    if (edge < before) {
+  const DefaultFloatMode mode;
+  for (std::size_t i = 0; i < edges.size(); ++i) {
+    const Scalar& before = edges[i > 0 ? i - 1 : 0];
+    if (std::isnan(as_double(edges[i]))) fail(ErrorCode::invalid_argument, "edge {} is NaN", i);
+    // Rounding keeps the order, so only two edges that round alike need the slow, exact test.
+    if (as_double(edges[i]) <= as_double(before) && as_real(edges[i]) < as_real(before)) {
       fail(ErrorCode::invalid_argument,
            "the edges must increase monotonically, but edge {} is {}, after {}", i,
-           static_cast<double>(edge), static_cast<double>(before));
+           as_double(edges[i]), as_double(before));
     }
   }
   return checked_bins(std::ssize(edges) - 1);
@@ -62,11 +63,14 @@ std::vector<Scalar> edges_in(const View& view) {
   std::vector<Scalar> edges;
   edges.reserve(static_cast<std::size_t>(view.shape[0]));
   for (std::int64_t i = 0; i < view.shape[0]; ++i) {
-    const Real edge = load_real(static_cast<const std::byte*>(view.data) + i * stride, view.dtype,
-                                view.byte_swapped);
-    edges.push_back(is_float(view.dtype)          ? Scalar(static_cast<double>(edge))
-                    : view.dtype == DType::uint64 ? Scalar(static_cast<std::uint64_t>(edge))
-                                                  : Scalar(static_cast<std::int64_t>(edge)));
+    const std::byte* edge = static_cast<const std::byte*>(view.data) + i * stride;
+    if (is_float(view.dtype)) {
+      edges.emplace_back(load_real<double>(edge, view.dtype, view.byte_swapped));
+      continue;
+    }
+    const Real integer = load_real(edge, view.dtype, view.byte_swapped);
+    edges.push_back(view.dtype == DType::uint64 ? Scalar(static_cast<std::uint64_t>(integer))
+                                                : Scalar(static_cast<std::int64_t>(integer)));
   }
   return edges;
 }

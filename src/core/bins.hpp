@@ -6,17 +6,13 @@
 #include <vector>
 
 #include "core/op_table.hpp"
-#include "core/real.hpp"
+#include "core/scalars.hpp"
 #include "tenfold/options.hpp"
 
 namespace tenfold {
 
 /// The kernels number the bins in 32 bits.
 inline constexpr std::int64_t kMostBins = (std::int64_t{1} << 31U) - 2;
-
-inline Real as_real(const Scalar& scalar) {
-  return std::visit([](auto value) { return static_cast<Real>(value); }, scalar);
-}
 
 /// Returns the number, unless it is negative or more than memory holds.
 std::int64_t checked_bins(std::int64_t bins);

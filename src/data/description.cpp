@@ -68,10 +68,6 @@ View mask_of_finite(const View& view, io::Scratch& room) {
 
 }  // namespace
 
-double as_double(const Scalar& scalar) {
-  return std::visit([](auto value) { return static_cast<double>(value); }, scalar);
-}
-
 Description describe(const Tensor& tensor, Executor* executor) {
   Description found = {{}, {}, tensor.dtype, tensor.shape, {}, tensor.refusal};
   if (!tensor.view) return found;

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "core/scalars.hpp"
 #include "data/difference.hpp"
 #include "data/tensor_file.hpp"
 #include "tenfold/executor.hpp"
@@ -47,7 +48,5 @@ Description describe(const Listed& listed, const Tensor& tensor, Executor* execu
 /// How many of the elements lie in each of equal parts from the least to the greatest.
 using Histogram = std::array<std::int64_t, 12>;
 Histogram histogram_of(const View& view, const Description::Statistics& statistics);
-
-double as_double(const Scalar& scalar);
 
 }  // namespace tenfold::data

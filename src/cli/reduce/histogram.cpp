@@ -99,7 +99,7 @@ void run_histogram(const ReduceArguments& arguments) {
     outputs.add({{std::ssize(options.edges)}, {-1}, {DType::float64}}, false, {"edges"});
     for (auto* to = static_cast<std::byte*>(outputs.last().data);
          const Scalar& edge : options.edges)
-      write_element(static_cast<double>(as_real(edge)), std::exchange(to, to + sizeof(double)));
+      write_element(as_double(edge), std::exchange(to, to + sizeof(double)));
   }
   outputs.deliver();
 }

@@ -61,10 +61,10 @@ void BinFinder::add_thresholds(const std::vector<Scalar>& edges) {
   thresholds_.resize(edges.size() * sizeof(T));
   T* thresholds = reinterpret_cast<T*>(thresholds_.data());
   for (std::size_t i = 0; i < edges.size(); ++i)
-    thresholds[i] = beside(static_cast<double>(as_real(edges[i])), kInfinity);
+    thresholds[i] = beside(as_double(edges[i]), kInfinity);
   rule_.thresholds = thresholds_.data();
   rule_.lowest = thresholds[0];
-  rule_.highest = beside(static_cast<double>(as_real(edges.back())), -kInfinity);
+  rule_.highest = beside(as_double(edges.back()), -kInfinity);
   add_estimate(thresholds);
 }
 
