@@ -34,7 +34,7 @@ demo: $(VENV)/ready
 
 test: build-all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel 2
-	$(VENV)/bin/python -m pytest -q --numprocesses 2
+	$(VENV)/bin/python -m pytest -q --numprocesses 2 --dist worksteal
 	@if [ -e $(PLUGIN) ]; then $(VENV)/bin/python -m pytest -q tests/plugin; \
 	else echo 'Skipped the ONNX Runtime plugin: its headers could not be had.'; \
 	  [ -z "$(REQUIRE_PLUGIN)" ]; fi
