@@ -7,6 +7,18 @@
 namespace tenfold::cuda {
 namespace {
 
+/// Whether the dtypes and the sets' size alone show that every result fits.
+bool results_must_fit(const Call& call) {
+  const OpRow& row = *call.statistics[0];
+  const DType input = call.input.dtype;
+  const DType output = call.outputs[0].dtype;
+  if (!lets_caller_choose_dtype(row) || !is_integer(output)) return true;
+  if (row.accumulator == AccumulatorKind::product) return input == DType::boolean;
+  if (row.finisher == Finisher::divide_by_count) return input == output;
+  return row.result == ResultRule::wide_integer &&
+         limit_for_sums(row.map, input, call.space.set_size, output).excess == 0;
+}
+
 /// The kernels have one statistic of one operand, with no filter and no epilogue.
 Call checked(const Call& call) {
   if (call.series)
@@ -25,6 +37,13 @@ Call checked(const Call& call) {
          call.mask           ? " with a mask"
          : call.initial_term ? " with an initial value"
                              : "");
+  }
+  // The kernels wrap or saturate, and the call does not wait to learn whether they did.
+  if (!call.wraps && !results_must_fit(call)) {
+    fail(ErrorCode::unsupported_op,
+         "only the CPU can tell whether {} of {} fits {}: ask for a float dtype, or let it wrap by "
+         "naming an integer dtype (in C++ and C, with the option wrap)",
+         call.name, name_of(call.input.dtype), name_of(call.outputs[0].dtype));
   }
   return call;
 }

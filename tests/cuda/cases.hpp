@@ -53,7 +53,7 @@ inline void check_narrow_columns(const OnDevice& run) {
                          {1 + random.below(2), 4096 + random.below(40), 2 + random.below(6)});
       random.fill(input);
       const Tensor output(result_dtype(op, dtype), result_shape(input.view().shape, {1}));
-      run(op, input.view(), {1}, output.mutable_view, {});
+      run(op, input.view(), {1}, output.mutable_view, {.wrap = true});
       ASSERT_TRUE(Expected(op, input.view(), {1}, output.view().dtype).met_by(output))
           << name_of(op) << " of " << name_of(dtype);
     }

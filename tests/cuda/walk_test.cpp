@@ -145,9 +145,32 @@ TEST(CudaWalk, EachElementIsReadOnceAndEachOutputWrittenOnce) {
   EXPECT_EQ(stagings.size(), 6);
 }
 
+TEST(CudaWalk, ACallThatMayNotWrapIsRefusedOrGivesWhatTheCpuDoes) {
+  int refusals = 0;
+  int results = 0;
+  for (std::uint64_t seed = 0; seed < 12'000 && !HasFailure(); ++seed) {
+    const RandomCase c(seed, 40, device_ops());
+    if (!is_integer(c.result) || !lets_caller_choose_dtype(row_of(c.op))) continue;
+    const Tensor output = c.output();
+    try {
+      walk_reduction(c.op, c.input.view(), c.axes, output.mutable_view, {});
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), ErrorCode::unsupported_op) << error.what();
+      ++refusals;
+      continue;
+    }
+    ++results;
+    const Tensor checked = c.output();
+    EXPECT_NO_THROW(reduce(c.op, c.input.view(), c.axes, checked.mutable_view)) << c.describe();
+    EXPECT_EQ(output.values(), checked.values()) << c.describe();
+  }
+  EXPECT_GT(std::min(refusals, results), 200);
+}
+
 TEST(CudaWalk, TheOutputMayBeTheInput) {
   const Tensor data = Tensor::of(DType::int64, {3000, 2}, {1, 2, 3, 4, 5, 6});
-  walk_reduction(Op::sum, data.view(), {1}, {data.mutable_view.data, DType::int64, {3000}}, {});
+  walk_reduction(Op::sum, data.view(), {1}, {data.mutable_view.data, DType::int64, {3000}},
+                 {.wrap = true});
   EXPECT_EQ(Tensor(View{data.view().data, DType::int64, {3000}}).values(),
             Tensor::of(DType::int64, {3000}, {3, 7, 11}).values());
 }
