@@ -16,7 +16,7 @@ import xarray as xr
 
 import tenfold
 from harness import report
-from harness.timing import median_seconds
+from harness.timing import best_seconds
 from libraries.dask_arrays import megabytes, seconds
 
 ROWS = 2_000_000
@@ -93,8 +93,7 @@ def table_in_memory() -> str:
     rows = []
     for name, peer, ours, theirs in jobs_in_memory():
         np.testing.assert_allclose(_numbers_of(ours()), _numbers_of(theirs()), atol=1e-9)
-        rounds = [[median_seconds(each, 0.2) for each in (ours, theirs)] for _ in range(3)]
-        own, other = np.min(rounds, 0) * 1000
+        own, other = (each * 1000 for each in best_seconds((ours, theirs), 3, 0.2))
         rows.append(report.shown([name, peer, f"{own:.2f}", f"{other:.2f}", f"{other / own:.1f}"]))
     return report.table(["Job", "Peer", "Tenfold, ms", "Peer, ms", "Speed-up"], rows)
 

@@ -13,7 +13,7 @@ import polars as pl
 
 import tenfold
 from harness import report
-from harness.timing import median_seconds
+from harness.timing import best_seconds
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "ticks.py"))
 MINUTES, SPAN, WINDOW = (EXAMPLE[name] for name in ("MINUTES", "SPAN", "WINDOW"))
@@ -94,8 +94,7 @@ def checked_calls(count: int, tickers: int) -> dict[str, Any]:
 def main() -> None:
     tenfold.set_num_threads(2)
     calls = checked_calls(2_000_000, 500)
-    rounds = [[median_seconds(call, 0.5) for call in calls.values()] for _ in range(3)]
-    times = np.min(rounds, axis=0)
+    times = best_seconds([*calls.values()], 3, 0.5)
     cells = [
         [name, f"{own * 1e3:.0f}", f"{own / times[0]:.1f}"]
         for name, own in zip(calls, times, strict=True)

@@ -5,6 +5,7 @@
 #include "core/dtype_traits.hpp"
 #include "core/fail.hpp"
 #include "core/float_mode.hpp"
+#include "core/scalars.hpp"
 
 namespace tenfold {
 namespace {
@@ -20,7 +21,7 @@ std::optional<Int128> as_integer(const Scalar& scalar) {
 
 Element to_element(const Scalar& scalar, DType dtype, const char* kind) {
   const DefaultFloatMode mode;
-  const auto real = std::visit([](auto value) { return static_cast<double>(value); }, scalar);
+  const double real = as_double(scalar);
   Element element{};
   visit_dtype(dtype, [&]<class T>() {
     if constexpr (std::is_same_v<T, Float16>) {
